@@ -1,0 +1,1 @@
+//! Syntax tree to with-loop IR: names, types and shapes.

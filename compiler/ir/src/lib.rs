@@ -1,0 +1,1 @@
+//! The with-loop and loop IR, with its builder, prover, printer and verifier.

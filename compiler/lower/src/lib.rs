@@ -1,0 +1,1 @@
+//! With-loop IR to loop IR: schedules and memory.

@@ -1,0 +1,1 @@
+//! A compiler from the array language SaC to multithreaded, vectorised C.

@@ -1,0 +1,1 @@
+//! SaC text to syntax tree.
