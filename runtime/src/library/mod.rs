@@ -1,0 +1,1 @@
+//! The externals of the standard library.
