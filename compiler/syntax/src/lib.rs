@@ -1,1 +1,68 @@
 //! SaC text to syntax tree.
+
+pub mod ast;
+mod source;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::Path;
+
+pub use source::{FileId, Location, Sources, Span};
+
+pub type Diagnostic = codespan_reporting::diagnostic::Diagnostic<FileId>;
+pub type Label = codespan_reporting::diagnostic::Label<FileId>;
+
+/// The most levels that a syntax tree may have.
+pub const MAX_DEPTH: usize = 5_000;
+
+/// An error with one primary label.
+pub fn error(message: impl ToString, span: Span, label: impl ToString) -> Diagnostic {
+    Diagnostic::error().with_message(message).with_label(span.primary(label))
+}
+
+/// The names that a module exports or provides, as far as they change how its users are parsed.
+#[derive(Clone, Debug, Default)]
+pub struct Interface {
+    pub types: BTreeSet<String>,
+    /// Function names that are neither identifiers nor standard operators.
+    pub operators: BTreeSet<String>,
+}
+
+/// Finds the modules that a file names.
+pub trait Modules {
+    /// Loads `module` and returns its [`ast::File::interface`]. An error ends the parse, which returns it.
+    ///
+    /// Asked at each `use` and `import`, and at an `M::name` that could be a type or a user operator.
+    fn interface(&mut self, module: &ast::Ident, sources: &mut Sources) -> Result<Interface, Vec<Diagnostic>>;
+}
+
+/// How to run the C preprocessor.
+#[derive(Clone, Debug)]
+pub struct Preprocessor {
+    /// The C compiler: gcc or clang.
+    pub program: OsString,
+    /// Its own leading arguments, then `-DNAME=VALUE` and `-IDIR` flags, predefined macros included.
+    pub arguments: Vec<OsString>,
+}
+
+/// Reads, preprocesses and parses a user's file.
+pub fn parse_file(
+    path: &Path,
+    preprocessor: &Preprocessor,
+    sources: &mut Sources,
+    modules: &mut dyn Modules,
+) -> Result<ast::File, Vec<Diagnostic>> {
+    let _ = (path, preprocessor, sources, modules);
+    Err(vec![Diagnostic::error().with_message("the grammar is not written")])
+}
+
+/// Parses text that needs no preprocessing, such as the library's. `name` is shown in messages.
+pub fn parse_text(
+    name: &str,
+    text: &str,
+    sources: &mut Sources,
+    modules: &mut dyn Modules,
+) -> Result<ast::File, Vec<Diagnostic>> {
+    let _ = (name, text, sources, modules);
+    Err(vec![Diagnostic::error().with_message("the grammar is not written")])
+}
