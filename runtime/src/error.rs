@@ -1,11 +1,123 @@
-//! Run-time errors.
+//! Run-time errors. Raising one jumps to the innermost `catch` of its thread, past the compiled code's frames.
 
-use std::fmt;
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::{fmt, ptr};
 
-/// Stops the running call with an error at the user's current call site.
+use crate::program;
+use crate::value::SacValue;
+
+unsafe extern "C" {
+    fn sac_with_jump_target(target: *mut *mut c_void, body: unsafe extern "C" fn(*mut c_void), env: *mut c_void);
+    fn sac_jump(target: *mut c_void) -> !;
+}
+
+struct Catcher {
+    target: *mut c_void,
+    report: Option<String>,
+}
+
+thread_local! {
+    static CATCHER: Cell<*mut Catcher> = const { Cell::new(ptr::null_mut()) };
+    static SITE: Cell<Site> = const { Cell::new(Site::UNKNOWN) };
+}
+
+/// Null, or a string constant of the compiled code: "file.sac:LINE:COLUMN".
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(crate) struct Site(*const c_char);
+
+impl Site {
+    pub const UNKNOWN: Site = Site(ptr::null());
+
+    pub fn current() -> Site {
+        SITE.get()
+    }
+
+    pub fn make_current(self) {
+        SITE.set(self);
+    }
+
+    /// Raises an error here or, if this site is unknown, at the current one.
+    #[cold]
+    pub fn fail(self, message: fmt::Arguments) -> ! {
+        raise(self.report(message))
+    }
+
+    pub fn report(self, message: impl fmt::Display) -> String {
+        let Site(site) = if self.0.is_null() { Site::current() } else { self };
+        if site.is_null() {
+            return format!("error: {message}");
+        }
+        // SAFETY: a site that is not null is a string constant.
+        format!("{}: error: {message}", unsafe { CStr::from_ptr(site) }.to_string_lossy())
+    }
+}
+
+/// Raises an error at the user's current call. Destructors do not run, so callers must hold nothing that has one.
 pub fn fail(message: fmt::Arguments) -> ! {
-    // SAFETY: a null stream means all streams.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
-    eprintln!("error: {message}");
-    std::process::exit(1)
+    Site::UNKNOWN.fail(message)
+}
+
+/// Raises an error whose text is complete.
+pub(crate) fn raise(report: String) -> ! {
+    // SAFETY: the pointer is null, or to the catcher of a `catch` that is still running on this thread.
+    unsafe {
+        let Some(catcher) = CATCHER.get().as_mut() else { program::exit_with_error(&report) };
+        catcher.report = Some(report);
+        sac_jump(catcher.target)
+    }
+}
+
+/// Runs `body` and gives the text of the error that it raised, if any. It is `Copy` because it may never be dropped.
+pub(crate) fn catch<F: FnOnce() + Copy>(mut body: F) -> Result<(), String> {
+    unsafe extern "C" fn enter<F: FnOnce() + Copy>(body: *mut c_void) {
+        // SAFETY: `catch` passes its own `body`.
+        unsafe { (*body.cast::<F>())() }
+    }
+
+    let site = Site::current();
+    let mut catcher = Catcher { target: ptr::null_mut(), report: None };
+    let outer = CATCHER.replace(&raw mut catcher);
+    // SAFETY: both pointers outlive the call.
+    unsafe { sac_with_jump_target(&raw mut catcher.target, enter::<F>, (&raw mut body).cast()) };
+    CATCHER.set(outer);
+    site.make_current();
+    catcher.report.map_or(Ok(()), Err)
+}
+
+/// A message from compiled code, with a value for each `{}`.
+struct Template<'a> {
+    text: &'a CStr,
+    values: &'a [SacValue],
+}
+
+impl fmt::Display for Template<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let text = self.text.to_string_lossy();
+        let mut rest = &*text;
+        for value in self.values {
+            let Some((before, after)) = rest.split_once("{}") else { break };
+            out.write_str(before)?;
+            // SAFETY: compiled code tags its values truly.
+            unsafe { value.write_to(out)? };
+            rest = after;
+        }
+        out.write_str(rest)
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sac_fail(site: Site, message: *const c_char, values: *const SacValue, count: i64) -> ! {
+    // SAFETY: the caller passes a string and `count` values.
+    let template = unsafe {
+        let values = if count == 0 { &[] } else { std::slice::from_raw_parts(values, count as usize) };
+        Template { text: CStr::from_ptr(message), values }
+    };
+    raise(site.report(template))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_set_site(site: Site) {
+    site.make_current();
 }

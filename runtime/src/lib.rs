@@ -1,6 +1,17 @@
 //! What compiled SaC programs link with: array heap, thread pool, errors and I/O.
+//!
+//! `include/saccade.h` is the interface, and states what each exported function asks of its caller.
 
+mod call;
 pub mod error;
+mod heap;
 mod library;
+mod machine;
+mod pool;
 pub mod program;
+mod sacarg;
+mod settings;
+mod shared;
+mod stack;
+mod statistics;
 pub mod value;

@@ -1,0 +1,81 @@
+/* The interface between compiled SaC code and its runtime. A site is "file.sac:LINE:COLUMN". */
+#ifndef SACCADE_H
+#define SACCADE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The rest of a buffer is the runtime's. */
+typedef struct sac_buffer { int64_t count; } sac_buffer;
+
+/* An array, a view or an opaque value. Without an owner it is constant, foreign or frozen:
+   never counted, never unique. */
+typedef struct { sac_buffer *owner; void *data; } sac_array;
+
+/* Uninitialised, 64-byte aligned, with a count of 1. A negative `count` stands for an overflow. */
+sac_array sac_allocate(int64_t count, int64_t element_size, const char *site);
+/* The same, but the statistics count it in peak_bytes only. */
+sac_array sac_scratch(int64_t count, int64_t element_size, const char *site);
+/* Counts references to an external's result. `destroy` may be NULL. */
+sac_array sac_adopt(void *pointer, void (*destroy)(void *));
+/* Any thread may free a buffer, during or after the call that made it. */
+void sac_free(sac_buffer *buffer);
+
+static inline void sac_retain(sac_array array) {
+    if (array.owner) array.owner->count++;
+}
+
+static inline void sac_release(sac_array array) {
+    if (array.owner && --array.owner->count == 0) sac_free(array.owner);
+}
+
+static inline bool sac_is_unique(sac_array array) {
+    return array.owner && array.owner->count == 1;
+}
+
+enum {
+    SAC_BOOL, SAC_CHAR, SAC_I8, SAC_I16, SAC_I32, SAC_I64, SAC_U8, SAC_U16, SAC_U32, SAC_U64,
+    SAC_F32, SAC_F64, SAC_STRING, SAC_INTS, SAC_POINTER
+};
+
+/* Both reals are in `d`. For SAC_INTS, `p` points to `length` int32_t. */
+typedef struct {
+    int32_t kind;
+    int32_t length;
+    union { int64_t i; double d; const void *p; };
+} sac_value;
+
+/* Each {} in the message takes a value. Returns to the enclosing sac_run or sac_call. */
+__attribute__((noreturn, cold))
+void sac_fail(const char *site, const char *message, const sac_value *values, int64_t count);
+/* The user's call, which errors name when their own site is NULL. */
+void sac_set_site(const char *site);
+
+extern __thread uintptr_t sac_stack_limit;
+
+static inline void sac_check_stack(const char *site) {
+    if (__builtin_expect((uintptr_t)__builtin_frame_address(0) < sac_stack_limit, 0))
+        sac_fail(site, "stack overflow: the recursion is too deep", NULL, 0);
+}
+
+/* Covers 0..blocks with calls of `run`, which must take first..last (exclusive) in rising order.
+   `work` is the estimated number of cycles in all. */
+void sac_parallel(void (*run)(void *env, int64_t first, int64_t last), void *env,
+                  int64_t blocks, int64_t work, bool uneven);
+
+/* Runs a program and gives its exit status. After an error it exits with status 1. */
+int sac_run(int argc, char **argv, int32_t (*entry)(void));
+/* Runs compiled code for a host and gives 0. After an error it frees every buffer that the call made,
+   gives 1 and, unless `message` is NULL, stores a text there for the host to free(). */
+int sac_call(void (*body)(void *env), void *env, char **message);
+
+/* Handles for `#pragma sacarg`. A new one borrows `data`; the shape and data come back as copies from malloc. */
+void *sac_arg_new(int32_t kind, int32_t rank, const int32_t *shape, const void *data);
+int32_t sac_arg_kind(void *arg);
+int32_t sac_arg_rank(void *arg);
+int32_t *sac_arg_shape(void *arg);
+void *sac_arg_data(void *arg);
+void sac_arg_free(void *arg);
+
+#endif

@@ -1,0 +1,87 @@
+//! One entry into compiled code: a whole program, or a call from a host.
+//!
+//! A call borrows a heap for each thread that works for it, and stamps each buffer with its number.
+//! After an error it can therefore find all that it allocated, though allocation keeps no list.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::error::{self, Site};
+use crate::heap::{self, Allocator, Heap};
+use crate::{settings, shared, stack};
+
+thread_local! {
+    /// Null outside calls, and in parallel regions.
+    static SERIAL_CALL: Cell<*const Team> = const { Cell::new(ptr::null()) };
+}
+
+/// What the threads of a call need to allocate for it.
+pub struct Team {
+    number: u64,
+    heaps: RefCell<Vec<&'static Heap>>,
+}
+
+impl Team {
+    /// Runs `region` with this thread's call, unless there is none or it is in a region already.
+    pub fn with_current<T>(region: impl FnOnce(&Team) -> Option<T>) -> Option<T> {
+        let team = SERIAL_CALL.replace(ptr::null());
+        // SAFETY: a `Call` withdraws the pointer before it drops its team.
+        let result = unsafe { team.as_ref() }.and_then(region);
+        SERIAL_CALL.set(team);
+        result
+    }
+
+    /// Member 0 is the calling thread.
+    pub fn allocator(&self, member: usize) -> Allocator {
+        let mut heaps = self.heaps.borrow_mut();
+        while heaps.len() <= member {
+            heaps.push(Heap::create());
+        }
+        Allocator::new(heaps[member], self.number)
+    }
+}
+
+/// While this lives, its thread works for the call.
+pub struct Call {
+    team: Rc<Team>,
+    /// A host may call in again from an external function.
+    outer: (*const Team, Allocator),
+}
+
+impl Call {
+    pub fn begin() -> Call {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        stack::set_limit();
+        let heaps = RefCell::new(shared::lock().idle_heaps.pop().unwrap_or_default());
+        let team = Rc::new(Team { number: NEXT_NUMBER.fetch_add(1, Relaxed), heaps });
+        Call { outer: (SERIAL_CALL.replace(Rc::as_ptr(&team)), team.allocator(0).install()), team }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        SERIAL_CALL.set(self.outer.0);
+        self.outer.1.install();
+        shared::lock().idle_heaps.push(self.team.heaps.take());
+    }
+}
+
+fn run_for_host(body: impl FnOnce() + Copy) -> Result<(), String> {
+    settings::load().map_err(|problem| Site::UNKNOWN.report(problem))?;
+    let call = Call::begin();
+    // SAFETY: after an error no thread works for the call, and the frames that held its buffers are gone.
+    error::catch(body).inspect_err(|_| unsafe { heap::free_all_of(call.team.number, &call.team.heaps.borrow()) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sac_call(body: extern "C" fn(*mut c_void), env: *mut c_void, message: *mut *mut c_char) -> c_int {
+    let Err(report) = run_for_host(|| body(env)) else { return 0 };
+    if !message.is_null() {
+        // SAFETY: the host passes a place for the text, and no more than the report's length is read.
+        unsafe { *message = libc::strndup(report.as_ptr().cast(), report.len()) };
+    }
+    1
+}

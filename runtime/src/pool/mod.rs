@@ -1,0 +1,101 @@
+//! The thread pool. A caller offers a region to as many workers as its work can feed, and works on it too.
+//! It waits only for workers that have started, so one that is asleep or descheduled holds nobody up.
+
+mod region;
+mod worker;
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use region::{Loop, Region, Share};
+use worker::Worker;
+
+use crate::call::Team;
+use crate::{error, machine, settings, stack, statistics};
+
+/// The cycles of work that repay bringing in one more thread.
+const WORK_PER_THREAD: u64 = 20_000;
+/// The same, for a thread that has no core to itself and must be switched in.
+const WORK_PER_SURPLUS_THREAD: u64 = 2_000_000;
+
+#[derive(Default)]
+struct Pool {
+    /// Worker `i` is member `i + 1` of each region, and so meets the same blocks of a loop that is repeated.
+    workers: Vec<Worker>,
+    shares: Vec<Share>,
+    cannot_grow: bool,
+}
+
+static POOL: AtomicPtr<Mutex<Pool>> = AtomicPtr::new(ptr::null_mut());
+
+fn pool() -> &'static Mutex<Pool> {
+    if POOL.load(Acquire).is_null() {
+        // The loser of a race leaks an empty pool, once.
+        let _ = POOL.compare_exchange(ptr::null_mut(), Box::into_raw(Box::default()), AcqRel, Acquire);
+    }
+    // SAFETY: a pool is never freed.
+    unsafe { &*POOL.load(Acquire) }
+}
+
+/// For the child of a fork, which has the pool's records but none of its threads.
+pub fn forget_workers() {
+    POOL.store(ptr::null_mut(), Relaxed);
+}
+
+impl Pool {
+    /// Starts workers until there are `members` threads or the system refuses; returns how many there are.
+    fn grow_to(&mut self, members: usize) -> usize {
+        while self.workers.len() + 1 < members && !self.cannot_grow {
+            let member = self.workers.len() + 1;
+            match stack::worker_size(member, settings::threads()).and_then(|size| Worker::start(member, size).ok()) {
+                Some(worker) => self.workers.push(worker),
+                None => self.cannot_grow = true,
+            }
+        }
+        self.shares.resize_with(self.workers.len() + 1, Share::default);
+        members.min(self.shares.len())
+    }
+
+    fn run(&mut self, work: Loop, members: usize, team: &Team) -> Result<(), String> {
+        let members = self.grow_to(members);
+        let workers = &self.workers[..members - 1];
+        let region = Region::new(work, &self.shares[..members]);
+        worker::share_out(&region, workers, team);
+        statistics::count_parallel_region();
+        region.outcome()
+    }
+}
+
+fn useful_threads(blocks: i64, cycles: u64) -> usize {
+    let fed = if settings::eager() {
+        u64::MAX
+    } else if cycles < 2 * WORK_PER_THREAD {
+        return 1;
+    } else {
+        (cycles / WORK_PER_THREAD).min(machine::cores() as u64).max(cycles / WORK_PER_SURPLUS_THREAD)
+    };
+    fed.min(blocks as u64).min(settings::threads() as u64) as usize
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sac_parallel(run: region::Run, env: *mut c_void, blocks: i64, cycles: i64, uneven: bool) {
+    if blocks <= 0 {
+        return;
+    }
+    let members = useful_threads(blocks, cycles as u64);
+    let pooled = if members > 1 {
+        let work = Loop { run, env, blocks, uneven };
+        Team::with_current(|team| Some(pool().try_lock().ok()?.run(work, members, team)))
+    } else {
+        None
+    };
+    match pooled {
+        // Small, nested in another region, or beside another host thread that has the pool.
+        None => run(env, 0, blocks),
+        Some(Ok(())) => {}
+        Some(Err(report)) => error::raise(report),
+    }
+}

@@ -1,0 +1,63 @@
+//! What the command line and the environment ask of the runtime.
+
+use std::env;
+use std::sync::OnceLock;
+
+use crate::{machine, program};
+
+const MAX_THREADS: usize = 1024;
+
+struct Settings {
+    threads: Result<Option<usize>, String>,
+    statistics: bool,
+    eager: bool,
+}
+
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+
+/// Reads the settings, once. Until then each has its default.
+pub fn load() -> Result<(), &'static str> {
+    let settings = SETTINGS.get_or_init(|| Settings {
+        threads: requested_threads(),
+        statistics: is_on("SACCADE_STATS"),
+        eager: is_on("SACCADE_EAGER"),
+    });
+    settings.threads.as_ref().map(|_| ()).map_err(String::as_str)
+}
+
+pub fn threads() -> usize {
+    match SETTINGS.get() {
+        Some(Settings { threads: Ok(Some(threads)), .. }) => *threads,
+        _ => machine::cores(),
+    }
+}
+
+pub fn statistics() -> bool {
+    SETTINGS.get().is_some_and(|settings| settings.statistics)
+}
+
+/// Whether to send even the smallest loops to the pool.
+pub fn eager() -> bool {
+    SETTINGS.get().is_some_and(|settings| settings.eager)
+}
+
+fn is_on(name: &str) -> bool {
+    env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+fn requested_threads() -> Result<Option<usize>, String> {
+    let mut from_flag = program::arguments().iter().skip(1).skip_while(|argument| argument.as_bytes() != b"-mt");
+    if from_flag.next().is_some() {
+        let value = from_flag.next().map(|value| value.to_string_lossy());
+        return parse_threads("-mt", &value.unwrap_or_default()).map(Some);
+    }
+    let variable = env::var_os("SAC_PARALLEL").filter(|value| !value.is_empty());
+    variable.map(|value| parse_threads("SAC_PARALLEL", &value.to_string_lossy())).transpose()
+}
+
+fn parse_threads(source: &str, text: &str) -> Result<usize, String> {
+    match text.trim().parse() {
+        Ok(threads @ 1..=MAX_THREADS) => Ok(threads),
+        _ => Err(format!("{source} needs a number of threads from 1 to {MAX_THREADS}, but got \"{text}\"")),
+    }
+}
