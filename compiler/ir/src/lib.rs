@@ -1,1 +1,31 @@
-//! The with-loop and loop IR, with its builder, prover, printer and verifier.
+//! The intermediate representation: typed SSA with structured regions.
+//!
+//! One set of types serves two stages. The *with-loop IR* has arrays as values and no memory. Lowering replaces each
+//! with-loop by loops over buffers, which gives the *loop IR*. [`verify`] knows which operations belong to which.
+//!
+//! Code is made only through the [`Builder`], which folds constants, shares equal values and decides conditions.
+//! A pass copies a function through a fresh builder ([`Rewriter`]), and so gets that clean-up for nothing.
+
+mod affine;
+mod builder;
+mod effects;
+mod literal;
+mod ops;
+mod print;
+mod program;
+mod rewrite;
+mod settings;
+mod types;
+mod verify;
+mod walk;
+
+pub use affine::{Affine, Interval};
+pub use builder::{Builder, OpenRegion};
+pub use effects::{Effect, infer_effects, recursive_functions};
+pub use literal::Literal;
+pub use ops::*;
+pub use program::*;
+pub use rewrite::{Copier, Rewriter};
+pub use settings::{Remark, Remarks, Settings, Target};
+pub use types::{Scalar, Type};
+pub use verify::{Stage, verify};

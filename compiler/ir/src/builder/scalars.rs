@@ -1,0 +1,202 @@
+//! Arithmetic on scalars. Every rule gives the same bits as the plain operation.
+
+use super::{Builder, Mobility};
+use crate::*;
+
+impl Builder {
+    pub fn unary(&mut self, op: UnaryOp, a: Value) -> Value {
+        if let Some(literal) = self.as_literal(a) {
+            return self.literal(literal.unary(op));
+        }
+        let scalar = self.element(a);
+        match op {
+            UnaryOp::Not => self.not(a),
+            UnaryOp::Wrap => self.wrap(self.affine(a)),
+            UnaryOp::NonNegative => self.non_negative(self.affine(a)),
+            UnaryOp::IsZero => self.is_zero(self.affine(a)),
+            UnaryOp::Neg if scalar == Scalar::Index => self.from_affine(-self.affine(a)),
+            UnaryOp::Abs if scalar == Scalar::Index => {
+                let negated = self.unary(UnaryOp::Neg, a);
+                self.binary(BinaryOp::Max, a, negated)
+            }
+            UnaryOp::Abs if !scalar.is_real() && !scalar.is_signed_integer() => a,
+            UnaryOp::Neg | UnaryOp::Abs => self.share(Expr::Unary(op, a), Type::Scalar(scalar), Mobility::OutOfLoops),
+        }
+    }
+
+    pub fn not(&mut self, a: Value) -> Value {
+        match self.definition(a).cloned() {
+            Some(Expr::Literal(literal)) => self.bool(!literal.is_true()),
+            Some(Expr::Unary(UnaryOp::Not, inner)) => inner,
+            Some(Expr::Unary(UnaryOp::NonNegative, inner)) => self.non_negative(-self.affine(inner) - 1),
+            _ => self.condition(Expr::Unary(UnaryOp::Not, a), Mobility::OutOfLoops),
+        }
+    }
+
+    pub fn and(&mut self, a: Value, b: Value) -> Value {
+        self.binary(BinaryOp::And, a, b)
+    }
+
+    pub fn or(&mut self, a: Value, b: Value) -> Value {
+        self.binary(BinaryOp::Or, a, b)
+    }
+
+    /// Whether all the conditions hold.
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = Value>) -> Value {
+        let start = self.bool(true);
+        conditions.into_iter().fold(start, |so_far, condition| self.and(so_far, condition))
+    }
+
+    pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        let scalar = self.element(a);
+        debug_assert_eq!(scalar, self.element(b), "operands of {op:?}");
+        let (left, right) = (self.as_literal(a), self.as_literal(b));
+        if let (Some(left), Some(right)) = (left, right) {
+            // A division by zero stands behind a check that fails.
+            return self.literal(left.binary(op, right).unwrap_or(left));
+        }
+        if scalar == Scalar::Index {
+            return self.index_binary(op, a, b);
+        }
+        if op.is_comparison() {
+            return self.compare(op, a, b);
+        }
+        if let Some(identity) = Literal::identity(op, scalar) {
+            // With a NaN on the left, min and max give their right operand.
+            let commutes = !(scalar.is_real() && matches!(op, BinaryOp::Min | BinaryOp::Max));
+            if left == Some(identity) {
+                return b;
+            }
+            if commutes && (left.is_some() || (right.is_none() && a > b)) {
+                return self.binary(op, b, a);
+            }
+            if commutes && right == Some(identity) {
+                return a;
+            }
+        }
+        let simpler = if scalar.is_real() { self.real_rules(op, a, right) } else { self.integer_rules(op, a, b) };
+        simpler.unwrap_or_else(|| {
+            let mobility = if self.can_fault(op, b) { Mobility::OutOfEnteredLoops } else { Mobility::OutOfLoops };
+            self.share(Expr::Binary(op, a, b), Type::Scalar(scalar), mobility)
+        })
+    }
+
+    fn real_rules(&mut self, op: BinaryOp, a: Value, right: Option<Literal>) -> Option<Value> {
+        let right = right?;
+        let value = right.as_real();
+        let is_power_of_two = value.to_bits() << 12 == 0 && (1e-30..1e30).contains(&value.abs());
+        match op {
+            BinaryOp::Sub if value.to_bits() == 0 => Some(a),
+            BinaryOp::Div if is_power_of_two => {
+                let reciprocal = self.literal(Literal::real(right.scalar, 1.0 / value));
+                Some(self.binary(BinaryOp::Mul, a, reciprocal))
+            }
+            _ => None,
+        }
+    }
+
+    fn integer_rules(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
+        let scalar = self.element(a);
+        match (op, self.as_integer(b)) {
+            (BinaryOp::Sub | BinaryOp::Xor, _) if a == b => Some(self.literal(Literal::zero(scalar))),
+            (BinaryOp::And | BinaryOp::Or | BinaryOp::Min | BinaryOp::Max, _) if a == b => Some(a),
+            (BinaryOp::Mul | BinaryOp::And, Some(0)) => Some(b),
+            (BinaryOp::Or, Some(1)) if scalar == Scalar::Bool => Some(b),
+            (BinaryOp::Div, Some(1)) | (BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Mod, Some(0)) => Some(a),
+            (BinaryOp::Rem | BinaryOp::Mod, Some(1)) => Some(self.literal(Literal::zero(scalar))),
+            (BinaryOp::Sub, Some(_)) => {
+                let negated = self.unary(UnaryOp::Neg, b);
+                Some(self.binary(BinaryOp::Add, a, negated))
+            }
+            (BinaryOp::Add | BinaryOp::Mul, Some(_)) => match self.definition(a) {
+                Some(&Expr::Binary(inner, x, y)) if inner == op && self.as_literal(y).is_some() => {
+                    let merged = self.binary(op, y, b);
+                    Some(self.binary(op, x, merged))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Whether the operation is an integer division whose divisor may be zero.
+    pub(super) fn can_fault(&self, op: BinaryOp, divisor: Value) -> bool {
+        matches!(op, BinaryOp::Div | BinaryOp::Rem)
+            && !self.element(divisor).is_real()
+            && self.as_integer(divisor).is_none_or(|divisor| divisor == 0)
+    }
+
+    fn compare(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        let scalar = self.element(a);
+        if a == b && !scalar.is_real() {
+            return self.bool(matches!(op, BinaryOp::Eq | BinaryOp::Le));
+        }
+        if scalar == Scalar::I32 {
+            let (left, right) = (self.to_index(a), self.to_index(b));
+            let on_indices = self.index_binary(op, left, right);
+            // Comparisons of data stay narrow: twice as many fit a vector.
+            if self.as_literal(on_indices).is_some() || self.is_about_indices([a, b]) {
+                return on_indices;
+            }
+        }
+        self.condition(Expr::Binary(op, a, b), Mobility::OutOfLoops)
+    }
+
+    /// Shares a `bool` expression, unless a branch or check has settled it.
+    pub(super) fn condition(&mut self, expr: Expr, mobility: Mobility) -> Value {
+        let value = self.share(expr, Type::BOOL, mobility);
+        self.recall(value).map_or(value, |truth| self.bool(truth))
+    }
+
+    pub fn math(&mut self, name: &'static str, operands: Vec<Value>) -> Value {
+        let first = operands[0];
+        let scalar = self.element(first);
+        let last = self.as_literal(operands[operands.len() - 1]).map(Literal::as_real);
+        // Only exactly rounded functions are folded, so the host's libm never shows.
+        match (name, last) {
+            ("fabs", _) => self.unary(UnaryOp::Abs, first),
+            ("sqrt", Some(x)) if x >= 0.0 => self.literal(Literal::real(scalar, x.sqrt())),
+            ("floor", Some(x)) => self.literal(Literal::real(scalar, x.floor())),
+            ("ceil", Some(x)) => self.literal(Literal::real(scalar, x.ceil())),
+            ("pow", Some(2.0)) => self.binary(BinaryOp::Mul, first, first),
+            _ => self.share(Expr::Math(name, operands), Type::Scalar(scalar), Mobility::OutOfLoops),
+        }
+    }
+
+    pub fn convert(&mut self, a: Value, to: Scalar) -> Value {
+        let from = self.element(a);
+        match (self.definition(a), from, to) {
+            _ if from == to => a,
+            (Some(Expr::Literal(literal)), ..) => self.literal(literal.convert(to)),
+            (_, Scalar::I32, Scalar::Index) => self.to_index(a),
+            (Some(&Expr::Convert(_, int)), Scalar::Index, Scalar::I32) if self.element(int) == to => int,
+            (Some(&Expr::Unary(UnaryOp::Wrap, inner)), Scalar::Index, Scalar::I32) => self.convert(inner, to),
+            _ => self.share(Expr::Convert(to, a), Type::Scalar(to), Mobility::OutOfLoops),
+        }
+    }
+
+    pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
+        let scalar = self.element(a);
+        match self.decide(condition) {
+            Some(true) => return a,
+            Some(false) => return b,
+            None if a == b => return a,
+            None => {}
+        }
+        if scalar == Scalar::Bool {
+            if self.as_bool(b) == Some(false) {
+                return self.and(condition, a);
+            }
+            if self.as_bool(a) == Some(true) {
+                return self.or(condition, b);
+            }
+        }
+        match self.definition(condition) {
+            Some(&Expr::Unary(UnaryOp::Not, inner)) => self.select(inner, b, a),
+            Some(&Expr::Binary(BinaryOp::Lt, x, y)) if (x, y) == (a, b) => self.binary(BinaryOp::Min, a, b),
+            Some(&Expr::Binary(BinaryOp::Lt, x, y)) if (x, y) == (b, a) => self.binary(BinaryOp::Max, a, b),
+            _ if scalar == Scalar::Index => self.index_select(condition, a, b),
+            _ => self.share(Expr::Select(condition, a, b), Type::Scalar(scalar), Mobility::OutOfLoops),
+        }
+    }
+}

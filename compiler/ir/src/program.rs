@@ -1,0 +1,185 @@
+//! Programs, functions and their tables.
+
+use std::ops::Index;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{Affine, Expr, Interval, Literal, Region, Scalar, Type};
+
+macro_rules! define_id {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, concat!($prefix, "{}"), self.0)
+            }
+        }
+    };
+}
+
+define_id!(
+    /// A value of one function. What defines it, and its bounds, have lower numbers.
+    Value, "v"
+);
+define_id!(FunctionId, "f");
+define_id!(
+    /// A variable that holds one value of a global object. The program releases them all as it ends.
+    GlobalId, "g"
+);
+define_id!(
+    /// A place in the user's source.
+    Site, "s"
+);
+
+impl Site {
+    /// In a library function that is not expanded in place: the user's call, which is known at run time.
+    pub const CALLER: Self = Self(u32::MAX);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: u32,
+    /// The library function called here, for the code that it expanded to.
+    pub callee: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub functions: Vec<Function>,
+    /// Takes nothing and gives an `I32`. It creates the global objects first.
+    pub entry: Option<FunctionId>,
+    /// Indexed by [`Site`].
+    pub sites: Vec<Place>,
+    pub linkage: Linkage,
+}
+
+impl Program {
+    /// `None` for [`Site::CALLER`].
+    pub fn site(&self, site: Site) -> Option<&Place> {
+        self.sites.get(site.index())
+    }
+}
+
+/// What the user's external functions need from the C compiler.
+#[derive(Clone, Debug, Default)]
+pub struct Linkage {
+    pub objects: Vec<PathBuf>,
+    pub libraries: Vec<String>,
+    pub header_folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: String,
+    pub site: Site,
+    /// It comes from the library, so its callers tell it their site.
+    pub library: bool,
+    pub values: Values,
+    pub body: Region,
+    /// For each parameter, whether the caller keeps its reference. Lowering fills this in.
+    pub borrowed: Vec<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ValueData {
+    pub ty: Type,
+    /// The expression that defines it, unless it is a parameter or another operation's result.
+    pub definition: Option<Expr>,
+    /// Meaningful for `Index` values.
+    pub interval: Interval,
+    /// How many regions lie around its definition, the function's body not counted.
+    pub(crate) depth: usize,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Plain,
+    LoopIndex,
+    Carried,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Values(pub(crate) Vec<ValueData>);
+
+impl Index<Value> for Values {
+    type Output = ValueData;
+    fn index(&self, value: Value) -> &ValueData {
+        &self.0[value.index()]
+    }
+}
+
+impl Values {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn ty(&self, value: Value) -> &Type {
+        &self[value].ty
+    }
+
+    /// The type of a scalar, or of an array's elements.
+    pub fn element(&self, value: Value) -> Scalar {
+        self.ty(value).element().expect("a handle has no element type")
+    }
+
+    pub fn extents(&self, value: Value) -> &[Value] {
+        self.ty(value).extents()
+    }
+
+    pub fn definition(&self, value: Value) -> Option<&Expr> {
+        self[value].definition.as_ref()
+    }
+
+    pub fn as_literal(&self, value: Value) -> Option<Literal> {
+        match self.definition(value) {
+            Some(Expr::Literal(literal)) => Some(*literal),
+            _ => None,
+        }
+    }
+
+    /// The value of an integer literal.
+    pub fn as_integer(&self, value: Value) -> Option<i64> {
+        self.as_literal(value).filter(|literal| !literal.scalar.is_real()).map(|literal| literal.as_integer() as i64)
+    }
+
+    pub fn as_bool(&self, value: Value) -> Option<bool> {
+        self.as_literal(value).map(Literal::is_true)
+    }
+
+    /// The extents, if all are literals.
+    pub fn static_shape(&self, value: Value) -> Option<Vec<i64>> {
+        self.extents(value).iter().map(|&extent| self.as_integer(extent)).collect()
+    }
+
+    /// An `Index` value as an affine form.
+    pub fn affine(&self, value: Value) -> Affine {
+        match self.definition(value) {
+            Some(Expr::Literal(literal)) => Affine::constant(literal.as_integer() as i64),
+            Some(Expr::Affine(affine)) => affine.clone(),
+            _ => Affine::atom(value),
+        }
+    }
+
+    pub fn interval_of(&self, affine: &Affine) -> Interval {
+        let (mut min, mut max) = (i128::from(affine.constant), i128::from(affine.constant));
+        for &(atom, coefficient) in &affine.terms {
+            let interval = self[atom].interval;
+            let [a, b] = [interval.min, interval.max].map(|end| i128::from(end) * i128::from(coefficient));
+            min = min.saturating_add(a.min(b));
+            max = max.saturating_add(a.max(b));
+        }
+        Interval::clamped(min, max)
+    }
+}

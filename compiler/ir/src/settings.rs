@@ -1,0 +1,61 @@
+//! What the stages after elaboration are told, and what they report.
+
+use crate::Site;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub optimise: bool,
+    pub checked: bool,
+    /// Neither reassociate real arithmetic nor fuse multiply-adds.
+    pub strict_float: bool,
+    /// Shrink blocks and tiles, so that small tests cross their borders.
+    pub tiny_blocks: bool,
+    pub target: Target,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { optimise: true, checked: true, strict_float: false, tiny_blocks: false, target: Target::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    pub fused_multiply_add: bool,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self { vector_bytes: 16, vector_registers: 16, fused_multiply_add: false }
+    }
+}
+
+/// A decision of the optimiser, for `saccade explain`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Remark {
+    pub site: Site,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Remarks(Vec<Remark>);
+
+impl Remarks {
+    pub fn add(&mut self, site: Site, text: impl Into<String>) {
+        if site != Site::CALLER {
+            self.0.push(Remark { site, text: text.into() });
+        }
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
+    /// By site, then in the order in which they were made, without repeats.
+    pub fn sorted(&self) -> Vec<Remark> {
+        use itertools::Itertools;
+        self.0.iter().unique().cloned().sorted_by_key(|remark| remark.site).collect()
+    }
+}
