@@ -174,3 +174,32 @@ impl<'a> Array<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ints(values: &[i32]) -> SacValue {
+        SacValue { kind: SAC_INTS, length: values.len() as i32, payload: Payload { p: values.as_ptr().cast() } }
+    }
+
+    fn short(i: i64) -> SacValue {
+        SacValue { kind: SAC_I16, length: 0, payload: Payload { i } }
+    }
+
+    #[test]
+    fn an_array_arrives_by_pointer_and_a_scalar_by_value() {
+        let (shape, data) = ([1, 2], [7i16, -8]);
+        let pointer = SacValue { kind: SAC_POINTER, length: 0, payload: Payload { p: data.as_ptr().cast() } };
+        // SAFETY: each list is a shape, a zero and a value of that shape.
+        let (array, scalar) = unsafe {
+            (
+                Array::from_tagged([ints(&shape), short(0), pointer].as_ptr(), 3),
+                Array::from_tagged([ints(&[]), short(0), short(-9)].as_ptr(), 3),
+            )
+        };
+        assert_eq!(array.shape, [1, 2]);
+        assert!(matches!(array.get(1), Scalar::Whole { kind: SAC_I16, value: -8 }));
+        assert!(matches!(scalar.get(0), Scalar::Whole { kind: SAC_I16, value: -9 }));
+    }
+}
