@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use crate::{Interface, Span};
+use crate::{Diagnostic, Interface, Span};
 
 /// An identifier or an operator's symbol.
 #[derive(Clone, Debug)]
@@ -48,6 +48,7 @@ pub struct File {
     pub items: Vec<Item>,
     /// What this file, as a module, adds to the syntax of the files that use it.
     pub interface: Interface,
+    pub warnings: Vec<Diagnostic>,
     /// Empty, at the start of the file.
     pub span: Span,
 }

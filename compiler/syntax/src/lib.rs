@@ -1,7 +1,19 @@
 //! SaC text to syntax tree.
+//!
+//! ```text
+//! preprocess -> lexer -> scanner -> grammar.lalrpop -> tree
+//! ```
 
 pub mod ast;
+mod lexer;
+mod literal;
+mod parser;
+mod preprocess;
+mod scanner;
 mod source;
+mod text;
+mod tree;
+mod unexpected;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -15,9 +27,17 @@ pub type Label = codespan_reporting::diagnostic::Label<FileId>;
 /// The most levels that a syntax tree may have.
 pub const MAX_DEPTH: usize = 5_000;
 
+/// The largest source file, before and after preprocessing.
+pub const MAX_SOURCE_BYTES: usize = 16 << 20;
+
 /// An error with one primary label.
 pub fn error(message: impl ToString, span: Span, label: impl ToString) -> Diagnostic {
     Diagnostic::error().with_message(message).with_label(span.primary(label))
+}
+
+fn too_deep(span: Span) -> Diagnostic {
+    error("nesting is too deep", span, format!("more than {MAX_DEPTH} levels"))
+        .with_note("each bracket, operator of a chain and `else if` is a level; name some parts, or use an array")
 }
 
 /// The names that a module exports or provides, as far as they change how its users are parsed.
@@ -26,6 +46,13 @@ pub struct Interface {
     pub types: BTreeSet<String>,
     /// Function names that are neither identifiers nor standard operators.
     pub operators: BTreeSet<String>,
+}
+
+impl Interface {
+    fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.types.retain(|name| keep(name));
+        self.operators.retain(|name| keep(name));
+    }
 }
 
 /// Finds the modules that a file names.
@@ -52,8 +79,8 @@ pub fn parse_file(
     sources: &mut Sources,
     modules: &mut dyn Modules,
 ) -> Result<ast::File, Vec<Diagnostic>> {
-    let _ = (path, preprocessor, sources, modules);
-    Err(vec![Diagnostic::error().with_message("the grammar is not written")])
+    let text = preprocess::preprocess(path, preprocessor, sources)?;
+    parser::parse(&text, sources, modules)
 }
 
 /// Parses text that needs no preprocessing, such as the library's. `name` is shown in messages.
@@ -63,6 +90,7 @@ pub fn parse_text(
     sources: &mut Sources,
     modules: &mut dyn Modules,
 ) -> Result<ast::File, Vec<Diagnostic>> {
-    let _ = (name, text, sources, modules);
-    Err(vec![Diagnostic::error().with_message("the grammar is not written")])
+    let file = sources.add_text(name, text);
+    let text = text::Text { bytes: sources.file_text(file).into(), file, origins: None };
+    parser::parse(&text, sources, modules)
 }

@@ -1,0 +1,171 @@
+//! What an identifier is at its place, and which types and operators are known there.
+
+use std::collections::BTreeSet;
+
+use super::operators::{MAX_OPERATOR_BYTES, Operators, free_name, is_user_operator};
+use super::{Inside, Scanned, Scanner, Stage};
+use crate::lexer::{Kind, Token};
+use crate::{Interface, error};
+
+impl Scanner<'_> {
+    pub(super) fn classify_name(&mut self, mut token: Token) -> Scanned<Token> {
+        let word = self.text.slice(token.range());
+        if self.at(Stage::Symbols) {
+            return Ok(token.with_kind(match (word, self.behind(1)) {
+                (b"all", Kind::Colon | Kind::Export | Kind::Provide) => Kind::All,
+                (b"except", Kind::All) => Kind::Except,
+                _ => Kind::Identifier,
+            }));
+        }
+        if matches!(self.inside(), Inside::Range(1..)) && self.bound_has_ended() {
+            match word {
+                b"step" => return Ok(token.with_kind(Kind::Step)),
+                b"width" => return Ok(token.with_kind(Kind::Width)),
+                _ => {}
+            }
+        }
+        let mut next = self.text.after(token);
+        if next.kind == Kind::Colons {
+            let Some(qualified) = self.qualified(token, self.text.after(next))? else { return Ok(token) };
+            token = qualified;
+            next = self.text.after(token);
+        }
+        Ok(if token.kind == Kind::Operator || self.at(Stage::PragmaNames) || self.behind(1) == Kind::Struct {
+            token
+        } else if next.kind == Kind::OpenBrace && !self.brackets.is_empty() {
+            token.with_kind(Kind::Constructor)
+        } else if self.is_type(token, next)? {
+            token.with_kind(Kind::TypeName)
+        } else {
+            token
+        })
+    }
+
+    fn bound_has_ended(&self) -> bool {
+        match self.behind(1) {
+            Kind::Dot => self.behind(2) == Kind::Relation,
+            kind => kind.closes() || matches!(kind, Kind::Identifier | Kind::Qualified | Kind::Number),
+        }
+    }
+
+    /// Joins `module` and what starts at `first` into one token, if that is a name.
+    fn qualified(&mut self, module: Token, first: Token) -> Scanned<Option<Token>> {
+        let mut name = first;
+        let may_be_longer = free_name(self.text, first).is_some_and(|run| run.end > first.end);
+        if first.kind == Kind::Unknown || (first.kind != Kind::Identifier && may_be_longer) {
+            let mut operators = Operators::default();
+            self.interface_of(module)?.operators.iter().for_each(|operator| operators.add(operator));
+            name = operators.longest_match(self.text, first);
+        }
+        let kind = match name.kind {
+            Kind::Identifier => Kind::Qualified,
+            Kind::Operator => Kind::Operator,
+            _ => return Ok(None),
+        };
+        Ok(Some(Token { kind, start: module.start, module_end: module.end, name_start: name.start, end: name.end }))
+    }
+
+    fn is_type(&mut self, token: Token, next: Token) -> Scanned<bool> {
+        let starts_result = self.at(Stage::Start);
+        let is_call_or_argument = matches!(next.kind, Kind::OpenParen | Kind::Comma) && !starts_result;
+        if is_call_or_argument || self.behind(1) == Kind::Dot {
+            return Ok(false);
+        }
+        let name = self.text.slice(token.name());
+        let Some(module) = token.module() else {
+            // A file may define a type with the name of one that it uses.
+            let is_defined =
+                self.at(Stage::Typedef) && next.kind == Kind::Semicolon && self.behind(1) != Kind::Classtype;
+            return Ok(!is_defined && (self.types.contains(name) || self.type_parameters.contains(name)));
+        };
+        if starts_result || (next.kind == Kind::Identifier && self.text.on_one_line(token, next) && self.declares()) {
+            return Ok(true);
+        }
+        Ok(self.interface_of(Token::new(Kind::Identifier, module))?.types.contains(&*String::from_utf8_lossy(name)))
+    }
+
+    /// Whether two names in a row can only be a type and what it declares.
+    fn declares(&self) -> bool {
+        self.brackets.len() <= 1
+    }
+
+    fn interface_of(&mut self, module: Token) -> Scanned<Interface> {
+        let module = self.text.ident(module.range());
+        if self.module_name.as_ref() == Some(&module.text) {
+            return Ok(self.scan.own.clone());
+        }
+        self.modules.interface(&module, self.sources)
+    }
+
+    /// Classifies a token after the `<` of a signature, where user operators must not swallow `:` or `>`.
+    pub(super) fn type_parameter(&mut self, token: Token) -> Token {
+        if token.kind == Kind::Identifier && self.behind(1) != Kind::Colon {
+            self.type_parameters.insert(self.text.slice(token.range()));
+        }
+        if self.text.spells(token, ">") { token.with_kind(Kind::CloseTypeParameters) } else { token }
+    }
+
+    /// The name of the function that is declared here, as `name (` or `(name) (`, and the offset after it.
+    pub(super) fn function_name(&self, first: Token) -> Option<(Token, u32)> {
+        let (name, last) = if first.kind == Kind::OpenParen {
+            let name = free_name(self.text, self.text.after(first))?;
+            (name, Some(self.text.after(name)).filter(|close| close.kind == Kind::CloseParen)?)
+        } else {
+            free_name(self.text, first).map(|name| (name, name))?
+        };
+        (self.text.after(last).kind == Kind::OpenParen).then_some((name, last.end))
+    }
+
+    pub(super) fn define_function(&mut self, name: Token) -> Scanned<()> {
+        if is_user_operator(self.text.slice(name.range())) {
+            if name.range().len() > MAX_OPERATOR_BYTES {
+                let label = format!("longer than {MAX_OPERATOR_BYTES} bytes");
+                return Err(vec![error("this operator's name is too long", self.text.span(name.range()), label)]);
+            }
+            let name = self.text.string(name.range()).into_owned();
+            self.operators.add(&name);
+            self.scan.own.operators.insert(name);
+        }
+        Ok(())
+    }
+
+    /// At the `;` of an item, adds the types and operators that it defines or brings.
+    pub(super) fn learn_names(&mut self) -> Scanned<()> {
+        match (self.stage, &self.scan.tokens[self.item_start..]) {
+            (Stage::Typedef, &[.., name]) if name.kind == Kind::Identifier => self.define_type(name),
+            (Stage::Symbols, &[keyword, name, ..]) if name.kind == Kind::Identifier => match keyword.kind {
+                Kind::Use | Kind::Import => self.bring(name, keyword.kind == Kind::Import)?,
+                Kind::Module | Kind::Class => {
+                    self.module_name = Some(self.text.string(name.range()).into_owned());
+                    if keyword.kind == Kind::Class {
+                        self.define_type(name);
+                    }
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn define_type(&mut self, name: Token) {
+        self.types.insert(self.text.slice(name.range()).into());
+        self.scan.own.types.insert(self.text.string(name.range()).into_owned());
+    }
+
+    fn bring(&mut self, module: Token, imported: bool) -> Scanned<()> {
+        let mut interface = self.modules.interface(&self.text.ident(module.range()), self.sources)?;
+        let symbols = &self.scan.tokens[self.item_start + 2..];
+        let all = symbols.iter().any(|token| token.kind == Kind::All);
+        let names = symbols.iter().filter(|token| token.kind == Kind::Identifier);
+        let listed: BTreeSet<_> = names.map(|token| self.text.slice(token.range())).collect();
+        interface.retain(|name| all != listed.contains(name.as_bytes()));
+        self.types.extend(interface.types.iter().map(|name| name.clone().into_bytes()));
+        interface.operators.iter().for_each(|name| self.operators.add(name));
+        if imported {
+            self.scan.own.types.extend(interface.types);
+            self.scan.own.operators.extend(interface.operators);
+        }
+        Ok(())
+    }
+}

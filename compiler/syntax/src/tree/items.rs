@@ -1,0 +1,159 @@
+//! Files, their items, and types.
+
+use super::{Builder, Built, refuse};
+use crate::ast::{
+    Declaration, ElementType, Expr, Feature, FeatureKind, File, Function, FunctionKind, Header, Ident, Item, Literal,
+    Object, Parameter, Pragma, Signature, Type, TypeBound, TypeParameter, Typedef,
+};
+use crate::lexer::{Kind, Token};
+use crate::{Diagnostic, Interface, Span, error};
+
+pub enum Entry {
+    Header(Box<Header>),
+    Item(Box<Item>),
+    Pragma(Pragma),
+}
+
+impl From<Item> for Entry {
+    fn from(item: Item) -> Entry {
+        Entry::Item(Box::new(item))
+    }
+}
+
+/// Gives each pragma to the item before it. `own` holds all that the file could export.
+pub fn file(builder: Builder, entries: Vec<Entry>, mut own: Interface) -> Result<File, Diagnostic> {
+    let mut header: Option<Header> = None;
+    let mut items = Vec::with_capacity(entries.len());
+    for entry in entries {
+        match entry {
+            Entry::Header(first) if header.is_none() && items.is_empty() => header = Some(*first),
+            Entry::Header(late) => {
+                return Err(error("`module` or `class` must open the file", late.span, "something comes before this"));
+            }
+            Entry::Item(item) => items.push(*item),
+            Entry::Pragma(pragma) => match (items.last_mut(), &mut header) {
+                (Some(Item::Function(Function { pragmas, .. })), _)
+                | (Some(Item::Typedef(Typedef { pragmas, .. })), _)
+                | (Some(Item::Object(Object { pragmas, .. })), _)
+                | (None, Some(Header { class: Some(Typedef { pragmas, .. }), .. })) => pragmas.push(pragma),
+                _ => {
+                    let label = "a pragma follows the function, type or object that it describes";
+                    return Err(error("this pragma belongs to nothing", pragma.span, label));
+                }
+            },
+        }
+    }
+    own.retain(|name| {
+        items
+            .iter()
+            .any(|item| matches!(item, Item::Export(symbols) | Item::Provide(symbols) if symbols.includes(name)))
+    });
+    let span = Span { file: builder.text.file, start: 0, end: 0 };
+    Ok(File { header, items, interface: own, warnings: builder.warnings, span })
+}
+
+pub fn class(name: Ident, deprecated: Option<Vec<u8>>, definition: Option<Type>, span: Span) -> Entry {
+    let class = Some(Typedef { name: name.clone(), definition, pragmas: Vec::new(), span });
+    Entry::Header(Box::new(Header { name, deprecated, class, span }))
+}
+
+pub fn typedef(name: Ident, definition: Option<Type>, span: Span) -> Entry {
+    Item::Typedef(Typedef { name, definition, pragmas: Vec::new(), span }).into()
+}
+
+pub fn object(ty: Type, name: Ident, initialiser: Option<Expr>, span: Span) -> Entry {
+    Item::Object(Object { ty, name, initialiser, pragmas: Vec::new(), span }).into()
+}
+
+pub fn function(signature: Signature, kind: FunctionKind, span: Span) -> Built<Entry> {
+    match signature.result_dots.or(signature.parameter_dots) {
+        Some(dots) if !matches!(kind, FunctionKind::External) => {
+            refuse("only an external function can have `...`", dots, "")
+        }
+        _ => Ok(Item::Function(Function { signature, kind, pragmas: Vec::new(), span }).into()),
+    }
+}
+
+pub fn signature(
+    (results, result_dots): (Vec<Type>, Option<Span>),
+    name: Ident,
+    (parameters, parameter_dots): (Vec<Parameter>, Option<Span>),
+    constraints: Option<Vec<Expr>>,
+    span: Span,
+) -> Box<Signature> {
+    let (type_parameters, constraints) = (Vec::new(), constraints.unwrap_or_default());
+    Box::new(Signature { type_parameters, results, result_dots, name, parameters, parameter_dots, constraints, span })
+}
+
+pub fn type_parameter(name: Ident, bound: Option<Ident>) -> Built<TypeParameter> {
+    let bound = bound.map(|bound| match bound.text.as_str() {
+        "integer" => Ok(TypeBound::Integer),
+        "real" => Ok(TypeBound::Real),
+        "number" => Ok(TypeBound::Number),
+        "signed" => Ok(TypeBound::Signed),
+        "base" => Ok(TypeBound::Base),
+        other => {
+            let label = "expected `integer`, `real`, `number`, `signed` or `base`";
+            refuse(format!("unknown bound `{other}`"), bound.span, label)
+        }
+    });
+    Ok(TypeParameter { name, bound: bound.transpose()? })
+}
+
+pub fn declare(mut declarations: Vec<Declaration>, ty: Type, names: Vec<Ident>) -> Vec<Declaration> {
+    declarations.extend(names.into_iter().map(|name| Declaration { ty: ty.clone(), name }));
+    declarations
+}
+
+pub fn base_type(token: Token) -> ElementType {
+    let Kind::BaseType(base) = token.kind else { unreachable!("the grammar passes a base type") };
+    ElementType::Base(base)
+}
+
+pub fn array_type(element: ElementType, features: Vec<Feature>, span: Span) -> Built<Type> {
+    match features.iter().filter(|feature| matches!(feature.kind, FeatureKind::Star | FeatureKind::Plus)).nth(1) {
+        Some(second) => refuse("a type has at most one `*` or `+`", second.span, "this is the second"),
+        None => Ok(Type { element, features, span }),
+    }
+}
+
+impl Builder<'_> {
+    /// An extent, a rank or a position.
+    pub fn count(&self, token: Token) -> Built<i32> {
+        match self.number_value(token)? {
+            Literal::Integer(value, _) if let Ok(count) = i32::try_from(value) => Ok(count),
+            _ => refuse(format!("expected a whole number up to {}", i32::MAX), self.token_span(token), ""),
+        }
+    }
+
+    pub fn parameter(&self, ty: Type, mark: Option<Token>, name: Ident) -> Built<Parameter> {
+        match mark {
+            Some(mark) if !self.text.spells(mark, "&") => {
+                let message = format!("expected a name or `&`, found `{}`", self.text.string(mark.range()));
+                refuse(message, self.token_span(mark), "there are no pointers; an array's type is written `int[.]`")
+            }
+            _ => Ok(Parameter { ty, reference: mark.is_some(), name }),
+        }
+    }
+
+    pub fn wildcard(&self, token: Token) -> Built<FeatureKind> {
+        match self.text.slice(token.range()) {
+            b"*" => Ok(FeatureKind::Star),
+            b"+" => Ok(FeatureKind::Plus),
+            _ => self.bad_feature(token),
+        }
+    }
+
+    /// `d>0:shp`.
+    pub fn positive_rank(&self, rank: Ident, greater: Token, zero: Token, shape: Ident) -> Built<FeatureKind> {
+        if !self.text.spells(greater, ">") || !self.text.spells(zero, "0") {
+            return self.bad_feature(greater);
+        }
+        Ok(FeatureKind::NamedRank { rank, positive: true, shape })
+    }
+
+    fn bad_feature(&self, token: Token) -> Built<FeatureKind> {
+        let label = "expected `.`, `*`, `+`, a number, a name, `d:shp` or `d>0:shp`";
+        refuse("this cannot describe a shape", self.token_span(token), label)
+    }
+}
