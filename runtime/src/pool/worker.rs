@@ -85,7 +85,8 @@ impl Mailbox {
     fn serve(&self, member: usize, spin: Duration) {
         stack::set_limit();
         loop {
-            if !spin_until(spin, || self.state.load(Relaxed) == OFFERED) {
+            // Yielding matters when the scheduler has put this thread on the caller's core.
+            if !spin_until(spin, thread::yield_now, || self.state.load(Relaxed) == OFFERED) {
                 thread::park();
             }
             if self.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed).is_ok() {
@@ -111,7 +112,7 @@ impl Mailbox {
         let is_idle = || self.state.load(Acquire) == IDLE;
         if is_idle()
             || self.state.compare_exchange(OFFERED, IDLE, Relaxed, Relaxed).is_ok()
-            || spin_until(CALLER_SPIN, is_idle)
+            || spin_until(CALLER_SPIN, hint::spin_loop, is_idle)
         {
             return;
         }
@@ -122,10 +123,10 @@ impl Mailbox {
     }
 }
 
-fn spin_until(limit: Duration, is_done: impl Fn() -> bool) -> bool {
+fn spin_until(limit: Duration, between_rounds: fn(), is_done: impl Fn() -> bool) -> bool {
     let mut deadline = None;
     loop {
-        for _ in 0..32 {
+        for _ in 0..128 {
             if is_done() {
                 return true;
             }
@@ -135,5 +136,6 @@ fn spin_until(limit: Duration, is_done: impl Fn() -> bool) -> bool {
         if now >= *deadline.get_or_insert(now + limit) {
             return false;
         }
+        between_rounds();
     }
 }
