@@ -6,7 +6,8 @@ static void count_visits(void *visits, int64_t first, int64_t last) {
 }
 
 static void visit_nested(void *visits, int64_t first, int64_t last) {
-    for (int64_t row = first; row < last; row++) sac_parallel(count_visits, (int *)visits + 7 * row, 7, MUCH_WORK, false);
+    for (int64_t row = first; row < last; row++)
+        sac_parallel(count_visits, (int *)visits + 7 * row, 7, MUCH_WORK, false);
 }
 
 static int32_t each_block_once(void) {
