@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub use large::LargeBlocks;
 pub use small::Heap;
 
-use crate::error::Site;
+use crate::error::{self, Site};
 use crate::statistics::Tally;
 use crate::{machine, settings, shared};
 
@@ -235,10 +235,12 @@ fn is_installed(heap: &Heap) -> bool {
 unsafe extern "C" fn free_slowly(buffer: *mut Buffer) {
     // SAFETY: the caller gives up a live buffer, and one without a heap came from a `Box`.
     unsafe {
-        if !(*buffer).is_plain {
+        let contents = if (*buffer).is_plain {
+            Contents::NONE
+        } else {
             (*buffer).tally.remove((*buffer).bytes);
-            (*buffer).contents.destroy();
-        }
+            (*buffer).contents
+        };
         match (*buffer).heap {
             Some(heap) if is_installed(heap) => heap.put_back(buffer),
             Some(heap) => heap.send_back(buffer),
@@ -247,6 +249,8 @@ unsafe extern "C" fn free_slowly(buffer: *mut Buffer) {
                 drop(Box::from_raw(buffer));
             }
         }
+        // Last, since it may raise an error: closing a file can fail.
+        contents.destroy();
     }
 }
 
@@ -263,7 +267,8 @@ pub unsafe fn free_all_of(call: u64, heaps: &[&'static Heap]) {
         buffers.extend(heap.blocks().filter(is_ours));
     }
     for buffer in buffers {
+        // The call has failed already, and its first error is the one to report.
         // SAFETY: the caller gives these up.
-        unsafe { sac_free(buffer) };
+        let _ = error::catch(|| unsafe { sac_free(buffer) });
     }
 }

@@ -19,7 +19,10 @@ static void leak_then_fail(void *live, int64_t first, int64_t last) {
     }
 }
 
+static void fail_to_close(void *object) { sac_fail(NULL, object, NULL, 0); }
+
 static void failing_call(void *live) {
+    sac_adopt("cannot close", fail_to_close);
     tracked(live);
     sac_parallel(leak_then_fail, live, 64, MUCH_WORK, false);
 }
