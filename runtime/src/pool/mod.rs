@@ -33,10 +33,13 @@ static POOL: AtomicPtr<Mutex<Pool>> = AtomicPtr::new(ptr::null_mut());
 
 fn pool() -> &'static Mutex<Pool> {
     if POOL.load(Acquire).is_null() {
-        // The loser of a race leaks an empty pool, once.
-        let _ = POOL.compare_exchange(ptr::null_mut(), Box::into_raw(Box::default()), AcqRel, Acquire);
+        let fresh = Box::into_raw(Box::default());
+        if POOL.compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire).is_err() {
+            // SAFETY: another thread's pool came first, so nothing has seen this one.
+            drop(unsafe { Box::from_raw(fresh) });
+        }
     }
-    // SAFETY: a pool is never freed.
+    // SAFETY: a published pool is never freed.
     unsafe { &*POOL.load(Acquire) }
 }
 
