@@ -1,1 +1,33 @@
-//! Loop IR to C.
+//! Loop IR to C11 with GCC and Clang vector types.
+
+mod arrays;
+mod control;
+mod externals;
+mod function;
+mod scalars;
+mod spares;
+mod text;
+mod units;
+mod vector;
+
+use rayon::prelude::*;
+use saccade_ir::{FunctionId, Program, Settings, recursive_functions};
+
+use crate::function::Emitter;
+
+/// One file for the C compiler.
+pub struct Unit {
+    pub source: String,
+    /// It holds no loop and no recursion, so it is not worth optimising hard.
+    pub cold: bool,
+}
+
+/// The program as at most `most_units` files, which can be compiled side by side.
+pub fn emit(program: &Program, settings: &Settings, most_units: usize) -> Vec<Unit> {
+    let recursive = recursive_functions(program);
+    let definitions = (0..program.functions.len())
+        .into_par_iter()
+        .flat_map(|at| Emitter::function(program, settings, FunctionId(at as u32), recursive[at]))
+        .collect();
+    units::assemble(program, definitions, most_units)
+}

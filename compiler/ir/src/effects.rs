@@ -17,7 +17,9 @@ impl Statement {
             Op::Call { effect, .. } => *effect,
             Op::External(external) => external.effect,
             Op::GlobalGet(_) | Op::GlobalSet(..) => Effect::Ordered,
-            Op::Memory(Memory::Store(..) | Memory::Retain(_) | Memory::Release(_)) => Effect::Ordered,
+            Op::Memory(Memory::Store(..) | Memory::Prefetch(..) | Memory::Retain(_) | Memory::Release(_)) => {
+                Effect::Ordered
+            }
             op => op.regions().map(Region::effect).max().unwrap_or(Effect::None),
         }
     }

@@ -8,6 +8,9 @@
 
 mod affine;
 mod builder;
+mod cost;
+mod dead_code;
+mod dependence;
 mod effects;
 mod literal;
 mod ops;
@@ -21,6 +24,8 @@ mod walk;
 
 pub use affine::{Affine, Interval};
 pub use builder::{Builder, OpenRegion};
+pub use dead_code::remove_dead_code;
+pub use dependence::{Access, Dependence};
 pub use effects::{Effect, infer_effects, recursive_functions};
 pub use literal::Literal;
 pub use ops::*;

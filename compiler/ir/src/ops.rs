@@ -263,6 +263,8 @@ pub enum Memory {
     /// A buffer with the array's elements: the array itself if nothing else holds it, else a copy.
     Unique(Value),
     Load(Value, Vec<Value>),
+    /// Announces a write to the element.
+    Prefetch(Value, Vec<Value>),
     /// Writes an element or a sub-array.
     Store(Value, Vec<Value>, Value),
     /// The buffer as an array, after its last write.

@@ -96,6 +96,9 @@ impl Printer<'_> {
             }
             Op::Hide(value) => format!("hide {}", self.value(*value)),
             Op::Memory(Memory::Load(buffer, index)) => format!("load {}[{}]", self.value(*buffer), self.list(index)),
+            Op::Memory(Memory::Prefetch(buffer, index)) => {
+                format!("prefetch {}[{}]", self.value(*buffer), self.list(index))
+            }
             Op::Memory(Memory::Store(buffer, index, value)) => {
                 format!("store {}[{}] = {}", self.value(*buffer), self.list(index), self.value(*value))
             }

@@ -53,7 +53,7 @@ impl Op {
             }
             Self::Memory(Memory::Allocate { reuse, .. }) => all(reuse.as_slice()),
             Self::Memory(Memory::Unique(a) | Memory::Seal(a) | Memory::Retain(a) | Memory::Release(a)) => all(&[*a]),
-            Self::Memory(Memory::Load(buffer, index)) => {
+            Self::Memory(Memory::Load(buffer, index) | Memory::Prefetch(buffer, index)) => {
                 all(&[*buffer]);
                 all(index);
             }

@@ -22,7 +22,9 @@ impl Builder {
         let op = Op::Check(Check { condition, message: message.into(), values });
         self.scopes[depth].statements.push(Statement { results: Vec::new(), op, site: self.site });
         self.scopes[depth].guarded = true;
+        let inner = self.scopes.split_off(depth + 1);
         self.assume(condition, true);
+        self.scopes.extend(inner);
     }
 
     /// Opens the branch that runs when `condition` has this value.
@@ -43,7 +45,18 @@ impl Builder {
             return thens.into_iter().zip(otherwises).map(|(a, b)| self.select(condition, a, b)).collect();
         }
         let mut joined = Vec::new();
-        let given = pairs.into_iter().map(|pair| self.join(pair, condition, &mut joined)).collect();
+        // A result that both branches share still has to pass their checks.
+        let guards = then.may_fail() || otherwise.may_fail();
+        let mut given = Vec::new();
+        for (a, b) in pairs {
+            if guards && a == b && self.ty(a).element() != Some(Scalar::Index) && self.depth_of(a) <= self.depth() {
+                let result = self.fresh(self.ty(a).clone());
+                joined.push(((a, b), result));
+                given.push(result);
+            } else {
+                given.push(self.join((a, b), condition, &mut joined));
+            }
+        }
         (then.results, otherwise.results) = joined.iter().map(|&(pair, _)| pair).unzip();
         self.push(Op::If { condition, then, otherwise }, joined.into_iter().map(|(_, result)| result).collect());
         given

@@ -142,6 +142,11 @@ impl Builder {
         self.scopes.push(region);
     }
 
+    /// Keeps whatever can fault from being placed outside the innermost region.
+    pub fn guard(&mut self) {
+        self.scope().guarded = true;
+    }
+
     pub fn literal(&mut self, literal: Literal) -> Value {
         if let Some(&value) = self.literals.get(&literal) {
             return value;

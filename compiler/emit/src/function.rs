@@ -1,0 +1,228 @@
+//! Writes one function, and the functions that its parallel loops become.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+use crate::arrays::Storage;
+use crate::spares::Spare;
+use crate::text::{self, c_type};
+use crate::units::Definition;
+
+/// Adds an indented line to the function being written.
+macro_rules! put {
+    ($emitter:expr, $($format:tt)*) => {{
+        let line = format!($($format)*);
+        $emitter.line(&line)
+    }};
+}
+pub(crate) use put;
+
+pub struct Emitter<'a> {
+    pub program: &'a Program,
+    pub settings: &'a Settings,
+    pub values: &'a Values,
+    pub storage: FxHashMap<Value, Storage>,
+    pub spares: Vec<Spare>,
+    pub out: Definition,
+    /// Of the statement being written.
+    pub site: Site,
+    name: String,
+    indent: usize,
+    labels: usize,
+    outlined: Vec<Definition>,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn function(program: &'a Program, settings: &'a Settings, id: FunctionId, recursive: bool) -> Vec<Definition> {
+        let function = &program.functions[id.index()];
+        let mut emitter = Self {
+            program,
+            settings,
+            values: &function.values,
+            storage: Storage::of(function),
+            spares: Vec::new(),
+            out: Definition::default(),
+            site: function.site,
+            name: text::function_name(program, id),
+            indent: 0,
+            labels: 0,
+            outlined: Vec::new(),
+        };
+        put!(emitter, "{} {{", prototype(program, id));
+        // Any function but the entry may be called from a loop.
+        emitter.out.has_loop = program.entry != Some(id);
+        if recursive {
+            put!(emitter, "sac_check_stack({});", emitter.site_text());
+        }
+        emitter.statements(&function.body);
+        for (at, &result) in function.body.results.iter().enumerate().skip(1) {
+            put!(emitter, "*result{at} = {};", emitter.value(result));
+        }
+        if let Some(&first) = function.body.results.first() {
+            put!(emitter, "return {};", emitter.value(first));
+        }
+        emitter.line("}");
+        emitter.outlined.push(emitter.out);
+        emitter.outlined
+    }
+
+    /// Indents by the braces at the ends of lines.
+    pub fn line(&mut self, line: &str) {
+        self.indent -= usize::from(line.starts_with('}'));
+        self.out.code.extend(std::iter::repeat_n("    ", self.indent.min(20)));
+        self.out.code.extend([line, "\n"]);
+        self.indent += usize::from(line.ends_with('{'));
+    }
+
+    /// A number for names that no value has.
+    pub fn label(&mut self) -> usize {
+        self.labels += 1;
+        self.labels
+    }
+
+    pub fn value(&self, value: Value) -> String {
+        self.values.as_literal(value).map_or_else(|| value.to_string(), text::literal)
+    }
+
+    pub fn type_of(&self, value: Value) -> &'static str {
+        c_type(self.values.ty(value))
+    }
+
+    pub fn define(&mut self, value: Value, code: &str) {
+        put!(self, "const {} {value} = {code};", self.type_of(value));
+    }
+
+    pub fn declare(&mut self, values: &[Value]) {
+        values.iter().for_each(|&value| put!(self, "{} {value};", self.type_of(value)));
+    }
+
+    pub fn site_text(&self) -> String {
+        let quoted = |place: &Place| text::string(format!("{}:{}:{}", place.file, place.line, place.column).as_bytes());
+        self.program.site(self.site).map_or_else(|| "NULL".to_owned(), quoted)
+    }
+
+    /// Tells the runtime which call of the user's is to blame for errors in the library.
+    pub fn announce_site(&mut self) {
+        if self.site != Site::CALLER {
+            put!(self, "sac_set_site({});", self.site_text());
+        }
+    }
+
+    pub fn statements(&mut self, region: &Region) {
+        region.statements.iter().for_each(|statement| self.statement(statement));
+    }
+
+    pub fn statement(&mut self, statement: &Statement) {
+        self.site = statement.site;
+        self.out.has_loop |= statement.op.is_loop() && !matches!(statement.op, Op::Parallel(_));
+        let results = &statement.results[..];
+        match &statement.op {
+            Op::Pure(expr) if self.values.ty(results[0]).is_counted() => self.array(expr, results[0]),
+            Op::Pure(expr) => {
+                let code = self.scalar(expr, results[0], &|emitter, operand| emitter.value(operand));
+                self.define(results[0], &code);
+            }
+            Op::If { condition, then, otherwise } => self.branch(*condition, then, otherwise, results),
+            Op::While { inits, body } => self.repeat(None, inits, body, results),
+            Op::For { axis, inits, body } => self.repeat(Some(*axis), inits, body, results),
+            Op::Call { function, arguments, .. } => self.call(*function, arguments, results),
+            Op::External(external) => self.external(external, results),
+            Op::GlobalGet(global) => {
+                let name = self.global(*global, results[0]);
+                let counted = self.values.ty(results[0]).is_counted();
+                self.define(results[0], &if counted { format!("sac_share({name})") } else { name });
+            }
+            Op::GlobalSet(global, value) => {
+                let name = self.global(*global, *value);
+                if self.values.ty(*value).is_counted() {
+                    put!(self, "sac_release({name});");
+                }
+                put!(self, "{name} = {};", self.value(*value));
+            }
+            Op::Check(check) => self.check(check),
+            Op::Hide(value) => self.define(results[0], &self.value(*value)),
+            Op::Memory(memory) => self.memory(memory, results),
+            Op::Sweep(sweep) => self.sweep(sweep, results),
+            Op::Parallel(parallel) => self.parallel(parallel),
+            Op::With(_) => unreachable!("with-loops are lowered before they are emitted"),
+        }
+    }
+
+    fn global(&mut self, global: GlobalId, like: Value) -> String {
+        let name = format!("sac_{global}");
+        self.out.needs.globals.insert(name.clone(), self.type_of(like));
+        name
+    }
+
+    fn call(&mut self, function: FunctionId, arguments: &[Value], results: &[Value]) {
+        self.out.needs.declarations.insert(prototype(self.program, function) + ";");
+        if self.program.functions[function.index()].library {
+            self.announce_site();
+        }
+        let further = results.get(1..).unwrap_or_default();
+        self.declare(further);
+        let arguments = arguments.iter().map(|&argument| self.value(argument));
+        let list = arguments.chain(further.iter().map(|result| format!("&{result}"))).join(", ");
+        let call = format!("{}({list})", text::function_name(self.program, function));
+        match results.first() {
+            Some(&first) => self.define(first, &call),
+            None => put!(self, "{call};"),
+        }
+        // Without this a call in tail position may become a jump, and endless recursion an endless loop.
+        self.line("__asm__ volatile(\"\");");
+    }
+
+    /// The body becomes a function over a range of blocks. The arrays that it is given have no owner, so that no
+    /// thread writes their counts.
+    fn parallel(&mut self, parallel: &Parallel) {
+        let name = format!("{}_blocks{}", self.name.clone(), self.label());
+        let captured = parallel.body.free_values(self.values).into_iter();
+        let captured = captured.filter(|value| self.storage.get(value) != Some(&Storage::Message)).collect_vec();
+        let frozen = |emitter: &Self, value: Value| emitter.values.ty(value).is_counted();
+        let field =
+            |value: Value| format!("{} {value};", if frozen(self, value) { "void *" } else { self.type_of(value) });
+        let record = format!("struct {name} {{ {} char end; }};", captured.iter().copied().map(field).join(" "));
+        let header = format!("SAC_HIDDEN void {name}(void *shared, int64_t first, int64_t last)");
+        self.out.needs.declarations.extend([record.clone(), format!("{header};")]);
+        let passed =
+            captured.iter().map(|&value| format!("{value}{}, ", if frozen(self, value) { ".data" } else { "" }));
+        let (blocks, work) = (self.value(parallel.blocks), self.value(parallel.work));
+        let environment = format!("&(struct {name}){{{}0}}", passed.format(""));
+        put!(self, "sac_parallel({name}, {environment}, {blocks}, {work}, {});", parallel.uneven);
+
+        let outer = (std::mem::take(&mut self.out), std::mem::take(&mut self.indent), std::mem::take(&mut self.spares));
+        self.out.needs.declarations.insert(record);
+        put!(self, "{header} {{");
+        put!(self, "const struct {name} *env = shared;");
+        for value in captured {
+            let code = if frozen(self, value) { format!("{{NULL, env->{value}}}") } else { format!("env->{value}") };
+            self.define(value, &code);
+        }
+        self.with_spares(&parallel.body, |emitter| {
+            let block = parallel.body.params[0];
+            put!(emitter, "for (int64_t {block} = first; {block} < last; {block}++) {{");
+            emitter.statements(&parallel.body);
+            emitter.line("}");
+        });
+        self.line("}");
+        self.outlined.push(std::mem::take(&mut self.out));
+        (self.out, self.indent, self.spares) = outer;
+    }
+}
+
+/// The first result is C's; the others are written through pointers.
+fn prototype(program: &Program, id: FunctionId) -> String {
+    let function = &program.functions[id.index()];
+    let ty = |value: Value| c_type(function.values.ty(value));
+    let results = &function.body.results;
+    let params = function.body.params.iter().map(|&param| format!("{} {param}", ty(param)));
+    let further = results.iter().enumerate().skip(1).map(|(at, &result)| format!("{} *result{at}", ty(result)));
+    let list = params.chain(further).join(", ");
+    let returned = results.first().map_or("void", |&first| ty(first));
+    format!(
+        "SAC_HIDDEN {returned} {}({})",
+        text::function_name(program, id),
+        if list.is_empty() { "void" } else { &list }
+    )
+}

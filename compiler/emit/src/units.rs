@@ -1,0 +1,79 @@
+//! Shares the C functions out among files, each with the declarations that it needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use saccade_ir::Program;
+
+use crate::{Unit, text, vector};
+
+/// Below this many bytes of C, starting another compiler costs more than it saves.
+const SMALLEST_UNIT: usize = 6000;
+
+/// One C function, with what must precede it.
+#[derive(Default)]
+pub struct Definition {
+    pub code: String,
+    pub needs: Needs,
+    pub has_loop: bool,
+}
+
+#[derive(Default)]
+pub struct Needs {
+    pub headers: BTreeSet<String>,
+    /// Prototypes and types; equal ones are written once.
+    pub declarations: BTreeSet<String>,
+    /// The global variables, with their C types.
+    pub globals: BTreeMap<String, &'static str>,
+    pub vectors: vector::Library,
+}
+
+pub fn assemble(program: &Program, mut definitions: Vec<Definition>, most_units: usize) -> Vec<Unit> {
+    definitions.push(entry_point(program, &definitions));
+    let total: usize = definitions.iter().map(|definition| definition.code.len()).sum();
+    let mut groups: Vec<Vec<usize>> = vec![Vec::new(); (total / SMALLEST_UNIT).clamp(1, most_units)];
+    let mut sizes = vec![0; groups.len()];
+    for (at, definition) in definitions.iter().enumerate().sorted_by_key(|pair| std::cmp::Reverse(pair.1.code.len())) {
+        let lightest = sizes.iter().position_min().expect("there is a unit");
+        sizes[lightest] += definition.code.len();
+        groups[lightest].push(at);
+    }
+    let members = |group: &Vec<usize>| group.iter().sorted().map(|&at| &definitions[at]).collect_vec();
+    groups.iter().filter(|group| !group.is_empty()).map(|group| unit(&members(group))).collect()
+}
+
+fn unit(definitions: &[&Definition]) -> Unit {
+    let needs = || definitions.iter().map(|definition| &definition.needs);
+    let mut source = String::from("#include \"saccade_support.h\"\n");
+    for header in needs().flat_map(|needs| &needs.headers).unique() {
+        source += &format!("#include {header}\n");
+    }
+    source += &vector::Library::merged(needs().map(|needs| &needs.vectors)).declarations();
+    for (name, ty) in needs().flat_map(|needs| &needs.globals).unique() {
+        source += &format!("extern SAC_HIDDEN {ty} {name};\n");
+    }
+    for declaration in needs().flat_map(|needs| &needs.declarations).unique() {
+        source += &format!("{declaration}\n");
+    }
+    for definition in definitions {
+        source += &format!("\n{}", definition.code);
+    }
+    Unit { source, cold: definitions.iter().all(|definition| !definition.has_loop) }
+}
+
+/// The global variables, and a `main` that releases them after the program.
+fn entry_point(program: &Program, definitions: &[Definition]) -> Definition {
+    let globals: BTreeMap<_, _> = definitions.iter().flat_map(|definition| &definition.needs.globals).collect();
+    let mut code = globals.iter().map(|(name, ty)| format!("SAC_HIDDEN {ty} {name};\n")).join("");
+    if let Some(entry) = program.entry {
+        let entry = text::function_name(program, entry);
+        let counted = globals.iter().filter(|global| **global.1 == "sac_array");
+        let releases = counted.rev().map(|(name, _)| format!("    sac_release({name});\n")).join("");
+        code += &format!(
+            "SAC_HIDDEN int32_t {entry}(void);\n\n\
+             static int32_t sac_program(void) {{\n    int32_t status = {entry}();\n{releases}    return status;\n}}\n\n\
+             int main(int argc, char **argv) {{\n    return sac_run(argc, argv, sac_program);\n}}\n"
+        );
+    }
+    Definition { code, ..Definition::default() }
+}

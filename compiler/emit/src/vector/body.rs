@@ -1,0 +1,239 @@
+//! The statements of a sweep's body, for some vectors at once.
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use saccade_ir::*;
+
+use super::lanes::{Class, Lanes, UNIFORM};
+use crate::function::{Emitter, put};
+use crate::text::literal;
+
+pub struct Body<'b, 'a> {
+    pub emitter: &'b mut Emitter<'a>,
+    pub values: &'a Values,
+    pub lanes: &'b Lanes,
+    sweep: &'b Sweep,
+    id: usize,
+    totals: &'b [Value],
+    /// How many vectors each varying value has; `v7_0` is the first of `v7`.
+    pub copies: usize,
+    /// The variables that say which lanes are active, unless all are.
+    pub mask: Option<String>,
+    /// Some statement jumps to the scalar copy.
+    pub can_leave: bool,
+    used: FxHashSet<Value>,
+}
+
+impl<'b, 'a> Body<'b, 'a> {
+    pub fn new(
+        emitter: &'b mut Emitter<'a>,
+        lanes: &'b Lanes,
+        sweep: &'b Sweep,
+        id: usize,
+        totals: &'b [Value],
+    ) -> Self {
+        let mut used = FxHashSet::default();
+        sweep.fast.for_each_use(&mut |value| _ = used.insert(value));
+        let values = emitter.values;
+        Self { emitter, values, lanes, sweep, id, totals, copies: sweep.unroll, mask: None, can_leave: false, used }
+    }
+
+    fn folds(&self) -> Vec<(Value, BinaryOp, Scalar)> {
+        self.totals
+            .iter()
+            .zip(&self.sweep.folds)
+            .map(|(&total, fold)| (total, fold.0, self.values.element(total)))
+            .collect()
+    }
+
+    pub fn start_folds(&mut self) {
+        for (total, op, scalar) in self.folds() {
+            let identity = literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
+            for copy in 0..self.sweep.unroll {
+                put!(self.emitter, "{} {total}_{copy} = {};", self.vector_type(scalar), self.splat(scalar, &identity));
+            }
+        }
+    }
+
+    pub fn finish_folds(&mut self) {
+        for (total, op, scalar) in self.folds() {
+            for copy in 1..self.sweep.unroll {
+                let sum = self.operate(op, scalar, &format!("{total}_0"), &format!("{total}_{copy}"));
+                put!(self.emitter, "{total}_0 = {sum};");
+            }
+            for lane in 0..self.lanes.count {
+                let element = format!("{}{total}_0[{lane}]", if scalar == Scalar::Bool { "(bool)" } else { "" });
+                self.emitter.accumulate(op, total, &element);
+            }
+        }
+    }
+
+    /// One turn of the loop.
+    pub fn step(&mut self, copies: usize) {
+        self.copies = copies;
+        let fast = &self.sweep.fast;
+        self.emitter.define(fast.params[0], &format!("at{}", self.id));
+        self.statements(fast);
+        for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
+            for copy in 0..copies {
+                let sum = self.operate(op, scalar, &format!("{total}_{copy}"), &self.vector(element, copy));
+                put!(self.emitter, "{total}_{copy} = {sum};");
+            }
+        }
+    }
+
+    pub fn leave_if(&mut self, condition: &str) {
+        self.can_leave = true;
+        put!(self.emitter, "if (SAC_UNLIKELY({condition})) goto scalar{};", self.id);
+    }
+
+    fn statements(&mut self, region: &Region) {
+        for statement in &region.statements {
+            let results = &statement.results[..];
+            match &statement.op {
+                Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index))
+                    if self.lanes.class(results[0]) == Class::Varying =>
+                {
+                    self.load(*array, index, results[0]);
+                }
+                Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => self.varying(expr, results[0]),
+                Op::Pure(expr) => {
+                    self.emitter.statement(statement);
+                    self.confirm(expr, results[0]);
+                }
+                Op::Memory(Memory::Store(buffer, index, value)) => self.store(*buffer, index, *value),
+                Op::Check(check) => self.check(check.condition),
+                Op::If { condition, then, otherwise } if self.lanes.class(*condition) == UNIFORM => {
+                    results.iter().for_each(|&result| self.declare(result));
+                    put!(self.emitter, "if ({}) {{", self.emitter.value(*condition));
+                    self.yield_to(then, results);
+                    self.emitter.line("} else {");
+                    self.yield_to(otherwise, results);
+                    self.emitter.line("}");
+                }
+                Op::If { condition, then, otherwise } => self.masked_branch(*condition, [then, otherwise], results),
+                Op::While { inits, body } if self.lanes.class(results[0]) != UNIFORM => {
+                    self.masked_loop(inits, body, results)
+                }
+                Op::While { inits, body } => self.repeat(None, inits, body, results),
+                Op::For { axis, inits, body } => self.repeat(Some(*axis), inits, body, results),
+                _ => self.emitter.statement(statement),
+            }
+        }
+    }
+
+    fn declare(&mut self, value: Value) {
+        if self.lanes.class(value) != Class::Varying {
+            return self.emitter.declare(&[value]);
+        }
+        let names = (0..self.copies).map(|copy| format!("{value}_{copy} = {{0}}")).join(", ");
+        put!(self.emitter, "{} {names};", self.vector_type(self.values.element(value)));
+    }
+
+    fn assign(&mut self, to: &[Value], from: &[Value]) {
+        for (&to, &from) in to.iter().zip(from) {
+            if self.lanes.class(to) == Class::Varying {
+                (0..self.copies).for_each(|copy| put!(self.emitter, "{to}_{copy} = {};", self.vector(from, copy)));
+            } else {
+                put!(self.emitter, "{to} = {};", self.emitter.value(from));
+            }
+        }
+    }
+
+    fn bind(&mut self, to: &[Value], from: &[Value]) {
+        to.iter().for_each(|&value| self.declare(value));
+        self.assign(to, from);
+    }
+
+    fn yield_to(&mut self, region: &Region, results: &[Value]) {
+        self.statements(region);
+        self.assign(results, &region.results);
+    }
+
+    fn repeat(&mut self, axis: Option<Axis>, inits: &[Value], body: &Region, results: &[Value]) {
+        self.bind(results, inits);
+        let carried = self.emitter.loop_head(axis, body, results);
+        self.bind(carried, results);
+        self.yield_to(body, results);
+        self.emitter.line("}");
+    }
+
+    /// The active lanes in which `condition` has this value.
+    fn active_where(&self, condition: Value, truth: bool, copy: usize) -> String {
+        let outer = self.mask.as_ref().map_or(String::new(), |mask| format!("{mask}_{copy} & "));
+        format!("({outer}{}{})", if truth { "" } else { "~" }, self.vector(condition, copy))
+    }
+
+    fn any(&mut self, masks: impl Fn(&Self, usize) -> String) -> String {
+        let function = self.emitter.out.needs.vectors.helper("any", self.lanes.mask, self.lanes.count);
+        format!("{function}({})", (0..self.copies).map(|copy| masks(self, copy)).join(" | "))
+    }
+
+    fn check(&mut self, condition: Value) {
+        let fails = match self.lanes.class(condition) {
+            Class::Varying => self.any(|this, copy| this.active_where(condition, false, copy)),
+            Class::Stride(_) => format!("!{}", self.emitter.value(condition)),
+        };
+        self.leave_if(&fails);
+    }
+
+    fn new_mask(&mut self, condition: Value, truth: bool) -> String {
+        let mask = format!("mask{}", self.emitter.label());
+        for copy in 0..self.copies {
+            let lanes = self.active_where(condition, truth, copy);
+            put!(self.emitter, "{} {mask}_{copy} = {lanes};", self.vector_type(Scalar::Bool));
+        }
+        mask
+    }
+
+    fn under_mask(&mut self, mask: &str, region: &Region) {
+        let outer = self.mask.replace(mask.to_owned());
+        self.statements(region);
+        self.mask = outer;
+    }
+
+    /// Changes `to` in the lanes of `mask`.
+    fn merge(&mut self, mask: &str, to: Value, from: Value) {
+        for copy in 0..self.copies {
+            let (lanes, old) = (format!("{mask}_{copy}"), format!("{to}_{copy}"));
+            put!(
+                self.emitter,
+                "{old} = {};",
+                self.blend(self.values.element(to), &lanes, &self.vector(from, copy), &old)
+            );
+        }
+    }
+
+    /// A branch is skipped when no lane takes it: what is the same in all lanes is safe only if one does.
+    fn masked_branch(&mut self, condition: Value, branches: [&Region; 2], results: &[Value]) {
+        results.iter().for_each(|&result| self.declare(result));
+        for (region, truth) in branches.into_iter().zip([true, false]) {
+            let mask = self.new_mask(condition, truth);
+            let test = if region.statements.is_empty() {
+                "1".to_owned()
+            } else {
+                self.any(|_, copy| format!("{mask}_{copy}"))
+            };
+            put!(self.emitter, "if ({test}) {{");
+            self.under_mask(&mask, region);
+            results.iter().zip(&region.results).for_each(|(&result, &value)| self.merge(&mask, result, value));
+            self.emitter.line("}");
+        }
+    }
+
+    /// Runs until no lane goes on. A lane that has finished keeps only the values that are read after the loop;
+    /// its others run on idly, as every check, load and division heeds the mask.
+    fn masked_loop(&mut self, inits: &[Value], body: &Region, results: &[Value]) {
+        self.bind(results, inits);
+        let mask = self.new_mask(results[0], true);
+        let test = self.any(|_, copy| format!("{mask}_{copy}"));
+        put!(self.emitter, "while ({test}) {{");
+        self.bind(&body.params, results);
+        self.under_mask(&mask, body);
+        for (&result, &next) in results.iter().zip(&body.results) {
+            if self.used.contains(&result) { self.merge(&mask, result, next) } else { self.assign(&[result], &[next]) }
+        }
+        (0..self.copies).for_each(|copy| put!(self.emitter, "{mask}_{copy} &= {}_{copy};", results[0]));
+        self.emitter.line("}");
+    }
+}

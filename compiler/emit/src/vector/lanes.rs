@@ -1,0 +1,146 @@
+//! How each value of a sweep's body varies across the lanes.
+
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+/// With a shorter period, most vectors would hold its end.
+const SHORTEST_PERIOD: i64 = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    /// An `Index` that grows by this much from lane to lane, or with 0 any value that is the same in all.
+    /// A scalar variable holds the first lane.
+    Stride(i64),
+    Varying,
+}
+
+pub const UNIFORM: Class = Class::Stride(0);
+
+impl Class {
+    fn join(self, other: Self) -> Self {
+        if self == other { self } else { Self::Varying }
+    }
+}
+
+pub struct Lanes {
+    classes: FxHashMap<Value, Class>,
+    /// As many as the widest varying type has in a register.
+    pub count: usize,
+    /// The integer type whose vectors hold `bool`s, as all ones or zero.
+    pub mask: Scalar,
+}
+
+impl Lanes {
+    pub fn of(sweep: &Sweep, values: &Values, vector_bytes: usize) -> Self {
+        let mut lanes = Self { classes: FxHashMap::default(), count: 0, mask: Scalar::I32 };
+        lanes.classes.insert(sweep.fast.params[0], Class::Stride(1));
+        lanes.region(&sweep.fast, values);
+        let mut vectors: Vec<_> = lanes.classes.keys().copied().filter(|&v| lanes.class(v) == Class::Varying).collect();
+        vectors.extend(&sweep.fast.results);
+        sweep.fast.walk(&mut |statement| match &statement.op {
+            Op::Memory(Memory::Store(_, _, stored)) => vectors.push(*stored),
+            Op::Pure(Expr::Binary(_, a, _)) if lanes.class(statement.results[0]) == Class::Varying => vectors.push(*a),
+            _ => {}
+        });
+        if vectors.iter().any(|&value| values.element(value).bytes() == 8) {
+            lanes.mask = Scalar::I64;
+        }
+        lanes.count = vector_bytes / lanes.mask.bytes();
+        lanes
+    }
+
+    pub fn class(&self, value: Value) -> Class {
+        self.classes.get(&value).copied().unwrap_or(UNIFORM)
+    }
+
+    fn region(&mut self, region: &Region, values: &Values) {
+        for statement in &region.statements {
+            let results = &statement.results;
+            match &statement.op {
+                Op::Pure(expr) => self.set(results[0], self.expr(expr, values)),
+                Op::Memory(Memory::Load(_, index)) => self.set(results[0], self.uniform_if_all_are(index)),
+                Op::If { condition, then, otherwise } => {
+                    self.region(then, values);
+                    self.region(otherwise, values);
+                    for (at, &result) in results.iter().enumerate() {
+                        self.set(result, self.chosen(*condition, then.results[at], otherwise.results[at]));
+                    }
+                }
+                Op::For { inits, body, .. } => self.carried(inits, &body.params[1..], body, results, values, false),
+                Op::While { inits, body } => self.carried(inits, &body.params, body, results, values, true),
+                Op::Check(_) | Op::Memory(Memory::Store(..)) => {}
+                op => unreachable!("a sweep cannot hold {op:?}"),
+            }
+        }
+    }
+
+    fn set(&mut self, value: Value, class: Class) {
+        self.classes.insert(value, class);
+    }
+
+    fn uniform_if_all_are(&self, operands: &[Value]) -> Class {
+        operands.iter().fold(UNIFORM, |class, &operand| class.join(self.class(operand)))
+    }
+
+    fn chosen(&self, condition: Value, a: Value, b: Value) -> Class {
+        if self.class(condition) == UNIFORM { self.class(a).join(self.class(b)) } else { Class::Varying }
+    }
+
+    fn carried(
+        &mut self,
+        inits: &[Value],
+        params: &[Value],
+        body: &Region,
+        results: &[Value],
+        values: &Values,
+        tests: bool,
+    ) {
+        for (&param, &init) in params.iter().zip(inits) {
+            // What an earlier visit found is kept, so that nested loops are not visited exponentially often.
+            let earlier = self.classes.get(&param).copied();
+            self.set(param, earlier.map_or(self.class(init), |class| class.join(self.class(init))));
+        }
+        loop {
+            self.region(body, values);
+            let before: Vec<_> = params.iter().map(|&param| self.class(param)).collect();
+            let mut after: Vec<_> =
+                before.iter().zip(&body.results).map(|(class, &next)| class.join(self.class(next))).collect();
+            if tests && after[0] == Class::Varying {
+                after.fill(Class::Varying);
+            }
+            params.iter().chain(results).zip(after.iter().cycle()).for_each(|(&value, &class)| self.set(value, class));
+            if before == after {
+                return;
+            }
+        }
+    }
+
+    fn expr(&self, expr: &Expr, values: &Values) -> Class {
+        let strides = |value: Value| matches!(self.class(value), Class::Stride(stride) if stride != 0);
+        let has_long_period = |a: Value, b: Value| {
+            matches!(self.class(a), Class::Stride(1 | -1))
+                && self.class(b) == UNIFORM
+                && values.as_integer(b).is_none_or(|period| period >= SHORTEST_PERIOD)
+        };
+        match *expr {
+            Expr::Affine(ref form) => {
+                form.terms.iter().fold(UNIFORM, |sum, &(atom, factor)| match (sum, self.class(atom)) {
+                    (Class::Stride(sum), Class::Stride(stride)) => {
+                        Class::Stride(sum.wrapping_add(stride.wrapping_mul(factor)))
+                    }
+                    _ => Class::Varying,
+                })
+            }
+            Expr::Unary(UnaryOp::Wrap, a) if matches!(self.class(a), Class::Stride(-64..=64)) => self.class(a),
+            Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, a) if strides(a) => UNIFORM,
+            Expr::Binary(BinaryOp::Mod, a, b) if has_long_period(a, b) => self.class(a),
+            Expr::Binary(BinaryOp::Div, a, b) if has_long_period(a, b) => UNIFORM,
+            Expr::Select(condition, a, b) => self.chosen(condition, a, b),
+            _ => {
+                let mut operands = Vec::new();
+                expr.for_each_operand(|operand| operands.push(operand));
+                self.uniform_if_all_are(&operands)
+            }
+        }
+    }
+}

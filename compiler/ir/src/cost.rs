@@ -1,0 +1,54 @@
+//! Rough costs, in cycles, for the passes' decisions.
+
+use crate::*;
+
+impl Expr {
+    pub fn cycles(&self, values: &Values) -> u64 {
+        match self {
+            Self::Math("sqrt", _) => 8,
+            Self::Math("floor" | "ceil" | "copysign", _) => 1,
+            Self::Math(..) => 24,
+            Self::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, _, divisor) => {
+                if values.as_integer(*divisor).is_some() { 3 } else { 6 }
+            }
+            Self::Pack(elements) => elements.len() as u64,
+            Self::Unary(..) | Self::Binary(..) | Self::Select(..) | Self::Sel(..) | Self::Update(..) => 1,
+            Self::Convert(to, from) => u64::from(to.is_real() || values.element(*from).is_real()),
+            Self::Literal(_) | Self::Affine(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined => 0,
+            Self::Slice(..) | Self::Reshape(_) => 0,
+        }
+    }
+}
+
+impl Region {
+    /// The cost of running each expression once.
+    pub fn cycles(&self, values: &Values) -> u64 {
+        let mut cycles = 0;
+        self.walk(&mut |statement| {
+            if let Op::Pure(expr) = &statement.op {
+                cycles += expr.cycles(values);
+            }
+        });
+        cycles
+    }
+
+    pub fn has_loop(&self) -> bool {
+        self.any(&|statement| statement.op.is_loop())
+    }
+
+    pub fn has_call(&self) -> bool {
+        self.any(&|statement| matches!(statement.op, Op::Call { .. } | Op::External(_)))
+    }
+}
+
+impl Values {
+    /// The number of indices of an axis, if it is a constant.
+    pub fn static_length(&self, axis: Axis) -> Option<i64> {
+        (self.affine(axis.upper) - self.affine(axis.lower)).as_constant().map(|length| length.max(0))
+    }
+
+    /// The number of indices of a box, if it is a constant.
+    pub fn static_volume(&self, axes: &[Axis]) -> Option<i64> {
+        axes.iter().try_fold(1i64, |volume, &axis| Some(volume.saturating_mul(self.static_length(axis)?)))
+    }
+}

@@ -1,0 +1,103 @@
+//! Which of some loop indices each value of a loop's body depends on, and how selections move with them.
+
+use rustc_hash::FxHashMap;
+
+use crate::*;
+
+/// For each value, a set of the chosen indices: bit `k` stands for the `k`th. Those past 63 share the last bit.
+pub struct Dependence<'a> {
+    values: &'a Values,
+    indices: Vec<Value>,
+    masks: FxHashMap<Value, u64>,
+}
+
+/// How the element that a selection reads moves when one index grows by one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Invariant,
+    /// To a neighbour in memory, but for a few indices.
+    Contiguous,
+    Scattered,
+}
+
+impl<'a> Dependence<'a> {
+    /// `indices` are parameters of `body`, or of loops within it.
+    pub fn of(body: &Region, indices: &[Value], values: &'a Values) -> Self {
+        let masks = indices.iter().enumerate().map(|(at, &index)| (index, Self::bit(at))).collect();
+        let mut dependence = Self { values, indices: indices.to_vec(), masks };
+        body.walk(&mut |statement| dependence.visit(statement));
+        dependence
+    }
+
+    pub fn bit(position: usize) -> u64 {
+        1 << position.min(63)
+    }
+
+    pub fn mask(&self, value: Value) -> u64 {
+        self.masks.get(&value).copied().unwrap_or(0)
+    }
+
+    /// What anything in the statement depends on, its own loops' indices apart.
+    pub fn mask_of_uses(&self, statement: &Statement) -> u64 {
+        let mut own = 0;
+        statement.walk(&mut |inner| {
+            let params = inner.op.regions().flat_map(|region| &region.params);
+            own |= params
+                .filter_map(|param| self.indices.iter().position(|index| index == param))
+                .fold(0, |own, at| own | Self::bit(at));
+        });
+        let mut mask = 0;
+        statement.for_each_use(&mut |value| mask |= self.mask(value));
+        mask & !own
+    }
+
+    fn visit(&mut self, statement: &Statement) {
+        let mask = self.mask_of_uses(statement);
+        let axes = match &statement.op {
+            Op::With(with) => &with.axes[..],
+            Op::For { axis, .. } => std::slice::from_ref(axis),
+            _ => &[],
+        };
+        for (number, region) in statement.op.regions().enumerate() {
+            for (at, &param) in region.params.iter().enumerate() {
+                let axis = axes.get(at).filter(|_| number == 0);
+                let mask = axis.map_or(mask, |axis| self.mask(axis.lower) | self.mask(axis.upper));
+                *self.masks.entry(param).or_default() |= mask;
+            }
+        }
+        self.masks.extend(statement.results.iter().map(|&result| (result, mask)));
+    }
+
+    pub fn access(&self, array: Value, subscripts: &[Value], position: usize) -> Access {
+        let moves = |value: &Value| self.mask(*value) & Self::bit(position) != 0;
+        let (last, leading) = subscripts.split_last().expect("a selection has an index");
+        if moves(&array) || leading.iter().any(moves) {
+            Access::Scattered
+        } else if !moves(last) {
+            Access::Invariant
+        } else if self.has_unit_step(*last, position, 8) {
+            Access::Contiguous
+        } else {
+            Access::Scattered
+        }
+    }
+
+    fn has_unit_step(&self, subscript: Value, position: usize, depth: u32) -> bool {
+        let moves = |value: Value| self.mask(value) & Self::bit(position) != 0;
+        let form = self.values.affine(subscript);
+        let moving: Vec<_> = form.terms.iter().filter(|term| moves(term.0)).collect();
+        let [&(atom, 1 | -1)] = moving[..] else { return false };
+        let follows = |operand: Value| depth > 0 && self.has_unit_step(operand, position, depth - 1);
+        match self.values.definition(atom) {
+            None => atom == self.indices[position],
+            Some(&Expr::Unary(UnaryOp::Wrap, a)) => follows(a),
+            Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, a, period)) => {
+                follows(a) && !moves(period) && self.values.as_integer(period).is_none_or(|period| period >= 16)
+            }
+            Some(&(Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b) | Expr::Select(_, a, b))) => {
+                [a, b].into_iter().all(|operand| !moves(operand) || follows(operand))
+            }
+            Some(_) => false,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The register tile: some rows of some vectors, folded over one stretch.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use super::tiles::{Column, Product};
+use crate::blocks::index_at;
+use crate::lowering::Lowering;
+
+const CACHE_LINE: usize = 64;
+
+/// Packed buffers, and the position of a tile's operands in them.
+type Packed<'b> = (&'b [Value], Value);
+
+impl<'a> Lowering<'a> {
+    /// A whole tile goes straight to the totals. One at an edge goes through a buffer, of which a part is kept.
+    pub fn register_tile(
+        &mut self,
+        product: &Product<'_, 'a>,
+        left: Packed,
+        right: Packed,
+        row: Value,
+        column: &Column,
+        stretch: Axis,
+    ) {
+        let (height, element) = (product.blocking.rows, product.contraction.element);
+        let builder = self.builder();
+        let is_first = builder.non_negative(-builder.affine(stretch.lower));
+        let end_row = builder.plus(row, height);
+        let has_rows = builder.binary(BinaryOp::Le, end_row, product.row_count);
+        let has_lanes =
+            builder.non_negative(builder.affine(column.part.upper) - builder.affine(column.part.lower) - product.width);
+        let is_whole = builder.and(has_rows, has_lanes);
+        let turns = builder.sub(stretch.upper, stretch.lower);
+        self.choose(is_whole, |this, is_whole| {
+            if is_whole {
+                let builder = this.builder();
+                let rows = (0..height).map(|offset| builder.plus(row, offset)).collect_vec();
+                let rows = rows.into_iter().map(|row| index_at(builder, row, &product.row_axes)).collect_vec();
+                this.prefetch_totals(product, &rows, column);
+                this.kernel(product, left, right, turns, &|this, offset, lane, total| {
+                    let last = this.builder().add(column.part.lower, lane);
+                    this.add_to_total(product, &product.index(&rows[offset as usize], column, last), is_first, total);
+                });
+                return Vec::new();
+            }
+            let extents = vec![this.builder().index(height), this.builder().index(product.width)];
+            let tile = this.scratch(element, extents);
+            this.kernel(product, left, right, turns, &|this, offset, lane, total| {
+                let offset = this.builder().index(offset);
+                this.store(tile, vec![offset, lane], total);
+            });
+            let rows = Axis { lower: row, upper: this.builder().min(end_row, product.row_count) };
+            this.each(rows, |this, own_row| {
+                let index = index_at(this.builder(), own_row, &product.row_axes);
+                this.sweep(column.part, product.last_axis, Vec::new(), 1, false, &|this, last| {
+                    let place = vec![this.builder().sub(own_row, row), this.builder().sub(last, column.part.lower)];
+                    let total = this.load(tile, place);
+                    this.add_to_total(product, &product.index(&index, column, last), is_first, total);
+                    Vec::new()
+                });
+            });
+            Vec::new()
+        });
+    }
+
+    fn prefetch_totals(&mut self, product: &Product<'_, 'a>, rows: &[Vec<Value>], column: &Column) {
+        let lanes =
+            (0..product.width).step_by(CACHE_LINE / product.contraction.element.bytes()).chain([product.width - 1]);
+        for (row, lane) in rows.iter().cartesian_product(lanes) {
+            let last = self.builder().plus(column.part.lower, lane);
+            let place = product.total_at(&product.index(row, column, last));
+            self.builder().push(Op::Memory(Memory::Prefetch(product.totals.buffer, place)), Vec::new());
+        }
+    }
+
+    fn add_to_total(&mut self, product: &Product<'_, 'a>, index: &[Value], is_first: Value, part: Value) {
+        let (op, place) = (product.contraction.op, product.total_at(index));
+        let total = self.choose(is_first, |this, is_first| {
+            let earlier = if is_first { product.start } else { Some(this.load(product.totals.buffer, place.clone())) };
+            vec![earlier.map_or(part, |earlier| this.builder().binary(op, earlier, part))]
+        });
+        self.store(product.totals.buffer, place, total[0]);
+    }
+
+    /// `keep` gets each row's number, the lane, and their fold.
+    fn kernel(
+        &mut self,
+        product: &Product<'_, 'a>,
+        left: Packed,
+        right: Packed,
+        turns: Value,
+        keep: &dyn Fn(&mut Self, i64, Value, Value),
+    ) {
+        let (contraction, blocking) = (product.contraction, product.blocking);
+        let builder = self.builder();
+        let width = builder.index(product.width);
+        let (lanes, turns) = (builder.axis_to(width), builder.axis_to(turns));
+        let identity =
+            Literal::identity(contraction.op, contraction.element).expect("a fold's operator has an identity");
+        let identities = vec![builder.literal(identity); blocking.rows as usize];
+        let fast = self.over(&[lanes], |this, lane| {
+            let totals = this.repeat(turns, identities, |this, turn, totals| {
+                let operands =
+                    right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, turn, lane[0]])).collect_vec();
+                this.copier.bind_all(&contraction.right, &operands);
+                let row = |(offset, total)| {
+                    let row = this.builder().plus(left.1, offset);
+                    let operands = left.0.iter().map(|&buffer| this.load(buffer, vec![row, turn])).collect_vec();
+                    this.copier.bind_all(&contraction.left, &operands);
+                    contraction.kernel.iter().for_each(|statement| this.copy(statement));
+                    let element = this.copier.value(contraction.fold.body.results[0]);
+                    this.builder().binary(contraction.op, total, element)
+                };
+                (0..).zip(totals).map(row).collect()
+            });
+            (0..).zip(totals).for_each(|(offset, total)| keep(this, offset, lane[0], total));
+            Vec::new()
+        });
+        let (general, folds, unroll) = (Region::default(), Vec::new(), blocking.vectors as usize);
+        let sweep =
+            Sweep { axis: lanes, interior: lanes, general, fast, folds, unroll, whole_steps: true, repeatable: false };
+        self.builder().push(Op::Sweep(Box::new(sweep)), Vec::new());
+    }
+}

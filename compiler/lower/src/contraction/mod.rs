@@ -1,0 +1,132 @@
+//! Contractions: folds whose operands each ignore some axes of the result.
+//!
+//!     { [i,j] -> sum({ [p] -> a[i,p] * b[p,j] }) }       { [i,j] -> minval({ [p] -> f(a[i,p]) + b[j,p] }) }
+//!
+//! The axes that only the left operands depend on are the *rows*, those of only the right ones the *columns*, and
+//! the rest the *batch*. Operands are computed, with their checks, as they are packed; what joins them must be plain
+//! arithmetic. Any operator that a fold knows will do, and the fold may have several axes.
+
+mod kernel;
+mod packing;
+mod tiles;
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use crate::schedule::fits_lanes;
+
+/// More packed operands on a side would not leave registers for a tile.
+const MOST_OPERANDS: usize = 3;
+
+pub struct Contraction<'a> {
+    /// The statement of the fold, in the with-loop's body.
+    pub statement: &'a Statement,
+    pub fold: &'a With,
+    pub op: BinaryOp,
+    pub start: Value,
+    pub element: Scalar,
+    /// The size of the widest scalar that the register tile works on.
+    pub widest: usize,
+    pub rows: Vec<usize>,
+    /// The last of them is the with-loop's last axis.
+    pub columns: Vec<usize>,
+    pub batch: Vec<usize>,
+    /// The values that are packed.
+    pub left: Vec<Value>,
+    pub right: Vec<Value>,
+    /// The statements that compute them, in order.
+    pub left_code: Vec<&'a Statement>,
+    pub right_code: Vec<&'a Statement>,
+    /// The statements that join them.
+    pub kernel: Vec<&'a Statement>,
+    /// Whether the right operands lie along the last axis in memory.
+    pub right_is_contiguous: bool,
+}
+
+impl<'a> Contraction<'a> {
+    pub fn find(with: &'a With, values: &'a Values) -> Result<Self, &'static str> {
+        let body = &with.body;
+        let is_scalar_array = |at: usize| with.outputs[at].is_array() && !values.ty(body.results[at]).is_counted();
+        if with.axes.len() < 2 || with.axes.len() > 32 || !(0..with.outputs.len()).all(is_scalar_array) {
+            return Err("it is not an array of scalars of rank two or more");
+        }
+        let has_loop = |statement: &Statement| statement.op.is_loop() || statement.op.regions().any(Region::has_loop);
+        let Ok((position, statement)) =
+            body.statements.iter().enumerate().filter(|pair| has_loop(pair.1)).exactly_one()
+        else {
+            return Err("its body has not exactly one loop");
+        };
+        let Op::With(fold) = &statement.op else { return Err("its inner loop is no fold") };
+        let [Output::Fold(op, start)] = fold.outputs[..] else { return Err("its inner loop is not one fold") };
+        let dependence = Dependence::of(body, &body.params, values);
+        if fold.body.has_loop()
+            || fold.axes.iter().any(|axis| dependence.mask(axis.lower) | dependence.mask(axis.upper) != 0)
+        {
+            return Err("its fold is not over a fixed box");
+        }
+        let defined = body.defined();
+        if fold.axes.iter().any(|axis| defined.contains(&axis.lower) || defined.contains(&axis.upper)) {
+            return Err("its fold is not over a fixed box");
+        }
+        fits_lanes(body, values, &|_| false)?;
+
+        let last = with.axes.len() - 1;
+        let (mut left_mask, mut right_mask, mut right_is_contiguous) = (0, 0, true);
+        fold.body.walk(&mut |statement| {
+            if let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op {
+                let mask = dependence.mask(statement.results[0]);
+                *(if mask & Dependence::bit(last) == 0 { &mut left_mask } else { &mut right_mask }) |= mask;
+                right_is_contiguous &= dependence.access(*array, subscripts, last) != Access::Scattered;
+            }
+        });
+        let (row_mask, column_mask) = (left_mask & !right_mask, right_mask & !left_mask);
+        if row_mask == 0 || column_mask == 0 {
+            return Err("its operands do not each ignore an axis");
+        }
+        let axes_in = |mask: u64| (0..=last).filter(|&axis| mask & Dependence::bit(axis) != 0).collect_vec();
+
+        let before = || body.statements[..position].iter();
+        let ignoring = |mask: u64| {
+            before().chain(&fold.body.statements).filter(|code| dependence.mask_of_uses(code) & mask == 0).collect_vec()
+        };
+        let is_joint = |mask: u64| mask & row_mask != 0 && mask & column_mask != 0;
+        let kernel = fold.body.statements.iter().filter(|code| is_joint(dependence.mask_of_uses(code))).collect_vec();
+        let is_arithmetic = |code: &&Statement| match code.op {
+            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => values.element(a).is_real(),
+            Op::Pure(Expr::Unary(..) | Expr::Binary(..) | Expr::Math(..) | Expr::Convert(..) | Expr::Select(..)) => {
+                true
+            }
+            _ => false,
+        };
+        let joined = kernel.iter().flat_map(|code| &code.results).copied().collect_vec();
+        let mut operands = Vec::new();
+        kernel.iter().for_each(|code| code.op.for_each_operand(|operand| operands.push(operand)));
+        let operands = operands.into_iter().unique().filter(|value| defined.contains(value) && !joined.contains(value));
+        let (left, right): (Vec<_>, Vec<_>) = operands.partition(|&value| dependence.mask(value) & column_mask == 0);
+        if !kernel.iter().all(is_arithmetic)
+            || !joined.contains(&fold.body.results[0])
+            || right.iter().any(|&value| is_joint(dependence.mask(value)))
+            || [&left, &right].iter().any(|side| !(1..=MOST_OPERANDS).contains(&side.len()))
+        {
+            return Err("its operands are not joined by plain arithmetic");
+        }
+        let sizes = joined.iter().chain(&left).chain(&right).map(|&value| values.element(value).bytes());
+        Ok(Self {
+            statement,
+            fold,
+            op,
+            start,
+            element: values.element(start),
+            widest: sizes.fold(4, usize::max),
+            rows: axes_in(row_mask),
+            columns: axes_in(column_mask),
+            batch: axes_in(!(row_mask | column_mask)),
+            left_code: ignoring(column_mask),
+            right_code: ignoring(row_mask),
+            left,
+            right,
+            kernel,
+            right_is_contiguous,
+        })
+    }
+}

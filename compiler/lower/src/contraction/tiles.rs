@@ -1,0 +1,337 @@
+//! The loops around a contraction's register tile, after Goto and van de Geijn's layering for matrix products.
+//!
+//!     for each panel of columns, and each stretch of the fold:
+//!         all threads pack the right operands                  (shared; for the last-level cache)
+//!         each thread takes a block of rows, and packs its left operands     (for its second-level cache)
+//!             for each column of tiles, for each tile in it: the kernel
+//!             after the last stretch: what the body does with the fold's result
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use super::Contraction;
+use crate::blocks::{divide_up, index_at, piece, volume};
+use crate::lowering::{Destination, Lowering};
+use crate::nest::{Job, Sink};
+use crate::schedule::{Blocking, Setting};
+
+/// With fewer products than this, packing costs more than it saves.
+const LEAST_PRODUCTS: i64 = 12_000;
+/// Blocks are also cut along the columns until there are this many, or they are this many elements wide.
+const ENOUGH_BLOCKS: i64 = 64;
+const NARROWEST_BLOCK: i64 = 1024;
+
+/// A contraction at one index of its batch.
+pub struct Product<'p, 'a> {
+    pub job: &'p Job<'p, 'a>,
+    pub contraction: &'p Contraction<'a>,
+    pub blocking: Blocking,
+    /// The number of elements in a row of the register tile.
+    pub width: i64,
+    pub batch: Vec<Value>,
+    pub row_axes: Vec<Axis>,
+    pub row_count: Value,
+    /// A column of tiles is a part of the last axis, at one index of the other column axes.
+    pub outer_column_axes: Vec<Axis>,
+    pub last_axis: Axis,
+    pub tiles_per_row: Value,
+    pub fold_axes: Vec<Axis>,
+    /// Holds the folds' results.
+    pub totals: Destination,
+    /// What the first stretch starts from; any other start value joins at the end.
+    pub start: Option<Value>,
+}
+
+/// One column of tiles.
+pub struct Column {
+    pub outer: Vec<Value>,
+    /// Its part of the last axis.
+    pub part: Axis,
+}
+
+impl Product<'_, '_> {
+    pub fn column(&self, builder: &mut Builder, number: Value) -> Column {
+        let position = match self.outer_column_axes[..] {
+            [] => vec![number, number],
+            _ => builder.unravel(number, &[number, self.tiles_per_row]),
+        };
+        let (width, length) = (builder.index(self.width), volume(builder, &[self.last_axis]));
+        let part = piece(builder, position[1], width, length);
+        let [lower, upper] = [part.lower, part.upper].map(|end| builder.add(self.last_axis.lower, end));
+        Column { outer: index_at(builder, position[0], &self.outer_column_axes), part: Axis { lower, upper } }
+    }
+
+    /// The with-loop's index at a row and a column.
+    pub fn index(&self, row: &[Value], column: &Column, last: Value) -> Vec<Value> {
+        let contraction = self.contraction;
+        let axes = contraction.batch.iter().chain(&contraction.rows).chain(&contraction.columns);
+        let values = self.batch.iter().chain(row).chain(&column.outer).copied().chain([last]);
+        axes.zip(values).sorted_by_key(|pair| pair.0).map(|pair| pair.1).collect()
+    }
+
+    pub fn total_at(&self, index: &[Value]) -> Vec<Value> {
+        [&self.totals.prefix, index].concat()
+    }
+}
+
+impl<'a> Lowering<'a> {
+    pub fn contraction_or_loops(&mut self, job: &Job<'_, 'a>, blocking: &Blocking) -> Vec<Value> {
+        let contraction = job.nest.contraction.as_ref().expect("only a contraction is packed");
+        let fold_axes = self.copier.axes(&contraction.fold.axes);
+        let width = blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
+        let tiny = self.settings.tiny_blocks;
+        let builder = self.builder();
+        let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
+        let (rows, columns) = (volume(builder, &pick(&contraction.rows)), volume(builder, &pick(&contraction.columns)));
+        let last = volume(builder, &job.axes[job.axes.len() - 1..]);
+        let lengths = fold_axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+        let depth = builder.product(&lengths);
+        let products = builder.product(&[rows, columns, depth]);
+        let least = [(rows, 4), (last, (width / 4).max(3)), (depth, 4), (products, LEAST_PRODUCTS)];
+        let least =
+            least.map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 2 } else { least }));
+        let inhabited = builder.is_inhabited(&fold_axes);
+        let pays = builder.all(least.into_iter().chain([inhabited]));
+        self.choose(pays, |this, pays| {
+            if pays {
+                this.within(Setting::Nested, |this| this.batches(job, contraction, *blocking, width, &fold_axes));
+                Vec::new()
+            } else {
+                this.loops(job, Vec::new())
+            }
+        })
+    }
+
+    fn batches(
+        &mut self,
+        job: &Job<'_, 'a>,
+        contraction: &Contraction<'a>,
+        blocking: Blocking,
+        width: i64,
+        fold_axes: &[Axis],
+    ) {
+        let totals = match &job.sinks[0] {
+            Sink::Array(to) if !job.reads_own_output && self.builder().element(to.buffer) == contraction.element => {
+                to.clone()
+            }
+            _ => {
+                let extents = job.axes.iter().map(|axis| axis.upper).collect();
+                Destination { buffer: self.scratch(contraction.element, extents), prefix: Vec::new() }
+            }
+        };
+        let start =
+            (!job.nest.with.body.defined().contains(&contraction.start)).then(|| self.copier.value(contraction.start));
+        let builder = self.builder();
+        let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
+        let (batch_axes, row_axes, mut outer_column_axes) =
+            (pick(&contraction.batch), pick(&contraction.rows), pick(&contraction.columns));
+        let last_axis = outer_column_axes.pop().expect("there is a column axis");
+        let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
+        let mut product = Product {
+            job,
+            contraction,
+            blocking,
+            width,
+            batch: Vec::new(),
+            row_count: volume(builder, &row_axes),
+            row_axes,
+            outer_column_axes,
+            last_axis,
+            tiles_per_row: divide_up(builder, length, tile_width),
+            fold_axes: fold_axes.to_vec(),
+            totals,
+            start,
+        };
+        if batch_axes.is_empty() {
+            return self.panels(&product);
+        }
+        // A long batch goes to the threads; a short one is a single block, which leaves them to its products.
+        let (count, long, one) = (volume(builder, &batch_axes), builder.index(16), builder.index(1));
+        let is_short = builder.less(count, long);
+        let (blocks, size) = (builder.select(is_short, one, count), builder.select(is_short, count, one));
+        let work = [volume(builder, &job.axes), volume(builder, fold_axes)];
+        let work = self.product_work(job, &work);
+        self.each_block(blocks, work, false, |this, block| {
+            let own = piece(this.builder(), block, size, count);
+            this.each(own, |this, number| {
+                product.batch = index_at(this.builder(), number, &batch_axes);
+                this.panels(&product);
+            });
+        });
+    }
+
+    fn product_work(&mut self, job: &Job<'_, 'a>, sizes: &[Value]) -> Option<Value> {
+        let builder = self.builder();
+        let (products, per_cycle) = (builder.product(sizes), builder.index(4));
+        job.plan.parallel.then(|| builder.binary(BinaryOp::Div, products, per_cycle))
+    }
+
+    pub fn each(&mut self, axis: Axis, body: impl FnOnce(&mut Self, Value)) {
+        self.repeat(axis, Vec::new(), |this, index, _| {
+            body(this, index);
+            Vec::new()
+        });
+    }
+
+    /// Cuts `0..total` into the fewest pieces of at most `most`, and gives their number and their even size.
+    fn even_pieces(&mut self, total: Value, most: i64) -> (Value, Value) {
+        let builder = self.builder();
+        let most = builder.index(most);
+        let least_count = divide_up(builder, total, most);
+        builder.assume_non_negative(builder.affine(least_count) - 1);
+        let size = divide_up(builder, total, least_count);
+        builder.assume_non_negative(builder.affine(size) - 1);
+        (divide_up(builder, total, size), size)
+    }
+
+    fn panels(&mut self, product: &Product<'_, 'a>) {
+        let blocking = product.blocking;
+        let builder = self.builder();
+        let outer_columns = volume(builder, &product.outer_column_axes);
+        let (tiles, depth) = (builder.mul(outer_columns, product.tiles_per_row), volume(builder, &product.fold_axes));
+        let (panel_count, panel_size) = self.even_pieces(tiles, blocking.panel_tiles);
+        let (stretch_count, stretch_size) = self.even_pieces(depth, blocking.depth);
+        // The spare row keeps neighbouring columns of tiles out of the same cache sets.
+        let extents = vec![panel_size, self.builder().plus(stretch_size, 1), self.builder().index(product.width)];
+        let values = self.source();
+        let right = product
+            .contraction
+            .right
+            .iter()
+            .map(|&operand| self.scratch(values.element(operand), extents.clone()))
+            .collect_vec();
+        self.each_block(panel_count, None, false, |this, panel| {
+            let panel = piece(this.builder(), panel, panel_size, tiles);
+            this.each_block(stretch_count, None, false, |this, stretch| {
+                let stretch = piece(this.builder(), stretch, stretch_size, depth);
+                this.pack_right(product, &right, panel, stretch);
+                let is_last = this.builder().binary(BinaryOp::Le, depth, stretch.upper);
+                this.row_blocks(product, &right, panel, stretch, is_last);
+            });
+        });
+    }
+
+    fn row_blocks(&mut self, product: &Product<'_, 'a>, right: &[Value], panel: Axis, stretch: Axis, is_last: Value) {
+        let blocking = product.blocking;
+        let builder = self.builder();
+        let tile_height = builder.index(blocking.rows);
+        let row_tiles = divide_up(builder, product.row_count, tile_height);
+        let (panel_size, stretch_size) = (volume(builder, &[panel]), volume(builder, &[stretch]));
+        let (down, block_height) = self.even_pieces(row_tiles, blocking.block_tiles);
+        let builder = self.builder();
+        let (enough, narrowest) =
+            (builder.index(ENOUGH_BLOCKS), builder.index((NARROWEST_BLOCK / product.width).max(1)));
+        builder.assume_non_negative(builder.affine(down) - 1);
+        let wanted = divide_up(builder, enough, down);
+        let block_width = divide_up(builder, panel_size, wanted);
+        // A single block of rows must be cut finer, or it would leave the other threads idle.
+        let is_flat = builder.non_negative(-builder.affine(down) + 3);
+        let finer = builder.index((NARROWEST_BLOCK / 8 / product.width).max(1));
+        let narrowest = builder.select(is_flat, finer, narrowest);
+        let block_width = builder.max(block_width, narrowest);
+        let across = divide_up(builder, panel_size, block_width);
+        let (blocks, tile_width) = (builder.mul(down, across), builder.index(product.width));
+        let work = self.product_work(product.job, &[product.row_count, panel_size, tile_width, stretch_size]);
+        self.each_block(blocks, work, true, |this, block| {
+            let builder = this.builder();
+            let position = builder.unravel(block, &[down, across]);
+            let tiles = piece(builder, position[0], block_height, row_tiles);
+            let columns = piece(builder, position[1], block_width, panel_size);
+            let first_row = builder.times(tiles.lower, blocking.rows);
+            let end_row = builder.times(tiles.upper, blocking.rows);
+            let left = this.pack_left(product, Axis { lower: first_row, upper: end_row }, stretch);
+            this.each(columns, |this, slot| {
+                let number = this.builder().add(panel.lower, slot);
+                let column = product.column(this.builder(), number);
+                this.each(tiles, |this, tile| {
+                    let row = this.builder().times(tile, blocking.rows);
+                    let left_row = this.builder().sub(row, first_row);
+                    this.register_tile(product, (&left, left_row), (right, slot), row, &column, stretch);
+                });
+            });
+            if this.has_epilogue(product) {
+                let builder = this.builder();
+                let rows = Axis { lower: first_row, upper: builder.min(end_row, product.row_count) };
+                let [lower, upper] = [columns.lower, columns.upper].map(|slot| builder.add(panel.lower, slot));
+                this.choose(is_last, |this, is_last| {
+                    if is_last {
+                        this.epilogue(product, rows, Axis { lower, upper });
+                    }
+                    Vec::new()
+                });
+            }
+        });
+    }
+
+    fn has_epilogue(&mut self, product: &Product<'_, 'a>) -> bool {
+        let (body, fold) = (&product.job.nest.with.body, product.contraction.statement);
+        let checks = body.statements.iter().any(|statement| !std::ptr::eq(statement, fold) && statement.may_fail());
+        let is_own = matches!(&product.job.sinks[0], Sink::Array(to) if to.buffer == product.totals.buffer);
+        checks || !is_own || product.start.is_none() || body.results != fold.results
+    }
+
+    /// Runs the with-loop's body on a finished block, with the fold's result in the fold's place.
+    fn epilogue(&mut self, product: &Product<'_, 'a>, rows: Axis, tiles: Axis) {
+        let (job, contraction) = (product.job, product.contraction);
+        let body = &job.nest.with.body;
+        let element = |this: &mut Self, index: Vec<Value>| {
+            this.copier.bind_all(&body.params, &index);
+            for statement in &body.statements {
+                this.builder().site = statement.site;
+                if !std::ptr::eq(statement, contraction.statement) {
+                    this.statement(statement);
+                    continue;
+                }
+                let mut total = this.load(product.totals.buffer, product.total_at(&index));
+                if product.start.is_none() {
+                    let start = this.copier.value(contraction.start);
+                    total = this.builder().binary(contraction.op, start, total);
+                }
+                this.copier.bind(statement.results[0], total);
+            }
+            for (sink, result) in job.sinks.iter().zip(this.copier.values(&body.results)) {
+                let Sink::Array(to) = sink else { unreachable!("a contraction gives arrays") };
+                this.store(to.buffer, [&to.prefix[..], &index].concat(), result);
+            }
+            Vec::new()
+        };
+        self.each(rows, |this, row| {
+            let row = index_at(this.builder(), row, &product.row_axes);
+            this.in_runs(tiles, product.tiles_per_row, product.outer_column_axes.is_empty(), |this, outer, run| {
+                let builder = this.builder();
+                let outer = index_at(builder, outer, &product.outer_column_axes);
+                let [lower, end] = [run.lower, run.upper].map(|tile| {
+                    builder.from_affine(
+                        builder.affine(product.last_axis.lower).plus_scaled(&builder.affine(tile), product.width),
+                    )
+                });
+                let column = Column { outer, part: Axis { lower, upper: builder.min(end, product.last_axis.upper) } };
+                this.sweep(column.part, product.last_axis, Vec::new(), 1, false, &|this, last| {
+                    this.builder().assume_within(last, product.last_axis);
+                    element(this, product.index(&row, &column, last))
+                });
+            });
+        });
+    }
+
+    /// Visits a range of row-major offsets as runs within rows of `length`: `body` gets the row and the run in it.
+    pub fn in_runs(&mut self, range: Axis, length: Value, is_one_row: bool, body: impl FnOnce(&mut Self, Value, Axis)) {
+        let builder = self.builder();
+        let zero = builder.index(0);
+        if is_one_row {
+            return body(self, zero, range);
+        }
+        builder.assume_non_negative(builder.affine(length) - 1);
+        let rows = Axis {
+            lower: builder.binary(BinaryOp::Div, range.lower, length),
+            upper: divide_up(builder, range.upper, length),
+        };
+        self.each(rows, |this, row| {
+            let builder = this.builder();
+            let start = builder.mul(row, length);
+            let (lower, upper) = (builder.sub(range.lower, start), builder.sub(range.upper, start));
+            let run = Axis { lower: builder.max(lower, zero), upper: builder.min(upper, length) };
+            body(this, row, run);
+        });
+    }
+}

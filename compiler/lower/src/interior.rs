@@ -1,0 +1,221 @@
+//! Index-set splitting: a sweep's body is built twice, once in general and once for an interior.
+//!
+//!     { [i] -> a[mod(i - 1, n)] + b[i + 1] }   ==>   a[i - 1] + b[i + 1], unchecked, for 1 <= i < m - 1
+//!
+//! While the fast copy is built, each check, wrap, `mod` and border condition asks for the affine fact that would
+//! remove it. The interior is where all those facts hold. The general copy does the rest, and reports any error.
+
+use saccade_ir::*;
+
+use crate::lowering::Lowering;
+use crate::schedule::Setting;
+
+/// A condition counts as a border's if it fails for at most this many indices at an end.
+const WIDEST_BORDER: i64 = 16;
+
+pub struct Interior {
+    index: Value,
+    /// The whole axis, of which the sweep may run a part.
+    whole: Axis,
+    /// Values of a lesser depth are visible before the sweep.
+    depth: usize,
+    /// The loops that are open within the body.
+    inner_loops: Vec<(Value, Axis)>,
+    /// Forms of the index and outer values that are not negative in the interior.
+    requirements: Vec<Affine>,
+    /// Conditions from outside that the interior needs.
+    flags: Vec<Value>,
+    /// A check in a branch may fail for all indices that do not take the branch, so it asks for nothing.
+    in_branch: bool,
+}
+
+pub type Body<'b, 'a> = &'b dyn Fn(&mut Lowering<'a>, Value) -> Vec<Value>;
+
+impl<'a> Lowering<'a> {
+    /// A vectorised loop over `part` of the axis `whole`. `body` makes its stores last, and gives the folds' elements.
+    pub fn sweep(
+        &mut self,
+        part: Axis,
+        whole: Axis,
+        folds: Vec<(BinaryOp, Value)>,
+        unroll: usize,
+        repeatable: bool,
+        body: Body<'_, 'a>,
+    ) -> Vec<Value> {
+        let site = self.builder().site;
+        let general = self.over(&[part], |this, index| body(this, index[0]));
+        let fast = self.over(&[part], |this, index| {
+            // What is safe only in the interior must not be placed before the loop.
+            this.builder().guard();
+            let (inner_loops, requirements, flags) = Default::default();
+            let depth = this.builder().depth();
+            this.interior =
+                Some(Interior { index: index[0], whole, depth, inner_loops, requirements, flags, in_branch: false });
+            this.within(Setting::InLanes, |this| body(this, index[0]))
+        });
+        let interior = self.interior.take().expect("set above").bounds(self.builder(), part);
+        let builder = self.builder();
+        let results: Vec<_> = folds.iter().map(|fold| builder.fresh(Type::Scalar(builder.element(fold.1)))).collect();
+        let sweep = Sweep { axis: part, interior, general, fast, folds, unroll, whole_steps: false, repeatable };
+        builder.site = site;
+        builder.push(Op::Sweep(Box::new(sweep)), results.clone());
+        results
+    }
+
+    /// Notes a loop that was just opened within the fast body.
+    pub fn enter_inner_loop(&mut self, index: Value, axis: Axis) {
+        if let Some(interior) = &mut self.interior {
+            interior.inner_loops.push((index, axis));
+        }
+    }
+
+    pub fn interior_statement(&mut self, statement: &'a Statement) {
+        let mut interior = self.interior.take().expect("a fast body is being built");
+        let was_in_branch = interior.in_branch;
+        let copier = &mut self.copier;
+        let mut form = |old: Value| {
+            let new = copier.value(old);
+            copier.builder.affine(new)
+        };
+        match statement.op {
+            Op::Pure(Expr::Unary(UnaryOp::Wrap, a)) => {
+                let a = form(a);
+                if a.coefficient(interior.index).abs() <= WIDEST_BORDER {
+                    interior.require_all(self.builder(), [a.clone() - Interval::INT.min, -a + Interval::INT.max]);
+                }
+            }
+            Op::Pure(Expr::Unary(UnaryOp::NonNegative, a)) => {
+                let a = form(a);
+                interior.require_likely(self.builder(), [a.clone(), -a - 1]);
+            }
+            Op::Pure(Expr::Unary(UnaryOp::IsZero, a)) => {
+                let a = form(a);
+                interior.require_likely(self.builder(), [a.clone() - 1, -a - 1]);
+            }
+            Op::Pure(Expr::Binary(op, a, b)) if self.source().element(a) == Scalar::Index => {
+                let (a, b) = (self.copier.value(a), self.copier.value(b));
+                let builder = self.builder();
+                let (a, b) = (builder.affine(a), builder.affine(b));
+                match op {
+                    BinaryOp::Min | BinaryOp::Max => interior.require_likely(builder, [a.clone() - b.clone(), b - a]),
+                    BinaryOp::Mod | BinaryOp::Rem => interior.require_period(builder, a, b),
+                    _ => {}
+                }
+            }
+            Op::Check(ref check) => {
+                let condition = self.copier.value(check.condition);
+                let builder = self.builder();
+                if !interior.in_branch {
+                    interior.require_condition(builder, condition);
+                }
+                // A check that remains only sends its lanes to the general copy, which has the message.
+                builder.check(condition, "", Vec::new());
+                self.interior = Some(interior);
+                return;
+            }
+            Op::If { condition, .. } => {
+                let condition = self.copier.value(condition);
+                interior.in_branch |= self.builder().decide(condition).is_none();
+            }
+            _ => {}
+        }
+        self.interior = Some(interior);
+        self.copy(statement);
+        self.interior.as_mut().expect("still being built").in_branch = was_in_branch;
+    }
+}
+
+impl Interior {
+    /// The least value of `form` over the inner loops, if that is made of the index and outer values alone.
+    fn weakest(&self, builder: &Builder, mut form: Affine) -> Option<Affine> {
+        for &(index, axis) in self.inner_loops.iter().rev() {
+            let end =
+                if form.coefficient(index) > 0 { builder.affine(axis.lower) } else { builder.affine(axis.upper) - 1 };
+            form = form.substitute(index, &end);
+        }
+        let is_known = form.atoms().all(|atom| atom == self.index || builder.depth_of(atom) < self.depth);
+        is_known.then_some(form)
+    }
+
+    fn require_all<const N: usize>(&mut self, builder: &mut Builder, forms: [Affine; N]) {
+        let Some(weakest) = forms.iter().map(|form| self.weakest(builder, form.clone())).collect::<Option<Vec<_>>>()
+        else {
+            return;
+        };
+        for (form, weakest) in forms.into_iter().zip(weakest) {
+            if !builder.proves(&form) {
+                self.requirements.push(weakest);
+                builder.assume_non_negative(form);
+            }
+        }
+    }
+
+    /// Requires the first of the forms that is negative only near an end of the axis.
+    fn require_likely(&mut self, builder: &mut Builder, forms: [Affine; 2]) {
+        if let Some(form) = forms.into_iter().find(|form| self.is_likely(builder, form)) {
+            self.require_all(builder, [form]);
+        }
+    }
+
+    fn is_likely(&self, builder: &Builder, form: &Affine) -> bool {
+        let Some(form) = self.weakest(builder, form.clone()) else { return false };
+        let near_end = match form.coefficient(self.index) {
+            0 => return false,
+            1.. => builder.affine(self.whole.lower) + WIDEST_BORDER,
+            _ => builder.affine(self.whole.upper) - WIDEST_BORDER - 1,
+        };
+        // On a short axis both a form and its negation would pass.
+        let is_long = builder.static_length(self.whole).is_none_or(|length| length > 2 * WIDEST_BORDER);
+        is_long && builder.proves(&form.substitute(self.index, &near_end))
+    }
+
+    /// A window that slides over a periodic axis wraps only near the ends, however wide it is at run time.
+    fn require_period(&mut self, builder: &mut Builder, dividend: Affine, period: Affine) {
+        let forms = [dividend.clone(), period.clone() - dividend.clone() - 1];
+        let slides = dividend.coefficient(self.index) == 1
+            && self.inner_loops.iter().any(|inner| dividend.coefficient(inner.0) != 0)
+            && builder.proves(&(period - builder.affine(self.whole.upper)));
+        if slides || forms.iter().all(|form| self.is_likely(builder, form)) {
+            self.require_all(builder, forms);
+        }
+    }
+
+    fn require_condition(&mut self, builder: &mut Builder, condition: Value) {
+        match builder.definition(condition) {
+            Some(&Expr::Binary(BinaryOp::And, a, b)) => {
+                [a, b].into_iter().for_each(|part| self.require_condition(builder, part))
+            }
+            Some(&Expr::Unary(UnaryOp::NonNegative, a)) => self.require_all(builder, [builder.affine(a)]),
+            _ if builder.depth_of(condition) < self.depth && builder.decide(condition).is_none() => {
+                self.flags.push(condition);
+                builder.assume(condition, true);
+            }
+            _ => {}
+        }
+    }
+
+    fn bounds(mut self, builder: &mut Builder, part: Axis) -> Axis {
+        let mut bounds = part;
+        for form in std::mem::take(&mut self.requirements) {
+            let (factor, rest) = (form.coefficient(self.index), form.without(self.index));
+            if factor == 0 {
+                self.flags.push(builder.non_negative(rest));
+                continue;
+            }
+            // factor × index + rest >= 0, so the bound is the floor of rest over the factor's size.
+            let (rest, size) = (builder.from_affine(rest), builder.index(factor.abs()));
+            let excess = builder.binary(BinaryOp::Mod, rest, size);
+            let multiple = builder.sub(rest, excess);
+            let floor = builder.binary(BinaryOp::Div, multiple, size);
+            if factor > 0 {
+                let least = builder.times(floor, -1);
+                bounds.lower = builder.max(bounds.lower, least);
+            } else {
+                let end = builder.plus(floor, 1);
+                bounds.upper = builder.min(bounds.upper, end);
+            }
+        }
+        let exists = builder.all(self.flags);
+        Axis { lower: bounds.lower, upper: builder.select(exists, bounds.upper, bounds.lower) }
+    }
+}

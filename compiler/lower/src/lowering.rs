@@ -1,0 +1,199 @@
+//! Copies a function, giving each with-loop its buffers and its loops.
+
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+use crate::interior::Interior;
+use crate::nest::{Job, Sink};
+use crate::reuse::{self, Reads};
+use crate::schedule::{self, Nest, Setting};
+
+/// Where an array is written: the part of `buffer` at `prefix`.
+#[derive(Clone)]
+pub struct Destination {
+    pub buffer: Value,
+    pub prefix: Vec<Value>,
+}
+
+pub struct Lowering<'a> {
+    pub copier: Copier<'a>,
+    pub settings: &'a Settings,
+    pub remarks: Remarks,
+    pub setting: Setting,
+    /// Present while the fast body of a sweep is built.
+    pub interior: Option<Interior>,
+    /// Places in their parents that cells are offered; a with-loop that takes one removes it.
+    pub offers: FxHashMap<Value, Destination>,
+    /// For each with-loop's first result, the arrays that are not used after it.
+    dying: FxHashMap<Value, Vec<Value>>,
+}
+
+impl<'a> Rewriter<'a> for Lowering<'a> {
+    fn copier(&mut self) -> &mut Copier<'a> {
+        &mut self.copier
+    }
+
+    fn statement(&mut self, statement: &'a Statement) {
+        match &statement.op {
+            Op::With(with) => self.with_loop(statement, with),
+            Op::Check(check) if !self.settings.checked => {
+                let condition = self.copier.value(check.condition);
+                self.builder().assume(condition, true);
+            }
+            _ if self.interior.is_some() => self.interior_statement(statement),
+            Op::Check(check) => {
+                self.copy(statement);
+                let subject = check.message.split(" {}").next().unwrap_or_default();
+                self.remarks.add(statement.site, format!("checked at run time: {subject} ..."));
+            }
+            _ => self.copy(statement),
+        }
+    }
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(function: &'a Function, settings: &'a Settings) -> Self {
+        Self {
+            copier: Copier::new(function),
+            settings,
+            remarks: Remarks::default(),
+            setting: Setting::Outermost,
+            interior: None,
+            offers: FxHashMap::default(),
+            dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
+        }
+    }
+
+    pub fn source(&self) -> &'a Values {
+        &self.copier.source.values
+    }
+
+    pub fn memory(&mut self, memory: Memory, ty: Type) -> Value {
+        self.builder().push_one(Op::Memory(memory), ty)
+    }
+
+    pub fn scratch(&mut self, element: Scalar, extents: Vec<Value>) -> Value {
+        self.memory(Memory::Allocate { reuse: None, scratch: true }, Type::Array(element, extents))
+    }
+
+    pub fn load(&mut self, buffer: Value, index: Vec<Value>) -> Value {
+        let element = self.builder().element(buffer);
+        self.memory(Memory::Load(buffer, index), Type::Scalar(element))
+    }
+
+    /// A cell of listed scalars is written without being made.
+    pub fn store(&mut self, buffer: Value, index: Vec<Value>, value: Value) {
+        let builder = self.builder();
+        if let (Some(Expr::Pack(_)), Some(shape)) = (builder.definition(value), builder.static_shape(value)) {
+            for row in 0..shape[0] {
+                let row = self.builder().index(row);
+                let part = self.builder().sel(value, &[row]);
+                self.store(buffer, [&index[..], &[row]].concat(), part);
+            }
+            return;
+        }
+        builder.push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
+    }
+
+    fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
+        let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
+        let plan = schedule::plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
+        let axes = self.copier.axes(&with.axes);
+        let mut job = Job { nest: &nest, plan: &plan, axes, sinks: Vec::new(), reads_own_output: false };
+        let mut rebound = Vec::new();
+        let mut starts = Vec::new();
+        for (&output, &result) in with.outputs.iter().zip(&statement.results) {
+            let sink = match self.copier.output(output) {
+                Output::Fresh => self.fresh_sink(&mut job, result, &mut rebound),
+                Output::Into(_) => self.in_place_sink(&mut job, output, &mut rebound),
+                Output::Fold(op, start) => {
+                    starts.push(start);
+                    Sink::Fold(op)
+                }
+                Output::Combine(start) => {
+                    starts.push(start);
+                    Sink::Combine
+                }
+            };
+            job.sinks.push(sink);
+        }
+
+        let inhabited = self.builder().is_inhabited(&job.axes);
+        let folded =
+            self.choose(inhabited, |this, runs| if runs { this.run(&job, starts.clone()) } else { starts.clone() });
+
+        rebound.into_iter().for_each(|(old, new)| self.copier.bind(old, new));
+        self.builder().site = statement.site;
+        let mut folded = folded.into_iter();
+        for (sink, &result) in job.sinks.iter().zip(&statement.results) {
+            let ty = self.copier.ty(result);
+            let value = match sink {
+                Sink::Array(to) if to.prefix.is_empty() => self.memory(Memory::Seal(to.buffer), ty),
+                Sink::Array(_) => self.builder().undefined(ty),
+                Sink::Fold(_) | Sink::Combine => folded.next().expect("each fold has a result"),
+            };
+            self.copier.bind(result, value);
+        }
+    }
+
+    fn fresh_sink(&mut self, job: &mut Job<'_, 'a>, result: Value, rebound: &mut Vec<(Value, Value)>) -> Sink {
+        let (ty, site) = (self.copier.ty(result), job.nest.statement.site);
+        let builder = &self.copier.builder;
+        let has_shape = |extents: &[Value]| {
+            extents.len() == ty.extents().len()
+                && extents.iter().zip(ty.extents()).all(|(&a, &b)| builder.proves_equal(a, b))
+        };
+        // The check of a cell's shape may come after it, so the offer is taken only where the shape is certain.
+        if self.offers.get(&result).is_some_and(|to| has_shape(&builder.extents(to.buffer)[to.prefix.len()..])) {
+            self.remarks.add(site, "built straight in the array that it is a cell of");
+            return Sink::Array(self.offers.remove(&result).expect("found above"));
+        }
+        let with = job.nest.with;
+        let dying = self.dying.get(&job.nest.statement.results[0]).cloned().unwrap_or_default();
+        let may_reuse = job.plan.contraction.is_none() && ty.extents().len() == with.axes.len();
+        let reused = dying.into_iter().filter(|_| may_reuse).find(|&old| {
+            let new = self.copier.value(old);
+            let builder = &self.copier.builder;
+            let (own, extents) = (builder.extents(new), ty.extents());
+            builder.ty(new).matches(&ty)
+                && own.iter().zip(extents).all(|(&a, &b)| builder.proves_equal(a, b))
+                && !rebound.iter().any(|pair| pair.0 == old)
+                && !with.outputs.contains(&Output::Into(old))
+                && reuse::reads(&mut self.copier, with, old) == Reads::OwnPart
+        });
+        // The body reads through a reference of its own: any other use then shows in the count.
+        let reuse = reused.map(|old| {
+            let new = self.copier.value(old);
+            let own = self.builder().push_one(Op::Hide(new), ty.clone());
+            rebound.push((old, new));
+            self.copier.bind(old, own);
+            job.reads_own_output = true;
+            self.remarks.add(site, "reuses the storage of an operand, if nothing else holds that");
+            own
+        });
+        Sink::Array(Destination {
+            buffer: self.memory(Memory::Allocate { reuse, scratch: false }, ty),
+            prefix: Vec::new(),
+        })
+    }
+
+    /// If the body goes on reading the old array, that stays alive and `Unique` copies it.
+    fn in_place_sink(&mut self, job: &mut Job<'_, 'a>, output: Output, rebound: &mut Vec<(Value, Value)>) -> Sink {
+        let old = output.operand().expect("an update has a base");
+        let earlier = rebound.iter().find(|pair| pair.0 == old).map(|pair| pair.1);
+        let base = earlier.unwrap_or_else(|| self.copier.value(old));
+        let reads = reuse::reads(&mut self.copier, job.nest.with, old);
+        let ty = self.builder().ty(base).clone();
+        let buffer = self.memory(Memory::Unique(base), ty);
+        let site = job.nest.statement.site;
+        if reads == Reads::Anywhere {
+            self.remarks.add(site, "updates a copy: it reads elements that it also writes");
+        } else if earlier.is_none() {
+            rebound.push((old, base));
+            self.copier.bind(old, buffer);
+            job.reads_own_output |= reads == Reads::OwnPart;
+            self.remarks.add(site, "updated in place, if nothing else holds the array");
+        }
+        Sink::Array(Destination { buffer, prefix: Vec::new() })
+    }
+}

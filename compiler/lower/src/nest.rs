@@ -1,0 +1,211 @@
+//! The loops of one with-loop, as its plan lays them out.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use crate::lowering::{Destination, Lowering};
+use crate::schedule::{Nest, Plan, Setting};
+
+/// What becomes of one output's elements.
+pub enum Sink {
+    Array(Destination),
+    Fold(BinaryOp),
+    Combine,
+}
+
+/// A with-loop that is being lowered. Its box is not empty.
+pub struct Job<'j, 'a> {
+    pub nest: &'j Nest<'a>,
+    pub plan: &'j Plan,
+    /// In the with-loop's order.
+    pub axes: Vec<Axis>,
+    pub sinks: Vec<Sink>,
+    /// The body reads elements that it then overwrites.
+    pub reads_own_output: bool,
+}
+
+impl Job<'_, '_> {
+    /// The axes that become loops, outermost first.
+    pub fn loops(&self) -> Vec<Axis> {
+        self.plan.order.iter().map(|&axis| self.axes[axis]).collect()
+    }
+
+    pub fn folds(&self) -> impl Iterator<Item = &Sink> {
+        self.sinks.iter().filter(|sink| !matches!(sink, Sink::Array(_)))
+    }
+}
+
+/// The folds' values so far.
+#[derive(Clone)]
+pub struct Totals {
+    pub values: Vec<Value>,
+    /// Whether the values of `Combine` folds mean anything yet: they have no identity to start a block from.
+    pub started: Value,
+}
+
+impl Totals {
+    fn carried(mut self) -> Vec<Value> {
+        self.values.push(self.started);
+        self.values
+    }
+
+    fn from_carried(mut values: Vec<Value>) -> Self {
+        Self { started: values.pop().expect("the flag is carried last"), values }
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// Builds all the loops, and gives the results of the folds.
+    pub fn run(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
+        match &job.plan.contraction {
+            Some(blocking) => self.contraction_or_loops(job, blocking),
+            None => self.loops(job, starts),
+        }
+    }
+
+    pub fn loops(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
+        if job.plan.parallel || job.plan.tile_width.is_some() {
+            return self.in_blocks(job, starts);
+        }
+        let totals = Totals { values: starts, started: self.builder().bool(true) };
+        self.serially(job, &[], totals).values
+    }
+
+    fn serially(&mut self, job: &Job<'_, 'a>, outer: &[Value], totals: Totals) -> Totals {
+        let loops = job.loops();
+        let axis = loops[outer.len()];
+        if outer.len() + 1 == loops.len() {
+            return self.row(job, outer, axis, totals);
+        }
+        self.carry(axis, totals, |this, index, totals| this.serially(job, &[outer, &[index]].concat(), totals))
+    }
+
+    /// A loop that carries the totals.
+    pub fn carry(
+        &mut self,
+        axis: Axis,
+        totals: Totals,
+        body: impl FnOnce(&mut Self, Value, Totals) -> Totals,
+    ) -> Totals {
+        let settled = self.builder().as_literal(totals.started).map(|_| totals.started);
+        let carried = self.repeat(axis, totals.carried(), |this, index, carried| {
+            this.enter_inner_loop(index, axis);
+            let mut totals = Totals::from_carried(carried);
+            totals.started = settled.unwrap_or(totals.started);
+            body(this, index, totals).carried()
+        });
+        let totals = Totals::from_carried(carried);
+        Totals { started: settled.unwrap_or(totals.started), ..totals }
+    }
+
+    /// The innermost loop, over a part of its axis that is not empty.
+    pub fn row(&mut self, job: &Job<'_, 'a>, outer: &[Value], part: Axis, totals: Totals) -> Totals {
+        let whole = job.loops()[outer.len()];
+        let elements = |this: &mut Self, index: Value| {
+            this.builder().assume_within(index, whole);
+            this.elements(job, &[outer, &[index]].concat())
+        };
+        let Some(unroll) = job.plan.vector_unroll else {
+            return self.carry(part, totals, |this, index, totals| {
+                let rounds = elements(this, index);
+                rounds.into_iter().fold(totals, |totals, elements| this.accumulate(job, totals, elements))
+            });
+        };
+        let op =
+            |sink: &Sink| if let Sink::Fold(op) = sink { *op } else { unreachable!("lanes hold only known folds") };
+        let folds = job.folds().map(op).zip(totals.values).collect_vec();
+        let repeatable = folds.is_empty() && !job.reads_own_output;
+        let values = self.sweep(part, whole, folds, unroll, repeatable, &|this, index| {
+            let started = this.builder().bool(true);
+            let mut rounds = elements(this, index).into_iter();
+            let first = Totals { values: rounds.next().expect("there is an element"), started };
+            rounds.fold(first, |totals, elements| this.accumulate(job, totals, elements)).values
+        });
+        Totals { values, started: totals.started }
+    }
+
+    pub fn accumulate(&mut self, job: &Job<'_, 'a>, mut totals: Totals, elements: Vec<Value>) -> Totals {
+        let mut combined = Vec::new();
+        for (at, sink) in job.folds().enumerate() {
+            match sink {
+                Sink::Fold(op) => totals.values[at] = self.builder().binary(*op, totals.values[at], elements[at]),
+                _ => combined.push(at),
+            }
+        }
+        if let Some(combine) = &job.nest.with.combine {
+            let pick = |values: &[Value]| combined.iter().map(|&at| values[at]).collect_vec();
+            let arguments = [pick(&totals.values), pick(&elements)].concat();
+            let results = self.within(Setting::Nested, |this| {
+                this.choose(
+                    totals.started,
+                    |this, started| if started { this.inline(combine, &arguments) } else { pick(&elements) },
+                )
+            });
+            combined.iter().zip(results).for_each(|(&at, result)| totals.values[at] = result);
+        }
+        Totals { started: self.builder().bool(true), ..totals }
+    }
+
+    pub fn within<T>(&mut self, setting: Setting, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.setting;
+        self.setting = outer.max(setting);
+        let built = build(self);
+        self.setting = outer;
+        built
+    }
+
+    /// Builds the body at one index of the loops, once for each index of the unrolled axes, and then all the stores.
+    /// Gives the folds' elements of each round.
+    fn elements(&mut self, job: &Job<'_, 'a>, looped: &[Value]) -> Vec<Vec<Value>> {
+        let builder = self.builder();
+        let choices =
+            job.axes.iter().enumerate().map(|(at, &axis)| match job.plan.order.iter().position(|&a| a == at) {
+                Some(position) => vec![looped[position]],
+                None => {
+                    let length = builder.static_length(axis).expect("an unrolled axis has a constant length");
+                    (0..length).map(|offset| builder.plus(axis.lower, offset)).collect()
+                }
+            });
+        let rounds = choices.collect_vec().into_iter().multi_cartesian_product();
+        let mut stores = Vec::new();
+        let elements = rounds.map(|index| self.round(job, &index, &mut stores)).collect();
+        self.builder().site = job.nest.statement.site;
+        stores.into_iter().for_each(|(to, value): (Destination, Value)| self.store(to.buffer, to.prefix, value));
+        elements
+    }
+
+    fn round(&mut self, job: &Job<'_, 'a>, index: &[Value], stores: &mut Vec<(Destination, Value)>) -> Vec<Value> {
+        let body = &job.nest.with.body;
+        let place = |to: &Destination| Destination { buffer: to.buffer, prefix: [&to.prefix, index].concat() };
+        let mut offered = Vec::new();
+        for (sink, &cell) in job.sinks.iter().zip(&body.results) {
+            if let Sink::Array(to) = sink
+                && self.settings.optimise
+                && !job.reads_own_output
+                && self.source().ty(cell).is_counted()
+                && is_made_only_to_be_given(cell, body)
+            {
+                self.offers.insert(cell, place(to));
+                offered.push(cell);
+            }
+        }
+        // The with-loops within one that must run in order may still use the threads.
+        let setting = if job.nest.has_effects { Setting::Outermost } else { Setting::Nested };
+        let results = self.within(setting, |this| this.inline(body, index));
+        let mut elements = Vec::new();
+        for ((sink, cell), value) in job.sinks.iter().zip(&body.results).zip(results) {
+            match sink {
+                Sink::Array(_) if offered.contains(cell) && self.offers.remove(cell).is_none() => {}
+                Sink::Array(to) => stores.push((place(to), value)),
+                Sink::Fold(_) | Sink::Combine => elements.push(value),
+            }
+        }
+        elements
+    }
+}
+
+fn is_made_only_to_be_given(cell: Value, body: &Region) -> bool {
+    let mut uses = 0;
+    body.for_each_use(&mut |value| uses += usize::from(value == cell));
+    uses == 1 && body.statements.iter().any(|statement| statement.results.contains(&cell))
+}

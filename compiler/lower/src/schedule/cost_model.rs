@@ -1,0 +1,152 @@
+//! The default schedule of a with-loop.
+
+use saccade_ir::*;
+
+use super::{Blocking, Nest, Plan, Setting, Step};
+use crate::contraction::Contraction;
+
+/// Less work than this, known at compile time, never goes to the threads.
+const LEAST_PARALLEL_CYCLES: u64 = 16_000;
+/// A trailing axis of at most this constant length is too short for lanes, and is unrolled.
+const SHORT_AXIS: i64 = 4;
+
+pub fn default_steps(nest: &Nest) -> Vec<Step> {
+    let mut steps = Vec::new();
+    if nest.setting == Setting::InLanes {
+        return steps;
+    }
+    if nest.settings.optimise {
+        let mut plan = Plan::plain(nest);
+        let mut propose = |plan: &mut Plan, step: Step| {
+            if step.check(nest, plan).is_ok() {
+                step.apply(plan);
+            }
+            steps.push(step);
+        };
+        if let Ok(contraction) = &nest.contraction {
+            propose(&mut plan, Step::Pack(blocking(contraction, nest.settings)));
+        }
+        let last = plan.innermost();
+        let is_short = nest.values.static_length(nest.with.axes[last]).is_some_and(|length| length <= SHORT_AXIS);
+        if last > 0 && is_short && nest.with.body.size() <= 60 {
+            propose(&mut plan, Step::Unroll { axis: last });
+        }
+        let traffic = |axis: usize| Traffic::along(nest, axis);
+        let best = plan.order.iter().copied().max_by_key(|&axis| traffic(axis).score()).expect("there is a loop");
+        if best != plan.innermost() && !nest.with.body.has_loop() && !traffic(best).is_short {
+            propose(&mut plan, Step::Interchange { axis: best });
+        }
+        let inner = traffic(plan.innermost());
+        let transposes = plan.order.iter().rev().nth(1).is_some_and(|&axis| traffic(axis).contiguous_loads > 0);
+        if transposes && inner.scattered > 0 && !nest.with.body.has_loop() {
+            propose(&mut plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 32 } });
+        }
+        if inner.pays_in_lanes(nest) {
+            propose(&mut plan, Step::Vectorise { unroll: vectors_per_turn(nest) });
+        }
+    }
+    if nest.setting == Setting::Outermost && (nest.settings.tiny_blocks || !is_surely_small(nest)) {
+        steps.push(Step::Parallelise);
+    }
+    steps
+}
+
+fn is_surely_small(nest: &Nest) -> bool {
+    let body = &nest.with.body;
+    let is_flat = !body.has_loop()
+        && !body.has_call()
+        && body.results.iter().all(|&cell| nest.values.static_shape(cell).is_some());
+    let volume = nest.values.static_volume(&nest.with.axes);
+    is_flat
+        && volume
+            .is_some_and(|volume| (volume as u64).saturating_mul(body.cycles(nest.values) + 1) < LEAST_PARALLEL_CYCLES)
+}
+
+/// How the body's loads and stores move along one axis.
+#[derive(Default)]
+struct Traffic {
+    contiguous_loads: i64,
+    contiguous_stores: i64,
+    scattered: i64,
+    /// Those of the scattered loads that inner loops repeat.
+    scattered_in_loops: i64,
+    is_short: bool,
+}
+
+impl Traffic {
+    fn along(nest: &Nest, axis: usize) -> Self {
+        let with = nest.with;
+        let is_short = nest.values.static_length(with.axes[axis]).is_some_and(|length| length < SHORT_AXIS);
+        let mut traffic = Self { is_short, ..Self::default() };
+        for outer in &with.body.statements {
+            let mut inner_indices = Vec::new();
+            outer.walk(&mut |statement| inner_indices.extend(statement.op.regions().flat_map(|region| &region.params)));
+            let inner = (!inner_indices.is_empty()).then(|| Dependence::of(&with.body, &inner_indices, nest.values));
+            outer.walk(&mut |statement| {
+                let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op else { return };
+                match nest.dependence.access(*array, subscripts, axis) {
+                    Access::Invariant => {}
+                    Access::Contiguous => traffic.contiguous_loads += 1,
+                    Access::Scattered => {
+                        traffic.scattered += 1;
+                        traffic.scattered_in_loops +=
+                            i64::from(inner.as_ref().is_some_and(|inner| inner.mask(statement.results[0]) != 0));
+                    }
+                }
+            });
+        }
+        for (output, &cell) in with.outputs.iter().zip(&with.body.results) {
+            let is_last = axis + 1 == with.axes.len() && nest.values.extents(cell).is_empty();
+            traffic.contiguous_stores += i64::from(output.is_array() && is_last);
+            traffic.scattered += i64::from(output.is_array() && !is_last);
+        }
+        traffic
+    }
+
+    /// A scattered store costs more than a scattered load.
+    fn score(&self) -> i64 {
+        self.contiguous_loads + 2 * self.contiguous_stores - self.scattered
+    }
+
+    fn pays_in_lanes(&self, nest: &Nest) -> bool {
+        let body = &nest.with.body;
+        let arithmetic = body.cycles(nest.values) as i64 - self.contiguous_loads - self.scattered;
+        if self.is_short {
+            false
+        } else if self.scattered_in_loops > 0 {
+            // An inner with-loop can take the lanes instead.
+            !body.any(&|statement| matches!(statement.op, Op::With(_))) && arithmetic >= 6 * self.scattered_in_loops
+        } else {
+            body.has_loop() || 2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic >= 3 * self.scattered
+        }
+    }
+}
+
+/// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
+fn vectors_per_turn(nest: &Nest) -> usize {
+    let body = &nest.with.body;
+    let folds = nest.with.outputs.iter().filter(|output| !output.is_array()).count();
+    let mut carried = folds;
+    body.walk(&mut |statement| carried = carried.max(if statement.op.is_loop() { statement.results.len() } else { 0 }));
+    let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
+    let wanted = match carried {
+        _ if heavy => 2,
+        0 => 1,
+        carried => (nest.settings.target.vector_registers / (carried + 1)).clamp(1, 4),
+    };
+    wanted.min(300 / body.size().max(1)).max(1)
+}
+
+fn blocking(contraction: &Contraction, settings: &Settings) -> Blocking {
+    if settings.tiny_blocks {
+        return Blocking { rows: 3, vectors: 1, depth: 5, block_tiles: 2, panel_tiles: 2 };
+    }
+    let target = settings.target;
+    let registers = target.vector_registers as i64;
+    let vectors = if registers >= 32 { 4 } else { 2 };
+    let (left, right) = (contraction.left.len() as i64, contraction.right.len() as i64);
+    let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, 6);
+    let depth = 2048 / contraction.widest as i64 / right.max(left);
+    let tile_bytes = vectors * target.vector_bytes as i64 * depth * right;
+    Blocking { rows, vectors, depth, block_tiles: 16, panel_tiles: (4 << 20) / tile_bytes }
+}

@@ -1,0 +1,29 @@
+//! Schedules: lists of transformations that say how a with-loop becomes loops.
+//!
+//! A [`Step`] can say why it is illegal for a [`Nest`], and apply itself to a [`Plan`], which lowering then builds.
+//! The cost model only proposes steps.
+
+mod cost_model;
+mod nest;
+mod steps;
+
+pub(crate) use nest::fits_lanes;
+pub use nest::{Nest, Setting};
+use saccade_ir::Remarks;
+pub use steps::{Blocking, Plan, Step};
+
+/// Applies those of the cost model's steps that are legal.
+pub(crate) fn plan(nest: &Nest, mut remarks: Option<&mut Remarks>) -> Plan {
+    let mut plan = Plan::plain(nest);
+    for step in cost_model::default_steps(nest) {
+        let remark = match step.check(nest, &plan) {
+            Ok(()) => {
+                step.apply(&mut plan);
+                step.to_string()
+            }
+            Err(reason) => format!("not {}: {reason}", step.participle()),
+        };
+        remarks.iter_mut().for_each(|remarks| remarks.add(nest.statement.site, remark.clone()));
+    }
+    plan
+}

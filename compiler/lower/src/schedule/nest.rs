@@ -1,0 +1,119 @@
+//! What the transformations and the cost model know of a with-loop.
+
+use rustc_hash::FxHashSet;
+use saccade_ir::*;
+
+use crate::contraction::Contraction;
+
+/// What lies around a with-loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    Outermost,
+    /// Another with-loop, which has the threads.
+    Nested,
+    /// Another with-loop, which has the vector lanes too.
+    InLanes,
+}
+
+pub struct Nest<'a> {
+    pub with: &'a With,
+    pub statement: &'a Statement,
+    pub values: &'a Values,
+    pub setting: Setting,
+    pub settings: &'a Settings,
+    pub has_effects: bool,
+    /// On the with-loop's own indices.
+    pub dependence: Dependence<'a>,
+    pub(crate) contraction: Result<Contraction<'a>, &'static str>,
+}
+
+impl<'a> Nest<'a> {
+    pub fn new(
+        with: &'a With,
+        statement: &'a Statement,
+        values: &'a Values,
+        setting: Setting,
+        settings: &'a Settings,
+    ) -> Self {
+        Self {
+            with,
+            statement,
+            values,
+            setting,
+            settings,
+            has_effects: statement.effect() != Effect::None,
+            dependence: Dependence::of(&with.body, &with.body.params, values),
+            contraction: Contraction::find(with, values),
+        }
+    }
+
+    /// Why the indices must be visited in row-major order, by one accumulator.
+    pub fn needs_order(&self) -> Result<(), &'static str> {
+        let folds_reals = |output: &Output| {
+            !output.is_array() && output.operand().is_some_and(|start| self.values.element(start).is_real())
+        };
+        if self.has_effects {
+            Err("its body has effects")
+        } else if self.settings.strict_float && self.with.outputs.iter().any(folds_reals) {
+            Err("--strict-float keeps the order of a fold of reals")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Why the indices cannot be visited in another order.
+    pub fn may_reorder(&self) -> Result<(), &'static str> {
+        self.needs_order()?;
+        if self.with.combine.is_some() { Err("its fold's function is not known to commute") } else { Ok(()) }
+    }
+
+    /// Why the body cannot run in vector lanes along `axis`.
+    pub fn fits_lanes(&self, axis: usize) -> Result<(), &'static str> {
+        let body = &self.with.body;
+        let is_listed = |cell: &Value| {
+            !self.values.ty(*cell).is_counted() || matches!(self.values.definition(*cell), Some(Expr::Pack(_)))
+        };
+        if !body.results.iter().all(is_listed) {
+            return Err("its elements are arrays");
+        }
+        let varies = |value: Value| self.dependence.mask(value) & Dependence::bit(axis) != 0;
+        fits_lanes(body, self.values, &varies)
+    }
+
+    /// Whether indices may differ much in cost.
+    pub fn is_uneven(&self) -> bool {
+        let varies = |axis: &Axis| self.dependence.mask(axis.lower) | self.dependence.mask(axis.upper) != 0;
+        self.with.body.any(&|statement| match &statement.op {
+            Op::While { .. } | Op::Call { .. } => true,
+            Op::For { axis, .. } => varies(axis),
+            Op::With(with) => with.axes.iter().any(varies),
+            Op::If { then, otherwise, .. } => then.has_loop() || otherwise.has_loop(),
+            _ => false,
+        })
+    }
+}
+
+/// Lanes hold only scalars, and run counted loops in step. A list of scalars may stand in the body for a message
+/// or as its cell, since neither is made in the vector code.
+pub(crate) fn fits_lanes(body: &Region, values: &Values, varies: &dyn Fn(Value) -> bool) -> Result<(), &'static str> {
+    let mut lists = FxHashSet::default();
+    let mut problem = None;
+    body.walk(&mut |statement| {
+        let in_step = |axis: &Axis| !varies(axis.lower) && !varies(axis.upper);
+        problem = problem.or(match &statement.op {
+            Op::Pure(Expr::Pack(_) | Expr::Constant(_) | Expr::Text(_)) => {
+                lists.extend(matches!(statement.op, Op::Pure(Expr::Pack(_))).then_some(statement.results[0]));
+                None
+            }
+            Op::Pure(Expr::Sel(array, _)) if lists.contains(array) => Some("its body makes arrays"),
+            _ if statement.results.iter().any(|&result| values.ty(result).is_counted()) => {
+                Some("its body makes arrays")
+            }
+            Op::For { axis, .. } if !in_step(axis) => Some("the bounds of an inner loop vary"),
+            Op::With(with) if !with.axes.iter().all(in_step) => Some("the bounds of an inner loop vary"),
+            Op::Pure(_) | Op::Check(_) | Op::If { .. } | Op::While { .. } | Op::For { .. } | Op::With(_) => None,
+            _ => Some("its body calls a function"),
+        });
+    });
+    problem.map_or(Ok(()), Err)
+}
