@@ -234,7 +234,7 @@ impl Unexpected<'_> {
             Kind::BaseType(_) | Kind::TypeName | Kind::Struct if starts_statement => DECLARATIONS,
             Kind::BaseType(_) if self.expects("with") => "help: convert with `toi(x)`, `tod(x)` and the like",
             Kind::Assign if self.expects(";") && !self.expects("?") && !self.expects("with") => DECLARATIONS,
-            Kind::Assign if self.expects(")") && self.expects("?") => "help: compare with `==`",
+            Kind::Assign if self.expects(")") && !self.expects(",") => "help: compare with `==`",
             Kind::OpenBracket if previous.kind == Kind::Identifier && self.expects(",") => {
                 "help: the shape belongs to the type, as in `int[3] v`"
             }
@@ -244,6 +244,12 @@ impl Unexpected<'_> {
                 "help: an array is written `[1, 2]`, and a comprehension `{ [i, j] -> element }`"
             }
             Kind::Dot | Kind::Ellipsis if self.expects("with") => "help: a dot stands only in an index or as a bound",
+            _ if self.expects("relation") && self.behind(2).is_some_and(|token| token.kind == Kind::Bar) => {
+                "help: `|` ends the element and starts its range; to use the operator, add parentheses"
+            }
+            _ if self.expects("relation") && !self.expects("with") => {
+                "help: a range is written `lower <= index < upper`; only a comprehension may leave a bound out"
+            }
             _ if previous.kind == Kind::Operator && matches!(self.text.slice(previous.range()), b"++" | b"--") => {
                 "help: `x++` is a statement and has no value"
             }

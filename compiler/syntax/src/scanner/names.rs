@@ -7,6 +7,15 @@ use super::{Inside, Scanned, Scanner, Stage};
 use crate::lexer::{Kind, Token};
 use crate::{Interface, error};
 
+/// Whether a type fits at some place. Where none does, a type's name is free for other use.
+#[derive(PartialEq, Eq)]
+enum Room {
+    None,
+    /// As in `(t) -x` and `[t]`.
+    Either,
+    Only,
+}
+
 impl Scanner<'_> {
     pub(super) fn classify_name(&mut self, mut token: Token) -> Scanned<Token> {
         let word = self.text.slice(token.range());
@@ -66,27 +75,63 @@ impl Scanner<'_> {
     }
 
     fn is_type(&mut self, token: Token, next: Token) -> Scanned<bool> {
-        let starts_result = self.at(Stage::Start);
-        let is_call_or_argument = matches!(next.kind, Kind::OpenParen | Kind::Comma) && !starts_result;
-        if is_call_or_argument || self.behind(1) == Kind::Dot {
-            return Ok(false);
-        }
         let name = self.text.slice(token.name());
         let Some(module) = token.module() else {
-            // A file may define a type with the name of one that it uses.
-            let is_defined =
-                self.at(Stage::Typedef) && next.kind == Kind::Semicolon && self.behind(1) != Kind::Classtype;
-            return Ok(!is_defined && (self.types.contains(name) || self.type_parameters.contains(name)));
+            let is_known = self.types.contains(name) || self.type_parameters.contains(name);
+            return Ok(is_known && self.room_for_type(next) != Room::None);
         };
-        if starts_result || (next.kind == Kind::Identifier && self.text.on_one_line(token, next) && self.declares()) {
-            return Ok(true);
-        }
-        Ok(self.interface_of(Token::new(Kind::Identifier, module))?.types.contains(&*String::from_utf8_lossy(name)))
+        Ok(match self.room_for_type(next) {
+            Room::None => false,
+            Room::Only => true,
+            Room::Either => {
+                let interface = self.interface_of(Token::new(Kind::Identifier, module))?;
+                interface.types.contains(&*String::from_utf8_lossy(name))
+            }
+        })
     }
 
-    /// Whether two names in a row can only be a type and what it declares.
-    fn declares(&self) -> bool {
-        self.brackets.len() <= 1
+    /// Whether a type could stand at the name before `next`.
+    fn room_for_type(&self, next: Token) -> Room {
+        let previous = self.behind(1);
+        let only_if = |condition| if condition { Room::Only } else { Room::None };
+        match &self.brackets[..] {
+            [] => {
+                return only_if(
+                    self.stage == Stage::Start || matches!(previous, Kind::Typedef | Kind::Classtype | Kind::Objdef),
+                );
+            }
+            [bracket] if self.stage == Stage::Parameters && bracket.closer == Kind::CloseParen => {
+                return only_if(matches!(previous, Kind::OpenParen | Kind::Comma));
+            }
+            _ => {}
+        }
+        let distance = if previous == Kind::Colon { 2 } else { 1 };
+        let opens_arguments = matches!(
+            self.behind(distance + 1),
+            Kind::Identifier | Kind::Qualified | Kind::CloseBracket | Kind::If | Kind::While
+        );
+        match (self.behind(distance), self.after_shape(next).kind) {
+            (Kind::OpenParen, Kind::CloseParen) | (Kind::OpenBracket, Kind::CloseBracket) if !opens_arguments => {
+                Room::Either
+            }
+            (Kind::OpenBrace | Kind::CloseBrace | Kind::Semicolon, Kind::Identifier) => only_if(distance == 1),
+            _ => Room::None,
+        }
+    }
+
+    /// Skips what could be the brackets of a type.
+    fn after_shape(&self, mut token: Token) -> Token {
+        if token.kind != Kind::OpenBracket {
+            return token;
+        }
+        loop {
+            token = self.text.after(token);
+            match token.kind {
+                Kind::CloseBracket => return self.text.after(token),
+                Kind::OpenBracket | Kind::Semicolon | Kind::Comment(_) | Kind::End => return token,
+                _ => {}
+            }
+        }
     }
 
     fn interface_of(&mut self, module: Token) -> Scanned<Interface> {

@@ -144,15 +144,16 @@ impl Builder<'_> {
         }
     }
 
-    /// `d>0:shp`.
-    pub fn positive_rank(&self, rank: Ident, greater: Token, zero: Token, shape: Ident) -> Built<FeatureKind> {
-        if !self.text.spells(greater, ">") || !self.text.spells(zero, "0") {
-            return self.bad_feature(greater);
+    /// The middle of `d>0:shp`, and not arithmetic such as `n-1`.
+    pub fn above_zero(&self, operator: Token, operand: Token) -> Built<()> {
+        if self.text.spells(operator, ">") && self.text.spells(operand, "0") {
+            Ok(())
+        } else {
+            self.bad_feature(operator)
         }
-        Ok(FeatureKind::NamedRank { rank, positive: true, shape })
     }
 
-    fn bad_feature(&self, token: Token) -> Built<FeatureKind> {
+    fn bad_feature<T>(&self, token: Token) -> Built<T> {
         let label = "expected `.`, `*`, `+`, a number, a name, `d:shp` or `d>0:shp`";
         refuse("this cannot describe a shape", self.token_span(token), label)
     }
