@@ -56,6 +56,8 @@ struct SourceFile {
     name: String,
     text: String,
     line_starts: Vec<usize>,
+    /// The offsets within characters, so that finding a column does not scan its line.
+    inner_bytes: Vec<usize>,
     /// The path and exact bytes, unless the text is built in.
     origin: Option<(PathBuf, Vec<u8>)>,
 }
@@ -84,7 +86,8 @@ impl Sources {
     fn add(&mut self, name: String, text: &str, origin: Option<(PathBuf, Vec<u8>)>) -> FileId {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
         let line_starts = files::line_starts(&text).collect();
-        self.files.push(SourceFile { name, text, line_starts, origin });
+        let inner_bytes = (0..text.len()).filter(|&offset| !text.is_char_boundary(offset)).collect();
+        self.files.push(SourceFile { name, text, line_starts, inner_bytes, origin });
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -114,7 +117,8 @@ impl Sources {
         let file = self.file(span.file);
         let start = span.start as usize;
         let line = file.line_starts.partition_point(|&line_start| line_start <= start);
-        let column = file.text[file.line_starts[line - 1]..start].chars().count() + 1;
+        let characters_before = |offset| offset - file.inner_bytes.partition_point(|&inner| inner < offset);
+        let column = characters_before(start) - characters_before(file.line_starts[line - 1]) + 1;
         Location { file: &file.name, line, column }
     }
 

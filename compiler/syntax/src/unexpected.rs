@@ -166,9 +166,9 @@ impl Unexpected<'_> {
 
     /// A body that runs into the next function or the end of the file.
     fn unclosed_brace(&self) -> Option<Diagnostic> {
-        let count = |kind| self.tokens.iter().filter(|token| token.kind.closer().unwrap_or(token.kind) == kind).count();
+        let openers = self.tokens.iter().filter(|token| token.kind.closer() == Some(Kind::CloseBrace)).count();
         let closers = self.tokens.iter().filter(|token| token.kind == Kind::CloseBrace).count();
-        if !self.expects("if") || !self.expects("}") || count(Kind::CloseBrace) <= 2 * closers {
+        if !self.expects("if") || !self.expects("}") || openers <= closers {
             return None;
         }
         let (open, closed) = self.brackets();
@@ -176,10 +176,11 @@ impl Unexpected<'_> {
         let place = self.found().map_or_else(|| self.after_previous(), |found| self.span(found));
         let mut diagnostic = error(format!("expected `}}`, found {}", self.describe_found()), place, "")
             .with_label(self.span(brace).secondary("this `{` is never closed"));
+        let outer = self.line_indentation(brace);
         let misaligned = closed.iter().find(|&&(opener, closer)| {
             opener.start > brace.start
                 && opener.kind == Kind::OpenBrace
-                && self.indentation(closer).is_some_and(|inner| Some(inner) == self.line_indentation(brace))
+                && self.indentation(closer).is_some_and(|inner| Some(inner) == outer)
         });
         if let Some(&(opener, _)) = misaligned {
             diagnostic.labels.push(self.span(opener).secondary("going by the indentation, this one lacks its `}`"));

@@ -42,7 +42,11 @@ pub fn free_name(text: &Text, first: Token) -> Option<Token> {
         [byte, ..] => byte <= b' ' || b"(),{};[]'\"".contains(&byte),
         [] => true,
     };
-    let length = (0..rest.len()).find(|&offset| ends(offset)).unwrap_or(rest.len());
+    // Far enough to tell that an operator is too long, but not so far that a line without blanks takes quadratic time.
+    let limit = first.range().len() + 4 * MAX_OPERATOR_BYTES;
+    let starts_character = |offset: usize| rest[offset] & 0xc0 != 0x80;
+    let length = (0..rest.len()).find(|&offset| ends(offset) || (offset >= limit && starts_character(offset)));
+    let length = length.unwrap_or(rest.len());
     let name = Token::new(Kind::Identifier, first.start..first.start + length as u32);
     let allowed = match first.kind {
         Kind::Number => false,

@@ -43,11 +43,12 @@ pub fn file(builder: Builder, entries: Vec<Entry>, mut own: Interface) -> Result
             },
         }
     }
-    own.retain(|name| {
-        items
-            .iter()
-            .any(|item| matches!(item, Item::Export(symbols) | Item::Provide(symbols) if symbols.includes(name)))
+    let lists = items.iter().filter_map(|item| match item {
+        Item::Export(symbols) | Item::Provide(symbols) => Some(symbols),
+        _ => None,
     });
+    let lists: Vec<_> = lists.collect();
+    own.retain(|name| lists.iter().any(|symbols| symbols.includes(name)));
     let span = Span { file: builder.text.file, start: 0, end: 0 };
     Ok(File { header, items, interface: own, warnings: builder.warnings, span })
 }

@@ -64,3 +64,10 @@ fn an_operator_has_a_short_name() {
     assert!(parse(&format!("int {} (int a) {{}}", "@".repeat(64))).is_ok());
     assert!(parse(&format!("int {} (int a) {{}}", "@".repeat(65))).unwrap_err().contains("too long"));
 }
+
+#[test]
+fn an_endless_name_is_cut_between_characters() {
+    for start in ["a", "ab", "abc"] {
+        assert!(parse(&format!("export {{ {start}{} }};", "⊗".repeat(1000))).is_err());
+    }
+}

@@ -67,8 +67,8 @@ fn check_error(source: &str, header: &str, place: &str, words: &str) {
 
 #[test]
 fn columns_survive_blanks_and_comments() {
-    let source = "int f() {\n\tx =   a /* é\n */ +   b; // c\n\n\n\n\n\n\n\n\n\n\n y = c\\\n  + d; }";
-    check_variables(source, "", &["a 2:8 a", "b 3:9 b", "c 14:6 c", "d 15:5 d"]);
+    let source = "int f() {\n\tx =   a /* é\n */ + /*é*/b; // c\n\n\n\n\n\n\n\n\n\n\n y = c\\\n  + d; }";
+    check_variables(source, "", &["a 2:8 a", "b 3:12 b", "c 14:6 c", "d 15:5 d"]);
 }
 
 #[test]
