@@ -1,0 +1,260 @@
+//! Expressions other than calls and with-loops.
+
+use itertools::Itertools;
+use saccade_syntax::ast::{self, BaseType, Dotted, Ident, Literal, Name};
+use saccade_syntax::{Span, error};
+
+use super::call::Callee;
+use super::routine::{Body, Typed, agree, conversion_hint};
+use crate::declare::{Elem, ObjectId, Plain, STRING, Shape, Symbol, TypeKind};
+use crate::hints::{counted, nearest};
+use crate::tree::{Axis, Expr, ExprKind, Use};
+use crate::visit::given;
+
+pub(super) fn axes_of<T>(entries: &[Dotted<T>]) -> Vec<Axis> {
+    let axis = |entry: &Dotted<T>| match entry {
+        Dotted::Given(_) => Axis::Indexed,
+        Dotted::Dot(_) => Axis::Kept,
+        Dotted::Ellipsis(_) => Axis::Rest,
+    };
+    entries.iter().map(axis).collect()
+}
+
+fn literal_type(literal: &Literal) -> Elem {
+    match literal {
+        Literal::Bool(_) => Elem::BOOL,
+        Literal::Char(_) => Elem::Base(BaseType::Char),
+        Literal::Integer(_, base) => Elem::Base(*base),
+        Literal::Float(_) => Elem::Base(BaseType::Float),
+        Literal::Double(_) => Elem::Base(BaseType::Double),
+        Literal::String(_) => STRING,
+    }
+}
+
+impl<'a> Body<'_, '_, 'a> {
+    /// An expression with one value for each of `receivers`, which are the declared types of the variables that get them.
+    pub fn values(&mut self, expr: &'a ast::Expr, receivers: &[Option<Elem>]) -> (Expr, Vec<Elem>) {
+        let span = expr.span;
+        let (checked, elems) = match &expr.kind {
+            ast::ExprKind::Call { function, arguments } => self.call(function, arguments, receivers, span),
+            ast::ExprKind::With(with) => self.with_loop(with, span),
+            ast::ExprKind::Comprehension(parts) => self.comprehension(parts, receivers.len(), span),
+            _ => {
+                let value = self.value(expr);
+                (value.expr, vec![value.elem])
+            }
+        };
+        if elems.len() == receivers.len() {
+            return (checked, elems);
+        }
+        let message = format!("expected {}, found {}", counted(receivers.len(), "value"), elems.len());
+        self.report(error(message, span, format!("this gives {}", counted(elems.len(), "value"))));
+        (checked, vec![Elem::Unknown; receivers.len()])
+    }
+
+    pub fn value(&mut self, expr: &'a ast::Expr) -> Typed {
+        let span = expr.span;
+        match &expr.kind {
+            ast::ExprKind::Call { .. } | ast::ExprKind::With(_) | ast::ExprKind::Comprehension(_) => {
+                let (expr, elems) = self.values(expr, &[None]);
+                Typed { expr, elem: elems[0] }
+            }
+            ast::ExprKind::Literal(literal) => {
+                Typed::new(ExprKind::Literal(literal.clone()), literal_type(literal), span)
+            }
+            ast::ExprKind::Variable(name) => {
+                let value = self.variable(name);
+                self.consume(&name.ident);
+                value
+            }
+            ast::ExprKind::And(a, b) => self.conditional(a, span, |body, first| match first {
+                true => Typed { expr: body.condition(b), elem: Elem::BOOL },
+                false => Typed::bool(false, span),
+            }),
+            ast::ExprKind::Or(a, b) => self.conditional(a, span, |body, first| match first {
+                true => Typed::bool(true, span),
+                false => Typed { expr: body.condition(b), elem: Elem::BOOL },
+            }),
+            ast::ExprKind::Conditional { condition, then, otherwise } => {
+                self.conditional(condition, span, |body, first| body.value(if first { then } else { otherwise }))
+            }
+            ast::ExprKind::Cast { ty, value } => self.cast(ty, value, span),
+            ast::ExprKind::Select { array, index } => {
+                let operands = vec![self.value(index), self.value(array)];
+                self.apply(Callee::implied("sel", span), operands, span)
+            }
+            ast::ExprKind::DotSelect { array, indices } => {
+                let (axes, array) = (axes_of(indices), self.value(array));
+                self.expect_element(array.elem, span);
+                let indices = given(indices).map(|index| self.integer(index)).collect();
+                self.routine.size += 1;
+                Typed::new(ExprKind::DotSelect { array: Box::new(array.expr), axes, indices }, array.elem, span)
+            }
+            ast::ExprKind::Field { value, field } => {
+                let record = self.value(value);
+                self.field(record, field, span)
+            }
+            ast::ExprKind::Array(elements) => self.array(elements, span),
+            ast::ExprKind::EmptyArray(ty) => match self.plain(ty) {
+                Plain { elem, shape: Shape::Exact(cell) } => {
+                    self.expect_element(elem, span);
+                    Typed::new(ExprKind::EmptyArray(elem, cell), elem, span)
+                }
+                _ => self.fail(error("an empty array needs elements of a known shape", ty.span, "not known"), span),
+            },
+            ast::ExprKind::Construct { name, values } => self.construct_in_order(name, values, span),
+            ast::ExprKind::ConstructNamed { name, fields } => self.construct_by_name(name, fields, span),
+        }
+    }
+
+    pub fn condition(&mut self, expr: &'a ast::Expr) -> Expr {
+        let value = self.value(expr);
+        self.expect(&value, Elem::BOOL, None);
+        value.expr
+    }
+
+    pub fn integer(&mut self, expr: &'a ast::Expr) -> Expr {
+        let value = self.value(expr);
+        self.expect(&value, Elem::INT, None);
+        value.expr
+    }
+
+    /// A variable or a global object, not yet consumed.
+    pub fn variable(&mut self, name: &Name) -> Typed {
+        let local = if name.module.is_none() { self.read(&name.ident) } else { None };
+        local.unwrap_or_else(|| {
+            let Some(object) = self.object(name) else { return self.unknown_variable(name) };
+            self.checker.request_object(object, self.call.or(Some(name.span())));
+            self.routine.uses.push(Use::Object(object));
+            Typed::new(ExprKind::Object(object), self.definitions.objects[object.index()].elem, name.span())
+        })
+    }
+
+    pub fn object(&self, name: &Name) -> Option<ObjectId> {
+        let pick = |symbol| if let Symbol::Object(id) = symbol { Some(id) } else { None };
+        self.definitions.find(self.routine.module, name, pick)
+    }
+
+    pub fn unknown_variable(&mut self, name: &Name) -> Typed {
+        let (text, span) = (&name.ident.text, name.span());
+        let diagnostic = if name.module.is_some() {
+            self.definitions.unknown_name(self.routine.module, name, "global object")
+        } else if let Some((_, declaration)) = self.declared.get(&**text) {
+            error(format!("`{text}` has no value yet"), span, "used here")
+                .with_label(declaration.secondary("a declaration gives no value"))
+        } else {
+            let hint = nearest(text, self.environment.names()).or_else(|| {
+                self.definitions.whole_library().missing_use(text, |library, module| {
+                    library.provided(module, text).iter().any(|symbol| matches!(symbol, Symbol::Object(_)))
+                })
+            });
+            error(format!("cannot find the variable `{text}`"), span, "not assigned before this").with_notes_iter(hint)
+        };
+        self.fail(diagnostic, span)
+    }
+
+    /// `arm` checks the first or the second arm.
+    fn conditional(&mut self, test: &'a ast::Expr, span: Span, mut arm: impl FnMut(&mut Self, bool) -> Typed) -> Typed {
+        let test = self.condition(test);
+        let (mark, writes) = (self.environment.mark(), self.writes.len());
+        let [(then, first), (otherwise, second)] =
+            [true, false].map(|which| (arm(self, which), self.environment.undo(mark)));
+        self.environment.join([first, second]);
+        self.expect(&otherwise, then.elem, Some((then.expr.span, "the other arm")));
+        let operands = Box::new([test, then.expr, otherwise.expr]);
+        Typed::new(ExprKind::Conditional { operands, rebound: self.written_since(writes) }, then.elem, span)
+    }
+
+    fn cast(&mut self, ty: &ast::Type, value: &'a ast::Expr, span: Span) -> Typed {
+        let (Plain { elem, shape }, value) = (self.plain(ty), self.value(value));
+        let represents = |class: Elem, by: Elem| self.representation(class).is_some_and(|plain| plain == by);
+        let kind = if represents(elem, value.elem) {
+            ExprKind::Wrap(Box::new(value.expr), elem)
+        } else if represents(value.elem, elem) {
+            ExprKind::Cast(Box::new(Expr { kind: ExprKind::Field(Box::new(value.expr), 0), span }), elem, shape)
+        } else {
+            if !agree(self.definitions.unfolded(value.elem).0, self.definitions.unfolded(elem).0) {
+                let message = format!("cannot cast `{}` to `{}`", self.type_name(value.elem), self.type_name(elem));
+                let diagnostic = error(message, span, "a cast only adds or removes typedefs");
+                self.report(diagnostic.with_notes_iter(conversion_hint(value.elem, elem)));
+            }
+            ExprKind::Cast(Box::new(value.expr), elem, shape)
+        };
+        Typed::new(kind, elem, span)
+    }
+
+    /// The element type that represents a class, inside that class.
+    pub fn representation(&self, class: Elem) -> Option<Elem> {
+        let definition = self.definitions.type_def(class).filter(|ty| ty.class == Some(self.routine.module))?;
+        if let TypeKind::Class(plain) = &definition.kind { Some(plain.elem) } else { None }
+    }
+
+    fn field_of(&mut self, elem: Elem, name: &Ident) -> Option<(usize, Elem)> {
+        let fields = self.definitions.fields(elem).unwrap_or_default();
+        let found = fields.iter().find_position(|(field, _)| *field == name.text);
+        if found.is_none() && elem != Elem::Unknown {
+            let names = || fields.iter().map(|(field, _)| *field);
+            let listed = (!fields.is_empty()).then(|| format!("its fields are `{}`", names().format("`, `")));
+            let message = format!("`{}` has no field `{}`", self.type_name(elem), name.text);
+            self.report(
+                error(message, name.span, "not found").with_notes_iter(nearest(&name.text, names()).or(listed)),
+            );
+        }
+        found.map(|(position, (_, plain))| (position, plain.elem))
+    }
+
+    pub fn field(&mut self, record: Typed, name: &Ident, span: Span) -> Typed {
+        match self.field_of(record.elem, name) {
+            Some((position, elem)) => Typed::new(ExprKind::Field(Box::new(record.expr), position), elem, span),
+            None => Typed::unknown(span),
+        }
+    }
+
+    fn array(&mut self, elements: &'a [ast::Expr], span: Span) -> Typed {
+        let elements = elements.iter().map(|element| self.value(element)).collect_vec();
+        let Some(&Typed { elem, expr: Expr { span: first, .. } }) = elements.first() else {
+            return Typed::new(ExprKind::EmptyArray(Elem::INT, Vec::new()), Elem::INT, span);
+        };
+        self.expect_element(elem, span);
+        if let Some(other) = elements.iter().find(|element| !agree(element.elem, elem)) {
+            self.expect(other, elem, Some((first, "the first element")));
+        }
+        Typed::new(ExprKind::Array(elements.into_iter().map(|element| element.expr).collect()), elem, span)
+    }
+
+    fn construct_in_order(&mut self, name: &Name, values: &'a [ast::Expr], span: Span) -> Typed {
+        let elem = self.definitions.struct_named(self.routine.module, name, self.checker.errors);
+        let count = self.definitions.fields(elem).map_or(values.len(), <[_]>::len);
+        if !values.is_empty() && values.len() != count {
+            let message = format!("`{}` has {}", self.type_name(elem), counted(count, "field"));
+            return self.fail(error(message, span, format!("this gives {}", counted(values.len(), "value"))), span);
+        }
+        self.construct(elem, values.iter().enumerate().collect(), span)
+    }
+
+    fn construct_by_name(&mut self, name: &Name, fields: &'a [(Ident, ast::Expr)], span: Span) -> Typed {
+        let elem = self.definitions.struct_named(self.routine.module, name, self.checker.errors);
+        for (again, _) in fields.iter().duplicates_by(|(field, _)| &field.text) {
+            self.report(error(format!("the field `{}` is given twice", again.text), again.span, "given again here"));
+        }
+        let given = fields.iter().filter_map(|(field, value)| Some((self.field_of(elem, field)?.0, value))).collect();
+        self.construct(elem, given, span)
+    }
+
+    fn construct(&mut self, elem: Elem, given: Vec<(usize, &'a ast::Expr)>, span: Span) -> Typed {
+        let Some(fields) = self.definitions.fields(elem) else { return Typed::unknown(span) };
+        let mut values = fields.iter().map(|_| None).collect_vec();
+        for (position, value) in given {
+            let value = self.value(value);
+            self.expect(&value, fields[position].1.elem, None);
+            values[position] = Some(value.expr);
+        }
+        for ((name, plain), _) in fields.iter().zip(&values).filter(|(_, value)| value.is_none()) {
+            if !self.definitions.has_zero(plain.elem) {
+                let label = format!("`{}` has no zero", self.type_name(plain.elem));
+                self.report(error(format!("the field `{name}` needs a value"), span, label));
+            }
+        }
+        Typed::new(ExprKind::Construct(elem, values), elem, span)
+    }
+}

@@ -1,0 +1,391 @@
+//! Statements. `return`, `break` and `continue` set flags, which guard the statements that follow.
+
+use std::mem;
+
+use itertools::Itertools;
+use saccade_syntax::ast::{self, Access, AccessKind, Ident, Place, StmtKind};
+use saccade_syntax::{Span, error};
+
+use super::call::Callee;
+use super::environment::{Mark, Path, State};
+use super::routine::{Body, Typed};
+use crate::declare::Elem;
+use crate::hints::counted;
+use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt};
+
+#[derive(Default)]
+pub(super) struct Exits<'a> {
+    /// Set while the rest of a loop's body, or of the function, is being skipped.
+    leaving: Option<Slot>,
+    returned: Option<Slot>,
+    /// How many exits so far leave the present statement, and how many of all exits are returns.
+    count: usize,
+    returns: usize,
+    /// Those of the present partition, or of the function outside any.
+    pub loops: Vec<OpenLoop<'a>>,
+}
+
+pub(super) struct OpenLoop<'a> {
+    head: Mark,
+    stopped: Option<Slot>,
+    breaks: Vec<Path<'a>>,
+    continues: Vec<Path<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct LoopSyntax<'a> {
+    condition: &'a ast::Expr,
+    tests_first: bool,
+    body: &'a [ast::Stmt],
+    step: &'a [ast::Stmt],
+}
+
+/// What is written to a place.
+enum Change<'a> {
+    Set(Typed),
+    /// The operator, applied to the old value and perhaps another.
+    Apply(&'a Ident, Option<Typed>),
+}
+
+fn always_exits(block: &[ast::Stmt]) -> bool {
+    block.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue))
+}
+
+impl<'a> Body<'_, '_, 'a> {
+    pub fn function_body(&mut self, body: &'a ast::Body, signature: &'a ast::Signature) -> Vec<Stmt> {
+        let statements = self.block(&body.statements);
+        if !self.environment.unreachable {
+            self.check_references(body.end);
+            if !signature.results.is_empty() {
+                let message = format!("`{}` can end without a `return`", signature.name.text);
+                let promise = format!("it must give {}", counted(signature.results.len(), "result"));
+                self.report(error(message, body.end, "the end").with_label(signature.span.secondary(promise)));
+            }
+        }
+        let flags = self.exits.leaving.into_iter().chain(self.exits.returned).collect_vec();
+        flags.into_iter().map(|flag| self.set_flag(flag, false, body.end)).chain(statements).collect()
+    }
+
+    pub fn block(&mut self, statements: &'a [ast::Stmt]) -> Vec<Stmt> {
+        self.sequence(statements.iter().rev().collect())
+    }
+
+    /// `waiting` has the next statement last.
+    fn sequence(&mut self, mut waiting: Vec<&'a ast::Stmt>) -> Vec<Stmt> {
+        let mut out = Vec::new();
+        while let Some(statement) = waiting.pop() {
+            let exits = self.exits.count;
+            if let StmtKind::If { condition, then, otherwise } = &statement.kind {
+                // What follows an arm that exits belongs to the other arm, and then needs no flag.
+                let mut rest = |joins: bool| if joins { mem::take(&mut waiting) } else { Vec::new() };
+                let mut arms = [rest(always_exits(otherwise) && !always_exits(then)), rest(always_exits(then))];
+                arms[0].extend(then.iter().rev());
+                arms[1].extend(otherwise.iter().rev());
+                out.push(self.branch(condition, arms));
+            } else {
+                self.statement(statement, &mut out);
+            }
+            if self.exits.count != exits && !waiting.is_empty() {
+                let leaving = self.leaving();
+                out.push(self.unless(leaving, statement.span, |body| body.sequence(mem::take(&mut waiting))));
+            }
+        }
+        out
+    }
+
+    fn unless(&mut self, flag: Slot, span: Span, statements: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Stmt {
+        let writes = self.writes.len();
+        let otherwise = statements(self);
+        Stmt::If {
+            condition: self.load(flag, span).expr,
+            then: Vec::new(),
+            otherwise,
+            joined: self.written_since(writes),
+        }
+    }
+
+    fn branch(&mut self, condition: &'a ast::Expr, arms: [Vec<&'a ast::Stmt>; 2]) -> Stmt {
+        let condition = self.condition(condition);
+        let (mark, writes) = (self.environment.mark(), self.writes.len());
+        let [(then, first), (otherwise, second)] = arms.map(|arm| (self.sequence(arm), self.environment.undo(mark)));
+        self.environment.join([first, second]);
+        Stmt::If { condition, then, otherwise, joined: self.written_since(writes) }
+    }
+
+    fn statement(&mut self, statement: &'a ast::Stmt, out: &mut Vec<Stmt>) {
+        let span = statement.span;
+        match &statement.kind {
+            StmtKind::Assign { targets, value } => match &targets[..] {
+                [target] if !target.accesses.is_empty() => {
+                    let value = self.value(value);
+                    self.change(target, Change::Set(value), span, out);
+                }
+                _ => out.push(self.assignment(targets, value)),
+            },
+            StmtKind::CompoundAssign { target, operator, value } => {
+                let value = self.value(value);
+                self.change(target, Change::Apply(operator, Some(value)), span, out);
+            }
+            StmtKind::Step { target, operator } => self.change(target, Change::Apply(operator, None), span, out),
+            StmtKind::Expr(value) => out.push(self.assignment(&[], value)),
+            StmtKind::If { .. } => unreachable!("a sequence checks its own branches"),
+            StmtKind::While { condition, body } => {
+                self.repetition(LoopSyntax { condition, tests_first: true, body, step: &[] }, out);
+            }
+            StmtKind::DoWhile { body, condition } => {
+                self.repetition(LoopSyntax { condition, tests_first: false, body, step: &[] }, out);
+            }
+            StmtKind::For { start, condition, step, body } => {
+                out.extend(self.block(start));
+                self.repetition(LoopSyntax { condition, tests_first: true, body, step }, out);
+            }
+            StmtKind::Return(values) => self.give_results(values, span, out),
+            StmtKind::Break => self.leave_round(true, span, out),
+            StmtKind::Continue => self.leave_round(false, span, out),
+        }
+    }
+
+    fn assignment(&mut self, targets: &'a [Place], value: &'a ast::Expr) -> Stmt {
+        let declared = |target: &Place| self.declared.get(&*target.variable.text).map(|(plain, _)| plain.elem);
+        let (expr, elems) = self.values(value, &targets.iter().map(declared).collect_vec());
+        let assign = |(target, elem): (&'a Place, Elem)| {
+            let name = &target.variable;
+            // A with-loop that propagates a global object hands it back, and it stays global.
+            let is_object = self.definitions.is_unique(elem)
+                && matches!(value.kind, ast::ExprKind::With(_))
+                && self.environment.get(&name.text).is_none()
+                && self.object(&name.clone().into()).is_some();
+            if is_object { self.temporary(elem) } else { self.assign(name, elem, value.span) }
+        };
+        Stmt::Assign { targets: targets.iter().zip(elems).map(assign).collect(), value: expr }
+    }
+
+    fn change(&mut self, place: &'a Place, change: Change<'a>, span: Span, out: &mut Vec<Stmt>) {
+        let name = &place.variable;
+        let old = self.read(name).unwrap_or_else(|| self.unknown_variable(&name.clone().into()));
+        let new = self.changed(old, &place.accesses, change, span);
+        out.push(Stmt::Assign { targets: vec![self.assign(name, new.elem, span)], value: new.expr });
+    }
+
+    /// `whole` with a change at the end of `accesses`: `a[i].f = x` is `modarray(a, i, set_f(sel(i, a), x))`.
+    fn changed(&mut self, whole: Typed, accesses: &'a [Access], change: Change<'a>, span: Span) -> Typed {
+        let Some((access, deeper)) = accesses.split_first() else {
+            return match change {
+                Change::Set(value) => value,
+                Change::Apply(operator, operand) => {
+                    let operands = std::iter::once(whole).chain(operand).collect();
+                    self.apply(Callee::implied(&operator.text, operator.span), operands, span)
+                }
+            };
+        };
+        let mut held = Vec::new();
+        let whole = self.hold(whole, &mut held);
+        let at = access.span;
+        let new = match &access.kind {
+            AccessKind::Index(index) => {
+                let index = self.value(index);
+                let index = self.hold(index, &mut held);
+                let part = match change {
+                    Change::Set(value) if deeper.is_empty() => value,
+                    change => {
+                        let old = self.apply(
+                            Callee::implied("sel", at),
+                            vec![self.load(index, at), self.load(whole, at)],
+                            at,
+                        );
+                        self.changed(old, deeper, change, span)
+                    }
+                };
+                self.apply(Callee::implied("modarray", at), vec![self.load(whole, at), self.load(index, at), part], at)
+            }
+            AccessKind::Field(name) => {
+                let old = self.field(self.load(whole, at), name, at);
+                let (ExprKind::Field(_, field), expected) = (&old.expr.kind, old.elem) else {
+                    return Typed::unknown(at);
+                };
+                let field = *field;
+                let part = self.changed(old, deeper, change, span);
+                self.expect(&part, expected, Some((name.span, "this field")));
+                let (record, value) = (Box::new(self.load(whole, at).expr), Box::new(part.expr));
+                Typed::new(ExprKind::SetField { record, field, value }, self.elem_of(whole), span)
+            }
+        };
+        Typed::new(ExprKind::Let(held, Box::new(new.expr)), new.elem, span)
+    }
+
+    fn repetition(&mut self, syntax: LoopSyntax<'a>, out: &mut Vec<Stmt>) {
+        let (errors, uses, size) = (self.checker.errors.len(), self.routine.uses.len(), self.routine.size);
+        let (writes, exits, returns) = (self.writes.len(), self.exits.count, self.exits.returns);
+        let span = syntax.condition.span;
+        let (condition, mut body, open, back) = loop {
+            let (condition, body, open) = self.round(syntax);
+            let back = self.environment.undo(open.head);
+            if !self.environment.spoil(&back) {
+                break (condition, body, open, back);
+            }
+            self.checker.errors.truncate(errors);
+            self.routine.uses.truncate(uses);
+            self.routine.size = size;
+        };
+        let is_endless = matches!(syntax.condition.kind, ast::ExprKind::Literal(ast::Literal::Bool(true)));
+        let skipped = syntax.tests_first.then(Default::default);
+        self.environment.join([skipped, back].into_iter().filter(|_| !is_endless).chain(open.breaks));
+        let leaving = self.exits.leaving.filter(|_| self.exits.count != exits);
+        body.splice(..0, leaving.map(|flag| self.set_flag(flag, false, span)));
+        let condition = match open.stopped {
+            Some(flag) => {
+                out.push(self.set_flag(flag, false, span));
+                let operands = Box::new([self.load(flag, span).expr, Typed::bool(false, span).expr, condition]);
+                Expr { kind: ExprKind::Conditional { operands, rebound: self.rebound_by(syntax.condition) }, span }
+            }
+            None => condition,
+        };
+        let carried = self.written_since(writes);
+        out.push(Stmt::Loop(Loop { condition, tests_first: syntax.tests_first, body, carried }));
+        let returned = self.exits.returned.filter(|_| self.exits.returns != returns);
+        let value = returned.map_or(Typed::bool(false, span), |flag| self.load(flag, span)).expr;
+        out.extend(leaving.map(|flag| Stmt::Assign { targets: vec![flag], value }));
+        self.exits.count = exits + usize::from(returned.is_some());
+        self.routine.size += 1;
+        self.routine.has_loops = true;
+    }
+
+    /// The unique variables of a condition, which it can only be passing by reference.
+    fn rebound_by(&self, condition: &ast::Expr) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        crate::visit::Node::Expr(condition).walk(&mut |node| {
+            if let crate::visit::Node::Expr(ast::Expr { kind: ast::ExprKind::Variable(name), .. }) = node
+                && let Some(State::Bound(binding)) = self.environment.get(&name.ident.text)
+                && self.definitions.is_unique(self.elem_of(binding.slot))
+            {
+                slots.push(binding.slot);
+            }
+        });
+        slots
+    }
+
+    /// One round of a loop, from its head to its head.
+    fn round(&mut self, syntax: LoopSyntax<'a>) -> (Expr, Vec<Stmt>, OpenLoop<'a>) {
+        let head = self.environment.mark();
+        let first_test = syntax.tests_first.then(|| self.condition(syntax.condition));
+        self.exits.loops.push(OpenLoop { head, stopped: None, breaks: Vec::new(), continues: Vec::new() });
+        let mut body = self.block(syntax.body);
+        let mut open = self.exits.loops.pop().expect("the loop is still open");
+        let end = self.environment.undo(head);
+        self.environment.join(open.continues.drain(..).chain([end]));
+        // A step that nothing reaches is checked all the same, with the variables of the head.
+        match open.stopped {
+            Some(flag) => body.push(self.unless(flag, syntax.condition.span, |body| body.block(syntax.step))),
+            None => body.extend(self.block(syntax.step)),
+        }
+        (first_test.unwrap_or_else(|| self.condition(syntax.condition)), body, open)
+    }
+
+    fn set_flag(&mut self, flag: Slot, value: bool, span: Span) -> Stmt {
+        self.writes.push(flag);
+        Stmt::Assign { targets: vec![flag], value: Typed::bool(value, span).expr }
+    }
+
+    fn flag(&mut self, existing: Option<Slot>) -> Slot {
+        existing.unwrap_or_else(|| self.temporary(Elem::BOOL))
+    }
+
+    fn leaving(&mut self) -> Slot {
+        let flag = self.flag(self.exits.leaving);
+        *self.exits.leaving.insert(flag)
+    }
+
+    fn stop_loop(&mut self, position: usize, span: Span) -> Stmt {
+        let flag = self.flag(self.exits.loops[position].stopped);
+        self.exits.loops[position].stopped = Some(flag);
+        self.set_flag(flag, true, span)
+    }
+
+    fn exit(&mut self, span: Span, out: &mut Vec<Stmt>) {
+        let leaving = self.leaving();
+        out.push(self.set_flag(leaving, true, span));
+        self.exits.count += 1;
+        self.environment.unreachable = true;
+    }
+
+    fn leave_round(&mut self, is_break: bool, span: Span, out: &mut Vec<Stmt>) {
+        let Some(open) = self.exits.loops.last_mut() else {
+            let word = if is_break { "break" } else { "continue" };
+            let label =
+                if self.partition_depth > 0 { "a partition cannot be left early" } else { "there is no loop here" };
+            return self.report(error(format!("`{word}` must stand in a `while`, `do` or `for` loop"), span, label));
+        };
+        let paths = if is_break { &mut open.breaks } else { &mut open.continues };
+        paths.push(self.environment.path_since(open.head));
+        if is_break {
+            out.push(self.stop_loop(self.exits.loops.len() - 1, span));
+        }
+        self.exit(span, out);
+    }
+
+    fn give_results(&mut self, values: &'a [ast::Expr], span: Span, out: &mut Vec<Stmt>) {
+        let Some(signature) = self.signature.filter(|_| self.partition_depth == 0) else {
+            return self.report(error(
+                "`return` cannot stand in a with-loop",
+                span,
+                "a partition cannot be left early",
+            ));
+        };
+        let results = self.routine.results.clone();
+        let assignments = match values {
+            [value] if results.len() > 1 && gives_several(value) => {
+                let (expr, elems) = self.values(value, &vec![None; results.len()]);
+                vec![(expr, elems)]
+            }
+            _ => {
+                values.iter().rev().map(|value| self.value(value)).map(|value| (value.expr, vec![value.elem])).collect()
+            }
+        };
+        let mut given: usize = assignments.iter().map(|(_, elems)| elems.len()).sum();
+        if given != results.len() {
+            let message = format!("`{}` must return {}", signature.name.text, counted(results.len(), "value"));
+            let diagnostic = error(message, span, format!("this returns {}", counted(given, "value")));
+            self.report(diagnostic.with_label(signature.span.secondary("its signature")));
+        } else {
+            for (value, elems) in assignments {
+                let positions = given - elems.len()..given;
+                given = positions.start;
+                for (position, elem) in positions.clone().zip(elems) {
+                    let reason = format!("this result of `{}`", signature.name.text);
+                    let reason = Some((signature.results[position].span, &*reason));
+                    self.expect_at(elem, value.span, self.elem_of(results[position]), reason);
+                }
+                self.writes.extend(&results[positions.clone()]);
+                out.push(Stmt::Assign { targets: results[positions].to_vec(), value });
+            }
+        }
+        self.check_references(span);
+        if !self.exits.loops.is_empty() {
+            let returned = self.flag(self.exits.returned);
+            self.exits.returned = Some(returned);
+            out.push(self.set_flag(returned, true, span));
+            out.extend((0..self.exits.loops.len()).map(|position| self.stop_loop(position, span)));
+        }
+        self.exits.returns += 1;
+        self.exit(span, out);
+    }
+
+    /// A function hands its reference parameters back as it ends.
+    fn check_references(&mut self, end: Span) {
+        for parameter in
+            self.signature.iter().flat_map(|signature| &signature.parameters).filter(|p| p.reference).collect_vec()
+        {
+            let name = &parameter.name.text;
+            if let Some(State::Consumed(_, consumed)) = self.environment.get(name) {
+                let message = format!("the reference parameter `{name}` has no value when the function ends");
+                self.report(
+                    error(message, end, "it is handed back here").with_label(consumed.secondary("passed on here")),
+                );
+            }
+        }
+    }
+}
+
+fn gives_several(value: &ast::Expr) -> bool {
+    matches!(&value.kind, ast::ExprKind::With(with) if with.operations.len() > 1)
+}

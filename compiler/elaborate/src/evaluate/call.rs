@@ -1,0 +1,207 @@
+//! Calls: dispatch on the arguments' shapes, and expansion in place.
+
+use itertools::Itertools;
+use saccade_ir::Value;
+use saccade_syntax::error;
+
+use super::Evaluator;
+use super::checks::{Outcome, Shown, Stop, quoted};
+use super::control::values_of;
+use super::pattern::Bindings;
+use super::value::{Part, Val};
+use crate::declare::{Elem, Function};
+use crate::tree::{Call, Candidate, ExprKind, Overloads, RoutineId, Source};
+
+/// How often a function may be expanded within itself, each time for other ranks.
+const MOST_REENTRIES: usize = 4;
+/// Once a function of the IR has this many values, users' functions are called from it and not expanded.
+const MOST_VALUES: usize = 200_000;
+
+impl<'e> Evaluator<'e> {
+    pub(super) fn function_of(&self, routine: RoutineId) -> &'e Function<'e> {
+        let Source::Function(function, _) = self.tree.routine(routine).source else {
+            panic!("an initialiser is never called")
+        };
+        self.definitions.function(function)
+    }
+
+    pub(super) fn call(&mut self, call: &'e Call) -> Outcome<Vec<Val>> {
+        let overloads = self.tree.overloads(call.overloads);
+        let mut arguments = self.operands(&call.arguments)?;
+        // Another argument may have changed an object that is passed by reference.
+        for &position in overloads.references.iter().filter(|&&position| position > 0) {
+            arguments[position] = self.value(&call.arguments[position])?;
+        }
+        let mut viable = Vec::new();
+        for candidate in &overloads.candidates {
+            let fits = self.accepts(candidate, &arguments);
+            match self.b.decide(fits) {
+                Some(false) => {}
+                decided => {
+                    viable.push((candidate, fits));
+                    if decided.is_some() {
+                        break;
+                    }
+                }
+            }
+        }
+        let outer = self.unit.path;
+        self.unit.path = self.key(call, 0);
+        let results = self.dispatch(overloads, &viable, &arguments, &call.further_results);
+        self.unit.path = outer;
+        let mut results = results?;
+        let returned = results.split_off(results.len() - overloads.references.len());
+        for (&position, object) in overloads.references.iter().zip(returned) {
+            match call.arguments[position].kind {
+                ExprKind::Variable(slot) => self.frame.set(slot, object),
+                ExprKind::Object(global) => self.change_object(global, &arguments[position], &object),
+                _ => unreachable!("only a variable or an object is passed by reference"),
+            }
+        }
+        Ok(results)
+    }
+
+    fn accepts(&mut self, candidate: &Candidate, arguments: &[Val]) -> Value {
+        let parameters = &self.definitions.function(candidate.function).signature.parameters;
+        let conditions =
+            parameters.iter().zip(arguments).map(|(pattern, argument)| self.fits(argument, &pattern.plain));
+        let conditions = conditions.collect_vec();
+        self.b.all(conditions)
+    }
+
+    /// Calls the first candidate whose condition holds.
+    fn dispatch(
+        &mut self,
+        overloads: &'e Overloads,
+        viable: &[(&'e Candidate, Value)],
+        arguments: &[Val],
+        further: &[Elem],
+    ) -> Outcome<Vec<Val>> {
+        match *viable {
+            // With one instance, its own checks say best what is wrong.
+            _ if overloads.candidates.len() == 1 => self.invoke(&overloads.candidates[0], arguments.to_vec(), further),
+            [] => {
+                let never = self.b.bool(false);
+                self.require_instance(never, overloads, arguments).map(|()| Vec::new())
+            }
+            [(candidate, fits)] => {
+                self.require_instance(fits, overloads, arguments)?;
+                self.invoke(candidate, arguments.to_vec(), further)
+            }
+            [(candidate, fits), ..] => self.choose_values(fits, |this, fits| match fits {
+                true => this.invoke(candidate, arguments.to_vec(), further),
+                false => this.dispatch(overloads, &viable[1..], arguments, further),
+            }),
+        }
+    }
+
+    fn require_instance(&mut self, fits: Value, overloads: &Overloads, arguments: &[Val]) -> Outcome<()> {
+        if self.holds(fits) {
+            return Ok(());
+        }
+        let shapes = arguments.iter().map(|argument| self.shape(argument)).collect_vec();
+        let noun = if shapes.len() == 1 { "an argument of shape" } else { "arguments of shapes" };
+        let message = format!(
+            "no instance of `{}` takes {noun} {}",
+            quoted(&overloads.name),
+            vec!["{}"; shapes.len()].join(", ")
+        );
+        self.require(fits, &message, &shapes.iter().map(Shown::Vector).collect_vec()).map_err(|stop| match stop {
+            Stop::Error(mut diagnostic) => {
+                let mut instances = overloads
+                    .candidates
+                    .iter()
+                    .map(|candidate| self.definitions.function(candidate.function).describe());
+                diagnostic.notes.push(format!("its instances are:\n  {}", instances.join("\n  ")));
+                Stop::Error(diagnostic)
+            }
+            dead => dead,
+        })
+    }
+
+    fn invoke(&mut self, candidate: &'e Candidate, mut arguments: Vec<Val>, further: &[Elem]) -> Outcome<Vec<Val>> {
+        let (function, routine) = (self.definitions.function(candidate.function), self.tree.routine(candidate.routine));
+        if let Some(rival) = candidate.rival {
+            let places = [function, self.definitions.function(rival)]
+                .map(|f| f.syntax.signature.span.secondary("it may mean this"));
+            let module = &self.definitions.modules[function.module.index()].name;
+            let diagnostic =
+                error(format!("this call of `{}` is ambiguous", function.name()), self.span, "two modules offer it")
+                    .with_labels(places.into())
+                    .with_note(format!("help: name the module, as in `{module}::{}`", function.name()));
+            return Err(Stop::Error(Box::new(diagnostic)));
+        }
+        let is_library = self.definitions.in_library(function.module);
+        self.locate(self.span, is_library.then(|| function.name()));
+        let bindings = self.match_arguments(function, &mut arguments)?;
+        if !routine.preconditions.is_empty() {
+            self.in_frame(candidate.routine, |this| {
+                this.bind_parameters(function, &arguments, &bindings);
+                this.check_constraints(function, &routine.preconditions, &bindings)
+            })?;
+        }
+        if function.external.is_some() {
+            return self.call_external(candidate.routine, arguments, bindings, further);
+        }
+        if !self.expands(candidate.routine, is_library, &arguments) {
+            return self.call_specialised(candidate.routine, &arguments);
+        }
+        let outer = self.unit.path;
+        self.unit.path = self.key(candidate, 0);
+        let results = self.run_body(candidate.routine, arguments, bindings);
+        self.unit.path = outer;
+        results
+    }
+
+    fn expands(&self, routine: RoutineId, is_library: bool, arguments: &[Val]) -> bool {
+        let is_reentry = self.unit.expanding.get(&routine).is_some_and(|calls| {
+            calls.len() >= MOST_REENTRIES
+                || calls.iter().any(|ranks| ranks.iter().copied().eq(arguments.iter().map(Val::rank)))
+        });
+        // Loops of run-time rank are long, and gain nothing from their context.
+        let is_lazy =
+            |argument: &Val| matches!(argument, Val::Array(array) if matches!(array.parts[0], Part::Index { .. }));
+        let is_generic = self.tree.routine(routine).has_loops
+            && arguments.iter().any(|argument| argument.rank().is_none())
+            && !arguments.iter().any(is_lazy);
+        self.calls.summary(routine).expands
+            && !is_reentry
+            && !is_generic
+            && (is_library || self.b.count() < MOST_VALUES)
+    }
+
+    /// Evaluates a function in place. Its constraints on entry are left to the caller.
+    pub(super) fn expand(&mut self, routine: RoutineId, mut arguments: Vec<Val>) -> Outcome<Vec<Val>> {
+        let bindings = self.match_arguments(self.function_of(routine), &mut arguments)?;
+        self.run_body(routine, arguments, bindings)
+    }
+
+    fn run_body(&mut self, id: RoutineId, arguments: Vec<Val>, bindings: Bindings) -> Outcome<Vec<Val>> {
+        let (function, routine) = (self.function_of(id), self.tree.routine(id));
+        self.unit.expanding.entry(id).or_default().push(arguments.iter().map(Val::rank).collect());
+        let results = self.in_frame(id, |this| {
+            this.bind_parameters(function, &arguments, &bindings);
+            this.block(routine.body.as_ref().expect("an external function is not expanded"))?;
+            let results = values_of(this.frame.get(&routine.results))?;
+            this.finish_call(function, &arguments, results, bindings)
+        });
+        self.unit.expanding.entry(id).or_default().pop();
+        results
+    }
+
+    /// Checks the results' patterns and the constraints on them, in the callee's frame.
+    pub(super) fn finish_call(
+        &mut self,
+        function: &'e Function<'e>,
+        arguments: &[Val],
+        mut results: Vec<Val>,
+        mut bindings: Bindings,
+    ) -> Outcome<Vec<Val>> {
+        self.match_results(function, &mut results, &mut bindings)?;
+        if let postconditions @ [first, ..] = &self.frame.routine.postconditions[..] {
+            self.bind_parameters(function, arguments, &bindings);
+            self.at(first.span, |this| this.check_constraints(function, postconditions, &bindings))?;
+        }
+        Ok(results)
+    }
+}

@@ -1,0 +1,137 @@
+//! Checks, and the ways in which evaluation can stop.
+
+use itertools::Itertools;
+use saccade_ir::{Scalar, Site, Value};
+use saccade_syntax::{Diagnostic, error};
+
+use super::Evaluator;
+use super::vector::Vector;
+use crate::MAX_RANK;
+
+/// The deepest nest of expressions and statements, counted through all the calls that lead to them.
+const MAX_DEPTH: usize = 30_000;
+
+pub(super) enum Stop {
+    /// The program never gets past this point: a check is sure to fail, or else a loop never ends.
+    Dead(Option<Failure>),
+    Error(Box<Diagnostic>),
+}
+
+#[derive(Clone)]
+pub(super) struct Failure {
+    /// With `?` for the values that are not known.
+    pub message: String,
+    pub site: Site,
+}
+
+pub(super) type Outcome<T> = Result<T, Stop>;
+
+/// Tells a path that ends from a program that is refused.
+pub(super) fn survive<T>(outcome: Outcome<T>) -> Outcome<Result<T, Option<Failure>>> {
+    match outcome {
+        Ok(value) => Ok(Ok(value)),
+        Err(Stop::Dead(failure)) => Ok(Err(failure)),
+        Err(error) => Err(error),
+    }
+}
+
+/// What stands for one `{}` of a message.
+#[derive(Clone, Copy)]
+pub(super) enum Shown<'v> {
+    Scalar(Value),
+    Vector(&'v Vector),
+}
+
+/// Users' text, made fit to be part of a message.
+pub(super) fn quoted(text: &str) -> String {
+    text.split_whitespace().join(" ").replace("{}", "{ }")
+}
+
+impl Evaluator<'_> {
+    pub(super) fn holds(&self, condition: Value) -> bool {
+        self.b.decide(condition) == Some(true)
+    }
+
+    pub(super) fn require(&mut self, condition: Value, message: &str, shown: &[Shown]) -> Outcome<()> {
+        match self.b.decide(condition) {
+            Some(true) => {}
+            Some(false) => return Err(self.fail(message, shown)),
+            None => {
+                let (message, values) = self.spell_out(message, shown);
+                self.b.check(condition, message, values);
+            }
+        }
+        Ok(())
+    }
+
+    /// A check that is sure to fail. It is an error now if the program is sure to reach it.
+    pub(super) fn fail(&mut self, message: &str, shown: &[Shown]) -> Stop {
+        let (message, values) = self.spell_out(message, shown);
+        let known = message.split("{}").interleave(values.iter().map(|_| "?")).collect::<String>();
+        if self.unit.certain {
+            return self.refuse(known, "this always fails");
+        }
+        let never = self.b.bool(false);
+        self.b.check(never, message, values);
+        Stop::Dead(Some(Failure { message: known, site: self.b.site }))
+    }
+
+    pub(super) fn refuse(&self, message: impl ToString, label: impl ToString) -> Stop {
+        Stop::Error(Box::new(error(message, self.span, label)))
+    }
+
+    /// Repeats a failure after the region that holds it. That region gives no value, so it may be dropped.
+    pub(super) fn rule_out(&mut self, reached: Value, failure: Option<Failure>) {
+        if let Some(Failure { message, site }) = failure {
+            let avoided = self.b.not(reached);
+            let outer = std::mem::replace(&mut self.b.site, site);
+            self.b.check(avoided, message, Vec::new());
+            self.b.site = outer;
+        }
+    }
+
+    /// Puts known integers into the message, and gives each other element of a short vector a `{}` of its own.
+    fn spell_out(&mut self, message: &str, shown: &[Shown]) -> (String, Vec<Value>) {
+        let mut values = Vec::new();
+        let mut place = |evaluator: &Self, value: Value| {
+            let is_number = !matches!(evaluator.b.ty(value).element(), Some(Scalar::Bool | Scalar::Char));
+            match evaluator.b.as_literal(value).filter(|literal| is_number && !literal.scalar.is_real()) {
+                Some(literal) => literal.as_integer().to_string(),
+                None => {
+                    values.push(value);
+                    "{}".to_owned()
+                }
+            }
+        };
+        let places = shown.iter().map(|&item| match item {
+            Shown::Scalar(value) => place(self, value),
+            Shown::Vector(Vector::Known(items)) => {
+                format!("[{}]", items.iter().map(|&item| place(self, item)).format(","))
+            }
+            Shown::Vector(Vector::Open(array)) => {
+                let whole = self.whole(array, 0);
+                place(self, whole)
+            }
+        });
+        let message = message.split("{}").map(str::to_owned).interleave(places.collect_vec()).collect();
+        (message, values)
+    }
+
+    pub(super) fn limit_rank(&self, rank: usize) -> Outcome<()> {
+        if rank > MAX_RANK {
+            return Err(self.refuse("this array has too many axes", format!("the limit is {MAX_RANK}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.depth == MAX_DEPTH {
+            let label = format!("the limit is {MAX_DEPTH} levels of statements and expressions, through all calls");
+            return Err(self.refuse("calls are nested too deeply to be specialised", label));
+        }
+        self.depth += 1;
+        let result = run(self);
+        self.depth -= 1;
+        result
+    }
+}

@@ -1,0 +1,202 @@
+//! Branches and loops over symbolic values.
+
+use itertools::{Itertools, izip};
+use saccade_ir::{Axis, Op, Type, Value};
+
+use super::Evaluator;
+use super::checks::{Outcome, Stop, survive};
+use super::form::{Extent, Form, Supply};
+use super::value::{Array, Val};
+
+/// The values that cross a branch or a loop; `None` for a variable that has none yet.
+pub(super) type State = Vec<Option<Val>>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Repetition {
+    For(Axis),
+    /// With the condition before the first round.
+    While(Value),
+}
+
+/// Takes the index of a `For` and the state, and gives the next condition of a `While` and the next state.
+pub(super) type Round<'r, 'e> =
+    &'r mut dyn FnMut(&mut Evaluator<'e>, Option<Value>, State) -> Outcome<(Option<Value>, State)>;
+
+pub(super) fn state_of(values: Vec<Val>) -> State {
+    values.into_iter().map(Some).collect()
+}
+
+pub(super) fn values_of(state: State) -> Outcome<Vec<Val>> {
+    state.into_iter().collect::<Option<_>>().ok_or(Stop::Dead(None))
+}
+
+impl<'e> Evaluator<'e> {
+    /// `arm` is told which arm it is to evaluate.
+    pub(super) fn choose(
+        &mut self,
+        condition: Value,
+        arm: &mut dyn FnMut(&mut Self, bool) -> Outcome<State>,
+    ) -> Outcome<State> {
+        if let Some(truth) = self.b.decide(condition) {
+            return arm(self, truth);
+        }
+        let (outside, mut shared) = (Some(self.b.depth()), Vec::new());
+        self.b.open_branch(condition, true);
+        let first = survive(self.perhaps(|this| arm(this, true)))?;
+        let mut forms = self.describe_all(first.as_deref().unwrap_or_default(), &mut shared, outside);
+        let then = self.b.suspend();
+        self.b.open_branch(condition, false);
+        let second = survive(self.perhaps(|this| arm(this, false)))?;
+        let arms = [&first, &second].map(|arm| arm.as_deref().unwrap_or_default());
+        let mut other_forms = self.describe_all(arms[1], &mut shared, outside);
+        self.widen_all(&mut forms, arms[1], &shared);
+        let otherwise = self.b.suspend();
+        self.b.resume(then);
+        self.widen_all(&mut other_forms, arms[0], &shared);
+        forms.resize(forms.len().max(other_forms.len()), None);
+        for (form, other) in forms.iter_mut().zip(other_forms).filter_map(|(form, other)| Some((form, other?))) {
+            form.get_or_insert_with(|| other.clone()).improve(&other);
+        }
+        let results = self.flatten_all(&forms, arms[0], &shared, true);
+        let then = self.b.close(results);
+        self.b.resume(otherwise);
+        let results = self.flatten_all(&forms, arms[1], &shared, true);
+        let otherwise = self.b.close(results);
+        let mut joined = self.b.branch(condition, then, otherwise).into_iter();
+        let is_dead = first.is_err() && second.is_err();
+        let negation = self.b.not(condition);
+        let failures = [(condition, first.err().flatten()), (negation, second.err().flatten())];
+        failures.iter().for_each(|(reached, failure)| self.rule_out(*reached, failure.clone()));
+        if is_dead {
+            return Err(Stop::Dead(failures.into_iter().find_map(|(_, failure)| failure)));
+        }
+        Ok(self.rebuild_all(&forms, &shared, &mut |_, _| joined.next().expect("a result for each value of the arms")))
+    }
+
+    pub(super) fn choose_values(
+        &mut self,
+        condition: Value,
+        mut arm: impl FnMut(&mut Self, bool) -> Outcome<Vec<Val>>,
+    ) -> Outcome<Vec<Val>> {
+        values_of(self.choose(condition, &mut |this, truth| arm(this, truth).map(state_of))?)
+    }
+
+    /// A choice between arrays of one rank.
+    pub(super) fn choose_array(
+        &mut self,
+        condition: Value,
+        mut arm: impl FnMut(&mut Self, bool) -> Outcome<Array>,
+    ) -> Outcome<Array> {
+        let values = self.choose_values(condition, |this, truth| Ok(vec![Val::Array(arm(this, truth)?)]))?;
+        Ok(values[0].stored().clone())
+    }
+
+    /// Builds a loop, again and again until the forms of its state hold for every round. `key` names the loop.
+    pub(super) fn repeat(&mut self, key: u64, kind: Repetition, entry: State, round: Round<'_, 'e>) -> Outcome<State> {
+        let entered = match kind {
+            Repetition::For(axis) => self.b.is_inhabited(&[axis]),
+            Repetition::While(condition) => condition,
+        };
+        if self.b.decide(entered) == Some(false) {
+            return Ok(entry);
+        }
+        let (outside, mut shared) = (Some(self.b.depth()), Vec::new());
+        let at_entry = self.describe_all(&entry, &mut shared, outside);
+        let mut forms = self.remembered_forms(key, &at_entry, shared.len());
+        self.widen_all(&mut forms, &entry, &shared);
+        let (outcome, mut results) = loop {
+            let index = match kind {
+                Repetition::For(axis) => Some(self.b.open_loop(&[axis])[0]),
+                Repetition::While(_) => {
+                    self.b.open_while();
+                    self.b.param(Type::BOOL);
+                    None
+                }
+            };
+            let state = self.rebuild_all(&forms, &shared, &mut |b, ty| b.param(ty));
+            let outcome = survive(self.perhaps(|this| round(this, index, state)))?;
+            let (assumed, next) = (forms.clone(), outcome.as_ref().map_or(&[][..], |(_, next)| next));
+            for (form, value) in forms.iter_mut().zip(next).filter(|(form, _)| form.is_none()) {
+                *form = value.as_ref().map(|value| self.describe(value, &mut shared, outside));
+            }
+            self.widen_all(&mut forms, next, &shared);
+            if forms == assumed {
+                let results = self.flatten_all(&forms, next, &shared, false);
+                break (outcome, results);
+            }
+            self.b.close(Vec::new());
+        };
+        let widened = forms.iter().zip(&at_entry).map(|(form, first)| form.clone().filter(|_| form != first)).collect();
+        self.unit.widened.insert(key, widened);
+        let again = outcome.as_ref().ok().and_then(|(again, _)| *again);
+        if let Repetition::While(_) = kind {
+            results.insert(0, again.unwrap_or_else(|| self.b.bool(false)));
+        }
+        let body = self.b.close(results);
+        let mut inits = self.flatten_all(&forms, &entry, &shared, false);
+        let mut carried = match kind {
+            Repetition::For(axis) => self.b.push_loop(Op::For { axis, inits, body }),
+            Repetition::While(condition) => {
+                inits.insert(0, condition);
+                self.b.push_loop(Op::While { inits, body }).split_off(1)
+            }
+        }
+        .into_iter();
+        self.rule_out(entered, outcome.err().flatten());
+        Ok(self.rebuild_all(&forms, &shared, &mut |_, _| carried.next().expect("a result for each carried value")))
+    }
+
+    /// The forms at entry, but for those that an earlier attempt at this loop had to widen.
+    fn remembered_forms(&self, key: u64, at_entry: &[Option<Form>], shared: usize) -> Vec<Option<Form>> {
+        let Some(widened) = self.unit.widened.get(&key).filter(|widened| widened.len() == at_entry.len()) else {
+            return at_entry.to_vec();
+        };
+        let mut forms =
+            widened.iter().zip(at_entry).map(|(widened, first)| widened.clone().or(first.clone())).collect_vec();
+        for form in forms.iter_mut().flatten() {
+            form.for_each_array(&mut |_, extents, _| {
+                extents
+                    .iter_mut()
+                    .filter(|extent| matches!(**extent, Extent::Shared(at) if at >= shared))
+                    .for_each(|extent| *extent = Extent::Free);
+            });
+        }
+        forms
+    }
+
+    fn describe_all(
+        &mut self,
+        state: &[Option<Val>],
+        shared: &mut Vec<Value>,
+        depth: Option<usize>,
+    ) -> Vec<Option<Form>> {
+        state.iter().map(|value| Some(self.describe(value.as_ref()?, shared, depth))).collect()
+    }
+
+    fn widen_all(&mut self, forms: &mut [Option<Form>], state: &[Option<Val>], shared: &[Value]) {
+        for pair in izip!(forms, state) {
+            if let (Some(form), Some(value)) = pair {
+                self.widen(form, value, shared);
+            }
+        }
+    }
+
+    /// A state that is too short is that of a dead path.
+    fn flatten_all(
+        &mut self,
+        forms: &[Option<Form>],
+        state: &[Option<Val>],
+        shared: &[Value],
+        retype: bool,
+    ) -> Vec<Value> {
+        let mut out = Vec::new();
+        for (at, form) in forms.iter().enumerate().filter_map(|(at, form)| Some((at, form.as_ref()?))) {
+            self.flatten(form, state.get(at).and_then(Option::as_ref), shared, retype, &mut out);
+        }
+        out
+    }
+
+    fn rebuild_all(&mut self, forms: &[Option<Form>], shared: &[Value], supply: Supply) -> State {
+        forms.iter().map(|form| Some(self.rebuild(form.as_ref()?, shared, supply))).collect()
+    }
+}

@@ -1,0 +1,241 @@
+//! Statements and expressions.
+
+use itertools::Itertools;
+use saccade_ir::{self as ir, Value};
+use saccade_syntax::ast::{BaseType, Literal};
+
+use super::Evaluator;
+use super::checks::{Outcome, Shown, Stop};
+use super::control::Repetition;
+use super::primitive::same_shape_operands;
+use super::value::{Val, scalar_type};
+use super::vector::Vector;
+use crate::declare::{Elem, STRING};
+use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt};
+
+impl<'e> Evaluator<'e> {
+    pub(super) fn block(&mut self, statements: &'e [Stmt]) -> Outcome<()> {
+        self.nested(|this| statements.iter().try_for_each(|statement| this.statement(statement)))
+    }
+
+    fn statement(&mut self, statement: &'e Stmt) -> Outcome<()> {
+        match statement {
+            Stmt::Assign { targets, value } => {
+                for (&slot, result) in targets.iter().zip(self.values(value)?) {
+                    let result = self.fit_declaration(slot, result, value)?;
+                    self.frame.set(slot, result);
+                }
+            }
+            Stmt::If { condition, then, otherwise, joined } => {
+                let test = self.condition(condition)?;
+                let mut arm = |this: &mut Self, first| {
+                    this.scoped(|this| {
+                        this.block(if first { then } else { otherwise }).map(|()| this.frame.get(joined))
+                    })
+                };
+                let state = self.at(condition.span, |this| this.choose(test, &mut arm))?;
+                self.frame.set_all(joined, state);
+            }
+            Stmt::Loop(repetition) => self.at(repetition.condition.span, |this| this.repetition(repetition))?,
+        }
+        Ok(())
+    }
+
+    fn fit_declaration(&mut self, slot: Slot, value: Val, source: &Expr) -> Outcome<Val> {
+        let variable = &self.frame.routine.variables[slot.index()];
+        if variable.declared == crate::declare::Shape::Any {
+            return Ok(value);
+        }
+        let (definitions, name, declared) = (self.definitions, &variable.name, &variable.declared);
+        let message = || {
+            format!("{name} is `{}{declared}`, but this value has the shape {{}}", definitions.type_name(variable.elem))
+        };
+        self.at(source.span, |this| this.coerce(value, declared, message))
+    }
+
+    fn repetition(&mut self, repetition: &'e Loop) -> Outcome<()> {
+        let Loop { condition, tests_first, body, carried } = repetition;
+        let first = if *tests_first { self.condition(condition)? } else { self.b.bool(true) };
+        let (key, entry) = (self.key(repetition, 0), self.frame.get(carried));
+        let state = self.repeat(key, Repetition::While(first), entry, &mut |this, _, state| {
+            this.scoped(|this| {
+                this.frame.set_all(carried, state);
+                this.block(body)?;
+                Ok((Some(this.condition(condition)?), this.frame.get(carried)))
+            })
+        })?;
+        self.frame.set_all(carried, state);
+        Ok(())
+    }
+
+    pub(super) fn condition(&mut self, expr: &'e Expr) -> Outcome<Value> {
+        let value = self.value(expr)?;
+        self.at(expr.span, |this| this.scalar_of(value, "a condition"))
+    }
+
+    pub(super) fn vector_at(&mut self, expr: &'e Expr, what: &str) -> Outcome<Vector> {
+        let value = self.value(expr)?;
+        self.at(expr.span, |this| this.vector_of(value, what))
+    }
+
+    pub(super) fn value(&mut self, expr: &'e Expr) -> Outcome<Val> {
+        match &expr.kind {
+            ExprKind::Literal(literal) => Ok(self.literal(literal)),
+            // Only a path that is never taken reads a variable without a value.
+            ExprKind::Variable(slot) => self.frame.variables[slot.index()].clone().ok_or(Stop::Dead(None)),
+            _ => Ok(self.values(expr)?.pop().expect("the checker has counted the values")),
+        }
+    }
+
+    /// Operands are evaluated from right to left.
+    pub(super) fn operands(&mut self, exprs: &'e [Expr]) -> Outcome<Vec<Val>> {
+        let mut values: Vec<Val> = exprs.iter().rev().map(|expr| self.value(expr)).try_collect()?;
+        values.reverse();
+        Ok(values)
+    }
+
+    pub(super) fn values(&mut self, expr: &'e Expr) -> Outcome<Vec<Val>> {
+        match expr.kind {
+            ExprKind::Literal(_) | ExprKind::Variable(_) => Ok(vec![self.value(expr)?]),
+            _ => self.at(expr.span, |this| this.nested(|this| this.compound(expr))),
+        }
+    }
+
+    fn compound(&mut self, expr: &'e Expr) -> Outcome<Vec<Val>> {
+        match &expr.kind {
+            ExprKind::Call(call) => self.call(call),
+            ExprKind::With(with) => self.with_loop(with),
+            ExprKind::Check { condition, message, values } => {
+                self.assertion(condition, message, values).map(|()| Vec::new())
+            }
+            ExprKind::Let(statements, value) => self.block(statements).and_then(|()| self.values(value)),
+            ExprKind::Arrange(value, axes) => {
+                self.values(value)?.iter().map(|value| self.arrange(value, axes)).collect()
+            }
+            ExprKind::Conditional { operands, rebound } => self.conditional(operands, rebound).map(|value| vec![value]),
+            _ => Ok(vec![self.operation(expr)?]),
+        }
+    }
+
+    fn operation(&mut self, expr: &'e Expr) -> Outcome<Val> {
+        match &expr.kind {
+            ExprKind::Object(object) => Ok(self.read_object(*object)),
+            ExprKind::Primitive(primitive, operands) => {
+                let operands = self.operands(operands)?;
+                self.primitive(*primitive, operands)
+            }
+            ExprKind::Cast(value, elem, shape) => self.value(value).and_then(|value| self.cast(value, *elem, shape)),
+            ExprKind::Wrap(value, class) => self.value(value).and_then(|value| self.wrap(value, *class)),
+            ExprKind::Field(record, field) => self.value(record).and_then(|record| self.field(record, *field)),
+            ExprKind::SetField { record, field, value } => {
+                let (value, record) = (self.value(value)?, self.value(record)?);
+                self.set_field(record, *field, value)
+            }
+            ExprKind::Construct(elem, fields) => {
+                let given = fields.iter().rev().map(|field| field.as_ref().map(|field| self.value(field)).transpose());
+                let given: Vec<_> = given.try_collect()?;
+                self.construct(*elem, given.into_iter().rev().collect())
+            }
+            ExprKind::Array(elements) => self.operands(elements).and_then(|elements| self.stack(&elements)),
+            ExprKind::EmptyArray(elem, cell) => {
+                let extents = self.indices(&[&[0], &cell[..]].concat());
+                Ok(Val::Array(self.zeros(*elem, extents)))
+            }
+            ExprKind::DotSelect { array, axes, indices } => {
+                let (array, indices) = (self.value(array)?, self.operands(indices)?);
+                let indices =
+                    indices.into_iter().map(|index| self.index_of(index, "an index beside a dot")).try_collect()?;
+                self.select_dotted(&array, axes, indices)
+            }
+            ExprKind::Extent(array, axis) => self.value(array).and_then(|array| self.extent(&array, *axis as i64)),
+            ExprKind::Least(vectors) => self.least(vectors),
+            _ => unreachable!("the other expressions may have several values"),
+        }
+    }
+
+    fn literal(&mut self, literal: &Literal) -> Val {
+        let (base, literal) = match *literal {
+            Literal::String(ref bytes) => return Val::scalar(STRING, self.b.text(bytes)),
+            Literal::Bool(truth) => (BaseType::Bool, ir::Literal::bool(truth)),
+            Literal::Char(code) => (BaseType::Char, ir::Literal::integer(ir::Scalar::Char, code.into())),
+            Literal::Integer(bits, base) => (base, ir::Literal::integer(scalar_type(base), bits.into())),
+            Literal::Float(real) => (BaseType::Float, ir::Literal::real(ir::Scalar::F32, real.into())),
+            Literal::Double(real) => (BaseType::Double, ir::Literal::real(ir::Scalar::F64, real)),
+        };
+        Val::scalar(Elem::Base(base), self.b.literal(literal))
+    }
+
+    fn conditional(&mut self, [condition, then, otherwise]: &'e [Expr; 3], rebound: &[Slot]) -> Outcome<Val> {
+        let condition = self.condition(condition)?;
+        let mut state = self.choose(condition, &mut |this, first| {
+            this.scoped(|this| {
+                let value = this.value(if first { then } else { otherwise })?;
+                Ok([this.frame.get(rebound), vec![Some(value)]].concat())
+            })
+        })?;
+        let value = state.pop().flatten().expect("each arm gives a value");
+        self.frame.set_all(rebound, state);
+        Ok(value)
+    }
+
+    fn assertion(&mut self, condition: &'e Expr, message: &str, values: &'e [Expr]) -> Outcome<()> {
+        let test = self.condition(condition)?;
+        if !self.holds(test) {
+            let values = self.operands(values)?;
+            let show = |value: Val| match value.elem() == Elem::INT && value.rank() != Some(0) {
+                true => self.vector_of(value, "a value in a message").map(Err),
+                false => self.scalar_of(value, "a value in a message").map(Ok),
+            };
+            let values: Vec<Result<Value, Vector>> = values.into_iter().map(show).try_collect()?;
+            let shown =
+                values.iter().map(|value| value.as_ref().map_or_else(Shown::Vector, |&value| Shown::Scalar(value)));
+            self.require(test, message, &shown.collect_vec())?;
+        }
+        if let Some(pair) = same_shape_operands(condition) {
+            self.share_shape(pair)?;
+        }
+        Ok(())
+    }
+
+    /// Lets two variables of equal shapes name one shape, so that an index of either selects from both without a check.
+    fn share_shape(&mut self, slots: [Slot; 2]) -> Outcome<()> {
+        let [Some(first), Some(second)] = slots.map(|slot| self.frame.variables[slot.index()].clone()) else {
+            return Ok(());
+        };
+        let shape = self.shape(if first.rank().is_none() && second.rank().is_some() { &second } else { &first });
+        let second = self.known_as(second, &shape)?;
+        let shape = self.shape(&second);
+        let first = self.known_as(first, &shape)?;
+        self.frame.set_all(&slots, vec![Some(first), Some(second)]);
+        Ok(())
+    }
+
+    fn extent(&mut self, array: &Val, axis: i64) -> Outcome<Val> {
+        let shape = self.shape(array);
+        let rank = self.length(&shape);
+        let (position, axes) =
+            (if axis < 0 { self.b.plus(rank, axis) } else { self.b.index(axis) }, self.b.axis_to(rank));
+        let exists = self.b.within(position, axes);
+        self.require(
+            exists,
+            "this array is selected from with too many indices for its shape {}",
+            &[Shown::Vector(&shape)],
+        )?;
+        let extent = self.entries(&shape, &[position])[0];
+        Ok(self.int_of(extent))
+    }
+
+    fn least(&mut self, vectors: &'e [Expr]) -> Outcome<Val> {
+        let vectors: Vec<Vector> = vectors.iter().map(|vector| self.vector_at(vector, "a bound")).try_collect()?;
+        let least = vectors.into_iter().reduce(|a, b| {
+            if a.is(&b) {
+                return a;
+            }
+            let lengths = [&a, &b].map(|vector| self.length(vector));
+            let (start, length) = (self.b.index(0), self.b.min(lengths[0], lengths[1]));
+            let a = self.slice(&a, start, length);
+            self.zip([&a, &b], |b, [x, y]| b.min(x, y))
+        });
+        Ok(Val::Array(self.vector_array(&least.expect("a bound has a candidate"))))
+    }
+}

@@ -1,0 +1,197 @@
+//! Builds arrays from a rule for their cells: unrolled if they are small, else as one with-loop of the IR.
+
+use itertools::Itertools;
+use saccade_ir::{Axis, Output, Value, With};
+
+use super::Evaluator;
+use super::checks::{Outcome, survive};
+use super::shape::Cell;
+use super::value::{Array, Part, Val, count, leaf_type, positions};
+use super::vector::Vector;
+
+/// Gives a cell of each of several arrays, for an index.
+pub(super) type Rule<'r, 'e> = &'r mut dyn FnMut(&mut Evaluator<'e>, &[Value]) -> Outcome<Vec<Val>>;
+
+impl<'e> Evaluator<'e> {
+    /// One array, from a rule that is short and gives cells of the right shape.
+    pub(super) fn tabulate(
+        &mut self,
+        frame: &[Value],
+        cell: &Cell,
+        mut rule: impl FnMut(&mut Self, &[Value]) -> Outcome<Array>,
+    ) -> Outcome<Array> {
+        let is_short_vector = matches!(*frame, [length] if self.short_length(length).is_some());
+        let unroll = cell.storage.is_empty() && (is_short_vector || self.small_shape(frame).is_some());
+        let arrays = self.generate(frame, std::slice::from_ref(cell), unroll, &mut |this, index| {
+            Ok(vec![Val::Array(rule(this, index)?)])
+        })?;
+        Ok(arrays.into_iter().exactly_one().expect("one rule gives one array"))
+    }
+
+    /// Arrays whose cells have known shapes. The rule gives them as they are stored.
+    pub(super) fn generate(
+        &mut self,
+        frame: &[Value],
+        cells: &[Cell],
+        unroll: bool,
+        rule: Rule<'_, 'e>,
+    ) -> Outcome<Vec<Array>> {
+        let frame = frame.iter().map(|&extent| self.b.from_affine(self.b.affine(extent))).collect_vec();
+        if let Some(shape) = self.literals(&frame).filter(|shape| unroll || shape.is_empty() || count(shape) == 0) {
+            let rows = self.unrolled(&shape, rule)?;
+            let stack = |(at, cell): (usize, &Cell)| {
+                self.stack_rows(&frame, cell, &rows.iter().map(|row| row[at].stored().clone()).collect_vec())
+            };
+            return cells.iter().enumerate().map(stack).collect();
+        }
+        let axes = frame.iter().map(|&extent| self.b.axis_to(extent)).collect_vec();
+        let elements = self.open_with(&axes, cells, rule)?;
+        Ok(self.close_fresh(axes, cells, elements))
+    }
+
+    /// Arrays whose cells' shapes the rule decides; `None` if that gives no shape that holds for every index.
+    pub(super) fn generate_unshaped(
+        &mut self,
+        frame: &[Value],
+        unroll: bool,
+        rule: Rule<'_, 'e>,
+    ) -> Outcome<Option<Vec<(Array, Cell)>>> {
+        if let Some(shape) = self.literals(frame).filter(|shape| unroll || shape.is_empty()) {
+            let rows = self.unrolled(&shape, rule)?;
+            let Some(first) = rows.first() else { return Ok(None) };
+            let stack = |(at, model)| {
+                let cell = self.cell(model);
+                let rows: Vec<_> =
+                    rows.iter().map(|row| self.conform(&row[at], &cell, DIFFERENT_CELLS)).try_collect()?;
+                Ok((self.stack_rows(frame, &cell, &rows)?, cell))
+            };
+            return first.iter().enumerate().map(stack).try_collect().map(Some);
+        }
+        let (axes, outside) = (frame.iter().map(|&extent| self.b.axis_to(extent)).collect_vec(), self.b.depth());
+        let index = self.b.open_loop(&axes);
+        let values = survive(self.perhaps(|this| rule(this, &index)))?.ok();
+        let Some((cells, values)) = values.and_then(|values| Some((self.cells_visible_at(&values, outside)?, values)))
+        else {
+            self.b.close(Vec::new());
+            return Ok(None);
+        };
+        let elements = values.iter().flat_map(|value| self.wholes(value.stored())).collect();
+        let body = self.b.suspend();
+        cells.iter().try_for_each(|cell| self.require_extents(&cell.shape))?;
+        self.b.resume(body);
+        Ok(Some(self.close_fresh(axes, &cells, elements).into_iter().zip(cells).collect()))
+    }
+
+    /// The shapes of these values, if all their extents can be used at this depth of regions.
+    pub(super) fn cells_visible_at(&self, values: &[Val], depth: usize) -> Option<Vec<Cell>> {
+        let cell = |value: &Val| {
+            let Val::Array(Array { elem, extents, .. }) = value else { return None };
+            let is_visible = extents.iter().all(|&extent| self.b.depth_of(extent) <= depth);
+            is_visible.then(|| Cell { elem: *elem, shape: Vector::Known(extents.clone()), storage: extents.clone() })
+        };
+        values.iter().map(cell).collect()
+    }
+
+    fn unrolled(&mut self, shape: &[i64], rule: Rule<'_, 'e>) -> Outcome<Vec<Vec<Val>>> {
+        let all = positions(shape.iter().map(|&extent| 0..extent));
+        self.copied(all.len(), |this| {
+            let cell = |position: &Vec<i64>| {
+                let index = this.indices(position);
+                rule(this, &index)
+            };
+            all.iter().map(cell).collect()
+        })
+    }
+
+    /// Runs the code that makes so many copies of a body.
+    pub(super) fn copied<T>(&mut self, copies: usize, run: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.unit.copies;
+        self.unit.copies = outer.saturating_mul(copies.max(1));
+        let result = run(self);
+        self.unit.copies = outer;
+        result
+    }
+
+    /// Opens the body of a with-loop, and gives its results, one for each leaf of each cell.
+    pub(super) fn open_with(&mut self, axes: &[Axis], cells: &[Cell], rule: Rule<'_, 'e>) -> Outcome<Vec<Value>> {
+        let index = self.b.open_loop(axes);
+        match survive(self.perhaps(|this| rule(this, &index)))? {
+            Ok(values) => Ok(values.iter().flat_map(|value| self.wholes(value.stored())).collect()),
+            Err(_) => {
+                let mut elements = Vec::new();
+                for cell in cells {
+                    for leaf in self.definitions.leaves(cell.elem) {
+                        let extents = self.leaf_extents(&cell.storage, &leaf);
+                        elements.push(self.b.undefined(leaf_type(&leaf, extents)));
+                    }
+                }
+                Ok(elements)
+            }
+        }
+    }
+
+    fn close_fresh(&mut self, axes: Vec<Axis>, cells: &[Cell], elements: Vec<Value>) -> Vec<Array> {
+        let is_zero = elements.iter().map(|&element| self.b.as_integer(element) == Some(0)).collect_vec();
+        let (outputs, body) = (vec![Output::Fresh; elements.len()], self.b.close(elements));
+        let leaves =
+            cells.iter().flat_map(|cell| self.definitions.leaves(cell.elem).into_iter().map(move |leaf| (cell, leaf)));
+        let extents =
+            leaves.collect_vec().iter().map(|(cell, leaf)| self.leaf_extents(&cell.storage, leaf)).collect_vec();
+        let frame = axes.iter().map(|axis| axis.upper).collect_vec();
+        let wholes = self.b.with(With { axes, body, outputs, combine: None }, &extents);
+        self.unit
+            .zero_arrays
+            .extend(wholes.iter().zip(is_zero).filter(|(_, is_zero)| *is_zero).map(|(&whole, _)| whole));
+        let mut wholes = wholes.into_iter();
+        cells.iter().map(|cell| self.assemble(cell.elem, [&frame[..], &cell.storage].concat(), &mut wholes)).collect()
+    }
+
+    /// The array of these cells, in row-major order of a static frame.
+    pub(super) fn stack_rows(&mut self, frame: &[Value], cell: &Cell, rows: &[Array]) -> Outcome<Array> {
+        let extents = [frame, &cell.storage].concat();
+        self.limit_rank(extents.len())?;
+        if let ([], [row]) = (frame, rows) {
+            return Ok(row.clone());
+        }
+        if rows.is_empty() {
+            return Ok(self.zeros(cell.elem, extents));
+        }
+        let storage = self.literals(&cell.storage);
+        let is_listed = |row: &Array| row.parts.iter().all(|part| self.is_listed(part));
+        if storage.is_some() && rows.iter().all(is_listed) {
+            let leaf = |part| rows.iter().flat_map(|row| self.items(row, part).to_vec()).collect();
+            let items = (0..rows[0].parts.len()).map(leaf).collect();
+            return Ok(self.pack(cell.elem, extents, items));
+        }
+        self.tabulate(&extents, &Cell::scalar(cell.elem), |this, index| {
+            let (row, inner) = index.split_at(frame.len());
+            let row = this.b.ravel(row, frame);
+            this.select_from_rows(rows, row, inner)
+        })
+    }
+
+    fn is_listed(&self, part: &Part) -> bool {
+        match *part {
+            Part::Items(_) => true,
+            Part::Whole(whole) => {
+                matches!(self.b.definition(whole), Some(saccade_ir::Expr::Constant(_) | saccade_ir::Expr::Pack(_)))
+            }
+            Part::Index { .. } => false,
+        }
+    }
+
+    fn select_from_rows(&mut self, rows: &[Array], row: Value, index: &[Value]) -> Outcome<Array> {
+        if let [only] = rows {
+            return Ok(self.select_stored(only, index));
+        }
+        let (front, back) = rows.split_at(rows.len() / 2);
+        let middle = self.b.index(front.len() as i64);
+        let (in_front, row_in_back) = (self.b.less(row, middle), self.b.sub(row, middle));
+        self.choose_array(in_front, |this, in_front| match in_front {
+            true => this.select_from_rows(front, row, index),
+            false => this.select_from_rows(back, row_in_back, index),
+        })
+    }
+}
+
+pub(super) const DIFFERENT_CELLS: &str = "this element has the shape {}, but the array's elements have the shape {}";

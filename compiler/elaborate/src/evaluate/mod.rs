@@ -1,0 +1,225 @@
+//! A partial evaluator from the typed tree to the IR.
+//!
+//! It runs the program on symbolic values. All that it learns about ranks, extents and small vectors is used up here,
+//! and only the work that depends on run-time data is left as code.
+//!
+//! ```text
+//! u[mod(iv + ov - 1, shp)]   ==>   sel u [(i + p - 1) mod m, (j + q - 1) mod n]
+//! ```
+
+mod call;
+mod checks;
+mod control;
+mod dots;
+mod expression;
+mod external;
+mod fold;
+mod form;
+mod generate;
+mod generator;
+mod objects;
+mod pattern;
+mod primitive;
+mod select;
+mod shape;
+mod specialise;
+mod structs;
+mod value;
+mod vector;
+mod with_array;
+mod with_loop;
+
+use std::mem;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_ir::{self as ir, Builder, Site, Value};
+use saccade_syntax::{Diagnostic, Sources, Span};
+
+use crate::call_graph::CallGraph;
+use crate::declare::{Definitions, ObjectId};
+use crate::tree::{Routine, RoutineId, Slot, Tree};
+use checks::{Outcome, Stop};
+use form::Form;
+use specialise::Specialisations;
+use value::Val;
+
+struct Evaluator<'e> {
+    definitions: &'e Definitions<'e>,
+    tree: &'e Tree,
+    calls: &'e CallGraph,
+    sources: &'e Sources,
+    /// Its functions are added last, from `specialisations`.
+    program: ir::Program,
+    sites: FxHashMap<(Span, Option<&'e str>), Site>,
+    globals: FxHashMap<(ObjectId, usize), ir::GlobalId>,
+    specialisations: Specialisations,
+    /// The user's code that is being evaluated, or that called the library.
+    span: Span,
+    /// How many expressions and statements are being evaluated, through all calls.
+    depth: usize,
+    b: Builder,
+    unit: Unit,
+    frame: Frame<'e>,
+}
+
+/// What belongs to the IR function that is being built.
+#[derive(Default)]
+struct Unit {
+    /// Whether the present code runs whenever the program gets this far.
+    certain: bool,
+    /// Only shapes are wanted, so bad selections and divisions give zero.
+    lenient: bool,
+    /// How many copies of the present code the unrolled with-loops around it make.
+    copies: usize,
+    /// A hash of the calls that are being expanded.
+    path: u64,
+    /// The ranks of the arguments of each call that is being expanded.
+    expanding: FxHashMap<RoutineId, Vec<Vec<Option<usize>>>>,
+    /// What earlier attempts at each loop have found, so that nests take polynomial time.
+    widened: FxHashMap<u64, Vec<Option<Form>>>,
+    sequential_folds: FxHashSet<u64>,
+    zero_arrays: FxHashSet<Value>,
+}
+
+/// The variables of one call. Assignments are logged, so that a branch can be undone.
+struct Frame<'e> {
+    routine: &'e Routine,
+    variables: Vec<Option<Val>>,
+    trail: Vec<(Slot, Option<Val>)>,
+}
+
+impl<'e> Frame<'e> {
+    fn new(routine: &'e Routine) -> Self {
+        Frame { routine, variables: vec![None; routine.variables.len()], trail: Vec::new() }
+    }
+
+    fn get(&self, slots: &[Slot]) -> Vec<Option<Val>> {
+        slots.iter().map(|slot| self.variables[slot.index()].clone()).collect()
+    }
+
+    fn set(&mut self, slot: Slot, value: Val) {
+        self.trail.push((slot, self.variables[slot.index()].replace(value)));
+    }
+
+    fn set_all(&mut self, slots: &[Slot], values: Vec<Option<Val>>) {
+        for (&slot, value) in slots.iter().zip(values) {
+            self.trail.push((slot, mem::replace(&mut self.variables[slot.index()], value)));
+        }
+    }
+}
+
+pub fn program<'e>(
+    definitions: &'e Definitions<'e>,
+    tree: &'e Tree,
+    calls: &'e CallGraph,
+    sources: &'e Sources,
+    main: RoutineId,
+) -> Result<ir::Program, Diagnostic> {
+    let mut evaluator = Evaluator {
+        definitions,
+        tree,
+        calls,
+        sources,
+        program: ir::Program::default(),
+        sites: FxHashMap::default(),
+        globals: FxHashMap::default(),
+        specialisations: Specialisations::default(),
+        span: Span::default(),
+        depth: 0,
+        b: Builder::new(Site::CALLER),
+        unit: Unit::new(true),
+        frame: Frame::new(tree.routine(main)),
+    };
+    let span = evaluator.function_of(main).syntax.signature.name.span;
+    evaluator.locate(span, None);
+    let site = evaluator.b.site;
+    let status = match evaluator.run(main) {
+        Ok(status) => status,
+        Err(Stop::Dead(_)) => evaluator.b.int(1),
+        Err(Stop::Error(diagnostic)) => return Err(*diagnostic),
+    };
+    let Evaluator { mut program, specialisations, b, .. } = evaluator;
+    program.functions = specialisations.into_functions();
+    program.entry = Some(ir::FunctionId(program.functions.len() as u32));
+    program.functions.push(b.finish("main".to_owned(), site, false, vec![status]));
+    ir::infer_effects(&mut program);
+    Ok(program)
+}
+
+impl Unit {
+    fn new(certain: bool) -> Self {
+        Unit { certain, copies: 1, ..Unit::default() }
+    }
+}
+
+impl<'e> Evaluator<'e> {
+    fn run(&mut self, main: RoutineId) -> Outcome<Value> {
+        for (object, initialiser) in self.calls.objects(self.tree, main) {
+            self.create_object(object, initialiser)?;
+        }
+        let results = self.expand(main, Vec::new())?;
+        Ok(results[0].as_scalar())
+    }
+
+    fn in_library(&self) -> bool {
+        self.definitions.in_library(self.frame.routine.module)
+    }
+
+    /// Gives new code this place, unless it is the library's: that keeps the place of the user's call.
+    fn locate(&mut self, span: Span, callee: Option<&'e str>) {
+        if self.in_library() {
+            return;
+        }
+        self.span = span;
+        self.b.site = *self.sites.entry((span, callee)).or_insert_with(|| {
+            let location = self.sources.locate(span);
+            let (line, column) = (location.line as u32, location.column as u32);
+            self.program.sites.push(ir::Place {
+                file: location.file.into(),
+                line,
+                column,
+                callee: callee.map(Into::into),
+            });
+            Site(self.program.sites.len() as u32 - 1)
+        });
+    }
+
+    fn at<T>(&mut self, span: Span, run: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (self.span, self.b.site);
+        self.locate(span, None);
+        let result = run(self);
+        (self.span, self.b.site) = outer;
+        result
+    }
+
+    /// Runs code whose assignments are then forgotten.
+    fn scoped<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.frame.trail.len();
+        let result = run(self);
+        for (slot, old) in self.frame.trail.drain(mark..).rev() {
+            self.frame.variables[slot.index()] = old;
+        }
+        result
+    }
+
+    fn in_frame<T>(&mut self, routine: RoutineId, run: impl FnOnce(&mut Self) -> T) -> T {
+        let caller = mem::replace(&mut self.frame, Frame::new(self.tree.routine(routine)));
+        let result = run(self);
+        self.frame = caller;
+        result
+    }
+
+    /// Runs code that the program may never reach.
+    fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let certain = mem::replace(&mut self.unit.certain, false);
+        let result = run(self);
+        self.unit.certain = certain;
+        result
+    }
+
+    /// Names a node of the tree within the calls that are being expanded.
+    fn key<T>(&self, node: &T, variant: usize) -> u64 {
+        use std::hash::BuildHasher;
+        rustc_hash::FxBuildHasher.hash_one((self.unit.path, std::ptr::from_ref(node), variant))
+    }
+}

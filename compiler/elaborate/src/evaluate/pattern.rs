@@ -1,0 +1,264 @@
+//! Type patterns: checking shapes against them, and binding their names.
+
+use itertools::Itertools;
+use saccade_ir::{BinaryOp, Value};
+
+use super::Evaluator;
+use super::checks::{Outcome, Shown, quoted};
+use super::value::Val;
+use super::vector::Vector;
+use crate::declare::{Feature, Function, Pattern, Term, describe_type};
+use crate::tree::Expr;
+
+/// The value of each name of a signature's patterns. A number is a vector of one entry.
+pub(super) type Bindings = Vec<Option<Vector>>;
+
+/// One pattern of a signature.
+#[derive(Clone, Copy)]
+struct Subject<'e> {
+    function: &'e Function<'e>,
+    position: usize,
+    is_result: bool,
+}
+
+impl<'e> Subject<'e> {
+    fn pattern(self) -> &'e Pattern {
+        let signature = &self.function.signature;
+        &(if self.is_result { &signature.results } else { &signature.parameters })[self.position]
+    }
+
+    fn mismatch(self) -> String {
+        let syntax = &self.function.syntax.signature;
+        let (role, ty) = match self.is_result {
+            true => ("the result".to_owned(), &syntax.results[self.position]),
+            false => (
+                format!("the argument `{}`", syntax.parameters[self.position].name.text),
+                &syntax.parameters[self.position].ty,
+            ),
+        };
+        format!(
+            "{role} of `{}` has the shape {{}}, which does not fit `{}`",
+            quoted(self.function.name()),
+            describe_type(ty)
+        )
+    }
+}
+
+impl<'e> Evaluator<'e> {
+    /// Checks the arguments, and gives them all that the patterns tell. Further ones, for `...`, are left alone.
+    pub(super) fn match_arguments(&mut self, function: &'e Function<'e>, arguments: &mut [Val]) -> Outcome<Bindings> {
+        let signature = &function.signature;
+        let subject = |position| Subject { function, position, is_result: false };
+        for (position, (argument, pattern)) in arguments.iter_mut().zip(&signature.parameters).enumerate() {
+            *argument = self.coerce(argument.clone(), &pattern.plain, || subject(position).mismatch())?;
+        }
+        let mut bindings = Vec::new();
+        for name in &signature.names {
+            let argument = name.parameter.map(|position| arguments[position].clone());
+            let bind = |argument| match name.is_shape {
+                true => self.vector_of(argument, "a shape"),
+                false => Ok(Vector::Known(vec![self.index_of(argument, "an extent")?])),
+            };
+            bindings.push(argument.map(bind).transpose()?);
+        }
+        for &position in &signature.parameter_order {
+            arguments[position] = self.match_pattern(subject(position), arguments[position].clone(), &mut bindings)?;
+            // A vector that is a shape in the patterns may just have got its length.
+            if let Some(name) =
+                signature.names.iter().position(|name| name.is_shape && name.parameter == Some(position))
+            {
+                bindings[name] = Some(self.vector_of(arguments[position].clone(), "a shape")?);
+            }
+        }
+        Ok(bindings)
+    }
+
+    pub(super) fn match_results(
+        &mut self,
+        function: &'e Function<'e>,
+        results: &mut [Val],
+        bindings: &mut Bindings,
+    ) -> Outcome<()> {
+        for &position in &function.signature.result_order {
+            let subject = Subject { function, position, is_result: true };
+            let result = results[position].clone();
+            results[position] =
+                self.at(subject.pattern().span, |this| this.match_pattern(subject, result, bindings))?;
+        }
+        Ok(())
+    }
+
+    /// Sets the parameters and the patterns' names in the present frame.
+    pub(super) fn bind_parameters(&mut self, function: &Function, arguments: &[Val], bindings: &Bindings) {
+        let routine = self.frame.routine;
+        routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| self.frame.set(slot, argument.clone()));
+        for ((name, &slot), binding) in function.signature.names.iter().zip(&routine.pattern_names).zip(bindings) {
+            let value = match binding {
+                Some(Vector::Known(number)) if !name.is_shape => self.int_of(number[0]),
+                Some(shape) => Val::Array(self.vector_array(shape)),
+                None => continue,
+            };
+            self.frame.set(slot, value);
+        }
+    }
+
+    pub(super) fn check_constraints(
+        &mut self,
+        function: &Function,
+        constraints: &'e [Expr],
+        bindings: &Bindings,
+    ) -> Outcome<()> {
+        for constraint in constraints {
+            let holds = self.condition(constraint)?;
+            if self.holds(holds) {
+                continue;
+            }
+            let text = self.sources.text(constraint.span);
+            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect_vec();
+            let parameters = function.syntax.signature.parameters.iter().zip(&self.frame.routine.parameters);
+            let scalars = parameters.filter_map(|(parameter, slot)| {
+                let value = self.frame.variables[slot.index()].as_ref()?;
+                let is_shown = value.rank() == Some(0) && matches!(value.elem(), crate::declare::Elem::Base(_));
+                is_shown.then(|| (&*parameter.name.text, Shown::Scalar(value.as_scalar())))
+            });
+            let names = function
+                .signature
+                .names
+                .iter()
+                .zip(bindings)
+                .filter_map(|(name, binding)| Some((&*name.ident.text, show(binding.as_ref()?, name.is_shape))));
+            let (names, shown): (Vec<_>, Vec<_>) =
+                scalars.chain(names).filter(|(name, _)| words.contains(name)).unique_by(|(name, _)| *name).unzip();
+            let values = names.iter().map(|name| format!("{name} is {{}}")).join(", ");
+            let values = if values.is_empty() { values } else { format!(": {values}") };
+            let message =
+                format!("the constraint `{}` of `{}` does not hold{values}", quoted(text), quoted(function.name()));
+            self.require(holds, &message, &shown)?;
+        }
+        Ok(())
+    }
+
+    fn number(&mut self, term: Term, bindings: &Bindings) -> Option<Value> {
+        match term {
+            Term::Any => None,
+            Term::Literal(number) => Some(self.b.index(number.into())),
+            Term::Name(name) => Some(bindings[name].as_ref()?.known()?[0]),
+        }
+    }
+
+    /// The number of axes that a feature stands for, if the names bound so far decide it.
+    fn axes_of(&mut self, feature: Feature, bindings: &Bindings) -> Option<Value> {
+        match feature {
+            Feature::Axis(_) => Some(self.b.index(1)),
+            Feature::Axes { rank, shape, .. } => shape
+                .and_then(|name| bindings[name].as_ref())
+                .map(|shape| self.length(shape))
+                .or_else(|| self.number(rank, bindings)),
+        }
+    }
+
+    /// The shape that a pattern describes, if the names bound so far decide it.
+    pub(super) fn shape_of_pattern(&mut self, pattern: &Pattern, bindings: &Bindings) -> Option<Vector> {
+        if let crate::declare::Shape::Exact(extents) = &pattern.plain {
+            return Some(Vector::Known(self.indices(extents)));
+        }
+        let mut shape = Vector::Known(Vec::new());
+        for feature in &pattern.features {
+            let piece = match *feature {
+                Feature::Axis(term) => Vector::Known(vec![self.number(term, bindings)?]),
+                Feature::Axes { shape, .. } => bindings[shape?].clone()?,
+            };
+            shape = self.concat(&shape, &piece);
+        }
+        (!pattern.features.is_empty()).then_some(shape)
+    }
+
+    fn match_pattern(&mut self, subject: Subject<'e>, value: Val, bindings: &mut Bindings) -> Outcome<Val> {
+        let features = &subject.pattern().features;
+        let shape = self.shape(&value);
+        let lengths = self.divide_axes(subject, &shape, bindings)?;
+        let (mut start, mut pieces) = (self.b.index(0), Vec::new());
+        for (&feature, length) in features.iter().zip(lengths) {
+            let piece = self.slice(&shape, start, length);
+            start = self.b.add(start, length);
+            pieces.push(match feature {
+                Feature::Axis(term) => {
+                    piece.known().into_iter().flatten().for_each(|&extent| self.assume_extent(extent));
+                    self.match_term(subject, term, piece, &shape, bindings)?
+                }
+                Feature::Axes { rank, shape: name, .. } => {
+                    self.match_term(subject, rank, Vector::Known(vec![length]), &shape, bindings)?;
+                    self.match_term(subject, name.map_or(Term::Any, Term::Name), piece, &shape, bindings)?
+                }
+            });
+        }
+        if pieces.len() > 1 && pieces.iter().any(|piece| piece.known().is_none()) {
+            return Ok(value);
+        }
+        let named = pieces.iter().fold(Vector::Known(Vec::new()), |named, piece| self.concat(&named, piece));
+        self.known_as(value, &named)
+    }
+
+    /// The number of axes for each feature. One may be left to what remains.
+    fn divide_axes(&mut self, subject: Subject<'e>, shape: &Vector, bindings: &Bindings) -> Outcome<Vec<Value>> {
+        let features = &subject.pattern().features;
+        let mut lengths = features.iter().map(|&feature| self.axes_of(feature, bindings)).collect_vec();
+        let is_vague = |length: &Option<Value>| length.is_none_or(|length| self.b.as_literal(length).is_none());
+        if let (Ok(only), Some(_)) = (lengths.iter().positions(is_vague).exactly_one(), shape.known()) {
+            lengths[only] = None;
+        }
+        let rank = self.length(shape);
+        let rest = lengths.iter().flatten().fold(rank, |rest, &length| self.b.sub(rest, length));
+        let zero = self.b.index(0);
+        let mut fits =
+            if lengths.contains(&None) { self.b.bool(true) } else { self.b.binary(BinaryOp::Eq, rest, zero) };
+        let lengths = lengths.into_iter().map(|length| length.unwrap_or(rest)).collect_vec();
+        for (feature, &length) in features.iter().zip(&lengths) {
+            let least = i64::from(matches!(feature, Feature::Axes { positive: true, .. }));
+            let enough = self.b.non_negative(self.b.affine(length) - least);
+            fits = self.b.and(fits, enough);
+        }
+        if !self.holds(fits) {
+            self.require(fits, &subject.mismatch(), &[Shown::Vector(shape)])?;
+        }
+        Ok(lengths)
+    }
+
+    /// Binds a name to `found`, or checks that it equals what is expected. Gives the better spelling of the two.
+    fn match_term(
+        &mut self,
+        subject: Subject<'e>,
+        term: Term,
+        found: Vector,
+        shape: &Vector,
+        bindings: &mut Bindings,
+    ) -> Outcome<Vector> {
+        let (expected, name) = match term {
+            Term::Any => return Ok(found),
+            Term::Literal(number) => (Vector::Known(self.indices(&[number])), None),
+            Term::Name(name) => (bindings[name].get_or_insert_with(|| found.clone()).clone(), Some(name)),
+        };
+        let same = self.equal(&found, &expected);
+        if !self.holds(same) {
+            let name = name.map(|name| &subject.function.signature.names[name]);
+            let reason = name.map(|name| format!(" where {} is {{}}", name.ident.text)).unwrap_or_default();
+            let shown = std::iter::once(Shown::Vector(shape)).chain(name.map(|name| show(&expected, name.is_shape)));
+            self.require(same, &(subject.mismatch() + &reason), &shown.collect_vec())?;
+        }
+        let is_better = match (found.known(), expected.known()) {
+            (Some(found), Some(expected)) => self.literals(found).is_some() && self.literals(expected).is_none(),
+            (found, _) => found.is_some(),
+        };
+        if let (true, Some(name)) = (is_better, name) {
+            bindings[name] = Some(found.clone());
+        }
+        Ok(if is_better { found } else { expected })
+    }
+}
+
+fn show(binding: &Vector, is_shape: bool) -> Shown<'_> {
+    match binding {
+        Vector::Known(number) if !is_shape => Shown::Scalar(number[0]),
+        _ => Shown::Vector(binding),
+    }
+}

@@ -1,0 +1,248 @@
+//! Functions that are not expanded in place get one function of the IR for each form of their arguments.
+//!
+//! A recursive call assumes the forms of the results found so far, at first that there are none. The function is built
+//! again until the assumption holds.
+
+use std::mem;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
+
+use super::checks::{Failure, Outcome, Stop, quoted, survive};
+use super::form::{Extent, Form};
+use super::value::{Val, count};
+use super::{Evaluator, Unit};
+use crate::declare::Elem;
+use crate::tree::RoutineId;
+
+/// An argument's static shape is kept if it has at most this many elements, and any extent that is at most the next.
+const LARGEST_KEPT_SHAPE: i64 = 32;
+const LARGEST_KEPT_EXTENT: i64 = 4;
+
+/// How much of its arguments' shapes a specialisation knows.
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    Shapes,
+    /// Ranks, and the lengths of `int` vectors, which may be ranks too.
+    Ranks,
+    Declared,
+}
+
+impl Detail {
+    /// Whether one more specialisation may be made of a function that has so many being built, and so many in all.
+    fn allows(self, open: usize, all: usize) -> bool {
+        match self {
+            Detail::Shapes => open < 2 && all < 12,
+            Detail::Ranks => open < 6 && all < 24,
+            Detail::Declared => true,
+        }
+    }
+}
+
+type Key = (RoutineId, Vec<Form>);
+
+struct Specialisation {
+    key: Key,
+    /// `None` while it is not known to return.
+    results: Option<Vec<Form>>,
+    failure: Option<Failure>,
+    /// `None` while it is being built.
+    function: Option<ir::Function>,
+    is_called: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Specialisations {
+    all: Vec<Specialisation>,
+    of_routine: FxHashMap<RoutineId, Vec<usize>>,
+    /// What earlier attempts have found, so that nested recursions take polynomial time.
+    known_results: FxHashMap<Key, Vec<Form>>,
+}
+
+impl Specialisations {
+    pub fn into_functions(self) -> Vec<ir::Function> {
+        self.all.into_iter().map(|specialisation| specialisation.function.expect("all are finished")).collect()
+    }
+
+    fn of(&self, routine: RoutineId) -> impl Iterator<Item = (usize, &Specialisation)> {
+        self.of_routine.get(&routine).into_iter().flatten().map(|&id| (id, &self.all[id]))
+    }
+
+    /// Forgets those that were made for an attempt at `id`, which may have called it wrongly.
+    fn forget_after(&mut self, id: usize) {
+        for Specialisation { key, .. } in self.all.drain(id + 1..) {
+            self.of_routine.entry(key.0).or_default().pop();
+        }
+    }
+}
+
+/// The integers among a call's arguments, which the extents of its results may equal. The shared extents come first.
+fn integers(b: &Builder, arguments: &[Value]) -> Vec<Value> {
+    let is_integer = |&value: &Value| matches!(b.ty(value), Type::Extent | Type::Scalar(Scalar::Index | Scalar::I32));
+    arguments.iter().copied().filter(is_integer).collect()
+}
+
+impl Evaluator<'_> {
+    pub(super) fn call_specialised(&mut self, routine: RoutineId, values: &[Val]) -> Outcome<Vec<Val>> {
+        let (id, shared) = self.specialisation(routine, values)?;
+        let specialisation = &mut self.specialisations.all[id];
+        specialisation.is_called = true;
+        let (forms, results, failure) =
+            (specialisation.key.1.clone(), specialisation.results.clone(), specialisation.failure.clone());
+        let mut arguments = shared.clone();
+        forms
+            .iter()
+            .zip(values)
+            .for_each(|(form, value)| self.flatten(form, Some(value), &shared, false, &mut arguments));
+        let (integers, mut carriers) = (integers(&self.b, &arguments), Vec::new());
+        let mut supply = |b: &mut Builder, ty| {
+            carriers.push(b.fresh(ty));
+            carriers[carriers.len() - 1]
+        };
+        let values = results.map(|forms| forms.iter().map(|form| self.rebuild(form, &integers, &mut supply)).collect());
+        self.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect: Effect::None }, carriers);
+        values.ok_or_else(|| {
+            let site = self.b.site;
+            let endless = || format!("the recursion of `{}` never ends", quoted(self.function_of(routine).name()));
+            let failure = failure.map_or_else(
+                || Failure { message: endless(), site },
+                |failure| match failure.site {
+                    Site::CALLER => Failure { site, ..failure },
+                    _ => failure,
+                },
+            );
+            let reached = self.b.bool(true);
+            self.rule_out(reached, Some(failure.clone()));
+            Stop::Dead(Some(failure))
+        })
+    }
+
+    /// Gives the specialisation, and the extents that its forms share.
+    fn specialisation(&mut self, routine: RoutineId, arguments: &[Val]) -> Outcome<(usize, Vec<Value>)> {
+        let all = self.specialisations.of(routine).count();
+        let open = self.specialisations.of(routine).filter(|(_, other)| other.function.is_none()).count();
+        for detail in [Detail::Shapes, Detail::Ranks, Detail::Declared] {
+            let (forms, shared) = self.argument_forms(routine, arguments, detail);
+            let existing = self.specialisations.of(routine).find(|(_, other)| other.key.1 == forms).map(|(id, _)| id);
+            if let Some(id) = existing {
+                return Ok((id, shared));
+            }
+            if detail.allows(open, all) {
+                return Ok((self.specialise((routine, forms), shared.len())?, shared));
+            }
+        }
+        unreachable!("the declared types always allow a specialisation")
+    }
+
+    fn argument_forms(&mut self, routine: RoutineId, arguments: &[Val], detail: Detail) -> (Vec<Form>, Vec<Value>) {
+        let mut shared = Vec::new();
+        let mut forms = Vec::new();
+        for (argument, pattern) in arguments.iter().zip(&self.function_of(routine).signature.parameters) {
+            if detail == Detail::Declared {
+                forms
+                    .push(self.form_of(&crate::declare::Plain { elem: argument.elem(), shape: pattern.plain.clone() }));
+                continue;
+            }
+            let depth = (detail == Detail::Shapes).then_some(usize::MAX);
+            let mut form = self.describe(argument, &mut shared, depth);
+            let is_exact =
+                matches!(pattern.plain, crate::declare::Shape::Exact(_)) && !matches!(form, Form::Record(..));
+            form.for_each_array(&mut |elem, extents, is_stored| {
+                *is_stored = false;
+                let fixed =
+                    extents.iter().map(|extent| if let Extent::Fixed(extent) = extent { Some(*extent) } else { None });
+                let is_small =
+                    fixed.collect::<Option<Vec<_>>>().is_some_and(|shape| count(&shape) <= LARGEST_KEPT_SHAPE);
+                let is_kept =
+                    is_exact || is_small && (detail == Detail::Shapes || elem == Elem::INT && extents.len() == 1);
+                for extent in extents.iter_mut().filter(|_| !is_kept) {
+                    if let Extent::Fixed(fixed) = *extent {
+                        *extent = match detail {
+                            Detail::Shapes if fixed <= LARGEST_KEPT_EXTENT => continue,
+                            Detail::Shapes => Extent::Shared(share(&mut shared, self.b.index(fixed))),
+                            Detail::Ranks | Detail::Declared => Extent::Free,
+                        };
+                    }
+                }
+            });
+            forms.push(form);
+        }
+        (forms, shared)
+    }
+
+    fn specialise(&mut self, key: Key, shared: usize) -> Outcome<usize> {
+        let id = self.specialisations.all.len();
+        let results = self.specialisations.known_results.get(&key).cloned();
+        self.specialisations.of_routine.entry(key.0).or_default().push(id);
+        self.specialisations.all.push(Specialisation {
+            key: key.clone(),
+            results,
+            failure: None,
+            function: None,
+            is_called: false,
+        });
+        let function = self.function_of(key.0);
+        let is_library = self.definitions.in_library(function.module);
+        let (span, certain) = (self.span, self.unit.certain);
+        let caller = (mem::replace(&mut self.b, Builder::new(Site::CALLER)), mem::take(&mut self.unit));
+        let built = self.in_frame(key.0, |this| {
+            loop {
+                (this.b, this.unit) = (Builder::new(Site::CALLER), Unit::new(certain));
+                this.locate(function.syntax.signature.name.span, None);
+                let site = this.b.site;
+                if let Some(results) = this.attempt(id, &key, shared)? {
+                    let b = mem::replace(&mut this.b, Builder::new(site));
+                    return Ok(b.finish(function.name().to_owned(), site, is_library, results));
+                }
+                this.specialisations.forget_after(id);
+            }
+        });
+        ((self.b, self.unit), self.span) = (caller, span);
+        self.specialisations.all[id].function = Some(built?);
+        Ok(id)
+    }
+
+    /// Builds the body and gives its results, or `None` if a recursive call assumed too much of those.
+    fn attempt(&mut self, id: usize, key: &Key, shared: usize) -> Outcome<Option<Vec<Value>>> {
+        let shared = (0..shared).map(|_| self.b.param(Type::Extent)).collect_vec();
+        let mut parameters = shared.clone();
+        let mut supply = |b: &mut Builder, ty| {
+            parameters.push(b.param(ty));
+            parameters[parameters.len() - 1]
+        };
+        let arguments = key.1.iter().map(|form| self.rebuild(form, &shared, &mut supply)).collect();
+        let mut integers = integers(&self.b, &parameters);
+        self.specialisations.all[id].is_called = false;
+        let outcome = survive(self.expand(key.0, arguments))?;
+        let assumed = self.specialisations.all[id].results.clone();
+        let mut forms = assumed.clone();
+        if let Ok(values) = &outcome {
+            let forms = forms
+                .get_or_insert_with(|| values.iter().map(|value| self.describe(value, &mut integers, None)).collect());
+            for (form, value) in forms.iter_mut().zip(values) {
+                self.widen(form, value, &integers);
+                form.for_each_array(&mut |_, _, is_stored| *is_stored = false);
+            }
+        }
+        let specialisation = &mut self.specialisations.all[id];
+        specialisation.results.clone_from(&forms);
+        if specialisation.is_called && forms != assumed {
+            self.specialisations.known_results.extend(forms.map(|forms| (key.clone(), forms)));
+            return Ok(None);
+        }
+        specialisation.failure = outcome.as_ref().err().cloned().flatten();
+        let (values, mut results) = (outcome.unwrap_or_default(), Vec::new());
+        for (at, form) in forms.iter().flatten().enumerate() {
+            self.flatten(form, values.get(at), &integers, false, &mut results);
+        }
+        Ok(Some(results))
+    }
+}
+
+fn share(shared: &mut Vec<Value>, extent: Value) -> usize {
+    shared.iter().position(|&known| known == extent).unwrap_or_else(|| {
+        shared.push(extent);
+        shared.len() - 1
+    })
+}

@@ -1,0 +1,284 @@
+//! The genarrays and modarrays of pure with-loops.
+//!
+//! A genarray is one with-loop over its whole shape, whose body chooses among the partitions. A modarray of known rank
+//! visits only the boxes of its partitions.
+
+use std::mem;
+
+use itertools::Itertools;
+use saccade_ir::{Axis, Output, Value, With};
+
+use super::Evaluator;
+use super::checks::{Outcome, survive};
+use super::generate::DIFFERENT_CELLS;
+use super::generator::Generator;
+use super::select::Cells;
+use super::shape::Cell;
+use super::value::{Array, Val, count};
+use super::vector::Vector;
+use super::with_loop::{Job, Plan};
+use crate::tree::{Expr, ExprKind, Operation};
+
+/// What an array holds where no partition reaches.
+enum Filler {
+    Default(Array),
+    Old(Array),
+    Zero,
+}
+
+/// The arrays that are built together.
+struct Targets<'p> {
+    frame: &'p Vector,
+    /// Their positions among the operations.
+    positions: &'p [usize],
+    cells: Vec<Cell>,
+    fillers: Vec<Filler>,
+}
+
+fn pick(values: Vec<Val>, positions: &[usize]) -> Vec<Val> {
+    positions.iter().map(|&position| values[position].clone()).collect()
+}
+
+impl<'e> Evaluator<'e> {
+    pub(super) fn arrays(&mut self, plan: &Plan<'e>, frame: &Vector, positions: &[usize]) -> Outcome<Vec<Val>> {
+        let storage = self.storage(frame)?;
+        let unroll = self.literals(&storage).is_some_and(|shape| self.unrolls(plan.with, count(&shape)));
+        let has_no_default = |&position: &usize| matches!(plan.jobs[position], Job::Genarray { default: None, .. });
+        if let [only] = &plan.generators[..]
+            && positions.iter().all(has_no_default)
+            && self.covers(only, frame)
+        {
+            let built = self.generate_unshaped(&storage, unroll, &mut |this, indices| {
+                let index = this.index_within(frame, indices);
+                Ok(pick(this.element(only.partition, &index, &[])?, positions))
+            })?;
+            if let Some(built) = built {
+                return built.iter().map(|(array, cell)| self.framed(array, frame, cell)).collect();
+            }
+        }
+        let targets = self.targets(plan, frame, positions, false)?;
+        let unroll = unroll && targets.cells.iter().all(|cell| self.small_shape(&cell.storage).is_some());
+        let arrays = match (&targets.fillers[..], frame) {
+            ([Filler::Old(old)], Vector::Known(extents)) if !unroll && !extents.is_empty() => {
+                vec![self.modify(plan, &targets, old)?]
+            }
+            _ => self.generate(&storage, &targets.cells, unroll, &mut |this, indices| {
+                this.cells_at_index(&targets, &plan.generators, indices)
+            })?,
+        };
+        self.finish_arrays(plan, &targets, &arrays)
+    }
+
+    /// The genarrays of a with-loop with effects, before any partition has run.
+    pub(super) fn blank_arrays(&mut self, plan: &Plan<'e>, frame: &Vector, positions: &[usize]) -> Outcome<Vec<Val>> {
+        let (targets, storage) = (self.targets(plan, frame, positions, true)?, self.storage(frame)?);
+        let arrays = self.generate(&storage, &targets.cells, false, &mut |this, indices| {
+            this.cells_at_index(&targets, &[], indices)
+        })?;
+        self.finish_arrays(plan, &targets, &arrays)
+    }
+
+    fn finish_arrays(&mut self, plan: &Plan<'e>, targets: &Targets, arrays: &[Array]) -> Outcome<Vec<Val>> {
+        let finish = |((array, cell), &position)| match &plan.jobs[position] {
+            Job::Modarray(old) => {
+                let shape = self.shape(old);
+                self.shaped(array, &shape)
+            }
+            _ => self.framed(array, targets.frame, cell),
+        };
+        arrays.iter().zip(&targets.cells).zip(targets.positions).map(finish).collect()
+    }
+
+    fn framed(&mut self, array: &Array, frame: &Vector, cell: &Cell) -> Outcome<Val> {
+        match self.concat(frame, &cell.shape) {
+            Vector::Known(extents) if extents.len() == array.extents.len() => {
+                self.limit_rank(extents.len())?;
+                Ok(Val::Array(array.clone()))
+            }
+            shape => {
+                if !cell.storage.is_empty() {
+                    self.storage(&shape)?;
+                }
+                self.shaped(array, &shape)
+            }
+        }
+    }
+
+    fn targets<'p>(
+        &mut self,
+        plan: &Plan<'e>,
+        frame: &'p Vector,
+        positions: &'p [usize],
+        is_ordered: bool,
+    ) -> Outcome<Targets<'p>> {
+        let bare = positions
+            .iter()
+            .copied()
+            .filter(|&at| matches!(plan.jobs[at], Job::Genarray { default: None, .. }))
+            .collect_vec();
+        let mut probed = if bare.is_empty() { Vec::new() } else { self.probe(plan, &bare, is_ordered)? }.into_iter();
+        let mut targets = Targets { frame, positions, cells: Vec::new(), fillers: Vec::new() };
+        for &position in positions {
+            let (cell, filler) = match &plan.jobs[position] {
+                Job::Genarray { default: Some(default), .. } => {
+                    let default = self.settled(default.clone())?;
+                    (self.cell(&default), Filler::Default(default.stored().clone()))
+                }
+                Job::Modarray(old) => {
+                    let length = self.length(frame);
+                    let Cells { array, cell, .. } = self.cells(old, length)?;
+                    (cell, Filler::Old(array))
+                }
+                _ => (probed.next().expect("each genarray without a default is probed"), Filler::Zero),
+            };
+            targets.cells.push(cell);
+            targets.fillers.push(filler);
+        }
+        Ok(targets)
+    }
+
+    /// The shapes of the elements, from the last partition at its first index, or at zero if it has none.
+    fn probe(&mut self, plan: &Plan<'e>, positions: &[usize], is_ordered: bool) -> Outcome<Vec<Cell>> {
+        let last = plan.generators.last().expect("a genarray has a default or a partition");
+        // sac2c evaluates a comprehension's element once more at zero, and its effects show.
+        let shows = is_ordered && plan.with.is_comprehension;
+        let (inhabited, zero) = (if shows { self.b.bool(false) } else { self.is_inhabited(last) }, self.b.index(0));
+        let index = self.zip([&last.lower], |b, [lower]| b.select(inhabited, lower, zero));
+        let objects = plan.jobs.iter().filter_map(|job| {
+            if let Job::Propagate(object, slot) = job { Some(((*slot)?, object.clone())) } else { None }
+        });
+        let objects = objects.collect_vec();
+        let sample = |this: &mut Self| {
+            let lenient = mem::replace(&mut this.unit.lenient, true);
+            let values = this.element(last.partition, &index, &objects);
+            this.unit.lenient = lenient;
+            values.map(|values| pick(values, positions))
+        };
+        if !shows {
+            let outside = self.b.depth();
+            self.b.open();
+            let values = survive(self.perhaps(sample))?;
+            self.b.close(Vec::new());
+            let scalar = |&position: &usize| match plan.jobs[position] {
+                Job::Genarray { elem, .. } => Cell::scalar(elem),
+                _ => unreachable!("only genarrays are probed"),
+            };
+            let Ok(values) = values else { return Ok(positions.iter().map(scalar).collect()) };
+            if let Some(cells) = self.cells_visible_at(&values, outside) {
+                cells.iter().try_for_each(|cell| self.require_extents(&cell.shape))?;
+                return Ok(cells);
+            }
+        }
+        Ok(sample(self)?.iter().map(|value| self.cell(value)).collect())
+    }
+
+    /// The cells at one place of the frame's storage: those of the first generator that holds it, or the fillers.
+    fn cells_at_index(
+        &mut self,
+        targets: &Targets,
+        generators: &[Generator<'e>],
+        indices: &[Value],
+    ) -> Outcome<Vec<Val>> {
+        let Some((generator, later)) = generators.split_first() else {
+            let filler = |(filler, cell): (&Filler, &Cell)| match filler {
+                Filler::Default(default) => default.clone(),
+                Filler::Old(old) => self.select_stored(old, indices),
+                Filler::Zero => self.zeros(cell.elem, cell.storage.clone()),
+            };
+            return Ok(targets.fillers.iter().zip(&targets.cells).map(filler).map(Val::Array).collect());
+        };
+        let index = self.index_within(targets.frame, indices);
+        let inside =
+            if self.covers(generator, targets.frame) { self.b.bool(true) } else { self.contains(generator, &index) };
+        self.choose_values(inside, |this, inside| match inside {
+            true => this.cells_of(targets, generator, &index),
+            false => this.cells_at_index(targets, later, indices),
+        })
+    }
+
+    fn cells_of(&mut self, targets: &Targets, generator: &Generator<'e>, index: &Vector) -> Outcome<Vec<Val>> {
+        let partition = generator.partition;
+        let values = pick(self.element(partition, index, &[])?, targets.positions);
+        self.at(partition.values[0].span, |this| {
+            values
+                .iter()
+                .zip(&targets.cells)
+                .map(|(value, cell)| Ok(Val::Array(this.conform(value, cell, DIFFERENT_CELLS)?)))
+                .collect()
+        })
+    }
+
+    /// A modarray whose index has a known length. Partitions that do not read the array update it one after another.
+    fn modify(&mut self, plan: &Plan<'e>, targets: &Targets, old: &Array) -> Outcome<Array> {
+        let boxes = plan.generators.iter().map(|generator| self.box_of(generator)).collect_vec();
+        let is_read = match &plan.with.operations[targets.positions[0]] {
+            Operation::Modarray(Expr { kind: ExprKind::Variable(slot), .. }) => {
+                plan.generators.iter().any(|generator| generator.partition.reads.contains(slot))
+            }
+            _ => false,
+        };
+        if is_read && boxes.len() > 1 {
+            let axes = self.hull(&boxes, &old.extents);
+            return self.replace_box(old, axes, targets, |this, indices| {
+                this.cells_at_index(targets, &plan.generators, indices)
+            });
+        }
+        let mut array = old.clone();
+        for (position, (generator, axes)) in plan.generators.iter().zip(boxes).enumerate() {
+            array = self.replace_box(&array, axes, targets, |this, indices| {
+                let index = Vector::Known(indices.to_vec());
+                let (taken, inside) =
+                    (this.any_contains(&plan.generators[..position], &index), this.contains(generator, &index));
+                let free = this.b.not(taken);
+                let is_own = this.b.and(inside, free);
+                this.choose_values(is_own, |this, is_own| match is_own {
+                    true => this.cells_of(targets, generator, &index),
+                    false => Ok(vec![Val::Array(this.select_stored(&array, indices))]),
+                })
+            })?;
+        }
+        Ok(array)
+    }
+
+    fn box_of(&mut self, generator: &Generator) -> Vec<Axis> {
+        let reach = self.reach(generator);
+        let [lower, upper] =
+            [&generator.lower, &reach].map(|bound| bound.known().expect("the index has a known length"));
+        lower.iter().zip(upper).map(|(&lower, &upper)| Axis { lower, upper }).collect()
+    }
+
+    /// A box within the extents that holds all of these. An empty one may lie outside.
+    fn hull(&mut self, boxes: &[Vec<Axis>], extents: &[Value]) -> Vec<Axis> {
+        let axis = |at: usize| {
+            let lower = boxes.iter().fold(boxes[0][at].lower, |lower, axes| self.b.min(lower, axes[at].lower));
+            let upper = boxes.iter().fold(boxes[0][at].upper, |upper, axes| self.b.max(upper, axes[at].upper));
+            let zero = self.b.index(0);
+            Axis { lower: self.b.max(lower, zero), upper: self.b.min(upper, extents[at]) }
+        };
+        (0..boxes[0].len()).map(axis).collect()
+    }
+
+    fn replace_box(
+        &mut self,
+        array: &Array,
+        axes: Vec<Axis>,
+        targets: &Targets,
+        mut rule: impl FnMut(&mut Self, &[Value]) -> Outcome<Vec<Val>>,
+    ) -> Outcome<Array> {
+        let inhabited = self.b.is_inhabited(&axes);
+        if self.b.decide(inhabited) == Some(false) {
+            return Ok(array.clone());
+        }
+        let outputs = self.wholes(array).into_iter().map(Output::Into).collect();
+        let elements = self.open_with(&axes, &targets.cells, &mut |this, indices| {
+            for (&index, &extent) in indices.iter().zip(&array.extents) {
+                let whole_axis = this.b.axis_to(extent);
+                this.b.assume_within(index, whole_axis);
+            }
+            rule(this, indices)
+        })?;
+        let body = self.b.close(elements);
+        let wholes = self.b.with(With { axes, body, outputs, combine: None }, &[]);
+        Ok(self.assemble(array.elem, array.extents.clone(), wholes))
+    }
+}

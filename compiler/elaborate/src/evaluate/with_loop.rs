@@ -1,0 +1,243 @@
+//! With-loops: their operands and generators, and the choice of how to build each.
+//!
+//! A pure one becomes with-loops of the IR. One with effects becomes loops that run in the order of the language.
+
+use itertools::{Itertools, izip};
+use saccade_ir::{BinaryOp, Value};
+
+use super::Evaluator;
+use super::checks::{Outcome, Shown};
+use super::control::{state_of, values_of};
+use super::generator::{Bounds, Generator};
+use super::value::{SMALL, Val};
+use super::vector::Vector;
+use crate::declare::Elem;
+use crate::tree::{Fold, Operation, Slot, WithLoop};
+
+/// A user's with-loop is unrolled if all copies of it together are no larger than this.
+const UNROLLING_BUDGET: usize = 320;
+
+/// An operation with its operands evaluated.
+pub(super) enum Job<'e> {
+    Genarray { elem: Elem, shape: Vector, default: Option<Val> },
+    Modarray(Val),
+    Fold { fold: &'e Fold, start: Val, stop: Option<Val> },
+    Propagate(Val, Option<Slot>),
+}
+
+impl Job<'_> {
+    pub fn is_array(&self) -> bool {
+        matches!(self, Job::Genarray { .. } | Job::Modarray(_))
+    }
+}
+
+/// A with-loop that is ready to run.
+pub(super) struct Plan<'e> {
+    pub with: &'e WithLoop,
+    pub jobs: Vec<Job<'e>>,
+    pub generators: Vec<Generator<'e>>,
+    /// The index space of the genarrays and modarrays, if all partitions have indices of one length.
+    pub frame: Option<Vector>,
+}
+
+impl<'e> Evaluator<'e> {
+    pub(super) fn with_loop(&mut self, with: &'e WithLoop) -> Outcome<Vec<Val>> {
+        let plan = self.plan(with)?;
+        let is_ordered = self.calls.has_effects(self.tree, &self.frame.routine.uses[with.uses.clone()])
+            || plan.jobs.is_empty()
+            || plan.jobs.iter().any(|job| matches!(job, Job::Propagate(..)) || job.is_array() && plan.frame.is_none());
+        if is_ordered {
+            return self.in_order(&plan);
+        }
+        let (arrays, folds): (Vec<usize>, Vec<usize>) = (0..plan.jobs.len()).partition(|&at| plan.jobs[at].is_array());
+        let mut results = Vec::new();
+        if let Some(frame) = &plan.frame {
+            results.extend(self.arrays(&plan, frame, &arrays)?);
+        }
+        if !folds.is_empty() {
+            results.extend(self.folds(&plan, &folds)?);
+        }
+        Ok(arrays
+            .into_iter()
+            .chain(folds)
+            .zip(results)
+            .sorted_by_key(|&(at, _)| at)
+            .map(|(_, result)| result)
+            .collect())
+    }
+
+    fn job(&mut self, operation: &'e Operation) -> Outcome<Job<'e>> {
+        Ok(match operation {
+            Operation::Genarray { elem, shape, default } => {
+                let default = default.as_ref().map(|default| self.value(default)).transpose()?;
+                let shape = self.vector_at(shape, "a shape")?;
+                self.require_extents(&shape)?;
+                Job::Genarray { elem: *elem, shape, default }
+            }
+            Operation::Modarray(array) => Job::Modarray(self.value(array)?),
+            Operation::Fold(fold) => {
+                let stop = fold.stop.as_ref().map(|stop| self.value(stop)).transpose()?;
+                Job::Fold { fold, start: self.value(&fold.start)?, stop }
+            }
+            Operation::Propagate(object, slot) => Job::Propagate(self.value(object)?, *slot),
+        })
+    }
+
+    fn plan(&mut self, with: &'e WithLoop) -> Outcome<Plan<'e>> {
+        let mut jobs: Vec<Job> = with.operations.iter().map(|operation| self.job(operation)).try_collect()?;
+        let bounds: Vec<Bounds> = with.partitions.iter().map(|partition| self.bounds(partition)).try_collect()?;
+        let own_lengths = bounds.iter().map(|bounds| self.index_length(bounds)).collect_vec();
+        let of_shapes =
+            jobs.iter().filter_map(|job| if let Job::Genarray { shape, .. } = job { Some(shape) } else { None });
+        let of_shapes = of_shapes.map(|shape| self.length(shape)).collect_vec();
+        let is_known = |length: &Value| self.b.as_literal(*length).is_some();
+        let common = of_shapes
+            .iter()
+            .chain(own_lengths.iter().flatten())
+            .copied()
+            .find_or_first(is_known)
+            .filter(|_| !of_shapes.is_empty());
+        for job in &mut jobs {
+            if let (Job::Genarray { shape, .. }, Some(length)) = (job, common) {
+                *shape = self.of_length(shape.clone(), length, "the shape")?;
+            }
+        }
+        let (mut generators, mut frames) = (Vec::new(), Vec::new());
+        for (bounds, own) in bounds.into_iter().zip(own_lengths) {
+            let (generator, frame) = self.at(bounds.partition.span, |this| {
+                let frame = this.frame_of(&jobs, common.or(own))?;
+                let length = frame
+                    .as_ref()
+                    .map(|frame| this.length(frame))
+                    .or(own)
+                    .expect("a partition without a frame has bounds");
+                Ok((this.generator(bounds, length, frame.as_ref())?, frame))
+            })?;
+            generators.push(generator);
+            frames.extend(frame);
+        }
+        if generators.is_empty() {
+            frames.extend(self.frame_of(&jobs, common)?);
+        }
+        let lengths = frames.iter().map(|frame| self.length(frame)).collect_vec();
+        let agree = lengths.iter().all(|&length| self.b.proves_equal(length, lengths[0]));
+        Ok(Plan { with, jobs, generators, frame: frames.into_iter().next().filter(|_| agree) })
+    }
+
+    /// The shape that indices of this length run over; by default they reach scalars.
+    fn frame_of(&mut self, jobs: &[Job], mut length: Option<Value>) -> Outcome<Option<Vector>> {
+        let mut frame: Option<Vector> = None;
+        for job in jobs {
+            let shape = match job {
+                Job::Genarray { shape, .. } => shape.clone(),
+                Job::Modarray(array) => {
+                    let shape = self.shape(array);
+                    let (start, rank) = (self.b.index(0), self.length(&shape));
+                    let length = *length.get_or_insert(rank);
+                    let fits = self.b.binary(BinaryOp::Le, length, rank);
+                    self.require(
+                        fits,
+                        "an index of length {} is too long for the shape {}",
+                        &[Shown::Scalar(length), Shown::Vector(&shape)],
+                    )?;
+                    self.slice(&shape, start, length)
+                }
+                Job::Fold { .. } | Job::Propagate(..) => continue,
+            };
+            let first = frame.get_or_insert_with(|| shape.clone());
+            let same = self.equal(first, &shape);
+            self.require(
+                same,
+                "the operations have different index spaces, {} and {}",
+                &[Shown::Vector(first), Shown::Vector(&shape)],
+            )?;
+        }
+        Ok(frame)
+    }
+
+    /// Whether a with-loop over so many indices is to be unrolled.
+    pub(super) fn unrolls(&self, with: &WithLoop, count: i64) -> bool {
+        let added = || self.calls.added_size(self.tree, &self.frame.routine.uses[with.uses.clone()]);
+        count <= 1
+            || count <= SMALL
+                && (self.in_library()
+                    || (with.size + added()).max(1) * count as usize * self.unit.copies <= UNROLLING_BUDGET)
+    }
+
+    /// Each partition in row-major order, the last partition first.
+    fn in_order(&mut self, plan: &Plan<'e>) -> Outcome<Vec<Val>> {
+        let mut state = self.initial_values(plan)?;
+        let has_arrays = plan.jobs.iter().any(Job::is_array);
+        let starts = state.clone();
+        for (position, generator) in plan.generators.iter().enumerate().rev() {
+            let is_fresh = |job: &Job| matches!(job, Job::Fold { fold, .. } if fold.merge.is_some());
+            let entry = izip!(&plan.jobs, &starts, &state)
+                .map(|(job, start, value)| if is_fresh(job) { start } else { value }.clone());
+            let earlier = if has_arrays && plan.frame.is_some() { &plan.generators[..position] } else { &[] };
+            let ended =
+                self.run_through(generator, None, state_of(entry.collect()), &plan.jobs, &mut |this, index, state| {
+                    let taken = this.any_contains(earlier, index);
+                    this.choose(taken, &mut |this, taken| match taken {
+                        true => Ok(state.clone()),
+                        false => this.step(plan, generator, index, values_of(state.clone())?).map(state_of),
+                    })
+                })?;
+            for (job, value, ended) in izip!(&plan.jobs, &mut state, values_of(ended)?) {
+                *value = match job {
+                    Job::Fold { fold, .. } if position + 1 < plan.generators.len() => {
+                        self.merge(fold, value.clone(), ended)?
+                    }
+                    _ => ended,
+                };
+            }
+        }
+        Ok(state)
+    }
+
+    pub(super) fn any_contains(&mut self, generators: &[Generator], index: &Vector) -> Value {
+        let none = self.b.bool(false);
+        generators.iter().fold(none, |so_far, generator| {
+            let contains = self.contains(generator, index);
+            self.b.or(so_far, contains)
+        })
+    }
+
+    fn initial_values(&mut self, plan: &Plan<'e>) -> Outcome<Vec<Val>> {
+        let genarrays = plan.jobs.iter().positions(|job| matches!(job, Job::Genarray { .. })).collect_vec();
+        let mut blanks = match &plan.frame {
+            Some(frame) if !genarrays.is_empty() => self.blank_arrays(plan, frame, &genarrays)?,
+            _ => Vec::new(),
+        }
+        .into_iter();
+        let initial = |job: &Job| match job {
+            Job::Genarray { .. } => blanks.next().expect("a genarray has a frame"),
+            Job::Modarray(value) | Job::Fold { start: value, .. } | Job::Propagate(value, _) => value.clone(),
+        };
+        Ok(plan.jobs.iter().map(initial).collect())
+    }
+
+    /// The values of all operations after one more index.
+    fn step(
+        &mut self,
+        plan: &Plan<'e>,
+        generator: &Generator<'e>,
+        index: &Vector,
+        state: Vec<Val>,
+    ) -> Outcome<Vec<Val>> {
+        let elements = self.element(generator.partition, index, &propagated(&plan.jobs, &state))?;
+        let next = |(job, value, element): (&Job<'e>, Val, Val)| match job {
+            Job::Genarray { .. } | Job::Modarray(_) => self.update(&value, index, &element),
+            Job::Fold { fold, .. } => self.combine(&fold.combine, value, element),
+            Job::Propagate(..) => Ok(element),
+        };
+        izip!(&plan.jobs, state, elements).map(next).collect()
+    }
+}
+
+/// The variable and present value of each object that is propagated.
+pub(super) fn propagated(jobs: &[Job], state: &[Val]) -> Vec<(Slot, Val)> {
+    let object = |(job, value): (&Job, &Val)| {
+        if let Job::Propagate(_, slot) = job { Some(((*slot)?, value.clone())) } else { None }
+    };
+    jobs.iter().zip(state).filter_map(object).collect()
+}
