@@ -1,1 +1,36 @@
 //! A compiler from the array language SaC to multithreaded, vectorised C.
+//!
+//! The stages are crates of their own. This one strings them together in `pipeline`, and holds all that touches the
+//! outside: the command lines, the C compiler, the cache and the output files.
+
+mod cache;
+mod cli;
+mod commands;
+mod error;
+mod explain;
+mod modules;
+mod options;
+mod output;
+mod pipeline;
+mod sac2c;
+mod session;
+mod timings;
+mod toolchain;
+mod words;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Carries out a command line, whose first word is the name that we were called by.
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    let name = arguments.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default();
+    let result = if name == "sac2c" || name == "sac2c_p" {
+        sac2c::main(&arguments[1..])
+    } else {
+        cli::Cli::parse_from(arguments).execute()
+    };
+    result.map_or_else(|error| error.report(), |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,67 @@
+//! Builds `runtime/` into one small object file, which the compiler embeds beside the runtime's headers.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    let runtime = PathBuf::from(variable("CARGO_MANIFEST_DIR")).with_file_name("runtime");
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let target = variable("TARGET");
+    println!("cargo::rerun-if-changed={}", runtime.display());
+    println!("cargo::rustc-env=SACCADE_TARGET={target}");
+
+    let library = build_static_library(&runtime, &out, &target);
+    prelink(&library, &out.join("runtime.o"));
+    list_headers(&runtime.join("include"), &out.join("headers.rs"));
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("cargo sets {name}: {error}"))
+}
+
+fn run(command: &mut Command) {
+    let status = command.status().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    assert!(status.success(), "{command:?} failed");
+}
+
+/// A cargo of its own, because a dependency cannot have another profile than the crate that uses it.
+fn build_static_library(runtime: &Path, out: &Path, target: &str) -> PathBuf {
+    let folder = out.join("target");
+    run(Command::new(variable("CARGO"))
+        .args(["rustc", "--lib", "--crate-type", "staticlib", "--profile", "runtime", "--target", target])
+        .arg("--target-dir")
+        .arg(&folder)
+        .current_dir(runtime)
+        // The outer cargo holds the lock of a configured build folder.
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
+        // Lints and instrumentation that were meant for the compiler must not reach users' programs.
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env("CARGO_ENCODED_RUSTFLAGS", ""));
+    folder.join(target).join("runtime/libsaccade_runtime.a")
+}
+
+/// Keeps only the library's members that are used, without debug information. The rest is megabytes that each link
+/// would search, and holds Rust's own versions of some of libm.
+fn prelink(library: &Path, object: &Path) {
+    // The bitcode in Rust's prebuilt objects is of no use now, and a linker plugin from another LLVM chokes on it.
+    let script = object.with_extension("ld");
+    fs::write(&script, "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }").expect("OUT_DIR is writable");
+    let mut linker = cc::Build::new().no_default_flags(true).get_compiler().to_command();
+    run(linker
+        .args(["-r", "-nostdlib", "-Wl,-S", "-Wl,-u,sac_run", "-T"])
+        .arg(script)
+        .arg(library)
+        .arg("-o")
+        .arg(object));
+}
+
+fn list_headers(folder: &Path, list: &Path) {
+    let entries = fs::read_dir(folder).expect("runtime/include is readable");
+    let mut headers: Vec<String> = entries
+        .map(|entry| entry.expect("runtime/include is readable"))
+        .map(|entry| format!("({:?}, include_bytes!({:?}))", entry.file_name(), entry.path()))
+        .collect();
+    headers.sort();
+    fs::write(list, format!("&[{}]", headers.join(", "))).expect("OUT_DIR is writable");
+}

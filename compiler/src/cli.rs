@@ -1,0 +1,172 @@
+//! Saccade's own command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
+
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::session::Session;
+use crate::{commands, output, sac2c, toolchain};
+
+const EXAMPLES: &str = "\
+Examples:
+  saccade run heat.sac -- 1000 50      compile and run, with two arguments
+  saccade build heat.sac -DN=512       make the executable ./heat
+  saccade build heat.sac --emit c      print the generated C
+  saccade explain heat.sac             see what the optimiser did to each line
+  make SAC2C='saccade sac2c'           use a Makefile that was written for sac2c
+
+A compiled program uses all cores, unless `-mt N` or SAC_PARALLEL=N says otherwise.
+CC names the C compiler: gcc or clang.";
+
+/// A compiler from the array language SaC to multithreaded, vectorised C
+#[derive(Parser)]
+#[command(name = "saccade", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a program and run it
+    Run {
+        #[command(flatten)]
+        compilation: Compilation,
+        /// The program's arguments; put `--` first if one starts with a dash
+        arguments: Vec<OsString>,
+    },
+    /// Make a stand-alone executable
+    Build {
+        #[command(flatten)]
+        compilation: Compilation,
+        /// The result [default: the program's name in this folder; standard output with --emit]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Stop early, and write this instead of an executable
+        #[arg(long, value_name = "WHAT")]
+        emit: Option<Emit>,
+        /// With `--emit ir`: show the IR after this pass, or after `all` (--timings lists them)
+        #[arg(long, value_name = "PASS", requires = "emit")]
+        after: Option<String>,
+    },
+    /// Report the errors of a program or a module, and build nothing
+    Check(Source),
+    /// Show, line by line, what the optimiser did and why
+    Explain(Compilation),
+    /// Take sac2c's command line, as a link named sac2c does
+    #[command(disable_help_flag = true)]
+    Sac2c {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Print sacinterface.h, for C functions that are called under `#pragma sacarg`
+    Header,
+    /// Print a shell's completion script
+    Completions { shell: Shell },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Emit {
+    /// The generated C
+    C,
+    /// The intermediate representation
+    Ir,
+}
+
+#[derive(Args)]
+struct Source {
+    /// The SaC source
+    file: PathBuf,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    defines: Vec<String>,
+    /// Look for modules and included files in this folder too
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include_folders: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+struct Compilation {
+    #[command(flatten)]
+    source: Source,
+    /// -O0 runs no optional pass; every other level is the default
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: Option<u8>,
+    /// Drop the run-time checks of indices, shapes and divisors
+    #[arg(long)]
+    unchecked: bool,
+    /// Neither reassociate sums of reals nor fuse multiply-adds
+    #[arg(long)]
+    strict_float: bool,
+    /// Build for this processor, by the C compiler's name for it [default: this machine's]
+    #[arg(long, value_name = "NAME")]
+    cpu: Option<String>,
+    /// Compile afresh and show where the time goes
+    #[arg(long)]
+    timings: bool,
+    /// Shrink blocks and tiles, so that small tests reach their edges
+    #[arg(long, hide = true)]
+    tiny_blocks: bool,
+    /// Verify the IR after every pass
+    #[arg(long, hide = true)]
+    verify: bool,
+    /// Build with the address and undefined-behaviour sanitizers
+    #[arg(long, hide = true)]
+    sanitize: bool,
+}
+
+impl From<Source> for Options {
+    fn from(Source { file, defines, include_folders }: Source) -> Options {
+        let defines = defines.into_iter().map(OsString::from).collect();
+        Options { source: file, defines, include_folders, ..Options::default() }
+    }
+}
+
+impl From<Compilation> for Options {
+    fn from(flags: Compilation) -> Options {
+        Options {
+            unoptimised: flags.level == Some(0),
+            unchecked: flags.unchecked,
+            strict_float: flags.strict_float,
+            cpu: flags.cpu,
+            timings: flags.timings,
+            tiny_blocks: flags.tiny_blocks,
+            verify: flags.verify,
+            sanitize: flags.sanitize,
+            ..flags.source.into()
+        }
+    }
+}
+
+impl Cli {
+    pub fn execute(self) -> Result<()> {
+        match self.command {
+            Command::Run { compilation, arguments } => commands::run(Session::new(compilation.into())?, &arguments),
+            Command::Build { compilation, output, emit, after } => {
+                let session = Session::new(compilation.into())?;
+                match (emit, after) {
+                    (Some(Emit::Ir), after) => commands::emit_ir(session, after.as_deref(), output.as_deref()),
+                    (_, Some(_)) => Err(Error::User("--after goes with `--emit ir`".into())),
+                    (Some(Emit::C), None) => commands::emit_c(session, output.as_deref()),
+                    (None, None) => {
+                        let output = output.unwrap_or_else(|| session.options.program_name().into());
+                        commands::build(session, &output)
+                    }
+                }
+            }
+            Command::Check(source) => commands::check(Session::new(source.into())?),
+            Command::Explain(compilation) => commands::explain(Session::new(compilation.into())?),
+            Command::Sac2c { arguments } => sac2c::main(&arguments),
+            Command::Header => output::print(toolchain::INTERFACE_HEADER),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "saccade", &mut script);
+                output::print(&script)
+            }
+        }
+    }
+}

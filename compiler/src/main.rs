@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    saccade::main(std::env::args_os().collect())
+}

@@ -1,0 +1,128 @@
+//! The stages, in order: text -> with-loop IR -> loop IR -> C -> executable.
+
+use std::path::Path;
+use std::thread;
+
+use saccade_elaborate::Request;
+use saccade_emit::Unit;
+use saccade_ir::{Program, Remarks, Settings, Stage};
+use saccade_syntax::{Diagnostic, Sources};
+
+use crate::error::{Error, Result};
+use crate::modules;
+use crate::session::Session;
+use crate::toolchain::CBuild;
+
+/// The stages recurse over trees as deep as the source's nesting. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 1 << 30;
+const WORKER_STACK_BYTES: usize = 1 << 28;
+const MOST_WORKERS: usize = 16;
+
+/// Sees the program after each pass, with that pass's name.
+pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Program);
+
+type Diagnosed<T> = std::result::Result<T, Vec<Diagnostic>>;
+
+/// Runs `work`, which calls the stages, where they have room.
+pub fn enter<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let no_thread =
+        |cause: &dyn std::error::Error| Error::User(format!("cannot start the compiler's threads: {cause}"));
+    let workers = thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_WORKERS));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(workers).stack_size(WORKER_STACK_BYTES);
+    // An error with no cause only says that the pool is there already.
+    if let Some(cause) = pool.build_global().err().as_ref().and_then(std::error::Error::source) {
+        return Err(no_thread(cause));
+    }
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let outcome = thread.map_err(|cause| no_thread(&cause))?.join();
+        outcome.unwrap_or_else(|_| Err(Error::Internal("the compiler panicked".into())))
+    })
+}
+
+pub fn build(session: &mut Session, executable: &Path) -> Result<()> {
+    let (program, _) = loop_ir(session, &mut |_, _| {})?;
+    let units = emit(session, &program, rayon::current_num_threads());
+
+    let c = CBuild::new(&session.options, &session.compiler, &session.processor, &program, &session.cache)?;
+    let objects = c.compile(&units, &mut session.inputs)?;
+    session.timings.lap("C compiler");
+    c.link(&objects, executable, &mut session.inputs)?;
+    session.timings.lap("linker");
+    Ok(())
+}
+
+pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Remarks)> {
+    let mut program = elaborate(session)?;
+    let settings = settings(session);
+    let mut remarks = Remarks::default();
+
+    let mut after_pass = watch(session, Stage::WithLoops, observer);
+    after_pass("elaborate", &program);
+    saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut after_pass);
+    drop(after_pass);
+
+    saccade_lower::lower(&mut program, &settings, &mut remarks, &mut watch(session, Stage::Loops, observer));
+    Ok((program, remarks))
+}
+
+/// Checks a program or a module, and gives a module's name.
+pub fn check(session: &mut Session) -> Result<Option<String>> {
+    let checked = front_end(session, saccade_elaborate::check)?;
+    session.warn(&checked.warnings);
+    session.checked_program = checked.program;
+    Ok(checked.module)
+}
+
+fn elaborate(session: &mut Session) -> Result<Program> {
+    if let Some(program) = session.checked_program.take() {
+        return Ok(program);
+    }
+    let elaborated = front_end(session, saccade_elaborate::elaborate)?;
+    session.warn(&elaborated.warnings);
+    Ok(elaborated.program)
+}
+
+fn front_end<T>(session: &mut Session, entry: fn(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
+    let Session { options, compiler, sources, inputs, .. } = session;
+    let mut find_module = |name: &str| {
+        let found = modules::find(name, options, inputs)?;
+        Some((found.source, compiler.preprocessor(found.preprocessor_flags)))
+    };
+    let preprocessor = compiler.preprocessor(options.preprocessor_flags());
+    let request = Request { path: &options.source, preprocessor: &preprocessor, find_module: &mut find_module };
+    let result = entry(request, sources).map_err(|diagnostics| session.refusal(&diagnostics))?;
+    session.record_sources();
+    Ok(result)
+}
+
+pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<Unit> {
+    let units = saccade_emit::emit(program, &settings(session), most_units);
+    session.timings.lap("emit");
+    units
+}
+
+fn settings(session: &Session) -> Settings {
+    let options = &session.options;
+    Settings {
+        optimise: !options.unoptimised,
+        checked: !options.unchecked,
+        strict_float: options.strict_float,
+        tiny_blocks: options.tiny_blocks,
+        target: session.processor.target(),
+    }
+}
+
+/// What happens after each pass: it is timed, shown and verified.
+fn watch<'a>(session: &'a mut Session, stage: Stage, observer: Observer<'a>) -> impl FnMut(&'static str, &Program) {
+    move |pass, program| {
+        session.timings.lap(pass);
+        observer(pass, program);
+        if session.options.verify || cfg!(debug_assertions) {
+            if let Err(fault) = saccade_ir::verify(program, stage) {
+                panic!("the IR is broken after the pass `{pass}`: {fault}");
+            }
+            session.timings.lap("verify");
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Reads sac2c's flags. They are long names after one dash, with values attached or following, which clap cannot parse.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use crate::error::{Error, Result};
+use crate::options::{Options, Sac2cTarget};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Action {
+    #[default]
+    Build,
+    EmitC,
+    ListDependencies,
+    ShowHelp,
+    ShowVersion,
+}
+
+#[derive(Debug, Default)]
+pub struct Request {
+    pub action: Action,
+    pub options: Options,
+    pub output: Option<PathBuf>,
+}
+
+/// The flags that take a value. Where one name starts another, the longer stands first.
+const WITH_VALUE: [&str; 22] = [
+    "cppI",
+    "Xp",
+    "Xc",
+    "Xl",
+    "target",
+    "check",
+    "profile",
+    "trace",
+    "numthreads",
+    "minmtsize",
+    "mt_bind",
+    "mtmode",
+    "linksetsize",
+    "sigspec",
+    "o",
+    "D",
+    "I",
+    "L",
+    "T",
+    "E",
+    "t",
+    "v",
+];
+
+pub fn parse(arguments: &[OsString]) -> Result<Request> {
+    let mut request = Request::default();
+    let mut sources = Vec::new();
+    let mut arguments = arguments.iter();
+    while let Some(argument) = arguments.next() {
+        let Some(flag) = argument.as_bytes().strip_prefix(b"-") else {
+            sources.push(argument);
+            continue;
+        };
+        if request.set_switch(&String::from_utf8_lossy(flag)) {
+            continue;
+        }
+        let unknown = || Error::User(format!("unknown sac2c flag `{}`; -h lists the known ones", argument.display()));
+        let name = name_before_value(flag).ok_or_else(unknown)?;
+        let value = match &flag[name.len()..] {
+            [] => arguments.next().map(OsString::as_os_str).filter(|value| !value.is_empty() || name.starts_with('X')),
+            attached => Some(OsStr::from_bytes(attached)),
+        };
+        request.set_value(name, value.ok_or_else(|| Error::User(format!("-{name} needs a value")))?)?;
+    }
+    request.options.sac2c.module_folders.push(".".into());
+    match sources[..] {
+        _ if matches!(request.action, Action::ShowHelp | Action::ShowVersion) => {}
+        [source] => request.options.source = source.into(),
+        _ => return Err(Error::User(format!("sac2c takes one source file, not {}", sources.len()))),
+    }
+    Ok(request)
+}
+
+fn name_before_value(flag: &[u8]) -> Option<&str> {
+    if flag.starts_with(b"max") {
+        let letters = flag.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_').count();
+        return str::from_utf8(&flag[..letters]).ok();
+    }
+    WITH_VALUE.into_iter().find(|name| flag.starts_with(name.as_bytes()))
+}
+
+impl Request {
+    /// Whether `flag` is one of those without a value.
+    fn set_switch(&mut self, flag: &str) -> bool {
+        match flag {
+            "c" => self.action = Action::EmitC,
+            "M" | "Mlib" => self.action = Action::ListDependencies,
+            "h" | "help" | "-help" => self.action = Action::ShowHelp,
+            "V" | "VV" | "-version" => self.action = Action::ShowVersion,
+            "enforceIEEE" => self.options.strict_float = true,
+            "g" => self.options.sac2c.compiler_flags.push("-g".into()),
+            "ecc" | "mt" | "ssa" | "O" | "O0" | "O1" | "O2" | "O3" => {}
+            _ => return ["no", "do"].iter().any(|prefix| flag.len() > 2 && flag.starts_with(prefix)),
+        }
+        true
+    }
+
+    fn set_value(&mut self, name: &str, value: &OsStr) -> Result<()> {
+        let options = &mut self.options;
+        match name {
+            "o" => self.output = Some(value.into()),
+            "D" => options.defines.push(value.into()),
+            "I" | "cppI" => options.include_folders.push(value.into()),
+            "L" | "T" | "E" => {
+                options.sac2c.module_folders.push(value.into());
+                options.sac2c.library_folders.push(value.into());
+            }
+            "Xp" => options.sac2c.preprocessor_flags.extend(split(name, value)?),
+            "Xc" => options.sac2c.compiler_flags.extend(split(name, value)?),
+            "Xl" => options.sac2c.linker_flags.extend(split(name, value)?),
+            "t" | "target" => options.sac2c.target = target(&value.to_string_lossy())?,
+            // Checks are always on, and the others tune or observe sac2c's own passes and run-time system.
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// sac2c pastes these values into a shell command.
+fn split(name: &str, value: &OsStr) -> Result<impl Iterator<Item = OsString>> {
+    let words = shlex::bytes::split(value.as_bytes());
+    let words = words.ok_or_else(|| Error::User(format!("the value of -{name} has an unclosed quote")))?;
+    Ok(words.into_iter().map(OsString::from_vec))
+}
+
+fn target(name: &str) -> Result<Sac2cTarget> {
+    Sac2cTarget::ALL.into_iter().find(|target| target.name() == name).ok_or_else(|| {
+        let problem =
+            if name.starts_with("cuda") { "needs a GPU, for which Saccade makes no code" } else { "is unknown" };
+        Error::User(format!("the target `{name}` {problem}; seq, seq_checks and mt_pth all use every core"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(line: &str) -> Result<Request> {
+        parse(&shlex::split(line).unwrap().into_iter().map(OsString::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn values_may_be_attached_or_follow() {
+        for line in ["-DN=5 -Iinc -tmt_pth -oout a.sac", "a.sac -D N=5 -cppI inc -target mt_pth -o out"] {
+            let Request { options, output, .. } = parsed(line).unwrap();
+            assert_eq!(options.source, PathBuf::from("a.sac"));
+            assert_eq!(options.defines, ["N=5"]);
+            assert_eq!(options.include_folders, [PathBuf::from("inc")]);
+            assert_eq!(options.sac2c.target, Sac2cTarget::Threaded);
+            assert_eq!(output, Some("out".into()));
+        }
+    }
+
+    #[test]
+    fn tuning_flags_swallow_their_values_and_change_nothing() {
+        let tuning = "-maxwlur 9 -maxspec20 -noLIR -doawlf -noopt -check ctb -checkp -v 1 -v0 -O3 -trace m -profile c \
+                      -numthreads 4 -maxthreads 8 -mt_bind simple -minmtsize 1 -linksetsize 0 -ecc a.sac";
+        assert_eq!(format!("{:?}", parsed(tuning)), format!("{:?}", parsed("a.sac")));
+    }
+
+    #[test]
+    fn flags_for_the_c_compiler_are_split_as_a_shell_would() {
+        let request = parsed("-Xc \"-O3 -I'my headers'\" -enforceIEEE a.sac").unwrap();
+        assert_eq!(request.options.sac2c.compiler_flags, ["-O3", "-Imy headers"]);
+        assert!(request.options.strict_float);
+    }
+}

@@ -1,0 +1,156 @@
+//! Compiles units of C side by side and links them with the runtime.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rayon::prelude::*;
+use saccade_emit::Unit;
+use saccade_ir::Program;
+use tempfile::TempDir;
+
+use super::{CCompiler, Processor, externals, runtime};
+use crate::cache::{Cache, Inputs};
+use crate::error::{Error, Result};
+use crate::options::{Options, Sac2cOptions, flag};
+
+/// What the generated C relies on. It is vectorised already, so the C compiler's attempts would only cost time.
+const FLAGS: &[&str] = &[
+    "-std=gnu11",
+    "-fwrapv",
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "-fno-tree-vectorize",
+    "-fno-tree-slp-vectorize",
+    "-pipe",
+    // Otherwise an external that its header lacks would be taken to return an int.
+    "-Werror=implicit-function-declaration",
+];
+const SANITIZER_FLAGS: &[&str] =
+    &["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-g"];
+
+pub struct CBuild<'a> {
+    options: &'a Options,
+    compiler: &'a CCompiler,
+    processor: &'a Processor,
+    program: &'a Program,
+    runtime: PathBuf,
+    scratch: TempDir,
+}
+
+impl<'a> CBuild<'a> {
+    pub fn new(
+        options: &'a Options,
+        compiler: &'a CCompiler,
+        processor: &'a Processor,
+        program: &'a Program,
+        cache: &Cache,
+    ) -> Result<Self> {
+        Ok(Self { options, compiler, processor, program, runtime: runtime::unpack(cache)?, scratch: cache.scratch()? })
+    }
+
+    /// Gives the object files, and adds the users' headers to `inputs`.
+    pub fn compile(&self, units: &[Unit], inputs: &mut Inputs) -> Result<Vec<PathBuf>> {
+        let results: Vec<_> =
+            units.par_iter().enumerate().map(|(number, unit)| self.compile_unit(number, unit)).collect();
+        let mut objects = Vec::new();
+        for result in results {
+            let (object, headers) = result?;
+            objects.push(object);
+            inputs.extend(headers);
+        }
+        Ok(objects)
+    }
+
+    fn compile_unit(&self, number: usize, unit: &Unit) -> Result<(PathBuf, Vec<PathBuf>)> {
+        let source = self.scratch.path().join(format!("unit{number}.c"));
+        let object = source.with_extension("o");
+        fs::write(&source, &unit.source).map_err(Error::cannot("write", &source))?;
+        let mut command = self.compile_command(unit.cold);
+        let output = self.compiler.run(command.arg("-c").arg(&source).arg("-o").arg(&object))?;
+        if !output.status.success() {
+            let log = String::from_utf8_lossy(&output.stderr);
+            let ours = [self.scratch.path(), &self.runtime].map(Path::to_string_lossy);
+            return Err(externals::blame_for_compiling(self.program, &log, [&ours[0], &ours[1]]));
+        }
+        let headers = included_headers(&output.stderr).filter(|header| !header.starts_with(&self.runtime));
+        Ok((object, headers.collect()))
+    }
+
+    fn compile_command(&self, cold: bool) -> Command {
+        let mut command = self.compiler.command();
+        // The user's flags come first, so that ours win.
+        command.args(&self.options.sac2c.compiler_flags).args(FLAGS).args(self.processor.flags());
+        command.arg(if cold { "-O1" } else { "-O2" });
+        command.arg(if self.options.strict_float { "-ffp-contract=off" } else { "-ffp-contract=fast" });
+        if self.options.sanitize {
+            command.args(SANITIZER_FLAGS);
+        }
+        let folders = self.program.linkage.header_folders.iter().chain(&self.options.include_folders);
+        command.arg("-H").args([&self.runtime].into_iter().chain(folders).map(|folder| flag("-I", dotted(folder))));
+        command
+    }
+
+    /// Writes the executable, and adds the users' objects and libraries to `inputs`.
+    pub fn link(&self, objects: &[PathBuf], executable: &Path, inputs: &mut Inputs) -> Result<()> {
+        let linkage = &self.program.linkage;
+        if let Some(missing) = linkage.objects.iter().find(|object| !object.is_file()) {
+            let missing = missing.display();
+            return Err(Error::User(format!("cannot find the object file {missing} that `#pragma linkobj` names")));
+        }
+        inputs.extend(&linkage.objects);
+        let mut command = self.compiler.command();
+        command.args(objects).args(linkage.objects.iter().map(|object| dotted(object)));
+        command.arg(self.runtime.join(runtime::OBJECT_NAME)).arg("-o").arg(executable);
+        command.args(self.library_flags()).args(["-Wl,--gc-sections", "-pthread", "-lm", "-ldl"]);
+        if self.options.sanitize {
+            command.args(SANITIZER_FLAGS);
+        }
+        let has_libraries = !linkage.libraries.is_empty() || !self.options.sac2c.linker_flags.is_empty();
+        let output = self.compiler.run(command.args(has_libraries.then_some("-Wl,--trace")))?;
+        if !output.status.success() {
+            return Err(externals::blame_for_linking(self.program, &String::from_utf8_lossy(&output.stderr)));
+        }
+        // A shared library is read anew by each run; what is taken from the others is fixed now.
+        let is_fixed = |file: &&Path| file.extension().is_some_and(|extension| extension == "a" || extension == "o");
+        let is_ours = |file: &Path| file.starts_with(&self.runtime) || file.starts_with(self.scratch.path());
+        inputs.extend(lines(&output.stdout).map(as_path).filter(is_fixed).filter(|file| !is_ours(file)));
+        Ok(())
+    }
+
+    fn library_flags(&self) -> Vec<OsString> {
+        let Sac2cOptions { library_folders, linker_flags, .. } = &self.options.sac2c;
+        let mut flags = Vec::new();
+        if !self.program.linkage.libraries.is_empty() {
+            for folder in library_folders.iter().filter_map(|folder| folder.canonicalize().ok()) {
+                flags.extend([flag("-L", &folder), "-Xlinker".into(), flag("-rpath=", &folder)]);
+            }
+        }
+        flags.extend(linker_flags.iter().cloned());
+        flags.extend(self.program.linkage.libraries.iter().map(|library| flag("-l", library)));
+        flags
+    }
+}
+
+/// The same place, by a name that is not empty and cannot be read as a flag.
+fn dotted(path: &Path) -> PathBuf {
+    Path::new(".").join(path)
+}
+
+/// `-H` prints each header after a dot for each level of inclusion.
+fn included_headers(log: &[u8]) -> impl Iterator<Item = PathBuf> {
+    lines(log).filter_map(|line| {
+        let dots = line.iter().take_while(|&&byte| byte == b'.').count();
+        line[dots..].strip_prefix(b" ").filter(|_| dots > 0).map(|name| as_path(name).to_owned())
+    })
+}
+
+fn lines(log: &[u8]) -> impl Iterator<Item = &[u8]> {
+    log.split(|&byte| byte == b'\n')
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}

@@ -1,0 +1,8 @@
+//! The `saccade` binary as a user meets it.
+
+mod bad_input;
+mod cache;
+mod commands;
+mod externals;
+mod project;
+mod sac2c;

@@ -1,0 +1,61 @@
+use std::os::unix::fs::symlink;
+
+use crate::project::{Expect, Project, SACCADE, module, printing};
+
+#[test]
+fn a_link_named_sac2c_takes_its_flags() {
+    let project = Project::new();
+    symlink(SACCADE, project.path("sac2c")).unwrap();
+    project.write("main.sac", &printing("#ifdef SAC_TARGET_mt_pth\n#define T 100\n#endif", "T + N + M"));
+    let flags = "-maxwlur 9 -check ctb -v1 -O3 -noLIR -t mt_pth main.sac -D N=5 -Xp -DM=20 -Xc -Ofast -mt_bind simple";
+    project.command(project.path("sac2c"), flags).prints("");
+    project.program("a.out").prints("125\n");
+}
+
+#[test]
+fn a_compiled_module_is_found_later_with_its_own_macros() {
+    let project = Project::new();
+    project.write("modules/Part.sac", &module("Part", "N"));
+    project.write("src/main.sac", &printing("use Part: all;", "value() + N"));
+    project.saccade("sac2c src/main.sac -DN=1").refuses("cannot find the module `Part`");
+
+    project.saccade("sac2c modules/Part.sac -DN=10").prints("");
+    assert!(project.path("host/seq/libPartMod.so").exists());
+    project.saccade("sac2c src/main.sac -DN=1 -o first").prints("");
+    project.program("first").prints("11\n");
+
+    project.saccade("sac2c modules/Part.sac -DN=20 -o lib").prints("");
+    project
+        .saccade("sac2c main.sac -DN=2 -L ../lib -T ../lib -o ../second")
+        .current_dir(project.path("src"))
+        .prints("");
+    project.program("second").prints("22\n");
+}
+
+#[test]
+fn a_faulty_module_is_not_registered() {
+    let project = Project::new();
+    project.write("Part.sac", &module("Part", "missing"));
+    project.saccade("sac2c Part.sac").refuses("Part.sac:3");
+    assert!(!project.path("host").exists());
+}
+
+#[test]
+fn c_only_and_dependencies() {
+    let project = Project::new();
+    project.write("main.sac", &printing("use Part: all;", "value()"));
+    project.write("Part.sac", &module("Part", "1"));
+    project.saccade("sac2c -M main.sac -o 'my main'").prints("my\\ main: Part.sac main.sac\n");
+    project.saccade("sac2c -c main.sac").prints("");
+    assert!(project.read("a.out.c").contains("sac_run(") && !project.path("a.out").exists());
+}
+
+#[test]
+fn bad_command_lines_are_refused() {
+    let project = Project::new();
+    project.saccade("sac2c -tcuda_man main.sac").refuses("GPU");
+    project.saccade("sac2c -frobnicate main.sac").refuses("unknown sac2c flag `-frobnicate`");
+    project.saccade("sac2c main.sac -o").refuses("-o needs a value");
+    project.saccade("sac2c -O3").refuses("one source file");
+    assert!(project.saccade("sac2c -h").exits(0).0.contains("-enforceIEEE"));
+}

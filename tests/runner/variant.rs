@@ -1,0 +1,101 @@
+//! The other ways to build a case. Each runs on a sample, to keep the suite quick.
+
+use std::env;
+use std::process::Command;
+
+use crate::case::Case;
+use crate::process;
+
+pub struct Variant {
+    pub name: &'static str,
+    pub flags: &'static [&'static str],
+    pub c_compiler: Option<&'static str>,
+    pub goal: Goal,
+    pub needs: Needs,
+    /// The sample holds about one case in so many.
+    pub one_in: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// Run the program, and hold it to its `at most` line too.
+    RunWithinLimits,
+    Run,
+    /// The C is for another processor: it only has to compile.
+    CompileOnly,
+}
+
+pub enum Needs {
+    Nothing,
+    /// A processor, which CI cannot install.
+    Processor(fn() -> bool),
+    /// A C compiler that builds a program with these flags.
+    Tools(&'static [&'static str]),
+}
+
+pub const PLAIN: Variant =
+    Variant { name: "", flags: &[], c_compiler: None, goal: Goal::RunWithinLimits, needs: Needs::Nothing, one_in: 1 };
+const SAMPLED: Variant = Variant { goal: Goal::Run, one_in: 8, ..PLAIN };
+
+pub const OTHERS: &[Variant] = &[
+    Variant { name: "unoptimised", flags: &["-O0"], one_in: 4, ..SAMPLED },
+    Variant { name: "tiny_blocks", flags: &["--tiny-blocks"], one_in: 4, ..SAMPLED },
+    Variant { name: "clang", c_compiler: Some("clang"), needs: Needs::Tools(&[]), ..SAMPLED },
+    Variant {
+        name: "sanitized",
+        flags: &["--sanitize"],
+        needs: Needs::Tools(&["-fsanitize=address,undefined"]),
+        ..SAMPLED
+    },
+    Variant {
+        name: "vectors_128",
+        flags: &["--cpu", "x86-64"],
+        needs: Needs::Processor(|| cfg!(target_arch = "x86_64")),
+        ..SAMPLED
+    },
+    Variant { name: "vectors_256", flags: &["--cpu", "haswell"], needs: Needs::Processor(has_avx2), ..SAMPLED },
+    Variant {
+        name: "aarch64",
+        flags: &["--cpu", "neoverse-n1"],
+        c_compiler: Some("aarch64-linux-gnu-gcc"),
+        goal: Goal::CompileOnly,
+        needs: Needs::Tools(&[]),
+        ..SAMPLED
+    },
+];
+
+fn has_avx2() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx2");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+impl Variant {
+    /// The sample depends on names alone, so a new case moves no other in or out. `SACCADE_TEST_ALL=1` takes all.
+    pub fn samples(&self, case: &Case) -> bool {
+        // These are sized for the optimiser, or never get as far as C.
+        let is_large = case.name.starts_with("examples/");
+        let is_refused = case.directive("error").is_some_and(|error| error.starts_with("compile"));
+        let may_be_refused = self.goal == Goal::CompileOnly && case.directive("error").is_some();
+        let hash = blake3::hash(format!("{}/{}", self.name, case.name).as_bytes());
+        let is_drawn = u32::from(hash.as_bytes()[0]) % self.one_in == 0 || env::var_os("SACCADE_TEST_ALL").is_some();
+        is_drawn && !is_large && !is_refused && !may_be_refused
+    }
+
+    /// Missing tools skip a variant on a developer's machine, and fail it in CI.
+    pub fn is_ignored(&self) -> bool {
+        match self.needs {
+            Needs::Nothing => false,
+            Needs::Processor(is_present) => !is_present(),
+            Needs::Tools(flags) => !env::var("CI").is_ok_and(|ci| ci == "true") && !self.builds_a_program(flags),
+        }
+    }
+
+    fn builds_a_program(&self, flags: &[&str]) -> bool {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("empty.c"), "int main(void) { return 0; }\n").unwrap();
+        let mut compiler = Command::new(self.c_compiler.unwrap_or("cc"));
+        process::succeed(compiler.args(flags).arg("empty.c").current_dir(&folder)).is_ok()
+    }
+}
