@@ -20,7 +20,7 @@ pub enum Error {
 impl Error {
     /// For `map_err`: "cannot `action` `path`: cause".
     pub fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-        move |cause| Error::User(format!("cannot {action} {}: {cause}", path.display()))
+        move |cause| Error::User(format!("cannot {action} `{}`: {cause}", path.display()))
     }
 
     pub fn report(&self) -> ExitCode {

@@ -15,7 +15,7 @@ pub const EXECUTABLE: u32 = 0o777;
 pub fn write(path: &Path, contents: &[u8], mode: u32, inputs: &Inputs) -> Result<()> {
     let place = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     if inputs.paths().any(|input| fs::canonicalize(input).is_ok_and(|input| input == place)) {
-        return Err(Error::User(format!("the output {} would overwrite a source of the program", path.display())));
+        return Err(Error::User(format!("the output `{}` would overwrite a source of the program", path.display())));
     }
     replace(&place, contents, mode).map_err(Error::cannot("write", path))
 }

@@ -7,8 +7,8 @@ use crate::project::{Expect, Project, module, names_in, printing};
 fn a_missing_file_or_a_folder_is_named() {
     let project = Project::new();
     project.write("folder/file", "");
-    project.saccade("run absent.sac").refuses("absent.sac: No such file");
-    project.saccade("check folder").refuses("folder: Is a directory");
+    project.saccade("run absent.sac").refuses("`absent.sac`: No such file");
+    project.saccade("check folder").refuses("`folder`: Is a directory");
 }
 
 #[test]
@@ -46,9 +46,9 @@ fn an_unknown_processor_is_named() {
 fn an_unwritable_output_is_named() {
     let project = Project::new();
     project.write("folder/file", "");
-    project.saccade("build main.sac -o absent/main").refuses("cannot write absent/main: No such file");
-    project.saccade("build main.sac -o folder").refuses("cannot write folder: Is a directory");
-    project.saccade("build main.sac -o main.sac/main").refuses("cannot write main.sac/main: Not a directory");
+    project.saccade("build main.sac -o absent/main").refuses("cannot write `absent/main`: No such file");
+    project.saccade("build main.sac -o folder").refuses("cannot write `folder`: Is a directory");
+    project.saccade("build main.sac -o main.sac/main").refuses("cannot write `main.sac/main`: Not a directory");
     assert_eq!(names_in(&project.path("")), ["folder", "main.sac"]);
 }
 

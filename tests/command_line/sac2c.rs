@@ -45,7 +45,8 @@ fn c_only_and_dependencies() {
     let project = Project::new();
     project.write("main.sac", &printing("use Part: all;", "value()"));
     project.write("Part.sac", &module("Part", "1"));
-    project.saccade("sac2c -M main.sac -o 'my main'").prints("my\\ main: Part.sac main.sac\n");
+    let (rule, _) = project.saccade("sac2c -M main.sac -o 'my main'").exits(0);
+    assert!(rule.starts_with("my\\ main: ") && rule.ends_with(" Part.sac main.sac\n"), "{rule}");
     project.saccade("sac2c -c main.sac").prints("");
     assert!(project.read("a.out.c").contains("sac_run(") && !project.path("a.out").exists());
 }

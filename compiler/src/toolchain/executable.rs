@@ -98,7 +98,7 @@ impl<'a> CBuild<'a> {
         let linkage = &self.program.linkage;
         if let Some(missing) = linkage.objects.iter().find(|object| !object.is_file()) {
             let missing = missing.display();
-            return Err(Error::User(format!("cannot find the object file {missing} that `#pragma linkobj` names")));
+            return Err(Error::User(format!("cannot find the object file `{missing}` that `#pragma linkobj` names")));
         }
         inputs.extend(&linkage.objects);
         let mut command = self.compiler.command();

@@ -63,7 +63,7 @@ impl Processor {
 fn ask(compiler: &CCompiler, name: &str) -> Result<Vec<u8>> {
     let machine = compiler.run(compiler.command().arg("-dumpmachine"))?;
     if !machine.status.success() {
-        return Err(Error::User(format!("the C compiler {} is not gcc or clang", compiler.program.display())));
+        return Err(Error::User(format!("the C compiler `{}` is not gcc or clang", compiler.program.display())));
     }
     let flag = if machine.stdout.starts_with(b"x86_64") { format!("-march={name}") } else { format!("-mcpu={name}") };
     let macros = compiler.run(compiler.command().args([&flag, "-dM", "-E", "-x", "c", "/dev/null"]))?;
