@@ -36,6 +36,8 @@ pub(super) struct OpenLoop<'a> {
 struct LoopSyntax<'a> {
     condition: &'a ast::Expr,
     tests_first: bool,
+    /// Whether the body runs at least once.
+    is_entered: bool,
     body: &'a [ast::Stmt],
     step: &'a [ast::Stmt],
 }
@@ -49,6 +51,25 @@ enum Change<'a> {
 
 fn always_exits(block: &[ast::Stmt]) -> bool {
     block.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue))
+}
+
+/// Whether a loop starts as `for (i = 0; i < 3; ..)` does, with a first test that is plainly true.
+fn counts_between_literals(start: &[ast::Stmt], condition: &ast::Expr) -> bool {
+    let number = |expr: &ast::Expr| match expr.kind {
+        ast::ExprKind::Literal(ast::Literal::Integer(bits, ast::BaseType::Int)) => Some(bits as i32),
+        _ => None,
+    };
+    if let Some(StmtKind::Assign { targets, value }) = start.last().map(|last| &last.kind)
+        && let ast::ExprKind::Call { function, arguments } = &condition.kind
+        && let ([target], [ast::Expr { kind: ast::ExprKind::Variable(counter), .. }, limit]) =
+            (&targets[..], &arguments[..])
+        && let (Some(first), Some(limit)) = (number(value), number(limit))
+        && target.variable.text == counter.ident.text
+    {
+        let tests = [("<", first < limit), ("<=", first <= limit), (">", first > limit), (">=", first >= limit)];
+        return tests.contains(&(&function.ident.text, true));
+    }
+    false
 }
 
 impl<'a> Body<'_, '_, 'a> {
@@ -130,14 +151,15 @@ impl<'a> Body<'_, '_, 'a> {
             StmtKind::Expr(value) => out.push(self.assignment(&[], value)),
             StmtKind::If { .. } => unreachable!("a sequence checks its own branches"),
             StmtKind::While { condition, body } => {
-                self.repetition(LoopSyntax { condition, tests_first: true, body, step: &[] }, out);
+                self.repetition(LoopSyntax { condition, tests_first: true, is_entered: false, body, step: &[] }, out);
             }
             StmtKind::DoWhile { body, condition } => {
-                self.repetition(LoopSyntax { condition, tests_first: false, body, step: &[] }, out);
+                self.repetition(LoopSyntax { condition, tests_first: false, is_entered: true, body, step: &[] }, out);
             }
             StmtKind::For { start, condition, step, body } => {
                 out.extend(self.block(start));
-                self.repetition(LoopSyntax { condition, tests_first: true, body, step }, out);
+                let is_entered = counts_between_literals(start, condition);
+                self.repetition(LoopSyntax { condition, tests_first: true, is_entered, body, step }, out);
             }
             StmtKind::Return(values) => self.give_results(values, span, out),
             StmtKind::Break => self.leave_round(true, span, out),
@@ -228,7 +250,7 @@ impl<'a> Body<'_, '_, 'a> {
             self.routine.size = size;
         };
         let is_endless = matches!(syntax.condition.kind, ast::ExprKind::Literal(ast::Literal::Bool(true)));
-        let skipped = syntax.tests_first.then(Default::default);
+        let skipped = (!syntax.is_entered).then(Default::default);
         self.environment.join([skipped, back].into_iter().filter(|_| !is_endless).chain(open.breaks));
         let leaving = self.exits.leaving.filter(|_| self.exits.count != exits);
         body.splice(..0, leaving.map(|flag| self.set_flag(flag, false, span)));
