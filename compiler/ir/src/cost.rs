@@ -41,6 +41,15 @@ impl Region {
     }
 }
 
+impl With {
+    /// The subscripts by which the body names its own index.
+    pub fn own_index(&self, values: &Values) -> Vec<Value> {
+        let name =
+            |(&axis, &index): (&Axis, &Value)| if values.static_length(axis) == Some(1) { axis.lower } else { index };
+        self.axes.iter().zip(&self.body.params).map(name).collect()
+    }
+}
+
 impl Values {
     /// The number of indices of an axis, if it is a constant.
     pub fn static_length(&self, axis: Axis) -> Option<i64> {

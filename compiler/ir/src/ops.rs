@@ -148,6 +148,11 @@ impl BinaryOp {
         matches!(self, Self::Eq | Self::Ne | Self::Lt | Self::Le)
     }
 
+    /// Whether using an operand twice changes nothing.
+    pub fn is_idempotent(self) -> bool {
+        matches!(self, Self::Min | Self::Max | Self::And | Self::Or)
+    }
+
     /// Whether a fold may regroup and reorder this operator's operands.
     pub fn is_reducer(self) -> bool {
         matches!(self, Self::Add | Self::Mul | Self::Min | Self::Max | Self::And | Self::Or | Self::Xor)
@@ -179,7 +184,7 @@ pub struct With {
 pub enum Output {
     /// A new array. The lower bounds are zero, and its leading extents are the upper bounds.
     Fresh,
-    /// This array with the box replaced. The box is empty or lies within it. The body sees the old array.
+    /// This array with the box replaced. The body sees the old array, and fails a check at any index outside it.
     Into(Value),
     /// A fold of scalars by an operator that [`BinaryOp::is_reducer`], from a start value.
     Fold(BinaryOp, Value),

@@ -39,6 +39,23 @@ impl Scalar {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Index)
     }
 
+    /// As SaC spells it.
+    pub fn source_name(self) -> &'static str {
+        match self {
+            Self::Bool | Self::Char | Self::Index => self.name(),
+            Self::I8 => "byte",
+            Self::I16 => "short",
+            Self::I32 => "int",
+            Self::I64 => "long",
+            Self::U8 => "ubyte",
+            Self::U16 => "ushort",
+            Self::U32 => "uint",
+            Self::U64 => "ulong",
+            Self::F32 => "float",
+            Self::F64 => "double",
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",

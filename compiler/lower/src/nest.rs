@@ -68,6 +68,10 @@ impl<'a> Lowering<'a> {
             return self.in_blocks(job, starts);
         }
         let totals = Totals { values: starts, started: self.builder().bool(true) };
+        if job.plan.order.is_empty() {
+            let rounds = self.elements(job, &[]);
+            return rounds.into_iter().fold(totals, |totals, elements| self.accumulate(job, totals, elements)).values;
+        }
         self.serially(job, &[], totals).values
     }
 

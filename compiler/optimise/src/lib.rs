@@ -1,14 +1,98 @@
-//! The passes over the with-loop IR.
+//! The passes over the with-loop IR. Each works on one function, and opens with what it does in SaC.
 
+mod accesses;
+mod array_folds;
+mod collapse;
+mod counted_loops;
+mod folding;
+mod fusion;
+mod hoisting;
+mod independent_loops;
+mod nested_folds;
+mod pass;
+mod promotion;
+mod reachable;
+mod reductions;
+mod scalarise;
+mod timeline;
+mod views;
+mod whole_updates;
+
+use rayon::prelude::*;
 use saccade_ir::*;
+
+use crate::pass::{Context, Rule};
+
+/// One pass uncovers work for another, a level of nesting at a time. No real program needs this many rounds.
+const MOST_ROUNDS: usize = 12;
+
+/// Rules that reshape loops. They are tried on each statement in this order.
+const LOOP_RULES: &[Rule] = &[
+    counted_loops::count,
+    whole_updates::rebuild,
+    nested_folds::merge,
+    scalarise::scalarise,
+    array_folds::interchange,
+    reductions::recognise,
+    promotion::promote,
+    independent_loops::recognise,
+];
+
+/// Gives whether it changed the function.
+type Pass = fn(&mut Function, &mut Context) -> bool;
 
 pub fn optimise(
     program: &mut Program,
-    _settings: &Settings,
-    _remarks: &mut Remarks,
+    settings: &Settings,
+    remarks: &mut Remarks,
     after_pass: &mut dyn FnMut(&'static str, &Program),
 ) {
     infer_effects(program);
-    program.functions.iter_mut().for_each(remove_dead_code);
+    program.functions.par_iter_mut().for_each(remove_dead_code);
+    reachable::drop_unreachable_functions(program);
     after_pass("prune", program);
+    if !settings.optimise {
+        return;
+    }
+
+    let mut runner = Runner { program, settings, remarks, after_pass };
+    let all = vec![true; runner.program.functions.len()];
+    let mut unsettled = all.clone();
+    for _ in 0..MOST_ROUNDS {
+        let reshaped = runner.run("loops", |function, context| pass::apply(function, context, LOOP_RULES), &unsettled);
+        let folded = runner.run("fold", folding::fold, &unsettled);
+        unsettled = reshaped.iter().zip(folded).map(|(reshaped, folded)| *reshaped || folded).collect();
+        if !unsettled.contains(&true) {
+            break;
+        }
+    }
+    runner.run("hoist", hoisting::hoist, &all);
+    runner.run("fuse", fusion::fuse, &all);
+    runner.run("views", views::detach, &all);
+    runner.run("collapse", collapse::collapse, &all);
+    runner.run("stored", folding::explain_stored, &all);
+    reachable::drop_unreachable_functions(program);
+}
+
+struct Runner<'a> {
+    program: &'a mut Program,
+    settings: &'a Settings,
+    remarks: &'a mut Remarks,
+    after_pass: &'a mut dyn FnMut(&'static str, &Program),
+}
+
+impl Runner<'_> {
+    /// Runs a pass on the chosen functions, side by side, and gives which of them it changed.
+    fn run(&mut self, name: &'static str, pass: Pass, chosen: &[bool]) -> Vec<bool> {
+        let settings = self.settings;
+        let run_on = |(function, &chosen): (&mut Function, &bool)| {
+            let mut context = Context { settings, remarks: Remarks::default() };
+            (chosen && pass(function, &mut context), context.remarks)
+        };
+        let (changed, remarks): (Vec<_>, Vec<_>) =
+            self.program.functions.par_iter_mut().zip(chosen).map(run_on).unzip();
+        remarks.into_iter().for_each(|remarks| self.remarks.append(remarks));
+        (self.after_pass)(name, self.program);
+        changed
+    }
 }

@@ -48,7 +48,9 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn start_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
-            let identity = literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
+            // An infinity that stood for an idle lane could outlast a NaN, and is no operand of the fold.
+            let identity = Literal::identity(op, scalar).filter(|_| !op.is_idempotent());
+            let identity = identity.map_or_else(|| total.to_string(), literal);
             for copy in 0..self.sweep.unroll {
                 put!(self.emitter, "{} {total}_{copy} = {};", self.vector_type(scalar), self.splat(scalar, &identity));
             }

@@ -163,7 +163,8 @@ impl Builder {
         self.all(conditions)
     }
 
-    /// Opens the body of a `With` or `For`, and gives its indices. Carried values are further [`Self::param`]s.
+    /// Opens the body of a `With` or `For`, and gives its indices. That of an axis of length one is its lower bound.
+    /// Carried values are further [`Self::param`]s.
     pub fn open_loop(&mut self, axes: &[Axis]) -> Vec<Value> {
         let spans: Vec<_> = axes.iter().map(|axis| self.affine(axis.upper) - self.affine(axis.lower) - 1).collect();
         let kind = if spans.iter().all(|span| self.proves(span)) { Kind::EnteredLoop } else { Kind::Loop };
@@ -176,7 +177,7 @@ impl Builder {
             let data = &mut self.values.0[index.index()];
             (data.role, data.interval) = (Role::LoopIndex, Interval { min, max: max.saturating_sub(1).max(min) });
             self.assume_within(index, axis);
-            indices.push(index);
+            indices.push(if self.static_length(axis) == Some(1) { axis.lower } else { index });
         }
         indices
     }

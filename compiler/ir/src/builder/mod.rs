@@ -32,6 +32,7 @@ pub struct OpenRegion {
     params: Vec<Value>,
     statements: Vec<Statement>,
     shared: FxHashMap<(Expr, Type), Value>,
+    notes: FxHashMap<(usize, Vec<Value>), Vec<Value>>,
     facts: prover::Facts,
     /// A check or an effect stands here, so what can fault must stay behind it.
     guarded: bool,
@@ -140,6 +141,15 @@ impl Builder {
 
     pub fn resume(&mut self, region: OpenRegion) {
         self.scopes.push(region);
+    }
+
+    /// Lets a pass share larger work than an expression: the note lasts while the innermost region is open.
+    pub fn note(&mut self, key: (usize, Vec<Value>), values: Vec<Value>) {
+        self.scope().notes.insert(key, values);
+    }
+
+    pub fn noted(&self, key: &(usize, Vec<Value>)) -> Option<Vec<Value>> {
+        self.scopes.iter().rev().find_map(|scope| scope.notes.get(key)).cloned()
     }
 
     /// Keeps whatever can fault from being placed outside the innermost region.

@@ -12,6 +12,9 @@ const SHORT_AXIS: i64 = 4;
 
 pub fn default_steps(nest: &Nest) -> Vec<Step> {
     let mut steps = Vec::new();
+    if nest.settings.optimise && is_window(nest) {
+        return vec![Step::UnrollAll];
+    }
     if nest.setting == Setting::InLanes {
         return steps;
     }
@@ -49,6 +52,16 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
         steps.push(Step::Parallelise);
     }
     steps
+}
+
+/// A small constant box within another with-loop, such as a stencil's.
+fn is_window(nest: &Nest) -> bool {
+    let body = &nest.with.body;
+    let most = if nest.setting == Setting::InLanes || nest.with.axes.len() > 1 { 32 } else { 9 };
+    let is_small = |volume: i64| (1..=most).contains(&volume) && volume * body.size() as i64 <= 1600;
+    nest.setting != Setting::Outermost
+        && !body.has_loop()
+        && nest.values.static_volume(&nest.with.axes).is_some_and(is_small)
 }
 
 fn is_surely_small(nest: &Nest) -> bool {

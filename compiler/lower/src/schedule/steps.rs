@@ -13,6 +13,8 @@ pub enum Step {
     Interchange { axis: usize },
     /// Replaces the loop of this axis, which has a constant length, by copies of the body.
     Unroll { axis: usize },
+    /// Replaces all the loops by copies of the body.
+    UnrollAll,
     /// Visits the two innermost loops in squares of this side.
     Tile { width: i64 },
     /// Runs the innermost loop in vector lanes, this many vectors a turn.
@@ -64,7 +66,15 @@ impl Step {
     /// Why the step cannot follow those that made `plan`.
     pub fn check(&self, nest: &Nest, plan: &Plan) -> Result<(), &'static str> {
         let require = |holds: bool, reason| if holds { Ok(()) } else { Err(reason) };
+        if *self == Self::UnrollAll {
+            let copies = nest.values.static_volume(&nest.with.axes);
+            return require(
+                copies.is_some_and(|copies| (1..=MOST_UNROLLED).contains(&copies)),
+                "its size is not a small constant",
+            );
+        }
         require(nest.setting != Setting::InLanes, "an outer loop runs in vector lanes")?;
+        require(!plan.order.is_empty(), "it has no loop left")?;
         match *self {
             Self::Interchange { axis } | Self::Unroll { axis } => {
                 require(plan.order.contains(&axis), "there is no such loop")?;
@@ -89,7 +99,7 @@ impl Step {
                 require((1..=16).contains(&unroll), "a turn takes from 1 to 16 vectors")?;
                 nest.may_reorder().and(nest.fits_lanes(plan.innermost()))
             }
-            Self::Parallelise => nest.needs_order(),
+            Self::Parallelise | Self::UnrollAll => nest.needs_order(),
             Self::Pack(blocking) => {
                 let contraction = nest.contraction.as_ref().map_err(|reason| *reason)?;
                 let sizes =
@@ -111,6 +121,15 @@ impl Step {
         match *self {
             Self::Interchange { axis } => plan.order.sort_by_key(|&other| other == axis),
             Self::Unroll { axis } => plan.order.retain(|&other| other != axis),
+            Self::UnrollAll => {
+                *plan = Plan {
+                    order: Vec::new(),
+                    tile_width: None,
+                    vector_unroll: None,
+                    parallel: false,
+                    contraction: None,
+                }
+            }
             Self::Tile { width } => plan.tile_width = Some(width),
             Self::Vectorise { unroll } => plan.vector_unroll = Some(unroll),
             Self::Parallelise => plan.parallel = true,
@@ -121,7 +140,7 @@ impl Step {
     pub fn participle(&self) -> &'static str {
         match self {
             Self::Interchange { .. } => "interchanged",
-            Self::Unroll { .. } => "unrolled",
+            Self::Unroll { .. } | Self::UnrollAll => "unrolled",
             Self::Tile { .. } => "tiled",
             Self::Vectorise { .. } => "vectorised",
             Self::Parallelise => "parallel",
@@ -138,7 +157,7 @@ impl fmt::Display for Step {
             Self::Unroll { axis } => write!(f, " along axis {axis}"),
             Self::Tile { width } => write!(f, " in squares of {width}"),
             Self::Vectorise { unroll } => write!(f, ", {unroll} vector{} a turn", if *unroll == 1 { "" } else { "s" }),
-            Self::Parallelise => Ok(()),
+            Self::Parallelise | Self::UnrollAll => Ok(()),
             Self::Pack(Blocking { rows, vectors, depth, .. }) => {
                 write!(f, " as a contraction: a register tile of {rows} rows by {vectors} vectors, panels {depth} deep")
             }

@@ -1,0 +1,89 @@
+//! What one element of a producer costs, with those of the producers that are folded into it.
+
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+/// Stands for a loop or a call.
+const HEAVY: u64 = 1000;
+
+#[derive(Clone, Default)]
+pub struct Cost {
+    pub cycles: u64,
+    /// In statements.
+    pub size: u64,
+    pub may_fail: bool,
+    pub has_fold: bool,
+    /// The stored arrays that it reads.
+    pub sources: Vec<Value>,
+    loads: u64,
+    /// Some load does not move to its neighbour with the last index.
+    is_scattered: bool,
+}
+
+impl Cost {
+    pub fn of_view(parent: Value) -> Self {
+        Self { cycles: 1, size: 1, loads: 1, sources: vec![parent], ..Self::default() }
+    }
+
+    pub fn of(with: &With, values: &Values, folded: &FxHashMap<Value, Cost>) -> Self {
+        let mut cost = Self { may_fail: with.body.may_fail(), ..Self::default() };
+        let dependence = Dependence::of(&with.body, &with.body.params, values);
+        let inside = with.body.defined();
+        let mut arrays = with.body.results.clone();
+        with.body.walk(&mut |statement| {
+            cost.size += 1;
+            statement.op.for_each_operand(|operand| arrays.push(operand));
+            statement.op.regions().for_each(|region| arrays.extend(&region.results));
+            match &statement.op {
+                Op::Pure(expr @ (Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts))) => {
+                    cost.is_scattered |=
+                        dependence.access(*array, subscripts, with.axes.len() - 1) == Access::Scattered;
+                    match folded.get(array) {
+                        Some(producer) => cost.include(producer),
+                        None => (cost.loads, cost.cycles) = (cost.loads + 1, cost.cycles + expr.cycles(values)),
+                    }
+                }
+                // The conditions of borders go away in the interior.
+                Op::Pure(Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero | UnaryOp::Wrap, _)) => {}
+                Op::Pure(Expr::Binary(BinaryOp::And, a, _)) if values.element(*a) == Scalar::Bool => {}
+                Op::Pure(expr) => cost.cycles += expr.cycles(values),
+                Op::Check(_) | Op::If { .. } => {}
+                op => {
+                    cost.cycles += HEAVY;
+                    cost.has_fold |=
+                        matches!(op, Op::With(inner) if inner.outputs.iter().any(|output| !output.is_array()));
+                }
+            }
+        });
+        cost.sources
+            .extend(arrays.into_iter().filter(|array| values.ty(*array).is_counted() && !folded.contains_key(array)));
+        cost.sources.retain(|source| !inside.contains(source));
+        cost.sources.sort_unstable();
+        cost.sources.dedup();
+        cost
+    }
+
+    fn include(&mut self, producer: &Self) {
+        self.cycles += producer.cycles;
+        self.size += producer.size;
+        self.loads += producer.loads;
+        self.may_fail |= producer.may_fail;
+        self.has_fold |= producer.has_fold;
+        self.is_scattered |= producer.is_scattered;
+        self.sources.extend(&producer.sources);
+    }
+
+    /// All elements are one value from outside.
+    pub fn is_constant(&self) -> bool {
+        self.size == 0 && self.sources.is_empty()
+    }
+
+    pub fn is_heavy(&self) -> bool {
+        self.cycles >= HEAVY
+    }
+
+    /// Computing the element costs no more than loading it would. A transpose is dearer, unless it gets packed.
+    pub fn is_index_map(&self, is_packed: bool) -> bool {
+        self.cycles <= 1 && (is_packed || !self.is_scattered)
+    }
+}

@@ -1,0 +1,176 @@
+//! With-loop folding: compute an element where it is read instead of storing it.
+//!
+//!     a = { [i] -> x[i] * 2 | [i] < [n] };
+//!     b = { [i] -> a[i] + 1 | [i] < [n] };   ==>   b = { [i] -> x[i] * 2 + 1 | [i] < [n] };
+//!
+//! Legal when the producer has no effects, no clock is read before its last reader, and, if it can fail, nothing is
+//! printed either. Pays when no costly element is computed twice, and no update in place turns into a copy.
+
+mod cost;
+mod reads;
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_ir::*;
+
+use self::cost::Cost;
+use self::reads::{Read, Repeats};
+use crate::pass::{Context, Pass};
+use crate::timeline::Timeline;
+
+/// Recomputing may cost this many cycles an element; storing it and loading it again costs about as much.
+const RECOMPUTED_CYCLES: u64 = 14;
+/// No element of more statements than this is folded, nor are more than this many added by copies of one.
+const LARGEST_ELEMENT: u64 = 500;
+
+pub fn fold(function: &mut Function, context: &mut Context) -> bool {
+    let plan = Planner::run(function);
+    if plan.folded.is_empty() {
+        return false;
+    }
+    let mut pass = Pass::new(function, context.settings, &[]);
+    for (statement, kept) in plan.folded {
+        if !kept && matches!(statement.op, Op::With(_)) {
+            pass.remarks.add(
+                statement.site,
+                format!("{}: folded into its readers, never stored", describe(statement, pass.values)),
+            );
+        }
+        pass.defer(statement, kept);
+    }
+    pass.finish().install(function, context);
+    true
+}
+
+/// Says why each array that is left is stored.
+pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
+    for (statement, reason) in Planner::run(function).stored {
+        context.remarks.add(statement.site, format!("{}: stored, as {reason}", describe(statement, &function.values)));
+    }
+    false
+}
+
+/// The type of the statement's first array; an extent that is known only at run time shows as a dot.
+fn describe(statement: &Statement, values: &Values) -> String {
+    let array = statement.results[0];
+    let extents =
+        values.extents(array).iter().map(|&extent| values.as_integer(extent).map_or(".".to_owned(), |n| n.to_string()));
+    format!("{}[{}]", values.element(array).source_name(), extents.format(","))
+}
+
+struct Planner<'a> {
+    values: &'a Values,
+    timeline: Timeline<'a>,
+    /// What reading an element of each folded array costs.
+    costs: FxHashMap<Value, Cost>,
+    /// The with-loops that have taken in a contraction; a second one would spoil both.
+    claimed: FxHashSet<usize>,
+    /// With whether the array is made all the same.
+    folded: Vec<(&'a Statement, bool)>,
+    stored: Vec<(&'a Statement, &'static str)>,
+}
+
+impl<'a> Planner<'a> {
+    fn run(function: &'a Function) -> Self {
+        let (costs, claimed, folded, stored) = Default::default();
+        let mut planner =
+            Self { values: &function.values, timeline: Timeline::of(function), costs, claimed, folded, stored };
+        // A statement comes after those within it, and those before it.
+        let moments = &planner.timeline.moments;
+        let order = (0..moments.len()).sorted_by_key(|&number| (moments[number].span.end, std::cmp::Reverse(number)));
+        for number in order.collect_vec() {
+            let statement = planner.timeline.moments[number].statement;
+            let decision = match &statement.op {
+                Op::With(with) if with.outputs.contains(&Output::Fresh) => planner.with_loop(number, with),
+                Op::Pure(Expr::Slice(parent, _)) => planner.view(number, *parent),
+                _ => continue,
+            };
+            if let (Err(reason), Op::With(_)) = (decision, &statement.op) {
+                planner.stored.push((statement, reason));
+            }
+        }
+        planner
+    }
+
+    fn view(&mut self, number: usize, parent: Value) -> Result<(), &'static str> {
+        let statement = self.timeline.moments[number].statement;
+        let reads = reads::find(&self.timeline, self.values, statement, 1, false);
+        // The parent's own folding has dealt with this sub-array.
+        if self.costs.contains_key(&parent) || reads.reads.is_empty() {
+            return Err("it has no reader");
+        }
+        let cost = Cost::of_view(parent);
+        self.check_order(number, &cost, &reads.reads, false)?;
+        self.costs.insert(statement.results[0], cost);
+        self.folded.push((statement, reads.needs_whole));
+        Ok(())
+    }
+
+    fn with_loop(&mut self, number: usize, with: &'a With) -> Result<(), &'static str> {
+        let statement = self.timeline.moments[number].statement;
+        if with.outputs.iter().any(|output| *output != Output::Fresh) {
+            return Err("its with-loop has other results too");
+        }
+        if statement.effect() != Effect::None {
+            return Err("its elements have effects");
+        }
+        let found = reads::find(&self.timeline, self.values, statement, with.axes.len(), true);
+        let cost = Cost::of(with, self.values, &self.costs);
+        if found.reads.is_empty() || found.needs_whole && !cost.is_constant() {
+            return Err("it is needed whole: as an argument, a result, or for an update");
+        }
+        if !cost.is_constant() {
+            self.check_order(number, &cost, &found.reads, true)?;
+            self.check_cost(number, with, &cost, &found.reads)?;
+        }
+        for &array in statement.results.iter().chain(found.reshapes.iter().flat_map(|reshape| &reshape.results)) {
+            self.costs.insert(array, cost.clone());
+        }
+        self.folded.extend(found.reshapes.iter().chain([&statement]).map(|&statement| (statement, found.needs_whole)));
+        Ok(())
+    }
+
+    fn check_order(&self, number: usize, cost: &Cost, reads: &[Read], is_work: bool) -> Result<(), &'static str> {
+        for read in reads {
+            let range = self.timeline.between(number, read.moment);
+            if is_work && self.timeline.has_barrier(&range) {
+                return Err("a clock is read before its last use");
+            }
+            if cost.may_fail && self.timeline.has_effect(&range) {
+                return Err("its checks must come before an effect");
+            }
+            if cost.sources.iter().any(|&source| self.timeline.is_consumed(source, &range)) {
+                return Err("an array that it reads is updated before its last use");
+            }
+        }
+        Ok(())
+    }
+
+    fn check_cost(&mut self, number: usize, with: &With, cost: &Cost, reads: &[Read]) -> Result<(), &'static str> {
+        let timeline = &self.timeline;
+        let distinct =
+            reads.iter().unique_by(|read| (timeline.moments[read.moment].parent, read.subscripts)).collect_vec();
+        if cost.size > LARGEST_ELEMENT || cost.size * (distinct.len() as u64 - 1) > LARGEST_ELEMENT {
+            return Err("its element is too long to copy");
+        }
+        let mut times = 0u64;
+        for read in &distinct {
+            match read.repeats(timeline, self.values, number) {
+                Repeats::Once => {}
+                Repeats::Each(count) => times = times.saturating_add(count),
+                Repeats::Unknown if cost.is_index_map(read.is_packed(timeline, number)) => {}
+                Repeats::Unknown => return Err("its elements are read many times, or in a sequential loop"),
+            }
+        }
+        let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
+        if spare > RECOMPUTED_CYCLES && !cost.is_index_map(true) || cost.is_heavy() && distinct.len() > 1 && times > 0 {
+            return Err("its elements are costly, and read more than once");
+        }
+        if cost.has_fold && with.axes.len() > 1 && times > 0 {
+            let reader =
+                distinct[0].as_epilogue(timeline, self.values, number).filter(|&reader| self.claimed.insert(reader));
+            reader.ok_or("it may be a contraction, which its reader would spoil")?;
+        }
+        Ok(())
+    }
+}

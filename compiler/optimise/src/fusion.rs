@@ -1,0 +1,148 @@
+//! Fusion: with-loops over one box become one, with the results of all.
+//!
+//!     e = exp(x); total = sum(e); top = maxval(x);   ==>   one loop that reads x once
+//!
+//! The earlier with-loop moves down to the later one. Legal when nothing in between needs it, the later one reads its
+//! arrays only at the same index, and it crosses nothing that folding could not. Pays when the two share an array.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use crate::pass::{Context, Pass, own_reads};
+use crate::timeline::Timeline;
+
+/// A larger body runs out of registers, and has too many streams for the prefetcher.
+const LARGEST_BODY: usize = 120;
+const MOST_OUTPUTS: usize = 6;
+/// How many earlier groups a with-loop tries to join.
+const WINDOW: usize = 8;
+
+/// With-loops that will run as one, at the place of the last.
+struct Group {
+    members: Vec<usize>,
+    /// The arrays that the members read or make.
+    arrays: Vec<Value>,
+}
+
+pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
+    let timeline = Timeline::of(function);
+    let planner = Planner { timeline: &timeline, values: &function.values };
+    let mut groups = Vec::new();
+    planner.region(&function.body, &mut 0, &mut groups);
+    groups.retain(|group| group.members.len() > 1);
+    let mut pass = Pass::new(function, context.settings, &[]);
+    for group in &groups {
+        let members = planner.statements(group).collect_vec();
+        for member in &members {
+            pass.replace(member.results[0], |pass, moved| {
+                pass.remarks.add(moved.site, "fused with a later with-loop over the same indices")
+            });
+        }
+        pass.replace(members[members.len() - 1].results[0], move |pass, _| build(pass, &members));
+    }
+    !groups.is_empty() && pass.finish().install(function, context)
+}
+
+struct Planner<'t, 'a> {
+    timeline: &'t Timeline<'a>,
+    values: &'a Values,
+}
+
+impl<'a> Planner<'_, 'a> {
+    /// `next` is the number of the region's first statement, and ends as the one after its last.
+    fn region(&self, region: &'a Region, next: &mut usize, closed: &mut Vec<Group>) {
+        let mut open: Vec<Group> = Vec::new();
+        for statement in &region.statements {
+            let number = *next;
+            *next += 1;
+            statement.op.regions().for_each(|inner| self.region(inner, next, closed));
+            let mut used = Vec::new();
+            statement.for_each_use(&mut |value| used.push(value));
+            let arrays = used
+                .iter()
+                .chain(&statement.results)
+                .copied()
+                .filter(|&value| self.values.ty(value).is_counted())
+                .collect_vec();
+            let joined = self.as_member(statement).map(|with| {
+                let found = open.iter().rposition(|group| self.can_join(group, number, with, &arrays));
+                found.map_or(Group { members: Vec::new(), arrays: Vec::new() }, |at| open.remove(at))
+            });
+            // A group whose result is needed here can move no further down.
+            closed.extend(open.extract_if(.., |group| self.results(group).any(|result| used.contains(&result))));
+            if let Some(mut group) = joined {
+                group.members.push(number);
+                group.arrays.extend(arrays);
+                open.push(group);
+                closed.extend(open.drain(..open.len().saturating_sub(WINDOW)));
+            }
+        }
+        closed.extend(open);
+    }
+
+    fn statements(&self, group: &Group) -> impl Iterator<Item = &'a Statement> {
+        group.members.iter().map(|&number| self.timeline.moments[number].statement)
+    }
+
+    fn results(&self, group: &Group) -> impl Iterator<Item = Value> {
+        self.statements(group).flat_map(|member| member.results.iter().copied())
+    }
+
+    fn as_member(&self, statement: &'a Statement) -> Option<&'a With> {
+        let Op::With(with) = &statement.op else { return None };
+        let is_plain = |(output, &element): (&Output, &Value)| {
+            matches!(output, Output::Fresh | Output::Fold(..)) && !self.values.ty(element).is_counted()
+        };
+        let fits = !statement.results.is_empty()
+            && with.outputs.iter().zip(&with.body.results).all(is_plain)
+            && !with.body.has_loop()
+            && !with.body.has_call()
+            && statement.effect() == Effect::None;
+        fits.then_some(with)
+    }
+
+    fn can_join(&self, group: &Group, number: usize, with: &With, arrays: &[Value]) -> bool {
+        let bodies = self.statements(group).flat_map(|member| member.op.regions()).collect_vec();
+        let first = self.timeline.moments[group.members[0]].statement;
+        if !matches!(&first.op, Op::With(other) if other.axes == with.axes) {
+            return false;
+        }
+        let results = self.results(group).collect_vec();
+        let mut uses = 0;
+        self.timeline.moments[number]
+            .statement
+            .for_each_use(&mut |value| uses += usize::from(results.contains(&value)));
+        let crossed = self.timeline.between(group.members[0], number);
+        uses == results.iter().map(|&array| own_reads(with, array, self.values).len()).sum::<usize>()
+            && arrays.iter().any(|array| group.arrays.contains(array))
+            && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size() <= LARGEST_BODY
+            && results.len() + with.outputs.len() <= MOST_OUTPUTS
+            && !self.timeline.has_barrier(&crossed)
+            && !(self.timeline.has_effect(&crossed) && bodies.iter().any(|body| body.may_fail()))
+            && !group.arrays.iter().any(|&array| self.timeline.is_consumed(array, &crossed))
+    }
+}
+
+fn build<'a>(pass: &mut Pass<'a>, members: &[&'a Statement]) {
+    let withs = members.iter().map(|member| match &member.op {
+        Op::With(with) => &**with,
+        _ => unreachable!("only with-loops are fused"),
+    });
+    let withs = withs.collect_vec();
+    let axes = pass.copier.axes(&withs[0].axes);
+    let outputs = withs.iter().flat_map(|with| &with.outputs).map(|&output| pass.copier.output(output)).collect_vec();
+    let results = members.iter().flat_map(|member| member.results.iter().copied()).collect_vec();
+    let body = pass.over(&axes, |pass, index| {
+        let mut elements = Vec::new();
+        for with in &withs {
+            for (&array, &element) in results.iter().zip(&elements) {
+                own_reads(with, array, pass.values).into_iter().for_each(|read| pass.replace_by(read, element));
+            }
+            elements.extend(pass.inline(&with.body, index));
+        }
+        elements
+    });
+    let cells = vec![Vec::new(); outputs.len()];
+    let fused = pass.builder().with(With { axes, body, outputs, combine: None }, &cells);
+    pass.copier.bind_all(&results, &fused);
+}

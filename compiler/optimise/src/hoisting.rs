@@ -1,0 +1,150 @@
+//! Takes loops and calls out of the loops that they do not depend on. (The builder does so for expressions.)
+//!
+//!     { [i,j] -> a[i,j] / sum(a[i]) }   ==>   t = { [i] -> sum(a[i]) }; { [i,j] -> a[i,j] / t[i] }
+//!
+//! The work is done only if the loop runs, and after the checks that come before it in the loop's first turn, so it
+//! raises no new error. No work leaves a loop that reads a clock.
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use saccade_ir::*;
+
+use crate::pass::{self, Context, Pass};
+
+/// Each round lifts work out of one more loop.
+const MOST_ROUNDS: usize = 4;
+
+pub fn hoist(function: &mut Function, context: &mut Context) -> bool {
+    let mut rounds = 0;
+    while rounds < MOST_ROUNDS && function.body.any(&|statement| find(statement, &function.values).is_some()) {
+        pass::apply(function, context, &[lift]);
+        rounds += 1;
+    }
+    rounds > 0
+}
+
+/// Work in a loop's body that can be done outside.
+struct Lifted<'a> {
+    body: &'a Region,
+    /// What must run for it, in order, itself last.
+    statements: Vec<&'a Statement>,
+    /// The axes of the loop on which it depends; not all.
+    axes: Vec<usize>,
+}
+
+fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
+    let (body, rank) = match &statement.op {
+        Op::With(with) => (&with.body, with.axes.len()),
+        Op::For { body, .. } => (body, 1),
+        Op::While { body, .. } => (body, 0),
+        _ => return None,
+    };
+    let is_work = |inner: &Statement| inner.op.is_loop() || matches!(inner.op, Op::Call { .. } | Op::External(_));
+    let has_work = |inner: &Statement| is_work(inner) || inner.op.regions().any(|region| region.any(&is_work));
+    if rank > 32 || !body.any(&is_work) || body.effect() == Effect::Barrier {
+        return None;
+    }
+    let dependence = Dependence::of(body, &body.params, values);
+    let mut before = Vec::new();
+    let mut skipped = FxHashSet::default();
+    let mut after_effect = false;
+    for inner in &body.statements {
+        let mut is_available = inner.effect() == Effect::None;
+        inner.for_each_use(&mut |value| is_available &= !skipped.contains(&value));
+        after_effect |= inner.effect() != Effect::None;
+        if is_available && !has_work(inner) && !(after_effect && inner.may_fail()) {
+            before.push(inner);
+            continue;
+        }
+        let mask = dependence.mask_of_uses(inner);
+        let axes = (0..rank).filter(|&axis| mask & Dependence::bit(axis) != 0).collect_vec();
+        let gives_scalars = inner
+            .results
+            .iter()
+            .all(|&result| !values.ty(result).is_counted() && values.element(result) != Scalar::Index);
+        let is_fill = matches!(&inner.op, Op::With(with) if with.body.statements.is_empty());
+        let is_free = mask == 0 && !is_fill || gives_scalars && mask >> rank == 0 && axes.len() < rank;
+        if is_available && is_free && !inner.results.is_empty() && !(after_effect && inner.may_fail()) {
+            before.push(inner);
+            return Some(Lifted { body, statements: before, axes });
+        }
+        // Later work may rely on this check, which cannot be made early.
+        if matches!(inner.op, Op::Check(_)) {
+            return None;
+        }
+        skipped.extend(inner.results.iter().copied());
+    }
+    None
+}
+
+fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Some(lifted) = find(statement, pass.values) else { return false };
+    let (axes, inits) = match &statement.op {
+        Op::With(with) => (pass.copier.axes(&with.axes), Vec::new()),
+        Op::For { axis, inits, .. } => (vec![pass.copier.axis(*axis)], pass.copier.values(inits)),
+        Op::While { inits, .. } => (Vec::new(), pass.copier.values(inits)),
+        _ => unreachable!("only loops have work lifted"),
+    };
+    let work = lifted.statements[lifted.statements.len() - 1];
+    let runs = if axes.is_empty() { inits[0] } else { pass.builder().is_inhabited(&axes) };
+    if pass.builder().decide(runs) == Some(false) {
+        return false;
+    }
+    let first_turn = axes.iter().map(|axis| axis.lower).chain(inits).collect_vec();
+    let compute = |pass: &mut Pass<'a>, turn: &[Value]| {
+        pass.copier.bind_all(&lifted.body.params, turn);
+        pass.statements(lifted.statements.iter().copied());
+        pass.copier.values(&work.results)
+    };
+    let lengths = lifted.axes.iter().map(|&axis| pass.builder().length(axes[axis])).collect_vec();
+    let mut types = Vec::new();
+    let results = pass.choose(runs, |pass, runs| {
+        if !runs {
+            return types.iter().map(|ty: &Type| pass.builder().undefined(ty.clone())).collect();
+        }
+        let results = if lengths.is_empty() {
+            compute(pass, &first_turn)
+        } else {
+            let table = lengths.iter().map(|&length| pass.builder().axis_to(length)).collect_vec();
+            let body = pass.over(&table, |pass, offsets| {
+                let mut turn = first_turn.clone();
+                lifted
+                    .axes
+                    .iter()
+                    .zip(offsets)
+                    .for_each(|(&axis, &offset)| turn[axis] = pass.builder().add(turn[axis], offset));
+                compute(pass, &turn)
+            });
+            let count = work.results.len();
+            pass.builder().with(
+                With { axes: table, body, outputs: vec![Output::Fresh; count], combine: None },
+                &vec![Vec::new(); count],
+            )
+        };
+        types = results.iter().map(|&result| shapeless(pass.builder(), result)).collect();
+        results
+    });
+    pass.remarks.add(work.site, "computed outside a loop that it does not depend on");
+    let subscripts = lifted.axes.iter().map(|&axis| (lifted.body.params[axis], axes[axis].lower)).collect_vec();
+    pass.locally(|pass| {
+        pass.replace(work.results[0], move |pass, work| {
+            let offset = |&(index, lower): &(Value, Value)| {
+                let index = pass.copier.value(index);
+                pass.builder().sub(index, lower)
+            };
+            let index = subscripts.iter().map(offset).collect_vec();
+            let results = results.iter().map(|&result| pass.builder().sel(result, &index)).collect_vec();
+            pass.bind_with_types(work, &results);
+        });
+        pass.copy(statement);
+    });
+    true
+}
+
+/// The value's type, with extents that are visible anywhere.
+fn shapeless(builder: &mut Builder, value: Value) -> Type {
+    match builder.ty(value).clone() {
+        Type::Array(element, extents) => Type::Array(element, vec![builder.index(0); extents.len()]),
+        ty => ty,
+    }
+}

@@ -1,0 +1,51 @@
+//! Merges a fold of folds by one operator into a fold with more axes.
+//!
+//!     sum({ [p] -> sum({ [q] -> e | [q] < [n] }) | [p] < [m] })   ==>   sum({ [p,q] -> e | [p,q] < [m,n] })
+//!
+//! Legal when the inner box does not depend on the outer index, and the inner start value may count once instead
+//! of `m` times. Pays by giving a contraction, or the threads, all the axes.
+
+use saccade_ir::*;
+
+use crate::pass::{Pass, are_cheap, definition_in, others};
+
+pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Op::With(outer) = &statement.op else { return false };
+    let [Output::Fold(op, start)] = outer.outputs[..] else { return false };
+    let Some(inner_statement) = definition_in(&outer.body, outer.body.results[0]) else { return false };
+    let Op::With(inner) = &inner_statement.op else { return false };
+    let [Output::Fold(inner_op, inner_start)] = inner.outputs[..] else { return false };
+    let values = pass.values;
+    let inside = outer.body.defined();
+    let is_neutral = values.as_literal(inner_start).is_some_and(|literal| literal.binary(op, literal) == Some(literal));
+    if inner_op != op
+        || !(is_neutral || op.is_idempotent() && !inside.contains(&inner_start))
+        || pass.settings.strict_float && values.element(start).is_real()
+        || inner.axes.iter().any(|axis| inside.contains(&axis.lower) || inside.contains(&axis.upper))
+        || pass.uses[inner_statement.results[0].index()] != 1
+        || statement.effect() != Effect::None
+        || !are_cheap(others(&outer.body, inner_statement), values)
+    {
+        return false;
+    }
+    let (outer_axes, inner_axes) = (pass.copier.axes(&outer.axes), pass.copier.axes(&inner.axes));
+    let (start, inner_start) = (pass.copier.value(start), pass.copier.value(inner_start));
+    let builder = pass.builder();
+    // The checks between the two folds guard the result even when the inner one is empty.
+    let (runs, inner_runs) = (builder.is_inhabited(&outer_axes), builder.is_inhabited(&inner_axes));
+    if others(&outer.body, inner_statement).any(Statement::may_fail) && builder.decide(inner_runs) != Some(true) {
+        return false;
+    }
+    let both = builder.binary(op, start, inner_start);
+    let outputs = vec![Output::Fold(op, builder.select(runs, both, start))];
+    let axes = [outer_axes, inner_axes].concat();
+    let body = pass.over(&axes, |pass, index| {
+        let (outer_index, inner_index) = index.split_at(outer.axes.len());
+        pass.copier.bind_all(&outer.body.params, outer_index);
+        pass.statements(others(&outer.body, inner_statement));
+        pass.inline(&inner.body, inner_index)
+    });
+    let results = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
+    pass.copier.bind_all(&statement.results, &results);
+    true
+}

@@ -1,0 +1,277 @@
+//! The rewriter that all passes share: it tries rules on each statement, and computes deferred arrays' elements
+//! where they are read.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+pub struct Context<'s> {
+    pub settings: &'s Settings,
+    pub remarks: Remarks,
+}
+
+/// Builds something better than the statement and binds its results, or builds nothing that is used and gives false.
+pub type Rule = for<'a> fn(&mut Pass<'a>, &'a Statement) -> bool;
+
+/// Builds what stands for a statement, and binds its results.
+pub type Replacement<'a> = Rc<dyn Fn(&mut Pass<'a>, &'a Statement) + 'a>;
+
+/// The statement that defines an array whose elements are computed where they are read.
+#[derive(Clone, Copy)]
+pub struct Deferred<'a> {
+    pub statement: &'a Statement,
+    /// Something else needs the whole array, so it is made all the same.
+    pub kept: bool,
+}
+
+pub struct Pass<'a> {
+    pub copier: Copier<'a>,
+    pub values: &'a Values,
+    pub settings: &'a Settings,
+    pub remarks: Remarks,
+    pub deferred: FxHashMap<Value, Deferred<'a>>,
+    /// How often each value is used.
+    pub uses: Vec<u32>,
+    /// By the first result of the statement.
+    replacements: FxHashMap<Value, Replacement<'a>>,
+    rules: &'a [Rule],
+    changed: bool,
+    /// A deferred statement in a region that is copied twice stands for two arrays; each passing gets a number.
+    passings: FxHashMap<Value, usize>,
+    passed: usize,
+}
+
+/// Copies the function under these rules, and gives whether any applied.
+pub fn apply(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
+    let outcome = Pass::new(function, context.settings, rules).finish();
+    outcome.install(function, context)
+}
+
+pub struct Outcome {
+    function: Function,
+    remarks: Remarks,
+    changed: bool,
+}
+
+impl Outcome {
+    pub fn install(self, function: &mut Function, context: &mut Context) -> bool {
+        *function = self.function;
+        remove_dead_code(function);
+        context.remarks.append(self.remarks);
+        self.changed
+    }
+}
+
+impl<'a> Rewriter<'a> for Pass<'a> {
+    fn copier(&mut self) -> &mut Copier<'a> {
+        &mut self.copier
+    }
+
+    fn statement(&mut self, statement: &'a Statement) {
+        if let Some(replacement) = statement.results.first().and_then(|first| self.replacements.get(first)).cloned() {
+            self.changed = true;
+            return replacement(self, statement);
+        }
+        if let Some(deferred) = statement.results.first().and_then(|first| self.deferred.get(first)).copied() {
+            self.passed += 1;
+            self.passings.insert(statement.results[0], self.passed);
+            if !deferred.kept {
+                return;
+            }
+        }
+        if let Op::Pure(Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts)) = &statement.op
+            && self
+                .deferred
+                .get(array)
+                .is_some_and(|deferred| subscripts.len() >= depth(deferred.statement, self.values))
+        {
+            let index = self.copier.values(subscripts);
+            let part = self.read(*array, &index);
+            return self.copier.bind(statement.results[0], part);
+        }
+        if self.rules.iter().any(|rule| rule(self, statement)) {
+            self.changed = true;
+        } else {
+            self.copy(statement);
+        }
+    }
+}
+
+/// How many subscripts a read of the statement's arrays needs, to be computed in its place.
+pub fn depth(statement: &Statement, values: &Values) -> usize {
+    match &statement.op {
+        Op::With(with) => with.axes.len(),
+        Op::Pure(Expr::Slice(..)) => 1,
+        _ => values.extents(statement.results[0]).len(),
+    }
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(function: &'a Function, settings: &'a Settings, rules: &'a [Rule]) -> Self {
+        let mut uses = vec![0; function.values.count()];
+        function.body.for_each_use(&mut |value| uses[value.index()] += 1);
+        Self {
+            copier: Copier::new(function),
+            values: &function.values,
+            settings,
+            remarks: Remarks::default(),
+            deferred: FxHashMap::default(),
+            uses,
+            replacements: FxHashMap::default(),
+            rules,
+            changed: false,
+            passings: FxHashMap::default(),
+            passed: 0,
+        }
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        Outcome { function: self.rewrite(), remarks: self.remarks, changed: self.changed }
+    }
+
+    /// From now on, builds `replacement` for the statement whose first result this is.
+    pub fn replace(&mut self, result: Value, replacement: impl Fn(&mut Self, &'a Statement) + 'a) {
+        self.replacements.insert(result, Rc::new(replacement));
+    }
+
+    /// From now on, the statement that gives only `result` is `new`.
+    pub fn replace_by(&mut self, result: Value, new: Value) {
+        self.replace(result, move |pass, _| pass.copier.bind(result, new));
+    }
+
+    /// Undoes the replacements that `build` makes.
+    pub fn locally<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.replacements.clone();
+        let built = build(self);
+        self.replacements = outer;
+        built
+    }
+
+    pub fn defer(&mut self, statement: &'a Statement, kept: bool) {
+        self.deferred.extend(statement.results.iter().map(|&result| (result, Deferred { statement, kept })));
+    }
+
+    /// Builds a region's statements, but not its results, which may be deferred.
+    pub fn statements(&mut self, statements: impl IntoIterator<Item = &'a Statement>) {
+        let site = self.builder().site;
+        for statement in statements {
+            self.builder().site = statement.site;
+            self.statement(statement);
+        }
+        self.builder().site = site;
+    }
+
+    /// The part of an old array at a new index, which is in range.
+    pub fn read(&mut self, array: Value, index: &[Value]) -> Value {
+        let deferred =
+            self.deferred.get(&array).filter(|deferred| index.len() >= depth(deferred.statement, self.values));
+        let Some(&Deferred { statement, .. }) = deferred else {
+            let array = self.copier.value(array);
+            return self.builder().sel(array, index);
+        };
+        let position = statement.results.iter().position(|&result| result == array).expect("it defines the array");
+        match &statement.op {
+            Op::With(with) => {
+                let (own, rest) = index.split_at(with.axes.len());
+                let cells = self.cells(statement, with, own);
+                self.builder().sel(cells[position], rest)
+            }
+            Op::Pure(Expr::Slice(source, prefix)) => {
+                let index = [&self.copier.values(prefix), index].concat();
+                self.read(*source, &index)
+            }
+            Op::Pure(Expr::Reshape(source)) => {
+                let index = self.reshaped_index(index, array, *source);
+                self.read(*source, &index)
+            }
+            Op::If { condition, then, otherwise } => {
+                let condition = self.copier.value(*condition);
+                let element = self.choose(condition, |this, truth| {
+                    let branch = if truth { then } else { otherwise };
+                    this.statements(&branch.statements);
+                    vec![this.read(branch.results[position], index)]
+                });
+                element[0]
+            }
+            op => unreachable!("{op:?} is not deferred"),
+        }
+    }
+
+    fn cells(&mut self, statement: &'a Statement, with: &'a With, index: &[Value]) -> Vec<Value> {
+        let key = (self.passings[&statement.results[0]], index.to_vec());
+        if let Some(cells) = self.builder().noted(&key) {
+            return cells;
+        }
+        for (&index, axis) in index.iter().zip(self.copier.axes(&with.axes)) {
+            self.builder().assume_within(index, axis);
+        }
+        let cells = self.inline(&with.body, index);
+        self.builder().note(key, cells.clone());
+        cells
+    }
+
+    /// Axes that the two shapes share at either end keep their subscripts.
+    fn reshaped_index(&mut self, index: &[Value], array: Value, source: Value) -> Vec<Value> {
+        let (from, to) =
+            (self.copier.values(self.values.extents(array)), self.copier.values(self.values.extents(source)));
+        let builder = self.builder();
+        let most = from.len().min(to.len()) - 1;
+        let leading = (0..most).take_while(|&axis| builder.proves_equal(from[axis], to[axis])).count();
+        let ends = from.iter().rev().zip(to.iter().rev()).take(most - leading);
+        let trailing = ends.take_while(|pair| builder.proves_equal(*pair.0, *pair.1)).count();
+        let middle = leading..from.len() - trailing;
+        let offset = builder.ravel(&index[middle.clone()], &from[middle.clone()]);
+        let moved = builder.unravel(offset, &to[leading..to.len() - trailing]);
+        [&index[..leading], &moved, &index[middle.end..]].concat()
+    }
+
+    /// Builds in a region that is thrown away, to ask the prover questions.
+    pub fn explore<T>(&mut self, ask: impl FnOnce(&mut Copier<'a>) -> T) -> T {
+        let depth = self.builder().depth();
+        self.builder().open();
+        let answer = ask(&mut self.copier);
+        while self.builder().depth() > depth {
+            self.builder().close(Vec::new());
+        }
+        answer
+    }
+}
+
+pub fn definition_in(region: &Region, value: Value) -> Option<&Statement> {
+    region.statements.iter().find(|statement| statement.results.contains(&value))
+}
+
+/// Whether the statements are worth doing again for each index of a further loop. Lowering takes most of them out
+/// of that loop again.
+pub fn are_cheap<'s>(statements: impl IntoIterator<Item = &'s Statement>, values: &Values) -> bool {
+    const MOST_CYCLES: u64 = 80;
+    let mut cycles = 0u64;
+    for statement in statements {
+        statement.walk(&mut |inner| {
+            cycles += match &inner.op {
+                Op::Pure(Expr::Update(..)) => MOST_CYCLES + 1,
+                Op::Pure(expr) => expr.cycles(values),
+                Op::Check(_) | Op::If { .. } => 0,
+                _ => MOST_CYCLES + 1,
+            }
+        });
+    }
+    cycles <= MOST_CYCLES
+}
+
+/// The results of the body's selections from `array` at the with-loop's own index.
+pub fn own_reads(with: &With, array: Value, values: &Values) -> Vec<Value> {
+    let (own, mut reads) = (with.own_index(values), Vec::new());
+    with.body.walk(&mut |read| {
+        if matches!(&read.op, Op::Pure(Expr::Sel(from, at)) if *from == array && *at == own) {
+            reads.push(read.results[0]);
+        }
+    });
+    reads
+}
+
+/// The statements of a region but one.
+pub fn others<'r>(region: &'r Region, statement: &'r Statement) -> impl Iterator<Item = &'r Statement> + Clone {
+    region.statements.iter().filter(move |other| !std::ptr::eq(*other, statement))
+}

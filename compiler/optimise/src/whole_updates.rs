@@ -1,0 +1,48 @@
+//! Turns an update of nearly all of an array into a new array.
+//!
+//!     with { (. < iv < .) : e; } : modarray(a)   ==>   { iv -> 0 < iv < shape(a) - 1 ? e : a[iv] }
+//!
+//! Always legal. Pays because `a` need not be copied first when `e` reads it, and the result can be folded;
+//! if nothing stands in the way, it still reuses the storage of `a`.
+
+use saccade_ir::*;
+
+use crate::pass::Pass;
+
+const WIDEST_BORDER: i64 = 4;
+/// Beside a shorter axis, a border is not a small part.
+const SHORTEST_AXIS: i64 = 32;
+
+pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Op::With(with) = &statement.op else { return false };
+    let [Output::Into(base)] = with.outputs[..] else { return false };
+    if statement.effect() != Effect::None {
+        return false;
+    }
+    let (axes, base) = (pass.copier.axes(&with.axes), pass.copier.value(base));
+    let builder = pass.builder();
+    let (extents, cell) = builder.extents(base).split_at(axes.len());
+    let (extents, cell) = (extents.to_vec(), cell.to_vec());
+    let nearly_covers = |(&axis, &extent): (&Axis, &Value)| {
+        let is_long = builder.static_length(axis).is_none_or(|length| length >= SHORTEST_AXIS);
+        let widest = if is_long && cell.is_empty() { WIDEST_BORDER } else { 0 };
+        let borders = [builder.affine(axis.lower), builder.affine(extent) - builder.affine(axis.upper)];
+        borders.into_iter().all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
+    };
+    if !axes.iter().zip(&extents).all(nearly_covers) {
+        return false;
+    }
+    let whole: Vec<_> = extents.iter().map(|&extent| builder.axis_to(extent)).collect();
+    let body = pass.over(&whole, |pass, index| {
+        let inside: Vec<_> =
+            index.iter().zip(&axes).map(|(&index, &axis)| pass.builder().within(index, axis)).collect();
+        let inside = pass.builder().all(inside);
+        pass.choose(
+            inside,
+            |pass, inside| if inside { pass.inline(&with.body, index) } else { vec![pass.builder().sel(base, index)] },
+        )
+    });
+    let results = pass.builder().with(With { axes: whole, body, outputs: vec![Output::Fresh], combine: None }, &[cell]);
+    pass.copier.bind_all(&statement.results, &results);
+    true
+}
