@@ -8,7 +8,7 @@ fn a_missing_file_or_a_folder_is_named() {
     let project = Project::new();
     project.write("folder/file", "");
     project.saccade("run absent.sac").refuses("`absent.sac`: No such file");
-    project.saccade("check folder").refuses("`folder`: Is a directory");
+    project.saccade("check folder").refuses("`folder`: it is not a regular file");
 }
 
 #[test]

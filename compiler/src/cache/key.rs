@@ -12,7 +12,8 @@ pub struct Key(String);
 
 impl Key {
     pub fn new(kind: &str, parts: impl Hash) -> Key {
-        static BUILD: LazyLock<Stamp> = LazyLock::new(|| std::env::current_exe().ok().and_then(|path| stamp(&path)));
+        // The link leads to the running build even after an upgrade has replaced its file.
+        static BUILD: LazyLock<Stamp> = LazyLock::new(|| stamp(Path::new("/proc/self/exe")));
         let mut hasher = WideHasher(blake3::Hasher::new());
         (env!("CARGO_PKG_VERSION"), *BUILD, parts).hash(&mut hasher);
         Key(format!("{kind}-{}", &hasher.0.finalize().to_hex()[..32]))

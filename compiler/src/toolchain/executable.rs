@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use saccade_emit::Unit;
 use saccade_ir::Program;
@@ -25,6 +26,8 @@ const FLAGS: &[&str] = &[
     "-fno-tree-vectorize",
     "-fno-tree-slp-vectorize",
     "-pipe",
+    "-Wno-psabi",
+    "-Wfatal-errors",
     // Otherwise an external that its header lacks would be taken to return an int.
     "-Werror=implicit-function-declaration",
 ];
@@ -71,12 +74,13 @@ impl<'a> CBuild<'a> {
         let mut command = self.compile_command(unit.cold);
         let output = self.compiler.run(command.arg("-c").arg(&source).arg("-o").arg(&object))?;
         if !output.status.success() {
-            let log = String::from_utf8_lossy(&output.stderr);
+            let messages = lines(&output.stderr).filter(|line| included_header(line).is_none());
+            let log = messages.map(String::from_utf8_lossy).join("\n");
             let ours = [self.scratch.path(), &self.runtime].map(Path::to_string_lossy);
             return Err(externals::blame_for_compiling(self.program, &log, [&ours[0], &ours[1]]));
         }
-        let headers = included_headers(&output.stderr).filter(|header| !header.starts_with(&self.runtime));
-        Ok((object, headers.collect()))
+        let headers = lines(&output.stderr).filter_map(included_header);
+        Ok((object, headers.filter(|header| !header.starts_with(&self.runtime)).map(Path::to_owned).collect()))
     }
 
     fn compile_command(&self, cold: bool) -> Command {
@@ -140,11 +144,9 @@ fn dotted(path: &Path) -> PathBuf {
 }
 
 /// `-H` prints each header after a dot for each level of inclusion.
-fn included_headers(log: &[u8]) -> impl Iterator<Item = PathBuf> {
-    lines(log).filter_map(|line| {
-        let dots = line.iter().take_while(|&&byte| byte == b'.').count();
-        line[dots..].strip_prefix(b" ").filter(|_| dots > 0).map(|name| as_path(name).to_owned())
-    })
+fn included_header(line: &[u8]) -> Option<&Path> {
+    let dots = line.iter().take_while(|&&byte| byte == b'.').count();
+    line[dots..].strip_prefix(b" ").filter(|_| dots > 0).map(as_path)
 }
 
 fn lines(log: &[u8]) -> impl Iterator<Item = &[u8]> {
