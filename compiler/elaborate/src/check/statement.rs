@@ -295,7 +295,7 @@ impl<'a> Body<'_, '_, 'a> {
         let mut open = self.exits.loops.pop().expect("the loop is still open");
         let end = self.environment.undo(head);
         self.environment.join(open.continues.drain(..).chain([end]));
-        // A step that nothing reaches is checked all the same, with the variables of the head.
+
         match open.stopped {
             Some(flag) => body.push(self.unless(flag, syntax.condition.span, |body| body.block(syntax.step))),
             None => body.extend(self.block(syntax.step)),

@@ -64,6 +64,28 @@ impl Evaluator<'_> {
         Ok(())
     }
 
+    /// Whether a check is to be left out, because only shapes are wanted.
+    pub(super) fn excuses(&mut self, condition: Value) -> bool {
+        let is_excused = self.unit.lenient && !self.holds(condition);
+        self.unit.excused += usize::from(is_excused);
+        is_excused
+    }
+
+    pub(super) fn leniently<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.unit.lenient, true);
+        let result = run(self);
+        self.unit.lenient = outer;
+        result
+    }
+
+    /// Evaluates code to learn about it, and throws away what it builds.
+    pub(super) fn try_out<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<Option<T>> {
+        self.b.open();
+        let result = survive(self.perhaps(run))?.ok();
+        self.b.close(Vec::new());
+        Ok(result)
+    }
+
     /// A check that is sure to fail. It is an error now if the program is sure to reach it.
     pub(super) fn fail(&mut self, message: &str, shown: &[Shown]) -> Stop {
         let (message, values) = self.spell_out(message, shown);

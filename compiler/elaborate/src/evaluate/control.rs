@@ -58,10 +58,15 @@ impl<'e> Evaluator<'e> {
             form.get_or_insert_with(|| other.clone()).improve(&other);
         }
         let results = self.flatten_all(&forms, arms[0], &shared, true);
-        let then = self.b.close(results);
+        let mut then = self.b.close(results);
         self.b.resume(otherwise);
         let results = self.flatten_all(&forms, arms[1], &shared, true);
-        let otherwise = self.b.close(results);
+        let mut otherwise = self.b.close(results);
+        match (&first, &second) {
+            (Ok(_), Err(_)) => self.keep_outer_values(&then.results, &mut otherwise.results),
+            (Err(_), Ok(_)) => self.keep_outer_values(&otherwise.results, &mut then.results),
+            _ => {}
+        }
         let mut joined = self.b.branch(condition, then, otherwise).into_iter();
         let is_dead = first.is_err() && second.is_err();
         let negation = self.b.not(condition);
@@ -71,6 +76,13 @@ impl<'e> Evaluator<'e> {
             return Err(Stop::Dead(failures.into_iter().find_map(|(_, failure)| failure)));
         }
         Ok(self.rebuild_all(&forms, &shared, &mut |_, _| joined.next().expect("a result for each value of the arms")))
+    }
+
+    /// Lets a dead arm give what the other gives wherever it can, so that the join loses nothing.
+    fn keep_outer_values(&self, live: &[Value], dead: &mut [Value]) {
+        for (&live, dead) in live.iter().zip(dead).filter(|(live, _)| self.b.depth_of(**live) <= self.b.depth()) {
+            *dead = live;
+        }
     }
 
     pub(super) fn choose_values(

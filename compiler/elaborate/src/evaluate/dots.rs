@@ -34,7 +34,7 @@ impl Evaluator<'_> {
             source[group.stored.start] = index;
             let (axis, shape) = (self.b.axis_to(array.extents[group.stored.start]), self.shape(value));
             let inside = self.b.within(index, axis);
-            if self.unit.lenient && !self.holds(inside) {
+            if self.excuses(inside) {
                 return self.gather(&array, None, &kept.into_iter().map(|(group, _)| group).collect_vec());
             }
             let shown = [Shown::Scalar(index), Shown::Scalar(axis.upper), Shown::Vector(&shape)];

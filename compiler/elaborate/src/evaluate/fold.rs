@@ -165,19 +165,19 @@ impl<'e> Evaluator<'e> {
         Ok(Tour { generator, walk: self.walk(generator)?, stop })
     }
 
-    /// Visits each index of a generator in row-major order. Only the loops of `unrollable` may be unrolled.
+    /// Visits each index of a generator in row-major order.
     pub(super) fn run_through(
         &mut self,
         generator: &Generator<'e>,
-        unrollable: Option<&WithLoop>,
         state: State,
         jobs: &[Job],
         visit: Visit<'_, 'e>,
     ) -> Outcome<State> {
         let tour = self.tour(generator, jobs)?;
-        self.run_tour(&tour, unrollable, state, visit)
+        self.run_tour(&tour, None, state, visit)
     }
 
+    /// The indices of a walk that is to be unrolled. Without `unrollable`, its body is never copied.
     fn unrolled_indices(&self, walk: &Walk, unrollable: Option<&WithLoop>) -> Option<Vec<Vec<i64>>> {
         let ranges: Vec<_> = walk
             .axes

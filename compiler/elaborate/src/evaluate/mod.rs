@@ -69,6 +69,8 @@ struct Unit {
     certain: bool,
     /// Only shapes are wanted, so bad selections and divisions give zero.
     lenient: bool,
+    /// How many checks have been left out for that reason.
+    excused: usize,
     /// How many copies of the present code the unrolled with-loops around it make.
     copies: usize,
     /// A hash of the calls that are being expanded.

@@ -1,7 +1,7 @@
 //! The primitives.
 
 use itertools::Itertools;
-use saccade_ir::{BinaryOp, Literal, Op, Output, Scalar, Type, UnaryOp, Value, With};
+use saccade_ir::{BinaryOp, Literal, Op, Output, Type, UnaryOp, Value, With};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
@@ -144,7 +144,7 @@ impl Evaluator<'_> {
         if !scalar.is_real() {
             let [zero, one] = [0, 1].map(|number| self.b.literal(Literal::integer(scalar, number)));
             let is_valid = self.b.binary(BinaryOp::Ne, divisor, zero);
-            if self.unit.lenient {
+            if self.excuses(is_valid) {
                 divisor = self.b.select(is_valid, divisor, one);
             } else {
                 self.require(is_valid, "division of {} by zero", &[Shown::Scalar(dividend)])?;
@@ -222,8 +222,7 @@ impl Evaluator<'_> {
         let leaves = self.definitions.leaves(array.elem);
         let hide_part = |(part, leaf)| {
             let (whole, extents) = (self.whole(array, part), self.leaf_extents(&extents, &leaf));
-            let scalar: Scalar = self.b.element(whole);
-            self.b.push_one(Op::Hide(whole), Type::of_shape(scalar, extents))
+            self.b.push_one(Op::Hide(whole), Type::of_shape(self.b.element(whole), extents))
         };
         let wholes = leaves.into_iter().enumerate().map(hide_part).collect_vec();
         self.assemble(array.elem, extents, wholes)

@@ -92,7 +92,7 @@ impl Evaluator<'_> {
             let stored = this.stored_index(index, &frame);
             this.select_stored(&array, &stored)
         };
-        let selected = if self.unit.lenient {
+        let selected = if self.excuses(inside) {
             self.choose_array(inside, |this, inside| {
                 Ok(if inside { read(this) } else { this.zeros(cell.elem, cell.storage.clone()) })
             })?

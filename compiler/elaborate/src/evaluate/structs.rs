@@ -62,19 +62,10 @@ impl<'e> Evaluator<'e> {
         let storage = [&stored.extents[..], &axes].concat();
         let cell = Cell { elem, shape: self.concat(&shape, &Vector::Known(axes)), storage };
         let name = self.fields(record.elem())[field].0;
-        let new = self.conform_stored(
-            &value,
-            &cell,
-            &format!("a value of shape {{}} cannot replace `{name}`, of shape {{}}"),
-        )?;
+        let new =
+            self.conform(&value, &cell, &format!("a value of shape {{}} cannot replace `{name}`, of shape {{}}"))?;
         stored.parts.splice(parts, new.parts);
         self.shaped(&stored, &shape)
-    }
-
-    /// As [`Self::conform`], for a storage that keeps trailing axes apart even if the rank is not known.
-    fn conform_stored(&mut self, value: &Val, cell: &Cell, message: &str) -> Outcome<Array> {
-        let array = self.conform(value, cell, message)?;
-        Ok(if array.is_spread() { self.rearrange(&array, &cell.storage) } else { array })
     }
 
     pub(super) fn construct(&mut self, elem: Elem, given: Vec<Option<Val>>) -> Outcome<Val> {

@@ -3,13 +3,11 @@
 //! A genarray is one with-loop over its whole shape, whose body chooses among the partitions. A modarray of known rank
 //! visits only the boxes of its partitions.
 
-use std::mem;
-
 use itertools::Itertools;
 use saccade_ir::{Axis, Output, Value, With};
 
 use super::Evaluator;
-use super::checks::{Outcome, survive};
+use super::checks::Outcome;
 use super::generate::DIFFERENT_CELLS;
 use super::generator::Generator;
 use super::select::Cells;
@@ -149,22 +147,16 @@ impl<'e> Evaluator<'e> {
         });
         let objects = objects.collect_vec();
         let sample = |this: &mut Self| {
-            let lenient = mem::replace(&mut this.unit.lenient, true);
-            let values = this.element(last.partition, &index, &objects);
-            this.unit.lenient = lenient;
-            values.map(|values| pick(values, positions))
+            this.leniently(|this| this.element(last.partition, &index, &objects)).map(|values| pick(values, positions))
         };
         if !shows {
-            let outside = self.b.depth();
-            self.b.open();
-            let values = survive(self.perhaps(sample))?;
-            self.b.close(Vec::new());
+            let values = self.try_out(sample)?;
             let scalar = |&position: &usize| match plan.jobs[position] {
                 Job::Genarray { elem, .. } => Cell::scalar(elem),
                 _ => unreachable!("only genarrays are probed"),
             };
-            let Ok(values) = values else { return Ok(positions.iter().map(scalar).collect()) };
-            if let Some(cells) = self.cells_visible_at(&values, outside) {
+            let Some(values) = values else { return Ok(positions.iter().map(scalar).collect()) };
+            if let Some(cells) = self.cells_visible_at(&values, self.b.depth()) {
                 cells.iter().try_for_each(|cell| self.require_extents(&cell.shape))?;
                 return Ok(cells);
             }

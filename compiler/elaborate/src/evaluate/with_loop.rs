@@ -12,7 +12,7 @@ use super::generator::{Bounds, Generator};
 use super::value::{SMALL, Val};
 use super::vector::Vector;
 use crate::declare::Elem;
-use crate::tree::{Fold, Operation, Slot, WithLoop};
+use crate::tree::{Expr, Fold, Operation, Slot, WithLoop};
 
 /// A user's with-loop is unrolled if all copies of it together are no larger than this.
 const UNROLLING_BUDGET: usize = 320;
@@ -66,12 +66,33 @@ impl<'e> Evaluator<'e> {
             .collect())
     }
 
-    fn job(&mut self, operation: &'e Operation) -> Outcome<Job<'e>> {
+    /// The element that a comprehension has everywhere, evaluated once. An empty result needs only its shape.
+    fn constant_element(&mut self, element: &'e Expr, shape: &Vector) -> Outcome<Val> {
+        let (inhabited, excused) =
+            (self.every([shape], |b, [extent]| b.non_negative(b.affine(extent) - 1)), self.unit.excused);
+        if !self.holds(inhabited) {
+            self.try_out(|this| this.leniently(|this| this.value(element)))?;
+        }
+        if self.unit.excused == excused {
+            return self.value(element);
+        }
+        let mut values = self.choose_values(inhabited, |this, inhabited| match inhabited {
+            true => this.values(element),
+            false => this.leniently(|this| this.values(element)),
+        })?;
+        Ok(values.remove(0))
+    }
+
+    fn job(&mut self, operation: &'e Operation, is_comprehension: bool) -> Outcome<Job<'e>> {
         Ok(match operation {
             Operation::Genarray { elem, shape, default } => {
-                let default = default.as_ref().map(|default| self.value(default)).transpose()?;
                 let shape = self.vector_at(shape, "a shape")?;
                 self.require_extents(&shape)?;
+                let default = match default {
+                    Some(element) if is_comprehension => Some(self.constant_element(element, &shape)?),
+                    Some(default) => Some(self.value(default)?),
+                    None => None,
+                };
                 Job::Genarray { elem: *elem, shape, default }
             }
             Operation::Modarray(array) => Job::Modarray(self.value(array)?),
@@ -84,7 +105,8 @@ impl<'e> Evaluator<'e> {
     }
 
     fn plan(&mut self, with: &'e WithLoop) -> Outcome<Plan<'e>> {
-        let mut jobs: Vec<Job> = with.operations.iter().map(|operation| self.job(operation)).try_collect()?;
+        let mut jobs: Vec<Job> =
+            with.operations.iter().map(|operation| self.job(operation, with.is_comprehension)).try_collect()?;
         let bounds: Vec<Bounds> = with.partitions.iter().map(|partition| self.bounds(partition)).try_collect()?;
         let own_lengths = bounds.iter().map(|bounds| self.index_length(bounds)).collect_vec();
         let of_shapes =
@@ -175,7 +197,7 @@ impl<'e> Evaluator<'e> {
                 .map(|(job, start, value)| if is_fresh(job) { start } else { value }.clone());
             let earlier = if has_arrays && plan.frame.is_some() { &plan.generators[..position] } else { &[] };
             let ended =
-                self.run_through(generator, None, state_of(entry.collect()), &plan.jobs, &mut |this, index, state| {
+                self.run_through(generator, state_of(entry.collect()), &plan.jobs, &mut |this, index, state| {
                     let taken = this.any_contains(earlier, index);
                     this.choose(taken, &mut |this, taken| match taken {
                         true => Ok(state.clone()),

@@ -1,0 +1,172 @@
+//! One snapshot for each kind of mistake.
+
+use crate::elaborate_files;
+
+/// Each case is a test whose snapshot holds the messages for a program and its modules.
+macro_rules! cases {
+    ($($name:ident: $text:expr $(, $module:literal => $source:expr)*;)*) => {$(
+        #[test]
+        fn $name() {
+            let (_, messages) = elaborate_files(&unindent($text), &[$(($module, &unindent($source))),*]);
+            assert!(!messages.is_empty(), "the program was accepted");
+            insta::with_settings!({ omit_expression => true }, { insta::assert_snapshot!(messages) });
+        }
+    )*};
+}
+
+fn unindent(text: &str) -> String {
+    text.trim().lines().map(|line| line.trim().to_owned() + "\n").collect()
+}
+
+const COUNTER: &str = "
+    class Counter;
+    classtype int;
+    export all;
+    Counter make() { return to_Counter(0); }
+    void bump(Counter &c) { }
+    int finish(Counter c) { return from_Counter(c); }";
+
+cases! {
+    unknown_module: "use Arrays: all;";
+    modules_in_a_circle: "use A: all;", "A" => "module A; use B: all;", "B" => "module B; use A: all;";
+    file_is_another_module: "use A: all;", "A" => "module B;";
+    deprecated_module: "use Old: all; int main() { return 0; }", "Old" => r#"module Old deprecated "use New instead";"#;
+    names_not_on_offer: "
+        use Math: { sqrtt };
+        import A: { shown };
+        int main() { return A::hidden(); }",
+        "A" => "module A; provide { shown }; int shown() { return 1; } int hidden() { return 2; }";
+    no_main: "int mane() { return 0; }";
+    wrong_main: "int main(int argc) { return 0; }";
+    missing_use: r#"
+        use Array: all except { sum };
+        int main() {
+            printf("%f", sqrt(2.0));
+            StdIO::fflush(stdout);
+            x = sum([1]);
+            return toi("1");
+        }"#;
+    near_names: "
+        use Array: all;
+        struct Point { int across; };
+        int main() {
+            total = maxvall([1]);
+            p = Point{};
+            return totl + p.acros + p.z + Pint{}.across;
+        }";
+    variables_without_values: "
+        use Array: all;
+        int f(bool c) {
+            int declared;
+            if (c) partial = 1;
+            if (c) mixed = 1; else mixed = 1.0;
+            turning = 1;
+            while (c) turning = tod(turning);
+            return declared + partial + mixed;
+        }
+        int main() { return 0; }";
+    no_instance_for_types: "
+        use Array: all;
+        int half(int x) { return x / 2; }
+        int main() { return half(1 + 2.0) + half(true); }";
+    wrong_counts: "
+        int, int two(int x) { return x; }
+        int main() {
+            a, b = two();
+            c = two(1);
+            two(1);
+            d, e = 1;
+            return _add_SxS_(1);
+        }";
+    element_type_clashes: "
+        int f(int n) {
+            double d;
+            d = n;
+            if (n) n = [1, 2.0];
+            x = true ? 1 : 'c';
+            y = (double)n;
+            z = _mod_SxS_(1.0, 2.0);
+            return 0.5;
+        }
+        int main() { return 0; }";
+    misplaced_exits: "
+        int f(bool c) { if (c) return 1; }
+        int main() {
+            x = with { ([0] <= iv < [1]) { return 1; } : 1; } : genarray([1], 0);
+            break;
+            return 0;
+        }";
+    with_loop_mistakes: "
+        use Array: all;
+        int main() {
+            a = with { ([0] <= iv < [3]) : 1.0; } : genarray([3], 0);
+            b = with { (. <= iv < [3]) : 1; } : fold(+, 0);
+            c = with { ([0] <= [i, i] < [3]) : (1, 2); } : modarray(a);
+            d = with { } : genarray([3]);
+            e = { [i] -> a[i + 1] };
+            return 0;
+        }";
+    bad_types: r#"
+        struct Loop { struct Loop next; };
+        struct Twice { int a; int a; };
+        typedef int[.] open;
+        struct Twice { int b; };
+        struct Ragged { int[.] row; };
+        objdef int Number = main();
+        int main() {
+            rows = [Ragged{}];
+            words = ["a"];
+            pair = Twice{1, 2, 3};
+            return 0;
+        }"#;
+    bad_signatures: "
+        int ranks(int[m:a,n:b] x) { return 0; }
+        int roles(int[n] a, int[2:n] b) { return 0; }
+        int real_extent(double n, int[n] a) { return 0; }
+        int twice(int a, int a, int &b) { return 0; }
+        <T> int unbound(int a) { return 0; }
+        int main() { return 0; }";
+    bad_externals: r#"
+        external int short_list(int x);
+        #pragma linksign [0]
+        external int injected(int x);
+        #pragma linkname "f(); g"
+        external int, ... scan();
+        int main() { n, x = scan(); return 0; }"#;
+    external_result_of_unknown_shape: "
+        external int[.] numbers();
+        int main() { x = numbers(); return 0; }";
+    unique_objects_misused: "
+        use Counter: all;
+        void lose(Counter &c) { n = finish(c); }
+        int main() {
+            a = make(); b = make(); c = make();
+            n = finish(a);
+            bump(a);
+            while (true) n = finish(b);
+            with { ([0] <= iv < [2]) { bump(c); }; } : void;
+            bump(make());
+            return 0;
+        }", "Counter" => COUNTER;
+    error_in_a_generic_instance: "
+        use Array: all;
+        <T> T twice(T x) { return x + x; }
+        int main() { b = twice(true); return twice(1); }";
+    ambiguous_call: "use A: all; use B: all; int main() { return version(); }",
+        "A" => "module A; export all; int version() { return 1; }",
+        "B" => "module B; export all; int version() { return 2; }";
+    certain_failure_in_the_library: "use Array: all; int main() { return sum([1, 2] + [1, 2, 3]); }";
+    no_instance_for_shapes: "
+        int f(int x) { return 0; }
+        int f(int[.] x) { return 1; }
+        int main() { return f([[1]]); }";
+    pattern_mismatch: "
+        int dot(int[n] a, int[n] b) { return n; }
+        int main() { return dot([1, 2], [3]); }";
+    constraint_violated: "
+        use Array: all;
+        int front(int k, int[n] v) | k < n { return v[k]; }
+        int main() { return front(2, [1, 2]); }";
+    declared_shape_contradicted: "int main() { int[2] v; v = [1, 2, 3]; return 0; }";
+    too_many_axes: "use Array: all; int main() { a = genarray(genarray([32], 1), [0]); return dim(a); }";
+}
