@@ -29,6 +29,9 @@ struct Selection<'a> {
     position: Option<isize>,
 }
 
+/// A variable in an index, and its position as in [`Selection`].
+type Placed<'a> = (&'a str, Option<isize>);
+
 fn variable_name(expr: &ast::Expr) -> Option<&str> {
     match &expr.kind {
         ast::ExprKind::Variable(name) if name.module.is_none() => Some(&name.ident.text),
@@ -37,7 +40,7 @@ fn variable_name(expr: &ast::Expr) -> Option<&str> {
 }
 
 /// The array, and each variable of the index with its position.
-fn as_selection(expr: &ast::Expr) -> Option<(&ast::Expr, Vec<(&str, Option<isize>)>)> {
+fn as_selection(expr: &ast::Expr) -> Option<(&ast::Expr, Vec<Placed<'_>>)> {
     let (array, index) = match &expr.kind {
         ast::ExprKind::Select { array, index } => (&**array, &**index),
         ast::ExprKind::Call { function, arguments } if function.module.is_none() => {

@@ -22,8 +22,7 @@ enum Pending<'a> {
 }
 
 impl Pending<'_> {
-    /// The type that the elements must have, and what says so.
-    fn demand(&self) -> Option<(Elem, Span, &'static str)> {
+    fn demand(&self) -> Demand {
         let (operand, role) = match self {
             Pending::Genarray { default, .. } => (default.as_ref()?, "the default"),
             Pending::Modarray(array) => (array, "the array"),
@@ -42,6 +41,9 @@ fn logical_primitive(function: &Name) -> Option<Primitive> {
         _ => None,
     }
 }
+
+/// The type that an operation's elements must have, with the place and role of what says so.
+pub(super) type Demand = Option<(Elem, Span, &'static str)>;
 
 /// The names of a partition's index.
 pub(super) struct IndexNames<'a> {
@@ -63,7 +65,7 @@ impl<'a> Body<'_, '_, 'a> {
             partitions.push(partition);
         }
         let several = partitions.len() > 1;
-        let finish = |((pending, demand), syntax): ((_, Option<(Elem, Span, &str)>), &ast::Operation)| {
+        let finish = |((pending, demand), syntax): ((_, Demand), &ast::Operation)| {
             self.operation(pending, demand.map(|(elem, span, _)| (elem, span)), several, syntax.span)
         };
         let (operations, elems) = pending.into_iter().zip(demands).zip(&with.operations).map(finish).unzip();
@@ -85,12 +87,7 @@ impl<'a> Body<'_, '_, 'a> {
         ExprKind::With(Box::new(WithLoop { partitions, operations, uses, size, is_comprehension }))
     }
 
-    pub fn agree_on_elements(
-        &mut self,
-        demands: &mut [Option<(Elem, Span, &str)>],
-        elems: Vec<(Elem, Span)>,
-        span: Span,
-    ) {
+    pub fn agree_on_elements(&mut self, demands: &mut [Demand], elems: Vec<(Elem, Span)>, span: Span) {
         if elems.len() != demands.len() {
             let message = format!("this with-loop has {}", counted(demands.len(), "operation"));
             demands.iter_mut().for_each(|demand| _ = demand.get_or_insert((Elem::Unknown, span, "")));

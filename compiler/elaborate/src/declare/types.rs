@@ -17,8 +17,8 @@ define_id!(TypeId);
 /// The type of string literals, which exists whether or not `String` is loaded.
 pub const STRING: Elem = Elem::Named(TypeId::new(0));
 
-/// The most arrays that a value of one struct type may be made of.
-const MAX_LEAVES: usize = 4096;
+/// The most fields that a struct may have, with those of the structs in it.
+const MAX_FIELDS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Elem {
@@ -145,6 +145,11 @@ pub enum TypeKind<'a> {
     },
 }
 
+impl TypeKind<'_> {
+    /// Stands for a definition about which an error has been reported.
+    const UNKNOWN: Self = TypeKind::Alias(Plain { elem: Elem::Unknown, shape: Shape::SCALAR });
+}
+
 pub struct TypeDef<'a> {
     pub name: &'a str,
     pub span: Span,
@@ -173,7 +178,8 @@ enum Written<'a> {
 enum Progress {
     Waiting,
     Open,
-    Done,
+    /// With the number of its fields, and of theirs.
+    Done(usize),
 }
 
 impl<'a> Definitions<'a> {
@@ -262,11 +268,11 @@ impl<'a> Definitions<'a> {
     fn lay_out(&mut self, id: TypeId, progress: &mut [Progress], errors: &mut Vec<Diagnostic>) {
         let TypeDef { name, span, .. } = self.types[id.index()];
         match progress[id.index()] {
-            Progress::Done => return,
+            Progress::Done(_) => return,
             Progress::Waiting => progress[id.index()] = Progress::Open,
             Progress::Open => {
                 errors.push(error(format!("the type `{name}` contains itself"), span, "it would have no end"));
-                self.types[id.index()].kind = TypeKind::Alias(Plain { elem: Elem::Unknown, shape: Shape::SCALAR });
+                self.types[id.index()].kind = TypeKind::UNKNOWN;
                 return;
             }
         }
@@ -284,15 +290,21 @@ impl<'a> Definitions<'a> {
                 errors.push(self.not_an_element(member.elem, span));
             }
         }
-        progress[id.index()] = Progress::Done;
+        let fields_of = |member: &Plain| match member.elem {
+            Elem::Named(inner) if let Progress::Done(fields) = progress[inner.index()] => fields,
+            _ => 1,
+        };
+        let fields = members.iter().map(fields_of).sum::<usize>().max(1);
+        progress[id.index()] = Progress::Done(fields);
         let leaves = members.iter().map(|member| self.member_leaves(member)).collect::<Option<Vec<_>>>();
         let mut leaves = leaves.filter(|_| has_arrays).map(|leaves| leaves.concat());
         let too_large = |leaf: &Leaf| leaf.trailing.len() > MAX_RANK;
-        if leaves.as_ref().is_some_and(|leaves| leaves.len() > MAX_LEAVES || leaves.iter().any(too_large)) {
+        if fields > MAX_FIELDS || leaves.iter().flatten().any(too_large) {
             let label =
-                format!("the limits are {MAX_LEAVES} fields and {MAX_RANK} axes, with those of the types inside");
+                format!("the limits are {MAX_FIELDS} fields and {MAX_RANK} axes, with those of the types inside");
             errors.push(error(format!("the type `{name}` is too large"), span, label));
-            leaves = Some(Vec::new());
+            (leaves, progress[id.index()]) = (Some(Vec::new()), Progress::Done(1));
+            self.types[id.index()].kind = TypeKind::UNKNOWN;
         }
         self.types[id.index()].leaves = leaves;
     }

@@ -144,7 +144,8 @@ impl<'e> Evaluator<'e> {
             return self.call_external(candidate.routine, arguments, bindings, further);
         }
         if !self.expands(candidate.routine, is_library, &arguments) {
-            return self.call_specialised(candidate.routine, &arguments);
+            let results = self.call_specialised(candidate.routine, &arguments)?;
+            return self.shape_results(function, results, &bindings);
         }
         let outer = self.unit.path;
         self.unit.path = self.key(candidate, 0);

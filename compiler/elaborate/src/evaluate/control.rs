@@ -6,7 +6,7 @@ use saccade_ir::{Axis, Op, Type, Value};
 use super::Evaluator;
 use super::checks::{Outcome, Stop, survive};
 use super::form::{Extent, Form, Supply};
-use super::value::{Array, Val};
+use super::value::{Array, Part, Val};
 
 /// The values that cross a branch or a loop; `None` for a variable that has none yet.
 pub(super) type State = Vec<Option<Val>>;
@@ -57,6 +57,7 @@ impl<'e> Evaluator<'e> {
         for (form, other) in forms.iter_mut().zip(other_forms).filter_map(|(form, other)| Some((form, other?))) {
             form.get_or_insert_with(|| other.clone()).improve(&other);
         }
+        let shapes = self.common_shapes(arms);
         let results = self.flatten_all(&forms, arms[0], &shared, true);
         let mut then = self.b.close(results);
         self.b.resume(otherwise);
@@ -75,7 +76,26 @@ impl<'e> Evaluator<'e> {
         if is_dead {
             return Err(Stop::Dead(failures.into_iter().find_map(|(_, failure)| failure)));
         }
-        Ok(self.rebuild_all(&forms, &shared, &mut |_, _| joined.next().expect("a result for each value of the arms")))
+        let mut state =
+            self.rebuild_all(&forms, &shared, &mut |_, _| joined.next().expect("a result for each value of the arms"));
+        for (value, shape) in state.iter_mut().zip(shapes) {
+            if let (Some(Val::Unranked { shape: own, .. }), Some(shape)) = (value, shape) {
+                *own = shape;
+            }
+        }
+        Ok(state)
+    }
+
+    /// Within the first arm: the outer shapes of run-time length that the second arm's values have, and the first's too.
+    /// Dispatch between a scalar and an array instance then keeps the shape of its argument.
+    fn common_shapes(&self, [first, second]: [&[Option<Val>]; 2]) -> Vec<Option<Array>> {
+        let common = |pair: (&Option<Val>, &Option<Val>)| {
+            let (Some(first), Some(Val::Unranked { shape, .. })) = pair else { return None };
+            let (Part::Whole(whole), length) = (&shape.parts[0], shape.extents[0]) else { return None };
+            let is_outer = [*whole, length].iter().all(|&value| self.b.depth_of(value) < self.b.depth());
+            (is_outer && first.rank() == Some(0) && self.b.proves(&-self.b.affine(length))).then(|| shape.clone())
+        };
+        first.iter().zip(second).map(common).collect()
     }
 
     /// Lets a dead arm give what the other gives wherever it can, so that the join loses nothing.

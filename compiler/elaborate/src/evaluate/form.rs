@@ -39,6 +39,14 @@ impl Form {
         Form::Array { elem, extents: vec![Extent::Free], is_stored: false }
     }
 
+    pub fn rank(&self) -> Option<usize> {
+        match self {
+            Form::Array { extents, .. } => Some(extents.len()),
+            Form::Unranked(_) => None,
+            Form::Record(..) => Some(0),
+        }
+    }
+
     /// Takes over the extents that another form of the same values knows better.
     pub fn improve(&mut self, other: &Form) {
         match (self, other) {

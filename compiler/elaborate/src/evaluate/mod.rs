@@ -17,6 +17,7 @@ mod fold;
 mod form;
 mod generate;
 mod generator;
+mod memo;
 mod objects;
 mod pattern;
 mod primitive;
@@ -81,6 +82,7 @@ struct Unit {
     widened: FxHashMap<u64, Vec<Option<Form>>>,
     sequential_folds: FxHashSet<u64>,
     zero_arrays: FxHashSet<Value>,
+    memo: memo::Memo,
 }
 
 /// The variables of one call. Assignments are logged, so that a branch can be undone.
@@ -211,10 +213,11 @@ impl<'e> Evaluator<'e> {
         result
     }
 
-    /// Runs code that the program may never reach.
+    /// Fills a region of the IR, which the program may never enter.
     fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let certain = mem::replace(&mut self.unit.certain, false);
+        let (certain, mark) = (mem::replace(&mut self.unit.certain, false), self.unit.memo.mark());
         let result = run(self);
+        self.unit.memo.forget_since(mark);
         self.unit.certain = certain;
         result
     }

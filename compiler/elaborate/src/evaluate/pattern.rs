@@ -88,6 +88,21 @@ impl<'e> Evaluator<'e> {
         Ok(())
     }
 
+    /// Gives results that the callee has checked the shapes that the caller can work out from their patterns.
+    pub(super) fn shape_results(
+        &mut self,
+        function: &Function,
+        mut results: Vec<Val>,
+        bindings: &Bindings,
+    ) -> Outcome<Vec<Val>> {
+        for (result, pattern) in results.iter_mut().zip(&function.signature.results) {
+            if let Some(shape) = self.shape_of_pattern(pattern, bindings) {
+                *result = self.known_as(result.clone(), &shape)?;
+            }
+        }
+        Ok(results)
+    }
+
     /// Sets the parameters and the patterns' names in the present frame.
     pub(super) fn bind_parameters(&mut self, function: &Function, arguments: &[Val], bindings: &Bindings) {
         let routine = self.frame.routine;

@@ -46,6 +46,8 @@ struct Specialisation {
     key: Key,
     /// `None` while it is not known to return.
     results: Option<Vec<Form>>,
+    /// For each result of run-time rank, the argument whose very shape it has. Empty until the function is finished.
+    shapes_from: Vec<Option<usize>>,
     failure: Option<Failure>,
     /// `None` while it is being built.
     function: Option<ir::Function>,
@@ -100,9 +102,10 @@ impl Evaluator<'_> {
             carriers.push(b.fresh(ty));
             carriers[carriers.len() - 1]
         };
-        let values = results.map(|forms| forms.iter().map(|form| self.rebuild(form, &integers, &mut supply)).collect());
+        let results: Option<Vec<Val>> =
+            results.map(|forms| forms.iter().map(|form| self.rebuild(form, &integers, &mut supply)).collect());
         self.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect: Effect::None }, carriers);
-        values.ok_or_else(|| {
+        let mut results = results.ok_or_else(|| {
             let site = self.b.site;
             let endless = || format!("the recursion of `{}` never ends", quoted(self.function_of(routine).name()));
             let failure = failure.map_or_else(
@@ -115,20 +118,31 @@ impl Evaluator<'_> {
             let reached = self.b.bool(true);
             self.rule_out(reached, Some(failure.clone()));
             Stop::Dead(Some(failure))
-        })
+        })?;
+        for (result, source) in results.iter_mut().zip(self.specialisations.all[id].shapes_from.clone()) {
+            if let Some(position) = source {
+                let shape = self.shape(&values[position]);
+                *result = self.known_as(result.clone(), &shape)?;
+            }
+        }
+        Ok(results)
     }
 
     /// Gives the specialisation, and the extents that its forms share.
     fn specialisation(&mut self, routine: RoutineId, arguments: &[Val]) -> Outcome<(usize, Vec<Value>)> {
         let all = self.specialisations.of(routine).count();
-        let open = self.specialisations.of(routine).filter(|(_, other)| other.function.is_none()).count();
+        let open = self.specialisations.of(routine).filter(|(_, other)| other.function.is_none());
+        let open = open.map(|(_, other)| other.key.1.iter().map(Form::rank).sum::<Option<usize>>()).collect_vec();
+        // A recursion that raises the rank seldom stops at one that is known here.
+        let axes = arguments.iter().map(Val::rank).sum::<Option<usize>>();
+        let is_rising = !open.is_empty() && open.iter().all(|&outer| outer.is_some() && outer < axes);
         for detail in [Detail::Shapes, Detail::Ranks, Detail::Declared] {
             let (forms, shared) = self.argument_forms(routine, arguments, detail);
             let existing = self.specialisations.of(routine).find(|(_, other)| other.key.1 == forms).map(|(id, _)| id);
             if let Some(id) = existing {
                 return Ok((id, shared));
             }
-            if detail.allows(open, all) {
+            if detail == Detail::Declared || !is_rising && detail.allows(open.len(), all) {
                 return Ok((self.specialise((routine, forms), shared.len())?, shared));
             }
         }
@@ -178,6 +192,7 @@ impl Evaluator<'_> {
         self.specialisations.all.push(Specialisation {
             key: key.clone(),
             results,
+            shapes_from: Vec::new(),
             failure: None,
             function: None,
             is_called: false,
@@ -211,7 +226,8 @@ impl Evaluator<'_> {
             parameters.push(b.param(ty));
             parameters[parameters.len() - 1]
         };
-        let arguments = key.1.iter().map(|form| self.rebuild(form, &shared, &mut supply)).collect();
+        let arguments = key.1.iter().map(|form| self.rebuild(form, &shared, &mut supply)).collect_vec();
+        let shapes = arguments.iter().map(|argument| self.shape(argument)).collect_vec();
         let mut integers = integers(&self.b, &parameters);
         self.specialisations.all[id].is_called = false;
         let outcome = survive(self.expand(key.0, arguments))?;
@@ -233,6 +249,11 @@ impl Evaluator<'_> {
         }
         specialisation.failure = outcome.as_ref().err().cloned().flatten();
         let (values, mut results) = (outcome.unwrap_or_default(), Vec::new());
+        let source = |value: &Val| {
+            let own = self.shape(value);
+            shapes.iter().position(|shape| own.known().is_none() && shape.is(&own))
+        };
+        self.specialisations.all[id].shapes_from = values.iter().map(source).collect();
         for (at, form) in forms.iter().flatten().enumerate() {
             self.flatten(form, values.get(at), &integers, false, &mut results);
         }

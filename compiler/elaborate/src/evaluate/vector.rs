@@ -5,6 +5,7 @@ use saccade_ir::{BinaryOp, Builder, Scalar, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
+use super::memo::Operation;
 use super::value::{Array, Part, Val};
 use crate::MAX_RANK;
 use crate::declare::{Elem, Shape};
@@ -131,6 +132,9 @@ impl Evaluator<'_> {
 
     /// Entries that must all exist.
     pub(super) fn slice(&mut self, vector: &Vector, start: Value, length: Value) -> Vector {
+        if let Some((piece, start)) = self.piece_of(vector, start, length) {
+            return self.slice(&piece, start, length);
+        }
         if let Some(length) = self.short_length(length) {
             let positions = (0..length as i64).map(|offset| self.b.plus(start, offset)).collect_vec();
             return Vector::Known(self.entries(vector, &positions));
@@ -140,9 +144,11 @@ impl Evaluator<'_> {
             return vector.clone();
         }
         let whole = self.vector_whole(vector);
-        self.open_vector(length, |b, offset| {
-            let position = b.add(start, offset);
-            read(b, whole, position)
+        self.shared(Operation::Slice { vector: whole, start, length }, |this| {
+            this.open_vector(length, |b, offset| {
+                let position = b.add(start, offset);
+                read(b, whole, position)
+            })
         })
     }
 
@@ -161,11 +167,16 @@ impl Evaluator<'_> {
             _ => {}
         }
         let (seam, rest) = (self.length(front), self.length(back));
+        let pieces = [front.clone(), back.clone()];
         let (front, back, length) = (self.vector_whole(front), self.vector_whole(back), self.b.add(seam, rest));
-        self.open_vector(length, |b, position| {
-            let (in_front, in_back) = (b.less(position, seam), b.sub(position, seam));
-            b.choose(in_front, |b| vec![b.sel(front, &[position])], |b| vec![b.sel(back, &[in_back])])[0]
-        })
+        let joined = self.shared(Operation::Concat(front, back), |this| {
+            this.open_vector(length, |b, position| {
+                let (in_front, in_back) = (b.less(position, seam), b.sub(position, seam));
+                b.choose(in_front, |b| vec![b.sel(front, &[position])], |b| vec![b.sel(back, &[in_back])])[0]
+            })
+        });
+        self.unit.memo.pieces.entry(joined.whole().expect("it has just been built")).or_insert(pieces);
+        joined
     }
 
     /// The vectors' entries, position by position, if the length of any is known. All have at least the first's length.
@@ -253,10 +264,14 @@ impl Evaluator<'_> {
             return Ok(extents.clone());
         }
         let [zero, one, too_many] = [0, 1, 1 << 31].map(|number| self.b.index(number));
-        let count = self.reduce([shape], one, |b, count, [extent]| {
-            let count = b.mul(count, extent);
-            b.min(count, too_many)
+        let product = Operation::Product(self.vector_whole(shape));
+        let product = self.shared(product, |this| {
+            Vector::Known(vec![this.reduce([shape], one, |b, count, [extent]| {
+                let count = b.mul(count, extent);
+                b.min(count, too_many)
+            })])
         });
+        let count = self.first(&product, 1)[0];
         let fits = self.b.within(count, saccade_ir::Axis { lower: zero, upper: too_many });
         self.require(
             fits,

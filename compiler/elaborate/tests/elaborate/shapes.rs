@@ -101,5 +101,5 @@ fn rank_raising_recursion_has_few_instances() {
         int[*] grow(int[*] a, int n) { return n == 0 ? a : grow([a, a], n - 1); }
         int main() { return dim(grow(0, unknown())); }",
     );
-    assert_eq!(instances(&program, "grow"), 7);
+    assert_eq!(instances(&program, "grow"), 2);
 }

@@ -1,0 +1,59 @@
+//! Shares the loops that work on shapes of run-time length, as the builder shares expressions.
+
+use rustc_hash::FxHashMap;
+use saccade_ir::Value;
+
+use super::Evaluator;
+use super::vector::Vector;
+
+/// An operation on vectors, each of which is named by its array.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Operation {
+    Slice { vector: Value, start: Value, length: Value },
+    Concat(Value, Value),
+    Product(Value),
+}
+
+/// The results in the regions that are still open.
+#[derive(Default)]
+pub(super) struct Memo {
+    results: FxHashMap<Operation, Vector>,
+    order: Vec<Operation>,
+    /// The two vectors that each concatenation was made from.
+    pub pieces: FxHashMap<Value, [Vector; 2]>,
+}
+
+impl Memo {
+    pub fn mark(&self) -> usize {
+        self.order.len()
+    }
+
+    pub fn forget_since(&mut self, mark: usize) {
+        for operation in self.order.drain(mark..) {
+            self.results.remove(&operation);
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    pub(super) fn shared(&mut self, operation: Operation, build: impl FnOnce(&mut Self) -> Vector) -> Vector {
+        if let Some(result) = self.unit.memo.results.get(&operation) {
+            return result.clone();
+        }
+        let result = build(self);
+        self.unit.memo.results.insert(operation.clone(), result.clone());
+        self.unit.memo.order.push(operation);
+        result
+    }
+
+    /// The piece of a concatenation that holds a range of its entries, and where the range starts in it.
+    pub(super) fn piece_of(&mut self, vector: &Vector, start: Value, length: Value) -> Option<(Vector, Value)> {
+        let [front, back] = self.unit.memo.pieces.get(&vector.whole()?)?.clone();
+        let seam = self.length(&front);
+        let in_back = self.b.affine(start) - self.b.affine(seam);
+        if self.b.proves(&(-in_back.clone() - self.b.affine(length))) {
+            return Some((front, start));
+        }
+        self.b.proves(&in_back).then(|| (back, self.b.from_affine(in_back)))
+    }
+}
