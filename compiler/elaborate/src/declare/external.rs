@@ -141,7 +141,12 @@ fn suits_intrinsic(function: &str, syntax: &ast::Signature, signature: &Signatur
 
 fn places(syntax: &ast::Function, signature: &Signature, errors: &mut Vec<Diagnostic>) -> Vec<usize> {
     let (results, count) = (signature.results.len(), signature.results.len() + signature.parameters.len());
-    let Some((places, pragma)) = numbers(&syntax.pragmas, "linksign") else { return (1..=count).collect() };
+    let Some((places, pragma)) = numbers(&syntax.pragmas, "linksign") else {
+        // The releases of sac2c that know `sacarg` take such a result as C's.
+        let is_returned =
+            results > 0 && numbers(&syntax.pragmas, "sacarg").is_some_and(|(positions, _)| positions.contains(&0));
+        return (usize::from(!is_returned)..).take(count).collect();
+    };
     let used = places.iter().copied().filter(|&place| place > 0).sorted().dedup();
     let problem = if places.len() != count {
         format!("expected {}, one for each result and parameter", counted(count, "place"))

@@ -156,18 +156,31 @@ impl<'e> Evaluator<'e> {
         if rows.is_empty() {
             return Ok(self.zeros(cell.elem, extents));
         }
-        let storage = self.literals(&cell.storage);
-        let is_listed = |row: &Array| row.parts.iter().all(|part| self.is_listed(part));
-        if storage.is_some() && rows.iter().all(is_listed) {
-            let leaf = |part| rows.iter().flat_map(|row| self.items(row, part).to_vec()).collect();
-            let items = (0..rows[0].parts.len()).map(leaf).collect();
-            return Ok(self.pack(cell.elem, extents, items));
+        let mut parts = Vec::new();
+        for (part, leaf) in self.definitions.leaves(cell.elem).iter().enumerate() {
+            let inner = self.leaf_extents(&cell.storage, leaf);
+            let of_leaf =
+                |row: &Array| Array { elem: leaf.elem, extents: inner.clone(), parts: vec![row.parts[part].clone()] };
+            parts.extend(self.stack_leaves(frame, &rows.iter().map(of_leaf).collect_vec())?.parts);
         }
-        self.tabulate(&extents, &Cell::scalar(cell.elem), |this, index| {
+        Ok(Array { elem: cell.elem, extents, parts })
+    }
+
+    /// The same for some arrays of a base type.
+    fn stack_leaves(&mut self, frame: &[Value], rows: &[Array]) -> Outcome<Array> {
+        let (elem, inner) = (rows[0].elem, &rows[0].extents);
+        let extents = [frame, inner].concat();
+        let is_listed = self.literals(inner).is_some() && rows.iter().all(|row| self.is_listed(&row.parts[0]));
+        if is_listed || self.small_shape(inner).is_some() {
+            let items = rows.iter().flat_map(|row| self.items(row, 0).to_vec()).collect();
+            return Ok(self.pack(elem, extents, items));
+        }
+        let mut stacked = self.generate(&extents, &[Cell::scalar(elem)], false, &mut |this, index| {
             let (row, inner) = index.split_at(frame.len());
             let row = this.b.ravel(row, frame);
-            this.select_from_rows(rows, row, inner)
-        })
+            Ok(vec![Val::Array(this.select_from_rows(rows, row, inner)?)])
+        })?;
+        Ok(stacked.remove(0))
     }
 
     fn is_listed(&self, part: &Part) -> bool {

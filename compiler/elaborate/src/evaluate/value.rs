@@ -220,16 +220,11 @@ impl Evaluator<'_> {
         Array { elem, extents, parts }
     }
 
-    /// An array from the elements of each leaf. Large ones become arrays of the IR here, so only once.
-    pub(super) fn pack(&mut self, elem: Elem, extents: Vec<Value>, items: Vec<Vec<Value>>) -> Array {
-        let mut array =
-            Array { elem, extents, parts: items.into_iter().map(|items| Part::Items(items.into())).collect() };
-        for part in 0..array.parts.len() {
-            if matches!(&array.parts[part], Part::Items(items) if items.len() > crate::MAX_RANK) {
-                array.parts[part] = Part::Whole(self.whole(&array, part));
-            }
-        }
-        array
+    /// An array of a base type from its elements. A large one becomes an array of the IR here, so only once.
+    pub(super) fn pack(&mut self, elem: Elem, extents: Vec<Value>, items: Vec<Value>) -> Array {
+        let is_large = items.len() > crate::MAX_RANK;
+        let array = Array { elem, extents, parts: vec![Part::Items(items.into())] };
+        if is_large { Array { parts: vec![Part::Whole(self.whole(&array, 0))], ..array } } else { array }
     }
 
     pub(super) fn zeros(&mut self, elem: Elem, extents: Vec<Value>) -> Array {
