@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
+use saccade_ir::Marks;
 
 use crate::error::{Error, Result};
 use crate::options::Options;
@@ -108,6 +109,9 @@ struct Compilation {
     /// Compile afresh and show where the time goes
     #[arg(long)]
     timings: bool,
+    /// Make the program report its time, calls and allocations for each line and function
+    #[arg(long)]
+    profile: bool,
     /// Shrink blocks and tiles, so that small tests reach their edges
     #[arg(long, hide = true)]
     tiny_blocks: bool,
@@ -134,6 +138,7 @@ impl From<Compilation> for Options {
             strict_float: flags.strict_float,
             cpu: flags.cpu,
             timings: flags.timings,
+            marks: if flags.profile { Marks::Profile } else { Marks::None },
             tiny_blocks: flags.tiny_blocks,
             verify: flags.verify,
             sanitize: flags.sanitize,

@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod error;
 mod explain;
+mod listing;
 mod modules;
 mod options;
 mod output;

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use saccade_ir::Marks;
+
 /// All of this is part of the cache's key.
 #[derive(Clone, Debug, Default, Hash)]
 pub struct Options {
@@ -16,6 +18,7 @@ pub struct Options {
     pub strict_float: bool,
     pub cpu: Option<String>,
     pub timings: bool,
+    pub marks: Marks,
     pub tiny_blocks: bool,
     pub verify: bool,
     pub sanitize: bool,

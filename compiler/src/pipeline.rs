@@ -5,10 +5,11 @@ use std::thread;
 
 use saccade_elaborate::Request;
 use saccade_emit::Unit;
-use saccade_ir::{Program, Remarks, Settings, Stage};
+use saccade_ir::{Marks, Program, Remarks, Settings, Stage};
 use saccade_syntax::{Diagnostic, Sources};
 
 use crate::error::{Error, Result};
+use crate::listing::Listing;
 use crate::modules;
 use crate::session::Session;
 use crate::toolchain::CBuild;
@@ -97,7 +98,11 @@ fn front_end<T>(session: &mut Session, entry: fn(Request, &mut Sources) -> Diagn
 }
 
 pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<Unit> {
-    let units = saccade_emit::emit(program, &settings(session), most_units);
+    let mut units = saccade_emit::emit(program, &settings(session), most_units);
+    if session.options.marks == Marks::Profile {
+        let listing = Listing::of(&session.sources);
+        units[0].source += &saccade_emit::profile_table(program, |place| listing.line(place).unwrap_or_default());
+    }
     session.timings.lap("emit");
     units
 }
@@ -109,6 +114,7 @@ fn settings(session: &Session) -> Settings {
         checked: !options.unchecked,
         strict_float: options.strict_float,
         tiny_blocks: options.tiny_blocks,
+        marks: options.marks,
         target: session.processor.target(),
     }
 }

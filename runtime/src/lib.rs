@@ -8,6 +8,7 @@ mod heap;
 mod library;
 mod machine;
 mod pool;
+mod profile;
 pub mod program;
 mod sacarg;
 mod settings;

@@ -4,5 +4,6 @@ mod bad_input;
 mod cache;
 mod commands;
 mod externals;
+mod profile;
 mod project;
 mod sac2c;

@@ -27,6 +27,9 @@ pub struct Emitter<'a> {
     pub out: Definition,
     /// Of the statement being written.
     pub site: Site,
+    /// Of the innermost loop or call around it, for the profile.
+    pub work_site: Option<Site>,
+    pub in_innermost_loop: bool,
     name: String,
     indent: usize,
     labels: usize,
@@ -44,12 +47,15 @@ impl<'a> Emitter<'a> {
             spares: Vec::new(),
             out: Definition::default(),
             site: function.site,
+            work_site: None,
+            in_innermost_loop: false,
             name: text::function_name(program, id),
             indent: 0,
             labels: 0,
             outlined: Vec::new(),
         };
         put!(emitter, "{} {{", prototype(program, id));
+        emitter.mark_entry(true);
         // Any function but the entry may be called from a loop.
         emitter.out.has_loop = program.entry != Some(id);
         if recursive {
@@ -71,7 +77,8 @@ impl<'a> Emitter<'a> {
     pub fn line(&mut self, line: &str) {
         self.indent -= usize::from(line.starts_with('}'));
         self.out.code.extend(std::iter::repeat_n("    ", self.indent.min(20)));
-        self.out.code.extend([line, "\n"]);
+        let origin = self.origin();
+        self.out.code.extend([line, &origin, "\n"]);
         self.indent += usize::from(line.ends_with('{'));
     }
 
@@ -110,7 +117,10 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn statements(&mut self, region: &Region) {
-        region.statements.iter().for_each(|statement| self.statement(statement));
+        match self.settings.marks {
+            Marks::None => region.statements.iter().for_each(|statement| self.statement(statement)),
+            Marks::Profile | Marks::Origins => self.marked_statements(region),
+        }
     }
 
     pub fn statement(&mut self, statement: &Statement) {
@@ -194,6 +204,7 @@ impl<'a> Emitter<'a> {
         let outer = (std::mem::take(&mut self.out), std::mem::take(&mut self.indent), std::mem::take(&mut self.spares));
         self.out.needs.declarations.insert(record);
         put!(self, "{header} {{");
+        self.mark_entry(false);
         put!(self, "const struct {name} *env = shared;");
         for value in captured {
             let code = if frozen(self, value) { format!("{{NULL, env->{value}}}") } else { format!("env->{value}") };

@@ -4,6 +4,7 @@ mod arrays;
 mod control;
 mod externals;
 mod function;
+mod marks;
 mod scalars;
 mod spares;
 mod text;
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 use saccade_ir::{FunctionId, Program, Settings, recursive_functions};
 
 use crate::function::Emitter;
+pub use crate::marks::{ORIGIN, profile_table};
 
 /// One file for the C compiler.
 pub struct Unit {

@@ -31,6 +31,6 @@ pub use literal::Literal;
 pub use ops::*;
 pub use program::*;
 pub use rewrite::{Copier, Rewriter};
-pub use settings::{Remark, Remarks, Settings, Target};
+pub use settings::{Marks, Remark, Remarks, Settings, Target, Topic};
 pub use types::{Scalar, Type};
 pub use verify::{Stage, verify};

@@ -1,5 +1,6 @@
 //! Programs, functions and their tables.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -50,6 +51,10 @@ pub struct Place {
     pub file: Arc<str>,
     pub line: u32,
     pub column: u32,
+    /// In bytes.
+    pub length: u32,
+    /// The function, or global object, in whose text it lies.
+    pub function: Arc<str>,
     /// The library function called here, for the code that it expanded to.
     pub callee: Option<Arc<str>>,
 }
@@ -61,6 +66,8 @@ pub struct Program {
     pub entry: Option<FunctionId>,
     /// Indexed by [`Site`].
     pub sites: Vec<Place>,
+    /// The types that the user's array expressions were found to have, as SaC spells them.
+    pub array_types: BTreeSet<(Site, Arc<str>)>,
     pub linkage: Linkage,
 }
 

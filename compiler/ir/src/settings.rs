@@ -11,11 +11,30 @@ pub struct Settings {
     /// Shrink blocks and tiles, so that small tests cross their borders.
     pub tiny_blocks: bool,
     pub target: Target,
+    pub marks: Marks,
+}
+
+/// What the emitter adds to tie the C to the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Marks {
+    #[default]
+    None,
+    /// Counters, for a profile.
+    Profile,
+    /// A comment on each line that names its site.
+    Origins,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { optimise: true, checked: true, strict_float: false, tiny_blocks: false, target: Target::default() }
+        Self {
+            optimise: true,
+            checked: true,
+            strict_float: false,
+            tiny_blocks: false,
+            target: Target::default(),
+            marks: Marks::None,
+        }
     }
 }
 
@@ -36,7 +55,21 @@ impl Default for Target {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Remark {
     pub site: Site,
+    pub topic: Topic,
     pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    /// The text says why.
+    Stored,
+    Folded,
+    Fused,
+    /// Whether an array is written over another.
+    InPlace,
+    /// The schedule of a nest.
+    Loops,
+    Other,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,8 +77,12 @@ pub struct Remarks(Vec<Remark>);
 
 impl Remarks {
     pub fn add(&mut self, site: Site, text: impl Into<String>) {
+        self.add_about(Topic::Other, site, text);
+    }
+
+    pub fn add_about(&mut self, topic: Topic, site: Site, text: impl Into<String>) {
         if site != Site::CALLER {
-            self.0.push(Remark { site, text: text.into() });
+            self.0.push(Remark { site, topic, text: text.into() });
         }
     }
 

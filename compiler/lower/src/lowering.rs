@@ -41,11 +41,6 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 self.builder().assume(condition, true);
             }
             _ if self.interior.is_some() => self.interior_statement(statement),
-            Op::Check(check) => {
-                self.copy(statement);
-                let subject = check.message.split(" {}").next().unwrap_or_default();
-                self.remarks.add(statement.site, format!("checked at run time: {subject} ..."));
-            }
             _ => self.copy(statement),
         }
     }
@@ -145,7 +140,7 @@ impl<'a> Lowering<'a> {
         };
         // The check of a cell's shape may come after it, so the offer is taken only where the shape is certain.
         if self.offers.get(&result).is_some_and(|to| has_shape(&builder.extents(to.buffer)[to.prefix.len()..])) {
-            self.remarks.add(site, "built straight in the array that it is a cell of");
+            self.remarks.add_about(Topic::InPlace, site, "built straight in the array that it is a cell of");
             return Sink::Array(self.offers.remove(&result).expect("found above"));
         }
         let with = job.nest.with;
@@ -168,7 +163,11 @@ impl<'a> Lowering<'a> {
             rebound.push((old, new));
             self.copier.bind(old, own);
             job.reads_own_output = true;
-            self.remarks.add(site, "reuses the storage of an operand, if nothing else holds that");
+            self.remarks.add_about(
+                Topic::InPlace,
+                site,
+                "reuses the storage of an operand, if nothing else holds that",
+            );
             own
         });
         Sink::Array(Destination {
@@ -187,12 +186,12 @@ impl<'a> Lowering<'a> {
         let buffer = self.memory(Memory::Unique(base), ty);
         let site = job.nest.statement.site;
         if reads == Reads::Anywhere {
-            self.remarks.add(site, "updates a copy: it reads elements that it also writes");
+            self.remarks.add_about(Topic::InPlace, site, "updates a copy: it reads elements that it also writes");
         } else if earlier.is_none() {
             rebound.push((old, base));
             self.copier.bind(old, buffer);
             job.reads_own_output |= reads == Reads::OwnPart;
-            self.remarks.add(site, "updated in place, if nothing else holds the array");
+            self.remarks.add_about(Topic::InPlace, site, "updated in place, if nothing else holds the array");
         }
         Sink::Array(Destination { buffer, prefix: Vec::new() })
     }

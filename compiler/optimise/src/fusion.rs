@@ -35,7 +35,7 @@ pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
         let members = planner.statements(group).collect_vec();
         for member in &members {
             pass.replace(member.results[0], |pass, moved| {
-                pass.remarks.add(moved.site, "fused with a later with-loop over the same indices")
+                pass.remarks.add_about(Topic::Fused, moved.site, "fused with a later with-loop over the same indices")
             });
         }
         pass.replace(members[members.len() - 1].results[0], move |pass, _| build(pass, &members));

@@ -14,7 +14,7 @@ pub use small::Heap;
 
 use crate::error::{self, Site};
 use crate::statistics::Tally;
-use crate::{machine, settings, shared};
+use crate::{machine, profile, settings, shared};
 
 const ALIGNMENT: usize = 64;
 
@@ -80,7 +80,8 @@ impl Allocator {
 
     pub fn new(heap: &'static Heap, call: u64) -> Allocator {
         let heap = (!sac_has_address_sanitizer()).then_some(heap);
-        let plain_below = if heap.is_none() || settings::statistics() { 0 } else { small::MAX_BYTES as u64 + 1 };
+        let is_counted = settings::statistics() || profile::is_on();
+        let plain_below = if heap.is_none() || is_counted { 0 } else { small::MAX_BYTES as u64 + 1 };
         Allocator { heap, call, plain_below }
     }
 
@@ -189,6 +190,7 @@ extern "C" fn allocate_slowly(count: i64, element_size: i64, site: Site, tally: 
     let Some(bytes) = count.checked_mul(element_size).filter(|_| count >= 0) else {
         site.fail(format_args!("cannot allocate an array this large: its size overflows"))
     };
+    profile::count_allocation(bytes as usize);
     ALLOCATOR.get().allocate(bytes as usize, tally).unwrap_or_else(|| {
         site.fail(format_args!("out of memory: cannot allocate an array of {count} elements ({bytes} bytes)"))
     })

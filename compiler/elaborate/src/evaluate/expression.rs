@@ -23,7 +23,7 @@ impl<'e> Evaluator<'e> {
             Stmt::Assign { targets, value } => {
                 for (&slot, result) in targets.iter().zip(self.values(value)?) {
                     let result = self.fit_declaration(slot, result, value)?;
-                    self.frame.set(slot, result);
+                    self.assign(slot, result);
                 }
             }
             Stmt::If { condition, then, otherwise, joined } => {
@@ -97,7 +97,9 @@ impl<'e> Evaluator<'e> {
     pub(super) fn values(&mut self, expr: &'e Expr) -> Outcome<Vec<Val>> {
         match expr.kind {
             ExprKind::Literal(_) | ExprKind::Variable(_) => Ok(vec![self.value(expr)?]),
-            _ => self.at(expr.span, |this| this.nested(|this| this.compound(expr))),
+            _ => self.at(expr.span, |this| {
+                this.nested(|this| this.compound(expr)).inspect(|values| this.record_types(values))
+            }),
         }
     }
 

@@ -24,6 +24,7 @@ mod primitive;
 mod select;
 mod shape;
 mod specialise;
+mod spelling;
 mod structs;
 mod value;
 mod vector;
@@ -38,7 +39,7 @@ use saccade_syntax::{Diagnostic, Sources, Span};
 
 use crate::call_graph::CallGraph;
 use crate::declare::{Definitions, ObjectId};
-use crate::tree::{Routine, RoutineId, Slot, Tree};
+use crate::tree::{Routine, RoutineId, Slot, Source, Tree};
 use checks::{Outcome, Stop};
 use form::Form;
 use specialise::Specialisations;
@@ -90,11 +91,18 @@ struct Frame<'e> {
     routine: &'e Routine,
     variables: Vec<Option<Val>>,
     trail: Vec<(Slot, Option<Val>)>,
+    /// The variables by which to call extents.
+    names: FxHashMap<Value, Slot>,
 }
 
 impl<'e> Frame<'e> {
     fn new(routine: &'e Routine) -> Self {
-        Frame { routine, variables: vec![None; routine.variables.len()], trail: Vec::new() }
+        Frame {
+            routine,
+            variables: vec![None; routine.variables.len()],
+            trail: Vec::new(),
+            names: FxHashMap::default(),
+        }
     }
 
     fn get(&self, slots: &[Slot]) -> Vec<Option<Val>> {
@@ -178,10 +186,16 @@ impl<'e> Evaluator<'e> {
         self.b.site = *self.sites.entry((span, callee)).or_insert_with(|| {
             let location = self.sources.locate(span);
             let (line, column) = (location.line as u32, location.column as u32);
+            let function = match self.frame.routine.source {
+                Source::Function(function, _) => self.definitions.function(function).name(),
+                Source::Object(_) => "objdef",
+            };
             self.program.sites.push(ir::Place {
                 file: location.file.into(),
                 line,
                 column,
+                length: span.end - span.start,
+                function: function.into(),
                 callee: callee.map(Into::into),
             });
             Site(self.program.sites.len() as u32 - 1)

@@ -106,14 +106,14 @@ impl<'e> Evaluator<'e> {
     /// Sets the parameters and the patterns' names in the present frame.
     pub(super) fn bind_parameters(&mut self, function: &Function, arguments: &[Val], bindings: &Bindings) {
         let routine = self.frame.routine;
-        routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| self.frame.set(slot, argument.clone()));
+        routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| self.assign(slot, argument.clone()));
         for ((name, &slot), binding) in function.signature.names.iter().zip(&routine.pattern_names).zip(bindings) {
             let value = match binding {
                 Some(Vector::Known(number)) if !name.is_shape => self.int_of(number[0]),
                 Some(shape) => Val::Array(self.vector_array(shape)),
                 None => continue,
             };
-            self.frame.set(slot, value);
+            self.assign(slot, value);
         }
     }
 

@@ -9,7 +9,7 @@ mod steps;
 
 pub(crate) use nest::fits_lanes;
 pub use nest::{Nest, Setting};
-use saccade_ir::Remarks;
+use saccade_ir::{Remarks, Topic};
 pub use steps::{Blocking, Plan, Step};
 
 /// Applies those of the cost model's steps that are legal.
@@ -23,7 +23,7 @@ pub(crate) fn plan(nest: &Nest, mut remarks: Option<&mut Remarks>) -> Plan {
             }
             Err(reason) => format!("not {}: {reason}", step.participle()),
         };
-        remarks.iter_mut().for_each(|remarks| remarks.add(nest.statement.site, remark.clone()));
+        remarks.iter_mut().for_each(|remarks| remarks.add_about(Topic::Loops, nest.statement.site, remark.clone()));
     }
     plan
 }

@@ -31,10 +31,7 @@ pub fn fold(function: &mut Function, context: &mut Context) -> bool {
     let mut pass = Pass::new(function, context.settings, &[]);
     for (statement, kept) in plan.folded {
         if !kept && matches!(statement.op, Op::With(_)) {
-            pass.remarks.add(
-                statement.site,
-                format!("{}: folded into its readers, never stored", describe(statement, pass.values)),
-            );
+            pass.remarks.add_about(Topic::Folded, statement.site, "folded into its readers, never stored");
         }
         pass.defer(statement, kept);
     }
@@ -45,17 +42,9 @@ pub fn fold(function: &mut Function, context: &mut Context) -> bool {
 /// Says why each array that is left is stored.
 pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
     for (statement, reason) in Planner::run(function).stored {
-        context.remarks.add(statement.site, format!("{}: stored, as {reason}", describe(statement, &function.values)));
+        context.remarks.add_about(Topic::Stored, statement.site, reason);
     }
     false
-}
-
-/// The type of the statement's first array; an extent that is known only at run time shows as a dot.
-fn describe(statement: &Statement, values: &Values) -> String {
-    let array = statement.results[0];
-    let extents =
-        values.extents(array).iter().map(|&extent| values.as_integer(extent).map_or(".".to_owned(), |n| n.to_string()));
-    format!("{}[{}]", values.element(array).source_name(), extents.format(","))
 }
 
 struct Planner<'a> {

@@ -1,0 +1,85 @@
+//! Spells the types of the user's array expressions with the user's names, as in `double[m-2,n]`.
+
+use itertools::Itertools;
+use saccade_ir::{BinaryOp, Expr, UnaryOp, Value};
+
+use super::Evaluator;
+use super::value::Val;
+use crate::declare::Elem;
+use crate::tree::Slot;
+
+/// An extent whose formula is deeper or longer than this is shown as a dot.
+const DEEPEST: usize = 5;
+const LONGEST: usize = 24;
+
+impl Evaluator<'_> {
+    /// Sets a variable. The first `int` variable to hold a value gives it its name.
+    pub(super) fn assign(&mut self, slot: Slot, value: Val) {
+        if value.elem() == Elem::INT && value.rank() == Some(0) && !self.in_library() {
+            let named = self.unconverted(value.as_scalar());
+            self.frame.names.entry(named).or_insert(slot);
+        }
+        self.frame.set(slot, value);
+    }
+
+    /// Records the types of those of an expression's values that are arrays.
+    pub(super) fn record_types(&mut self, values: &[Val]) {
+        if self.in_library() || self.unit.lenient {
+            return;
+        }
+        for value in values {
+            let shape = match value {
+                Val::Array(array) if !array.extents.is_empty() => {
+                    let spell = |&extent: &Value| self.spell(extent, DEEPEST).unwrap_or_else(|| ".".to_owned());
+                    array.extents.iter().map(spell).join(",")
+                }
+                Val::Unranked { .. } => "*".to_owned(),
+                Val::Array(_) | Val::Record(..) => continue,
+            };
+            let text = format!("{}[{shape}]", self.definitions.type_name(value.elem()));
+            self.program.array_types.insert((self.b.site, text.into()));
+        }
+    }
+
+    fn unconverted(&self, value: Value) -> Value {
+        match self.b.definition(value) {
+            Some(&(Expr::Convert(_, inner) | Expr::Unary(UnaryOp::Wrap, inner)))
+                if !self.b.element(inner).is_real() =>
+            {
+                self.unconverted(inner)
+            }
+            _ => value,
+        }
+    }
+
+    fn spell(&self, value: Value, depth: usize) -> Option<String> {
+        let value = self.unconverted(value);
+        if let Some(number) = self.b.as_integer(value) {
+            return Some(number.to_string());
+        }
+        if let Some(slot) = self.frame.names.get(&value) {
+            return Some(self.frame.routine.variables[slot.index()].name.clone());
+        }
+        let depth = depth.checked_sub(1)?;
+        let operand = |value| {
+            self.spell(value, depth).map(|text| if text.contains(['+', '-', '/']) { format!("({text})") } else { text })
+        };
+        let text = match *self.b.definition(value)? {
+            Expr::Affine(ref form) if form.terms.len() <= DEEPEST => {
+                let mut is_whole = true;
+                let text = form.render(|atom| {
+                    let text = self.spell(atom, depth);
+                    is_whole &= text.is_some();
+                    text.unwrap_or_default()
+                });
+                is_whole.then(|| text.replace(' ', ""))?
+            }
+            Expr::Binary(BinaryOp::Mul, a, b) => format!("{}*{}", operand(a)?, operand(b)?),
+            Expr::Binary(BinaryOp::Div, a, b) => format!("({}/{})", operand(a)?, operand(b)?),
+            Expr::Binary(BinaryOp::Min, a, b) => format!("min({},{})", self.spell(a, depth)?, self.spell(b, depth)?),
+            Expr::Binary(BinaryOp::Max, a, b) => format!("max({},{})", self.spell(a, depth)?, self.spell(b, depth)?),
+            _ => return None,
+        };
+        (text.len() <= LONGEST).then_some(text)
+    }
+}

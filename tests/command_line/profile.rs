@@ -1,0 +1,45 @@
+use crate::project::{Expect, Project};
+
+const PROGRAM: &str = "\
+use Array: all;
+use StdIO: all;
+int fib(int n) {
+    return n < 2 ? n : fib(n - 1) + fib(n - 2);
+}
+noinline int[.] ramp(int n) {
+    return iota(n);
+}
+int main() {
+    n = String::toi(CommandLine::argv(1));
+    a = { [i] -> fib(10 + i % 2) + ramp(100 + i % 2)[i % 100] | [i] < [n] };
+    printf(\"%d\\n\", sum(a));
+    return 0;
+}
+";
+
+#[test]
+fn counts_are_exact_under_threads_and_recursion() {
+    let project = Project::new();
+    project.write("main.sac", PROGRAM);
+    for threads in ["1", "4"] {
+        let mut run = project.saccade("run --profile main.sac 1000");
+        run.env("SAC_PARALLEL", threads).env("SACCADE_EAGER", "1").env("SACCADE_PROFILE", "rows").prints("121500\n");
+        let rows = project.read("rows");
+        let counts: Vec<_> = rows.lines().map(|row| row.split_once('\t').unwrap().1).collect();
+        assert!(counts.contains(&"232000\t0\tfib\t3\tmain.sac"), "{rows}");
+        assert!(counts.contains(&"1000\t402000\tramp\t7\tmain.sac"), "{rows}");
+    }
+    let (output, tables) = project.saccade("run --profile main.sac 1000").exits(0);
+    assert_eq!(output, "121500\n");
+    assert!(
+        tables.contains("1000    402.0 kB  ramp\n") && tables.contains("main.sac:7   return iota(n);\n"),
+        "{tables}"
+    );
+}
+
+#[test]
+fn without_the_flag_nothing_is_counted() {
+    let project = Project::new();
+    project.write("main.sac", PROGRAM);
+    assert!(!project.saccade("build main.sac --emit c").exits(0).0.to_lowercase().contains("profile"));
+}
