@@ -9,7 +9,9 @@ mod lowering;
 mod nest;
 mod ownership;
 mod reuse;
+mod row_tiles;
 pub mod schedule;
+mod time_tiles;
 mod work;
 
 use rayon::prelude::*;

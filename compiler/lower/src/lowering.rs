@@ -6,13 +6,39 @@ use saccade_ir::*;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::reuse::{self, Reads};
+use crate::row_tiles::{Link, find_chains};
 use crate::schedule::{self, Nest, Setting};
+use crate::time_tiles::Stencil;
 
 /// Where an array is written: the part of `buffer` at `prefix`.
 #[derive(Clone)]
 pub struct Destination {
     pub buffer: Value,
     pub prefix: Vec<Value>,
+    /// The buffer holds only some rows, from this one on.
+    pub first_row: Option<Value>,
+}
+
+impl Destination {
+    pub fn whole(buffer: Value) -> Self {
+        Self { buffer, prefix: Vec::new(), first_row: None }
+    }
+
+    /// Where the part at `index` goes.
+    pub fn at(&self, builder: &mut Builder, index: &[Value]) -> Self {
+        let mut prefix = [&self.prefix, index].concat();
+        if let Some(first_row) = self.first_row {
+            prefix[0] = builder.sub(prefix[0], first_row);
+        }
+        Self { buffer: self.buffer, prefix, first_row: None }
+    }
+}
+
+/// Where a selection reads instead: in an array that holds the rows from `first_row` on, or only the one it wants.
+#[derive(Clone, Copy)]
+pub struct Redirect {
+    pub array: Value,
+    pub first_row: Option<Value>,
 }
 
 pub struct Lowering<'a> {
@@ -24,6 +50,9 @@ pub struct Lowering<'a> {
     pub interior: Option<Interior>,
     /// Places in their parents that cells are offered; a with-loop that takes one removes it.
     pub offers: FxHashMap<Value, Destination>,
+    /// By the selection's result.
+    pub redirects: FxHashMap<Value, Redirect>,
+    chains: FxHashMap<Value, Vec<Link<'a>>>,
     /// For each with-loop's first result, the arrays that are not used after it.
     dying: FxHashMap<Value, Vec<Value>>,
 }
@@ -35,7 +64,26 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         match &statement.op {
-            Op::With(with) => self.with_loop(statement, with),
+            Op::With(with) => match statement.results.first().and_then(|first| self.chains.get(first)).cloned() {
+                Some(chain) if Self::is_last_link(&chain, statement) => self.chain(&chain),
+                Some(_) => {}
+                None => self.with_loop(statement, with),
+            },
+            Op::For { body, .. } if self.settings.optimise && self.setting == Setting::Outermost => {
+                match Stencil::find(body, self.source()) {
+                    Some(stencil) => self.time_loop(statement, &stencil),
+                    None => self.copy(statement),
+                }
+            }
+            Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
+                if self.redirects.contains_key(&statement.results[0]) =>
+            {
+                let (Redirect { array, first_row }, mut index) =
+                    (self.redirects[&statement.results[0]], self.copier.values(subscripts));
+                index[0] = self.builder().sub(index[0], first_row.unwrap_or(index[0]));
+                let part = self.builder().sel(array, &index);
+                self.copier.bind(statement.results[0], part);
+            }
             Op::Check(check) if !self.settings.checked => {
                 let condition = self.copier.value(check.condition);
                 self.builder().assume(condition, true);
@@ -55,6 +103,8 @@ impl<'a> Lowering<'a> {
             setting: Setting::Outermost,
             interior: None,
             offers: FxHashMap::default(),
+            redirects: FxHashMap::default(),
+            chains: if settings.optimise { find_chains(function) } else { FxHashMap::default() },
             dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
         }
     }
@@ -90,7 +140,21 @@ impl<'a> Lowering<'a> {
         builder.push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
     }
 
-    fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
+    /// Builds some rows of a with-loop that has one fresh output.
+    pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Destination) {
+        let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
+        let plan = schedule::plan(&nest, None);
+        let mut axes = self.copier.axes(&with.axes);
+        let all_rows = std::mem::replace(&mut axes[0], rows);
+        let job = Job { nest: &nest, plan: &plan, axes, sinks: vec![Sink::Array(to)], reads_own_output: false };
+        let builder = self.builder();
+        builder.assume_within(rows.lower, all_rows);
+        builder.assume_non_negative(builder.affine(all_rows.upper) - builder.affine(rows.upper));
+        let inhabited = builder.is_inhabited(&job.axes);
+        self.choose(inhabited, |this, runs| if runs { this.run(&job, Vec::new()) } else { Vec::new() });
+    }
+
+    pub fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let plan = schedule::plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
         let axes = self.copier.axes(&with.axes);
@@ -170,10 +234,7 @@ impl<'a> Lowering<'a> {
             );
             own
         });
-        Sink::Array(Destination {
-            buffer: self.memory(Memory::Allocate { reuse, scratch: false }, ty),
-            prefix: Vec::new(),
-        })
+        Sink::Array(Destination::whole(self.memory(Memory::Allocate { reuse, scratch: false }, ty)))
     }
 
     /// If the body goes on reading the old array, that stays alive and `Unique` copies it.
@@ -193,6 +254,6 @@ impl<'a> Lowering<'a> {
             job.reads_own_output |= reads == Reads::OwnPart;
             self.remarks.add_about(Topic::InPlace, site, "updated in place, if nothing else holds the array");
         }
-        Sink::Array(Destination { buffer, prefix: Vec::new() })
+        Sink::Array(Destination::whole(buffer))
     }
 }

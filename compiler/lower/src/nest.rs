@@ -180,7 +180,6 @@ impl<'a> Lowering<'a> {
 
     fn round(&mut self, job: &Job<'_, 'a>, index: &[Value], stores: &mut Vec<(Destination, Value)>) -> Vec<Value> {
         let body = &job.nest.with.body;
-        let place = |to: &Destination| Destination { buffer: to.buffer, prefix: [&to.prefix, index].concat() };
         let mut offered = Vec::new();
         for (sink, &cell) in job.sinks.iter().zip(&body.results) {
             if let Sink::Array(to) = sink
@@ -189,7 +188,8 @@ impl<'a> Lowering<'a> {
                 && self.source().ty(cell).is_counted()
                 && is_made_only_to_be_given(cell, body)
             {
-                self.offers.insert(cell, place(to));
+                let place = to.at(self.builder(), index);
+                self.offers.insert(cell, place);
                 offered.push(cell);
             }
         }
@@ -200,7 +200,7 @@ impl<'a> Lowering<'a> {
         for ((sink, cell), value) in job.sinks.iter().zip(&body.results).zip(results) {
             match sink {
                 Sink::Array(_) if offered.contains(cell) && self.offers.remove(cell).is_none() => {}
-                Sink::Array(to) => stores.push((place(to), value)),
+                Sink::Array(to) => stores.push((to.at(self.builder(), index), value)),
                 Sink::Fold(_) | Sink::Combine => elements.push(value),
             }
         }

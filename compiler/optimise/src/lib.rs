@@ -3,6 +3,7 @@
 mod accesses;
 mod array_folds;
 mod collapse;
+mod copies;
 mod counted_loops;
 mod folding;
 mod fusion;
@@ -15,6 +16,7 @@ mod reachable;
 mod reductions;
 mod scalarise;
 mod timeline;
+mod transposed_copy;
 mod views;
 mod whole_updates;
 
@@ -29,6 +31,7 @@ const MOST_ROUNDS: usize = 12;
 /// Rules that reshape loops. They are tried on each statement in this order.
 const LOOP_RULES: &[Rule] = &[
     counted_loops::count,
+    copies::drop_copy,
     whole_updates::rebuild,
     nested_folds::merge,
     scalarise::scalarise,
@@ -67,6 +70,7 @@ pub fn optimise(
         }
     }
     runner.run("hoist", hoisting::hoist, &all);
+    runner.run("transpose", transposed_copy::keep_copies, &all);
     runner.run("fuse", fusion::fuse, &all);
     runner.run("views", views::detach, &all);
     runner.run("collapse", collapse::collapse, &all);

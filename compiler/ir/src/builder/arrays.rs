@@ -53,6 +53,9 @@ impl Builder {
             return array;
         }
         let index: Vec<_> = index.iter().map(|&index| self.from_affine(self.affine(index))).collect();
+        if let Some((flat, index)) = self.rejoin(array, &index) {
+            return self.sel(flat, &index);
+        }
         let ty = Type::of_shape(self.element(array), self.extents(array)[index.len()..].to_vec());
         match (self.definition(array), self.static_part(array, &index)) {
             (Some(Expr::Pack(elements)), Some(part)) => self.pack_as(ty, elements[part].to_vec()),
@@ -67,6 +70,25 @@ impl Builder {
             _ if ty.is_counted() => self.share(Expr::Slice(array, index), ty, Mobility::Fixed),
             _ => self.share(Expr::Sel(array, index), ty, Mobility::OutOfEnteredLoops),
         }
+    }
+
+    /// `a[x / n, x % n]`, for rows of length `n`, is `flat[x]`.
+    fn rejoin(&mut self, array: Value, index: &[Value]) -> Option<(Value, Vec<Value>)> {
+        let (leading, &[row, column]) = index.split_last_chunk()?;
+        let (&Expr::Binary(BinaryOp::Div, x, n), &Expr::Binary(BinaryOp::Mod, y, m)) =
+            (self.definition(row)?, self.definition(column)?)
+        else {
+            return None;
+        };
+        let mut extents = self.extents(array).to_vec();
+        if (x, n) != (y, m) || !self.proves_equal(n, extents[index.len() - 1]) || !self.proves(&self.affine(x)) {
+            return None;
+        }
+        let length = extents.remove(index.len() - 1);
+        extents[leading.len()] = self.mul(extents[leading.len()], length);
+        let ty = Type::Array(self.element(array), extents);
+        let source = if let Some(&Expr::Reshape(source)) = self.definition(array) { source } else { array };
+        Some((self.share(Expr::Reshape(source), ty, Mobility::Anywhere), [leading, &[x]].concat()))
     }
 
     /// Where the part at `index` lies among the elements, if all is static and in range.

@@ -69,13 +69,13 @@ impl<'a> Lowering<'a> {
             (0..product.width).step_by(CACHE_LINE / product.contraction.element.bytes()).chain([product.width - 1]);
         for (row, lane) in rows.iter().cartesian_product(lanes) {
             let last = self.builder().plus(column.part.lower, lane);
-            let place = product.total_at(&product.index(row, column, last));
+            let place = product.total_at(self.builder(), &product.index(row, column, last));
             self.builder().push(Op::Memory(Memory::Prefetch(product.totals.buffer, place)), Vec::new());
         }
     }
 
     fn add_to_total(&mut self, product: &Product<'_, 'a>, index: &[Value], is_first: Value, part: Value) {
-        let (op, place) = (product.contraction.op, product.total_at(index));
+        let (op, place) = (product.contraction.op, product.total_at(self.builder(), index));
         let total = self.choose(is_first, |this, is_first| {
             let earlier = if is_first { product.start } else { Some(this.load(product.totals.buffer, place.clone())) };
             vec![earlier.map_or(part, |earlier| this.builder().binary(op, earlier, part))]

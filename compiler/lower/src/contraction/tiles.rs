@@ -69,8 +69,8 @@ impl Product<'_, '_> {
         axes.zip(values).sorted_by_key(|pair| pair.0).map(|pair| pair.1).collect()
     }
 
-    pub fn total_at(&self, index: &[Value]) -> Vec<Value> {
-        [&self.totals.prefix, index].concat()
+    pub fn total_at(&self, builder: &mut Builder, index: &[Value]) -> Vec<Value> {
+        self.totals.at(builder, index).prefix
     }
 }
 
@@ -115,8 +115,12 @@ impl<'a> Lowering<'a> {
                 to.clone()
             }
             _ => {
-                let extents = job.axes.iter().map(|axis| axis.upper).collect();
-                Destination { buffer: self.scratch(contraction.element, extents), prefix: Vec::new() }
+                let mut extents = job.axes.iter().map(|axis| axis.upper).collect_vec();
+                extents[0] = volume(self.builder(), &job.axes[..1]);
+                Destination {
+                    first_row: Some(job.axes[0].lower),
+                    ..Destination::whole(self.scratch(contraction.element, extents))
+                }
             }
         };
         let start =
@@ -282,7 +286,8 @@ impl<'a> Lowering<'a> {
                     this.statement(statement);
                     continue;
                 }
-                let mut total = this.load(product.totals.buffer, product.total_at(&index));
+                let place = product.total_at(this.builder(), &index);
+                let mut total = this.load(product.totals.buffer, place);
                 if product.start.is_none() {
                     let start = this.copier.value(contraction.start);
                     total = this.builder().binary(contraction.op, start, total);
@@ -291,7 +296,8 @@ impl<'a> Lowering<'a> {
             }
             for (sink, result) in job.sinks.iter().zip(this.copier.values(&body.results)) {
                 let Sink::Array(to) = sink else { unreachable!("a contraction gives arrays") };
-                this.store(to.buffer, [&to.prefix[..], &index].concat(), result);
+                let to = to.at(this.builder(), &index);
+                this.store(to.buffer, to.prefix, result);
             }
             Vec::new()
         };
