@@ -7,7 +7,7 @@ use saccade_syntax::{Diagnostic, Span, error};
 use super::Primitive;
 use super::overloads::{Query, accepts, gives, takes};
 use super::routine::{Body, Typed};
-use crate::declare::{Definitions, Elem, Function, Symbol};
+use crate::declare::{Definitions, Elem, Function, STRING, Symbol};
 use crate::hints::counted;
 use crate::tree::{Call, Expr, ExprKind, OverloadsId, Use};
 
@@ -224,7 +224,7 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     fn call_hint(&self, callee: Callee, elems: &[Elem], results: usize) -> Option<String> {
-        let is_portable = |elem: &Elem| matches!(*elem, Elem::Base(_) | crate::declare::STRING);
+        let is_portable = |elem: &Elem| matches!(*elem, Elem::Base(_) | STRING);
         let has_instance = |library: &Definitions, module| {
             library.provided(module, callee.text).into_iter().any(|symbol| {
                 let Symbol::Function(id) = symbol else { return false };

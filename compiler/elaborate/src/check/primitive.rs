@@ -6,7 +6,7 @@ use saccade_syntax::ast::{self, BaseType, Literal, TypeBound};
 use saccade_syntax::{Span, error};
 
 use super::routine::{Body, Typed};
-use crate::declare::Elem;
+use crate::declare::{Elem, STRING};
 use crate::hints::counted;
 use crate::tree::{Expr, ExprKind};
 
@@ -261,7 +261,7 @@ impl<'a> Body<'_, '_, 'a> {
         let condition = Box::new(self.condition(condition));
         let values = values.iter().map(|value| self.value(value)).collect_vec();
         for value in values.iter().filter(|value| value.elem != Elem::Unknown) {
-            if !value.elem.satisfies(TypeBound::Base) && value.elem != crate::declare::STRING {
+            if !value.elem.satisfies(TypeBound::Base) && value.elem != STRING {
                 self.report(error(
                     "a message can show scalars, strings and `int` vectors",
                     value.expr.span,

@@ -12,6 +12,10 @@ use super::routine::{Body, Typed};
 use crate::declare::Elem;
 use crate::hints::counted;
 use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt};
+use crate::visit::Node;
+
+/// The statements after an exit nest within its test. Past this depth each stretch gets a test of its own.
+const DEEPEST_GUARDS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Exits<'a> {
@@ -21,6 +25,8 @@ pub(super) struct Exits<'a> {
     /// How many exits so far leave the present statement, and how many of all exits are returns.
     count: usize,
     returns: usize,
+    /// How many sequences of statements are open.
+    nesting: usize,
     /// Those of the present partition, or of the function outside any.
     pub loops: Vec<OpenLoop<'a>>,
 }
@@ -93,23 +99,36 @@ impl<'a> Body<'_, '_, 'a> {
 
     /// `waiting` has the next statement last.
     fn sequence(&mut self, mut waiting: Vec<&'a ast::Stmt>) -> Vec<Stmt> {
-        let mut out = Vec::new();
-        while let Some(statement) = waiting.pop() {
-            let exits = self.exits.count;
-            if let StmtKind::If { condition, then, otherwise } = &statement.kind {
-                // What follows an arm that exits belongs to the other arm, and then needs no flag.
-                let mut rest = |joins: bool| if joins { mem::take(&mut waiting) } else { Vec::new() };
-                let mut arms = [rest(always_exits(otherwise) && !always_exits(then)), rest(always_exits(then))];
-                arms[0].extend(then.iter().rev());
-                arms[1].extend(otherwise.iter().rev());
-                out.push(self.branch(condition, arms));
-            } else {
+        self.exits.nesting += 1;
+        let mut out = self.until_exit(&mut waiting);
+        while let Some(next) = waiting.last() {
+            let leaving = self.leaving();
+            out.push(self.unless(leaving, next.span, |body| match body.exits.nesting < DEEPEST_GUARDS {
+                true => body.sequence(mem::take(&mut waiting)),
+                false => body.until_exit(&mut waiting),
+            }));
+        }
+        self.exits.nesting -= 1;
+        out
+    }
+
+    /// Takes the waiting statements up to the first that may exit.
+    fn until_exit(&mut self, waiting: &mut Vec<&'a ast::Stmt>) -> Vec<Stmt> {
+        let (exits, mut out) = (self.exits.count, Vec::new());
+        while self.exits.count == exits
+            && let Some(statement) = waiting.pop()
+        {
+            let StmtKind::If { condition, then, otherwise } = &statement.kind else {
                 self.statement(statement, &mut out);
-            }
-            if self.exits.count != exits && !waiting.is_empty() {
-                let leaving = self.leaving();
-                out.push(self.unless(leaving, statement.span, |body| body.sequence(mem::take(&mut waiting))));
-            }
+                continue;
+            };
+            // What follows an arm that exits belongs to the other arm, and then needs no flag.
+            let nests = self.exits.nesting < DEEPEST_GUARDS;
+            let mut rest = |joins: bool| if joins && nests { mem::take(waiting) } else { Vec::new() };
+            let mut arms = [rest(always_exits(otherwise) && !always_exits(then)), rest(always_exits(then))];
+            arms[0].extend(then.iter().rev());
+            arms[1].extend(otherwise.iter().rev());
+            out.push(self.branch(condition, arms));
         }
         out
     }
@@ -275,8 +294,8 @@ impl<'a> Body<'_, '_, 'a> {
     /// The unique variables of a condition, which it can only be passing by reference.
     fn rebound_by(&self, condition: &ast::Expr) -> Vec<Slot> {
         let mut slots = Vec::new();
-        crate::visit::Node::Expr(condition).walk(&mut |node| {
-            if let crate::visit::Node::Expr(ast::Expr { kind: ast::ExprKind::Variable(name), .. }) = node
+        Node::Expr(condition).walk(&mut |node| {
+            if let Node::Expr(ast::Expr { kind: ast::ExprKind::Variable(name), .. }) = node
                 && let Some(State::Bound(binding)) = self.environment.get(&name.ident.text)
                 && self.definitions.is_unique(self.elem_of(binding.slot))
             {

@@ -10,7 +10,7 @@ use super::control::Repetition;
 use super::primitive::same_shape_operands;
 use super::value::{Val, scalar_type};
 use super::vector::Vector;
-use crate::declare::{Elem, STRING};
+use crate::declare::{Elem, STRING, Shape};
 use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt};
 
 impl<'e> Evaluator<'e> {
@@ -43,7 +43,7 @@ impl<'e> Evaluator<'e> {
 
     fn fit_declaration(&mut self, slot: Slot, value: Val, source: &Expr) -> Outcome<Val> {
         let variable = &self.frame.routine.variables[slot.index()];
-        if variable.declared == crate::declare::Shape::Any {
+        if variable.declared == Shape::Any {
             return Ok(value);
         }
         let (definitions, name, declared) = (self.definitions, &variable.name, &variable.declared);

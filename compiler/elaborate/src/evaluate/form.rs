@@ -8,6 +8,7 @@ use saccade_ir::{Builder, Scalar, Type, Value};
 
 use super::Evaluator;
 use super::value::{Array, Part, SMALL, Val, count, leaf_type};
+use super::vector::Vector;
 use crate::declare::{Elem, Leaf, Plain, Shape, TypeKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -207,7 +208,7 @@ impl Evaluator<'_> {
             (Form::Unranked(elem), _) => {
                 let shape = match value {
                     Val::Unranked { shape, .. } => shape.clone(),
-                    _ => self.vector_array(&super::vector::Vector::Known(value.stored().extents.clone())),
+                    _ => self.vector_array(&Vector::Known(value.stored().extents.clone())),
                 };
                 let flat = self.flatten_array(value.stored());
                 self.flatten(&Form::vector(Elem::INT), Some(&Val::Array(shape)), shared, retype, out);

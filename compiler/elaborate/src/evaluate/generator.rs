@@ -1,13 +1,13 @@
 //! The index sets of partitions.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use saccade_ir::{Axis, BinaryOp, Builder, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
 use super::value::Val;
 use super::vector::Vector;
-use crate::tree::Partition;
+use crate::tree::{Partition, Slot};
 
 /// A partition's vectors as they are written.
 pub(super) struct Bounds<'e> {
@@ -195,13 +195,11 @@ impl<'e> Evaluator<'e> {
         if !self.is_zeros(&generator.lower) {
             index = self.zip([&index, &generator.lower], |b, [offset, lower]| b.add(offset, lower));
         }
-        for (&index, (&lower, &upper)) in index
-            .known()
-            .into_iter()
-            .flatten()
-            .zip(generator.lower.known().into_iter().flatten().zip(generator.upper.known().into_iter().flatten()))
+        if let [Some(index), Some(lower), Some(upper)] = [&index, &generator.lower, &generator.upper].map(Vector::known)
         {
-            self.b.assume_within(index, Axis { lower, upper });
+            for (&index, &lower, &upper) in izip!(index, lower, upper) {
+                self.b.assume_within(index, Axis { lower, upper });
+            }
         }
         index
     }
@@ -211,7 +209,7 @@ impl<'e> Evaluator<'e> {
         &mut self,
         partition: &'e Partition,
         index: &Vector,
-        objects: &[(crate::tree::Slot, Val)],
+        objects: &[(Slot, Val)],
     ) -> Outcome<Vec<Val>> {
         self.scoped(|this| {
             objects.iter().for_each(|(slot, object)| this.frame.set(*slot, object.clone()));

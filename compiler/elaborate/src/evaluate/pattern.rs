@@ -7,7 +7,7 @@ use super::Evaluator;
 use super::checks::{Outcome, Shown, quoted};
 use super::value::Val;
 use super::vector::Vector;
-use crate::declare::{Feature, Function, Pattern, Term, describe_type};
+use crate::declare::{Elem, Feature, Function, Pattern, Shape, Term, describe_type};
 use crate::tree::Expr;
 
 /// The value of each name of a signature's patterns. A number is a vector of one entry.
@@ -133,7 +133,7 @@ impl<'e> Evaluator<'e> {
             let parameters = function.syntax.signature.parameters.iter().zip(&self.frame.routine.parameters);
             let scalars = parameters.filter_map(|(parameter, slot)| {
                 let value = self.frame.variables[slot.index()].as_ref()?;
-                let is_shown = value.rank() == Some(0) && matches!(value.elem(), crate::declare::Elem::Base(_));
+                let is_shown = value.rank() == Some(0) && matches!(value.elem(), Elem::Base(_));
                 is_shown.then(|| (&*parameter.name.text, Shown::Scalar(value.as_scalar())))
             });
             let names = function
@@ -174,7 +174,7 @@ impl<'e> Evaluator<'e> {
 
     /// The shape that a pattern describes, if the names bound so far decide it.
     pub(super) fn shape_of_pattern(&mut self, pattern: &Pattern, bindings: &Bindings) -> Option<Vector> {
-        if let crate::declare::Shape::Exact(extents) = &pattern.plain {
+        if let Shape::Exact(extents) = &pattern.plain {
             return Some(Vector::Known(self.indices(extents)));
         }
         let mut shape = Vector::Known(Vec::new());

@@ -5,7 +5,7 @@ use saccade_ir::{BinaryOp, Interval, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
-use super::value::{Array, Part, Val};
+use super::value::{Array, Part, Val, count};
 use super::vector::Vector;
 use crate::declare::{Elem, Shape};
 
@@ -185,7 +185,7 @@ impl Evaluator<'_> {
             return self.b.product(extents);
         };
         if let Some(shape) = self.literals(extents) {
-            return self.b.index(super::value::count(&shape).min(1 << 62));
+            return self.b.index(count(&shape).min(1 << 62));
         }
         let (front, [one, ceiling]) = (self.checked_product(front), [1, 1 << 62].map(|number| self.b.index(number)));
         let divisor = self.b.max(last, one);

@@ -13,7 +13,7 @@ use super::checks::{Failure, Outcome, Stop, quoted, survive};
 use super::form::{Extent, Form};
 use super::value::{Val, count};
 use super::{Evaluator, Unit};
-use crate::declare::Elem;
+use crate::declare::{Elem, Plain, Shape};
 use crate::tree::RoutineId;
 
 /// An argument's static shape is kept if it has at most this many elements, and any extent that is at most the next.
@@ -154,14 +154,12 @@ impl Evaluator<'_> {
         let mut forms = Vec::new();
         for (argument, pattern) in arguments.iter().zip(&self.function_of(routine).signature.parameters) {
             if detail == Detail::Declared {
-                forms
-                    .push(self.form_of(&crate::declare::Plain { elem: argument.elem(), shape: pattern.plain.clone() }));
+                forms.push(self.form_of(&Plain { elem: argument.elem(), shape: pattern.plain.clone() }));
                 continue;
             }
             let depth = (detail == Detail::Shapes).then_some(usize::MAX);
             let mut form = self.describe(argument, &mut shared, depth);
-            let is_exact =
-                matches!(pattern.plain, crate::declare::Shape::Exact(_)) && !matches!(form, Form::Record(..));
+            let is_exact = matches!(pattern.plain, Shape::Exact(_)) && !matches!(form, Form::Record(..));
             form.for_each_array(&mut |elem, extents, is_stored| {
                 *is_stored = false;
                 let fixed =

@@ -1,6 +1,6 @@
 //! Programs that would take exponential time or space without a budget.
 
-use saccade_ir::Program;
+use saccade_ir::{Program, Region};
 
 use crate::{elaborate_files, program};
 
@@ -35,6 +35,15 @@ fn nested_small_with_loops_are_not_all_unrolled() {
     let wrap = |inner: String, k| format!("with {{ ([0] <= [i{k}] < [3]) : i{k} * {inner}; }} : fold(+, n)");
     let nest = (0..20).fold("n".to_owned(), wrap);
     assert!(size(&program(&format!("int main() {{ n = unknown(); return {nest}; }}"))) < 5000);
+}
+
+#[test]
+fn many_early_returns_do_not_nest_deeply() {
+    fn depth(region: &Region) -> usize {
+        1 + region.statements.iter().flat_map(|statement| statement.op.regions()).map(depth).max().unwrap_or(0)
+    }
+    let returns: String = (0..200).map(|k| format!("if (unknown() == 0) return {k};\n")).collect();
+    assert!(depth(&program(&format!("int main() {{ {returns} return -1; }}")).functions[0].body) < 20);
 }
 
 #[test]
