@@ -73,13 +73,13 @@ impl Pool {
 }
 
 fn useful_threads(blocks: i64, cycles: u64) -> usize {
-    let fed = if settings::eager() {
-        u64::MAX
-    } else if cycles < 2 * WORK_PER_THREAD {
+    if settings::eager() {
+        return blocks.max(2).min(settings::threads() as i64) as usize;
+    }
+    if cycles < 2 * WORK_PER_THREAD {
         return 1;
-    } else {
-        (cycles / WORK_PER_THREAD).min(machine::cores() as u64).max(cycles / WORK_PER_SURPLUS_THREAD)
-    };
+    }
+    let fed = (cycles / WORK_PER_THREAD).min(machine::cores() as u64).max(cycles / WORK_PER_SURPLUS_THREAD);
     fed.min(blocks as u64).min(settings::threads() as u64) as usize
 }
 

@@ -223,19 +223,37 @@ impl<'b, 'a> Body<'b, 'a> {
         }
     }
 
-    /// Runs until no lane goes on. A lane that has finished keeps only the values that are read after the loop;
-    /// its others run on idly, as every check, load and division heeds the mask.
+    /// Runs until no lane goes on. A lane's results are kept as it finishes; it then runs on idly, as every check,
+    /// load and division heeds the mask.
     fn masked_loop(&mut self, inits: &[Value], body: &Region, results: &[Value]) {
         self.bind(results, inits);
+        self.bind(&body.params, inits);
         let mask = self.new_mask(results[0], true);
-        let test = self.any(|_, copy| format!("{mask}_{copy}"));
-        put!(self.emitter, "while ({test}) {{");
-        self.bind(&body.params, results);
+        let runs = self.any(|_, copy| format!("{mask}_{copy}"));
+        put!(self.emitter, "if ({runs}) for (;;) {{");
         self.under_mask(&mask, body);
+        let goes_on = body.results[0];
+        let finishes = self.any(|this, copy| format!("({mask}_{copy} & ~{})", this.vector(goes_on, copy)));
+        put!(self.emitter, "if (SAC_UNLIKELY({finishes})) {{");
         for (&result, &next) in results.iter().zip(&body.results) {
-            if self.used.contains(&result) { self.merge(&mask, result, next) } else { self.assign(&[result], &[next]) }
+            if self.used.contains(&result) {
+                self.merge(&mask, result, next);
+            }
         }
-        (0..self.copies).for_each(|copy| put!(self.emitter, "{mask}_{copy} &= {}_{copy};", results[0]));
+        (0..self.copies).for_each(|copy| put!(self.emitter, "{mask}_{copy} &= {};", self.vector(goes_on, copy)));
+        put!(self.emitter, "if (!{runs}) break;");
+        self.emitter.line("}");
+        // All the new values are read before any is assigned, for one may be another's old value.
+        let mut moves = Vec::new();
+        for (&param, &next) in body.params.iter().zip(&body.results) {
+            if self.lanes.class(param) == Class::Varying {
+                moves.extend((0..self.copies).map(|copy| (format!("{param}_{copy}"), self.vector(next, copy))));
+            } else {
+                moves.push((param.to_string(), self.emitter.value(next)));
+            }
+        }
+        moves.iter().for_each(|(name, code)| put!(self.emitter, "const __typeof__({name}) {name}_next = {code};"));
+        moves.iter().for_each(|(name, _)| put!(self.emitter, "{name} = {name}_next;"));
         self.emitter.line("}");
     }
 }

@@ -168,9 +168,22 @@ impl Body<'_, '_> {
         if from.bytes().min(to.bytes()) < 4 && from.bytes().max(to.bytes()) == 8 || from.bytes() < 4 && to.is_real() {
             return self.converted(&self.converted(code, from, Scalar::I32), Scalar::I32, to);
         }
-        let ty = self.vector_type(to);
-        if self.vector_type(from) == ty {
+        let (source, ty) = (self.vector_type(from), self.vector_type(to));
+        if source == ty {
             format!("({ty})({code})")
+        } else if from.bytes() < to.bytes() {
+            // GCC widens a list of lanes in one instruction, but __builtin_convertvector a half at a time.
+            let lanes = (0..self.lanes.count).map(|lane| format!("({})narrow[{lane}]", scalar_type(to)));
+            format!("({{ const {source} narrow = ({source})({code}); {}; }})", self.from_lanes(to, lanes))
+        } else if from.bytes() > to.bytes() && !from.is_real() && !to.is_real() && self.lanes.count * from.bytes() < 64
+        {
+            // Without AVX-512 it narrows lane by lane. The low part of a lane comes first on all our targets.
+            let parts =
+                format!("{} __attribute__((vector_size({})))", scalar_type(to), self.lanes.count * from.bytes());
+            let picked = (0..self.lanes.count).map(|lane| lane * from.bytes() / to.bytes()).join(", ");
+            format!(
+                "({{ const {parts} wide = ({parts})({code}); ({ty})__builtin_shufflevector(wide, wide, {picked}); }})"
+            )
         } else {
             format!("__builtin_convertvector({code}, {ty})")
         }

@@ -103,12 +103,14 @@ impl Lanes {
         loop {
             self.region(body, values);
             let before: Vec<_> = params.iter().map(|&param| self.class(param)).collect();
-            let mut after: Vec<_> =
+            let after: Vec<_> =
                 before.iter().zip(&body.results).map(|(class, &next)| class.join(self.class(next))).collect();
-            if tests && after[0] == Class::Varying {
-                after.fill(Class::Varying);
+            // Lanes that are still running keep in step, but they finish at different times.
+            let parts = tests && after[0] == Class::Varying;
+            for ((&param, &result), &class) in params.iter().zip(results).zip(&after) {
+                self.set(param, class);
+                self.set(result, if parts { Class::Varying } else { class });
             }
-            params.iter().chain(results).zip(after.iter().cycle()).for_each(|(&value, &class)| self.set(value, class));
             if before == after {
                 return;
             }

@@ -54,20 +54,24 @@ impl Emitter<'_> {
         let (at, to, width) = (format!("at{id}"), self.value(sweep.interior.upper), lanes.count);
         let mut body = Body::new(self, lanes, sweep, id, results);
         body.start_folds();
-        if sweep.unroll > 1 || sweep.whole_steps {
-            let step = width * sweep.unroll;
-            put!(body.emitter, "for (; {at} + {step} <= {to}; {at} += {step}) {{");
-            body.step(sweep.unroll);
+        let end = format!("end{id}");
+        if sweep.repeatable {
+            // A first vector reaches a multiple of the width, and a last one overlaps to the end.
+            body.emitter.line("for (;;) {");
+            put!(body.emitter, "const int64_t {end} = {at} & {} ? {at} + {width} : {to};", width - 1);
+        } else {
+            put!(body.emitter, "const int64_t {end} = {to};");
+        }
+        let copies = [sweep.unroll, 1];
+        for &copies in &copies[..if sweep.whole_steps || sweep.unroll == 1 { 1 } else { 2 }] {
+            put!(body.emitter, "for (; {at} <= {end} - {0}; {at} += {0}) {{", width * copies);
+            body.step(copies);
             body.emitter.line("}");
         }
-        if !sweep.whole_steps {
-            if sweep.repeatable {
-                put!(body.emitter, "for (; {at} < {to}; {at} += {width}) {{");
-                put!(body.emitter, "if ({at} + {width} > {to}) {at} = {to} - {width};");
-            } else {
-                put!(body.emitter, "for (; {at} + {width} <= {to}; {at} += {width}) {{");
-            }
-            body.step(1);
+        if sweep.repeatable {
+            put!(body.emitter, "if ({at} >= {to}) break;");
+            put!(body.emitter, "{at} &= -{width};");
+            put!(body.emitter, "if ({at} + {width} > {to}) {at} = {to} - {width};");
             body.emitter.line("}");
         }
         if body.can_leave {

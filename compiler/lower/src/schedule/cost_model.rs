@@ -145,7 +145,7 @@ fn vectors_per_turn(nest: &Nest) -> usize {
     let wanted = match carried {
         _ if heavy => 2,
         0 => 1,
-        carried => (nest.settings.target.vector_registers / (carried + 1)).clamp(1, 4),
+        carried => (nest.settings.target.vector_registers / carried).clamp(1, 4),
     };
     wanted.min(300 / body.size().max(1)).max(1)
 }
