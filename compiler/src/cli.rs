@@ -8,6 +8,7 @@ use clap_complete::Shell;
 use saccade_ir::Marks;
 
 use crate::error::{Error, Result};
+use crate::explain::{self, Format};
 use crate::options::Options;
 use crate::session::Session;
 use crate::{commands, output, sac2c, toolchain};
@@ -57,7 +58,16 @@ enum Command {
     /// Report the errors of a program or a module, and build nothing
     Check(Source),
     /// Show, line by line, what the optimiser did and why
-    Explain(Compilation),
+    Explain {
+        #[command(flatten)]
+        compilation: Compilation,
+        /// Print the same as JSON
+        #[arg(long)]
+        json: bool,
+        /// Write a page that links the source, the dataflow graphs and the generated C
+        #[arg(long, value_name = "FILE", conflicts_with = "json")]
+        html: Option<PathBuf>,
+    },
     /// Take sac2c's command line, as a link named sac2c does
     #[command(disable_help_flag = true)]
     Sac2c {
@@ -164,7 +174,10 @@ impl Cli {
                 }
             }
             Command::Check(source) => commands::check(Session::new(source.into())?),
-            Command::Explain(compilation) => commands::explain(Session::new(compilation.into())?),
+            Command::Explain { compilation, json, html } => {
+                let format = html.map_or(if json { Format::Json } else { Format::Text }, Format::Html);
+                explain::explain(Session::new(compilation.into())?, &format)
+            }
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),
             Command::Completions { shell } => {

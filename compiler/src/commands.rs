@@ -14,7 +14,7 @@ use itertools::Itertools;
 use crate::cache::Key;
 use crate::error::{self, Error, Result};
 use crate::session::Session;
-use crate::{explain, output, pipeline};
+use crate::{output, pipeline};
 
 const WARNINGS: &str = ".warnings";
 
@@ -62,14 +62,6 @@ fn executable(session: &mut Session) -> Result<PathBuf> {
 
 pub fn check(mut session: Session) -> Result<()> {
     pipeline::enter(|| pipeline::check(&mut session)).map(drop)
-}
-
-pub fn explain(mut session: Session) -> Result<()> {
-    let report = pipeline::enter(|| {
-        let (program, remarks) = pipeline::loop_ir(&mut session, &mut |_, _| {})?;
-        Ok(explain::report(&program, &remarks, &session.sources))
-    })?;
-    deliver(&session, &report, None)
 }
 
 pub fn emit_c(mut session: Session, output: Option<&Path>) -> Result<()> {

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use saccade_ir::Place;
 use saccade_syntax::Sources;
 
+const ELLIPSIS: char = '…';
+const LONGEST_EXCERPT: usize = 200;
+
 pub struct Listing {
     files: BTreeMap<String, Vec<String>>,
 }
@@ -20,4 +23,28 @@ impl Listing {
     pub fn line(&self, place: &Place) -> Option<&str> {
         Some(self.files.get(&*place.file)?.get(place.line as usize - 1)?)
     }
+
+    /// The text of a place, as far as its first line goes.
+    pub fn excerpt(&self, place: &Place) -> Option<String> {
+        let line = self.line(place)?;
+        let rest = &line[line.char_indices().nth(place.column as usize - 1)?.0..];
+        let text =
+            rest.get(..place.length as usize).map_or_else(|| format!("{} {ELLIPSIS}", rest.trim_end()), str::to_owned);
+        Some(shorten(&text, LONGEST_EXCERPT))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.files.iter().map(|(name, lines)| (name.as_str(), lines.as_slice()))
+    }
+}
+
+/// Leaves out the middle of a text that is too long.
+pub fn shorten(text: &str, most_characters: usize) -> String {
+    if text.chars().nth(most_characters).is_none() {
+        return text.to_owned();
+    }
+    let kept_at_end = most_characters / 3;
+    let start: String = text.chars().take(most_characters - kept_at_end - 1).collect();
+    let end = text.char_indices().rev().nth(kept_at_end - 1).map_or("", |(offset, _)| &text[offset..]);
+    format!("{start}{ELLIPSIS}{end}")
 }

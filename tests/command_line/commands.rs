@@ -76,14 +76,6 @@ fn the_ir_is_shown_after_any_pass_that_timings_names() {
 }
 
 #[test]
-fn explain_puts_remarks_under_their_line() {
-    let project = Project::new();
-    project.write("main.sac", &printing("", &format!("sum(iota({ARGUMENT}) * 2)")));
-    let (report, _) = project.saccade("explain main.sac").exits(0);
-    assert!(report.starts_with("main.sac:4\n  | int main()") && report.contains(" ^ "), "{report}");
-}
-
-#[test]
 fn unchecked_drops_the_checks() {
     let project = Project::new();
     project.write("main.sac", &printing("", &format!("[4, 5, 6][{ARGUMENT}]")));

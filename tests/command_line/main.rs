@@ -3,6 +3,7 @@
 mod bad_input;
 mod cache;
 mod commands;
+mod explain;
 mod externals;
 mod profile;
 mod project;

@@ -252,7 +252,6 @@ impl<'a> Lowering<'a> {
             rebound.push((old, base));
             self.copier.bind(old, buffer);
             job.reads_own_output |= reads == Reads::OwnPart;
-            self.remarks.add_about(Topic::InPlace, site, "updated in place, if nothing else holds the array");
         }
         Sink::Array(Destination::whole(buffer))
     }

@@ -58,7 +58,7 @@ impl Evaluator<'_> {
             return Some(number.to_string());
         }
         if let Some(slot) = self.frame.names.get(&value) {
-            return Some(self.frame.routine.variables[slot.index()].name.clone());
+            return Some(self.frame.routine.variables[slot.index()].name.trim_matches('`').to_owned());
         }
         let depth = depth.checked_sub(1)?;
         let operand = |value| {
