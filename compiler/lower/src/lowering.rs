@@ -143,18 +143,18 @@ impl<'a> Lowering<'a> {
     /// Builds some rows of a with-loop that has one fresh output.
     pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Destination) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
-        let plan = schedule::plan(&nest, None);
+        let plan = schedule::plan(&nest, Some(&mut self.remarks));
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
         let job = Job { nest: &nest, plan: &plan, axes, sinks: vec![Sink::Array(to)], reads_own_output: false };
         let builder = self.builder();
-        builder.assume_within(rows.lower, all_rows);
+        builder.assume_non_negative(builder.affine(rows.lower));
         builder.assume_non_negative(builder.affine(all_rows.upper) - builder.affine(rows.upper));
         let inhabited = builder.is_inhabited(&job.axes);
         self.choose(inhabited, |this, runs| if runs { this.run(&job, Vec::new()) } else { Vec::new() });
     }
 
-    pub fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
+    fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let plan = schedule::plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
         let axes = self.copier.axes(&with.axes);

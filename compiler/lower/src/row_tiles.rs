@@ -2,20 +2,19 @@
 //!
 //!     scores = matmul(q, k);  weights = { [i] -> softmax(scores[i]) };  out = matmul(weights, v);
 //!
-//! Legal when each array in between is read only by the next with-loop, at that one's own row. Pays when it is far
+//! Legal when each array in between is read only by the next with-loop, at that one's own row. Pays when it is
 //! larger than the operands, which a contraction packs again for each tile.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use saccade_ir::*;
 
-use crate::blocks::{divide_up, piece};
+use crate::blocks::divide_up;
 use crate::lowering::{Destination, Lowering, Redirect};
-use crate::schedule::Setting;
 
 /// The arrays in between must together be this large, and this many times as large as any other.
 const LEAST_BYTES: i64 = 8 << 20;
-const LEAST_RATIO: i64 = 8;
+const LEAST_RATIO: i64 = 2;
 /// A tile aims at the first size, has enough rows to pay for packing, and at most the second size.
 const TILE_BYTES: [i64; 2] = [256 << 10, 6 << 20];
 const ENOUGH_ROWS: i64 = 96;
@@ -125,34 +124,33 @@ impl<'a> Lowering<'a> {
                     .add(link.statement.site, "made a tile of rows at a time when it is much larger than the operands")
             });
         }
-        let result = self.choose(pays, |this, pays| {
-            if pays {
-                return vec![this.in_row_tiles(chain, rows, row_bytes)];
-            }
-            for link in chain {
-                this.builder().site = link.statement.site;
-                this.with_loop(link.statement, link.with);
-            }
-            this.copier.values(&last.statement.results)
-        });
-        self.bind_with_types(last.statement, &result);
+        let result = self.in_row_tiles(chain, pays, rows, row_bytes);
+        self.bind_with_types(last.statement, &[result]);
     }
 
-    fn in_row_tiles(&mut self, chain: &[Link<'a>], rows: Value, row_bytes: Value) -> Value {
+    /// Where tiles do not pay, all the rows are one; its with-loops then have the threads.
+    fn in_row_tiles(&mut self, chain: &[Link<'a>], pays: Value, rows: Value, row_bytes: Value) -> Value {
         let ty = self.copier.ty(chain[chain.len() - 1].statement.results[0]);
         let result = self.memory(Memory::Allocate { reuse: None, scratch: false }, ty.clone());
         let tiny = self.settings.tiny_blocks;
         let builder = self.builder();
-        let [wanted, most] = TILE_BYTES.map(|bytes| {
-            let bytes = builder.index(bytes);
-            divide_up(builder, bytes, row_bytes)
-        });
-        let enough = builder.index(ENOUGH_ROWS);
-        let height = builder.max(wanted, enough);
-        let height = if tiny { builder.index(5) } else { builder.min(height, most) };
-        let (tiles, work) = (divide_up(builder, rows, height), builder.mul(rows, row_bytes));
+        let one = builder.index(1);
+        let tiled = |builder: &mut Builder| {
+            let [wanted, most] = TILE_BYTES.map(|bytes| {
+                let bytes = builder.index(bytes);
+                divide_up(builder, bytes, row_bytes)
+            });
+            let enough = builder.index(ENOUGH_ROWS);
+            let height = builder.max(wanted, enough);
+            let height = if tiny { builder.index(5) } else { builder.min(height, most) };
+            vec![height, divide_up(builder, rows, height)]
+        };
+        let [height, tiles] = builder.choose(pays, tiled, |_| vec![rows, one])[..] else { unreachable!("two results") };
+        let work = builder.mul(rows, row_bytes);
         self.each_block(tiles, Some(work), true, |this, tile| {
-            let tile = piece(this.builder(), tile, height, rows);
+            let lower = this.builder().mul(tile, height);
+            let end = this.builder().add(lower, height);
+            let tile = Axis { lower, upper: this.builder().min(end, rows) };
             let mut before = None;
             for (at, link) in chain.iter().enumerate() {
                 this.builder().site = link.statement.site;
@@ -175,7 +173,7 @@ impl<'a> Lowering<'a> {
                         .zip(before.iter().cycle())
                         .map(|(&read, &array)| (read, Redirect { array, first_row: Some(tile.lower) })),
                 );
-                this.within(Setting::Nested, |this| this.some_rows(link.statement, link.with, tile, to));
+                this.some_rows(link.statement, link.with, tile, to);
                 link.reads.iter().for_each(|read| _ = this.redirects.remove(read));
                 before = (buffer != result).then(|| this.memory(Memory::Seal(buffer), Type::Array(element, extents)));
             }

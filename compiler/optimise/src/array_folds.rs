@@ -55,6 +55,12 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if is_updated && !inits.iter().all(|&init| lies_within(init)) {
         return false;
     }
+    if others(body, maker).any(Statement::may_fail) {
+        pass.check_if_empty(&axes, &[turns], |pass, turn| {
+            pass.copier.bind(body.params[0], turn[0]);
+            pass.statements(others(body, maker));
+        });
+    }
     let new_body = pass.over(&axes, |pass, index| {
         let starts = inits.iter().map(|&init| pass.builder().sel(init, index)).collect();
         pass.repeat(turns, starts, |pass, turn, elements| {

@@ -5,6 +5,7 @@ mod array_folds;
 mod collapse;
 mod copies;
 mod counted_loops;
+mod distribution;
 mod folding;
 mod fusion;
 mod hoisting;
@@ -70,6 +71,7 @@ pub fn optimise(
         }
     }
     runner.run("hoist", hoisting::hoist, &all);
+    runner.run("distribute", distribution::distribute, &all);
     runner.run("transpose", transposed_copy::keep_copies, &all);
     runner.run("fuse", fusion::fuse, &all);
     runner.run("views", views::detach, &all);

@@ -226,6 +226,28 @@ impl<'a> Pass<'a> {
         [&index[..leading], &moved, &index[middle.end..]].concat()
     }
 
+    /// A rule that moves checks into the loops of a box calls this, so that they are still made if the box is empty.
+    /// They then run over `axes`, as part of `checks`.
+    pub fn check_if_empty(&mut self, emptied: &[Axis], axes: &[Axis], checks: impl Fn(&mut Self, &[Value])) {
+        let (inhabited, yes) = (self.builder().is_inhabited(emptied), self.builder().bool(true));
+        let passed = self.choose(inhabited, |pass, inhabited| {
+            if inhabited {
+                return vec![yes];
+            }
+            let body = pass.over(axes, |pass, index| {
+                checks(pass, index);
+                vec![yes]
+            });
+            let outputs = vec![Output::Fold(BinaryOp::And, yes)];
+            if body.may_fail() {
+                pass.builder().with(With { axes: axes.to_vec(), body, outputs, combine: None }, &[])
+            } else {
+                vec![yes]
+            }
+        });
+        self.builder().check(passed[0], "a check of an empty cell failed", Vec::new());
+    }
+
     /// Builds in a region that is thrown away, to ask the prover questions.
     pub fn explore<T>(&mut self, ask: impl FnOnce(&mut Copier<'a>) -> T) -> T {
         let depth = self.builder().depth();

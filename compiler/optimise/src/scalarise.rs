@@ -24,6 +24,17 @@ pub fn scalarise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     for extent in pass.copier.values(cell_shape) {
         axes.push(pass.builder().axis_to(extent));
     }
+    if with.body.statements.iter().any(|code| !matches!(code.op, Op::With(_)) && code.may_fail()) {
+        let (outer, inner) = axes.split_at(with.axes.len());
+        pass.check_if_empty(inner, outer, |pass, index| {
+            pass.copier.bind_all(&with.body.params, index);
+            pass.statements(&with.body.statements);
+            makers
+                .iter()
+                .filter(|maker| with.body.statements.iter().any(|code| std::ptr::eq(code, **maker)))
+                .for_each(|maker| branch_checks(pass, maker));
+        });
+    }
     let outputs = with.outputs.iter().map(|&output| pass.copier.output(output)).collect_vec();
     let body = pass.over(&axes, |pass, index| {
         let (outer, inner) = index.split_at(with.axes.len());
@@ -36,6 +47,23 @@ pub fn scalarise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let results = pass.builder().with(With { axes, body, outputs, combine: None }, &cells);
     pass.copier.bind_all(&statement.results, &results);
     true
+}
+
+/// Builds the checks in the branches that choose a cell.
+fn branch_checks<'a>(pass: &mut Pass<'a>, maker: &'a Statement) {
+    let Op::If { condition, then, otherwise } = &maker.op else { return };
+    let (condition, yes) = (pass.copier.value(*condition), pass.builder().bool(true));
+    let passed = pass.choose(condition, |pass, truth| {
+        let branch = if truth { then } else { otherwise };
+        pass.statements(&branch.statements);
+        let makers = branch
+            .statements
+            .iter()
+            .filter(|code| code.results.iter().any(|result| pass.deferred.contains_key(result)));
+        makers.collect_vec().into_iter().for_each(|inner| branch_checks(pass, inner));
+        vec![yes]
+    });
+    pass.builder().check(passed[0], "a check of an empty cell failed", Vec::new());
 }
 
 /// The statements that make the cells and can give their elements singly, if all else in the region is cheap.

@@ -53,7 +53,7 @@ impl Builder {
             return array;
         }
         let index: Vec<_> = index.iter().map(|&index| self.from_affine(self.affine(index))).collect();
-        if let Some((flat, index)) = self.rejoin(array, &index) {
+        if let Some((flat, index)) = (1..index.len()).find_map(|axis| self.rejoin(array, &index, axis)) {
             return self.sel(flat, &index);
         }
         let ty = Type::of_shape(self.element(array), self.extents(array)[index.len()..].to_vec());
@@ -73,22 +73,25 @@ impl Builder {
     }
 
     /// `a[x / n, x % n]`, for rows of length `n`, is `flat[x]`.
-    fn rejoin(&mut self, array: Value, index: &[Value]) -> Option<(Value, Vec<Value>)> {
-        let (leading, &[row, column]) = index.split_last_chunk()?;
+    fn rejoin(&mut self, array: Value, index: &[Value], axis: usize) -> Option<(Value, Vec<Value>)> {
+        let (row, column) = (index[axis - 1], index[axis]);
         let (&Expr::Binary(BinaryOp::Div, x, n), &Expr::Binary(BinaryOp::Mod, y, m)) =
             (self.definition(row)?, self.definition(column)?)
         else {
             return None;
         };
         let mut extents = self.extents(array).to_vec();
-        if (x, n) != (y, m) || !self.proves_equal(n, extents[index.len() - 1]) || !self.proves(&self.affine(x)) {
+        if (x, n) != (y, m) || !self.proves_equal(n, extents[axis]) || !self.proves(&self.affine(x)) {
             return None;
         }
-        let length = extents.remove(index.len() - 1);
-        extents[leading.len()] = self.mul(extents[leading.len()], length);
+        let length = extents.remove(axis);
+        extents[axis - 1] = self.mul(extents[axis - 1], length);
         let ty = Type::Array(self.element(array), extents);
         let source = if let Some(&Expr::Reshape(source)) = self.definition(array) { source } else { array };
-        Some((self.share(Expr::Reshape(source), ty, Mobility::Anywhere), [leading, &[x]].concat()))
+        Some((
+            self.share(Expr::Reshape(source), ty, Mobility::Anywhere),
+            [&index[..axis - 1], &[x], &index[axis + 1..]].concat(),
+        ))
     }
 
     /// Where the part at `index` lies among the elements, if all is static and in range.

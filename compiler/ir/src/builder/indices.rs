@@ -47,6 +47,8 @@ impl Builder {
                 self.unary(UnaryOp::Abs, a)
             }
             Some(Expr::Select(condition, a, b)) => {
+                // Each one doubles the prover's cases.
+                *budget = budget.saturating_sub(EXPRESSION_BUDGET / 4);
                 let (a, b) = (self.widen(a, budget), self.widen(b, budget));
                 self.select(condition, a, b)
             }

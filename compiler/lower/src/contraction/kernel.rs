@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::tiles::{Column, Product};
+use super::tiles::{Column, Product, Stretch};
 use crate::blocks::index_at;
 use crate::lowering::Lowering;
 
@@ -21,17 +21,17 @@ impl<'a> Lowering<'a> {
         right: Packed,
         row: Value,
         column: &Column,
-        stretch: Axis,
+        stretch: Stretch,
     ) {
         let (height, element) = (product.blocking.rows, product.contraction.element);
         let builder = self.builder();
-        let is_first = builder.non_negative(-builder.affine(stretch.lower));
+        let is_first = stretch.is_first;
         let end_row = builder.plus(row, height);
         let has_rows = builder.binary(BinaryOp::Le, end_row, product.row_count);
         let has_lanes =
             builder.non_negative(builder.affine(column.part.upper) - builder.affine(column.part.lower) - product.width);
         let is_whole = builder.and(has_rows, has_lanes);
-        let turns = builder.sub(stretch.upper, stretch.lower);
+        let turns = builder.sub(stretch.turns.upper, stretch.turns.lower);
         self.choose(is_whole, |this, is_whole| {
             if is_whole {
                 let builder = this.builder();
@@ -96,9 +96,7 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let width = builder.index(product.width);
         let (lanes, turns) = (builder.axis_to(width), builder.axis_to(turns));
-        let identity =
-            Literal::identity(contraction.op, contraction.element).expect("a fold's operator has an identity");
-        let identities = vec![builder.literal(identity); blocking.rows as usize];
+        let identities = vec![builder.literal(contraction.identity()); blocking.rows as usize];
         let fast = self.over(&[lanes], |this, lane| {
             let totals = this.repeat(turns, identities, |this, turn, totals| {
                 let operands =

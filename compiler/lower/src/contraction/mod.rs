@@ -8,6 +8,7 @@
 
 mod kernel;
 mod packing;
+mod shares;
 mod tiles;
 
 use itertools::Itertools;
@@ -39,11 +40,25 @@ pub struct Contraction<'a> {
     pub right_code: Vec<&'a Statement>,
     /// The statements that join them.
     pub kernel: Vec<&'a Statement>,
-    /// Whether the right operands lie along the last axis in memory.
-    pub right_is_contiguous: bool,
 }
 
 impl<'a> Contraction<'a> {
+    pub fn identity(&self) -> Literal {
+        Literal::identity(self.op, self.element).expect("a fold's operator has an identity")
+    }
+
+    /// Whether the left operands are read with all the fold's indices as their last subscripts, and so along memory.
+    pub fn left_is_one_run(&self) -> bool {
+        let indices = &self.fold.body.params;
+        let (mut uses, mut runs) = (0, 0);
+        for code in &self.left_code {
+            code.for_each_use(&mut |value| uses += usize::from(indices.contains(&value)));
+            runs +=
+                usize::from(matches!(&code.op, Op::Pure(Expr::Sel(_, subscripts)) if subscripts.ends_with(indices)));
+        }
+        indices.len() > 1 && uses == runs * indices.len()
+    }
+
     pub fn find(with: &'a With, values: &'a Values) -> Result<Self, &'static str> {
         let body = &with.body;
         let is_scalar_array = |at: usize| with.outputs[at].is_array() && !values.ty(body.results[at]).is_counted();
@@ -71,12 +86,11 @@ impl<'a> Contraction<'a> {
         fits_lanes(body, values, &|_| false)?;
 
         let last = with.axes.len() - 1;
-        let (mut left_mask, mut right_mask, mut right_is_contiguous) = (0, 0, true);
+        let (mut left_mask, mut right_mask) = (0, 0);
         fold.body.walk(&mut |statement| {
-            if let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op {
+            if let Op::Pure(Expr::Sel(..)) = statement.op {
                 let mask = dependence.mask(statement.results[0]);
                 *(if mask & Dependence::bit(last) == 0 { &mut left_mask } else { &mut right_mask }) |= mask;
-                right_is_contiguous &= dependence.access(*array, subscripts, last) != Access::Scattered;
             }
         });
         let (row_mask, column_mask) = (left_mask & !right_mask, right_mask & !left_mask);
@@ -126,7 +140,6 @@ impl<'a> Contraction<'a> {
             left,
             right,
             kernel,
-            right_is_contiguous,
         })
     }
 }

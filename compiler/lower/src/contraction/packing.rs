@@ -3,12 +3,10 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::tiles::Product;
-use crate::blocks::{divide_up, index_at, piece, volume};
+use super::tiles::{Column, Product};
+use crate::blocks::{index_at, volume};
 use crate::lowering::Lowering;
 
-/// Columns of tiles are packed this many together, so that whole cache lines of a row are read at once.
-const COLUMNS_TOGETHER: i64 = 8;
 /// Keeps the packed rows out of each other's cache sets.
 const ROW_PADDING: i64 = 16;
 
@@ -66,17 +64,32 @@ impl<'a> Lowering<'a> {
             let index = index_at(builder, row, &product.row_axes);
             this.bind_axes(product, &contraction.batch, &product.batch);
             this.bind_axes(product, &contraction.rows, &index);
+            let pack = |this: &mut Self, index: &[Value], turn: Value| {
+                this.copier.bind_all(&contraction.fold.body.params, index);
+                let operands = this.operands(&contraction.left_code, &contraction.left);
+                buffers
+                    .iter()
+                    .zip(operands)
+                    .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, turn], operand));
+                Vec::new()
+            };
+            if contraction.left_is_one_run() {
+                let depth = volume(this.builder(), &product.fold_axes);
+                let whole = this.builder().axis_to(depth);
+                this.sweep(stretch, whole, Vec::new(), 1, true, &|this, offset| {
+                    let builder = this.builder();
+                    builder.assume_within(offset, whole);
+                    let (index, turn) =
+                        (index_at(builder, offset, &product.fold_axes), builder.sub(offset, stretch.lower));
+                    pack(this, &index, turn)
+                });
+                return;
+            }
             this.along_fold(product, stretch, |this, outer, run, shift| {
                 this.sweep(run, last_axis, Vec::new(), 1, true, &|this, last| {
                     this.builder().assume_within(last, last_axis);
-                    this.copier.bind_all(&contraction.fold.body.params, &[outer, &[last]].concat());
-                    let operands = this.operands(&contraction.left_code, &contraction.left);
                     let turn = this.builder().add(last, shift);
-                    buffers
-                        .iter()
-                        .zip(operands)
-                        .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, turn], operand));
-                    Vec::new()
+                    pack(this, &[outer, &[last]].concat(), turn)
                 });
             });
         });
@@ -87,46 +100,56 @@ impl<'a> Lowering<'a> {
     pub fn pack_right(&mut self, product: &Product<'_, 'a>, buffers: &[Value], panel: Axis, stretch: Axis) {
         let contraction = product.contraction;
         let builder = self.builder();
-        let together = builder.index(if contraction.right_is_contiguous { COLUMNS_TOGETHER } else { 1 });
-        let (columns, turns, width) =
-            (volume(builder, &[panel]), volume(builder, &[stretch]), builder.index(product.width));
-        let blocks = divide_up(builder, columns, together);
+        let (columns, turns) = (volume(builder, &[panel]), volume(builder, &[stretch]));
+        let width = builder.index(product.width);
         let work = product.job.plan.parallel.then(|| builder.product(&[columns, turns, width]));
         let last_fold_axis = product.fold_axes[product.fold_axes.len() - 1];
-        self.each_block(blocks, work, false, |this, block| {
-            let slots = piece(this.builder(), block, together, columns);
+        self.each_block(columns, work, false, |this, slot| {
+            let builder = this.builder();
+            let number = builder.add(panel.lower, slot);
+            let column = product.column(builder, number);
+            let length = builder.sub(column.part.upper, column.part.lower);
+            let is_whole = builder.binary(BinaryOp::Le, width, length);
             this.bind_axes(product, &contraction.batch, &product.batch);
-            this.along_fold(product, stretch, |this, outer, run, shift| {
-                this.each(run, |this, last| {
-                    this.builder().assume_within(last, last_fold_axis);
-                    this.copier.bind_all(&contraction.fold.body.params, &[outer, &[last]].concat());
-                    let turn = this.builder().add(last, shift);
-                    this.each(slots, |this, slot| {
-                        let number = this.builder().add(panel.lower, slot);
-                        this.pack_lanes(product, buffers, number, [slot, turn]);
+            this.choose(is_whole, |this, is_whole| {
+                this.along_fold(product, stretch, |this, outer, run, shift| {
+                    this.each(run, |this, last| {
+                        this.builder().assume_within(last, last_fold_axis);
+                        this.copier.bind_all(&contraction.fold.body.params, &[outer, &[last]].concat());
+                        let turn = this.builder().add(last, shift);
+                        this.pack_lanes(product, buffers, &column, if is_whole { width } else { length }, [slot, turn]);
                     });
                 });
+                Vec::new()
             });
         });
     }
 
-    fn pack_lanes(&mut self, product: &Product<'_, 'a>, buffers: &[Value], number: Value, [slot, turn]: [Value; 2]) {
+    fn pack_lanes(
+        &mut self,
+        product: &Product<'_, 'a>,
+        buffers: &[Value],
+        column: &Column,
+        length: Value,
+        [slot, turn]: [Value; 2],
+    ) {
         let contraction = product.contraction;
-        let column = product.column(self.builder(), number);
-        self.sweep(column.part, product.last_axis, Vec::new(), 1, true, &|this, last| {
+        let builder = self.builder();
+        let lanes = builder.axis_to(length);
+        let [lower, upper] =
+            [product.last_axis.lower, product.last_axis.upper].map(|end| builder.sub(end, column.part.lower));
+        let rest = Axis { lower: length, upper: builder.index(product.width) };
+        self.sweep(lanes, Axis { lower, upper }, Vec::new(), 1, false, &|this, lane| {
+            let last = this.builder().add(column.part.lower, lane);
             this.builder().assume_within(last, product.last_axis);
             this.bind_axes(product, &contraction.columns, &[&column.outer[..], &[last]].concat());
             let operands = this.operands(&contraction.right_code, &contraction.right);
-            let lane = this.builder().sub(last, column.part.lower);
             buffers
                 .iter()
                 .zip(operands)
                 .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, turn, lane], operand));
             Vec::new()
         });
-        let builder = self.builder();
-        let rest =
-            Axis { lower: builder.sub(column.part.upper, column.part.lower), upper: builder.index(product.width) };
         self.each(rest, |this, lane| {
             for &buffer in buffers {
                 let zero = Literal::zero(this.builder().element(buffer));

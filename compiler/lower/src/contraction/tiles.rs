@@ -10,6 +10,7 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::Contraction;
+use super::shares::Share;
 use crate::blocks::{divide_up, index_at, piece, volume};
 use crate::lowering::{Destination, Lowering};
 use crate::nest::{Job, Sink};
@@ -22,6 +23,7 @@ const ENOUGH_BLOCKS: i64 = 64;
 const NARROWEST_BLOCK: i64 = 1024;
 
 /// A contraction at one index of its batch.
+#[derive(Clone)]
 pub struct Product<'p, 'a> {
     pub job: &'p Job<'p, 'a>,
     pub contraction: &'p Contraction<'a>,
@@ -35,11 +37,22 @@ pub struct Product<'p, 'a> {
     pub outer_column_axes: Vec<Axis>,
     pub last_axis: Axis,
     pub tiles_per_row: Value,
+    pub tile_count: Value,
     pub fold_axes: Vec<Axis>,
     /// Holds the folds' results.
     pub totals: Destination,
     /// What the first stretch starts from; any other start value joins at the end.
     pub start: Option<Value>,
+    /// The totals are not yet the with-loop's results.
+    pub has_epilogue: bool,
+}
+
+/// The turns of the fold that are packed at one time.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub turns: Axis,
+    pub is_first: Value,
+    pub is_last: Value,
 }
 
 /// One column of tiles.
@@ -63,10 +76,14 @@ impl Product<'_, '_> {
 
     /// The with-loop's index at a row and a column.
     pub fn index(&self, row: &[Value], column: &Column, last: Value) -> Vec<Value> {
+        self.index_of(row.iter().chain(&column.outer).copied().chain([last]))
+    }
+
+    /// The with-loop's index, from that of the rows followed by that of the columns.
+    pub fn index_of(&self, own: impl IntoIterator<Item = Value>) -> Vec<Value> {
         let contraction = self.contraction;
         let axes = contraction.batch.iter().chain(&contraction.rows).chain(&contraction.columns);
-        let values = self.batch.iter().chain(row).chain(&column.outer).copied().chain([last]);
-        axes.zip(values).sorted_by_key(|pair| pair.0).map(|pair| pair.1).collect()
+        axes.zip(self.batch.iter().copied().chain(own)).sorted_by_key(|pair| pair.0).map(|pair| pair.1).collect()
     }
 
     pub fn total_at(&self, builder: &mut Builder, index: &[Value]) -> Vec<Value> {
@@ -131,7 +148,14 @@ impl<'a> Lowering<'a> {
             (pick(&contraction.batch), pick(&contraction.rows), pick(&contraction.columns));
         let last_axis = outer_column_axes.pop().expect("there is a column axis");
         let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
+        let (tiles_per_row, outer_columns) =
+            (divide_up(builder, length, tile_width), volume(builder, &outer_column_axes));
+        let body = &job.nest.with.body;
+        let checks = body.statements.iter().any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
+        let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
         let mut product = Product {
+            has_epilogue: checks || !is_own || start.is_none() || body.results != contraction.statement.results,
+            tile_count: builder.mul(outer_columns, tiles_per_row),
             job,
             contraction,
             blocking,
@@ -141,13 +165,13 @@ impl<'a> Lowering<'a> {
             row_axes,
             outer_column_axes,
             last_axis,
-            tiles_per_row: divide_up(builder, length, tile_width),
+            tiles_per_row,
             fold_axes: fold_axes.to_vec(),
             totals,
             start,
         };
         if batch_axes.is_empty() {
-            return self.panels(&product);
+            return self.shares(&product);
         }
         // A long batch goes to the threads; a short one is a single block, which leaves them to its products.
         let (count, long, one) = (volume(builder, &batch_axes), builder.index(16), builder.index(1));
@@ -159,12 +183,12 @@ impl<'a> Lowering<'a> {
             let own = piece(this.builder(), block, size, count);
             this.each(own, |this, number| {
                 product.batch = index_at(this.builder(), number, &batch_axes);
-                this.panels(&product);
+                this.shares(&product);
             });
         });
     }
 
-    fn product_work(&mut self, job: &Job<'_, 'a>, sizes: &[Value]) -> Option<Value> {
+    pub fn product_work(&mut self, job: &Job<'_, 'a>, sizes: &[Value]) -> Option<Value> {
         let builder = self.builder();
         let (products, per_cycle) = (builder.product(sizes), builder.index(4));
         job.plan.parallel.then(|| builder.binary(BinaryOp::Div, products, per_cycle))
@@ -178,9 +202,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// Cuts `0..total` into the fewest pieces of at most `most`, and gives their number and their even size.
-    fn even_pieces(&mut self, total: Value, most: i64) -> (Value, Value) {
+    pub fn even_pieces(&mut self, total: Value, most: Value) -> (Value, Value) {
         let builder = self.builder();
-        let most = builder.index(most);
         let least_count = divide_up(builder, total, most);
         builder.assume_non_negative(builder.affine(least_count) - 1);
         let size = divide_up(builder, total, least_count);
@@ -188,15 +211,13 @@ impl<'a> Lowering<'a> {
         (divide_up(builder, total, size), size)
     }
 
-    fn panels(&mut self, product: &Product<'_, 'a>) {
-        let blocking = product.blocking;
+    pub fn panels(&mut self, product: &Product<'_, 'a>, share: &Share) {
         let builder = self.builder();
-        let outer_columns = volume(builder, &product.outer_column_axes);
-        let (tiles, depth) = (builder.mul(outer_columns, product.tiles_per_row), volume(builder, &product.fold_axes));
-        let (panel_count, panel_size) = self.even_pieces(tiles, blocking.panel_tiles);
-        let (stretch_count, stretch_size) = self.even_pieces(depth, blocking.depth);
+        let depth = volume(builder, &[share.turns]);
+        let (stretch_count, stretch_size) = self.even_pieces(depth, share.most_turns);
         // The spare row keeps neighbouring columns of tiles out of the same cache sets.
-        let extents = vec![panel_size, self.builder().plus(stretch_size, 1), self.builder().index(product.width)];
+        let extents =
+            vec![share.panel_size, self.builder().plus(share.most_turns, 1), self.builder().index(product.width)];
         let values = self.source();
         let right = product
             .contraction
@@ -204,24 +225,33 @@ impl<'a> Lowering<'a> {
             .iter()
             .map(|&operand| self.scratch(values.element(operand), extents.clone()))
             .collect_vec();
-        self.each_block(panel_count, None, false, |this, panel| {
-            let panel = piece(this.builder(), panel, panel_size, tiles);
-            this.each_block(stretch_count, None, false, |this, stretch| {
-                let stretch = piece(this.builder(), stretch, stretch_size, depth);
-                this.pack_right(product, &right, panel, stretch);
-                let is_last = this.builder().binary(BinaryOp::Le, depth, stretch.upper);
-                this.row_blocks(product, &right, panel, stretch, is_last);
+        self.each(share.panels, |this, panel| {
+            let panel = piece(this.builder(), panel, share.panel_size, product.tile_count);
+            this.each_block(stretch_count, None, false, |this, number| {
+                let builder = this.builder();
+                let own = piece(builder, number, stretch_size, depth);
+                let [lower, upper] = [own.lower, own.upper].map(|end| builder.add(share.turns.lower, end));
+                let (is_first, is_last) =
+                    (builder.non_negative(-builder.affine(number)), builder.binary(BinaryOp::Le, depth, own.upper));
+                let stretch = Stretch {
+                    turns: Axis { lower, upper },
+                    is_first,
+                    is_last: builder.and(is_last, share.is_complete),
+                };
+                this.pack_right(product, &right, panel, stretch.turns);
+                this.row_blocks(product, &right, panel, stretch);
             });
         });
     }
 
-    fn row_blocks(&mut self, product: &Product<'_, 'a>, right: &[Value], panel: Axis, stretch: Axis, is_last: Value) {
+    fn row_blocks(&mut self, product: &Product<'_, 'a>, right: &[Value], panel: Axis, stretch: Stretch) {
         let blocking = product.blocking;
         let builder = self.builder();
         let tile_height = builder.index(blocking.rows);
         let row_tiles = divide_up(builder, product.row_count, tile_height);
-        let (panel_size, stretch_size) = (volume(builder, &[panel]), volume(builder, &[stretch]));
-        let (down, block_height) = self.even_pieces(row_tiles, blocking.block_tiles);
+        let (panel_size, stretch_size) = (volume(builder, &[panel]), volume(builder, &[stretch.turns]));
+        let most_tiles = builder.index(blocking.block_tiles);
+        let (down, block_height) = self.even_pieces(row_tiles, most_tiles);
         let builder = self.builder();
         let (enough, narrowest) =
             (builder.index(ENOUGH_BLOCKS), builder.index((NARROWEST_BLOCK / product.width).max(1)));
@@ -243,7 +273,7 @@ impl<'a> Lowering<'a> {
             let columns = piece(builder, position[1], block_width, panel_size);
             let first_row = builder.times(tiles.lower, blocking.rows);
             let end_row = builder.times(tiles.upper, blocking.rows);
-            let left = this.pack_left(product, Axis { lower: first_row, upper: end_row }, stretch);
+            let left = this.pack_left(product, Axis { lower: first_row, upper: end_row }, stretch.turns);
             this.each(columns, |this, slot| {
                 let number = this.builder().add(panel.lower, slot);
                 let column = product.column(this.builder(), number);
@@ -253,11 +283,11 @@ impl<'a> Lowering<'a> {
                     this.register_tile(product, (&left, left_row), (right, slot), row, &column, stretch);
                 });
             });
-            if this.has_epilogue(product) {
+            if product.has_epilogue {
                 let builder = this.builder();
                 let rows = Axis { lower: first_row, upper: builder.min(end_row, product.row_count) };
                 let [lower, upper] = [columns.lower, columns.upper].map(|slot| builder.add(panel.lower, slot));
-                this.choose(is_last, |this, is_last| {
+                this.choose(stretch.is_last, |this, is_last| {
                     if is_last {
                         this.epilogue(product, rows, Axis { lower, upper });
                     }
@@ -267,15 +297,8 @@ impl<'a> Lowering<'a> {
         });
     }
 
-    fn has_epilogue(&mut self, product: &Product<'_, 'a>) -> bool {
-        let (body, fold) = (&product.job.nest.with.body, product.contraction.statement);
-        let checks = body.statements.iter().any(|statement| !std::ptr::eq(statement, fold) && statement.may_fail());
-        let is_own = matches!(&product.job.sinks[0], Sink::Array(to) if to.buffer == product.totals.buffer);
-        checks || !is_own || product.start.is_none() || body.results != fold.results
-    }
-
     /// Runs the with-loop's body on a finished block, with the fold's result in the fold's place.
-    fn epilogue(&mut self, product: &Product<'_, 'a>, rows: Axis, tiles: Axis) {
+    pub fn epilogue(&mut self, product: &Product<'_, 'a>, rows: Axis, tiles: Axis) {
         let (job, contraction) = (product.job, product.contraction);
         let body = &job.nest.with.body;
         let element = |this: &mut Self, index: Vec<Value>| {

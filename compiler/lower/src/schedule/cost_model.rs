@@ -159,7 +159,7 @@ fn blocking(contraction: &Contraction, settings: &Settings) -> Blocking {
     let vectors = if registers >= 32 { 4 } else { 2 };
     let (left, right) = (contraction.left.len() as i64, contraction.right.len() as i64);
     let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, 6);
-    let depth = 2048 / contraction.widest as i64 / right.max(left);
+    let depth = 256 / right.max(left);
     let tile_bytes = vectors * target.vector_bytes as i64 * depth * right;
     Blocking { rows, vectors, depth, block_tiles: 16, panel_tiles: (4 << 20) / tile_bytes }
 }

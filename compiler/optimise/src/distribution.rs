@@ -1,0 +1,107 @@
+//! Takes a fold out of two nested with-loops where, over the axes of both, it is a contraction.
+//!
+//!     { [i] -> minval({ [c] -> sum(x[i] * y[c]) }) }   ==>   t = { [i,c] -> sum(x[i] * y[c]) }; { [i] -> minval(t[i]) }
+//!
+//! Legal when what comes before the fold in both bodies can be done again. Pays through the contraction's register
+//! tile. Only many rows are treated so, for lowering then makes `t` a tile of rows at a time.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use crate::pass::{self, Context, Pass, are_cheap};
+
+const LEAST_ROWS: i64 = 384;
+/// With fewer columns or turns of the fold, a register tile is mostly idle.
+const LEAST_LENGTH: i64 = 8;
+
+pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
+    let has_candidate = function.body.any(&|statement| find(statement, &function.values).is_some());
+    has_candidate && !context.settings.strict_float && pass::apply(function, context, &[take_out])
+}
+
+struct Found<'a> {
+    outer: &'a With,
+    middle: &'a With,
+    fold: &'a With,
+    /// What comes before the middle with-loop, and what comes before the fold, with the fold.
+    code: [&'a [Statement]; 2],
+}
+
+/// The body's first loop, which only cheap statements precede.
+fn first_loop<'a>(body: &'a Region, values: &Values) -> Option<(usize, &'a With)> {
+    let at = body.statements.iter().position(|statement| statement.op.is_loop())?;
+    let Op::With(with) = &body.statements[at].op else { return None };
+    are_cheap(&body.statements[..at], values).then_some((at, with))
+}
+
+fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
+    let Op::With(outer) = &statement.op else { return None };
+    let (middle_at, middle) = first_loop(&outer.body, values)?;
+    let (fold_at, fold) = first_loop(&middle.body, values)?;
+    let inside = outer.body.defined();
+    let is_fixed = |axis: &Axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper);
+    if outer.outputs != [Output::Fresh]
+        || !matches!(fold.outputs[..], [Output::Fold(..)])
+        || fold.body.has_loop()
+        || fold.body.has_call()
+        || !middle.axes.iter().chain(&fold.axes).all(is_fixed)
+        || middle.axes.iter().any(|axis| values.as_integer(axis.lower) != Some(0))
+        || statement.effect() != Effect::None
+    {
+        return None;
+    }
+    let indices = [&outer.body.params[..], &middle.body.params].concat();
+    let dependence = Dependence::of(&outer.body, &indices, values);
+    let rows = Dependence::bit(outer.axes.len()) - 1;
+    let mut sides = Vec::new();
+    fold.body.walk(&mut |read| {
+        if let Op::Pure(Expr::Sel(..)) = read.op {
+            let mask = dependence.mask(read.results[0]);
+            sides.push((mask & rows != 0, mask & !rows != 0));
+        }
+    });
+    let code = [&outer.body.statements[..middle_at], &middle.body.statements[..=fold_at]];
+    (sides.contains(&(true, false)) && sides.contains(&(false, true)) && !sides.contains(&(true, true)))
+        .then_some(Found { outer, middle, fold, code })
+}
+
+fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Some(Found { outer, middle, fold, code }) = find(statement, pass.values) else { return false };
+    let (axes, fold_axes) =
+        ([pass.copier.axes(&outer.axes), pass.copier.axes(&middle.axes)].concat(), pass.copier.axes(&fold.axes));
+    let (least_rows, least_length) = if pass.settings.tiny_blocks { (2, 2) } else { (LEAST_ROWS, LEAST_LENGTH) };
+    let builder = pass.builder();
+    let lengths = fold_axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+    let sizes = [
+        (axes[0].upper, least_rows),
+        (axes[axes.len() - 1].upper, least_length),
+        (builder.product(&lengths), least_length),
+    ];
+    let mut pays = sizes.map(|(size, least)| builder.non_negative(builder.affine(size) - least)).to_vec();
+    pays.push(builder.is_inhabited(&axes));
+    let pays = builder.all(pays);
+    let total = code[1][code[1].len() - 1].results[0];
+    let results = pass.choose(pays, |pass, pays| {
+        pass.locally(|pass| {
+            if pays {
+                let body = pass.over(&axes, |pass, index| {
+                    pass.copier.bind_all(&[&outer.body.params[..], &middle.body.params].concat(), index);
+                    pass.statements(code.into_iter().flatten());
+                    vec![pass.copier.value(total)]
+                });
+                let table = With { axes: axes.clone(), body, outputs: vec![Output::Fresh], combine: None };
+                let table = pass.builder().with(table, &[Vec::new()])[0];
+                pass.replace(total, move |pass, _| {
+                    let index =
+                        [pass.copier.values(&outer.body.params), pass.copier.values(&middle.body.params)].concat();
+                    let element = pass.builder().sel(table, &index);
+                    pass.copier.bind(total, element);
+                });
+            }
+            pass.copy(statement);
+            pass.copier.values(&statement.results)
+        })
+    });
+    pass.bind_with_types(statement, &results);
+    true
+}
