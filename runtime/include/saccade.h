@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Also in code that is optimised lightly. */
+#define SAC_INLINE static inline __attribute__((always_inline))
+
 /* The rest of a buffer is the runtime's. */
 typedef struct sac_buffer { int64_t count; } sac_buffer;
 
@@ -22,15 +25,15 @@ sac_array sac_adopt(void *pointer, void (*destroy)(void *));
 /* Any thread may free a buffer, during or after the call that made it. */
 void sac_free(sac_buffer *buffer);
 
-static inline void sac_retain(sac_array array) {
+SAC_INLINE void sac_retain(sac_array array) {
     if (array.owner) array.owner->count++;
 }
 
-static inline void sac_release(sac_array array) {
+SAC_INLINE void sac_release(sac_array array) {
     if (array.owner && --array.owner->count == 0) sac_free(array.owner);
 }
 
-static inline bool sac_is_unique(sac_array array) {
+SAC_INLINE bool sac_is_unique(sac_array array) {
     return array.owner && array.owner->count == 1;
 }
 
@@ -54,7 +57,7 @@ void sac_set_site(const char *site);
 
 extern __thread uintptr_t sac_stack_limit;
 
-static inline void sac_check_stack(const char *site) {
+SAC_INLINE void sac_check_stack(const char *site) {
     if (__builtin_expect((uintptr_t)__builtin_frame_address(0) < sac_stack_limit, 0))
         sac_fail(site, "stack overflow: the recursion is too deep", NULL, 0);
 }

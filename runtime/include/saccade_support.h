@@ -12,14 +12,14 @@
 #define SAC_SYMBOL(name) __asm__(SAC_QUOTE(__USER_LABEL_PREFIX__) name)
 
 /* A number of elements; negative once it has overflowed. */
-static inline int64_t sac_times(int64_t a, int64_t b) {
+SAC_INLINE int64_t sac_times(int64_t a, int64_t b) {
     int64_t product;
     if (a == 0 || b == 0) return 0;
     return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &product) ? -1 : product;
 }
 
 /* The remainder with the sign of the divisor. Indices are mostly within a period of the range. */
-static inline int64_t sac_mod(int64_t a, int64_t b) {
+SAC_INLINE int64_t sac_mod(int64_t a, int64_t b) {
     if (b > 0) {
         int64_t near = a < 0 ? a + b : a >= b ? a - b : a;
         if ((uint64_t)near < (uint64_t)b) return near;
@@ -31,17 +31,17 @@ static inline int64_t sac_mod(int64_t a, int64_t b) {
 }
 
 /* Reals to integers: they saturate, and NaN gives 0. */
-static inline int64_t sac_to_signed(double x, int64_t least, int64_t greatest) {
+SAC_INLINE int64_t sac_to_signed(double x, int64_t least, int64_t greatest) {
     if (SAC_UNLIKELY(!(x > (double)least && x < (double)greatest))) return x < 0 ? least : x > 0 ? greatest : 0;
     return (int64_t)x;
 }
 
-static inline uint64_t sac_to_unsigned(double x, uint64_t greatest) {
+SAC_INLINE uint64_t sac_to_unsigned(double x, uint64_t greatest) {
     return x >= (double)greatest ? greatest : x > 0 ? (uint64_t)x : 0;
 }
 
 /* An empty array may have no storage, and memmove takes no null pointer. */
-static inline void sac_copy(void *to, const void *from, int64_t bytes) {
+SAC_INLINE void sac_copy(void *to, const void *from, int64_t bytes) {
     if (bytes > 0) __builtin_memmove(to, from, (size_t)bytes);
 }
 
@@ -54,19 +54,19 @@ static sac_array sac_duplicate(sac_array array, int64_t count, int64_t size, con
 }
 
 /* A loop keeps a dead buffer in a spare, for its next turn to use instead of allocating. */
-static inline bool sac_park(sac_array *spare, sac_array array) {
+SAC_INLINE bool sac_park(sac_array *spare, sac_array array) {
     if (spare->owner || !sac_is_unique(array)) return false;
     *spare = array;
     return true;
 }
 
-static inline sac_array sac_take(sac_array *spare) {
+SAC_INLINE sac_array sac_take(sac_array *spare) {
     sac_array array = *spare;
     spare->owner = NULL;
     return array;
 }
 
-static inline sac_array sac_share(sac_array array) {
+SAC_INLINE sac_array sac_share(sac_array array) {
     sac_retain(array);
     return array;
 }

@@ -56,8 +56,7 @@ impl<'a> Emitter<'a> {
         };
         put!(emitter, "{} {{", prototype(program, id));
         emitter.mark_entry(true);
-        // Any function but the entry may be called from a loop.
-        emitter.out.has_loop = program.entry != Some(id);
+        emitter.out.cold = !recursive && only_directs(&function.body, program.entry == Some(id));
         if recursive {
             put!(emitter, "sac_check_stack({});", emitter.site_text());
         }
@@ -125,7 +124,6 @@ impl<'a> Emitter<'a> {
 
     pub fn statement(&mut self, statement: &Statement) {
         self.site = statement.site;
-        self.out.has_loop |= statement.op.is_loop() && !matches!(statement.op, Op::Parallel(_));
         let results = &statement.results[..];
         match &statement.op {
             Op::Pure(expr) if self.values.ty(results[0]).is_counted() => self.array(expr, results[0]),
@@ -220,6 +218,29 @@ impl<'a> Emitter<'a> {
         self.outlined.push(std::mem::take(&mut self.out));
         (self.out, self.indent, self.spares) = outer;
     }
+}
+
+/// Whether the function's time goes to parallel loops and calls, and not to its own code.
+fn only_directs(body: &Region, is_entry: bool) -> bool {
+    fn visit(region: &Region, in_loop: bool) -> bool {
+        region.statements.iter().all(|statement| match &statement.op {
+            Op::Parallel(_) => true,
+            Op::Sweep(_) => false,
+            // It combines the results of blocks.
+            Op::For { body, .. }
+                if matches!(body.statements[..], [Statement { op: Op::Memory(Memory::Load(..)), .. }, ..]) =>
+            {
+                true
+            }
+            Op::For { body, .. } | Op::While { body, .. } => {
+                let prints = |code: &Statement| matches!(&code.op, Op::External(call) if call.effect != Effect::None);
+                let is_slow = |code: &Statement| prints(code) || !in_loop && matches!(code.op, Op::Parallel(_));
+                (body.statements.iter().any(prints) || !in_loop && body.any(&is_slow)) && visit(body, true)
+            }
+            op => op.regions().all(|inner| visit(inner, in_loop)),
+        })
+    }
+    (is_entry || body.any(&|statement| matches!(statement.op, Op::Parallel(_)))) && visit(body, false)
 }
 
 /// The first result is C's; the others are written through pointers.

@@ -20,11 +20,11 @@ pub use crate::marks::{ORIGIN, profile_table};
 /// One file for the C compiler.
 pub struct Unit {
     pub source: String,
-    /// It holds no loop and no recursion, so it is not worth optimising hard.
+    /// Little time is spent in its own code, so it is not worth optimising hard.
     pub cold: bool,
 }
 
-/// The program as at most `most_units` files, which can be compiled side by side.
+/// The program as files that `most_units` compilers can take side by side; one file, if that is 1.
 pub fn emit(program: &Program, settings: &Settings, most_units: usize) -> Vec<Unit> {
     let recursive = recursive_functions(program);
     let definitions = (0..program.functions.len())

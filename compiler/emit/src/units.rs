@@ -10,12 +10,15 @@ use crate::{Unit, text, vector};
 /// Below this many bytes of C, starting another compiler costs more than it saves.
 const SMALLEST_UNIT: usize = 6000;
 
+/// The C compiler gets through cold code about this many times as fast.
+const COLD_SPEED_UP: usize = 3;
+
 /// One C function, with what must precede it.
 #[derive(Default)]
 pub struct Definition {
     pub code: String,
     pub needs: Needs,
-    pub has_loop: bool,
+    pub cold: bool,
 }
 
 #[derive(Default)]
@@ -30,16 +33,22 @@ pub struct Needs {
 
 pub fn assemble(program: &Program, mut definitions: Vec<Definition>, most_units: usize) -> Vec<Unit> {
     definitions.push(entry_point(program, &definitions));
-    let total: usize = definitions.iter().map(|definition| definition.code.len()).sum();
-    let mut groups: Vec<Vec<usize>> = vec![Vec::new(); (total / SMALLEST_UNIT).clamp(1, most_units)];
+    let size = |group: &[&Definition]| group.iter().map(|definition| definition.code.len()).sum::<usize>();
+    let all = definitions.iter().collect_vec();
+    if most_units == 1 || size(&all) < SMALLEST_UNIT {
+        return vec![unit(&all)];
+    }
+    let (cold, hot): (Vec<_>, Vec<_>) = all.into_iter().partition(|definition| definition.cold);
+    let mut groups = vec![Vec::new(); (size(&hot) / SMALLEST_UNIT).clamp(1, most_units)];
+    // Whoever compiles the last group is likely to take the cold one too.
     let mut sizes = vec![0; groups.len()];
-    for (at, definition) in definitions.iter().enumerate().sorted_by_key(|pair| std::cmp::Reverse(pair.1.code.len())) {
+    sizes[groups.len() - 1] = size(&cold) / COLD_SPEED_UP;
+    for definition in hot.into_iter().sorted_by_key(|definition| std::cmp::Reverse(definition.code.len())) {
         let lightest = sizes.iter().position_min().expect("there is a unit");
         sizes[lightest] += definition.code.len();
-        groups[lightest].push(at);
+        groups[lightest].push(definition);
     }
-    let members = |group: &Vec<usize>| group.iter().sorted().map(|&at| &definitions[at]).collect_vec();
-    groups.iter().filter(|group| !group.is_empty()).map(|group| unit(&members(group))).collect()
+    groups.iter().chain([&cold]).filter(|group| !group.is_empty()).map(|group| unit(group)).collect()
 }
 
 fn unit(definitions: &[&Definition]) -> Unit {
@@ -58,7 +67,7 @@ fn unit(definitions: &[&Definition]) -> Unit {
     for definition in definitions {
         source += &format!("\n{}", definition.code);
     }
-    Unit { source, cold: definitions.iter().all(|definition| !definition.has_loop) }
+    Unit { source, cold: definitions.iter().all(|definition| definition.cold) }
 }
 
 /// The global variables, and a `main` that releases them after the program.
@@ -75,5 +84,5 @@ fn entry_point(program: &Program, definitions: &[Definition]) -> Definition {
              int main(int argc, char **argv) {{\n    return sac_run(argc, argv, sac_program);\n}}\n"
         );
     }
-    Definition { code, ..Definition::default() }
+    Definition { code, cold: true, ..Definition::default() }
 }

@@ -11,8 +11,6 @@ use crate::nest::{Job, Sink, Totals};
 
 /// About this many cycles make a block: few enough to balance, and enough to hide its set-up.
 const BLOCK_CYCLES: i64 = 16_000;
-/// Bounds the storage for the blocks' results.
-const MOST_BLOCKS: i64 = 4096;
 /// Blocks of a vectorised row start at multiples of this, so that only the last has a remainder.
 const WHOLE_VECTORS: i64 = 64;
 
@@ -64,7 +62,7 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let (rows, columns) = (volume(builder, outer), volume(builder, &[inner]));
         let work = builder.product(&[rows, columns, cycles]);
-        let grid = self.grid(job, rows, columns, cycles, work);
+        let grid = self.grid(job, rows, columns, cycles);
         let types = starts.iter().map(|&start| self.builder().element(start)).collect_vec();
         let partials = types.into_iter().map(|element| self.scratch(element, vec![grid.blocks])).collect_vec();
 
@@ -145,7 +143,8 @@ impl<'a> Lowering<'a> {
         Totals { values, started: if job.nest.with.combine.is_some() { is_first } else { builder.bool(true) } }
     }
 
-    fn grid(&mut self, job: &Job<'_, 'a>, rows: Value, columns: Value, cycles: Value, work: Value) -> Grid {
+    /// The runtime works the grid out: as generated code, it would be much of what the C compiler spends its time on.
+    fn grid(&mut self, job: &Job<'_, 'a>, rows: Value, columns: Value, cycles: Value) -> Grid {
         let tiny = self.settings.tiny_blocks;
         let step = match job.plan.vector_unroll {
             Some(_) if tiny => 19,
@@ -153,30 +152,22 @@ impl<'a> Lowering<'a> {
             None => 1,
         };
         let builder = self.builder();
-        let [one, step, block_cycles, most_blocks] =
-            [1, step, if tiny { 24 } else { BLOCK_CYCLES }, MOST_BLOCKS].map(|n| builder.index(n));
-        let is_small = builder.less(work, block_cycles);
-        let whole = |_: &mut Builder| vec![rows, columns, one, one];
-        let cut = |builder: &mut Builder| {
-            let count = builder.mul(rows, columns);
-            let (by_cost, by_count) =
-                (divide_up(builder, block_cycles, cycles), divide_up(builder, count, most_blocks));
-            let size = builder.max(by_cost, by_count);
-            let steps = divide_up(builder, size, step);
-            let (mut width, mut least_height) = (builder.mul(steps, step), one);
-            if let Some(tile_width) = job.plan.tile_width {
-                width = builder.index(tile_width);
-                least_height = width;
-            }
-            let width = builder.min(width, columns);
-            let height = builder.binary(BinaryOp::Div, size, width);
-            let height = builder.max(height, least_height);
-            let (down, across) = (divide_up(builder, rows, height), divide_up(builder, columns, width));
-            vec![height, width, across, builder.mul(down, across)]
+        let sizes = [if tiny { 24 } else { BLOCK_CYCLES }, step, job.plan.tile_width.unwrap_or(0)]
+            .map(|size| builder.index(size));
+        let given = [rows, columns, cycles].into_iter().chain(sizes).map(Argument::In);
+        let call = External {
+            symbol: "sac_cut".into(),
+            header: None,
+            form: ExternalForm::Function,
+            effect: Effect::None,
+            arguments: (0..3).map(Argument::Out).chain(given).collect(),
+            returned: Some(3),
+            destructors: vec![None; 4],
         };
-        let [height, width, across, blocks] = builder.choose(is_small, whole, cut)[..] else {
-            unreachable!("four results")
-        };
+        let results @ [height, width, across, blocks] = [(); 4].map(|()| builder.fresh(Type::INDEX));
+        let site = std::mem::replace(&mut builder.site, Site::CALLER);
+        builder.push(Op::External(Box::new(call)), results.to_vec());
+        builder.site = site;
         Grid { height, width, across, blocks }
     }
 }

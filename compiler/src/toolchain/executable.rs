@@ -31,6 +31,25 @@ const FLAGS: &[&str] = &[
     // Otherwise an external that its header lacks would be taken to return an int.
     "-Werror=implicit-function-declaration",
 ];
+/// These passes take a third of gcc's time, and find little that our own have left.
+const GCC_FLAGS: &[&str] = &[
+    "-fno-code-hoisting",
+    "-fno-crossjumping",
+    "-fno-gcse",
+    "-fno-ipa-cp",
+    "-fno-ipa-icf",
+    "-fno-ipa-modref",
+    "-fno-ipa-sra",
+    "-fno-partial-inlining",
+    "-fno-rerun-cse-after-loop",
+    "-fno-schedule-insns2",
+    "-fno-store-merging",
+    "-fno-thread-jumps",
+    "-fno-tree-pre",
+    "-fno-tree-pta",
+    "-fno-tree-tail-merge",
+    "-fno-tree-vrp",
+];
 const SANITIZER_FLAGS: &[&str] =
     &["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-g"];
 
@@ -87,7 +106,10 @@ impl<'a> CBuild<'a> {
         let mut command = self.compiler.command();
         // The user's flags come first, so that ours win.
         command.args(&self.options.sac2c.compiler_flags).args(FLAGS).args(self.processor.flags());
-        command.arg(if cold { "-O1" } else { "-O2" });
+        command.arg(if cold { "-Og" } else { "-O2" });
+        if !self.processor.is_for_clang() {
+            command.args(GCC_FLAGS);
+        }
         command.arg(if self.options.strict_float { "-ffp-contract=off" } else { "-ffp-contract=fast" });
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);

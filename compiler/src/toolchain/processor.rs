@@ -34,11 +34,15 @@ impl Processor {
             // On some processors clang would cut our vectors in two.
             flags.push("-mprefer-vector-width=512");
         }
-        if self.defines("__clang__") {
+        if self.is_for_clang() {
             // Generated code nests as deeply as its source, and clang stops at 256 levels.
             flags.push("-fbracket-depth=20000");
         }
         flags
+    }
+
+    pub(super) fn is_for_clang(&self) -> bool {
+        self.defines("__clang__")
     }
 
     fn defines(&self, name: &str) -> bool {

@@ -206,6 +206,9 @@ impl Builder {
     }
 
     fn divide(&mut self, mut op: BinaryOp, x: Affine, y: Affine) -> Value {
+        if y.as_constant() == Some(1) {
+            return self.from_affine(if op == BinaryOp::Div { x } else { Affine::default() });
+        }
         let positive = self.proves(&(y.clone() - 1));
         let floors = positive && (op == BinaryOp::Mod || self.proves(&x));
         if floors {
@@ -229,7 +232,6 @@ impl Builder {
         match (self.as_literal(a), self.as_literal(b), op) {
             (Some(_), Some(_), _) => self.binary(op, a, b),
             (Some(zero), ..) if zero.as_integer() == 0 => a,
-            (_, Some(one), BinaryOp::Div) if one.as_integer() == 1 => a,
             _ => self.atom(Expr::Binary(op, a, b)),
         }
     }
