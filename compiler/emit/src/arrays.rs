@@ -143,7 +143,12 @@ impl Emitter<'_> {
     }
 
     fn allocate(&mut self, result: Value, reuse: Option<Value>, scratch: bool) {
-        let reused = reuse.map(|old| format!("sac_is_unique({old}) ? sac_share({old}) : "));
+        let mut reused = reuse.map(|old| format!("sac_is_unique({old}) ? sac_share({old}) : "));
+        // A small fold has one block, and so one partial result.
+        if let (true, &[length]) = (scratch, self.values.extents(result)) {
+            put!(self, "{} {result}_only;", scalar_type(self.values.element(result)));
+            reused = Some(format!("{} == 1 ? (sac_array){{NULL, &{result}_only}} : ", self.value(length)));
+        }
         let spares = self.spares_like(result).map(|spare| format!("{spare}.owner ? sac_take(&{spare}) : "));
         let allocator = if scratch { "sac_scratch" } else { "sac_allocate" };
         let code = format!("{}{allocator}({})", reused.into_iter().chain(spares).join(""), self.allocation(result));

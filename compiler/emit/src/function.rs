@@ -18,6 +18,9 @@ macro_rules! put {
 }
 pub(crate) use put;
 
+/// In statements.
+const SHORT_LOOP: usize = 40;
+
 pub struct Emitter<'a> {
     pub program: &'a Program,
     pub settings: &'a Settings,
@@ -234,7 +237,9 @@ fn only_directs(body: &Region, is_entry: bool) -> bool {
             }
             Op::For { body, .. } | Op::While { body, .. } => {
                 let prints = |code: &Statement| matches!(&code.op, Op::External(call) if call.effect != Effect::None);
-                let is_slow = |code: &Statement| prints(code) || !in_loop && matches!(code.op, Op::Parallel(_));
+                // A short loop may run small with-loops very often.
+                let directs = !in_loop && body.statements.len() > SHORT_LOOP;
+                let is_slow = |code: &Statement| prints(code) || directs && matches!(code.op, Op::Parallel(_));
                 (body.statements.iter().any(prints) || !in_loop && body.any(&is_slow)) && visit(body, true)
             }
             op => op.regions().all(|inner| visit(inner, in_loop)),
