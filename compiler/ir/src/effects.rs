@@ -43,6 +43,7 @@ impl Region {
 /// Gives every call the effect of its function. Elaboration cannot, for a function that it has not finished.
 pub fn infer_effects(program: &mut Program) {
     let mut effects = vec![Effect::None; program.functions.len()];
+    set_calls(program, &effects);
     let mut callers = vec![Vec::new(); effects.len()];
     for (caller, callees) in call_graph(program).into_iter().enumerate() {
         callees.into_iter().for_each(|callee| callers[callee.index()].push(caller));
@@ -54,6 +55,10 @@ pub fn infer_effects(program: &mut Program) {
             pending.extend(callers[function].iter().map(|&caller| (caller, effect)));
         }
     }
+    set_calls(program, &effects);
+}
+
+fn set_calls(program: &mut Program, effects: &[Effect]) {
     for function in &mut program.functions {
         function.body.walk_mut(&mut |statement| {
             if let Op::Call { function, effect, .. } = &mut statement.op {

@@ -43,7 +43,7 @@ pub enum Op {
         inits: Vec<Value>,
         body: Region,
     },
-    /// `effect` may be too weak until [`crate::infer_effects`] has run.
+    /// `effect` is a guess until [`crate::infer_effects`] has run.
     Call {
         function: FunctionId,
         arguments: Vec<Value>,

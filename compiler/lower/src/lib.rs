@@ -4,6 +4,7 @@
 mod blocks;
 mod contraction;
 mod counts;
+mod exclusive;
 mod interior;
 mod lowering;
 mod nest;
@@ -39,5 +40,6 @@ pub fn lower(
 
     ownership::infer_borrowed_parameters(program);
     counts::insert_reference_counts(program);
+    program.functions.par_iter_mut().for_each(exclusive::store_in_place);
     after_pass("count", program);
 }

@@ -69,10 +69,10 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 Some(_) => {}
                 None => self.with_loop(statement, with),
             },
-            Op::For { body, .. } if self.settings.optimise && self.setting == Setting::Outermost => {
-                match Stencil::find(body, self.source()) {
+            Op::For { body, .. } if self.settings.optimise && self.interior.is_none() => {
+                match Stencil::find(body, self.source()).filter(|_| self.setting == Setting::Outermost) {
                     Some(stencil) => self.time_loop(statement, &stencil),
-                    None => self.copy(statement),
+                    None => self.counted_loop(statement),
                 }
             }
             Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
@@ -138,6 +138,35 @@ impl<'a> Lowering<'a> {
             return;
         }
         builder.push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
+    }
+
+    /// Once the loop is known to run, its invariant checks and loads can leave it, and so can the test whether an
+    /// array that each turn updates is unique.
+    fn counted_loop(&mut self, statement: &'a Statement) {
+        let Op::For { axis, inits, body } = &statement.op else { unreachable!("a counted loop is a For") };
+        let (axis, mut inits) = (self.copier.axis(*axis), self.copier.values(inits));
+        let runs = self.builder().is_inhabited(&[axis]);
+        let unchanged = inits.clone();
+        let results = self.choose(runs, |this, runs| {
+            if !runs {
+                return unchanged.clone();
+            }
+            for (init, &carried) in inits.iter_mut().zip(&body.params[1..]) {
+                let updates =
+                    |code: &Statement| matches!(code.op, Op::Pure(Expr::Update(array, ..)) if array == carried);
+                if body.statements.iter().any(updates) {
+                    let ty = this.builder().ty(*init).clone();
+                    *init = this.memory(Memory::Unique(*init), ty);
+                }
+            }
+            let index = this.builder().open_loop(&[axis])[0];
+            this.copier.bind(body.params[0], index);
+            this.copier.params(&body.params[1..]);
+            let next = this.contents(body);
+            let body = this.builder().close(next);
+            this.builder().push_loop(Op::For { axis, inits: inits.clone(), body })
+        });
+        self.bind_with_types(statement, &results);
     }
 
     /// Builds some rows of a with-loop that has one fresh output.

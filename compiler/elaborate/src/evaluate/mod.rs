@@ -73,6 +73,8 @@ struct Unit {
     lenient: bool,
     /// How many checks have been left out for that reason.
     excused: usize,
+    /// A with-loop is on trial for effects; those within it need no trials of their own.
+    seeks_effects: bool,
     /// How many copies of the present code the unrolled with-loops around it make.
     copies: usize,
     /// A hash of the calls that are being expanded.

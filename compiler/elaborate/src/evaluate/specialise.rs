@@ -104,7 +104,8 @@ impl Evaluator<'_> {
         };
         let results: Option<Vec<Val>> =
             results.map(|forms| forms.iter().map(|form| self.rebuild(form, &integers, &mut supply)).collect());
-        self.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect: Effect::None }, carriers);
+        let effect = if self.calls.summary(routine).has_effects { Effect::Ordered } else { Effect::None };
+        self.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect }, carriers);
         let mut results = results.ok_or_else(|| {
             let site = self.b.site;
             let endless = || format!("the recursion of `{}` never ends", quoted(self.function_of(routine).name()));

@@ -43,9 +43,9 @@ pub(super) struct Plan<'e> {
 impl<'e> Evaluator<'e> {
     pub(super) fn with_loop(&mut self, with: &'e WithLoop) -> Outcome<Vec<Val>> {
         let plan = self.plan(with)?;
-        let is_ordered = self.calls.has_effects(self.tree, &self.frame.routine.uses[with.uses.clone()])
-            || plan.jobs.is_empty()
-            || plan.jobs.iter().any(|job| matches!(job, Job::Propagate(..)) || job.is_array() && plan.frame.is_none());
+        let is_ordered = plan.jobs.is_empty()
+            || plan.jobs.iter().any(|job| matches!(job, Job::Propagate(..)) || job.is_array() && plan.frame.is_none())
+            || self.has_effects(&plan)?;
         if is_ordered {
             return self.in_order(&plan);
         }
@@ -64,6 +64,19 @@ impl<'e> Evaluator<'e> {
             .sorted_by_key(|&(at, _)| at)
             .map(|(_, result)| result)
             .collect())
+    }
+
+    /// The text says whether any instance of a function that it names has effects. The shapes may choose none of
+    /// those, which a trial shows.
+    fn has_effects(&mut self, plan: &Plan<'e>) -> Outcome<bool> {
+        let suspected = self.calls.has_effects(self.tree, &self.frame.routine.uses[plan.with.uses.clone()]);
+        if !suspected || self.unit.seeks_effects {
+            return Ok(suspected);
+        }
+        self.unit.seeks_effects = true;
+        let found = self.try_out(|this| this.in_order(plan).map(|_| this.b.has_effects()));
+        self.unit.seeks_effects = false;
+        Ok(found?.unwrap_or(true))
     }
 
     /// The element that a comprehension has everywhere, evaluated once. An empty result needs only its shape.

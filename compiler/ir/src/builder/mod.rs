@@ -134,6 +134,11 @@ impl Builder {
         Region { params: scope.params, statements: scope.statements, results }
     }
 
+    /// Whether a statement of the innermost region has an effect.
+    pub fn has_effects(&self) -> bool {
+        self.scopes[self.depth()].statements.iter().any(|statement| statement.effect() != Effect::None)
+    }
+
     /// Sets the innermost region aside, to go on with it later at the same depth.
     pub fn suspend(&mut self) -> OpenRegion {
         self.scopes.pop().expect("a region is open")

@@ -118,7 +118,9 @@ impl Builder {
     /// Eliminates `atom` from the goal by a fact that bounds it from the right side.
     fn search_with(&self, goal: &Affine, atom: Value, fact: &Affine, steps: &mut u32) -> bool {
         let (in_goal, in_fact) = (goal.coefficient(atom), fact.coefficient(atom));
-        is_tame(fact) && self.search((goal.clone() * in_fact.abs()).plus_scaled(fact, -in_goal.abs()), steps)
+        // An integer above -1 is not negative, so the scaled goal has room to spare.
+        let scaled = goal.clone() * in_fact.abs() + (in_fact.abs() - 1);
+        is_tame(fact) && self.search(scaled.plus_scaled(fact, -in_goal.abs()), steps)
     }
 
     fn search_definition(&self, goal: &Affine, atom: Value, steps: &mut u32) -> bool {
