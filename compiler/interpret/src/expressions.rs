@@ -1,0 +1,54 @@
+//! The operations that depend on their operands alone.
+
+use std::rc::Rc;
+
+use saccade_ir::{Expr, Literal, Scalar, Value};
+
+use crate::datum::{Datum, Frame};
+
+pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
+    let scalar = |value: &Value| frame.get(*value).scalar();
+    let shaped = |elements: Vec<Literal>| Datum::of_shape(frame.shape(result), elements);
+    match expr {
+        Expr::Literal(literal) => Datum::Scalar(*literal),
+        Expr::Affine(form) => {
+            let terms = form.terms.iter().map(|&(atom, factor)| frame.get(atom).integer().wrapping_mul(factor));
+            Datum::of_integer(Scalar::Index, terms.fold(form.constant, i64::wrapping_add))
+        }
+        Expr::Unary(op, a) => Datum::Scalar(scalar(a).unary(*op)),
+        Expr::Binary(op, a, b) => {
+            Datum::Scalar(scalar(a).binary(*op, scalar(b)).expect("no check stopped a division by zero"))
+        }
+        Expr::Math(name, operands) => {
+            let reals: Vec<_> = operands.iter().map(|operand| scalar(operand).as_real()).collect();
+            Datum::Scalar(Literal::real(frame.values.element(result), math(name, &reals)))
+        }
+        Expr::Convert(to, a) => Datum::Scalar(scalar(a).convert(*to)),
+        Expr::Select(condition, a, b) => Datum::Scalar(scalar(if scalar(condition).is_true() { a } else { b })),
+        Expr::Text(bytes) => Datum::Text(String::from_utf8_lossy(bytes).into()),
+        Expr::Constant(elements) => shaped(elements.to_vec()),
+        Expr::Pack(elements) => shaped(elements.iter().map(scalar).collect()),
+        Expr::Sel(array, index) | Expr::Slice(array, index) => frame.get(*array).array().get(&frame.integers(index)),
+        Expr::Reshape(array) => shaped(frame.get(*array).array().elements.clone()),
+        Expr::Update(array, index, new) => {
+            let mut copy = frame.get(*array).array().clone();
+            copy.set(&frame.integers(index), frame.get(*new));
+            Datum::Array(Rc::new(copy))
+        }
+        Expr::Undefined => Datum::Undefined,
+    }
+}
+
+fn math(name: &str, operands: &[f64]) -> f64 {
+    match (name, operands) {
+        ("sin", [x]) => x.sin(),
+        ("cos", [x]) => x.cos(),
+        ("exp", [x]) => x.exp(),
+        ("log", [x]) => x.ln(),
+        ("sqrt", [x]) => x.sqrt(),
+        ("floor", [x]) => x.floor(),
+        ("ceil", [x]) => x.ceil(),
+        ("pow", [x, y]) => x.powf(*y),
+        _ => panic!("the interpreter does not know the function {name}"),
+    }
+}

@@ -1,0 +1,130 @@
+//! Builds some programs as one executable, with and without optimisation, and runs each.
+
+use std::fs;
+use std::io::{Read, Seek};
+use std::os::unix::fs::PermissionsExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use fastrand::Rng;
+use saccade_elaborate::Request;
+use saccade_syntax::{Preprocessor, Sources};
+use tempfile::TempDir;
+use wait_timeout::ChildExt;
+
+use crate::coverage::Coverage;
+use crate::generator::{self, Program};
+use crate::judge::{self, Run};
+
+const THREADS: [&str; 3] = ["1", "2", "5"];
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// How the optimised executable is built.
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub flags: Vec<&'static str>,
+    /// The C compiler takes most of the time, so it seldom optimises as it does for users.
+    c_level: &'static str,
+}
+
+impl Variant {
+    pub fn new(batch: usize, rng: &mut Rng) -> Self {
+        let mut flags = Vec::new();
+        flags.extend(batch.is_multiple_of(2).then_some("--tiny-blocks"));
+        flags.extend((rng.usize(..5) == 0 && batch > 0).then_some("--strict-float"));
+        #[cfg(target_arch = "x86_64")]
+        match rng.usize(..3) {
+            0 => flags.push("--cpu=x86-64"),
+            1 if is_x86_feature_detected!("avx2") => flags.push("--cpu=haswell"),
+            _ => {}
+        }
+        Self { flags, c_level: if batch % 7 == 3 { "-O2" } else { "-O0" } }
+    }
+}
+
+/// A folder for executables, with a cache of its own.
+pub struct Workshop {
+    folder: TempDir,
+    compiler: String,
+}
+
+/// What went wrong, and with which program; with none if the batch could not be built.
+pub type Fault = (Option<usize>, String);
+
+impl Workshop {
+    pub fn new() -> Self {
+        let workshop = Self { folder: TempDir::new().unwrap(), compiler: std::env::var("CC").unwrap_or("cc".into()) };
+        for level in ["-O0", "-O2"] {
+            let script = workshop.path(&format!("cc{level}"));
+            fs::write(&script, format!("#!/bin/sh\nexec {} \"$@\" {level}\n", workshop.compiler)).unwrap();
+            fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        workshop
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn faults(&self, programs: &[Program], variant: &Variant, coverage: Option<&mut Coverage>) -> Vec<Fault> {
+        let source = self.path("batch.sac");
+        fs::write(&source, generator::source(programs)).unwrap();
+        let builds = [("plain", &["-O0", "--tiny-blocks"][..], "-O0"), ("optimised", &variant.flags, variant.c_level)];
+        for (name, flags, c_level) in builds {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
+            command.args(["build", "--verify"]).arg(&source).arg("-o").arg(self.path(name)).args(flags);
+            let run = execute(command.env("CC", self.path(&format!("cc{c_level}"))).env("XDG_CACHE_HOME", self.path("cache")));
+            if run.status != Some(0) {
+                return vec![(None, format!("the {name} build fails:\n{}", run.errors))];
+            }
+        }
+
+        let elaborated = self.elaborate(&source);
+        let (mut faults, mut ignored) = (Vec::new(), Coverage::default());
+        let coverage = coverage.map_or(&mut ignored, |coverage| {
+            coverage.add_passes(elaborated.clone(), &variant.flags);
+            coverage
+        });
+        for (number, program) in programs.iter().enumerate() {
+            let arguments = ["batch".into(), number.to_string()];
+            let Ok(expected) = catch_unwind(AssertUnwindSafe(|| saccade_interpret::run(&elaborated, &arguments))) else {
+                faults.push((Some(number), "the interpreter finds the IR broken".into()));
+                continue;
+            };
+            coverage.count("run-time error", expected.end.is_err());
+            let verdict = builds.iter().try_for_each(|(name, ..)| {
+                let runs = THREADS.map(|threads| {
+                    let settings = [("SAC_PARALLEL", threads), ("SACCADE_EAGER", "1"), ("SACCADE_STATS", "1")];
+                    execute(Command::new(self.path(name)).arg(&arguments[1]).envs(settings))
+                });
+                coverage.count(&format!("{name} build ran on the pool"), runs[2].statistic("parallel_regions") > Some(0));
+                judge::compare(program, &expected, &runs).map_err(|fault| format!("the {name} build {fault}"))
+            });
+            faults.extend(verdict.err().map(|fault| (Some(number), fault)));
+        }
+        faults
+    }
+
+    fn elaborate(&self, path: &Path) -> saccade_ir::Program {
+        let preprocessor = Preprocessor { program: self.path("cc-O0").into(), arguments: Vec::new() };
+        let request = Request { path, preprocessor: &preprocessor, find_module: &mut |_| None };
+        saccade_elaborate::elaborate(request, &mut Sources::default()).expect("it has been built").program
+    }
+}
+
+fn execute(command: &mut Command) -> Run {
+    let mut files = [(); 2].map(|()| tempfile::tempfile().unwrap());
+    let mut child = command.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
+    if child.wait_timeout(PATIENCE).unwrap().is_none() {
+        child.kill().unwrap();
+    }
+    let status = child.wait().unwrap().code();
+    let [output, errors] = files.each_mut().map(|file| {
+        let mut text = String::new();
+        file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+        text
+    });
+    Run { status, output, errors }
+}

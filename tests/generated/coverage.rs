@@ -1,0 +1,74 @@
+//! Counts how often each transformation was applied, so that a run shows what it tested.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use saccade_ir::{Memory, Op, Program, Remarks, Settings};
+
+/// Words of the optimiser's remarks. A new transformation adds its own here, and a step to the generator.
+const REMARKS: &[&str] = &[
+    "a counted loop",
+    "built as a new array",
+    "merged with the fold",
+    "merged with the with-loop",
+    "an array of loops",
+    "a loop that only accumulates",
+    "kept in a scalar",
+    "a loop of independent updates",
+    "folded into its readers",
+    "computed outside a loop",
+    "fused with",
+    "copied, as its parent",
+    "axes joined",
+    "built straight in",
+    "reuses the storage",
+    "updates a copy",
+    "updated in place",
+    "checked at run time",
+    "interchanged",
+    "unrolled",
+    "tiled in squares",
+    "vectorised",
+    "parallel",
+    "packed as a contraction",
+];
+
+#[derive(Default)]
+pub struct Coverage(BTreeMap<String, usize>);
+
+impl Coverage {
+    pub fn count(&mut self, what: &str, happened: bool) {
+        *self.0.entry(what.into()).or_default() += usize::from(happened);
+    }
+
+    /// Optimises the program once more, for the remarks that the command does not give.
+    pub fn add_passes(&mut self, mut program: Program, flags: &[&str]) {
+        let [tiny_blocks, strict_float] = ["--tiny-blocks", "--strict-float"].map(|flag| flags.contains(&flag));
+        let (settings, mut remarks) = (Settings { tiny_blocks, strict_float, ..Settings::default() }, Remarks::default());
+        saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut |_, _| {});
+        saccade_lower::lower(&mut program, &settings, &mut remarks, &mut |_, _| {});
+        for remark in remarks.sorted() {
+            for words in REMARKS {
+                let is_done = |(at, _): (usize, &str)| !remark.text[..at].ends_with("not ");
+                self.count(words, remark.text.match_indices(words).any(is_done));
+            }
+        }
+        for function in &program.functions {
+            function.body.walk(&mut |statement| match &statement.op {
+                Op::Sweep(sweep) => self.count("split into an interior and borders", sweep.interior != sweep.axis),
+                Op::Memory(Memory::Unique(_)) => self.count("made unique for an update", true),
+                _ => {}
+            });
+        }
+    }
+
+    pub fn missing(&self) -> Vec<&str> {
+        self.0.iter().filter(|entry| *entry.1 == 0).map(|entry| entry.0.as_str()).collect()
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(what, count)| writeln!(f, "{count:7} {what}"))
+    }
+}

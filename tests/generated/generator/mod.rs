@@ -1,0 +1,276 @@
+//! Writes random, well-typed programs.
+//!
+//! The generator knows every shape, though it hides many from the compiler, so a program fails only by a fault that was
+//! planted. Reals hold whole numbers so small that no order of additions rounds them; the few arrays that do not are
+//! shown roughly and never read.
+
+mod elements;
+mod faults;
+mod kernels;
+mod library;
+mod loops;
+mod terms;
+mod with_loops;
+
+use itertools::Itertools;
+use saccade_ir::Scalar;
+
+use self::terms::{Term, literal};
+use crate::recipe::{Choices, Recipe};
+
+const PRELUDE: &str = include_str!("../prelude.sac");
+const AXES: [&str; 4] = ["i", "j", "k", "l"];
+/// Keeps the interpreter quick.
+const MOST_ELEMENTS: i64 = 1500;
+
+/// Each appears as often as it is to be chosen.
+const STEPS: &[fn(&mut Generator)] = &[
+    library::elementwise,
+    library::elementwise,
+    library::slice,
+    library::slice,
+    library::slice,
+    library::permute,
+    library::permute,
+    library::permute,
+    library::reshape,
+    library::join,
+    library::choose,
+    library::select,
+    library::reduce,
+    library::call,
+    with_loops::comprehension,
+    with_loops::comprehension,
+    with_loops::partitions,
+    with_loops::partitions,
+    with_loops::partitions,
+    with_loops::cells,
+    with_loops::several_results,
+    with_loops::fold,
+    with_loops::fold_of_arrays,
+    with_loops::inner_fold,
+    kernels::contraction,
+    kernels::contraction,
+    kernels::stencil,
+    kernels::time_steps,
+    kernels::softmax,
+    kernels::inexact,
+    loops::updates,
+    loops::updates,
+    loops::updates,
+    loops::reduction,
+    loops::rows,
+    loops::product,
+    loops::table,
+    loops::growth,
+    faults::plant,
+    faults::plant,
+];
+
+pub struct Program {
+    /// The recipe with only the choices that were used.
+    pub recipe: Recipe,
+    pub statements: Vec<String>,
+    /// It holds a fault, whose value is shown if it is ever computed.
+    pub faulty: bool,
+}
+
+impl Program {
+    pub fn new(recipe: &Recipe) -> Self {
+        let mut generator = Generator::default();
+        let mut made = Vec::new();
+        for step in &recipe.0 {
+            generator.choices = Choices::new(step);
+            generator.choices.pick(STEPS)(&mut generator);
+            made.push(generator.choices.made.clone());
+        }
+        let shown = generator.arrays.iter().filter(|array| array.kept || !array.read);
+        generator.statements.extend(shown.map(|array| format!("show({});", array.name)));
+        Self { recipe: Recipe(made), statements: generator.statements, faulty: generator.faulty }
+    }
+}
+
+/// One file that runs the program whose number is its argument. C compilers start too slowly for a file each.
+pub fn source(programs: &[Program]) -> String {
+    let mut text = PRELUDE.to_owned();
+    for (number, program) in programs.iter().enumerate() {
+        text += &format!("\nnoinline void program{number}()\n{{\n    {}\n}}\n", program.statements.join("\n    "));
+    }
+    let calls = (0..programs.len()).map(|number| format!("    if (number == {number}) program{number}();\n")).join("");
+    text + &format!("\nint main()\n{{\n    number = toi(argv(1));\n{calls}    return 0;\n}}\n")
+}
+
+/// A variable of the program; a scalar if its shape is empty.
+#[derive(Clone)]
+struct Array {
+    name: String,
+    element: Scalar,
+    shape: Vec<i64>,
+    /// No real element is larger.
+    bound: f64,
+    read: bool,
+    /// It is shown even if something reads it.
+    kept: bool,
+}
+
+impl Array {
+    fn extent(&self, axis: usize) -> Size {
+        Size { text: format!("shape({})[{axis}]", self.name), value: self.shape[axis] }
+    }
+
+    fn extents(&self) -> Vec<Size> {
+        (0..self.shape.len()).map(|axis| self.extent(axis)).collect()
+    }
+
+    fn count(&self) -> i64 {
+        self.shape.iter().product()
+    }
+
+    /// An expression of this array's elements, moved about or chosen from.
+    fn term(&self, text: String) -> Term {
+        Term { text, element: self.element, bound: self.bound }
+    }
+
+    fn whole(&self) -> Term {
+        self.term(self.name.clone())
+    }
+}
+
+/// An `int` expression whose value the generator knows.
+#[derive(Clone)]
+struct Size {
+    text: String,
+    value: i64,
+}
+
+impl Size {
+    fn constant(value: i64) -> Self {
+        Self { text: value.to_string(), value }
+    }
+
+    fn minus(&self, amount: i64) -> Self {
+        if amount == 0 { self.clone() } else { Self { text: format!("{} - {amount}", self.text), value: self.value - amount } }
+    }
+}
+
+fn vector(sizes: &[Size]) -> String {
+    format!("[{}]", sizes.iter().map(|size| &size.text).join(", "))
+}
+
+fn values(sizes: &[Size]) -> Vec<i64> {
+    sizes.iter().map(|size| size.value).collect()
+}
+
+#[derive(Default)]
+struct Generator {
+    choices: Choices,
+    statements: Vec<String>,
+    arrays: Vec<Array>,
+    names: usize,
+    faulty: bool,
+}
+
+impl Generator {
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    fn line(&mut self, statement: String) {
+        self.statements.push(statement);
+    }
+
+    /// Makes a variable that has been assigned known to later steps.
+    fn declare(&mut self, name: String, element: Scalar, shape: Vec<i64>, bound: f64) -> Array {
+        let array = Array { name, element, shape, bound, read: false, kept: self.choices.one_in(8) };
+        self.arrays.push(array.clone());
+        array
+    }
+
+    fn define(&mut self, term: Term, shape: Vec<i64>) -> Array {
+        let name = self.name("a");
+        self.line(format!("{name} = {};", term.text));
+        self.declare(name, term.element, shape, term.bound)
+    }
+
+    fn mark_read(&mut self, array: Array) -> Array {
+        self.arrays.iter_mut().filter(|other| other.name == array.name).for_each(|other| other.read = true);
+        array
+    }
+
+    fn element_type(&mut self) -> Scalar {
+        use Scalar::*;
+        self.choices.pick(&[I32, I32, I32, I32, I32, F64, F64, F64, F32, F32, I64, I8, I16, U8, U16, U32, U64])
+    }
+
+    /// As a constant, or hidden until the program runs.
+    fn known(&mut self, value: i64) -> Size {
+        if self.choices.one_in(2) { self.hidden(value) } else { Size::constant(value) }
+    }
+
+    fn hidden(&mut self, value: i64) -> Size {
+        let name = self.name("n");
+        self.line(format!("{name} = hideValue({value}, {});", self.names));
+        Size { text: name, value }
+    }
+
+    fn size(&mut self, most: i64) -> Size {
+        let (least, greatest) = self.choices.pick(&[(2, 5), (2, 9), (6, 20), (6, 20), (15, 35), (30, 70), (30, 70), (0, 2)]);
+        let value = self.choices.between(least, greatest);
+        self.known(value.min(most))
+    }
+
+    fn sizes(&mut self, rank: usize, most_elements: i64) -> Vec<Size> {
+        let mut room = most_elements;
+        let mut sizes = Vec::new();
+        for later in (0..rank as u32).rev() {
+            let size = self.size((room / 3i64.pow(later)).max(1));
+            room /= size.value.max(1);
+            sizes.insert(0, size);
+        }
+        sizes
+    }
+
+    /// A new array, which is either stored already or there to be folded.
+    fn input(&mut self, element: Scalar, shape: &[Size]) -> Array {
+        let seed = self.choices.between(0, 99);
+        let text = if self.choices.one_in(4) {
+            let axes = &AXES[..shape.len()];
+            let mixed = axes.iter().zip([5, 3, 7, 2]).map(|(axis, factor)| format!("{axis} * {factor}")).join(" + ");
+            let (index, value) = (axes.join(", "), Term::int(format!("(({mixed} + {seed}) % 13 - 4)")));
+            format!("{{ [{index}] -> {} | [{index}] < {} }}", value.cast(element), vector(shape))
+        } else {
+            let count = shape.iter().map(|size| format!("({})", size.text)).join(" * ");
+            format!("reshape({}, noise({}, {count}, {seed}))", vector(shape), literal(element, 0))
+        };
+        let array = self.define(Term { text, element, bound: 8.0 }, values(shape));
+        self.mark_read(array)
+    }
+
+    /// An earlier array that passes the test, most often the latest.
+    fn earlier(&mut self, test: impl Fn(&Array) -> bool) -> Option<Array> {
+        let fitting: Vec<_> = self.arrays.iter().rev().filter(|array| test(array)).cloned().collect();
+        let at = self.choices.pick(&[0, 0, 0, 1, 2, 3]);
+        let array = fitting.get(at % fitting.len().max(1))?.clone();
+        Some(self.mark_read(array))
+    }
+
+    /// An earlier array of one of these ranks, or else a new one.
+    fn operand(&mut self, ranks: &[usize]) -> Array {
+        self.earlier(|array| ranks.contains(&array.shape.len()) && array.count() <= 2 * MOST_ELEMENTS).unwrap_or_else(|| {
+            let (element, rank) = (self.element_type(), self.choices.pick(ranks));
+            let shape = self.sizes(rank, MOST_ELEMENTS);
+            self.input(element, &shape)
+        })
+    }
+
+    fn any_operand(&mut self) -> Array {
+        self.operand(&[1, 2, 1, 2, 3])
+    }
+
+    /// An array of the same type and shape.
+    fn partner(&mut self, like: &Array) -> Array {
+        let earlier = self.earlier(|array| array.element == like.element && array.shape == like.shape);
+        earlier.filter(|_| !self.choices.one_in(3)).unwrap_or_else(|| self.input(like.element, &like.extents()))
+    }
+}
