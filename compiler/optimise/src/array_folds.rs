@@ -78,5 +78,6 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let cells = vec![Vec::new(); outputs.len()];
     let results = pass.builder().with(With { axes, body: new_body, outputs, combine: None }, &cells);
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "a loop over arrays, turned into an array of loops");
     true
 }

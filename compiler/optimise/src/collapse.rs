@@ -54,6 +54,7 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (combine, cells) = (pass.combine(with), vec![Vec::new(); outputs.len()]);
     let results = pass.builder().with(With { axes, body, outputs, combine }, &cells);
     pass.bind_with_types(statement, &results);
+    pass.remarks.add(statement.site, "last axes joined into one run of elements");
     true
 }
 

@@ -81,6 +81,7 @@ pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let results = pass.builder().push_loop(Op::For { axis, inits, body });
     pass.copier.bind_all(&rest(&statement.results), &results);
     pass.copier.bind_all(&[statement.results[0], statement.results[position]], &[no, last]);
+    pass.remarks.add(statement.site, "a counted loop");
     true
 }
 

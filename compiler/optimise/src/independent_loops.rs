@@ -107,5 +107,6 @@ fn convert<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> Option<()> {
     let results =
         pass.builder().with(With { axes, body: new_body, outputs: vec![Output::Into(base)], combine: None }, &[]);
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "a loop of independent updates, turned into a with-loop");
     Some(())
 }

@@ -47,5 +47,6 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     });
     let results = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "merged with the fold that is its element");
     true
 }

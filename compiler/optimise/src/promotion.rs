@@ -64,5 +64,6 @@ fn promote_one<'a>(pass: &mut Pass<'a>, statement: &'a Statement, position: usiz
     let last = results[position];
     results[position] = builder.choose(in_range, |b| vec![b.update(before, &index, last)], |_| vec![before])[0];
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "the element that it updates is kept in a scalar");
     Some(())
 }

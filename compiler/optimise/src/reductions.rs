@@ -37,6 +37,7 @@ pub fn recognise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let outputs = ops.into_iter().zip(starts).map(|(op, start)| Output::Fold(op, start)).collect();
     let results = pass.builder().with(With { axes, body: new_body, outputs, combine: None }, &[]);
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "a loop that only accumulates, turned into a fold");
     true
 }
 

@@ -46,6 +46,7 @@ pub fn scalarise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let cells = vec![Vec::new(); outputs.len()];
     let results = pass.builder().with(With { axes, body, outputs, combine: None }, &cells);
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "merged with the with-loop that is its cell");
     true
 }
 

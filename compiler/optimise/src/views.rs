@@ -35,4 +35,5 @@ fn copy<'a>(pass: &mut Pass<'a>, statement: &'a Statement) {
     let extents = pass.copier.values(pass.values.extents(view));
     let copy = pass.builder().tabulate(&extents, |builder, index| builder.sel(parent, &[&prefix, index].concat()));
     pass.copier.bind(view, copy);
+    pass.remarks.add(statement.site, "copied, as its parent is about to be updated");
 }

@@ -44,5 +44,6 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     });
     let results = pass.builder().with(With { axes: whole, body, outputs: vec![Output::Fresh], combine: None }, &[cell]);
     pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(statement.site, "replaces nearly all elements, so is built as a new array");
     true
 }
