@@ -75,7 +75,9 @@ impl Workshop {
         for (name, flags, c_level) in builds {
             let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
             command.args(["build", "--verify"]).arg(&source).arg("-o").arg(self.path(name)).args(flags);
-            let run = execute(command.env("CC", self.path(&format!("cc{c_level}"))).env("XDG_CACHE_HOME", self.path("cache")));
+            let run = execute(
+                command.env("CC", self.path(&format!("cc{c_level}"))).env("XDG_CACHE_HOME", self.path("cache")),
+            );
             if run.status != Some(0) {
                 return vec![(None, format!("the {name} build fails:\n{}", run.errors))];
             }
@@ -89,7 +91,8 @@ impl Workshop {
         });
         for (number, program) in programs.iter().enumerate() {
             let arguments = ["batch".into(), number.to_string()];
-            let Ok(expected) = catch_unwind(AssertUnwindSafe(|| saccade_interpret::run(&elaborated, &arguments))) else {
+            let Ok(expected) = catch_unwind(AssertUnwindSafe(|| saccade_interpret::run(&elaborated, &arguments)))
+            else {
                 faults.push((Some(number), "the interpreter finds the IR broken".into()));
                 continue;
             };
@@ -99,7 +102,8 @@ impl Workshop {
                     let settings = [("SAC_PARALLEL", threads), ("SACCADE_EAGER", "1"), ("SACCADE_STATS", "1")];
                     execute(Command::new(self.path(name)).arg(&arguments[1]).envs(settings))
                 });
-                coverage.count(&format!("{name} build ran on the pool"), runs[2].statistic("parallel_regions") > Some(0));
+                coverage
+                    .count(&format!("{name} build ran on the pool"), runs[2].statistic("parallel_regions") > Some(0));
                 judge::compare(program, &expected, &runs).map_err(|fault| format!("the {name} build {fault}"))
             });
             faults.extend(verdict.err().map(|fault| (Some(number), fault)));
@@ -116,7 +120,8 @@ impl Workshop {
 
 fn execute(command: &mut Command) -> Run {
     let mut files = [(); 2].map(|()| tempfile::tempfile().unwrap());
-    let mut child = command.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
+    let mut child =
+        command.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
     if child.wait_timeout(PATIENCE).unwrap().is_none() {
         child.kill().unwrap();
     }

@@ -44,7 +44,8 @@ impl Coverage {
     /// Optimises the program once more, for the remarks that the command does not give.
     pub fn add_passes(&mut self, mut program: Program, flags: &[&str]) {
         let [tiny_blocks, strict_float] = ["--tiny-blocks", "--strict-float"].map(|flag| flags.contains(&flag));
-        let (settings, mut remarks) = (Settings { tiny_blocks, strict_float, ..Settings::default() }, Remarks::default());
+        let (settings, mut remarks) =
+            (Settings { tiny_blocks, strict_float, ..Settings::default() }, Remarks::default());
         saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut |_, _| {});
         saccade_lower::lower(&mut program, &settings, &mut remarks, &mut |_, _| {});
         for remark in remarks.sorted() {

@@ -29,7 +29,13 @@ pub fn locate(workshop: &Workshop, programs: &[Program], variant: &Variant, faul
 }
 
 /// Takes simpler programs that still fail, until there is none or the time is up.
-pub fn shrink(workshop: &Workshop, recipe: &Recipe, variant: &Variant, fault: String, patience: Duration) -> (Program, String) {
+pub fn shrink(
+    workshop: &Workshop,
+    recipe: &Recipe,
+    variant: &Variant,
+    fault: String,
+    patience: Duration,
+) -> (Program, String) {
     let deadline = Instant::now() + patience;
     let length = |program: &Program| program.statements.iter().map(String::len).sum::<usize>();
     let mut best = (Program::new(recipe), fault);

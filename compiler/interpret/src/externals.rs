@@ -32,7 +32,9 @@ fn formatted(format: &str, values: &[&Datum]) -> String {
     for (piece, value) in pieces.zip(values) {
         let (modifier, rest) = piece.split_once(['d', 'f']).expect("the interpreter knows the conversion");
         text += &match modifier.strip_prefix('.') {
-            Some(digits) => format!("{:.*}", digits.parse().expect("a precision is a number"), value.scalar().as_real()),
+            Some(digits) => {
+                format!("{:.*}", digits.parse().expect("a precision is a number"), value.scalar().as_real())
+            }
             None => value.integer().to_string(),
         };
         text += rest;

@@ -87,7 +87,8 @@ impl<'a> Machine<'a> {
             None => fresh_array(frame, with, result),
         };
         let mut outputs: Vec<_> = with.outputs.iter().zip(results).map(start).collect();
-        let combined: Vec<_> = (0..outputs.len()).filter(|&at| matches!(with.outputs[at], Output::Combine(_))).collect();
+        let combined: Vec<_> =
+            (0..outputs.len()).filter(|&at| matches!(with.outputs[at], Output::Combine(_))).collect();
 
         let ranges = with.axes.iter().map(|axis| frame.get(axis.lower).integer()..frame.get(axis.upper).integer());
         let ranges: Vec<_> = ranges.collect();

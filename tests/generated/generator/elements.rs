@@ -128,7 +128,8 @@ impl Generator {
         let is_plain = !self.choices.one_in(2);
         let subscript = |axis: usize| {
             let aligned = &scope.indices[(axis + rank * scope.indices.len() - rank) % scope.indices.len()];
-            let index = if !is_plain && self.choices.one_in(4) { self.choices.pick(&scope.indices) } else { aligned.clone() };
+            let index =
+                if !is_plain && self.choices.one_in(4) { self.choices.pick(&scope.indices) } else { aligned.clone() };
             let form = if is_plain { 0 } else { self.choices.below(12) };
             self.subscript(form, &index, &array.extent(axis), scope, &mut guards)
         };
@@ -136,7 +137,14 @@ impl Generator {
         if guards.is_empty() { read } else { read.either(&guards.join(" && "), &Term::constant(array.element, 7)) }
     }
 
-    fn subscript(&mut self, form: usize, index: &Index, extent: &Size, scope: &Scope, guards: &mut Vec<String>) -> String {
+    fn subscript(
+        &mut self,
+        form: usize,
+        index: &Index,
+        extent: &Size,
+        scope: &Scope,
+        guards: &mut Vec<String>,
+    ) -> String {
         let (i, n) = (index.name, &extent.text);
         let by = if form == 0 { 0 } else { self.choices.pick(&[1, -1, 2, -2, 0, 5]) };
         let (first, last) = (index.lower, index.upper - 1);

@@ -22,7 +22,8 @@ pub fn plant(g: &mut Generator) {
         format!("[{}]", (0..rank).map(|other| if other == axis { to.as_str() } else { AXES[other] }).join(", "))
     };
     let each = |element: String| format!("{{ {index} -> {element} | {index} < {} }}", vector(&shape));
-    let heads = (0..rank).map(|axis| format!("for ({0} = 0; {0} < {1}; {0}++)", AXES[axis], shape[axis].text)).join(" ");
+    let heads =
+        (0..rank).map(|axis| format!("for ({0} = 0; {0} < {1}; {0}++)", AXES[axis], shape[axis].text)).join(" ");
     let (shifted, result) = (moved(format!("{i} + {amount}")), g.name("f"));
     let text = match g.choices.below(10) {
         0 | 1 => each(format!("{name}{shifted}")),
@@ -31,7 +32,9 @@ pub fn plant(g: &mut Generator) {
         4 => each(format!("100 % {}", a.term(format!("{name}{index}")).cast(Scalar::I32))),
         5 => format!("{name} + drop([{amount} % 3], {name})"),
         6 => format!("reshape([prod(shape({name})) + {amount} % 3], {name})"),
-        7 => format!("with {{ (0 * shape({name}) <= iv < shape({name}) + {amount} % 3) : one({name}); }} : modarray({name})"),
+        7 => format!(
+            "with {{ (0 * shape({name}) <= iv < shape({name}) + {amount} % 3) : one({name}); }} : modarray({name})"
+        ),
         8 => format!("{name}; {heads} {result}{shifted} = {name}{index}"),
         _ => format!("[zero({name})]; {heads} {result}[0] = max({result}[0], {name}{shifted})"),
     };

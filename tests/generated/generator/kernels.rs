@@ -49,7 +49,8 @@ impl Generator {
             2 | 3 => format!("{{ [{index}] -> {sum} | [{index}] < shape({name}) }}"),
             4 | 5 => sum,
             _ => {
-                let window = format!("{{ ov -> {name}[mod(iv + ov - 1, shape({name}))] | ov < {:?} }}", &[3, 3, 1][..rank]);
+                let window =
+                    format!("{{ ov -> {name}[mod(iv + ov - 1, shape({name}))] | ov < {:?} }}", &[3, 3, 1][..rank]);
                 return (format!("{{ iv -> sum({window}) | iv < shape({name}) }}"), 9);
             }
         };
@@ -76,24 +77,34 @@ pub fn contraction(g: &mut Generator) {
     }
     let inner = ["p", "q"].into_iter().zip(folded.clone()).collect_vec();
     // With three axes, the first is a batch, or a second axis of rows.
-    let own = |axes: &[usize]| axes.iter().map(|&axis| (AXES[axis], outer[axis].clone())).chain(inner.clone()).collect();
-    let (rows, columns): (&[usize], &[usize]) = if outer.len() == 2 { (&[0], &[1]) } else { (&[0, 1], g.choices.pick(&[&[0, 2][..], &[2]])) };
+    let own =
+        |axes: &[usize]| axes.iter().map(|&axis| (AXES[axis], outer[axis].clone())).chain(inner.clone()).collect();
+    let (rows, columns): (&[usize], &[usize]) =
+        if outer.len() == 2 { (&[0], &[1]) } else { (&[0, 1], g.choices.pick(&[&[0, 2][..], &[2]])) };
     let mut left = left.unwrap_or_else(|| g.factor(element, own(rows)));
     let right = g.factor(element, own(columns));
     if g.choices.one_in(4) {
         left = left.combine(g.operator(element), &Term::int("(i + p)".into()).convert(element));
     }
     let count = folded.iter().map(|size| size.value).product();
-    let (reducer, joiner) = if g.choices.one_in(2) { (g.reducer(element, false), g.operator(element)) } else { ("+", "*") };
+    let (reducer, joiner) =
+        if g.choices.one_in(2) { (g.reducer(element, false), g.operator(element)) } else { ("+", "*") };
     let term = left.combine(joiner, &right).summand(count);
     let (names, start) = (inner.iter().map(|axis| axis.0).join(", "), g.constant(element).text);
     let lower = vec![g.choices.pick(&[0, 0, 0, 1]); folded.len()];
     let text = match g.choices.below(3) {
         0 if reducer == "+" => format!("sum({{ [{names}] -> {} | [{names}] < {} }})", term.text, vector(&folded)),
         1 if folded.len() == 2 && reducer == "+" => {
-            format!("sum({{ [p] -> sum({{ [q] -> {} | [q] < [{}] }}) | [p] < [{}] }})", term.text, folded[1].text, folded[0].text)
+            format!(
+                "sum({{ [p] -> sum({{ [q] -> {} | [q] < [{}] }}) | [p] < [{}] }})",
+                term.text, folded[1].text, folded[0].text
+            )
         }
-        _ => format!("(with {{ ({lower:?} <= [{names}] < {}) : {}; }} : fold({reducer}, {start}))", vector(&folded), term.text),
+        _ => format!(
+            "(with {{ ({lower:?} <= [{names}] < {}) : {}; }} : fold({reducer}, {start}))",
+            vector(&folded),
+            term.text
+        ),
     };
     let mut total = Term { text, element, bound: term.bound * count as f64 + 9.0 };
     let mut scope = Scope::over(&outer, &[]);
@@ -138,7 +149,9 @@ pub fn softmax(g: &mut Generator) {
     let (scores, weights, result) = (g.name("s"), g.name("w"), g.name("a"));
     let shape = vec![n.value, d.value];
     let (n, m, d) = (&n.text, &m.text, &d.text);
-    g.line(format!("{scores} = {{ [i, j] -> sum({{ [p] -> {q}[i, p] * {k}[j, p] | [p] < [{d}] }}) | [i, j] < [{n}, {m}] }};"));
+    g.line(format!(
+        "{scores} = {{ [i, j] -> sum({{ [p] -> {q}[i, p] * {k}[j, p] | [p] < [{d}] }}) | [i, j] < [{n}, {m}] }};"
+    ));
     let lowered = format!("{scores}[i] - maxval({scores}[i])");
     let row = if is_exact {
         format!("{{ e = {lowered}; }} : e")
@@ -147,7 +160,9 @@ pub fn softmax(g: &mut Generator) {
     };
     let zeros = format!("genarray([{m}], {})", literal(element, 0));
     g.line(format!("{weights} = with {{ ([0] <= [i] < [{n}]) {row}; }} : genarray([{n}], {zeros});"));
-    g.line(format!("{result} = {{ [i, j] -> sum({{ [p] -> {weights}[i, p] * {v}[p, j] | [p] < [{m}] }}) | [i, j] < [{n}, {d}] }};"));
+    g.line(format!(
+        "{result} = {{ [i, j] -> sum({{ [p] -> {weights}[i, p] * {v}[p, j] | [p] < [{m}] }}) | [i, j] < [{n}, {d}] }};"
+    ));
     if is_exact {
         g.declare(result, element, shape, super::terms::LARGEST_EXACT);
     } else {

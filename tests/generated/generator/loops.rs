@@ -12,7 +12,8 @@ const CARRIED_BOUND: f64 = 1000.0;
 impl Generator {
     /// The head of a loop over some of an axis, whose index joins the scope.
     fn counted(&mut self, name: &'static str, extent: &Size, scope: &mut Scope) -> String {
-        let (mut lower, mut upper) = (Size::constant(self.choices.pick(&[0, 0, 1, 2])), extent.minus(self.choices.pick(&[0, 0, 1, 2])));
+        let (mut lower, mut upper) =
+            (Size::constant(self.choices.pick(&[0, 0, 1, 2])), extent.minus(self.choices.pick(&[0, 0, 1, 2])));
         let (mut first, mut end) = (lower.value, upper.value);
         if let Some(outer) = scope.indices.last().filter(|_| self.choices.one_in(4)) {
             if self.choices.one_in(2) {
@@ -67,7 +68,8 @@ pub fn updates(g: &mut Generator) {
         let axis = g.choices.below(subscripts.len());
         let (i, n) = (subscripts[axis].clone(), a.extent(axis).text);
         let scattered = format!("mod({}, {n})", g.read(&other, &scope).cast(saccade_ir::Scalar::I32));
-        subscripts[axis] = g.choices.pick(&[&i, &i, &i, &i, &format!("{n} - 1 - {i}"), &format!("{i} / 2"), &scattered]).clone();
+        subscripts[axis] =
+            g.choices.pick(&[&i, &i, &i, &i, &format!("{n} - 1 - {i}"), &format!("{i} / 2"), &scattered]).clone();
         let place = a.term(format!("{name}[{}]", subscripts.join(", ")));
         let mut value = g.element(a.element, &scope, 1);
         if g.choices.one_in(2) {
@@ -92,7 +94,10 @@ pub fn reduction(g: &mut Generator) {
     for _ in 0..g.choices.pick(&[1, 1, 2]) {
         let (name, start) = (g.name("a"), g.constant(a.element).text);
         g.line(format!("{name} = {start};"));
-        let (total, x) = (Term { text: name.clone(), element: a.element, bound: 0.0 }, g.element(a.element, &scope, 1).summand(a.count()));
+        let (total, x) = (
+            Term { text: name.clone(), element: a.element, bound: 0.0 },
+            g.element(a.element, &scope, 1).summand(a.count()),
+        );
         body += &match g.choices.below(6) {
             0 | 1 => format!("{name} = {}; ", total.combine(g.reducer(a.element, true), &x).text),
             2 => format!("if ({}) {name} += {}; ", g.condition(&scope), x.text),
@@ -114,10 +119,14 @@ pub fn rows(g: &mut Generator) {
     let a = g.working_copy(&old);
     let (heads, scope) = g.nest(&a.extents()[..1], &[&a]);
     let (name, n) = (&a.name, a.extent(0).text);
-    let other = g.choices.pick(&["0".into(), format!("{n} - 1 - i"), format!("mod(i + 1, {n})"), "i / 2".into(), "i".into()]);
+    let other =
+        g.choices.pick(&["0".into(), format!("{n} - 1 - i"), format!("mod(i + 1, {n})"), "i / 2".into(), "i".into()]);
     let row = |at: &str| a.term(format!("{name}[{at}]"));
     let body = match g.choices.below(5) {
-        0 => format!("{name}[i] = {};", row("i").combine(g.operator(a.element), &row(&other)).at_most(CARRIED_BOUND).text),
+        0 => format!(
+            "{name}[i] = {};",
+            row("i").combine(g.operator(a.element), &row(&other)).at_most(CARRIED_BOUND).text
+        ),
         1 => format!("row = {name}[i]; {name}[i] = {name}[{other}]; {name}[{other}] = row;"),
         2 => format!("{name}[i] = reverse({name}[{other}]);"),
         3 => format!("{name}[{other}] = rotate([1], {name}[i]);"),
@@ -149,11 +158,27 @@ pub fn table(g: &mut Generator) {
     let a = g.working_copy(&old);
     let (name, n) = (&a.name, &size.text);
     let (heads, left, right) = g.choices.pick(&[
-        (format!("for (i = {n} - 1; i >= 0; i--) for (j = i + 1; j < {n}; j++) for (k = i + 1; k < j; k++)"), "i, k", "k + 1, j"),
-        (format!("for (i = {n} - 1; i >= 0; i--) for (j = i + 1; j < {n}; j++) for (k = i; k < j; k++)"), "i, k", "k, j"),
-        (format!("for (i = 0; i < {n}; i++) for (j = 0; j < {n}; j++) for (k = 0; k < min(i, j); k++)"), "i, k", "k, j"),
+        (
+            format!("for (i = {n} - 1; i >= 0; i--) for (j = i + 1; j < {n}; j++) for (k = i + 1; k < j; k++)"),
+            "i, k",
+            "k + 1, j",
+        ),
+        (
+            format!("for (i = {n} - 1; i >= 0; i--) for (j = i + 1; j < {n}; j++) for (k = i; k < j; k++)"),
+            "i, k",
+            "k, j",
+        ),
+        (
+            format!("for (i = 0; i < {n}; i++) for (j = 0; j < {n}; j++) for (k = 0; k < min(i, j); k++)"),
+            "i, k",
+            "k, j",
+        ),
         (format!("for (i = 0; i < {n}; i++) for (j = 0; j <= i; j++) for (k = 0; k <= j; k++)"), "j, k", "k, i"),
-        (format!("for (k = 0; k < min({n}, 5); k++) for (i = 0; i < {n}; i++) for (j = 0; j < {n}; j++)"), "i, k", "k, j"),
+        (
+            format!("for (k = 0; k < min({n}, 5); k++) for (i = 0; i < {n}; i++) for (j = 0; j < {n}; j++)"),
+            "i, k",
+            "k, j",
+        ),
     ]);
     let at = |index: &str| a.term(format!("{name}[{index}]"));
     let joined = at(left).combine(g.operator(element), &at(right)).at_most(CARRIED_BOUND);

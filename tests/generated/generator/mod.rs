@@ -149,7 +149,11 @@ impl Size {
     }
 
     fn minus(&self, amount: i64) -> Self {
-        if amount == 0 { self.clone() } else { Self { text: format!("{} - {amount}", self.text), value: self.value - amount } }
+        if amount == 0 {
+            self.clone()
+        } else {
+            Self { text: format!("{} - {amount}", self.text), value: self.value - amount }
+        }
     }
 }
 
@@ -215,7 +219,8 @@ impl Generator {
     }
 
     fn size(&mut self, most: i64) -> Size {
-        let (least, greatest) = self.choices.pick(&[(2, 5), (2, 9), (6, 20), (6, 20), (15, 35), (30, 70), (30, 70), (0, 2)]);
+        let (least, greatest) =
+            self.choices.pick(&[(2, 5), (2, 9), (6, 20), (6, 20), (15, 35), (30, 70), (30, 70), (0, 2)]);
         let value = self.choices.between(least, greatest);
         self.known(value.min(most))
     }
@@ -257,11 +262,13 @@ impl Generator {
 
     /// An earlier array of one of these ranks, or else a new one.
     fn operand(&mut self, ranks: &[usize]) -> Array {
-        self.earlier(|array| ranks.contains(&array.shape.len()) && array.count() <= 2 * MOST_ELEMENTS).unwrap_or_else(|| {
-            let (element, rank) = (self.element_type(), self.choices.pick(ranks));
-            let shape = self.sizes(rank, MOST_ELEMENTS);
-            self.input(element, &shape)
-        })
+        self.earlier(|array| ranks.contains(&array.shape.len()) && array.count() <= 2 * MOST_ELEMENTS).unwrap_or_else(
+            || {
+                let (element, rank) = (self.element_type(), self.choices.pick(ranks));
+                let shape = self.sizes(rank, MOST_ELEMENTS);
+                self.input(element, &shape)
+            },
+        )
     }
 
     fn any_operand(&mut self) -> Array {

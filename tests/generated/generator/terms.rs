@@ -121,7 +121,9 @@ impl Generator {
     pub(super) fn reducer(&mut self, element: Scalar, users_too: bool) -> &'static str {
         let mut operators = vec!["+", "+", "+", "min", "max"];
         operators.extend(["*", "^", "|"].into_iter().filter(|_| !element.is_real()));
-        operators.extend(["latest", "compound"].into_iter().take(usize::from(users_too) * (2 - usize::from(element.is_real()))));
+        operators.extend(
+            ["latest", "compound"].into_iter().take(usize::from(users_too) * (2 - usize::from(element.is_real()))),
+        );
         self.choices.pick(&operators)
     }
 }

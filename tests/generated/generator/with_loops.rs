@@ -62,7 +62,9 @@ impl Generator {
         let last = a.extent(a.shape.len() - 1);
         let (lower, upper) = match self.choices.below(4) {
             0 | 1 if last.value * scope.turns() <= 12 * MOST_ELEMENTS => (0, last),
-            2 if outer.upper * scope.turns() <= 12 * MOST_ELEMENTS => (0, Size { text: outer.name.into(), value: outer.upper }),
+            2 if outer.upper * scope.turns() <= 12 * MOST_ELEMENTS => {
+                (0, Size { text: outer.name.into(), value: outer.upper })
+            }
             _ => (self.choices.between(-1, 1), self.size(6)),
         };
         let ignored = self.choices.pick(&[0, 0, 1, 2]);
@@ -73,7 +75,8 @@ impl Generator {
         let (operator, count) = (self.reducer(a.element, true), upper.value - lower);
         let element = self.element(a.element, &inner, 1).summand(count);
         let start = self.constant(a.element).text;
-        let text = format!("with {{ ([{lower}] <= [p] < [{}]) : {}; }} : fold({operator}, {start})", upper.text, element.text);
+        let text =
+            format!("with {{ ([{lower}] <= [p] < [{}]) : {}; }} : fold({operator}, {start})", upper.text, element.text);
         Term { text: format!("({text})"), element: a.element, bound: element.bound * count.max(0) as f64 + 9.0 }
     }
 }
@@ -97,7 +100,10 @@ pub fn partitions(g: &mut Generator) {
         (a.extents(), format!("modarray({})", a.name))
     };
     let parts = g.parts(&shape, &a, false);
-    g.define(Term { bound: parts.bound.max(a.bound), ..a.term(format!("{} : {operation}", parts.text)) }, values(&shape));
+    g.define(
+        Term { bound: parts.bound.max(a.bound), ..a.term(format!("{} : {operation}", parts.text)) },
+        values(&shape),
+    );
 }
 
 /// With-loops whose elements are arrays.
@@ -119,7 +125,10 @@ pub fn cells(g: &mut Generator) {
             let fields = (0..g.choices.between(2, 3)).map(|_| g.element(a.element, &scope, 0)).collect_vec();
             let bound = fields.iter().map(|field| field.bound).fold(0.0, f64::max);
             let text = format!("[{}]", fields.iter().map(|field| &field.text).join(", "));
-            g.define(scope.tabulate(&Term { bound, ..a.term(text) }, &shape), [&a.shape[..], &[fields.len() as i64]].concat());
+            g.define(
+                scope.tabulate(&Term { bound, ..a.term(text) }, &shape),
+                [&a.shape[..], &[fields.len() as i64]].concat(),
+            );
             return;
         }
     };
@@ -137,11 +146,14 @@ pub fn several_results(g: &mut Generator) {
     for _ in 0..g.choices.between(2, 3) {
         let kind = g.choices.below(3);
         let ty = if kind == 0 { a.element } else { g.element_type() };
-        let (element, start) = (g.element(ty, &scope, 1).summand(if kind == 2 { a.count() } else { 1 }), g.constant(ty).text);
+        let (element, start) =
+            (g.element(ty, &scope, 1).summand(if kind == 2 { a.count() } else { 1 }), g.constant(ty).text);
         let (operation, shape, bound) = match kind {
             0 => (format!("modarray({})", a.name), a.shape.clone(), element.bound.max(a.bound)),
             1 => (format!("genarray(shape({}), {start})", a.name), a.shape.clone(), element.bound.max(9.0)),
-            _ => (format!("fold({}, {start})", g.reducer(ty, true)), Vec::new(), element.bound * a.count() as f64 + 9.0),
+            _ => {
+                (format!("fold({}, {start})", g.reducer(ty, true)), Vec::new(), element.bound * a.count() as f64 + 9.0)
+            }
         };
         names.push(g.name("a"));
         elements.push(element.text);
