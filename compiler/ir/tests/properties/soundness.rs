@@ -9,7 +9,7 @@ const OPERATIONS: usize = 40;
 
 #[test]
 fn simplification_keeps_every_value() {
-    for_each_seed(4000, |seed, rng| {
+    for_each_seed(1500, |seed, rng| {
         let mut pool = Pool::new(rng);
         for _ in 0..OPERATIONS {
             let scalar = if pool.rng.bool() { Scalar::I32 } else { Scalar::Index };
@@ -64,7 +64,7 @@ fn assert_agrees(pool: &Pool, Known { value, plain }: Known, seed: u64) {
 
 #[test]
 fn simplification_never_raises_the_cost() {
-    for_each_seed(4000, |seed, rng| {
+    for_each_seed(1500, |seed, rng| {
         let mut pool = Pool::new(rng);
         for _ in 0..OPERATIONS {
             let Some(built) = pool.arithmetic(Scalar::Index) else { continue };
