@@ -125,7 +125,7 @@ pub fn stencil(g: &mut Generator) {
 
 /// A loop of one or two stencils.
 pub fn time_steps(g: &mut Generator) {
-    let start = g.any_operand();
+    let start = g.operand(&[2, 2, 2, 3, 1]);
     let a = Array { name: g.name("a"), ..start.clone() };
     let stages = (0..g.choices.pick(&[1, 1, 2])).map(|_| g.neighbourhood(&a)).collect_vec();
     let growth = stages.iter().map(|stage| stage.1 as f64).product::<f64>();

@@ -117,7 +117,8 @@ pub fn reduce(g: &mut Generator) {
     let a = g.any_operand();
     for _ in 0..=g.choices.below(3) {
         let function = if a.count() == 0 { "sum" } else { g.choices.pick(&["sum", "maxval", "minval"]) };
-        let summand = a.whole().summand(a.count());
+        let elements = g.choices.pick(&[a.name.clone(), format!("transpose({})", a.name)]);
+        let summand = a.term(elements).summand(a.count());
         let total = a.term(format!("{function}({})", summand.text));
         g.define(Term { bound: summand.bound * a.count() as f64, ..total }, Vec::new());
     }
