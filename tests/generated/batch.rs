@@ -40,7 +40,7 @@ impl Variant {
             1 if is_x86_feature_detected!("avx2") => flags.push("--cpu=haswell"),
             _ => {}
         }
-        Self { flags, c_level: if batch % 7 == 3 { "-O2" } else { "-O0" } }
+        Self { flags, c_level: if batch % 7 == 6 { "-O2" } else { "-O0" } }
     }
 }
 
