@@ -23,7 +23,6 @@ const REMARKS: &[&str] = &[
     "built straight in",
     "reuses the storage",
     "updates a copy",
-    "updated in place",
     "keeps a transposed copy",
     "tiled across its turns",
     "a tile of rows at a time",
