@@ -9,7 +9,7 @@ use saccade_ir::Marks;
 
 use crate::error::{Error, Result};
 use crate::explain::{self, Format};
-use crate::options::Options;
+use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::{commands, output, sac2c, toolchain};
 
@@ -18,6 +18,8 @@ Examples:
   saccade run heat.sac -- 1000 50      compile and run, with two arguments
   saccade build heat.sac -DN=512       make the executable ./heat
   saccade build heat.sac --emit c      print the generated C
+  saccade build --lib kernels.sac      make libkernels.so and kernels.h, for C and C++
+  saccade build --python kernels.sac   make a module for `import kernels`
   saccade explain heat.sac             see what the optimiser did to each line
   make SAC2C='saccade sac2c'           use a Makefile that was written for sac2c
 
@@ -41,13 +43,19 @@ enum Command {
         /// The program's arguments; put `--` first if one starts with a dash
         arguments: Vec<OsString>,
     },
-    /// Make a stand-alone executable
+    /// Make a stand-alone executable, a C library or a Python module
     Build {
         #[command(flatten)]
         compilation: Compilation,
         /// The result [default: the program's name in this folder; standard output with --emit]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Make libNAME.so and the header NAME.h; with `-o FILE.a`, a static library
+        #[arg(long, conflicts_with = "profile")]
+        lib: bool,
+        /// Make NAME.abi3.so, a Python module over NumPy arrays
+        #[arg(long, conflicts_with_all = ["lib", "profile"])]
+        python: bool,
         /// Stop early, and write this instead of an executable
         #[arg(long, value_name = "WHAT")]
         emit: Option<Emit>,
@@ -161,13 +169,19 @@ impl Cli {
     pub fn execute(self) -> Result<()> {
         match self.command {
             Command::Run { compilation, arguments } => commands::run(Session::new(compilation.into())?, &arguments),
-            Command::Build { compilation, output, emit, after } => {
-                let session = Session::new(compilation.into())?;
+            Command::Build { compilation, output, lib, python, emit, after } => {
+                let mut options = Options::from(compilation);
+                if lib || python {
+                    let library = if lib { Library::for_c } else { Library::for_python };
+                    options.library = Some(library(&options, output.as_deref())?);
+                }
+                let session = Session::new(options)?;
                 match (emit, after) {
                     (Some(Emit::Ir), after) => commands::emit_ir(session, after.as_deref(), output.as_deref()),
                     (_, Some(_)) => Err(Error::User("--after goes with `--emit ir`".into())),
                     (Some(Emit::C), None) => commands::emit_c(session, output.as_deref()),
                     (None, None) => {
+                        let output = output.or_else(|| session.options.library.as_ref().map(Library::usual_file_name));
                         let output = output.unwrap_or_else(|| session.options.program_name().into());
                         commands::build(session, &output)
                     }

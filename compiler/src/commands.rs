@@ -34,13 +34,18 @@ pub fn run(mut session: Session, arguments: &[OsString]) -> Result<()> {
 
 pub fn build(mut session: Session, output: &Path) -> Result<()> {
     let path = executable(&mut session)?;
+    if let Some(library) = &session.options.library {
+        return library.deliver(&path, output, &session.inputs);
+    }
     let contents = fs::read(&path).map_err(Error::cannot("read", &path))?;
     output::write(output, &contents, output::EXECUTABLE, &session.inputs)
 }
 
-/// The program's executable in the cache, built now if it is not there.
+/// The program's executable or library in the cache, built now if it is not there.
 fn executable(session: &mut Session) -> Result<PathBuf> {
-    let asked = (&session.options, env::current_dir().ok(), &session.compiler.identity, &session.processor);
+    // Python compiles a text in a new folder each time. The inputs' contents still tell two texts apart.
+    let folder = env::current_dir().ok().filter(|_| session.options.library.is_none());
+    let asked = (&session.options, folder, &session.compiler.identity, &session.processor);
     let request = Key::new("request", asked);
     // Under the program's own name, which is what `ps` and profilers show.
     let name = session.options.program_name().to_owned();
@@ -69,7 +74,7 @@ pub fn emit_c(mut session: Session, output: Option<&Path>) -> Result<()> {
         let (program, _) = pipeline::loop_ir(&mut session, &mut |_, _| {})?;
         Ok(pipeline::emit(&mut session, &program, 1))
     })?;
-    deliver(&session, &units[0].source, output)
+    deliver(&session, &units.iter().map(|unit| &unit.source).join("\n"), output)
 }
 
 /// The IR as it goes to the emitter, or after each run of the pass `after`.

@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod error;
 mod explain;
+mod hosts;
 mod listing;
 mod modules;
 mod options;

@@ -23,6 +23,22 @@ pub struct Options {
     pub verify: bool,
     pub sanitize: bool,
     pub sac2c: Sac2cOptions,
+    /// What is built instead of an executable.
+    pub library: Option<Library>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Library {
+    pub kind: LibraryKind,
+    /// An identifier: the start of the C functions' names, or the name of the Python module.
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub enum LibraryKind {
+    Shared,
+    Static,
+    Python,
 }
 
 /// What only sac2c's command line can set.

@@ -50,7 +50,7 @@ pub fn build(session: &mut Session, executable: &Path) -> Result<()> {
     session.timings.lap("C compiler");
     c.link(&objects, executable, &mut session.inputs)?;
     session.timings.lap("linker");
-    Ok(())
+    session.options.library.as_ref().map_or(Ok(()), |library| library.keep_header(&program, executable))
 }
 
 pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Remarks)> {
@@ -79,7 +79,11 @@ fn elaborate(session: &mut Session) -> Result<Program> {
     if let Some(program) = session.checked_program.take() {
         return Ok(program);
     }
-    let elaborated = front_end(session, saccade_elaborate::elaborate)?;
+    let entry = match session.options.library {
+        Some(_) => saccade_elaborate::elaborate_library,
+        None => saccade_elaborate::elaborate,
+    };
+    let elaborated = front_end(session, entry)?;
     session.warn(&elaborated.warnings);
     Ok(elaborated.program)
 }
@@ -103,6 +107,7 @@ pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<
         let listing = Listing::of(&session.sources);
         units[0].source += &saccade_emit::profile_table(program, |place| listing.line(place).unwrap_or_default());
     }
+    units.extend(session.options.library.as_ref().map(|library| library.face(program)));
     session.timings.lap("emit");
     units
 }

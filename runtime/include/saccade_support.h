@@ -6,6 +6,8 @@
 
 #define SAC_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SAC_HIDDEN __attribute__((visibility("hidden")))
+/* Holds a global object. Each host thread has its own, and no parallel region touches one. */
+#define SAC_GLOBAL SAC_HIDDEN __thread
 #define SAC_QUOTE_(text) #text
 #define SAC_QUOTE(text) SAC_QUOTE_(text)
 /* Binds a declaration to a C symbol, whatever else declares that name. */

@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::heap::{Heap, LargeBlocks};
+use crate::library::Generators;
 use crate::pool;
 
 pub struct Shared {
@@ -14,10 +15,15 @@ pub struct Shared {
     pub idle_heaps: Vec<Vec<&'static Heap>>,
     /// The live buffers that are in no heap. Addresses are inverted, to hide them from LeakSanitizer.
     pub loose_buffers: BTreeSet<usize>,
+    pub generators: Generators,
 }
 
-static SHARED: Mutex<Shared> =
-    Mutex::new(Shared { large: LargeBlocks::new(), idle_heaps: Vec::new(), loose_buffers: BTreeSet::new() });
+static SHARED: Mutex<Shared> = Mutex::new(Shared {
+    large: LargeBlocks::new(),
+    idle_heaps: Vec::new(),
+    loose_buffers: BTreeSet::new(),
+    generators: Generators::new(),
+});
 
 thread_local! {
     static HELD_ACROSS_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Shared>>>> = const { Cell::new(None) };

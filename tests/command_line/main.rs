@@ -5,6 +5,7 @@ mod cache;
 mod commands;
 mod explain;
 mod externals;
+mod libraries;
 mod profile;
 mod project;
 mod sac2c;

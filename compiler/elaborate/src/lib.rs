@@ -26,6 +26,7 @@ mod call_graph;
 mod check;
 mod declare;
 mod evaluate;
+mod exports;
 mod hints;
 mod load;
 mod tree;
@@ -80,6 +81,27 @@ pub fn elaborate(request: Request, sources: &mut Sources) -> Result<Elaborated, 
     Ok(Elaborated { program, warnings })
 }
 
+/// Elaborates the functions that a file offers to hosts.
+pub fn elaborate_library(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
+    let mut loader = Loader::new(request.find_module);
+    let root = loader.root(request.path, request.preprocessor, sources)?;
+    let (modules, mut warnings) = loader.finish(sources)?;
+    let mut errors = Vec::new();
+    let definitions = Definitions::collect(&modules, &mut errors);
+    if !errors.is_empty() {
+        return Err(in_reading_order(errors));
+    }
+    let (exports, omissions) = exports::choose(&definitions, root)?;
+    warnings.extend(omissions);
+    let (tree, _) = check::check(&definitions, root, &exports, &mut errors);
+    if !errors.is_empty() {
+        return Err(in_reading_order(errors));
+    }
+    let calls = CallGraph::of(&definitions, &tree);
+    let program = evaluate::library(&definitions, &tree, &calls, sources).map_err(|diagnostic| vec![diagnostic])?;
+    Ok(Elaborated { program, warnings })
+}
+
 /// Elaborates a program, or checks the names and element types of a module.
 pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Diagnostic>> {
     let mut loader = Loader::new(request.find_module);
@@ -87,7 +109,7 @@ pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Dia
     let (modules, warnings) = loader.finish(sources)?;
     let mut errors = Vec::new();
     let definitions = Definitions::collect(&modules, &mut errors);
-    let (tree, main) = check::check(&definitions, root, &mut errors);
+    let (tree, main) = check::check(&definitions, root, &[], &mut errors);
     if !errors.is_empty() {
         return Err(in_reading_order(errors));
     }

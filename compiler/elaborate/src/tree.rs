@@ -24,6 +24,8 @@ pub struct Tree {
     pub overloads: Vec<Overloads>,
     /// For each global object that is mentioned and not external.
     pub initialisers: FxHashMap<ObjectId, RoutineId>,
+    /// In a library, what hosts may call.
+    pub exports: Vec<Candidate>,
 }
 
 impl Tree {

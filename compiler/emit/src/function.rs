@@ -107,8 +107,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn site_text(&self) -> String {
-        let quoted = |place: &Place| text::string(format!("{}:{}:{}", place.file, place.line, place.column).as_bytes());
-        self.program.site(self.site).map_or_else(|| "NULL".to_owned(), quoted)
+        text::site(self.program, self.site)
     }
 
     /// Tells the runtime which call of the user's is to blame for errors in the library.
@@ -249,7 +248,7 @@ fn only_directs(body: &Region, is_entry: bool) -> bool {
 }
 
 /// The first result is C's; the others are written through pointers.
-fn prototype(program: &Program, id: FunctionId) -> String {
+pub fn prototype(program: &Program, id: FunctionId) -> String {
     let function = &program.functions[id.index()];
     let ty = |value: Value| c_type(function.values.ty(value));
     let results = &function.body.results;

@@ -4,6 +4,7 @@ mod arrays;
 mod control;
 mod externals;
 mod function;
+pub mod hosts;
 mod marks;
 mod scalars;
 mod spares;

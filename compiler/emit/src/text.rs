@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use saccade_ir::{FunctionId, Literal, Program, Scalar, Type};
+use saccade_ir::{FunctionId, Literal, Place, Program, Scalar, Site, Type};
 
 pub fn scalar_type(scalar: Scalar) -> &'static str {
     match scalar {
@@ -66,6 +66,11 @@ pub fn string(bytes: &[u8]) -> String {
         }
     }
     text + "\""
+}
+
+pub fn site(program: &Program, site: Site) -> String {
+    let quoted = |place: &Place| string(format!("{}:{}:{}", place.file, place.line, place.column).as_bytes());
+    program.site(site).map_or_else(|| "NULL".to_owned(), quoted)
 }
 
 /// The letters and digits of a user's name; it is only ever part of a numbered identifier.

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use saccade_ir::Program;
+use saccade_ir::{FunctionId, Program};
 
-use crate::{Unit, text, vector};
+use crate::{Unit, hosts, text, vector};
 
 /// Below this many bytes of C, starting another compiler costs more than it saves.
 const SMALLEST_UNIT: usize = 6000;
 
 /// The C compiler gets through cold code about this many times as fast.
 const COLD_SPEED_UP: usize = 3;
+
+/// The global variables, with their C types.
+pub type Globals<'a> = BTreeMap<&'a String, &'a &'static str>;
 
 /// One C function, with what must precede it.
 #[derive(Default)]
@@ -32,7 +35,12 @@ pub struct Needs {
 }
 
 pub fn assemble(program: &Program, mut definitions: Vec<Definition>, most_units: usize) -> Vec<Unit> {
-    definitions.push(entry_point(program, &definitions));
+    let globals = definitions.iter().flat_map(|definition| &definition.needs.globals).collect();
+    let outermost = match program.entry {
+        Some(entry) => entry_point(program, entry, &globals),
+        None => hosts::adapters(program, &globals),
+    };
+    definitions.push(outermost);
     let size = |group: &[&Definition]| group.iter().map(|definition| definition.code.len()).sum::<usize>();
     let all = definitions.iter().collect_vec();
     if most_units == 1 || size(&all) < SMALLEST_UNIT {
@@ -59,7 +67,7 @@ fn unit(definitions: &[&Definition]) -> Unit {
     }
     source += &vector::Library::merged(needs().map(|needs| &needs.vectors)).declarations();
     for (name, ty) in needs().flat_map(|needs| &needs.globals).unique() {
-        source += &format!("extern SAC_HIDDEN {ty} {name};\n");
+        source += &format!("extern SAC_GLOBAL {ty} {name};\n");
     }
     for declaration in needs().flat_map(|needs| &needs.declarations).unique() {
         source += &format!("{declaration}\n");
@@ -70,19 +78,23 @@ fn unit(definitions: &[&Definition]) -> Unit {
     Unit { source, cold: definitions.iter().all(|definition| definition.cold) }
 }
 
+pub fn define_globals(globals: &Globals) -> String {
+    globals.iter().map(|(name, ty)| format!("SAC_GLOBAL {ty} {name};\n")).join("")
+}
+
+pub fn release_globals(globals: &Globals) -> String {
+    let counted = globals.iter().filter(|global| **global.1 == "sac_array");
+    counted.rev().map(|(name, _)| format!("    sac_release({name});\n")).join("")
+}
+
 /// The global variables, and a `main` that releases them after the program.
-fn entry_point(program: &Program, definitions: &[Definition]) -> Definition {
-    let globals: BTreeMap<_, _> = definitions.iter().flat_map(|definition| &definition.needs.globals).collect();
-    let mut code = globals.iter().map(|(name, ty)| format!("SAC_HIDDEN {ty} {name};\n")).join("");
-    if let Some(entry) = program.entry {
-        let entry = text::function_name(program, entry);
-        let counted = globals.iter().filter(|global| **global.1 == "sac_array");
-        let releases = counted.rev().map(|(name, _)| format!("    sac_release({name});\n")).join("");
-        code += &format!(
-            "SAC_HIDDEN int32_t {entry}(void);\n\n\
-             static int32_t sac_program(void) {{\n    int32_t status = {entry}();\n{releases}    return status;\n}}\n\n\
-             int main(int argc, char **argv) {{\n    return sac_run(argc, argv, sac_program);\n}}\n"
-        );
-    }
+fn entry_point(program: &Program, entry: FunctionId, globals: &Globals) -> Definition {
+    let (entry, releases) = (text::function_name(program, entry), release_globals(globals));
+    let code = format!(
+        "{}SAC_HIDDEN int32_t {entry}(void);\n\n\
+         static int32_t sac_program(void) {{\n    int32_t status = {entry}();\n{releases}    return status;\n}}\n\n\
+         int main(int argc, char **argv) {{\n    return sac_run(argc, argv, sac_program);\n}}\n",
+        define_globals(globals)
+    );
     Definition { code, cold: true, ..Definition::default() }
 }

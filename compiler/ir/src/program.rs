@@ -5,7 +5,7 @@ use std::ops::Index;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Affine, Expr, Interval, Literal, Region, Scalar, Type};
+use crate::{Affine, Export, Expr, Interval, Literal, Region, Scalar, Type};
 
 macro_rules! define_id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
@@ -64,6 +64,8 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// Takes nothing and gives an `I32`. It creates the global objects first.
     pub entry: Option<FunctionId>,
+    /// What a library has instead of an entry. Instances of one name are in the order of dispatch.
+    pub exports: Vec<Export>,
     /// Indexed by [`Site`].
     pub sites: Vec<Place>,
     /// The types that the user's array expressions were found to have, as SaC spells them.
@@ -72,6 +74,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// The functions that are called from outside. Their signatures must stay as they are.
+    pub fn roots_mut(&mut self) -> impl Iterator<Item = &mut FunctionId> {
+        self.entry.iter_mut().chain(self.exports.iter_mut().map(|export| &mut export.function))
+    }
+
     /// `None` for [`Site::CALLER`].
     pub fn site(&self, site: Site) -> Option<&Place> {
         self.sites.get(site.index())

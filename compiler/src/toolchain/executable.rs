@@ -12,10 +12,10 @@ use saccade_emit::Unit;
 use saccade_ir::Program;
 use tempfile::TempDir;
 
-use super::{CCompiler, Processor, externals, runtime};
+use super::{CCompiler, Processor, externals, library, runtime};
 use crate::cache::{Cache, Inputs};
 use crate::error::{Error, Result};
-use crate::options::{Options, Sac2cOptions, flag};
+use crate::options::{LibraryKind, Options, Sac2cOptions, flag};
 
 /// What the generated C relies on. It is vectorised already, so the C compiler's attempts would only cost time.
 const FLAGS: &[&str] = &[
@@ -111,6 +111,7 @@ impl<'a> CBuild<'a> {
             command.args(GCC_FLAGS);
         }
         command.arg(if self.options.strict_float { "-ffp-contract=off" } else { "-ffp-contract=fast" });
+        command.args(self.options.library.as_ref().map(|_| "-fPIC"));
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);
         }
@@ -119,7 +120,7 @@ impl<'a> CBuild<'a> {
         command
     }
 
-    /// Writes the executable, and adds the users' objects and libraries to `inputs`.
+    /// Writes the executable or library, and adds the users' objects and libraries to `inputs`.
     pub fn link(&self, objects: &[PathBuf], executable: &Path, inputs: &mut Inputs) -> Result<()> {
         let linkage = &self.program.linkage;
         if let Some(missing) = linkage.objects.iter().find(|object| !object.is_file()) {
@@ -129,7 +130,17 @@ impl<'a> CBuild<'a> {
         inputs.extend(&linkage.objects);
         let mut command = self.compiler.command();
         command.args(objects).args(linkage.objects.iter().map(|object| dotted(object)));
-        command.arg(self.runtime.join(runtime::OBJECT_NAME)).arg("-o").arg(executable);
+        command.arg(self.runtime.join(runtime::OBJECT_NAME));
+        if let Some(library) = &self.options.library {
+            let scratch = self.scratch.path();
+            if library.kind == LibraryKind::Static {
+                return library::archive(library, self.program, self.compiler, command, scratch, executable);
+            }
+            command.args(library::shared_flags(library, self.program, scratch)?);
+            // An external that is defined nowhere is an error now, not in the host. The sanitizers come from there.
+            command.args((!self.options.sanitize).then_some("-Wl,-z,defs"));
+        }
+        command.arg("-o").arg(executable);
         command.args(self.library_flags()).args(["-Wl,--gc-sections", "-pthread", "-lm", "-ldl"]);
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);

@@ -1,7 +1,8 @@
-//! The C compiler: finding it, asking it about the processor, and turning C into an executable.
+//! The C compiler: finding it, asking it about the processor, and turning C into an executable or a library.
 
 mod executable;
 mod externals;
+mod library;
 mod processor;
 mod runtime;
 

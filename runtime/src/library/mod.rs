@@ -31,6 +31,8 @@ mod timers;
 
 use std::io::{Cursor, Result, Write};
 
+pub use random::Generators;
+
 /// Runs the body of an external, and stops the program if it fails.
 ///
 /// `fail` does not unwind, so it is called only once the body's values and the error itself have been dropped.

@@ -1,7 +1,7 @@
 //! The program's arguments and environment, other programs, and stopping.
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{Error, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use super::abi::{OwnedText, Text};
@@ -74,6 +74,10 @@ unsafe extern "C" fn sac_user_error(status: i32, format: Text, values: *const Sa
     checked(|| {
         // SAFETY: compiled code passes `count` tagged values.
         let message = formatted(format.bytes(), unsafe { scalars(values, count) })?;
+        if arguments().is_empty() {
+            // The process is a host's, and not ours to end.
+            return Err(Error::other(String::from_utf8_lossy(&message).trim_end()));
+        }
         Stream::output().flush()?;
         Stream::errors().write_all(&[b"\n\n*** USER runtime error\n*** ", &message[..], b"\n\n"].concat())
     });

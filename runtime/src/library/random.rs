@@ -2,7 +2,7 @@
 //!
 //! Scaling is done here as well, where no C compiler can fuse the multiply and the add.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use crate::shared;
 
 const LARGEST_DRAW: u32 = i32::MAX as u32;
 
@@ -59,11 +59,21 @@ impl Rand48 {
     }
 }
 
-static ADDITIVE: LazyLock<Mutex<Additive>> = LazyLock::new(|| Mutex::new(Additive::new(1)));
-static RAND48: Mutex<Rand48> = Mutex::new(Rand48::new(1));
+/// They are part of the shared state, so that a host's fork never finds them locked.
+pub struct Generators {
+    /// Seeded when it is first drawn from.
+    additive: Option<Additive>,
+    rand48: Rand48,
+}
 
-fn lock<T>(generator: &Mutex<T>) -> MutexGuard<'_, T> {
-    generator.lock().unwrap_or_else(PoisonError::into_inner)
+impl Generators {
+    pub const fn new() -> Self {
+        Generators { additive: None, rand48: Rand48::new(1) }
+    }
+
+    fn additive(&mut self) -> &mut Additive {
+        self.additive.get_or_insert_with(|| Additive::new(1))
+    }
 }
 
 fn scale_int(fraction: f64, low: i32, high: i32) -> i32 {
@@ -76,37 +86,37 @@ fn scale(fraction: f64, low: f64, high: f64) -> f64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_random_seed(seed: u32) {
-    *lock(&ADDITIVE) = Additive::new(seed);
+    shared::lock().generators.additive = Some(Additive::new(seed));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_random_draw() -> i32 {
-    lock(&ADDITIVE).draw() as i32
+    shared::lock().generators.additive().draw() as i32
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_random_int(low: i32, high: i32) -> i32 {
-    scale_int(lock(&ADDITIVE).fraction(), low, high)
+    scale_int(shared::lock().generators.additive().fraction(), low, high)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_random_double(low: f64, high: f64) -> f64 {
-    scale(lock(&ADDITIVE).fraction(), low, high)
+    scale(shared::lock().generators.additive().fraction(), low, high)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_rand48_seed(seed: i64) {
-    *lock(&RAND48) = Rand48::new(seed);
+    shared::lock().generators.rand48 = Rand48::new(seed);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_rand48_int(low: i32, high: i32) -> i32 {
-    scale_int(lock(&RAND48).fraction(), low, high)
+    scale_int(shared::lock().generators.rand48.fraction(), low, high)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_rand48_double(low: f64, high: f64) -> f64 {
-    scale(lock(&RAND48).fraction(), low, high)
+    scale(shared::lock().generators.rand48.fraction(), low, high)
 }
 
 #[cfg(test)]

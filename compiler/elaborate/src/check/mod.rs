@@ -20,8 +20,9 @@ use saccade_syntax::{Diagnostic, Span, error};
 pub use primitive::{Hidden, Operator, Primitive, bound_name};
 
 use crate::declare::{Definitions, Elem, Element, FunctionId, ObjectId, Shape};
+use crate::exports::Instance;
 use crate::load::ModuleId;
-use crate::tree::{OverloadsId, RoutineId, Source, Tree};
+use crate::tree::{Candidate, OverloadsId, RoutineId, Source, Tree};
 
 struct Checker<'d, 'a> {
     definitions: &'d Definitions<'a>,
@@ -33,8 +34,13 @@ struct Checker<'d, 'a> {
     errors: &'d mut Vec<Diagnostic>,
 }
 
-/// Gives the tree, and `main` if the root is a program.
-pub fn check(definitions: &Definitions, root: ModuleId, errors: &mut Vec<Diagnostic>) -> (Tree, Option<RoutineId>) {
+/// Gives the tree, and `main` if the root is a program and there are no `exports`.
+pub fn check(
+    definitions: &Definitions,
+    root: ModuleId,
+    exports: &[Instance],
+    errors: &mut Vec<Diagnostic>,
+) -> (Tree, Option<RoutineId>) {
     let mut checker = Checker {
         definitions,
         tree: Tree::default(),
@@ -54,7 +60,11 @@ pub fn check(definitions: &Definitions, root: ModuleId, errors: &mut Vec<Diagnos
             checker.request_object(ObjectId::new(id), None);
         }
     }
-    let main = checker.main(root);
+    for (function, types) in exports {
+        let routine = checker.request(Source::Function(*function, types.clone()), None);
+        checker.tree.exports.push(Candidate { function: *function, routine, rival: None });
+    }
+    let main = if exports.is_empty() { checker.main(root) } else { None };
     while let Some((source, call)) = checker.requests.get(checker.tree.routines.len()).cloned() {
         let before = checker.errors.len();
         let routine = routine::check(&mut checker, source, call);

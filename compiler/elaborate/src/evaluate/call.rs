@@ -119,7 +119,12 @@ impl<'e> Evaluator<'e> {
         })
     }
 
-    fn invoke(&mut self, candidate: &'e Candidate, mut arguments: Vec<Val>, further: &[Elem]) -> Outcome<Vec<Val>> {
+    pub(super) fn invoke(
+        &mut self,
+        candidate: &'e Candidate,
+        mut arguments: Vec<Val>,
+        further: &[Elem],
+    ) -> Outcome<Vec<Val>> {
         let (function, routine) = (self.definitions.function(candidate.function), self.tree.routine(candidate.routine));
         if let Some(rival) = candidate.rival {
             let places = [function, self.definitions.function(rival)]

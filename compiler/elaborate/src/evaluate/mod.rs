@@ -11,6 +11,7 @@ mod call;
 mod checks;
 mod control;
 mod dots;
+mod exports;
 mod expression;
 mod external;
 mod fold;
@@ -41,6 +42,7 @@ use crate::call_graph::CallGraph;
 use crate::declare::{Definitions, ObjectId};
 use crate::tree::{Routine, RoutineId, Slot, Source, Tree};
 use checks::{Outcome, Stop};
+pub use exports::library;
 use form::Form;
 use specialise::Specialisations;
 use value::Val;
@@ -129,21 +131,7 @@ pub fn program<'e>(
     sources: &'e Sources,
     main: RoutineId,
 ) -> Result<ir::Program, Diagnostic> {
-    let mut evaluator = Evaluator {
-        definitions,
-        tree,
-        calls,
-        sources,
-        program: ir::Program::default(),
-        sites: FxHashMap::default(),
-        globals: FxHashMap::default(),
-        specialisations: Specialisations::default(),
-        span: Span::default(),
-        depth: 0,
-        b: Builder::new(Site::CALLER),
-        unit: Unit::new(true),
-        frame: Frame::new(tree.routine(main)),
-    };
+    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, main);
     let span = evaluator.function_of(main).syntax.signature.name.span;
     evaluator.locate(span, None);
     let site = evaluator.b.site;
@@ -167,6 +155,30 @@ impl Unit {
 }
 
 impl<'e> Evaluator<'e> {
+    fn new(
+        definitions: &'e Definitions<'e>,
+        tree: &'e Tree,
+        calls: &'e CallGraph,
+        sources: &'e Sources,
+        root: RoutineId,
+    ) -> Self {
+        Evaluator {
+            definitions,
+            tree,
+            calls,
+            sources,
+            program: ir::Program::default(),
+            sites: FxHashMap::default(),
+            globals: FxHashMap::default(),
+            specialisations: Specialisations::default(),
+            span: Span::default(),
+            depth: 0,
+            b: Builder::new(Site::CALLER),
+            unit: Unit::new(true),
+            frame: Frame::new(tree.routine(root)),
+        }
+    }
+
     fn run(&mut self, main: RoutineId) -> Outcome<Value> {
         for (object, initialiser) in self.calls.objects(self.tree, main) {
             self.create_object(object, initialiser)?;

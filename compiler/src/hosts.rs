@@ -1,0 +1,88 @@
+//! `build --lib` and `build --python`: what the results are called, and where they go.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use saccade_emit::Unit;
+use saccade_emit::hosts::{HEADER_TITLE, c_header, c_unit, python_unit};
+use saccade_ir::Program;
+
+use crate::cache::Inputs;
+use crate::error::{Error, Result};
+use crate::options::{Library, LibraryKind, Options};
+use crate::output;
+
+/// The header's name in the cache, beside its library.
+const CACHED_HEADER: &str = ".header";
+
+impl Library {
+    /// It is named after its source, and is static if it goes to a `.a` file.
+    pub fn for_c(options: &Options, output: Option<&Path>) -> Result<Library> {
+        let is_static = output.and_then(Path::extension).is_some_and(|extension| extension == "a");
+        let kind = if is_static { LibraryKind::Static } else { LibraryKind::Shared };
+        let name = identifier(options.program_name().as_os_str(), "rename the source")?;
+        if name == "sac" || name.starts_with("sac_") {
+            return Err(Error::User(format!(
+                "the runtime has the C names that start with `{name}_`: rename the source"
+            )));
+        }
+        Ok(Library { kind, name })
+    }
+
+    /// Python finds a module by the name of its file, up to the first dot.
+    pub fn for_python(options: &Options, output: Option<&Path>) -> Result<Library> {
+        let file = output.unwrap_or(&options.source).file_prefix().unwrap_or_default();
+        Ok(Library { kind: LibraryKind::Python, name: identifier(file, "choose another with `-o NAME.abi3.so`")? })
+    }
+
+    pub fn usual_file_name(&self) -> PathBuf {
+        match self.kind {
+            LibraryKind::Shared => format!("lib{}.so", self.name).into(),
+            LibraryKind::Static => format!("lib{}.a", self.name).into(),
+            LibraryKind::Python => format!("{}.abi3.so", self.name).into(),
+        }
+    }
+
+    /// The C that the host sees.
+    pub fn face(&self, program: &Program) -> Unit {
+        match self.kind {
+            LibraryKind::Shared | LibraryKind::Static => c_unit(program, &self.name),
+            LibraryKind::Python => python_unit(program, &self.name),
+        }
+    }
+
+    pub fn keep_header(&self, program: &Program, cached: &Path) -> Result<()> {
+        if self.kind == LibraryKind::Python {
+            return Ok(());
+        }
+        let header = cached.with_file_name(CACHED_HEADER);
+        fs::write(&header, c_header(program, &self.name)).map_err(Error::cannot("write", &header))
+    }
+
+    /// Copies the library from the cache, and its header to the same folder.
+    pub fn deliver(&self, cached: &Path, output: &Path, inputs: &Inputs) -> Result<()> {
+        let read = |path: &Path| fs::read(path).map_err(Error::cannot("read", path));
+        let mode = if self.kind == LibraryKind::Static { output::TEXT } else { output::EXECUTABLE };
+        if self.kind == LibraryKind::Python {
+            return output::write(output, &read(cached)?, mode, inputs);
+        }
+        let header = output.with_file_name(format!("{}.h", self.name));
+        let is_ours = |old: Vec<u8>| old.starts_with(HEADER_TITLE.as_bytes());
+        if header == output || header.exists() && !fs::read(&header).is_ok_and(is_ours) {
+            let advice = "choose another folder with -o";
+            return Err(Error::User(format!("the header would overwrite `{}`: {advice}", header.display())));
+        }
+        output::write(output, &read(cached)?, mode, inputs)?;
+        output::write(&header, &read(&cached.with_file_name(CACHED_HEADER))?, output::TEXT, inputs)
+    }
+}
+
+fn identifier(name: &OsStr, advice: &str) -> Result<String> {
+    let name = name.to_string_lossy().replace('-', "_");
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if !is_word || !name.starts_with(|first: char| !first.is_ascii_digit()) {
+        return Err(Error::User(format!("a library's name must be an identifier, and `{name}` is none: {advice}")));
+    }
+    Ok(name)
+}
