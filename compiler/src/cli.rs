@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::explain::{self, Format};
 use crate::options::{Library, Options};
 use crate::session::Session;
+use crate::steer::{self, Mode};
 use crate::{commands, output, sac2c, toolchain};
 
 const EXAMPLES: &str = "\
@@ -21,6 +22,7 @@ Examples:
   saccade build --lib kernels.sac      make libkernels.so and kernels.h, for C and C++
   saccade build --python kernels.sac   make a module for `import kernels`
   saccade explain heat.sac             see what the optimiser did to each line
+  saccade transform heat.sac           try other loop transformations
   make SAC2C='saccade sac2c'           use a Makefile that was written for sac2c
 
 A compiled program uses all cores, unless `-mt N` or SAC_PARALLEL=N says otherwise.
@@ -76,6 +78,22 @@ enum Command {
         #[arg(long, value_name = "FILE", conflicts_with = "json")]
         html: Option<PathBuf>,
     },
+    /// Try transformations and write a schedule; commands come from the terminal or a pipe
+    Transform {
+        #[command(flatten)]
+        compilation: Compilation,
+        /// Only list the steps that are legal
+        #[arg(long, conflicts_with = "default")]
+        list: bool,
+        /// Only print all the steps that the optimiser takes, as a schedule
+        #[arg(long)]
+        default: bool,
+        /// Start from no loop transformation, not from the optimiser's own
+        #[arg(long, conflicts_with = "schedule")]
+        from_scratch: bool,
+        /// The program's arguments, for `time`; put `--` first if one starts with a dash
+        arguments: Vec<OsString>,
+    },
     /// Take sac2c's command line, as a link named sac2c does
     #[command(disable_help_flag = true)]
     Sac2c {
@@ -124,6 +142,9 @@ struct Compilation {
     /// Build for this processor, by the C compiler's name for it [default: this machine's]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
+    /// Transform the loops as this file says
+    #[arg(long, value_name = "FILE")]
+    schedule: Option<PathBuf>,
     /// Compile afresh and show where the time goes
     #[arg(long)]
     timings: bool,
@@ -155,6 +176,7 @@ impl From<Compilation> for Options {
             unchecked: flags.unchecked,
             strict_float: flags.strict_float,
             cpu: flags.cpu,
+            schedule_file: flags.schedule,
             timings: flags.timings,
             marks: if flags.profile { Marks::Profile } else { Marks::None },
             tiny_blocks: flags.tiny_blocks,
@@ -191,6 +213,14 @@ impl Cli {
             Command::Explain { compilation, json, html } => {
                 let format = html.map_or(if json { Format::Json } else { Format::Text }, Format::Html);
                 explain::explain(Session::new(compilation.into())?, &format)
+            }
+            Command::Transform { compilation, list, default, from_scratch, arguments } => {
+                let mode = match (list, default) {
+                    (true, _) => Mode::List,
+                    (_, true) => Mode::Default,
+                    _ => Mode::Converse(arguments),
+                };
+                steer::transform(Session::new(compilation.into())?, mode, from_scratch)
             }
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),

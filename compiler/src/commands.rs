@@ -42,7 +42,7 @@ pub fn build(mut session: Session, output: &Path) -> Result<()> {
 }
 
 /// The program's executable or library in the cache, built now if it is not there.
-fn executable(session: &mut Session) -> Result<PathBuf> {
+pub fn executable(session: &mut Session) -> Result<PathBuf> {
     // Python compiles a text in a new folder each time. The inputs' contents still tell two texts apart.
     let folder = env::current_dir().ok().filter(|_| session.options.library.is_none());
     let asked = (&session.options, folder, &session.compiler.identity, &session.processor);

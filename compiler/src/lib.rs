@@ -16,6 +16,7 @@ mod output;
 mod pipeline;
 mod sac2c;
 mod session;
+pub mod steer;
 mod timings;
 mod toolchain;
 mod words;
@@ -25,6 +26,13 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+pub use {saccade_ir as ir, saccade_nests as nests, saccade_schedule as schedule};
+
+/// Like [`main`], for a compiler that has further transformations.
+pub fn main_with(arguments: Vec<OsString>, transformations: &'static [&'static dyn nests::Transformation]) -> ExitCode {
+    steer::extend(transformations);
+    main(arguments)
+}
 
 /// Carries out a command line, whose first word is the name that we were called by.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {

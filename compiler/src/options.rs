@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use saccade_ir::Marks;
+use saccade_schedule::Schedule;
 
 /// All of this is part of the cache's key.
 #[derive(Clone, Debug, Default, Hash)]
@@ -17,6 +18,9 @@ pub struct Options {
     pub unchecked: bool,
     pub strict_float: bool,
     pub cpu: Option<String>,
+    pub schedule_file: Option<PathBuf>,
+    /// Read from that file as the session starts, unless it is given.
+    pub schedule: Option<Schedule>,
     pub timings: bool,
     pub marks: Marks,
     pub tiny_blocks: bool,

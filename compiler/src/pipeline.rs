@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::listing::Listing;
 use crate::modules;
 use crate::session::Session;
+use crate::steer::{self, Subject};
 use crate::toolchain::CBuild;
 
 /// The stages recurse over trees as deep as the source's nesting. Only the pages that are touched cost memory.
@@ -54,6 +55,12 @@ pub fn build(session: &mut Session, executable: &Path) -> Result<()> {
 }
 
 pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Remarks)> {
+    if let Some(schedule) = session.options.schedule.clone() {
+        let lowered = Subject::new(session)?.lower(&schedule, observer);
+        session.inputs.extend(session.options.schedule_file.clone());
+        session.timings.lap("schedule");
+        return lowered.map_err(|refusal| steer::refused(&refusal, session.options.schedule_file.as_deref()));
+    }
     let mut program = elaborate(session)?;
     let settings = settings(session);
     let mut remarks = Remarks::default();
@@ -88,6 +95,16 @@ fn elaborate(session: &mut Session) -> Result<Program> {
     Ok(elaborated.program)
 }
 
+pub fn elaborate_with_labels(session: &mut Session) -> Result<Program> {
+    let entry = match session.options.library {
+        Some(_) => saccade_elaborate::elaborate_library_with_labels,
+        None => saccade_elaborate::elaborate_with_labels,
+    };
+    let elaborated = front_end(session, entry)?;
+    session.warn(&elaborated.warnings);
+    Ok(elaborated.program)
+}
+
 fn front_end<T>(session: &mut Session, entry: fn(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
     let Session { options, compiler, sources, inputs, .. } = session;
     let mut find_module = |name: &str| {
@@ -112,7 +129,7 @@ pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<
     units
 }
 
-fn settings(session: &Session) -> Settings {
+pub fn settings(session: &Session) -> Settings {
     let options = &session.options;
     Settings {
         optimise: !options.unoptimised,
@@ -124,15 +141,19 @@ fn settings(session: &Session) -> Settings {
     }
 }
 
+pub fn verify(pass: &str, program: &Program, stage: Stage) {
+    if let Err(fault) = saccade_ir::verify(program, stage) {
+        panic!("the IR is broken after the pass `{pass}`: {fault}");
+    }
+}
+
 /// What happens after each pass: it is timed, shown and verified.
 fn watch<'a>(session: &'a mut Session, stage: Stage, observer: Observer<'a>) -> impl FnMut(&'static str, &Program) {
     move |pass, program| {
         session.timings.lap(pass);
         observer(pass, program);
         if session.options.verify || cfg!(debug_assertions) {
-            if let Err(fault) = saccade_ir::verify(program, stage) {
-                panic!("the IR is broken after the pass `{pass}`: {fault}");
-            }
+            verify(pass, program, stage);
             session.timings.lap("verify");
         }
     }

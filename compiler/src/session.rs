@@ -9,6 +9,7 @@ use saccade_syntax::{Diagnostic, Sources};
 use crate::cache::{Cache, Inputs};
 use crate::error::{self, Error, Result};
 use crate::options::Options;
+use crate::steer;
 use crate::timings::Timings;
 use crate::toolchain::{CCompiler, Processor};
 
@@ -27,8 +28,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(options: Options) -> Result<Session> {
+    pub fn new(mut options: Options) -> Result<Session> {
         let mut timings = Timings::start();
+        if let (None, Some(path)) = (&options.schedule, &options.schedule_file) {
+            options.schedule = Some(steer::read_schedule(path)?);
+        }
         let cache = Cache::open()?;
         let compiler = CCompiler::find(&cache)?;
         let processor = Processor::find(options.cpu.as_deref(), &compiler, &cache)?;

@@ -28,6 +28,7 @@ mod declare;
 mod evaluate;
 mod exports;
 mod hints;
+mod labels;
 mod load;
 mod tree;
 mod visit;
@@ -40,7 +41,8 @@ use saccade_syntax::{Diagnostic, Preprocessor, Sources, Span, error};
 
 use crate::call_graph::CallGraph;
 use crate::declare::Definitions;
-use crate::load::Loader;
+use crate::labels::Labels;
+use crate::load::{Loader, Module};
 
 /// The most axes that an array may be known to have at compile time.
 pub const MAX_RANK: usize = 32;
@@ -75,7 +77,15 @@ pub fn library() -> &'static [(&'static str, &'static str)] {
 
 /// Elaborates a program.
 pub fn elaborate(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    let Checked { program, warnings, start, .. } = check(request, sources)?;
+    as_program(check(request, sources)?)
+}
+
+/// Also gives the sites the names that schedules know them by.
+pub fn elaborate_with_labels(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
+    as_program(check_with(request, sources, labels::of)?)
+}
+
+fn as_program(Checked { program, warnings, start, .. }: Checked) -> Result<Elaborated, Vec<Diagnostic>> {
     let program =
         program.ok_or_else(|| vec![error("this is a module, not a program", start, "it has no `main` to run")])?;
     Ok(Elaborated { program, warnings })
@@ -83,6 +93,18 @@ pub fn elaborate(request: Request, sources: &mut Sources) -> Result<Elaborated, 
 
 /// Elaborates the functions that a file offers to hosts.
 pub fn elaborate_library(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
+    library_with(request, sources, |_| Labels::default())
+}
+
+pub fn elaborate_library_with_labels(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
+    library_with(request, sources, labels::of)
+}
+
+fn library_with(
+    request: Request,
+    sources: &mut Sources,
+    label: fn(&[Module]) -> Labels,
+) -> Result<Elaborated, Vec<Diagnostic>> {
     let mut loader = Loader::new(request.find_module);
     let root = loader.root(request.path, request.preprocessor, sources)?;
     let (modules, mut warnings) = loader.finish(sources)?;
@@ -98,12 +120,21 @@ pub fn elaborate_library(request: Request, sources: &mut Sources) -> Result<Elab
         return Err(in_reading_order(errors));
     }
     let calls = CallGraph::of(&definitions, &tree);
-    let program = evaluate::library(&definitions, &tree, &calls, sources).map_err(|diagnostic| vec![diagnostic])?;
+    let program = evaluate::library(&definitions, &tree, &calls, sources, &label(&modules))
+        .map_err(|diagnostic| vec![diagnostic])?;
     Ok(Elaborated { program, warnings })
 }
 
 /// Elaborates a program, or checks the names and element types of a module.
 pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Diagnostic>> {
+    check_with(request, sources, |_| Labels::default())
+}
+
+fn check_with(
+    request: Request,
+    sources: &mut Sources,
+    label: fn(&[Module]) -> Labels,
+) -> Result<Checked, Vec<Diagnostic>> {
     let mut loader = Loader::new(request.find_module);
     let root = loader.root(request.path, request.preprocessor, sources)?;
     let (modules, warnings) = loader.finish(sources)?;
@@ -114,7 +145,8 @@ pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Dia
         return Err(in_reading_order(errors));
     }
     let calls = CallGraph::of(&definitions, &tree);
-    let program = main.map(|main| evaluate::program(&definitions, &tree, &calls, sources, main)).transpose();
+    let program =
+        main.map(|main| evaluate::program(&definitions, &tree, &calls, sources, &label(&modules), main)).transpose();
     let file = &modules[root.index()].file;
     Ok(Checked {
         module: file.header.as_ref().map(|header| header.name.text.clone()),

@@ -57,6 +57,21 @@ pub struct Place {
     pub function: Arc<str>,
     /// The library function called here, for the code that it expanded to.
     pub callee: Option<Arc<str>>,
+    /// Present only when the program is compiled under a schedule.
+    pub label: Option<Arc<Label>>,
+}
+
+/// What a schedule calls a place. It comes from the names in the source, so it outlasts edits elsewhere.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Label {
+    /// As `function/counter` or `function/variable`.
+    pub name: String,
+    /// The variable that the statement assigns.
+    pub variable: String,
+    /// It is a `for`, `while` or `do`.
+    pub is_loop: bool,
+    /// The names of a with-loop's indices.
+    pub axes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]

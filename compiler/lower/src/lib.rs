@@ -12,6 +12,7 @@ mod ownership;
 mod reuse;
 mod row_tiles;
 pub mod schedule;
+mod tiles;
 mod time_tiles;
 mod work;
 
@@ -19,6 +20,7 @@ use rayon::prelude::*;
 use saccade_ir::{Program, Remarks, Rewriter, Settings, remove_dead_code};
 
 use crate::lowering::Lowering;
+use crate::schedule::Plans;
 
 pub fn lower(
     program: &mut Program,
@@ -26,15 +28,27 @@ pub fn lower(
     remarks: &mut Remarks,
     after_pass: &mut dyn FnMut(&'static str, &Program),
 ) {
-    let lower_function = |function: &mut saccade_ir::Function| {
-        let mut lowering = Lowering::new(function, settings);
+    lower_as_planned(&[], program, settings, remarks, after_pass);
+}
+
+/// `plans` has an entry for each function, or is empty.
+pub fn lower_as_planned(
+    plans: &[Plans],
+    program: &mut Program,
+    settings: &Settings,
+    remarks: &mut Remarks,
+    after_pass: &mut dyn FnMut(&'static str, &Program),
+) {
+    let unplanned = Plans::default();
+    let lower_function = |(number, function): (usize, &mut saccade_ir::Function)| {
+        let mut lowering = Lowering::new(function, settings, plans.get(number).unwrap_or(&unplanned));
         let lowered = lowering.rewrite();
         let remarks = lowering.remarks;
         *function = lowered;
         remove_dead_code(function);
         remarks
     };
-    let reports: Vec<_> = program.functions.par_iter_mut().map(lower_function).collect();
+    let reports: Vec<_> = program.functions.par_iter_mut().enumerate().map(lower_function).collect();
     reports.into_iter().for_each(|report| remarks.append(report));
     after_pass("lower", program);
 

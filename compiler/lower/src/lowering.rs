@@ -7,7 +7,7 @@ use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::reuse::{self, Reads};
 use crate::row_tiles::{Link, find_chains};
-use crate::schedule::{self, Nest, Setting};
+use crate::schedule::{Nest, Plans, Setting};
 use crate::time_tiles::Stencil;
 
 /// Where an array is written: the part of `buffer` at `prefix`.
@@ -44,6 +44,7 @@ pub struct Redirect {
 pub struct Lowering<'a> {
     pub copier: Copier<'a>,
     pub settings: &'a Settings,
+    plans: &'a Plans,
     pub remarks: Remarks,
     pub setting: Setting,
     /// Present while the fast body of a sweep is built.
@@ -70,7 +71,8 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 None => self.with_loop(statement, with),
             },
             Op::For { body, .. } if self.settings.optimise && self.interior.is_none() => {
-                match Stencil::find(body, self.source()).filter(|_| self.setting == Setting::Outermost) {
+                let may_tile = self.setting == Setting::Outermost && !self.plans.untiled.contains(&body.params[0]);
+                match Stencil::find(body, self.source()).filter(|_| may_tile) {
                     Some(stencil) => self.time_loop(statement, &stencil),
                     None => self.counted_loop(statement),
                 }
@@ -95,16 +97,19 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(function: &'a Function, settings: &'a Settings) -> Self {
+    pub fn new(function: &'a Function, settings: &'a Settings, plans: &'a Plans) -> Self {
+        let mut chains = if settings.optimise { find_chains(function) } else { FxHashMap::default() };
+        chains.retain(|result, _| !plans.untiled.contains(result));
         Self {
             copier: Copier::new(function),
             settings,
+            plans,
             remarks: Remarks::default(),
             setting: Setting::Outermost,
             interior: None,
             offers: FxHashMap::default(),
             redirects: FxHashMap::default(),
-            chains: if settings.optimise { find_chains(function) } else { FxHashMap::default() },
+            chains,
             dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
         }
     }
@@ -172,7 +177,7 @@ impl<'a> Lowering<'a> {
     /// Builds some rows of a with-loop that has one fresh output.
     pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Destination) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
-        let plan = schedule::plan(&nest, Some(&mut self.remarks));
+        let plan = self.plans.plan(&nest, Some(&mut self.remarks));
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
         let job = Job { nest: &nest, plan: &plan, axes, sinks: vec![Sink::Array(to)], reads_own_output: false };
@@ -185,7 +190,7 @@ impl<'a> Lowering<'a> {
 
     fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
-        let plan = schedule::plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
+        let plan = self.plans.plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
         let axes = self.copier.axes(&with.axes);
         let mut job = Job { nest: &nest, plan: &plan, axes, sinks: Vec::new(), reads_own_output: false };
         let mut rebound = Vec::new();

@@ -7,6 +7,7 @@ use crate::lowering::{Destination, Lowering};
 use crate::schedule::{Nest, Plan, Setting};
 
 /// What becomes of one output's elements.
+#[derive(Clone)]
 pub enum Sink {
     Array(Destination),
     Fold(BinaryOp),
@@ -64,6 +65,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn loops(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
+        if job.plan.is_cut() {
+            return self.in_tiles(job, starts);
+        }
         if job.plan.parallel || job.plan.tile_width.is_some() {
             return self.in_blocks(job, starts);
         }
@@ -164,7 +168,12 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let choices =
             job.axes.iter().enumerate().map(|(at, &axis)| match job.plan.order.iter().position(|&a| a == at) {
-                Some(position) => vec![looped[position]],
+                Some(position) => match job.plan.jam {
+                    Some((jammed, factor)) if jammed == at => {
+                        (0..factor).map(|offset| builder.plus(looped[position], offset)).collect()
+                    }
+                    _ => vec![looped[position]],
+                },
                 None => {
                     let length = builder.static_length(axis).expect("an unrolled axis has a constant length");
                     (0..length).map(|offset| builder.plus(axis.lower, offset)).collect()

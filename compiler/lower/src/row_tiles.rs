@@ -22,7 +22,7 @@ const LEAST_TILES: i64 = 4;
 
 #[derive(Clone)]
 pub struct Link<'a> {
-    statement: &'a Statement,
+    pub statement: &'a Statement,
     with: &'a With,
     /// The results of its selections from the array of the link before.
     reads: Vec<Value>,

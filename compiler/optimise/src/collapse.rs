@@ -12,7 +12,7 @@ use crate::pass::{self, Context, Pass};
 
 pub fn collapse(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function.body.any(&|statement| matches!(&statement.op, Op::With(with) if with.axes.len() > 1));
-    has_candidate && pass::apply(function, context, &[join_axes])
+    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("collapse", join_axes, statement)])
 }
 
 fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

@@ -16,7 +16,9 @@ const LEAST_LENGTH: i64 = 8;
 
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function.body.any(&|statement| find(statement, &function.values).is_some());
-    has_candidate && !context.settings.strict_float && pass::apply(function, context, &[take_out])
+    has_candidate
+        && !context.settings.strict_float
+        && pass::apply(function, context, &[|pass, statement| pass.gated("distribute", take_out, statement)])
 }
 
 struct Found<'a> {

@@ -7,6 +7,7 @@
 
 use itertools::Itertools;
 use saccade_ir::*;
+use saccade_schedule::Gate;
 
 use crate::pass::{Context, Pass, own_reads};
 use crate::timeline::Timeline;
@@ -26,7 +27,7 @@ struct Group {
 
 pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
     let timeline = Timeline::of(function);
-    let planner = Planner { timeline: &timeline, values: &function.values };
+    let planner = Planner { timeline: &timeline, values: &function.values, gate: context.gate };
     let mut groups = Vec::new();
     planner.region(&function.body, &mut 0, &mut groups);
     groups.retain(|group| group.members.len() > 1);
@@ -46,6 +47,7 @@ pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
 struct Planner<'t, 'a> {
     timeline: &'t Timeline<'a>,
     values: &'a Values,
+    gate: &'a Gate,
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -104,7 +106,10 @@ impl<'a> Planner<'_, 'a> {
     fn can_join(&self, group: &Group, number: usize, with: &With, arrays: &[Value]) -> bool {
         let bodies = self.statements(group).flat_map(|member| member.op.regions()).collect_vec();
         let first = self.timeline.moments[group.members[0]].statement;
+        let sites =
+            [group.members[group.members.len() - 1], number].map(|own| self.timeline.moments[own].statement.site);
         if !matches!(&first.op, Op::With(other) if other.axes == with.axes) {
+            self.gate.refuse("fuse", &sites, "their indices differ");
             return false;
         }
         let results = self.results(group).collect_vec();
@@ -113,13 +118,23 @@ impl<'a> Planner<'_, 'a> {
             .statement
             .for_each_use(&mut |value| uses += usize::from(results.contains(&value)));
         let crossed = self.timeline.between(group.members[0], number);
-        uses == results.iter().map(|&array| own_reads(with, array, self.values).len()).sum::<usize>()
-            && arrays.iter().any(|array| group.arrays.contains(array))
-            && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size() <= LARGEST_BODY
-            && results.len() + with.outputs.len() <= MOST_OUTPUTS
-            && !self.timeline.has_barrier(&crossed)
-            && !(self.timeline.has_effect(&crossed) && bodies.iter().any(|body| body.may_fail()))
-            && !group.arrays.iter().any(|&array| self.timeline.is_consumed(array, &crossed))
+        let obstacle = if uses != results.iter().map(|&array| own_reads(with, array, self.values).len()).sum::<usize>()
+        {
+            "the second needs more of the first than its element at the same index"
+        } else if self.timeline.has_barrier(&crossed)
+            || self.timeline.has_effect(&crossed) && bodies.iter().any(|body| body.may_fail())
+        {
+            "an effect lies between them"
+        } else if group.arrays.iter().any(|&array| self.timeline.is_consumed(array, &crossed)) {
+            "an array is updated between them"
+        } else {
+            let pays = arrays.iter().any(|array| group.arrays.contains(array))
+                && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size() <= LARGEST_BODY
+                && results.len() + with.outputs.len() <= MOST_OUTPUTS;
+            return self.gate.decide("fuse", &sites, pays);
+        };
+        self.gate.refuse("fuse", &sites, obstacle);
+        false
     }
 }
 

@@ -17,7 +17,7 @@ const MOST_ROUNDS: usize = 4;
 pub fn hoist(function: &mut Function, context: &mut Context) -> bool {
     let mut rounds = 0;
     while rounds < MOST_ROUNDS && function.body.any(&|statement| find(statement, &function.values).is_some()) {
-        pass::apply(function, context, &[lift]);
+        pass::apply(function, context, &[|pass, statement| pass.gated("hoist", lift, statement)]);
         rounds += 1;
     }
     rounds > 0

@@ -22,24 +22,26 @@ mod views;
 mod whole_updates;
 
 use rayon::prelude::*;
+pub use reductions::operator as reduction_operator;
 use saccade_ir::*;
+use saccade_schedule::Gate;
 
 use crate::pass::{Context, Rule};
 
 /// One pass uncovers work for another, a level of nesting at a time. No real program needs this many rounds.
 const MOST_ROUNDS: usize = 12;
 
-/// Rules that reshape loops. They are tried on each statement in this order.
+/// Rules that reshape loops. They are tried on each statement in this order, under their names in schedules.
 const LOOP_RULES: &[Rule] = &[
     counted_loops::count,
     copies::drop_copy,
-    whole_updates::rebuild,
-    nested_folds::merge,
-    scalarise::scalarise,
-    array_folds::interchange,
-    reductions::recognise,
-    promotion::promote,
-    independent_loops::recognise,
+    |pass, statement| pass.gated("rebuild", whole_updates::rebuild, statement),
+    |pass, statement| pass.gated("merge", nested_folds::merge, statement),
+    |pass, statement| pass.gated("scalarise", scalarise::scalarise, statement),
+    |pass, statement| pass.gated("invert", array_folds::interchange, statement),
+    |pass, statement| pass.gated("convert", reductions::recognise, statement),
+    |pass, statement| pass.gated("promote", promotion::promote, statement),
+    |pass, statement| pass.gated("convert", independent_loops::recognise, statement),
 ];
 
 /// Gives whether it changed the function.
@@ -51,15 +53,39 @@ pub fn optimise(
     remarks: &mut Remarks,
     after_pass: &mut dyn FnMut(&'static str, &Program),
 ) {
+    optimise_under(&Gate::default(), program, settings, remarks, after_pass);
+}
+
+fn prune(program: &mut Program) {
     infer_effects(program);
     program.functions.par_iter_mut().for_each(remove_dead_code);
     reachable::drop_unreachable_functions(program);
+}
+
+/// Only finds the counted loops, which is how the transformations of `for` nests want a program.
+pub fn count_loops(program: &mut Program, settings: &Settings) {
+    prune(program);
+    program.functions.par_iter_mut().for_each(|function| {
+        let mut context = Context { settings, gate: &Gate::default(), remarks: Remarks::default() };
+        (0..MOST_ROUNDS).all(|_| pass::apply(function, &mut context, &[counted_loops::count]));
+    });
+}
+
+/// Optimises as far as the gate allows.
+pub fn optimise_under(
+    gate: &Gate,
+    program: &mut Program,
+    settings: &Settings,
+    remarks: &mut Remarks,
+    after_pass: &mut dyn FnMut(&'static str, &Program),
+) {
+    prune(program);
     after_pass("prune", program);
     if !settings.optimise {
         return;
     }
 
-    let mut runner = Runner { program, settings, remarks, after_pass };
+    let mut runner = Runner { program, settings, gate, remarks, after_pass };
     let all = vec![true; runner.program.functions.len()];
     let mut unsettled = all.clone();
     for _ in 0..MOST_ROUNDS {
@@ -83,6 +109,7 @@ pub fn optimise(
 struct Runner<'a> {
     program: &'a mut Program,
     settings: &'a Settings,
+    gate: &'a Gate,
     remarks: &'a mut Remarks,
     after_pass: &'a mut dyn FnMut(&'static str, &Program),
 }
@@ -90,9 +117,9 @@ struct Runner<'a> {
 impl Runner<'_> {
     /// Runs a pass on the chosen functions, side by side, and gives which of them it changed.
     fn run(&mut self, name: &'static str, pass: Pass, chosen: &[bool]) -> Vec<bool> {
-        let settings = self.settings;
+        let (settings, gate) = (self.settings, self.gate);
         let run_on = |(function, &chosen): (&mut Function, &bool)| {
-            let mut context = Context { settings, remarks: Remarks::default() };
+            let mut context = Context { settings, gate, remarks: Remarks::default() };
             (chosen && pass(function, &mut context), context.remarks)
         };
         let (changed, remarks): (Vec<_>, Vec<_>) =

@@ -3,11 +3,13 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
+use saccade_schedule::{Gate, Stance};
 
 pub struct Context<'s> {
     pub settings: &'s Settings,
+    pub gate: &'s Gate,
     pub remarks: Remarks,
 }
 
@@ -37,21 +39,41 @@ pub struct Pass<'a> {
     replacements: FxHashMap<Value, Replacement<'a>>,
     rules: &'a [Rule],
     changed: bool,
+    gate: Option<&'a Gate>,
+    /// The gated rules that are not even tried, and those that applied.
+    barred: FxHashSet<Choice>,
+    taken: Vec<Choice>,
     /// A deferred statement in a region that is copied twice stands for two arrays; each passing gets a number.
     passings: FxHashMap<Value, usize>,
     passed: usize,
 }
 
+/// A step's name, and where it applies.
+type Choice = (&'static str, Site);
+
 /// Copies the function under these rules, and gives whether any applied.
+///
+/// A rule knows that it matches only once it has applied. So all are tried, and if the gate is closed to one that
+/// did apply, the copy is made again without it.
 pub fn apply(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
-    let outcome = Pass::new(function, context.settings, rules).finish();
-    outcome.install(function, context)
+    let (gate, mut barred) = (context.gate, FxHashSet::default());
+    loop {
+        let pass = Pass { gate: Some(gate), barred: barred.clone(), ..Pass::new(function, context.settings, rules) };
+        let (outcome, known) = (pass.finish(), barred.len());
+        barred.extend(outcome.taken.iter().filter(|&&(name, site)| gate.stance(name, &[site]) == Stance::Closed));
+        if barred.len() == known {
+            barred.into_iter().for_each(|(name, site)| gate.record(name, &[site], false));
+            outcome.taken.iter().for_each(|&(name, site)| gate.record(name, &[site], true));
+            return outcome.install(function, context);
+        }
+    }
 }
 
 pub struct Outcome {
     function: Function,
     remarks: Remarks,
     changed: bool,
+    taken: Vec<Choice>,
 }
 
 impl Outcome {
@@ -121,13 +143,29 @@ impl<'a> Pass<'a> {
             replacements: FxHashMap::default(),
             rules,
             changed: false,
+            gate: None,
+            barred: FxHashSet::default(),
+            taken: Vec::new(),
             passings: FxHashMap::default(),
             passed: 0,
         }
     }
 
     pub fn finish(mut self) -> Outcome {
-        Outcome { function: self.rewrite(), remarks: self.remarks, changed: self.changed }
+        Outcome { function: self.rewrite(), remarks: self.remarks, changed: self.changed, taken: self.taken }
+    }
+
+    /// Tries a rule that schedules know by `name`.
+    pub fn gated(&mut self, name: &'static str, rule: Rule, statement: &'a Statement) -> bool {
+        let choice = (name, statement.site);
+        let applied = !self.barred.contains(&choice) && rule(self, statement);
+        self.taken.extend(applied.then_some(choice));
+        applied
+    }
+
+    /// Whether the schedule overrides the cost test of a rule.
+    pub fn insists(&self, name: &str, statement: &Statement) -> bool {
+        self.gate.is_some_and(|gate| gate.stance(name, &[statement.site]) == Stance::Insisting)
     }
 
     /// From now on, builds `replacement` for the statement whose first result this is.

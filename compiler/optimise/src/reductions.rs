@@ -41,7 +41,8 @@ pub fn recognise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
-fn operator(body: &Region, position: usize) -> Option<BinaryOp> {
+/// The operator by which alone a loop's body changes the scalar that it carries at `position`.
+pub fn operator(body: &Region, position: usize) -> Option<BinaryOp> {
     let mut chain = Chain { links: FxHashSet::from_iter([body.params[position + 1]]), op: None };
     chain.follow(body)?;
     let ends_in_own_place =

@@ -20,7 +20,7 @@ const MISSING_TURNS: i64 = 16;
 
 pub fn keep_copies(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function.body.any(&|statement| !column_reads(statement, &function.values).is_empty());
-    has_candidate && pass::apply(function, context, &[shadow])
+    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("pack", shadow, statement)])
 }
 
 /// The selections that run down a column in a fold, within this `For` and at least one more.
@@ -125,8 +125,9 @@ fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let count = builder.affine(turns.upper) - builder.affine(turns.lower) + MISSING_TURNS;
         let is_long =
             builder.extents(new).iter().any(|&extent| builder.proves(&(count.clone() - builder.affine(extent))));
-        (is_long && reads.iter().any(|read| states.members.contains(&matrix_of(read).0)))
-            .then_some((matrix, new, states))
+        ((is_long || pass.insists("pack", statement))
+            && reads.iter().any(|read| states.members.contains(&matrix_of(read).0)))
+        .then_some((matrix, new, states))
     });
     let Some((matrix, new, states)) = found else { return false };
 

@@ -13,6 +13,7 @@ use super::value::{Val, base_scalar};
 use super::{Evaluator, Frame, Unit};
 use crate::call_graph::CallGraph;
 use crate::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
+use crate::labels::Labels;
 use crate::tree::{Candidate, Source, Tree};
 
 /// Code for a known rank is much faster, so arguments that may have any rank get it for the ranks up to this one.
@@ -23,8 +24,9 @@ pub fn library<'e>(
     tree: &'e Tree,
     calls: &'e CallGraph,
     sources: &'e Sources,
+    labels: &'e Labels,
 ) -> Result<ir::Program, Diagnostic> {
-    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, tree.exports[0].routine);
+    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, labels, tree.exports[0].routine);
     let roots = tree.exports.iter().map(|candidate| evaluator.root(candidate)).collect::<Outcome<Vec<_>>>();
     let roots = roots.map_err(|stop| match stop {
         Stop::Error(diagnostic) => *diagnostic,

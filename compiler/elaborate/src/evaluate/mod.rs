@@ -40,6 +40,7 @@ use saccade_syntax::{Diagnostic, Sources, Span};
 
 use crate::call_graph::CallGraph;
 use crate::declare::{Definitions, ObjectId};
+use crate::labels::Labels;
 use crate::tree::{Routine, RoutineId, Slot, Source, Tree};
 use checks::{Outcome, Stop};
 pub use exports::library;
@@ -52,6 +53,7 @@ struct Evaluator<'e> {
     tree: &'e Tree,
     calls: &'e CallGraph,
     sources: &'e Sources,
+    labels: &'e Labels,
     /// Its functions are added last, from `specialisations`.
     program: ir::Program,
     sites: FxHashMap<(Span, Option<&'e str>), Site>,
@@ -129,9 +131,10 @@ pub fn program<'e>(
     tree: &'e Tree,
     calls: &'e CallGraph,
     sources: &'e Sources,
+    labels: &'e Labels,
     main: RoutineId,
 ) -> Result<ir::Program, Diagnostic> {
-    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, main);
+    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, labels, main);
     let span = evaluator.function_of(main).syntax.signature.name.span;
     evaluator.locate(span, None);
     let site = evaluator.b.site;
@@ -160,6 +163,7 @@ impl<'e> Evaluator<'e> {
         tree: &'e Tree,
         calls: &'e CallGraph,
         sources: &'e Sources,
+        labels: &'e Labels,
         root: RoutineId,
     ) -> Self {
         Evaluator {
@@ -167,6 +171,7 @@ impl<'e> Evaluator<'e> {
             tree,
             calls,
             sources,
+            labels,
             program: ir::Program::default(),
             sites: FxHashMap::default(),
             globals: FxHashMap::default(),
@@ -211,6 +216,7 @@ impl<'e> Evaluator<'e> {
                 length: span.end - span.start,
                 function: function.into(),
                 callee: callee.map(Into::into),
+                label: self.labels.get(&span).cloned(),
             });
             Site(self.program.sites.len() as u32 - 1)
         });

@@ -5,17 +5,20 @@
 
 mod cost_model;
 mod nest;
+mod steering;
 mod steps;
+mod wording;
 
 pub(crate) use nest::fits_lanes;
 pub use nest::{Nest, Setting};
 use saccade_ir::{Remarks, Topic};
+pub use steering::{Planned, Plans, plan_program};
 pub use steps::{Blocking, Plan, Step};
 
-/// Applies those of the cost model's steps that are legal.
-pub(crate) fn plan(nest: &Nest, mut remarks: Option<&mut Remarks>) -> Plan {
+/// Applies those of the steps that are legal.
+fn plan(nest: &Nest, steps: Vec<Step>, mut remarks: Option<&mut Remarks>) -> Plan {
     let mut plan = Plan::plain(nest);
-    for step in cost_model::default_steps(nest) {
+    for step in steps {
         let remark = match step.check(nest, &plan) {
             Ok(()) => {
                 step.apply(&mut plan);

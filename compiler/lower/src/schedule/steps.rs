@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::{Nest, Setting};
 
 /// The most copies of a body that unrolling may make.
@@ -17,6 +19,10 @@ pub enum Step {
     UnrollAll,
     /// Visits the two innermost loops in squares of this side.
     Tile { width: i64 },
+    /// Visits these axes in tiles of these sizes.
+    Tiles(Vec<(usize, i64)>),
+    /// Each turn of an outer loop handles this many of its indices, side by side in the loops within.
+    Jam { axis: usize, factor: i64 },
     /// Runs the innermost loop in vector lanes, this many vectors a turn.
     Vectorise { unroll: usize },
     /// Shares blocks of indices among the threads.
@@ -39,11 +45,13 @@ pub struct Blocking {
 }
 
 /// How a with-loop is to be built.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
     /// The axes that become loops, outermost first; the others are unrolled.
     pub order: Vec<usize>,
     pub tile_width: Option<i64>,
+    pub tiles: Vec<(usize, i64)>,
+    pub jam: Option<(usize, i64)>,
     pub vector_unroll: Option<usize>,
     pub parallel: bool,
     /// Sizes that are too small for it take the loops that the other fields describe.
@@ -53,8 +61,12 @@ pub struct Plan {
 impl Plan {
     /// One loop for each axis, in order, on one thread.
     pub fn plain(nest: &Nest) -> Self {
-        let order = (0..nest.with.axes.len()).collect();
-        Self { order, tile_width: None, vector_unroll: None, parallel: false, contraction: None }
+        Self { order: (0..nest.with.axes.len()).collect(), ..Self::default() }
+    }
+
+    /// Whether it has tiles or a jammed loop, and so is not built in the usual blocks.
+    pub fn is_cut(&self) -> bool {
+        !self.tiles.is_empty() || self.jam.is_some()
     }
 
     pub fn innermost(&self) -> usize {
@@ -76,6 +88,29 @@ impl Step {
         require(nest.setting != Setting::InLanes, "an outer loop runs in vector lanes")?;
         require(!plan.order.is_empty(), "it has no loop left")?;
         match *self {
+            Self::Interchange { .. } | Self::Unroll { .. } | Self::Tile { .. } if plan.is_cut() => {
+                Err("its loops are already tiled or jammed")
+            }
+            Self::Tiles(_) | Self::Jam { .. } if plan.tile_width.is_some() => Err("it is already tiled in squares"),
+            Self::Tiles(ref sizes) => {
+                require(plan.tiles.is_empty(), "it is already tiled")?;
+                require(sizes.iter().all(|size| plan.order.contains(&size.0)), "there is no such loop")?;
+                nest.may_reorder()
+            }
+            Self::Jam { axis, factor } => {
+                require(plan.jam.is_none(), "one of its loops is already jammed")?;
+                require(plan.order.contains(&axis) && axis != plan.innermost(), "that loop has none within it")?;
+                let unrolled = (0..nest.with.axes.len()).filter(|other| !plan.order.contains(other));
+                let copies = nest.values.static_volume(&unrolled.map(|at| nest.with.axes[at]).collect::<Vec<_>>());
+                require(
+                    copies.is_some_and(|copies| copies * factor <= MOST_UNROLLED),
+                    "there would be too many copies",
+                )?;
+                nest.may_reorder()
+            }
+            Self::Parallelise if plan.is_cut() && nest.with.outputs.iter().any(|output| !output.is_array()) => {
+                Err("a fold that is tiled or jammed stays on one thread")
+            }
             Self::Interchange { axis } | Self::Unroll { axis } => {
                 require(plan.order.contains(&axis), "there is no such loop")?;
                 require(plan.vector_unroll.is_none(), "the innermost loop is already vectorised")?;
@@ -121,15 +156,9 @@ impl Step {
         match *self {
             Self::Interchange { axis } => plan.order.sort_by_key(|&other| other == axis),
             Self::Unroll { axis } => plan.order.retain(|&other| other != axis),
-            Self::UnrollAll => {
-                *plan = Plan {
-                    order: Vec::new(),
-                    tile_width: None,
-                    vector_unroll: None,
-                    parallel: false,
-                    contraction: None,
-                }
-            }
+            Self::UnrollAll => *plan = Plan::default(),
+            Self::Tiles(ref sizes) => plan.tiles = sizes.clone(),
+            Self::Jam { axis, factor } => plan.jam = Some((axis, factor)),
             Self::Tile { width } => plan.tile_width = Some(width),
             Self::Vectorise { unroll } => plan.vector_unroll = Some(unroll),
             Self::Parallelise => plan.parallel = true,
@@ -141,7 +170,8 @@ impl Step {
         match self {
             Self::Interchange { .. } => "interchanged",
             Self::Unroll { .. } | Self::UnrollAll => "unrolled",
-            Self::Tile { .. } => "tiled",
+            Self::Tile { .. } | Self::Tiles(_) => "tiled",
+            Self::Jam { .. } => "unrolled and jammed",
             Self::Vectorise { .. } => "vectorised",
             Self::Parallelise => "parallel",
             Self::Pack(_) => "packed",
@@ -157,6 +187,8 @@ impl fmt::Display for Step {
             Self::Unroll { axis } => write!(f, " along axis {axis}"),
             Self::Tile { width } => write!(f, " in squares of {width}"),
             Self::Vectorise { unroll } => write!(f, ", {unroll} vector{} a turn", if *unroll == 1 { "" } else { "s" }),
+            Self::Tiles(sizes) => write!(f, " in tiles of {}", sizes.iter().map(|size| size.1).format(" by ")),
+            Self::Jam { axis, factor } => write!(f, " {factor} times along axis {axis}"),
             Self::Parallelise | Self::UnrollAll => Ok(()),
             Self::Pack(Blocking { rows, vectors, depth, .. }) => {
                 write!(f, " as a contraction: a register tile of {rows} rows by {vectors} vectors, panels {depth} deep")

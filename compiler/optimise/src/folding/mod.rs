@@ -12,6 +12,7 @@ mod reads;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
+use saccade_schedule::Gate;
 
 use self::cost::Cost;
 use self::reads::{Read, Repeats};
@@ -22,9 +23,11 @@ use crate::timeline::Timeline;
 const RECOMPUTED_CYCLES: u64 = 14;
 /// No element of more statements than this is folded, nor are more than this many added by copies of one.
 const LARGEST_ELEMENT: u64 = 500;
+/// No schedule overrides that, since code could grow exponentially.
+const TOO_LONG: &str = "its element is too long to copy";
 
 pub fn fold(function: &mut Function, context: &mut Context) -> bool {
-    let plan = Planner::run(function);
+    let plan = Planner::run(function, context.gate);
     if plan.folded.is_empty() {
         return false;
     }
@@ -41,7 +44,7 @@ pub fn fold(function: &mut Function, context: &mut Context) -> bool {
 
 /// Says why each array that is left is stored.
 pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
-    for (statement, reason) in Planner::run(function).stored {
+    for (statement, reason) in Planner::run(function, context.gate).stored {
         context.remarks.add_about(Topic::Stored, statement.site, reason);
     }
     false
@@ -49,6 +52,7 @@ pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
 
 struct Planner<'a> {
     values: &'a Values,
+    gate: &'a Gate,
     timeline: Timeline<'a>,
     /// What reading an element of each folded array costs.
     costs: FxHashMap<Value, Cost>,
@@ -60,10 +64,10 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn run(function: &'a Function) -> Self {
+    fn run(function: &'a Function, gate: &'a Gate) -> Self {
         let (costs, claimed, folded, stored) = Default::default();
         let mut planner =
-            Self { values: &function.values, timeline: Timeline::of(function), costs, claimed, folded, stored };
+            Self { values: &function.values, gate, timeline: Timeline::of(function), costs, claimed, folded, stored };
         // A statement comes after those within it, and those before it.
         let moments = &planner.timeline.moments;
         let order = (0..moments.len()).sorted_by_key(|&number| (moments[number].span.end, std::cmp::Reverse(number)));
@@ -75,6 +79,7 @@ impl<'a> Planner<'a> {
                 _ => continue,
             };
             if let (Err(reason), Op::With(_)) = (decision, &statement.op) {
+                gate.refuse("fold", &[statement.site], reason);
                 planner.stored.push((statement, reason));
             }
         }
@@ -108,9 +113,13 @@ impl<'a> Planner<'a> {
         if found.reads.is_empty() || found.needs_whole && !cost.is_constant() {
             return Err("it is needed whole: as an argument, a result, or for an update");
         }
+        let mut pays = Ok(());
         if !cost.is_constant() {
             self.check_order(number, &cost, &found.reads, true)?;
-            self.check_cost(number, with, &cost, &found.reads)?;
+            pays = self.check_cost(number, with, &cost, &found.reads);
+        }
+        if pays == Err(TOO_LONG) || !self.gate.decide("fold", &[statement.site], pays.is_ok()) {
+            return pays.and(Err("the schedule does not fold it"));
         }
         for &array in statement.results.iter().chain(found.reshapes.iter().flat_map(|reshape| &reshape.results)) {
             self.costs.insert(array, cost.clone());
@@ -140,7 +149,7 @@ impl<'a> Planner<'a> {
         let distinct =
             reads.iter().unique_by(|read| (timeline.moments[read.moment].parent, read.subscripts)).collect_vec();
         if cost.size > LARGEST_ELEMENT || cost.size * (distinct.len() as u64 - 1) > LARGEST_ELEMENT {
-            return Err("its element is too long to copy");
+            return Err(TOO_LONG);
         }
         let mut times = 0u64;
         for read in &distinct {
