@@ -19,10 +19,12 @@ const DEAREST_ELEMENT: u64 = 100;
 /// A smaller array stays in the cache anyway.
 const LEAST_BYTES: i64 = 4 << 20;
 const SHORTEST_ROW_BYTES: i64 = 1024;
-const RING_BYTES: i64 = 400 << 10;
+const RING_BYTES: i64 = 448 << 10;
 const MOST_TURNS: i64 = 10;
-/// A band is at least this many times as high as what is computed again beside it.
-const BAND_FACTOR: i64 = 14;
+/// A band is about this many times as high as what is computed again beside it.
+const BAND_FACTOR: i64 = 28;
+/// The number of bands is a multiple of the first, so that threads get equally many, and at most the second.
+const BANDS: [i64; 2] = [8, 64];
 /// Keeps the ring's rows out of each other's cache sets.
 const ROW_PADDING: i64 = 80;
 
@@ -106,7 +108,7 @@ impl<'a> Lowering<'a> {
         let (rows, row_length) = (ty.extents()[0], builder.product(&ty.extents()[1..]));
         let row_bytes = builder.times(row_length, builder.element(start).bytes() as i64);
         let bytes = builder.mul(rows, row_bytes);
-        let room = [(row_bytes, SHORTEST_ROW_BYTES), (bytes, LEAST_BYTES), (rows, 8 * BAND_FACTOR * stencil.reach)];
+        let room = [(row_bytes, SHORTEST_ROW_BYTES), (bytes, LEAST_BYTES), (rows, 16 * BAND_FACTOR * stencil.reach)];
         let mut pays = room
             .map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 1 } else { least }))
             .to_vec();
@@ -127,8 +129,8 @@ impl<'a> Lowering<'a> {
             let fitting = builder.binary(BinaryOp::Div, ring_bytes, row_bytes);
             let fitting = builder.plus(fitting, 1);
             let (together, count) = (builder.min(fitting, most), builder.sub(turns.upper, turns.lower));
-            let strides = divide_up(builder, count, together);
-            let strides = builder.axis_to(strides);
+            let (strides, together) = this.even_pieces(count, together);
+            let strides = this.builder().axis_to(strides);
             this.repeat(strides, vec![start], |this, number, carried| {
                 let builder = this.builder();
                 let own = piece(builder, number, together, count);
@@ -145,9 +147,12 @@ impl<'a> Lowering<'a> {
         let factor = if self.settings.tiny_blocks { 1 } else { BAND_FACTOR };
         let builder = self.builder();
         let (rows, count) = (builder.extents(stride.to)[0], builder.sub(stride.turns.upper, stride.turns.lower));
-        let (most_bands, least_height) = (builder.index(64), builder.times(count, factor * stencil.reach));
-        let height = divide_up(builder, rows, most_bands);
-        let height = builder.max(height, least_height);
+        let [fewest, most] = BANDS.map(|bands| builder.index(bands));
+        let group_height = builder.times(count, BANDS[0] * factor * stencil.reach);
+        let groups = divide_up(builder, rows, group_height);
+        let wanted = builder.mul(groups, fewest);
+        let wanted = builder.min(wanted, most);
+        let height = divide_up(builder, rows, wanted);
         let (bands, work) = (divide_up(builder, rows, height), builder.product(&[rows, row_length, count]));
         self.each_block(bands, Some(work), true, |this, band| {
             let builder = this.builder();

@@ -26,10 +26,11 @@ pub fn recognise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (axes, starts) = (vec![pass.copier.axis(*axis)], pass.copier.values(inits));
     let new_body = pass.over(&axes, |pass, index| {
         let mut arguments = index.to_vec();
-        for (&op, &start) in ops.iter().zip(&starts) {
+        for (at, (&op, &start)) in ops.iter().zip(&starts).enumerate() {
             let identity = Literal::identity(op, pass.builder().element(start)).expect("a reducer has an identity");
             // Repeating the start value does no harm, and no infinity can then outlast a NaN.
-            let is_exact = !(op.is_idempotent() && identity.scalar.is_real());
+            let vanishes = matches!(values.definition(body.results[at]), Some(Expr::Binary(_, left, _)) if *left == body.params[at + 1]);
+            let is_exact = vanishes || !(op.is_idempotent() && identity.scalar.is_real());
             arguments.push(if is_exact { pass.builder().literal(identity) } else { start });
         }
         pass.inline(body, &arguments)

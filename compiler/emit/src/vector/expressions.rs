@@ -29,13 +29,13 @@ impl Body<'_, '_> {
         vector_type(self.lane_type(scalar), self.lanes.count)
     }
 
-    fn from_lanes(&self, scalar: Scalar, lanes: impl Iterator<Item = String>) -> String {
+    fn of_lanes(&self, scalar: Scalar, lanes: impl Iterator<Item = String>) -> String {
         let lanes = lanes.map(|lane| if scalar == Scalar::Bool { format!("-(bool)({lane})") } else { lane });
         format!("(({}){{{}}})", self.vector_type(scalar), lanes.format(", "))
     }
 
     pub fn splat(&self, scalar: Scalar, code: &str) -> String {
-        self.from_lanes(scalar, std::iter::repeat_n(code.to_owned(), self.lanes.count))
+        self.of_lanes(scalar, std::iter::repeat_n(code.to_owned(), self.lanes.count))
     }
 
     /// Any value as a vector.
@@ -50,7 +50,7 @@ impl Body<'_, '_> {
     fn ramp(&self, scalar: Scalar, first: Value, stride: i64, copy: usize) -> String {
         let ty = scalar_type(scalar);
         let lanes = copy * self.lanes.count..(copy + 1) * self.lanes.count;
-        let steps = self.from_lanes(scalar, lanes.map(|lane| format!("({ty}){}L", stride.wrapping_mul(lane as i64))));
+        let steps = self.of_lanes(scalar, lanes.map(|lane| format!("({ty}){}L", stride.wrapping_mul(lane as i64))));
         format!("({} + {steps})", self.splat(scalar, &format!("({ty}){first}")))
     }
 
@@ -119,7 +119,7 @@ impl Body<'_, '_> {
                 None => code,
             });
         }
-        self.from_lanes(self.values.element(result), codes.into_iter())
+        self.of_lanes(self.values.element(result), codes.into_iter())
     }
 
     /// The expression on whole vectors, if the processor can be expected to have it.
@@ -174,7 +174,7 @@ impl Body<'_, '_> {
         } else if from.bytes() < to.bytes() {
             // GCC widens a list of lanes in one instruction, but __builtin_convertvector a half at a time.
             let lanes = (0..self.lanes.count).map(|lane| format!("({})narrow[{lane}]", scalar_type(to)));
-            format!("({{ const {source} narrow = ({source})({code}); {}; }})", self.from_lanes(to, lanes))
+            format!("({{ const {source} narrow = ({source})({code}); {}; }})", self.of_lanes(to, lanes))
         } else if from.bytes() > to.bytes() && !from.is_real() && !to.is_real() && self.lanes.count * from.bytes() < 64
         {
             // Without AVX-512 it narrows lane by lane. The low part of a lane comes first on all our targets.

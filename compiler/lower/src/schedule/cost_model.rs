@@ -144,6 +144,8 @@ fn vectors_per_turn(nest: &Nest) -> usize {
     let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
     let wanted = match carried {
         _ if heavy => 2,
+        // A branch that is the same for all lanes is then taken once for several vectors.
+        0 if body.size() <= 40 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
         0 => 1,
         carried => (nest.settings.target.vector_registers / carried).clamp(1, 4),
     };

@@ -1,0 +1,95 @@
+//! The rules that reshape with-loops and the user's own loops.
+
+use insta::assert_snapshot;
+
+use crate::Ir;
+
+#[test]
+fn nested_with_loops_are_scalarised() {
+    let ir = Ir::optimised("double[m,n] f(double[m,n] a, double[m] x) { return { [i] -> a[i] * x[i] }; }", "f(a, x)");
+    assert_eq!(ir.count("with"), 1);
+    assert_snapshot!(ir.with_source());
+}
+
+#[test]
+fn fold_over_rows_becomes_an_array_of_folds() {
+    let ir = Ir::optimised(
+        "double[m,n] f(double[m,k] a, double[k,n] b) {
+            return { [i] -> with { ([0] <= [p] < [k]) : a[i,p] * b[p]; } : fold(+, genarray([n], 0.0)) | [i] < [m] };
+        }",
+        "f(a, b)",
+    );
+    assert_eq!((ir.count("with"), ir.count("for")), (2, 0));
+    assert_snapshot!(ir.with_source());
+}
+
+#[test]
+fn sum_of_sums_is_one_fold() {
+    let ir =
+        Ir::optimised("double f(double[m,n] a, double[m] x) { return sum({ [i] -> sum(a[i] * x[i]) }); }", "f(a, x)");
+    assert_eq!(ir.count("with"), 1);
+}
+
+#[test]
+fn maximum_of_sums_stays_two_folds() {
+    assert_eq!(
+        Ir::optimised("double f(double[m,n] a) { return maxval({ [i] -> sum(a[i]) }); }", "f(a)").count("with"),
+        2
+    );
+}
+
+#[test]
+fn product_in_for_loops_becomes_a_contraction() {
+    let ir = Ir::optimised(
+        "double[m,n] f(double[m,k] a, double[k,n] b) {
+            c = genarray([m,n], 0.0);
+            for (i = 0; i < m; i++)
+                for (j = 0; j < n; j++)
+                    for (p = 0; p < k; p++)
+                        c[i,j] += a[i,p] * b[p,j];
+            return c;
+        }",
+        "f(a, b)",
+    );
+    assert_eq!((ir.count("with"), ir.count("for"), ir.count("check")), (2, 0, 0));
+    assert_snapshot!(ir.with_source());
+}
+
+#[test]
+fn recurrence_stays_a_loop_without_checks() {
+    let ir =
+        Ir::optimised("double[n] f(double[n] x) { for (i = n - 2; i >= 0; i--) x[i] += x[i + 1]; return x; }", "f(x)");
+    assert_eq!((ir.count("with"), ir.count("for"), ir.count("check")), (0, 1, 0));
+    assert_snapshot!(ir.with_source());
+}
+
+#[test]
+fn accumulator_that_steers_the_loop_is_no_fold() {
+    let ir = Ir::optimised(
+        "double f(double[n] x) { s = 0.0; for (i = 0; i < n; i++) if (s < 9.0) s += x[i]; return s; }",
+        "f(x)",
+    );
+    assert_eq!((ir.count("with"), ir.count("for")), (0, 1));
+}
+
+#[test]
+fn counter_that_may_wrap_keeps_its_while_loop() {
+    let ir = Ir::optimised("int f(int k) { s = 0; for (i = 0; i < k; i += 1000) s = 3 * s + i; return s; }", "f(k)");
+    assert_eq!((ir.count("while"), ir.count("for")), (1, 0));
+}
+
+#[test]
+fn columns_of_an_updated_table_are_read_from_a_transposed_copy() {
+    let ir = Ir::optimised(
+        "double[n,n] f(double[n,n] t) {
+            for (i = n - 1; i >= 0; i--)
+                for (j = i + 1; j < n; j++)
+                    for (k = i + 1; k < j; k++)
+                        t[i,j] = max(t[i,j], t[i,k] + t[k + 1,j]);
+            return t;
+        }",
+        "f(a)",
+    );
+    assert_eq!(ir.count("update"), 2);
+    assert_snapshot!(ir.with_source());
+}
