@@ -2,8 +2,9 @@
 //!
 //!     { [i,j] -> a[i,j] + b[i,j] | [i,j] < [n,3] }   ==>   reshape([n,3], { [k] -> flat_a[k] + flat_b[k] })
 //!
-//! Legal when their indices are used only as the last subscripts of arrays with those extents. Pays because short
-//! rows would not fill the vector lanes.
+//! Legal when their indices are used only as the last subscripts of arrays with those extents; the first of them
+//! may be shifted, as in a convolution over the channels of an image. Pays because short rows would not fill the
+//! vector lanes.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -20,7 +21,7 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let is_flat = |(output, &element): (&Output, &Value)| {
         !matches!(output, Output::Into(_)) && !pass.values.ty(element).is_counted()
     };
-    if with.axes.len() < 2 || with.body.has_loop() || !with.outputs.iter().zip(&with.body.results).all(is_flat) {
+    if with.axes.len() < 2 || !with.outputs.iter().zip(&with.body.results).all(is_flat) {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
@@ -31,22 +32,30 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let builder = pass.builder();
     let lengths = axes[kept..].iter().map(|&axis| builder.length(axis)).collect_vec();
     let length = builder.product(&lengths);
+    let run = builder.product(&lengths[1..]);
     let mut flat = Vec::new();
-    for &(_, array, leading) in &reads {
-        let array = pass.copier.value(array);
-        let extents = [&pass.builder().extents(array)[..leading.len()], &[length]].concat();
-        flat.push(pass.builder().reshape(array, &extents));
+    for read in &reads {
+        let array = pass.copier.value(read.array);
+        let builder = pass.builder();
+        let mut extents = builder.extents(array)[..=read.leading.len()].to_vec();
+        extents[read.leading.len()] = builder.mul(extents[read.leading.len()], run);
+        flat.push(builder.reshape(array, &extents));
     }
     let axes = [&axes[..kept], &[pass.builder().axis_to(length)]].concat();
     let outputs = with.outputs.iter().map(|&output| pass.copier.output(output)).collect_vec();
     let body = pass.over(&axes, |pass, index| {
         pass.copier.bind_all(&with.body.params[..kept], &index[..kept]);
-        let last = index[kept];
-        for (&(read, _, leading), flat) in reads.iter().zip(flat) {
-            pass.replace(read, move |pass, _| {
-                let index = [pass.copier.values(leading), vec![last]].concat();
-                let element = pass.builder().sel(flat, &index);
-                pass.copier.bind(read, element);
+        // The first joined subscript is then only its shift.
+        let (last, zero) = (index[kept], pass.builder().index(0));
+        pass.copier.bind(with.body.params[kept], zero);
+        for (&Read { result, leading, shifted, .. }, flat) in reads.iter().zip(flat) {
+            pass.replace(result, move |pass, _| {
+                let (mut index, shift) = (pass.copier.values(leading), pass.copier.value(shifted));
+                let builder = pass.builder();
+                let shift = builder.mul(shift, run);
+                index.push(builder.add(last, shift));
+                let element = builder.sel(flat, &index);
+                pass.copier.bind(result, element);
             });
         }
         pass.contents(&with.body)
@@ -58,39 +67,47 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
-/// The selections that use the axes from `kept` on, if nothing else does: each one's result, array and other subscripts.
-fn plain_reads<'a>(
-    pass: &mut Pass<'a>,
-    with: &'a With,
-    axes: &[Axis],
-    kept: usize,
-) -> Option<Vec<(Value, Value, &'a [Value])>> {
-    let joined = &with.body.params[kept..];
-    let mut reads = Vec::new();
-    with.body.walk(&mut |statement| {
-        if let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op
-            && let Some(leading) = subscripts.strip_suffix(joined)
-        {
-            reads.push((statement.results[0], *array, leading));
+/// A selection whose last subscripts are the joined indices.
+struct Read<'a> {
+    result: Value,
+    array: Value,
+    leading: &'a [Value],
+    /// The first joined index, plus something that depends on none of them.
+    shifted: Value,
+}
+
+/// The selections that use the axes from `kept` on, if nothing else does.
+fn plain_reads<'a>(pass: &mut Pass<'a>, with: &'a With, axes: &[Axis], kept: usize) -> Option<Vec<Read<'a>>> {
+    let (values, joined) = (pass.values, &with.body.params[kept..]);
+    let (mut reads, mut shifts) = (Vec::new(), Vec::new());
+    let dependence = Dependence::of(&with.body, joined, values);
+    with.body.walk(&mut |statement| match &statement.op {
+        Op::Pure(Expr::Affine(form)) if form.coefficient(joined[0]) == 1 => {
+            let is_shift = form.without(joined[0]).atoms().all(|atom| dependence.mask(atom) == 0);
+            shifts.extend(is_shift.then_some(statement.results[0]));
         }
+        Op::Pure(Expr::Sel(array, subscripts)) => {
+            if let Some([leading @ .., shifted]) = subscripts.strip_suffix(&joined[1..])
+                && (*shifted == joined[0] || shifts.contains(shifted))
+            {
+                reads.push(Read { result: statement.results[0], array: *array, leading, shifted: *shifted });
+            }
+        }
+        _ => {}
     });
     let inside = with.body.defined();
-    let uses = joined.iter().map(|index| pass.uses[index.index()] as usize).sum::<usize>();
-    if uses != reads.len() * joined.len() || reads.iter().any(|read| inside.contains(&read.1)) {
+    let uses = joined.iter().chain(&shifts).map(|index| pass.uses[index.index()] as usize).sum::<usize>();
+    if uses != shifts.len() + reads.len() * joined.len() || reads.iter().any(|read| inside.contains(&read.array)) {
         return None;
     }
-    let arrays = reads.iter().map(|read| (pass.copier.value(read.1), read.2.len())).collect_vec();
+    let arrays = reads.iter().map(|read| (pass.copier.value(read.array), read.leading.len() + 1)).collect_vec();
     let builder = pass.builder();
-    let spans = |(array, leading): (Value, usize)| {
-        builder.extents(array)[leading..]
-            .iter()
-            .zip(&axes[kept..])
-            .all(|(&extent, axis)| builder.proves_equal(extent, axis.upper))
+    let spans = |(array, first): (Value, usize)| {
+        let mut runs = builder.extents(array)[first..].iter().zip(&axes[kept + 1..]);
+        runs.all(|(&extent, axis)| builder.proves_equal(extent, axis.upper))
     };
     // With nothing read, the product of the extents could overflow unseen.
     let is_bounded = !arrays.is_empty() || joined.len() == 2;
-    (is_bounded
-        && axes[kept..].iter().all(|axis| builder.as_integer(axis.lower) == Some(0))
-        && arrays.into_iter().all(spans))
-    .then_some(reads)
+    let start_at_zero = axes[kept..].iter().all(|axis| builder.as_integer(axis.lower) == Some(0));
+    (is_bounded && start_at_zero && arrays.into_iter().all(spans)).then_some(reads)
 }

@@ -4,6 +4,8 @@
 //!
 //! Legal when what comes before the fold in both bodies can be done again. Pays through the contraction's register
 //! tile. Only many rows are treated so, for lowering then makes `t` a tile of rows at a time.
+//!
+//! A with-loop can be only one contraction, so the first of two folds in its body is taken out in the same way.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -23,10 +25,17 @@ pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
 
 struct Found<'a> {
     outer: &'a With,
-    middle: &'a With,
+    middle: Option<&'a With>,
     fold: &'a With,
     /// What comes before the middle with-loop, and what comes before the fold, with the fold.
     code: [&'a [Statement]; 2],
+}
+
+impl Found<'_> {
+    /// The indices of the table.
+    fn indices(&self) -> Vec<Value> {
+        [self.outer].into_iter().chain(self.middle).flat_map(|with| with.body.params.iter().copied()).collect()
+    }
 }
 
 /// The body's first loop, which only cheap statements precede.
@@ -38,23 +47,29 @@ fn first_loop<'a>(body: &'a Region, values: &Values) -> Option<(usize, &'a With)
 
 fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
     let Op::With(outer) = &statement.op else { return None };
-    let (middle_at, middle) = first_loop(&outer.body, values)?;
-    let (fold_at, fold) = first_loop(&middle.body, values)?;
+    let (first_at, first) = first_loop(&outer.body, values)?;
+    let (before, rest) = outer.body.statements.split_at(first_at + 1);
+    let (middle, fold, code) = match first_loop(&first.body, values) {
+        Some((at, fold)) => (Some(first), fold, [&before[..first_at], &first.body.statements[..=at]]),
+        None if outer.axes.len() > 1 && rest.iter().any(|later| later.op.is_loop()) => (None, first, [&[], before]),
+        None => return None,
+    };
+    let middle_axes = middle.map_or(&[][..], |middle| &middle.axes);
     let inside = outer.body.defined();
     let is_fixed = |axis: &Axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper);
     if outer.outputs != [Output::Fresh]
         || !matches!(fold.outputs[..], [Output::Fold(..)])
         || fold.body.has_loop()
         || fold.body.has_call()
-        || !middle.axes.iter().chain(&fold.axes).all(is_fixed)
-        || middle.axes.iter().any(|axis| values.as_integer(axis.lower) != Some(0))
+        || !middle_axes.iter().chain(&fold.axes).all(is_fixed)
+        || middle_axes.iter().any(|axis| values.as_integer(axis.lower) != Some(0))
         || statement.effect() != Effect::None
     {
         return None;
     }
-    let indices = [&outer.body.params[..], &middle.body.params].concat();
-    let dependence = Dependence::of(&outer.body, &indices, values);
-    let rows = Dependence::bit(outer.axes.len()) - 1;
+    let found = Found { outer, middle, fold, code };
+    let dependence = Dependence::of(&outer.body, &found.indices(), values);
+    let rows = Dependence::bit(outer.axes.len() - usize::from(middle.is_none())) - 1;
     let mut sides = Vec::new();
     fold.body.walk(&mut |read| {
         if let Op::Pure(Expr::Sel(..)) = read.op {
@@ -62,15 +77,14 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
             sides.push((mask & rows != 0, mask & !rows != 0));
         }
     });
-    let code = [&outer.body.statements[..middle_at], &middle.body.statements[..=fold_at]];
     (sides.contains(&(true, false)) && sides.contains(&(false, true)) && !sides.contains(&(true, true)))
-        .then_some(Found { outer, middle, fold, code })
+        .then_some(found)
 }
 
 fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some(Found { outer, middle, fold, code }) = find(statement, pass.values) else { return false };
-    let (axes, fold_axes) =
-        ([pass.copier.axes(&outer.axes), pass.copier.axes(&middle.axes)].concat(), pass.copier.axes(&fold.axes));
+    let Some(found @ Found { outer, middle, fold, code }) = find(statement, pass.values) else { return false };
+    let axes = [outer].into_iter().chain(middle).flat_map(|with| pass.copier.axes(&with.axes)).collect_vec();
+    let (fold_axes, indices) = (pass.copier.axes(&fold.axes), found.indices());
     let (least_rows, least_length) = if pass.settings.tiny_blocks { (2, 2) } else { (LEAST_ROWS, LEAST_LENGTH) };
     let builder = pass.builder();
     let lengths = fold_axes.iter().map(|&axis| builder.length(axis)).collect_vec();
@@ -87,15 +101,15 @@ fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.locally(|pass| {
             if pays {
                 let body = pass.over(&axes, |pass, index| {
-                    pass.copier.bind_all(&[&outer.body.params[..], &middle.body.params].concat(), index);
+                    pass.copier.bind_all(&indices, index);
                     pass.statements(code.into_iter().flatten());
                     vec![pass.copier.value(total)]
                 });
                 let table = With { axes: axes.clone(), body, outputs: vec![Output::Fresh], combine: None };
                 let table = pass.builder().with(table, &[Vec::new()])[0];
+                let indices = indices.clone();
                 pass.replace(total, move |pass, _| {
-                    let index =
-                        [pass.copier.values(&outer.body.params), pass.copier.values(&middle.body.params)].concat();
+                    let index = pass.copier.values(&indices);
                     let element = pass.builder().sel(table, &index);
                     pass.copier.bind(total, element);
                 });

@@ -148,6 +148,9 @@ impl Body<'_, '_> {
             Expr::Convert(_, a) => match (self.values.element(a), self.lanes.class(a)) {
                 (_, Class::Stride(stride)) if to == Scalar::I32 => self.ramp(to, a, stride, copy),
                 (from, _) if to == Scalar::Bool => self.compared(from, &format!("{} != 0", self.vector(a, copy))),
+                (Scalar::Bool, _) if to.is_real() => {
+                    self.blend(to, &self.vector(a, copy), &self.splat(to, "1"), &self.splat(to, "0"))
+                }
                 (Scalar::Bool, _) => self.converted(&format!("-{}", self.vector(a, copy)), self.lanes.mask, to),
                 (from, _) if from.is_real() && to == Scalar::I32 => self.truncated(from, &self.vector(a, copy)),
                 (from, _) if from.is_real() && !to.is_real() => return None,

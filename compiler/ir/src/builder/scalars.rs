@@ -168,6 +168,9 @@ impl Builder {
         match (self.definition(a), from, to) {
             _ if from == to => a,
             (Some(Expr::Literal(literal)), ..) => self.literal(literal.convert(to)),
+            (Some(&Expr::Convert(_, flag)), ..) if self.element(flag) == Scalar::Bool && to != Scalar::Index => {
+                self.convert(flag, to)
+            }
             (_, Scalar::I32, Scalar::Index) => self.to_index(a),
             (Some(&Expr::Convert(_, int)), Scalar::Index, Scalar::I32) if self.element(int) == to => int,
             (Some(&Expr::Unary(UnaryOp::Wrap, inner)), Scalar::Index, Scalar::I32) => self.convert(inner, to),

@@ -104,7 +104,7 @@ impl<'a> Lowering<'a> {
         let lengths = fold_axes.iter().map(|&axis| builder.length(axis)).collect_vec();
         let depth = builder.product(&lengths);
         let products = builder.product(&[rows, columns, depth]);
-        let least = [(rows, 4), (last, (width / 4).max(3)), (depth, 4), (products, LEAST_PRODUCTS)];
+        let least = [(rows, 4), (last, (width / 4).max(3)), (depth, 2), (products, LEAST_PRODUCTS)];
         let least =
             least.map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 2 } else { least }));
         let inhabited = builder.is_inhabited(&fold_axes);
