@@ -67,6 +67,12 @@ SAC_INLINE void sac_check_stack(const char *site) {
 void sac_parallel(void (*run)(void *env, int64_t first, int64_t last), void *env,
                   int64_t blocks, int64_t work, bool uneven);
 
+/* The number of threads if neither -mt nor SAC_PARALLEL gives one; otherwise there is one for each core. */
+void sac_set_default_threads(uint32_t threads);
+#ifdef SAC_DEFAULT_THREADS
+__attribute__((constructor)) static void sac_choose_threads(void) { sac_set_default_threads(SAC_DEFAULT_THREADS); }
+#endif
+
 /* Runs a program and gives its exit status. After an error it exits with status 1. */
 int sac_run(int argc, char **argv, int32_t (*entry)(void));
 /* Runs compiled code for a host and gives 0. After an error it frees every buffer that the call made,

@@ -25,10 +25,17 @@ pub fn load() -> Result<(), &'static str> {
     settings.threads.as_ref().map(|_| ()).map_err(String::as_str)
 }
 
+static DEFAULT_THREADS: OnceLock<usize> = OnceLock::new();
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_set_default_threads(threads: u32) {
+    DEFAULT_THREADS.get_or_init(|| (threads as usize).clamp(1, MAX_THREADS));
+}
+
 pub fn threads() -> usize {
     match SETTINGS.get() {
         Some(Settings { threads: Ok(Some(threads)), .. }) => *threads,
-        _ => machine::cores(),
+        _ => DEFAULT_THREADS.get().copied().unwrap_or_else(machine::cores),
     }
 }
 

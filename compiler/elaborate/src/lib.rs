@@ -120,9 +120,10 @@ fn library_with(
         return Err(in_reading_order(errors));
     }
     let calls = CallGraph::of(&definitions, &tree);
-    let program = evaluate::library(&definitions, &tree, &calls, sources, &label(&modules))
-        .map_err(|diagnostic| vec![diagnostic])?;
-    Ok(Elaborated { program, warnings })
+    let evaluated =
+        evaluate::library(&definitions, &tree, &calls, sources, &label(&modules)).map_err(in_reading_order)?;
+    warnings.extend(in_reading_order(evaluated.warnings));
+    Ok(Elaborated { warnings, ..evaluated })
 }
 
 /// Elaborates a program, or checks the names and element types of a module.
@@ -137,7 +138,7 @@ fn check_with(
 ) -> Result<Checked, Vec<Diagnostic>> {
     let mut loader = Loader::new(request.find_module);
     let root = loader.root(request.path, request.preprocessor, sources)?;
-    let (modules, warnings) = loader.finish(sources)?;
+    let (modules, mut warnings) = loader.finish(sources)?;
     let mut errors = Vec::new();
     let definitions = Definitions::collect(&modules, &mut errors);
     let (tree, main) = check::check(&definitions, root, &[], &mut errors);
@@ -145,12 +146,16 @@ fn check_with(
         return Err(in_reading_order(errors));
     }
     let calls = CallGraph::of(&definitions, &tree);
-    let program =
+    let evaluated =
         main.map(|main| evaluate::program(&definitions, &tree, &calls, sources, &label(&modules), main)).transpose();
+    let program = evaluated.map_err(in_reading_order)?.map(|evaluated| {
+        warnings.extend(in_reading_order(evaluated.warnings));
+        evaluated.program
+    });
     let file = &modules[root.index()].file;
     Ok(Checked {
         module: file.header.as_ref().map(|header| header.name.text.clone()),
-        program: program.map_err(|diagnostic| vec![diagnostic])?,
+        program,
         warnings,
         start: file.header.as_ref().map_or(file.span, |header| header.span),
     })

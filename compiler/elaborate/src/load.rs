@@ -139,7 +139,8 @@ impl<'a> Loader<'a> {
         file
     }
 
-    fn add(&mut self, file: File, in_library: bool) -> ModuleId {
+    fn add(&mut self, mut file: File, in_library: bool) -> ModuleId {
+        self.warnings.append(&mut file.warnings);
         let name = file.header.as_ref().map(|header| header.name.text.clone()).unwrap_or_default();
         self.modules.push(Module { name, file, in_library, links: FxHashMap::default() });
         ModuleId::new(self.modules.len() - 1)

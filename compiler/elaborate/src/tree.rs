@@ -102,6 +102,11 @@ pub enum Stmt {
         targets: Vec<Slot>,
         value: Expr,
     },
+    /// An assignment to the user's variables that nothing reads.
+    Unused {
+        targets: Vec<Slot>,
+        value: Expr,
+    },
     If {
         condition: Expr,
         then: Vec<Stmt>,

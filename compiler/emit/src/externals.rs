@@ -23,6 +23,7 @@ impl Emitter<'_> {
         let name = self.external_name(external, returned.map_or("void", |result| self.outside_type(result)), &passed);
         let call = match external.form {
             ExternalForm::Variable => name,
+            ExternalForm::AsDeclared => self.call_as_declared(&name, results[0], &passed),
             _ => format!("{name}({})", passed.iter().map(|argument| &argument.1).join(", ")),
         };
         match returned {
@@ -32,6 +33,24 @@ impl Emitter<'_> {
         }
         self.receive(external, results);
         self.line("}");
+    }
+
+    /// C checks both arms of a choice, so in the arm that is not taken a null pointer stands for the function.
+    fn call_as_declared(&mut self, name: &str, result: Value, passed: &[Passed]) -> String {
+        let (returned, target) = match self.values.ty(result) {
+            Type::Array(Scalar::Char, _) => ("char *".to_owned(), format!("{result}_c")),
+            Type::Array(element, _) => (format!("{} *", scalar_type(*element)), format!("{result}_c")),
+            Type::Handle => ("void *".to_owned(), format!("{result}_c")),
+            Type::Scalar(_) | Type::Extent => (self.outside_type(result).to_owned(), result.to_string()),
+        };
+        let (types, codes): (Vec<_>, Vec<_>) = passed.iter().cloned().unzip();
+        // An empty list matches any parameters that are not promoted, whatever they point to.
+        let matches = |params: &str| format!("__builtin_types_compatible_p(__typeof__({name}), {returned}({params}))");
+        put!(self, "enum {{ returns = {} || {} }};", matches(""), matches(&types[1..].join(", ")));
+        let returning =
+            format!("__builtin_choose_expr(returns, {name}, ({returned}(*)())0)({})", codes[1..].join(", "));
+        let writing = format!("__builtin_choose_expr(returns, (void (*)())0, {name})({})", codes.join(", "));
+        format!("returns ? (void)({target} = {returning}) : (void){writing}")
     }
 
     fn outside_type(&self, value: Value) -> &'static str {

@@ -234,6 +234,8 @@ pub struct External {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExternalForm {
     Function,
+    /// The first argument is a pointer to a result, unless the header declares that result as the function's own.
+    AsDeclared,
     /// The arguments after this many are C's variadic ones.
     Variadic(usize),
     /// Not a call: the symbol is a variable, which is read.

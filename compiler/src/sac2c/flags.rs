@@ -1,6 +1,7 @@
 //! Reads sac2c's flags. They are long names after one dash, with values attached or following, which clap cannot parse.
 
 use std::ffi::{OsStr, OsString};
+use std::num::NonZeroU16;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
@@ -117,6 +118,9 @@ impl Request {
             "Xc" => options.sac2c.compiler_flags.extend(split(name, value)?),
             "Xl" => options.sac2c.linker_flags.extend(split(name, value)?),
             "t" | "target" => options.sac2c.target = target(&value.to_string_lossy())?,
+            "numthreads" => {
+                options.sac2c.compiler_flags.push(format!("-DSAC_DEFAULT_THREADS={}", threads(value)?).into())
+            }
             // Checks are always on, and the others tune or observe sac2c's own passes and run-time system.
             _ => {}
         }
@@ -129,6 +133,11 @@ fn split(name: &str, value: &OsStr) -> Result<impl Iterator<Item = OsString>> {
     let words = shlex::bytes::split(value.as_bytes());
     let words = words.ok_or_else(|| Error::User(format!("the value of -{name} has an unclosed quote")))?;
     Ok(words.into_iter().map(OsString::from_vec))
+}
+
+fn threads(value: &OsStr) -> Result<NonZeroU16> {
+    let threads = value.to_str().and_then(|text| text.parse().ok());
+    threads.ok_or_else(|| Error::User(format!("-numthreads needs a number of threads, not `{}`", value.display())))
 }
 
 fn target(name: &str) -> Result<Sac2cTarget> {
@@ -162,7 +171,7 @@ mod tests {
     #[test]
     fn tuning_flags_swallow_their_values_and_change_nothing() {
         let tuning = "-maxwlur 9 -maxspec20 -noLIR -doawlf -noopt -check ctb -checkp -v 1 -v0 -O3 -trace m -profile c \
-                      -numthreads 4 -maxthreads 8 -mt_bind simple -minmtsize 1 -linksetsize 0 -ecc a.sac";
+                      -maxthreads 8 -mt_bind simple -minmtsize 1 -linksetsize 0 -ecc a.sac";
         assert_eq!(format!("{:?}", parsed(tuning)), format!("{:?}", parsed("a.sac")));
     }
 

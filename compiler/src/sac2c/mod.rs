@@ -22,12 +22,13 @@ Usage: sac2c [FLAGS] FILE
   -L DIR  -T DIR  -E DIR      folders of compiled modules and C libraries
   -Xp  -Xc  -Xl FLAGS  -g     for the preprocessor, the C compiler and the linker
   -t seq|seq_checks|mt_pth    the target; each uses all cores
+  -numthreads N               the threads to use, unless -mt N or SAC_PARALLEL says otherwise
   -enforceIEEE                neither reassociate sums of reals nor fuse multiply-adds
   -c                          write the C only, to the program's name with .c added
   -M                          print a Make rule with the files that the source reads
   -V  -h                      the version; this text
 
-Accepted, and without effect: -check X, -ecc, -O3, -v N, -profile X, -trace X, -numthreads N, -minmtsize N,
+Accepted, and without effect: -check X, -ecc, -O3, -v N, -profile X, -trace X, -minmtsize N,
 -mt_bind X, -linksetsize N, -noXYZ, -doXYZ, -maxXYZ N.
 ";
 

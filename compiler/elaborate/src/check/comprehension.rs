@@ -258,6 +258,8 @@ impl<'a> Body<'_, '_, 'a> {
             let Some(lower) = lower else { return Some(Expr { kind: least, span }) };
             let length = Expr { kind: ExprKind::Extent(Box::new(self.load(lower, span).expr), 0), span };
             ExprKind::Primitive(Primitive::Take, vec![length, Expr { kind: least, span }])
+        } else if own.is_empty() {
+            ExprKind::EmptyArray(Elem::INT, Vec::new())
         } else {
             let bound = |&variable| {
                 let extents = found.iter().filter(|selection| selection.variable == variable).map(|selection| {

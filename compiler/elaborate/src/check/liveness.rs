@@ -1,5 +1,7 @@
 //! Finds which variables are still needed, so that branches and loops pass on no others.
 
+use std::mem;
+
 use fixedbitset::FixedBitSet;
 
 use crate::tree::{Combiner, Expr, ExprKind, Operation, Routine, Slot, Stmt, Variable, WithLoop};
@@ -38,9 +40,16 @@ impl Pass<'_> {
                 if matches!(value.kind, ExprKind::Literal(_)) && targets.iter().all(is_idle) {
                     return false;
                 }
+                let is_unread = |slot: &Slot| !live[slot.index()] && !self.variables[slot.index()].name.is_empty();
+                let is_unused = !targets.is_empty() && targets.iter().all(is_unread);
                 targets.iter().for_each(|slot| live.remove(slot.index()));
                 self.expr(value, live);
+                if is_unused && self.is_final {
+                    let kind = mem::replace(&mut value.kind, ExprKind::Array(Vec::new()));
+                    *statement = Stmt::Unused { targets: mem::take(targets), value: Expr { kind, span: value.span } };
+                }
             }
+            Stmt::Unused { .. } => unreachable!("only the last walk marks a statement"),
             Stmt::If { condition, then, otherwise, joined } => {
                 self.keep_live(joined, live);
                 let mut other = live.clone();

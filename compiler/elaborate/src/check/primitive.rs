@@ -17,6 +17,7 @@ pub enum Primitive {
     All,
     Dim,
     Shape,
+    Size,
     SameShape,
     Sel,
     Modarray,
@@ -149,6 +150,7 @@ impl Primitive {
             "all_V" => Self::All,
             "dim_A" => Self::Dim,
             "shape_A" => Self::Shape,
+            "size_A" => Self::Size,
             "same_shape_AxA" => Self::SameShape,
             "sel_VxA" => Self::Sel,
             "modarray_AxVxS" | "modarray_AxVxA" => Self::Modarray,
@@ -182,7 +184,7 @@ impl Primitive {
         match self {
             Self::Map(operator, _) => operator.signature(),
             Self::All => (vec![bool], bool),
-            Self::Dim | Self::Shape => (vec![Anything], int),
+            Self::Dim | Self::Shape | Self::Size => (vec![Anything], int),
             Self::SameShape => (vec![Anything, Anything], bool),
             Self::Sel | Self::OffsetSel | Self::Reshape | Self::Take | Self::Drop | Self::Hide(_) => {
                 (vec![int, Element], Like(1))

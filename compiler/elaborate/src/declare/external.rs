@@ -13,6 +13,8 @@ pub struct External {
     pub header: Option<String>,
     /// For each result and then each parameter, its place in the C call; 0 is C's result.
     pub places: Vec<usize>,
+    /// There is a result, and no pragma says how it is passed.
+    pub first_result_is_unplaced: bool,
     pub effect: Effect,
     pub intrinsic: Option<&'static str>,
     /// The `...` parameters and results are passed with their types, and with `arrays` they need not be scalars.
@@ -113,10 +115,12 @@ impl Definitions<'_> {
             (false, true) => Effect::Ordered,
             (false, false) => Effect::None,
         };
+        let places = places(syntax, signature, errors);
         External {
+            first_result_is_unplaced: !has("linksign") && !signature.results.is_empty() && places[0] != 0,
             symbol,
             header: string_pragma(pragmas, "header"),
-            places: places(syntax, signature, errors),
+            places,
             effect,
             intrinsic,
             tagged: has("tagged"),

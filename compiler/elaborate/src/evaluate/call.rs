@@ -5,7 +5,7 @@ use saccade_ir::Value;
 use saccade_syntax::error;
 
 use super::Evaluator;
-use super::checks::{Outcome, Shown, Stop, quoted};
+use super::checks::{Leniency, Outcome, Shown, Stop, quoted};
 use super::control::values_of;
 use super::pattern::Bindings;
 use super::value::{Part, Val};
@@ -107,13 +107,13 @@ impl<'e> Evaluator<'e> {
             vec!["{}"; shapes.len()].join(", ")
         );
         self.require(fits, &message, &shapes.iter().map(Shown::Vector).collect_vec()).map_err(|stop| match stop {
-            Stop::Error(mut diagnostic) => {
+            Stop::Errors(mut errors) => {
                 let mut instances = overloads
                     .candidates
                     .iter()
                     .map(|candidate| self.definitions.function(candidate.function).describe());
-                diagnostic.notes.push(format!("its instances are:\n  {}", instances.join("\n  ")));
-                Stop::Error(diagnostic)
+                errors[0].notes.push(format!("its instances are:\n  {}", instances.join("\n  ")));
+                Stop::Errors(errors)
             }
             dead => dead,
         })
@@ -134,12 +134,15 @@ impl<'e> Evaluator<'e> {
                 error(format!("this call of `{}` is ambiguous", function.name()), self.span, "two modules offer it")
                     .with_labels(places.into())
                     .with_note(format!("help: name the module, as in `{module}::{}`", function.name()));
-            return Err(Stop::Error(Box::new(diagnostic)));
+            return Err(Stop::Errors(vec![diagnostic]));
         }
         let is_library = self.definitions.in_library(function.module);
         self.locate(self.span, is_library.then(|| function.name()));
         let bindings = self.match_arguments(function, &mut arguments)?;
-        if !routine.preconditions.is_empty() {
+        let skips_constraints =
+            self.unit.leniency >= Leniency::Conditions && function.external.is_none() && !is_library;
+        self.unit.excused += usize::from(skips_constraints && !routine.preconditions.is_empty());
+        if !routine.preconditions.is_empty() && !skips_constraints {
             self.in_frame(candidate.routine, |this| {
                 this.bind_parameters(function, &arguments, &bindings);
                 this.check_constraints(function, &routine.preconditions, &bindings)

@@ -14,12 +14,25 @@ const MAX_DEPTH: usize = 30_000;
 pub(super) enum Stop {
     /// The program never gets past this point: a check is sure to fail, or else a loop never ends.
     Dead(Option<Failure>),
-    Error(Box<Diagnostic>),
+    Errors(Vec<Diagnostic>),
+}
+
+/// Which checks are left out, in code of which only the shapes are wanted. Each level includes those before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Leniency {
+    #[default]
+    Strict,
+    /// A bad selection or division gives zero, and a bad update does nothing.
+    Indices,
+    /// Constraints and the checks of the library's array functions are skipped. Primitives still guard memory.
+    Conditions,
+    /// The same holds in pure functions that are not expanded, which are built again for that.
+    Calls,
 }
 
 #[derive(Clone)]
 pub(super) struct Failure {
-    /// With `?` for the values that are not known.
+    /// With a name or `?` for each value that is not known.
     pub message: String,
     pub site: Site,
 }
@@ -66,30 +79,39 @@ impl Evaluator<'_> {
 
     /// Whether a check is to be left out, because only shapes are wanted.
     pub(super) fn excuses(&mut self, condition: Value) -> bool {
-        let is_excused = self.unit.lenient && !self.holds(condition);
+        let is_excused = self.unit.leniency > Leniency::Strict && !self.holds(condition);
         self.unit.excused += usize::from(is_excused);
         is_excused
     }
 
-    pub(super) fn leniently<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.unit.lenient, true);
+    pub(super) fn leniently<T>(&mut self, leniency: Leniency, run: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.unit.leniency;
+        self.unit.leniency = outer.max(leniency);
         let result = run(self);
-        self.unit.lenient = outer;
+        self.unit.leniency = outer;
         result
     }
 
     /// Evaluates code to learn about it, and throws away what it builds.
     pub(super) fn try_out<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<Option<T>> {
+        let outside = self.b.depth();
         self.b.open();
-        let result = survive(self.perhaps(run))?.ok();
-        self.b.close(Vec::new());
-        Ok(result)
+        let result = survive(self.perhaps(run));
+        // An error leaves its regions open.
+        while self.b.depth() > outside {
+            self.b.close(Vec::new());
+        }
+        Ok(result?.ok())
     }
 
     /// A check that is sure to fail. It is an error now if the program is sure to reach it.
     pub(super) fn fail(&mut self, message: &str, shown: &[Shown]) -> Stop {
         let (message, values) = self.spell_out(message, shown);
-        let known = message.split("{}").interleave(values.iter().map(|_| "?")).collect::<String>();
+        let known = message
+            .split("{}")
+            .map(str::to_owned)
+            .interleave(values.iter().map(|&value| self.name_of(value)))
+            .collect::<String>();
         if self.unit.certain {
             return self.refuse(known, "this always fails");
         }
@@ -99,7 +121,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn refuse(&self, message: impl ToString, label: impl ToString) -> Stop {
-        Stop::Error(Box::new(error(message, self.span, label)))
+        Stop::Errors(vec![error(message, self.span, label)])
     }
 
     /// Repeats a failure after the region that holds it. That region gives no value, so it may be dropped.

@@ -11,6 +11,7 @@ use super::checks::{Outcome, Stop, quoted, survive};
 use super::form::Form;
 use super::value::{Val, base_scalar};
 use super::{Evaluator, Frame, Unit};
+use crate::Elaborated;
 use crate::call_graph::CallGraph;
 use crate::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
 use crate::labels::Labels;
@@ -25,14 +26,14 @@ pub fn library<'e>(
     calls: &'e CallGraph,
     sources: &'e Sources,
     labels: &'e Labels,
-) -> Result<ir::Program, Diagnostic> {
+) -> Result<Elaborated, Vec<Diagnostic>> {
     let mut evaluator = Evaluator::new(definitions, tree, calls, sources, labels, tree.exports[0].routine);
     let roots = tree.exports.iter().map(|candidate| evaluator.root(candidate)).collect::<Outcome<Vec<_>>>();
     let roots = roots.map_err(|stop| match stop {
-        Stop::Error(diagnostic) => *diagnostic,
+        Stop::Errors(errors) => errors,
         Stop::Dead(_) => unreachable!("a root outlives a path that ends"),
     })?;
-    let Evaluator { mut program, specialisations, .. } = evaluator;
+    let Evaluator { mut program, specialisations, warnings, .. } = evaluator;
     program.functions = specialisations.into_functions();
     for (candidate, root) in tree.exports.iter().zip(roots) {
         let (function, id) = (definitions.function(candidate.function), ir::FunctionId(program.functions.len() as u32));
@@ -40,7 +41,7 @@ pub fn library<'e>(
         program.functions.push(root);
     }
     ir::infer_effects(&mut program);
-    Ok(program)
+    Ok(Elaborated { program, warnings })
 }
 
 fn type_arguments<'t>(tree: &'t Tree, candidate: &Candidate) -> &'t [Elem] {

@@ -1,73 +1,18 @@
-//! Statements and expressions.
+//! Expressions.
 
 use itertools::Itertools;
 use saccade_ir::{self as ir, Value};
 use saccade_syntax::ast::{BaseType, Literal};
 
 use super::Evaluator;
-use super::checks::{Outcome, Shown, Stop};
-use super::control::Repetition;
+use super::checks::{Leniency, Outcome, Shown, Stop};
 use super::primitive::same_shape_operands;
 use super::value::{Val, scalar_type};
 use super::vector::Vector;
-use crate::declare::{Elem, STRING, Shape};
-use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt};
+use crate::declare::{Elem, STRING};
+use crate::tree::{Expr, ExprKind, Slot, Source};
 
 impl<'e> Evaluator<'e> {
-    pub(super) fn block(&mut self, statements: &'e [Stmt]) -> Outcome<()> {
-        self.nested(|this| statements.iter().try_for_each(|statement| this.statement(statement)))
-    }
-
-    fn statement(&mut self, statement: &'e Stmt) -> Outcome<()> {
-        match statement {
-            Stmt::Assign { targets, value } => {
-                for (&slot, result) in targets.iter().zip(self.values(value)?) {
-                    let result = self.fit_declaration(slot, result, value)?;
-                    self.assign(slot, result);
-                }
-            }
-            Stmt::If { condition, then, otherwise, joined } => {
-                let test = self.condition(condition)?;
-                let mut arm = |this: &mut Self, first| {
-                    this.scoped(|this| {
-                        this.block(if first { then } else { otherwise }).map(|()| this.frame.get(joined))
-                    })
-                };
-                let state = self.at(condition.span, |this| this.choose(test, &mut arm))?;
-                self.frame.set_all(joined, state);
-            }
-            Stmt::Loop(repetition) => self.at(repetition.condition.span, |this| this.repetition(repetition))?,
-        }
-        Ok(())
-    }
-
-    fn fit_declaration(&mut self, slot: Slot, value: Val, source: &Expr) -> Outcome<Val> {
-        let variable = &self.frame.routine.variables[slot.index()];
-        if variable.declared == Shape::Any {
-            return Ok(value);
-        }
-        let (definitions, name, declared) = (self.definitions, &variable.name, &variable.declared);
-        let message = || {
-            format!("{name} is `{}{declared}`, but this value has the shape {{}}", definitions.type_name(variable.elem))
-        };
-        self.at(source.span, |this| this.coerce(value, declared, message))
-    }
-
-    fn repetition(&mut self, repetition: &'e Loop) -> Outcome<()> {
-        let Loop { condition, tests_first, body, carried } = repetition;
-        let first = if *tests_first { self.condition(condition)? } else { self.b.bool(true) };
-        let (key, entry) = (self.key(repetition, 0), self.frame.get(carried));
-        let state = self.repeat(key, Repetition::While(first), entry, &mut |this, _, state| {
-            this.scoped(|this| {
-                this.frame.set_all(carried, state);
-                this.block(body)?;
-                Ok((Some(this.condition(condition)?), this.frame.get(carried)))
-            })
-        })?;
-        self.frame.set_all(carried, state);
-        Ok(())
-    }
-
     pub(super) fn condition(&mut self, expr: &'e Expr) -> Outcome<Value> {
         let value = self.value(expr)?;
         self.at(expr.span, |this| this.scalar_of(value, "a condition"))
@@ -182,6 +127,15 @@ impl<'e> Evaluator<'e> {
 
     fn assertion(&mut self, condition: &'e Expr, message: &str, values: &'e [Expr]) -> Outcome<()> {
         let test = self.condition(condition)?;
+        // Only generic code is sure to rest on primitives, and not on C functions that trust the check.
+        let is_generic = matches!(&self.frame.routine.source, Source::Function(_, types) if !types.is_empty());
+        if is_generic
+            && self.unit.leniency >= Leniency::Conditions
+            && same_shape_operands(condition).is_none()
+            && self.excuses(test)
+        {
+            return Ok(());
+        }
         if !self.holds(test) {
             let values = self.operands(values)?;
             let show = |value: Val| match value.elem() == Elem::INT && value.rank() != Some(0) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use saccade_ir::{self as ir, Argument, BinaryOp, Effect, ExternalForm, Op, Scalar, Type, Value};
-use saccade_syntax::{Span, error};
+use saccade_syntax::{Diagnostic, Span, error};
 
 use super::Evaluator;
 use super::checks::{Outcome, Stop, quoted};
@@ -59,6 +59,7 @@ impl<'e> Evaluator<'e> {
         let further_carriers = further.iter().map(|&elem| self.b.fresh(Type::Scalar(base_scalar(elem)))).collect_vec();
         let (mut passed, kept) = self.fixed_arguments(function, fixed)?;
         let form = self.pass_further(function, variadic, awaited.len()..awaited.len() + further.len(), &mut passed)?;
+        let form = if form == ExternalForm::Function { self.plain_form(function, external) } else { form };
         passed.extend(kept.into_iter().map(Argument::Keep));
         let call = ir::External {
             symbol: external.symbol.as_str().into(),
@@ -88,9 +89,33 @@ impl<'e> Evaluator<'e> {
         Ok(results)
     }
 
+    /// Without `linksign`, sac2c 1.3.3 passes a pointer for the first result, and later programs take it to be C's.
+    fn plain_form(&mut self, function: &Function, external: &External) -> ExternalForm {
+        if !external.first_result_is_unplaced || self.definitions.in_library(function.module) {
+            return ExternalForm::Function;
+        }
+        if external.header.is_some() {
+            return ExternalForm::AsDeclared;
+        }
+        let places = |first: usize| (first..).take(external.places.len()).join(",");
+        let warning = Diagnostic::warning()
+            .with_message(format!(
+                "`{}` is called as a `void` function that writes its results through pointers",
+                external.symbol
+            ))
+            .with_label(function.syntax.signature.span.primary("this has no `linksign` or `header`"))
+            .with_note(format!(
+                "help: if C returns the result, add `#pragma linksign [{}]`; if not, `[{}]`",
+                places(0),
+                places(1)
+            ));
+        self.warnings.push(warning);
+        ExternalForm::Function
+    }
+
     fn unsupported(&self, function: &Function, span: Span, reason: &str) -> Stop {
         let diagnostic = error(format!("cannot call the external function `{}`", function.name()), span, reason);
-        Stop::Error(Box::new(diagnostic.with_label(self.span.secondary("called here"))))
+        Stop::Errors(vec![diagnostic.with_label(self.span.secondary("called here"))])
     }
 
     fn link(&mut self, function: &Function, external: &External) {

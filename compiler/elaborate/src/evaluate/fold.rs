@@ -11,11 +11,15 @@ use super::checks::{Outcome, survive};
 use super::control::{Repetition, State, state_of, values_of};
 use super::form::Form;
 use super::generator::{Generator, Walk};
+use super::shape::Cell;
 use super::value::{Val, count, positions};
 use super::vector::Vector;
 use super::with_loop::{Job, Plan};
 use crate::declare::Elem;
-use crate::tree::{Combiner, Fold, WithLoop};
+use crate::tree::{Combiner, ExprKind, Fold, WithLoop};
+
+/// The library's fold functions that treat a scalar as an array of the other operand's shape.
+const ELEMENT_WISE: [&str; 7] = ["+", "*", "min", "max", "&", "|", "^"];
 
 /// Gives the state after one more index.
 type Visit<'v, 'e> = &'v mut dyn FnMut(&mut Evaluator<'e>, &Vector, State) -> Outcome<State>;
@@ -76,20 +80,78 @@ impl<'e> Evaluator<'e> {
             Ok(positions.iter().map(|&position| values[position].clone()).collect_vec())
         };
         let tour = self.tour(generator, &plan.jobs)?;
-        let key = self.key(generator.partition, 0);
-        if self.unrolled_indices(&tour.walk, Some(plan.with)).is_none()
-            && tour.stop.is_none()
-            && !self.unit.sequential_folds.contains(&key)
-        {
-            if let Some(results) = self.splittable_fold(&tour, folds, &starts, &elements)? {
-                return Ok(results);
+        let key = self.key(generator.partition, starts.iter().filter_map(Val::rank).sum());
+        if self.unrolled_indices(&tour.walk, Some(plan.with)).is_none() && tour.stop.is_none() {
+            if !self.unit.sequential_folds.contains(&key) {
+                if let Some(results) = self.splittable_fold(&tour, folds, &starts, &elements)? {
+                    return Ok(results);
+                }
+                self.unit.sequential_folds.insert(key);
             }
-            self.unit.sequential_folds.insert(key);
+            if !self.unit.unspread_folds.contains(&key) {
+                if let Some(shapes) = self.shapes_to_spread_to(&tour, folds, &starts, &elements)? {
+                    let inhabited = self.b.is_inhabited(&tour.walk.axes);
+                    return self.choose_values(inhabited, |this, inhabited| {
+                        if !inhabited {
+                            return Ok(starts.clone());
+                        }
+                        let starts =
+                            izip!(&starts, &shapes).map(|(start, shape)| this.spread(start, shape)).try_collect()?;
+                        this.fold_partition(plan, generator, positions, folds, starts)
+                    });
+                }
+                self.unit.unspread_folds.insert(key);
+            }
         }
         values_of(self.run_tour(&tour, Some(plan.with), state_of(starts), &mut |this, index, state| {
             let next = izip!(folds, values_of(state)?, elements(this, index)?);
             next.map(|(fold, total, element)| this.combine(&fold.combine, total, element).map(Some)).collect()
         })?)
+    }
+
+    /// `fold(+, 0)` over arrays gives what it gives from an array of zeros, and from there it keeps one shape. This is
+    /// the elements' shape for each such fold and `[]` for the others, or `None` if there is no such fold.
+    fn shapes_to_spread_to(
+        &mut self,
+        tour: &Tour<'_, 'e>,
+        folds: &[&'e Fold],
+        starts: &[Val],
+        elements: &dyn Fn(&mut Self, &Vector) -> Outcome<Vec<Val>>,
+    ) -> Outcome<Option<Vec<Vec<Value>>>> {
+        let spreads = izip!(folds, starts)
+            .map(|(fold, start)| start.rank() == Some(0) && self.is_element_wise(fold))
+            .collect_vec();
+        if tour.walk.has_gaps || !spreads.contains(&true) {
+            return Ok(None);
+        }
+        let (outside, indices) = (self.b.depth(), self.b.open_loop(&tour.walk.axes));
+        let index = self.index_of_walk(tour.generator, &tour.walk, &indices);
+        let values = survive(self.perhaps(|this| elements(this, &index)))?.unwrap_or_default();
+        self.b.close(Vec::new());
+        let shape = |(value, spreads): (Val, bool)| match self.cells_visible_at(&[value], outside) {
+            Some(mut cells) if spreads => cells.remove(0).storage,
+            _ => Vec::new(),
+        };
+        let shapes = values.into_iter().zip(spreads).map(shape).collect_vec();
+        Ok(shapes.iter().any(|shape| !shape.is_empty()).then_some(shapes))
+    }
+
+    fn is_element_wise(&self, fold: &Fold) -> bool {
+        let ExprKind::Call(call) = &fold.combine.call.kind else { return false };
+        let overloads = self.tree.overloads(call.overloads);
+        overloads
+            .candidates
+            .iter()
+            .map(|candidate| self.definitions.function(candidate.function))
+            .all(|function| self.definitions.in_library(function.module) && ELEMENT_WISE.contains(&function.name()))
+    }
+
+    fn spread(&mut self, start: &Val, shape: &[Value]) -> Outcome<Val> {
+        if shape.is_empty() {
+            return Ok(start.clone());
+        }
+        self.require_extents(&Vector::Known(shape.to_vec()))?;
+        self.tabulate(shape, &Cell::scalar(start.elem()), |_, _| Ok(start.stored().clone())).map(Val::Array)
     }
 
     /// `None` if the accumulators and the elements do not all keep one small shape.

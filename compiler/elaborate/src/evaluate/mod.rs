@@ -26,6 +26,7 @@ mod select;
 mod shape;
 mod specialise;
 mod spelling;
+mod statement;
 mod structs;
 mod value;
 mod vector;
@@ -38,11 +39,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::{self as ir, Builder, Site, Value};
 use saccade_syntax::{Diagnostic, Sources, Span};
 
+use crate::Elaborated;
 use crate::call_graph::CallGraph;
 use crate::declare::{Definitions, ObjectId};
 use crate::labels::Labels;
 use crate::tree::{Routine, RoutineId, Slot, Source, Tree};
-use checks::{Outcome, Stop};
+use checks::{Leniency, Outcome, Stop};
 pub use exports::library;
 use form::Form;
 use specialise::Specialisations;
@@ -59,6 +61,7 @@ struct Evaluator<'e> {
     sites: FxHashMap<(Span, Option<&'e str>), Site>,
     globals: FxHashMap<(ObjectId, usize), ir::GlobalId>,
     specialisations: Specialisations,
+    warnings: Vec<Diagnostic>,
     /// The user's code that is being evaluated, or that called the library.
     span: Span,
     /// How many expressions and statements are being evaluated, through all calls.
@@ -73,8 +76,7 @@ struct Evaluator<'e> {
 struct Unit {
     /// Whether the present code runs whenever the program gets this far.
     certain: bool,
-    /// Only shapes are wanted, so bad selections and divisions give zero.
-    lenient: bool,
+    leniency: Leniency,
     /// How many checks have been left out for that reason.
     excused: usize,
     /// A with-loop is on trial for effects; those within it need no trials of their own.
@@ -88,6 +90,8 @@ struct Unit {
     /// What earlier attempts at each loop have found, so that nests take polynomial time.
     widened: FxHashMap<u64, Vec<Option<Form>>>,
     sequential_folds: FxHashSet<u64>,
+    /// The folds whose start values have been found to need no spreading.
+    unspread_folds: FxHashSet<u64>,
     zero_arrays: FxHashSet<Value>,
     memo: memo::Memo,
 }
@@ -97,8 +101,8 @@ struct Frame<'e> {
     routine: &'e Routine,
     variables: Vec<Option<Val>>,
     trail: Vec<(Slot, Option<Val>)>,
-    /// The variables by which to call extents.
-    names: FxHashMap<Value, Slot>,
+    /// The user's variables by which to call extents. A function of the library borrows those of its caller.
+    names: FxHashMap<Value, &'e str>,
 }
 
 impl<'e> Frame<'e> {
@@ -133,7 +137,7 @@ pub fn program<'e>(
     sources: &'e Sources,
     labels: &'e Labels,
     main: RoutineId,
-) -> Result<ir::Program, Diagnostic> {
+) -> Result<Elaborated, Vec<Diagnostic>> {
     let mut evaluator = Evaluator::new(definitions, tree, calls, sources, labels, main);
     let span = evaluator.function_of(main).syntax.signature.name.span;
     evaluator.locate(span, None);
@@ -141,14 +145,14 @@ pub fn program<'e>(
     let status = match evaluator.run(main) {
         Ok(status) => status,
         Err(Stop::Dead(_)) => evaluator.b.int(1),
-        Err(Stop::Error(diagnostic)) => return Err(*diagnostic),
+        Err(Stop::Errors(errors)) => return Err(errors),
     };
-    let Evaluator { mut program, specialisations, b, .. } = evaluator;
+    let Evaluator { mut program, specialisations, warnings, b, .. } = evaluator;
     program.functions = specialisations.into_functions();
     program.entry = Some(ir::FunctionId(program.functions.len() as u32));
     program.functions.push(b.finish("main".to_owned(), site, false, vec![status]));
     ir::infer_effects(&mut program);
-    Ok(program)
+    Ok(Elaborated { program, warnings })
 }
 
 impl Unit {
@@ -176,6 +180,7 @@ impl<'e> Evaluator<'e> {
             sites: FxHashMap::default(),
             globals: FxHashMap::default(),
             specialisations: Specialisations::default(),
+            warnings: Vec::new(),
             span: Span::default(),
             depth: 0,
             b: Builder::new(Site::CALLER),
@@ -241,8 +246,15 @@ impl<'e> Evaluator<'e> {
     }
 
     fn in_frame<T>(&mut self, routine: RoutineId, run: impl FnOnce(&mut Self) -> T) -> T {
-        let caller = mem::replace(&mut self.frame, Frame::new(self.tree.routine(routine)));
+        let mut caller = mem::replace(&mut self.frame, Frame::new(self.tree.routine(routine)));
+        let borrows_names = self.in_library();
+        if borrows_names {
+            mem::swap(&mut self.frame.names, &mut caller.names);
+        }
         let result = run(self);
+        if borrows_names {
+            mem::swap(&mut self.frame.names, &mut caller.names);
+        }
         self.frame = caller;
         result
     }

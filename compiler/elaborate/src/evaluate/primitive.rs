@@ -35,6 +35,13 @@ impl Evaluator<'_> {
                 let shape = self.shape(array);
                 Ok(Val::Array(self.vector_array(&shape)))
             }
+            (Primitive::Size, [array]) => {
+                let extents = if array.rank() == Some(0) { &[] } else { &array.stored().extents[..] };
+                let (count, most) = (self.b.product(extents), self.b.index(i32::MAX.into()));
+                let fits = self.b.binary(BinaryOp::Le, count, most);
+                self.require(fits, "the size {} is too large for an `int`", &[Shown::Scalar(count)])?;
+                Ok(self.int_of(count))
+            }
             (Primitive::SameShape, [a, b]) => {
                 let (a, b) = (self.shape(a), self.shape(b));
                 Ok(Val::scalar(Elem::BOOL, self.equal(&a, &b)))

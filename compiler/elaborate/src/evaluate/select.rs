@@ -134,10 +134,20 @@ impl Evaluator<'_> {
     pub(super) fn update(&mut self, value: &Val, index: &Vector, new: &Val) -> Outcome<Val> {
         let Cells { array, frame, cell } = self.cells_at(value, index)?;
         let inside = self.is_inside(index, &frame);
-        self.require_inside(inside, index, value)?;
+        let is_excused = self.excuses(inside);
+        if !is_excused {
+            self.require_inside(inside, index, value)?;
+        }
         let new = self.conform(new, &cell, "a value of shape {} cannot replace one of shape {}")?;
-        let stored = self.stored_index(index, &frame);
-        let (updated, shape) = (self.update_stored(&array, &stored, &new), self.shape(value));
+        let write = |this: &mut Self| {
+            let stored = this.stored_index(index, &frame);
+            this.update_stored(&array, &stored, &new)
+        };
+        let updated = match is_excused {
+            true => self.choose_array(inside, |this, inside| Ok(if inside { write(this) } else { array.clone() }))?,
+            false => write(self),
+        };
+        let shape = self.shape(value);
         self.shaped(&updated, &shape)
     }
 

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
 
-use super::checks::{Failure, Outcome, Stop, quoted, survive};
+use super::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
 use super::form::{Extent, Form};
 use super::value::{Val, count};
 use super::{Evaluator, Unit};
@@ -40,7 +40,7 @@ impl Detail {
     }
 }
 
-type Key = (RoutineId, Vec<Form>);
+type Key = (RoutineId, Vec<Form>, Leniency);
 
 struct Specialisation {
     key: Key,
@@ -67,13 +67,14 @@ impl Specialisations {
         self.all.into_iter().map(|specialisation| specialisation.function.expect("all are finished")).collect()
     }
 
-    fn of(&self, routine: RoutineId) -> impl Iterator<Item = (usize, &Specialisation)> {
-        self.of_routine.get(&routine).into_iter().flatten().map(|&id| (id, &self.all[id]))
+    fn of(&self, routine: RoutineId, leniency: Leniency) -> impl Iterator<Item = (usize, &Specialisation)> {
+        let all = self.of_routine.get(&routine).into_iter().flatten().map(|&id| (id, &self.all[id]));
+        all.filter(move |(_, specialisation)| specialisation.key.2 == leniency)
     }
 
-    /// Forgets those that were made for an attempt at `id`, which may have called it wrongly.
-    fn forget_after(&mut self, id: usize) {
-        for Specialisation { key, .. } in self.all.drain(id + 1..) {
+    /// Forgets those that were made for an attempt that has been given up.
+    fn forget_from(&mut self, id: usize) {
+        for Specialisation { key, .. } in self.all.drain(id..) {
             self.of_routine.entry(key.0).or_default().pop();
         }
     }
@@ -131,20 +132,23 @@ impl Evaluator<'_> {
 
     /// Gives the specialisation, and the extents that its forms share.
     fn specialisation(&mut self, routine: RoutineId, arguments: &[Val]) -> Outcome<(usize, Vec<Value>)> {
-        let all = self.specialisations.of(routine).count();
-        let open = self.specialisations.of(routine).filter(|(_, other)| other.function.is_none());
+        let is_lenient = self.unit.leniency == Leniency::Calls && !self.calls.summary(routine).has_effects;
+        let leniency = if is_lenient { Leniency::Calls } else { Leniency::Strict };
+        let all = self.specialisations.of(routine, leniency).count();
+        let open = self.specialisations.of(routine, leniency).filter(|(_, other)| other.function.is_none());
         let open = open.map(|(_, other)| other.key.1.iter().map(Form::rank).sum::<Option<usize>>()).collect_vec();
         // A recursion that raises the rank seldom stops at one that is known here.
         let axes = arguments.iter().map(Val::rank).sum::<Option<usize>>();
         let is_rising = !open.is_empty() && open.iter().all(|&outer| outer.is_some() && outer < axes);
         for detail in [Detail::Shapes, Detail::Ranks, Detail::Declared] {
             let (forms, shared) = self.argument_forms(routine, arguments, detail);
-            let existing = self.specialisations.of(routine).find(|(_, other)| other.key.1 == forms).map(|(id, _)| id);
+            let existing =
+                self.specialisations.of(routine, leniency).find(|(_, other)| other.key.1 == forms).map(|(id, _)| id);
             if let Some(id) = existing {
                 return Ok((id, shared));
             }
             if detail == Detail::Declared || !is_rising && detail.allows(open.len(), all) {
-                return Ok((self.specialise((routine, forms), shared.len())?, shared));
+                return Ok((self.specialise((routine, forms, leniency), shared.len())?, shared));
             }
         }
         unreachable!("the declared types always allow a specialisation")
@@ -200,20 +204,22 @@ impl Evaluator<'_> {
         let is_library = self.definitions.in_library(function.module);
         let (span, certain) = (self.span, self.unit.certain);
         let caller = (mem::replace(&mut self.b, Builder::new(Site::CALLER)), mem::take(&mut self.unit));
+        let names = mem::take(&mut self.frame.names);
         let built = self.in_frame(key.0, |this| {
             loop {
-                (this.b, this.unit) = (Builder::new(Site::CALLER), Unit::new(certain));
+                (this.b, this.unit) = (Builder::new(Site::CALLER), Unit { leniency: key.2, ..Unit::new(certain) });
                 this.locate(function.syntax.signature.name.span, None);
                 let site = this.b.site;
                 if let Some(results) = this.attempt(id, &key, shared)? {
                     let b = mem::replace(&mut this.b, Builder::new(site));
                     return Ok(b.finish(function.name().to_owned(), site, is_library, results));
                 }
-                this.specialisations.forget_after(id);
+                this.specialisations.forget_from(id + 1);
             }
         });
-        ((self.b, self.unit), self.span) = (caller, span);
-        self.specialisations.all[id].function = Some(built?);
+        ((self.b, self.unit), self.span, self.frame.names) = (caller, span, names);
+        let built = built.inspect_err(|_| self.specialisations.forget_from(id))?;
+        self.specialisations.all[id].function = Some(built);
         Ok(id)
     }
 

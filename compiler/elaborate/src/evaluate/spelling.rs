@@ -4,6 +4,7 @@ use itertools::Itertools;
 use saccade_ir::{BinaryOp, Expr, UnaryOp, Value};
 
 use super::Evaluator;
+use super::checks::Leniency;
 use super::value::Val;
 use crate::declare::Elem;
 use crate::tree::Slot;
@@ -17,14 +18,15 @@ impl Evaluator<'_> {
     pub(super) fn assign(&mut self, slot: Slot, value: Val) {
         if value.elem() == Elem::INT && value.rank() == Some(0) && !self.in_library() {
             let named = self.unconverted(value.as_scalar());
-            self.frame.names.entry(named).or_insert(slot);
+            let name = self.frame.routine.variables[slot.index()].name.trim_matches('`');
+            self.frame.names.entry(named).or_insert(name);
         }
         self.frame.set(slot, value);
     }
 
     /// Records the types of those of an expression's values that are arrays.
     pub(super) fn record_types(&mut self, values: &[Val]) {
-        if self.in_library() || self.unit.lenient {
+        if self.in_library() || self.unit.leniency > Leniency::Strict {
             return;
         }
         for value in values {
@@ -39,6 +41,11 @@ impl Evaluator<'_> {
             let text = format!("{}[{shape}]", self.definitions.type_name(value.elem()));
             self.program.array_types.insert((self.b.site, text.into()));
         }
+    }
+
+    /// A value that only run time knows, for a message that is given now.
+    pub(super) fn name_of(&self, value: Value) -> String {
+        self.spell(value, DEEPEST).filter(|name| !name.is_empty()).unwrap_or_else(|| "?".to_owned())
     }
 
     fn unconverted(&self, value: Value) -> Value {
@@ -57,8 +64,8 @@ impl Evaluator<'_> {
         if let Some(number) = self.b.as_integer(value) {
             return Some(number.to_string());
         }
-        if let Some(slot) = self.frame.names.get(&value) {
-            return Some(self.frame.routine.variables[slot.index()].name.trim_matches('`').to_owned());
+        if let Some(&name) = self.frame.names.get(&value) {
+            return Some(name.to_owned());
         }
         let depth = depth.checked_sub(1)?;
         let operand = |value| {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use saccade_ir::{Axis, Output, Value, With};
 
 use super::Evaluator;
-use super::checks::Outcome;
+use super::checks::{Leniency, Outcome};
 use super::generate::DIFFERENT_CELLS;
 use super::generator::Generator;
 use super::select::Cells;
@@ -146,11 +146,12 @@ impl<'e> Evaluator<'e> {
             if let Job::Propagate(object, slot) = job { Some(((*slot)?, object.clone())) } else { None }
         });
         let objects = objects.collect_vec();
-        let sample = |this: &mut Self| {
-            this.leniently(|this| this.element(last.partition, &index, &objects)).map(|values| pick(values, positions))
+        let sample = |this: &mut Self, leniency| {
+            let values = this.leniently(leniency, |this| this.element(last.partition, &index, &objects))?;
+            Ok(pick(values, positions))
         };
         if !shows {
-            let values = self.try_out(sample)?;
+            let values = self.try_out(|this| sample(this, Leniency::Conditions))?;
             let scalar = |&position: &usize| match plan.jobs[position] {
                 Job::Genarray { elem, .. } => Cell::scalar(elem),
                 _ => unreachable!("only genarrays are probed"),
@@ -161,7 +162,12 @@ impl<'e> Evaluator<'e> {
                 return Ok(cells);
             }
         }
-        Ok(sample(self)?.iter().map(|value| self.cell(value)).collect())
+        let leniency = match (is_ordered, self.holds(inhabited)) {
+            (true, _) => Leniency::Indices,
+            (false, true) => Leniency::Strict,
+            (false, false) => Leniency::Calls,
+        };
+        Ok(sample(self, leniency)?.iter().map(|value| self.cell(value)).collect())
     }
 
     /// The cells at one place of the frame's storage: those of the first generator that holds it, or the fillers.

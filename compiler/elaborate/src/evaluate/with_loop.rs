@@ -6,7 +6,7 @@ use itertools::{Itertools, izip};
 use saccade_ir::{BinaryOp, Value};
 
 use super::Evaluator;
-use super::checks::{Outcome, Shown};
+use super::checks::{Leniency, Outcome, Shown};
 use super::control::{state_of, values_of};
 use super::generator::{Bounds, Generator};
 use super::value::{SMALL, Val};
@@ -84,14 +84,14 @@ impl<'e> Evaluator<'e> {
         let (inhabited, excused) =
             (self.every([shape], |b, [extent]| b.non_negative(b.affine(extent) - 1)), self.unit.excused);
         if !self.holds(inhabited) {
-            self.try_out(|this| this.leniently(|this| this.value(element)))?;
+            self.try_out(|this| this.leniently(Leniency::Conditions, |this| this.value(element)))?;
         }
         if self.unit.excused == excused {
             return self.value(element);
         }
         let mut values = self.choose_values(inhabited, |this, inhabited| match inhabited {
             true => this.values(element),
-            false => this.leniently(|this| this.values(element)),
+            false => this.leniently(Leniency::Calls, |this| this.values(element)),
         })?;
         Ok(values.remove(0))
     }

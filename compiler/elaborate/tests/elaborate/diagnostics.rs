@@ -156,6 +156,31 @@ cases! {
         "A" => "module A; export all; int version() { return 1; }",
         "B" => "module B; export all; int version() { return 2; }";
     certain_failure_in_the_library: "use Array: all; int main() { return sum([1, 2] + [1, 2, 3]); }";
+    several_certain_failures: "
+        use Array: all;
+        noinline int third(int[.] v) { return v[2]; }
+        int main() {
+            a = [1, 2] + [1, 2, 3];
+            b = a[7];
+            c = reshape([2], [1, 2, 3]);
+            d = third([1]);
+            e = third([1]);
+            return b + c[0] + d + e + [1][1];
+        }";
+    unused_values: "
+        use Array: all;
+        int main() { v = [1, 2]; past = v[2]; return 0; }";
+    unused_value_of_a_wrong_shape: "use Array: all; int main() { v = [1, 2] + [1]; return 0; }";
+    literal_too_large: "int main() { return 4294967296; }";
+    external_without_linksign: "external int half(int x); int main() { return half(4); }";
+    index_past_a_named_extent: "
+        use Array: all;
+        noinline int last(int[n] v) { return v[n]; }
+        int main() { return last(iota(100)); }";
+    external_with_descriptors: "
+        external int first(int[.] v);
+        #pragma refcounting [1]
+        int main() { return first([1]); }";
     no_instance_for_shapes: "
         int f(int x) { return 0; }
         int f(int[.] x) { return 1; }

@@ -1,0 +1,141 @@
+//! Statements.
+
+use saccade_syntax::Diagnostic;
+
+use super::Evaluator;
+use super::checks::{Leniency, Outcome, Stop};
+use super::control::Repetition;
+use super::value::Val;
+use crate::declare::Shape;
+use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt, Use};
+
+/// No further errors are looked for after so many.
+const MOST_ERRORS: usize = 10;
+
+impl<'e> Evaluator<'e> {
+    pub(super) fn block(&mut self, statements: &'e [Stmt]) -> Outcome<()> {
+        self.nested(|this| {
+            let (regions, mut errors) = (this.b.depth(), Vec::new());
+            for statement in statements {
+                match this.statement(statement) {
+                    Ok(()) => continue,
+                    Err(Stop::Errors(more)) => errors.extend(more),
+                    Err(dead) if errors.is_empty() => return Err(dead),
+                    // It has read a variable that an error left without a value.
+                    Err(Stop::Dead(None)) => {}
+                    Err(Stop::Dead(Some(_))) => break,
+                }
+                if !this.unit.certain || this.in_library() || this.b.depth() != regions || errors.len() >= MOST_ERRORS {
+                    break;
+                }
+                let assigned = assigned_by(statement);
+                this.frame.set_all(assigned, vec![None; assigned.len()]);
+            }
+            if errors.is_empty() { Ok(()) } else { Err(Stop::Errors(errors)) }
+        })
+    }
+
+    fn statement(&mut self, statement: &'e Stmt) -> Outcome<()> {
+        match statement {
+            Stmt::Assign { targets, value } => self.assignment(targets, value)?,
+            Stmt::Unused { targets, value } => self.unused_assignment(targets, value)?,
+            Stmt::If { condition, then, otherwise, joined } => {
+                let test = self.condition(condition)?;
+                let mut arm = |this: &mut Self, first| {
+                    this.scoped(|this| {
+                        this.block(if first { then } else { otherwise }).map(|()| this.frame.get(joined))
+                    })
+                };
+                let state = self.at(condition.span, |this| this.choose(test, &mut arm))?;
+                self.frame.set_all(joined, state);
+            }
+            Stmt::Loop(repetition) => self.at(repetition.condition.span, |this| this.repetition(repetition))?,
+        }
+        Ok(())
+    }
+
+    fn assignment(&mut self, targets: &[Slot], value: &'e Expr) -> Outcome<()> {
+        for (&slot, result) in targets.iter().zip(self.values(value)?) {
+            let result = self.fit_declaration(slot, result, value)?;
+            self.assign(slot, result);
+        }
+        Ok(())
+    }
+
+    /// sac2c never computes such a value, so programs that work may have a bad index in one. Its shapes must still fit.
+    fn unused_assignment(&mut self, targets: &[Slot], value: &'e Expr) -> Outcome<()> {
+        if self.unit.leniency > Leniency::Strict || !self.is_pure(value) {
+            return self.assignment(targets, value);
+        }
+        let (certain, excused) = (self.unit.certain, self.unit.excused);
+        let rehearse = |this: &mut Self, leniency| {
+            this.try_out(|this| {
+                this.unit.certain = certain;
+                this.leniently(leniency, |this| this.scoped(|this| this.assignment(targets, value)))
+            })
+        };
+        rehearse(self, Leniency::Indices)?;
+        if self.unit.excused == excused {
+            return self.assignment(targets, value);
+        }
+        if certain && let Err(Stop::Errors(errors)) = rehearse(self, Leniency::Strict) {
+            let warning =
+                |error: Diagnostic| Diagnostic::warning().with_message(error.message).with_labels(error.labels);
+            let note = "nothing uses the result, so it is not computed";
+            self.warnings.extend(errors.into_iter().map(|error| warning(error).with_note(note)));
+        }
+        Ok(())
+    }
+
+    /// With-loops do not count, since the checks in them go when they do.
+    fn is_pure(&self, expr: &Expr) -> bool {
+        let all = |exprs: &[Expr]| exprs.iter().all(|expr| self.is_pure(expr));
+        match &expr.kind {
+            ExprKind::Literal(_) | ExprKind::Variable(_) => true,
+            ExprKind::Call(call) => {
+                self.tree.overloads(call.overloads).references.is_empty()
+                    && !self.calls.has_effects(self.tree, &[Use::Call(call.overloads)])
+                    && all(&call.arguments)
+            }
+            ExprKind::Primitive(_, operands) | ExprKind::Array(operands) => all(operands),
+            ExprKind::Cast(value, ..) | ExprKind::Field(value, _) => self.is_pure(value),
+            ExprKind::DotSelect { array, indices, .. } => self.is_pure(array) && all(indices),
+            _ => false,
+        }
+    }
+
+    fn fit_declaration(&mut self, slot: Slot, value: Val, source: &Expr) -> Outcome<Val> {
+        let variable = &self.frame.routine.variables[slot.index()];
+        if variable.declared == Shape::Any {
+            return Ok(value);
+        }
+        let (definitions, name, declared) = (self.definitions, &variable.name, &variable.declared);
+        let message = || {
+            format!("{name} is `{}{declared}`, but this value has the shape {{}}", definitions.type_name(variable.elem))
+        };
+        self.at(source.span, |this| this.coerce(value, declared, message))
+    }
+
+    fn repetition(&mut self, repetition: &'e Loop) -> Outcome<()> {
+        let Loop { condition, tests_first, body, carried } = repetition;
+        let first = if *tests_first { self.condition(condition)? } else { self.b.bool(true) };
+        let (key, entry) = (self.key(repetition, 0), self.frame.get(carried));
+        let state = self.repeat(key, Repetition::While(first), entry, &mut |this, _, state| {
+            this.scoped(|this| {
+                this.frame.set_all(carried, state);
+                this.block(body)?;
+                Ok((Some(this.condition(condition)?), this.frame.get(carried)))
+            })
+        })?;
+        self.frame.set_all(carried, state);
+        Ok(())
+    }
+}
+
+fn assigned_by(statement: &Stmt) -> &[Slot] {
+    match statement {
+        Stmt::Assign { targets, .. } | Stmt::Unused { targets, .. } => targets,
+        Stmt::If { joined, .. } => joined,
+        Stmt::Loop(repetition) => &repetition.carried,
+    }
+}
