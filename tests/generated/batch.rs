@@ -9,7 +9,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use fastrand::Rng;
+use saccade::schedule::Base;
 use saccade_elaborate::Request;
+use saccade_ir::Settings;
 use saccade_syntax::{Preprocessor, Sources};
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
@@ -17,6 +19,7 @@ use wait_timeout::ChildExt;
 use crate::coverage::Coverage;
 use crate::generator::{self, Program};
 use crate::judge::{self, Run};
+use crate::schedules;
 
 const THREADS: [&str; 3] = ["1", "2", "5"];
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -27,6 +30,8 @@ pub struct Variant {
     pub flags: Vec<&'static str>,
     /// The C compiler takes most of the time, so it seldom optimises as it does for users.
     c_level: &'static str,
+    /// It follows a random schedule from this start, and is the only one.
+    pub base: Option<Base>,
 }
 
 impl Variant {
@@ -40,7 +45,7 @@ impl Variant {
             1 if is_x86_feature_detected!("avx2") => flags.push("--cpu=haswell"),
             _ => {}
         }
-        Self { flags, c_level: if batch % 7 == 6 { "-O2" } else { "-O0" } }
+        Self { flags, c_level: if batch % 7 == 6 { "-O2" } else { "-O0" }, base: None }
     }
 }
 
@@ -64,7 +69,7 @@ impl Workshop {
         workshop
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
@@ -72,9 +77,22 @@ impl Workshop {
         let source = self.path("batch.sac");
         fs::write(&source, generator::source(programs)).unwrap();
         let builds = [("plain", &["-O0", "--tiny-blocks"][..], "-O0"), ("optimised", &variant.flags, variant.c_level)];
-        for (name, flags, c_level) in builds {
+        let builds = &builds[usize::from(variant.base.is_some())..];
+        let mut ignored = Coverage::default();
+        let (is_counted, coverage) = (coverage.is_some(), coverage.unwrap_or(&mut ignored));
+        if let Some(base) = variant.base {
+            let settings = Settings { strict_float: variant.flags.contains(&"--strict-float"), ..Settings::default() };
+            let walk = || schedules::random(&self.elaborate(&source), programs, base, &settings);
+            let Ok(schedule) = catch_unwind(AssertUnwindSafe(walk)) else {
+                return vec![(None, "a schedule makes the compiler panic".into())];
+            };
+            schedule.steps.iter().for_each(|step| coverage.count(&schedules::kind(step), true));
+            fs::write(self.path("batch.schedule"), schedule.to_string()).unwrap();
+        }
+        for &(name, flags, c_level) in builds {
             let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
             command.args(["build", "--verify"]).arg(&source).arg("-o").arg(self.path(name)).args(flags);
+            command.args(variant.base.map(|_| format!("--schedule={}", self.path("batch.schedule").display())));
             let run = execute(
                 command.env("CC", self.path(&format!("cc{c_level}"))).env("XDG_CACHE_HOME", self.path("cache")),
             );
@@ -84,11 +102,10 @@ impl Workshop {
         }
 
         let elaborated = self.elaborate(&source);
-        let (mut faults, mut ignored) = (Vec::new(), Coverage::default());
-        let coverage = coverage.map_or(&mut ignored, |coverage| {
+        if is_counted && variant.base.is_none() {
             coverage.add_passes(elaborated.clone(), &variant.flags);
-            coverage
-        });
+        }
+        let mut faults = Vec::new();
         for (number, program) in programs.iter().enumerate() {
             let arguments = ["batch".into(), number.to_string()];
             let Ok(expected) = catch_unwind(AssertUnwindSafe(|| saccade_interpret::run(&elaborated, &arguments)))
@@ -114,7 +131,7 @@ impl Workshop {
     fn elaborate(&self, path: &Path) -> saccade_ir::Program {
         let preprocessor = Preprocessor { program: self.path("cc-O0").into(), arguments: Vec::new() };
         let request = Request { path, preprocessor: &preprocessor, find_module: &mut |_| None };
-        saccade_elaborate::elaborate(request, &mut Sources::default()).expect("it has been built").program
+        saccade_elaborate::elaborate_with_labels(request, &mut Sources::default()).expect("it is well typed").program
     }
 }
 

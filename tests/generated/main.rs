@@ -1,17 +1,21 @@
-//! Random programs must do the same in the interpreter, at `-O0` and optimised. See `docs/testing.md`.
+//! Random programs must do the same in the interpreter, at `-O0`, optimised, and under random schedules.
+//! See `docs/testing.md`.
 
 mod batch;
 mod coverage;
 mod generator;
 mod judge;
 mod recipe;
+mod schedules;
 mod shrink;
 
+use std::iter::repeat_with;
 use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use fastrand::Rng;
+use saccade::schedule::Base;
 
 use crate::batch::{Variant, Workshop};
 use crate::coverage::Coverage;
@@ -28,30 +32,51 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn generated_programs_agree() {
-    thread::Builder::new().stack_size(STACK_BYTES).spawn(run).unwrap().join().unwrap();
+    let coverage = with_room(|| run(setting("SACCADE_TEST_PROGRAMS", 200) as usize, false));
+    assert_eq!(coverage.missing(), [""; 0], "no program reached these");
 }
 
-fn run() {
-    let (seed, count) = (setting("SACCADE_TEST_SEED", 1), setting("SACCADE_TEST_PROGRAMS", 200) as usize);
+#[test]
+fn random_schedules_agree() {
+    with_room(|| run(setting("SACCADE_TEST_SCHEDULES", 25) as usize, true));
+}
+
+fn with_room(run: fn() -> Coverage) -> Coverage {
+    thread::Builder::new().stack_size(STACK_BYTES).spawn(run).unwrap().join().unwrap()
+}
+
+fn run(count: usize, is_scheduled: bool) -> Coverage {
+    let seed = setting("SACCADE_TEST_SEED", 1);
     let patience = Duration::from_secs(setting("SACCADE_TEST_SHRINK_SECONDS", 60));
     let (workshop, mut coverage, mut rng) = (Workshop::new(), Coverage::default(), Rng::with_seed(seed));
     let mut failures = 0;
-    for batch in 0..count.div_ceil(PROGRAMS_IN_A_BATCH) {
-        let variant = Variant::new(batch, &mut rng);
-        let programs: Vec<_> = (0..PROGRAMS_IN_A_BATCH).map(|_| Program::new(&Recipe::random(&mut rng))).collect();
+    for (batch, first) in (0..count).step_by(PROGRAMS_IN_A_BATCH).enumerate() {
+        let mut variant = Variant::new(batch, &mut rng);
+        variant.base = is_scheduled.then_some(if batch % 3 == 1 { Base::Default } else { Base::Scratch });
+        // Most transformations are of `for` nests.
+        let is_wanted = |program: &Program, at: usize| {
+            !is_scheduled || at.is_multiple_of(2) || program.statements.iter().any(|line| line.matches("for (").count() > 1)
+        };
+        let mut program = |at| repeat_with(|| Program::new(&Recipe::random(&mut rng))).find(|new| is_wanted(new, at));
+        let programs: Vec<_> = (first..count.min(first + PROGRAMS_IN_A_BATCH)).filter_map(&mut program).collect();
         for fault in workshop.faults(&programs, &variant, Some(&mut coverage)) {
             let (number, fault) = shrink::locate(&workshop, &programs, &variant, fault);
             let (program, fault) = shrink::shrink(&workshop, &programs[number].recipe, &variant, fault, patience);
-            let name = format!("generated-{seed}-{}.sac", batch * PROGRAMS_IN_A_BATCH + number);
+            let name = format!("{}-{seed}-{}.sac", if is_scheduled { "scheduled" } else { "generated" }, first + number);
             let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
             println!("{}, with {variant:?}: {fault}\n    {}\n", path.display(), program.statements.join("\n    "));
-            let directives = format!("// flags: {}\n// args: 0\n", variant.flags.join(" "));
-            fs::write(path, directives + &generator::source(&[program])).unwrap();
+            let (directives, alone) = (format!("// flags: {}\n// args: 0\n", variant.flags.join(" ")), [program]);
+            fs::write(&path, directives + &generator::source(&alone)).unwrap();
+            if is_scheduled {
+                workshop.faults(&alone, &variant, None);
+                // There is no schedule if making it was what failed.
+                fs::rename(workshop.path("batch.schedule"), path.with_extension("schedule")).ok();
+            }
             failures += 1;
         }
-        println!("{} programs, {failures} failures", (batch + 1) * PROGRAMS_IN_A_BATCH);
+        println!("{} programs, {failures} failures", first + programs.len());
     }
     println!("{coverage}");
     assert_eq!(failures, 0, "programs disagree");
-    assert_eq!(coverage.missing(), [""; 0], "no program reached these");
+    coverage
 }

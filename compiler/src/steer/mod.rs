@@ -49,13 +49,18 @@ pub fn refused(refusal: &Refusal, file: Option<&Path>) -> Error {
 }
 
 impl Subject {
-    pub fn new(session: &mut Session) -> Result<Subject> {
+    /// The program's sites must have their labels.
+    pub fn of(program: Program, settings: Settings) -> Subject {
+        Subject { program, settings, verifies: cfg!(debug_assertions) }
+    }
+
+    pub(crate) fn new(session: &mut Session) -> Result<Subject> {
         if session.options.unoptimised {
             return Err(Error::User("-O0 runs no transformation, so it cannot follow a schedule".into()));
         }
         let program = pipeline::elaborate_with_labels(session)?;
-        let verifies = session.options.verify || cfg!(debug_assertions);
-        Ok(Subject { program, settings: pipeline::settings(session), verifies })
+        let subject = Subject::of(program, pipeline::settings(session));
+        Ok(Subject { verifies: subject.verifies || session.options.verify, ..subject })
     }
 
     pub fn check(&self, schedule: &Schedule) -> Followed<()> {

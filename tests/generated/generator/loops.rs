@@ -212,3 +212,49 @@ pub fn growth(g: &mut Generator) {
     }
     g.finish(a);
 }
+
+/// Loops and updates in any arrangement, over a matrix, a vector and a scalar that may all depend on each other.
+pub fn imperfect(g: &mut Generator) {
+    let (element, size) = (g.element_type(), g.size(14));
+    let [matrix, other] = [(); 2].map(|()| g.input(element, &[size.clone(), size.clone()]));
+    let vector = g.input(element, std::slice::from_ref(&size));
+    let scalar = Array { name: g.name("a"), shape: Vec::new(), bound: CARRIED_BOUND, ..vector.clone() };
+    let start = g.constant(element).text;
+    g.line(format!("{} = {start};", scalar.name));
+    let written = [g.working_copy(&matrix), g.working_copy(&vector), scalar];
+    let mut scope = Scope::over(&[], &[&other, &other, &other, &written[0], &written[1], &written[2]]);
+    let head = g.counted(AXES[0], &size, &mut scope);
+    let body = g.block(&written, &size, &scope);
+    g.line(format!("{head} {{ {body} }}"));
+    let is_private = g.choices.one_in(2);
+    written.into_iter().filter(|array| !(is_private && array.shape.is_empty())).for_each(|array| g.finish(array));
+}
+
+impl Generator {
+    fn block(&mut self, written: &[Array], size: &Size, scope: &Scope) -> String {
+        let depth = scope.indices.len();
+        let statement = |g: &mut Self| {
+            if depth == 3 || !g.choices.one_in(depth + 1) {
+                return g.assignment(written, scope);
+            }
+            let mut inner = scope.clone();
+            let head = g.counted(AXES[depth], size, &mut inner);
+            (0..g.choices.pick(&[1, 1, 2])).map(|_| format!("{head} {{ {} }}", g.block(written, size, &inner))).join(" ")
+        };
+        let count = self.choices.between(1, if depth == 1 { 3 } else { 2 });
+        std::iter::repeat_n(statement, count as usize).map(|statement| statement(self)).join(" ")
+    }
+
+    fn assignment(&mut self, written: &[Array], scope: &Scope) -> String {
+        let array = self.choices.pick(written);
+        let subscripts = array.shape.iter().map(|_| self.choices.pick(&scope.indices).name).join(", ");
+        let place = array.term(if array.shape.is_empty() { array.name.clone() } else { format!("{}[{subscripts}]", array.name) });
+        let depth = self.choices.below(2);
+        let mut value = self.element(array.element, scope, depth);
+        if !self.choices.one_in(3) {
+            value = place.combine(self.operator(array.element), &value);
+        }
+        let guard = if self.choices.one_in(8) { format!("if ({}) ", self.condition(scope)) } else { String::new() };
+        format!("{guard}{} = {};", place.text, value.at_most(CARRIED_BOUND).text)
+    }
+}

@@ -65,6 +65,8 @@ const STEPS: &[fn(&mut Generator)] = &[
     loops::table,
     loops::table,
     loops::growth,
+    loops::imperfect,
+    loops::imperfect,
     faults::plant,
     faults::plant,
 ];
