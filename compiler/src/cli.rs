@@ -12,7 +12,7 @@ use crate::explain::{self, Format};
 use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::steer::{self, Mode};
-use crate::{commands, output, sac2c, toolchain};
+use crate::{commands, output, sac2c, toolchain, tune};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,6 +23,7 @@ Examples:
   saccade build --python kernels.sac   make a module for `import kernels`
   saccade explain heat.sac             see what the optimiser did to each line
   saccade transform heat.sac           try other loop transformations
+  saccade tune heat.sac -- 1000 50     let the machine search for faster ones
   make SAC2C='saccade sac2c'           use a Makefile that was written for sac2c
 
 A compiled program uses all cores, unless `-mt N` or SAC_PARALLEL=N says otherwise.
@@ -93,6 +94,13 @@ enum Command {
         from_scratch: bool,
         /// The program's arguments, for `time`; put `--` first if one starts with a dash
         arguments: Vec<OsString>,
+    },
+    /// Search for a schedule that makes the program faster
+    Tune {
+        #[command(flatten)]
+        compilation: Compilation,
+        #[command(flatten)]
+        arguments: Box<tune::Arguments>,
     },
     /// Take sac2c's command line, as a link named sac2c does
     #[command(disable_help_flag = true)]
@@ -222,6 +230,7 @@ impl Cli {
                 };
                 steer::transform(Session::new(compilation.into())?, mode, from_scratch)
             }
+            Command::Tune { compilation, arguments } => tune::tune(Session::new(compilation.into())?, &arguments),
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),
             Command::Completions { shell } => {

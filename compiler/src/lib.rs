@@ -19,6 +19,7 @@ mod session;
 pub mod steer;
 mod timings;
 mod toolchain;
+mod tune;
 mod words;
 
 use std::ffi::OsString;

@@ -9,3 +9,4 @@ mod libraries;
 mod profile;
 mod project;
 mod sac2c;
+mod tune;

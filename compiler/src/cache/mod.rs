@@ -17,7 +17,7 @@ use std::{env, path};
 use tempfile::TempDir;
 
 pub use inputs::Inputs;
-pub use key::{Key, stamp};
+pub use key::{Key, Stamp, stamp};
 
 use crate::error::{Error, Result};
 use crate::words;
@@ -94,11 +94,11 @@ impl Cache {
         Ok(path)
     }
 
-    fn read(&self, key: &Key) -> Option<Vec<u8>> {
+    pub fn read(&self, key: &Key) -> Option<Vec<u8>> {
         fs::read(self.find(key)?).ok()
     }
 
-    fn write(&self, key: &Key, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, key: &Key, bytes: &[u8]) -> Result<()> {
         let write = || -> io::Result<()> {
             let mut file = tempfile::NamedTempFile::with_prefix_in(SCRATCH_PREFIX, &self.root)?;
             file.write_all(bytes)?;

@@ -52,12 +52,17 @@ impl Page<'_> {
 
     fn source(&self, report: &Report) -> String {
         let facts: HashMap<_, _> = report.lines.iter().map(|line| ((&*line.file, line.line), line)).collect();
+        let nests = report.nests.iter().into_group_map_by(|nest| (&*nest.file, nest.line));
         let files = self.listing.files().filter(|(file, _)| self.files.contains_key(file));
         let mut html = String::new();
         for (file, lines) in files.sorted_by_key(|(file, _)| self.files[file]) {
             html += &format!("<h3>{}</h3>\n", encode_text(file));
             for (number, line) in (1..).zip(lines) {
-                let rows = facts.get(&(file, number)).map(|line| text::rows(line)).unwrap_or_default();
+                let mut rows = facts.get(&(file, number)).map(|line| text::rows(line)).unwrap_or_default();
+                for nest in nests.get(&(file, number)).into_iter().flatten() {
+                    rows.push(text::heading(nest));
+                    rows.extend(text::decisions(nest).iter().map(|decision| format!("    {decision}")));
+                }
                 let rows = rows.iter().map(|row| format!("<small>{}</small>", encode_text(row))).join("");
                 html += &format!("<div{}><i>{number}</i>{}{rows}</div>\n", self.link(file, number), encode_text(line));
             }

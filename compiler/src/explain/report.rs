@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Stages;
 use super::remains::{self, Frequency, Remains};
 use crate::listing::Listing;
+use crate::steer::{self, Survey};
 
 const VERSION: u32 = 1;
 
@@ -16,6 +17,24 @@ const VERSION: u32 = 1;
 pub struct Report {
     version: u32,
     pub lines: Vec<Line>,
+    /// In the order of the optimised program.
+    pub nests: Vec<Nest>,
+    /// All the steps that were taken, as a schedule file.
+    schedule: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Nest {
+    pub name: String,
+    pub file: String,
+    pub line: u32,
+    pub kind: String,
+    /// How many nests lie around it.
+    pub level: usize,
+    pub loops: Vec<String>,
+    pub steps: Vec<String>,
+    pub not_parallel: Option<String>,
+    pub not_vectorised: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -70,7 +89,7 @@ struct Evidence<'a> {
 }
 
 impl Report {
-    pub fn new(stages: &Stages, remarks: &Remarks, listing: &Listing) -> Self {
+    pub fn new(stages: &Stages, remarks: &Remarks, survey: Option<Survey>, listing: &Listing) -> Self {
         let program = &stages.lowered;
         let pieces = gather(stages, remarks);
         let mut lines = Vec::new();
@@ -88,7 +107,9 @@ impl Report {
         // The program's own file comes before those that it includes.
         let main = program.entry.and_then(|entry| program.site(program.functions[entry.index()].site));
         lines.sort_by_key(|line| main.is_some_and(|main| *main.file != line.file));
-        Self { version: VERSION, lines }
+        let schedule = survey.as_ref().map(|survey| survey.taken.to_string());
+        let nests = survey.into_iter().flat_map(|survey| survey.nests).map(Nest::from).collect();
+        Self { version: VERSION, lines, nests, schedule }
     }
 }
 
@@ -142,7 +163,7 @@ impl Evidence<'_> {
             storage: self.storage(),
             in_place: self.in_place(),
             checks: checks.unique_by(|check| check.message.clone()).collect(),
-            notes: self.about(Topic::Loops).chain(self.about(Topic::Other)).collect(),
+            notes: self.about(Topic::Other).collect(),
         }
     }
 
@@ -208,5 +229,21 @@ impl Expression {
             format!("checked {when}: \"{}\"", check.message)
         });
         storage.chain(self.in_place.iter().chain(&self.notes).cloned()).chain(checks).collect()
+    }
+}
+
+impl From<steer::Nest> for Nest {
+    fn from(nest: steer::Nest) -> Self {
+        Self {
+            name: nest.name,
+            file: nest.place.file.to_string(),
+            line: nest.place.line,
+            kind: nest.kind.to_string(),
+            level: nest.level,
+            loops: nest.loops,
+            steps: nest.steps.iter().map(ToString::to_string).collect(),
+            not_parallel: nest.not_parallel,
+            not_vectorised: nest.not_vectorised,
+        }
     }
 }

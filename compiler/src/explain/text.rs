@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::remains::Frequency;
-use super::report::{Expression, Line, Report, Storage};
+use super::report::{Expression, Line, Nest, Report, Storage};
 use crate::listing::shorten;
 
 const EXPRESSION_WIDTH: usize = 28;
+const DEEPEST_INDENT: usize = 12;
 const LINE_WIDTH: usize = 200;
 
 pub fn write(report: &Report) -> String {
@@ -20,7 +21,37 @@ pub fn write(report: &Report) -> String {
         }
         text.push('\n');
     }
+    if !report.nests.is_empty() {
+        text += "Loop nests\n";
+        for nest in &report.nests {
+            let indent = "  ".repeat(1 + nest.level.min(DEEPEST_INDENT));
+            text += &format!("{indent}{}, at {}:{}\n", heading(nest), nest.file, nest.line);
+            text.extend(decisions(nest).iter().map(|decision| format!("{indent}    {decision}\n")));
+        }
+        text.push('\n');
+    }
     text + &summary(report)
+}
+
+/// The names of its loops, as a schedule lists them: `with f/a:i,j`.
+pub fn heading(nest: &Nest) -> String {
+    let mut axes = nest.loops.iter().filter_map(|name| name.strip_prefix(&nest.name)?.strip_prefix(':')).peekable();
+    let colon = if axes.peek().is_some() { ":" } else { "" };
+    format!("{} {}{colon}{}", nest.kind, nest.name, axes.join(","))
+}
+
+pub fn decisions(nest: &Nest) -> Vec<String> {
+    let mut decisions = nest.steps.clone();
+    match (&nest.not_parallel, &nest.not_vectorised) {
+        (Some(first), Some(second)) if first == second => {
+            decisions.push(format!("not parallel or vectorised: {first}"))
+        }
+        (not_parallel, not_vectorised) => {
+            decisions.extend(not_parallel.iter().map(|reason| format!("not parallel: {reason}")));
+            decisions.extend(not_vectorised.iter().map(|reason| format!("not vectorised: {reason}")));
+        }
+    }
+    decisions
 }
 
 /// The facts of a line, in three columns.

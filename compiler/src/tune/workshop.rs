@@ -1,0 +1,142 @@
+//! Turns schedules into executables, and has them measured.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use saccade_emit::Unit;
+use saccade_ir::Program;
+use saccade_schedule::{Refusal, Schedule};
+use tempfile::TempDir;
+
+use super::problem::{Move, Outcome, Problem};
+use super::trial::{Record, Run, Trials};
+use crate::cache::Inputs;
+use crate::error::{Error, Result};
+use crate::pipeline;
+use crate::session::Session;
+use crate::steer::Subject;
+use crate::toolchain::CBuild;
+
+/// A nest is taken to matter this many times as much as one that is a loop shallower.
+const TURNS_PER_LOOP: f64 = 8.0;
+
+pub struct Workshop {
+    pub session: Session,
+    pub subject: Subject,
+}
+
+pub struct Source {
+    program: Program,
+    units: Vec<Unit>,
+}
+
+pub struct Executable {
+    pub path: PathBuf,
+    _folder: TempDir,
+}
+
+impl Source {
+    pub fn fingerprint(&self) -> String {
+        blake3::hash(self.units[0].source.as_bytes()).to_string()
+    }
+}
+
+impl Workshop {
+    pub fn translate(&mut self, schedule: &Schedule) -> std::result::Result<Source, Refusal> {
+        let (program, _) = self.subject.lower(schedule, &mut |_, _| {})?;
+        Ok(Source { units: pipeline::emit(&mut self.session, &program, 1), program })
+    }
+
+    pub fn build(&self, source: &Source) -> Result<Executable> {
+        let Session { options, compiler, processor, cache, .. } = &self.session;
+        let folder = cache.scratch()?;
+        let path = folder.path().join("candidate");
+        let c = CBuild::new(options, compiler, processor, &source.program, cache)?;
+        let mut inputs = Inputs::default();
+        c.link(&c.compile(&source.units, &mut inputs)?, &path, &mut inputs)?;
+        Ok(Executable { path, _folder: folder })
+    }
+}
+
+/// The real [`Problem`].
+pub struct Tuning {
+    pub workshop: Workshop,
+    pub trials: Trials,
+    pub reference: Run,
+    pub start: Schedule,
+    /// Empty for all.
+    pub allowed: Vec<String>,
+    pub best: Option<Record>,
+    pub deadline: Option<Instant>,
+}
+
+impl Tuning {
+    pub fn schedule(&self, steps: &[String]) -> Schedule {
+        let mut schedule = self.start.clone();
+        schedule.steps.extend(steps.iter().map(|step| step.parse().expect("a step parses as it prints")));
+        schedule
+    }
+}
+
+impl Problem for Tuning {
+    /// `None` if the compiler panicked. One such schedule should not cost the user the whole search.
+    type Candidate = Option<Source>;
+
+    fn moves(&mut self, steps: &[String]) -> Vec<Move> {
+        let schedule = self.schedule(steps);
+        let Ok(Ok(survey)) = panic::catch_unwind(AssertUnwindSafe(|| self.workshop.subject.survey(&schedule))) else {
+            return Vec::new();
+        };
+        let mut matches = survey.candidates;
+        matches.retain(|found| self.allowed.is_empty() || self.allowed.contains(&found.variants[0].name));
+        let deepest = matches.iter().map(|found| found.depth).max().unwrap_or_default();
+        let moves = matches.into_iter().map(|found| {
+            let step = &found.variants[0];
+            Move {
+                place: step.places[0].name.clone(),
+                transformation: format!("{}{}", if step.forbids { "no " } else { "" }, step.name),
+                variants: found.variants.iter().map(ToString::to_string).collect(),
+                prior: TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32)),
+            }
+        });
+        moves.collect()
+    }
+
+    fn prepare(&mut self, steps: &[String]) -> Option<(Self::Candidate, String)> {
+        let schedule = self.schedule(steps);
+        let Ok(translated) = panic::catch_unwind(AssertUnwindSafe(|| self.workshop.translate(&schedule))) else {
+            return Some((None, schedule.to_string()));
+        };
+        let source = translated.ok()?;
+        let fingerprint = source.fingerprint();
+        Some((Some(source), fingerprint))
+    }
+
+    fn evaluate(&mut self, candidates: Vec<Self::Candidate>) -> Result<Vec<Outcome>> {
+        let build = |source: &Self::Candidate| match source {
+            Some(source) => self.workshop.build(source),
+            None => Err(Error::Internal("the compiler panicked".into())),
+        };
+        let executables: Vec<_> = candidates.par_iter().map(build).collect();
+        let mut outcomes = Vec::new();
+        for executable in executables {
+            // Ctrl-C also ends the C compiler, whose failure then means nothing.
+            if self.must_stop() {
+                break;
+            }
+            outcomes.extend(match executable {
+                Ok(executable) => self.trials.measure(&executable.path, &self.reference, &mut self.best)?,
+                Err(Error::Internal(fault)) => Some(Outcome::Fault(fault.lines().take(5).join("\n"))),
+                Err(error) => return Err(error),
+            });
+        }
+        Ok(outcomes)
+    }
+
+    fn must_stop(&self) -> bool {
+        self.trials.is_interrupted() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
