@@ -1,4 +1,5 @@
-//! Builds `runtime/` into one small object file, which the compiler embeds beside the runtime's headers.
+//! Builds `runtime/` into two object files, which the compiler embeds beside the runtime's headers. A program is linked
+//! with one of them: the small runtime, or the one that has `runtime/science` too.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,8 +12,10 @@ fn main() {
     println!("cargo::rerun-if-changed={}", runtime.display());
     println!("cargo::rustc-env=SACCADE_TARGET={target}");
 
-    let library = build_static_library(&runtime, &out, &target);
-    prelink(&library, &out.join("runtime.o"));
+    for name in ["runtime", "science"] {
+        let library = build_static_library(name, &runtime, &out, &target);
+        prelink(&library, &out.join(format!("{name}.o")));
+    }
     list_headers(&runtime.join("include"), &out.join("headers.rs"));
 }
 
@@ -26,11 +29,11 @@ fn run(command: &mut Command) {
 }
 
 /// A cargo of its own, because a dependency cannot have another profile than the crate that uses it.
-fn build_static_library(runtime: &Path, out: &Path, target: &str) -> PathBuf {
+fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) -> PathBuf {
     let folder = out.join("target");
     run(Command::new(variable("CARGO"))
         .args(["rustc", "--lib", "--crate-type", "staticlib", "--profile", "runtime", "--target", target])
-        .arg("--target-dir")
+        .args(["--package", &format!("saccade-{name}"), "--target-dir"])
         .arg(&folder)
         .current_dir(runtime)
         // The outer cargo holds the lock of a configured build folder.
@@ -38,7 +41,7 @@ fn build_static_library(runtime: &Path, out: &Path, target: &str) -> PathBuf {
         // Lints and instrumentation that were meant for the compiler must not reach users' programs.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env("CARGO_ENCODED_RUSTFLAGS", ""));
-    folder.join(target).join("runtime/libsaccade_runtime.a")
+    folder.join(target).join(format!("runtime/libsaccade_{name}.a"))
 }
 
 /// Keeps only the library's members that are used, without debug information. The rest is megabytes that each link

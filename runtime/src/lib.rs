@@ -5,9 +5,9 @@
 mod call;
 pub mod error;
 mod heap;
-mod library;
+pub mod library;
 mod machine;
-mod pool;
+pub mod pool;
 mod profile;
 pub mod program;
 mod sacarg;

@@ -3,6 +3,7 @@
 mod bad_input;
 mod cache;
 mod commands;
+mod data_files;
 mod explain;
 mod externals;
 mod libraries;

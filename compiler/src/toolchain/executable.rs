@@ -130,7 +130,7 @@ impl<'a> CBuild<'a> {
         inputs.extend(&linkage.objects);
         let mut command = self.compiler.command();
         command.args(objects).args(linkage.objects.iter().map(|object| dotted(object)));
-        command.arg(self.runtime.join(runtime::OBJECT_NAME));
+        command.arg(self.runtime.join(runtime::object_name(self.program)));
         if let Some(library) = &self.options.library {
             let scratch = self.scratch.path();
             if library.kind == LibraryKind::Static {

@@ -113,6 +113,15 @@ pub unsafe fn elements<'a, T>(data: *const T, count: usize) -> &'a [T] {
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, count) } }
 }
 
+/// The same for an array that shares its place with a result.
+///
+/// # Safety
+/// `count` elements must be writable for `'a`, and by nothing else.
+pub unsafe fn elements_mut<'a, T>(data: *mut T, count: usize) -> &'a mut [T] {
+    // SAFETY: the caller's promise.
+    if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(data, count) } }
+}
+
 /// The extents in a shape vector.
 pub fn extents(shape: &[i32]) -> Result<Vec<usize>> {
     shape.iter().map(|&extent| non_negative(extent, "an extent")).collect()

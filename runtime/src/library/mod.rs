@@ -4,11 +4,12 @@
 //! pointers, and as many elements as the counts beside them say.
 
 /// Returns from the enclosing function with an error for the user.
+#[macro_export]
 macro_rules! refuse {
     ($($message:tt)*) => { return Err(std::io::Error::other(format!($($message)*))) };
 }
 
-mod abi;
+pub mod abi;
 mod calendar;
 mod columns;
 mod errno;
@@ -32,11 +33,12 @@ mod timers;
 use std::io::{Cursor, Result, Write};
 
 pub use random::Generators;
+pub use tagged::type_name;
 
 /// Runs the body of an external, and stops the program if it fails.
 ///
 /// `fail` does not unwind, so it is called only once the body's values and the error itself have been dropped.
-fn checked<T>(body: impl FnOnce() -> Result<T>) -> T {
+pub fn checked<T>(body: impl FnOnce() -> Result<T>) -> T {
     body().unwrap_or_else(|error| stop(error))
 }
 
@@ -51,7 +53,7 @@ fn stop(error: std::io::Error) -> ! {
 }
 
 /// A user's text as messages show it.
-fn quoted(text: &[u8]) -> String {
+pub fn quoted(text: &[u8]) -> String {
     format!("{:?}", String::from_utf8_lossy(text))
 }
 

@@ -103,3 +103,14 @@ unsafe extern "C" fn sac_parallel(run: region::Run, env: *mut c_void, blocks: i6
         Some(Err(report)) => error::raise(report),
     }
 }
+
+/// Calls `body` with each number below `blocks`, on as many threads as `cycles` of work in all can feed.
+pub fn for_each_block(blocks: usize, cycles: usize, body: &(dyn Fn(usize) + Sync)) {
+    extern "C" fn run(env: *mut c_void, first: i64, last: i64) {
+        // SAFETY: `env` points to `body`, which outlives the region.
+        let body = unsafe { *env.cast::<&(dyn Fn(usize) + Sync)>() };
+        (first as usize..last as usize).for_each(body);
+    }
+    // SAFETY: `run` takes this environment.
+    unsafe { sac_parallel(run, (&raw const body).cast_mut().cast(), blocks as i64, cycles as i64, false) }
+}

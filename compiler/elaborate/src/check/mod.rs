@@ -41,14 +41,7 @@ pub fn check(
     exports: &[Instance],
     errors: &mut Vec<Diagnostic>,
 ) -> (Tree, Option<RoutineId>) {
-    let mut checker = Checker {
-        definitions,
-        tree: Tree::default(),
-        requests: Vec::new(),
-        routine_ids: FxHashMap::default(),
-        resolved: FxHashMap::default(),
-        errors,
-    };
+    let mut checker = Checker::new(definitions, errors);
     for (id, function) in definitions.functions.iter().enumerate() {
         if !definitions.in_library(function.module) {
             let unknown_types = vec![Elem::Unknown; function.syntax.signature.type_parameters.len()];
@@ -65,20 +58,36 @@ pub fn check(
         checker.tree.exports.push(Candidate { function: *function, routine, rival: None });
     }
     let main = if exports.is_empty() { checker.main(root) } else { None };
-    while let Some((source, call)) = checker.requests.get(checker.tree.routines.len()).cloned() {
-        let before = checker.errors.len();
-        let routine = routine::check(&mut checker, source, call);
-        if let Some(call) = call {
-            for diagnostic in &mut checker.errors[before..] {
-                diagnostic.labels.push(call.secondary("needed for this call"));
-            }
-        }
-        checker.tree.routines.push(routine);
-    }
-    (checker.tree, main)
+    (checker.finish(), main)
 }
 
-impl Checker<'_, '_> {
+impl<'d, 'a> Checker<'d, 'a> {
+    fn new(definitions: &'d Definitions<'a>, errors: &'d mut Vec<Diagnostic>) -> Self {
+        Checker {
+            definitions,
+            tree: Tree::default(),
+            requests: Vec::new(),
+            routine_ids: FxHashMap::default(),
+            resolved: FxHashMap::default(),
+            errors,
+        }
+    }
+
+    /// Checks the routines that were requested, and those that they need.
+    fn finish(mut self) -> Tree {
+        while let Some((source, call)) = self.requests.get(self.tree.routines.len()).cloned() {
+            let before = self.errors.len();
+            let routine = routine::check(&mut self, source, call);
+            if let Some(call) = call {
+                for diagnostic in &mut self.errors[before..] {
+                    diagnostic.labels.push(call.secondary("needed for this call"));
+                }
+            }
+            self.tree.routines.push(routine);
+        }
+        self.tree
+    }
+
     fn request(&mut self, source: Source, call: Option<Span>) -> RoutineId {
         *self.routine_ids.entry(source).or_insert_with_key(|source| {
             self.requests.push((source.clone(), call));
@@ -119,3 +128,6 @@ impl Checker<'_, '_> {
         Some(self.request(Source::Function(FunctionId::new(id), Vec::new()), None))
     }
 }
+
+#[cfg(test)]
+mod whole_library;

@@ -1,0 +1,70 @@
+//! Reading and writing whole files, with errors that name them.
+
+use std::fs::{self, File, Permissions};
+use std::io::{BufWriter, Error, ErrorKind, Result, Write};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::Path;
+
+use saccade_runtime::library::abi::Text;
+use saccade_runtime::library::{checked, quoted};
+use saccade_runtime::refuse;
+
+use crate::loaded::Loaded;
+
+pub type Output<'a> = BufWriter<&'a File>;
+
+/// Stops the program if the file cannot be read or decoded.
+pub fn load(name: Text, decode: impl FnOnce(Vec<u8>) -> Result<Loaded>) -> Box<Loaded> {
+    checked(|| read(name.path()).and_then(decode).map(Box::new).map_err(|cause| failure("read", name, &cause)))
+}
+
+/// Stops the program if the file cannot be encoded or written. An old file of that name is then as it was.
+pub fn save(name: Text, encode: impl Fn(&mut Output) -> Result<()>) {
+    checked(|| replace(name.path(), &encode).map_err(|cause| failure("write", name, &cause)));
+}
+
+fn failure(verb: &str, name: Text, cause: &Error) -> Error {
+    Error::other(format!("cannot {verb} {}: {cause}", quoted(name.bytes())))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    if fs::metadata(path)?.file_type().is_char_device() {
+        refuse!("it is a device, not a file");
+    }
+    fs::read(path)
+}
+
+type Encode<'a> = &'a dyn Fn(&mut Output) -> Result<()>;
+
+fn replace(path: &Path, encode: Encode) -> Result<()> {
+    // Opening the old file honours its write protection, which renaming would not.
+    let old = match File::options().append(true).open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return write_beside(path, None, encode),
+        old => old?,
+    };
+    let metadata = old.metadata()?;
+    if metadata.is_file() {
+        write_beside(&path.canonicalize()?, Some(metadata.permissions()), encode)
+    } else {
+        write_buffered(&old, encode)
+    }
+}
+
+fn write_beside(path: &Path, permissions: Option<Permissions>, encode: Encode) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    // The draft's name would only confuse the message.
+    let draft = draft.map_err(|error| error.kind())?;
+    if let Some(permissions) = permissions {
+        draft.as_file().set_permissions(permissions)?;
+    }
+    write_buffered(draft.as_file(), encode)?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+fn write_buffered(file: &File, encode: Encode) -> Result<()> {
+    let mut buffered = BufWriter::with_capacity(1 << 16, file);
+    encode(&mut buffered)?;
+    buffered.flush()
+}

@@ -1,0 +1,231 @@
+//! A parallel distribution sort. A sample cuts the keys into buckets that fit the cache; within a bucket, one counting
+//! pass leaves each item near its place. Crowded keys fall back on the standard sort, so no input takes quadratic time.
+
+use std::mem::MaybeUninit;
+use std::ops::{AddAssign, Range};
+
+use saccade_runtime::pool::for_each_block;
+
+use crate::shared_slice::SharedSlice;
+
+/// Up to here, all the items make one bucket.
+const LARGEST_BUCKET: usize = 1 << 15;
+const USUAL_BUCKET: usize = 1 << 12;
+const MOST_BUCKETS: usize = 1 << 11;
+const SAMPLES_PER_BUCKET: usize = 16;
+const SPLITTER_BINS: usize = 1 << 16;
+/// The pieces of the input that threads share out.
+const CHUNKS: usize = 32;
+const LONGEST_INSERTION: usize = 24;
+
+pub trait Item: Copy + Ord + Send + Sync {
+    /// A smaller key means a smaller item.
+    fn key(self) -> u64;
+}
+
+impl Item for u64 {
+    fn key(self) -> u64 {
+        self
+    }
+}
+
+/// A key and where it came from.
+impl Item for (u64, i32) {
+    fn key(self) -> u64 {
+        self.0
+    }
+}
+
+/// Bins of equal width over the range of some keys. The outer bins also take what lies beyond.
+#[derive(Clone, Copy)]
+struct Bins {
+    lowest: u64,
+    shift: u32,
+    last: usize,
+}
+
+impl Bins {
+    fn covering(keys: impl Iterator<Item = u64>, at_most: usize) -> Bins {
+        let (lowest, highest) = keys.fold((u64::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
+        let span = highest - lowest;
+        let shift = (u64::BITS - span.leading_zeros()).saturating_sub(at_most.ilog2());
+        Bins { lowest, shift, last: (span >> shift) as usize }
+    }
+
+    fn of(self, key: u64) -> usize {
+        ((key.saturating_sub(self.lowest) >> self.shift) as usize).min(self.last)
+    }
+}
+
+/// Tells each key's bucket, such that the buckets of a sample are about equally full.
+struct Splitter {
+    bins: Bins,
+    bucket_of_bin: Vec<u16>,
+}
+
+impl Splitter {
+    fn new(count: usize, buckets: usize, key: impl Fn(usize) -> u64) -> Self {
+        // The golden ratio spreads the sample without falling in step with a period of the input.
+        let place = |draw: usize| (u128::from((draw as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64;
+        let sample: Vec<u64> = (0..buckets * SAMPLES_PER_BUCKET).map(|draw| key(place(draw) as usize)).collect();
+        let bins = Bins::covering(sample.iter().copied(), SPLITTER_BINS);
+        let mut bucket_of_bin = vec![0u16; bins.last + 1];
+        sample.iter().for_each(|&key| bucket_of_bin[bins.of(key)] += 1);
+        let mut below = 0;
+        for bin in &mut bucket_of_bin {
+            let bucket = (below / SAMPLES_PER_BUCKET).min(buckets - 1);
+            below += usize::from(std::mem::replace(bin, bucket as u16));
+        }
+        Splitter { bins, bucket_of_bin }
+    }
+
+    fn bucket(&self, key: u64) -> u16 {
+        self.bucket_of_bin[self.bins.of(key)]
+    }
+}
+
+/// Sorts `item(0)` to `item(count - 1)`, and gives the result to `emit` in runs, each with its offset. No item is read
+/// after the first run is given. `room` has space for the items.
+pub fn sort<I: Item>(
+    room: &mut [MaybeUninit<I>],
+    item: impl Fn(usize) -> I + Sync + Copy,
+    emit: impl Fn(usize, &[I]) + Sync,
+) {
+    let count = room.len();
+    let buckets = if count <= LARGEST_BUCKET {
+        room.iter_mut().enumerate().for_each(|(at, place)| _ = place.write(item(at)));
+        std::iter::once(0..count).collect()
+    } else {
+        distribute(room, item)
+    };
+    // SAFETY: every place has been written.
+    let items = SharedSlice::new(unsafe { room.assume_init_mut() });
+    for_each_block(buckets.len(), 20 * count, &|bucket| {
+        let range = buckets[bucket].clone();
+        // SAFETY: buckets do not overlap.
+        sort_bucket(unsafe { items.part(range.clone()) }, &|sorted| emit(range.start, sorted));
+    });
+}
+
+/// Fills `room` with the items, bucket by bucket, and tells where the buckets lie.
+fn distribute<I: Item>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
+    let count = room.len();
+    let buckets = (count / USUAL_BUCKET).min(MOST_BUCKETS);
+    let splitter = Splitter::new(count, buckets, |at| item(at).key());
+    let chunk = |number: usize| count * number / CHUNKS..count * (number + 1) / CHUNKS;
+
+    // For each chunk: each item's bucket; and for each bucket how many items it gets, then where the next one goes.
+    let mut chunks: Vec<(Vec<u16>, Vec<usize>)> = vec![Default::default(); CHUNKS];
+    for_each_part(&mut chunks, 5 * count, &|number, (homes, counts)| {
+        *homes = chunk(number).map(|at| splitter.bucket(item(at).key())).collect();
+        *counts = vec![0; buckets];
+        tally(homes, counts);
+    });
+    let mut end = 0;
+    let lay_out = |bucket: usize| {
+        let start = end;
+        chunks.iter_mut().for_each(|(_, counts)| end += std::mem::replace(&mut counts[bucket], end));
+        start..end
+    };
+    let ranges = (0..buckets).map(lay_out).collect();
+    let room = SharedSlice::new(room);
+    for_each_part(&mut chunks, 5 * count, &|number, (homes, next)| {
+        // Copies stay in registers, whatever the stores below may touch.
+        let (next, room, item) = (&mut next[..], room, item);
+        for (at, &home) in chunk(number).zip(&*homes) {
+            let (item, place) = (item(at), next[usize::from(home)]);
+            next[usize::from(home)] = place + 1;
+            // SAFETY: the counts gave each item a place of its own.
+            unsafe { room.part(place..place + 1)[0].write(item) };
+        }
+    });
+    ranges
+}
+
+fn for_each_part<T: Send>(parts: &mut [T], cycles: usize, work: &(dyn Fn(usize, &mut T) + Sync)) {
+    let (count, parts) = (parts.len(), SharedSlice::new(parts));
+    // SAFETY: each block has a part of its own.
+    for_each_block(count, cycles, &|number| work(number, unsafe { &mut parts.part(number..number + 1)[0] }));
+}
+
+/// The homes are worked out in a pass of their own, as a processor may hold back every load until it knows the
+/// addresses of the stores before it.
+fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
+    homes.iter().for_each(|&home| counts[usize::from(home)] += T::from(1));
+}
+
+fn sort_bucket<I: Item>(items: &mut [I], emit: &dyn Fn(&[I])) {
+    if !(64..=LARGEST_BUCKET).contains(&items.len()) {
+        items.sort_unstable();
+        return emit(items);
+    }
+    let bins = Bins::covering(items.iter().map(|item| item.key()), 2 * items.len());
+    let mut next = vec![0u16; bins.last + 1];
+    let homes: Vec<u16> = items.iter().map(|item| bins.of(item.key()) as u16).collect();
+    tally(&homes, &mut next);
+    let (mut end, mut crowded) = (0, Vec::new());
+    for bin in &mut next {
+        let start = end;
+        end += std::mem::replace(bin, start);
+        if usize::from(end - start) > LONGEST_INSERTION {
+            crowded.push(start.into()..end.into());
+        }
+    }
+    let mut sorted = items.to_vec();
+    for (&item, &home) in items.iter().zip(&homes) {
+        let place = next[usize::from(home)];
+        next[usize::from(home)] = place + 1;
+        sorted[usize::from(place)] = item;
+    }
+    crowded.into_iter().for_each(|bin| sorted[bin].sort_unstable());
+    settle(&mut sorted);
+    emit(&sorted);
+}
+
+/// Insertion sort, for items that are all near their places. Most move by at most two, which takes no branch.
+fn settle<I: Item>(items: &mut [I]) {
+    items[..3].sort_unstable();
+    let (mut second, mut greatest) = (items[1], items[2]);
+    for at in 3..items.len() {
+        let item = items[at];
+        let third = second.min(item);
+        second = second.max(item).min(greatest);
+        greatest = greatest.max(item);
+        let mut place = at - 2;
+        while place > 0 && items[place - 1] > third {
+            items[place] = items[place - 1];
+            place -= 1;
+        }
+        items[place] = third;
+    }
+    let count = items.len();
+    items[count - 2..].copy_from_slice(&[second, greatest]);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_standard_sort_on_awkward_keys() {
+        let noise =
+            |at: usize| (at as u64).wrapping_mul(0xd134_2543_de82_ef95).rotate_left(29).wrapping_mul(at as u64 | 1);
+        let patterns: [&(dyn Fn(usize) -> u64 + Sync); 6] =
+            [&noise, &|_| 7, &|at| u64::MAX - at as u64, &|at| noise(at) % 5, &|at| noise(at) >> (at % 64), &|at| {
+                if at % 1000 == 0 { u64::MAX } else { noise(at) % 100_000 }
+            }];
+        for count in [0, 1, 63, 64, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 70_001] {
+            for pattern in patterns {
+                let result = Mutex::new(vec![0; count]);
+                sort(&mut vec![MaybeUninit::uninit(); count], pattern, |at, run| {
+                    result.lock().unwrap()[at..at + run.len()].copy_from_slice(run);
+                });
+                let mut expected: Vec<u64> = (0..count).map(pattern).collect();
+                expected.sort_unstable();
+                assert!(result.into_inner().unwrap() == expected, "{count} items");
+            }
+        }
+    }
+}
