@@ -12,6 +12,8 @@ pub struct Move {
     pub variants: Vec<String>,
     /// From 0 to 1: how likely the place is to matter.
     pub prior: f64,
+    /// From 0 to 1: how likely the transformation is to pay at a place that matters.
+    pub promise: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -166,6 +166,7 @@ mod tests {
                     transformation: name.into(),
                     variants,
                     prior: 1.0,
+                    promise: 1.0,
                 })
             };
             pairs.filter_map(offer).collect()

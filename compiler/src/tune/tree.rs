@@ -64,11 +64,11 @@ impl Tree {
 
     pub fn expand(&mut self, schedule: usize, moves: Vec<Move>) {
         let mut places = BTreeMap::new();
-        for Move { place, transformation, variants, prior } in moves {
+        for Move { place, transformation, variants, prior, promise } in moves {
             let place =
                 *places.entry(place).or_insert_with_key(|place| self.add(schedule, place.clone(), false, prior));
             self.nodes[place].prior = self.nodes[place].prior.max(prior);
-            let transformation = self.add(place, transformation, false, 1.0);
+            let transformation = self.add(place, transformation, false, promise);
             for (number, step) in variants.into_iter().enumerate() {
                 self.add(transformation, step, true, if number == 0 { 1.0 } else { LATER_VARIANTS });
             }

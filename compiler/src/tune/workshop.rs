@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use saccade_emit::Unit;
 use saccade_ir::Program;
-use saccade_schedule::{Refusal, Schedule};
+use saccade_schedule::{Refusal, Schedule, Step};
 use tempfile::TempDir;
 
 use super::problem::{Move, Outcome, Problem};
@@ -22,6 +22,18 @@ use crate::toolchain::CBuild;
 
 /// A nest is taken to matter this many times as much as one that is a loop shallower.
 const TURNS_PER_LOOP: f64 = 8.0;
+
+/// How often a transformation pays, from 0 to 1. Lanes, threads and the order of accesses make the large differences;
+/// cutting up a single loop changes none of them.
+fn promise(step: &Step) -> f64 {
+    let loops = step.places.len().max(step.places[0].axes.len());
+    match step.name.as_str() {
+        "vectorise" | "parallelise" | "pack" | "interchange" => 1.0,
+        "tile" | "unroll" if loops == 1 => 0.1,
+        "skew" => 0.1,
+        _ => 0.5,
+    }
+}
 
 pub struct Workshop {
     pub session: Session,
@@ -100,6 +112,7 @@ impl Problem for Tuning {
                 transformation: format!("{}{}", if step.forbids { "no " } else { "" }, step.name),
                 variants: found.variants.iter().map(ToString::to_string).collect(),
                 prior: TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32)),
+                promise: promise(step),
             }
         });
         moves.collect()
