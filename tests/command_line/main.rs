@@ -10,4 +10,5 @@ mod libraries;
 mod profile;
 mod project;
 mod sac2c;
+mod transform;
 mod tune;

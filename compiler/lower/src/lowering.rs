@@ -159,9 +159,11 @@ impl<'a> Lowering<'a> {
             for (init, &carried) in inits.iter_mut().zip(&body.params[1..]) {
                 let updates =
                     |code: &Statement| matches!(code.op, Op::Pure(Expr::Update(array, ..)) if array == carried);
-                if body.statements.iter().any(updates) {
+                if let Some(update) = body.statements.iter().find(|code| updates(code)) {
                     let ty = this.builder().ty(*init).clone();
+                    this.builder().site = update.site;
                     *init = this.memory(Memory::Unique(*init), ty);
+                    this.builder().site = statement.site;
                 }
             }
             let index = this.builder().open_loop(&[axis])[0];

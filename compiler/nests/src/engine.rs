@@ -24,7 +24,11 @@ pub fn apply(
         Shape::Siblings => 2..=2,
     };
     if !counts.contains(&step.places.len()) || step.places.iter().any(|place| !place.axes.is_empty()) {
-        return Err(format!("it takes the names of {} `for` loops", counts.format(" or ")));
+        return Err(match counts.into_inner() {
+            (1, 1) => "it takes the name of one `for` loop".to_owned(),
+            (least, most) if least == most => format!("it takes the names of {most} `for` loops"),
+            (least, most) => format!("it takes the names of {least} to {most} `for` loops"),
+        });
     }
     at_each_copy(&step.places[0], program, |function, site, names| {
         let function = ready(transformation, step, function, site, names, settings)?;

@@ -38,6 +38,11 @@ fn needs_with_loops(step: &Step) -> bool {
     !step.forbids && matches!(step.name.as_str(), "vectorise" | "parallelise" | "pack")
 }
 
+/// Whether the step, at a `for` loop, keeps a transposed copy around it.
+fn keeps_a_copy(step: &Step) -> bool {
+    step.name == "pack" && !step.forbids && step.parameters.is_empty()
+}
+
 /// Gives whether the step's first place is a loop.
 fn check_places(step: &Step, labels: &HashMap<&str, &Label>) -> Followed<bool> {
     match step.places.iter().find(|place| !labels.contains_key(&*place.name)) {
@@ -74,21 +79,31 @@ impl Attempt {
                     break;
                 }
                 catalogue::check_form(step).map_err(|reason| Refusal::of(step, reason))?;
-                gated.push((number, step, at_loop));
+                gated.push((number, step.clone(), at_loop));
             }
             let Some((transformation, step)) = reshape else { break };
             if step.forbids {
                 return Err(Refusal::of(step, "the optimiser never takes that step by itself"));
             }
             count_loops(&mut program);
+            let packs = gated.iter_mut().filter(|(_, step, at_loop)| *at_loop && keeps_a_copy(step));
+            let packs = packs.map(|(_, step, _)| &mut step.places[0].name);
+            let packs = packs.map(|name| (loops_around(name, &program).len(), name)).collect_vec();
             saccade_nests::apply(transformation, step, &mut program, settings).map_err(|why| Refusal::of(step, why))?;
+            // A copy stays outside the loops that a later step puts around its own, or each of their turns would make it.
+            for (level, name) in packs {
+                if let Some(outer) = loops_around(name, &program).into_iter().nth(level) {
+                    *name = outer;
+                }
+            }
             reshapes.push(step.clone());
             after_pass("reshape", &program);
         }
         let reshaped = program.clone();
 
         // A later step of one name at one place replaces an earlier one.
-        let gated = gated.into_iter().rev().unique_by(|(_, step, _)| (&step.name, &step.places)).collect_vec();
+        let gated = gated.iter().map(|(number, step, at_loop)| (*number, step, *at_loop));
+        let gated = gated.rev().unique_by(|(_, step, _)| (&step.name, &step.places)).collect_vec();
         let mut converted = Vec::new();
         for &(number, step, _) in gated.iter().filter(|(_, step, at_loop)| *at_loop && needs_with_loops(step)) {
             let place = Place::new(&step.places[0].name);
@@ -100,7 +115,7 @@ impl Attempt {
                 }
                 converted.extend(loops_within(&place, &program));
             }
-            converted.extend((step.name != "pack" || !step.parameters.is_empty()).then_some(place));
+            converted.extend((!keeps_a_copy(step)).then_some(place));
         }
         let implied = converted.into_iter().cartesian_product(["promote", "convert"]);
         let implied = implied.map(|(place, name)| (Order { step: Step::new(name, vec![place]), insists: false }, None));
@@ -144,6 +159,14 @@ impl Attempt {
                 }
             });
         }
+        if let [first, second] = &step.places[..] {
+            let log = self.gate.log();
+            let reversed = Step::new(&step.name, vec![second.clone(), first.clone()]);
+            let mut known = log.taken.iter().chain(&log.offered);
+            if known.any(|(sites, name)| self.gate.step(name, sites).as_ref() == Some(&reversed)) {
+                reason = Some(format!("`{second}` is computed first, so write `{reversed}`"));
+            }
+        }
         let otherwise = match exists {
             true => "it does not match there",
             false => "no loop is left at that place: it is unused, or has become a part of another",
@@ -160,12 +183,27 @@ pub fn why_sequential(
     settings: &Settings,
 ) -> Option<String> {
     const IRREGULAR: &str =
-        "its turns are independent, but it is neither a reduction to scalars nor fills one box of an array";
+        "its turns may run in any order, but it is neither a reduction to scalars nor fills one box of an array";
     match statement.op {
         Op::For { .. } => saccade_nests::obstacle(statement, function, program, settings).or(Some(IRREGULAR.into())),
         Op::While { .. } => Some("its number of turns is not known as it starts".into()),
         _ => None,
     }
+}
+
+/// The names of the loops around the first one of this name, outermost first.
+fn loops_around(name: &str, program: &Program) -> Vec<String> {
+    fn search(region: &Region, name: &str, program: &Program) -> Option<Vec<String>> {
+        region.statements.iter().find_map(|statement| {
+            let own = name_at(program, statement.site).filter(|_| statement.op.is_loop());
+            if own == Some(name) {
+                return Some(Vec::new());
+            }
+            let inner = statement.op.regions().find_map(|inner| search(inner, name, program))?;
+            Some(own.map(str::to_owned).into_iter().chain(inner).collect())
+        })
+    }
+    program.functions.iter().find_map(|function| search(&function.body, name, program)).unwrap_or_default()
 }
 
 fn loops_within(place: &Place, program: &Program) -> Vec<Place> {

@@ -130,12 +130,12 @@ impl Subject {
     fn place(&self, step: &Step, placed: &mut Schedule) -> Followed<()> {
         let (before, mut visited) = (placed.steps.len(), HashSet::new());
         let mut attempt = self.settle(placed.clone())?;
-        let known = attempt.names();
+        let (known, mut complaint) = (attempt.names(), None);
         loop {
             let survey = Survey::of(&attempt, &self.settings);
             let found = match step.forbids {
                 true => survey.taken.steps,
-                false => survey.candidates.into_iter().map(|found| found.variants[0].clone()).collect(),
+                false => survey.matches_left_for(step),
             };
             let found = found.into_iter().filter(|found| found.name == step.name);
             let found = found.map(|found| step_at(step, found)).filter(|found| {
@@ -147,8 +147,13 @@ impl Subject {
                 (attempt, *placed) = (next, all);
             } else {
                 for found in found {
-                    let Ok(next) = self.settle(placed.then(found.clone())) else { continue };
-                    attempt = next;
+                    match self.settle(placed.then(found.clone())) {
+                        Ok(next) => attempt = next,
+                        Err(refusal) => {
+                            complaint = complaint.or(Some(refusal));
+                            continue;
+                        }
+                    }
                     placed.steps.push(found);
                     if step.scope == Scope::First {
                         return Ok(());
@@ -156,8 +161,13 @@ impl Subject {
                 }
             }
             if placed.steps.len() == count {
-                let is_missing = step.scope == Scope::First && count == before;
-                return if is_missing { Err(Refusal::of(step, "it has no legal match")) } else { Ok(()) };
+                return match complaint {
+                    _ if count > before => Ok(()),
+                    // Parameters that suit none of the matches are a mistake.
+                    Some(refusal) if !step.parameters.is_empty() => Err(refusal),
+                    _ if step.scope == Scope::First => Err(Refusal::of(step, "it has no legal match")),
+                    _ => Ok(()),
+                };
             }
         }
     }

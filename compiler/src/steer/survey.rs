@@ -1,6 +1,6 @@
 //! What a schedule has made of a program: its loop nests, the steps that were taken, and those that could be.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use itertools::Itertools;
@@ -172,6 +172,16 @@ impl Survey {
             sites.filter_map(|at| Some((&at.label.as_ref()?.name, (&at.file, at.line, at.column)))).collect();
         let candidates = candidates.sorted_by_key(|found| positions[&found.variants[0].places[0].name]).collect();
         Self { taken, nests, candidates }
+    }
+
+    /// The best guess at each place where `step` has not been taken yet. Other parameters count only if it has some.
+    pub(super) fn matches_left_for(&self, step: &Step) -> Vec<Step> {
+        let spot = |own: &Step| own.places.iter().map(|place| Place { copy: None, ..place.clone() }).collect_vec();
+        let is_alike =
+            |own: &&Step| own.name == step.name && step.parameters.iter().all(|p| own.parameters.contains(p));
+        let done: HashSet<_> = self.taken.steps.iter().filter(is_alike).map(spot).collect();
+        let guesses = self.candidates.iter().map(|found| &found.variants[0]);
+        guesses.filter(|guess| !done.contains(&spot(guess))).cloned().collect()
     }
 }
 

@@ -239,7 +239,9 @@ impl Generator {
             }
             let mut inner = scope.clone();
             let head = g.counted(AXES[depth], size, &mut inner);
-            (0..g.choices.pick(&[1, 1, 2])).map(|_| format!("{head} {{ {} }}", g.block(written, size, &inner))).join(" ")
+            (0..g.choices.pick(&[1, 1, 2]))
+                .map(|_| format!("{head} {{ {} }}", g.block(written, size, &inner)))
+                .join(" ")
         };
         let count = self.choices.between(1, if depth == 1 { 3 } else { 2 });
         std::iter::repeat_n(statement, count as usize).map(|statement| statement(self)).join(" ")
@@ -248,7 +250,11 @@ impl Generator {
     fn assignment(&mut self, written: &[Array], scope: &Scope) -> String {
         let array = self.choices.pick(written);
         let subscripts = array.shape.iter().map(|_| self.choices.pick(&scope.indices).name).join(", ");
-        let place = array.term(if array.shape.is_empty() { array.name.clone() } else { format!("{}[{subscripts}]", array.name) });
+        let place = array.term(if array.shape.is_empty() {
+            array.name.clone()
+        } else {
+            format!("{}[{subscripts}]", array.name)
+        });
         let depth = self.choices.below(2);
         let mut value = self.element(array.element, scope, depth);
         if !self.choices.one_in(3) {

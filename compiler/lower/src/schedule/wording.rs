@@ -91,7 +91,12 @@ impl<'n, 'a> Wording<'n, 'a> {
         };
         let axes = &written.places[0].axes;
         if written.places.len() > 1 || !counts.contains(&axes.len()) || !axes.iter().all_unique() {
-            return Some(Err(format!("it takes one with-loop, and {} of its axes", counts.format(" or "))));
+            let example = format!("as in `{}:{}`", self.label.name, self.axes.first().map_or("0", String::as_str));
+            return Some(Err(match counts.end() {
+                0 => "it takes one with-loop, and none of its axes".to_owned(),
+                1 => format!("it takes one with-loop and one of its axes, {example}"),
+                most => format!("it takes one with-loop and up to {most} of its axes, {example}"),
+            }));
         }
         Some(written.takes(parameters).and_then(|()| self.step(written, plan)))
     }
