@@ -77,6 +77,21 @@ fn a_file_is_replaced_whole_or_not_at_all() {
     project.program("tool").args(["write", "link.csv", "x,y"]).prints("");
     assert!(project.read("out/old.csv").starts_with("x,y\n7.0,7.0\n"));
     assert_eq!(fs::metadata(project.path("link.csv")).unwrap().permissions().mode() & 0o777, 0o640);
+
+    symlink("new.csv", project.path("out/dangling.csv")).unwrap();
+    project.program("tool").args(["write", "out/dangling.csv", "x,y"]).prints("");
+    assert_eq!(project.read("out/new.csv"), project.read("out/old.csv"));
+}
+
+#[test]
+fn a_table_on_standard_output_keeps_its_place() {
+    let project = Project::new();
+    let steps = r#"printf("before\n"); Csv::writeCsv("/dev/stdout", [1, 2]); printf("after\n");"#;
+    project.write("main.sac", &format!("use StdIO: all; int main() {{ {steps} return 0; }}"));
+    project.saccade("build main.sac -o main").prints("");
+    project.program("main").prints("before\n1.0\n2.0\nafter\n");
+    project.command("sh", "-c '{ echo old; ./main; } > log'").prints("");
+    assert_eq!(project.read("log"), "old\nbefore\n1.0\n2.0\nafter\n");
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Reading and writing whole files, with errors that name them.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Error, ErrorKind, Result, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::io::{BufWriter, Error, ErrorKind, Result, Write, stderr, stdout};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use saccade_runtime::library::abi::Text;
@@ -37,9 +38,19 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 type Encode<'a> = &'a dyn Fn(&mut Output) -> Result<()>;
 
 fn replace(path: &Path, encode: Encode) -> Result<()> {
+    if let Some(stream) = standard_stream_at(path) {
+        // SAFETY: a null pointer means every stream. What the program has printed must come first.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        return write_buffered(&stream, encode);
+    }
     // Opening the old file honours its write protection, which renaming would not.
     let old = match File::options().append(true).open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return write_beside(path, None, encode),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return match fs::read_link(path) {
+                Ok(target) => replace(&path.with_file_name(target), encode),
+                Err(_) => write_beside(path, None, encode),
+            };
+        }
         old => old?,
     };
     let metadata = old.metadata()?;
@@ -48,6 +59,15 @@ fn replace(path: &Path, encode: Encode) -> Result<()> {
     } else {
         write_buffered(&old, encode)
     }
+}
+
+/// `/dev/stdout` may lead to a file, and replacing that would lose the rest of the program's output.
+fn standard_stream_at(path: &Path) -> Option<File> {
+    let wanted = fs::metadata(path).ok()?;
+    [stdout().as_fd().try_clone_to_owned(), stderr().as_fd().try_clone_to_owned()]
+        .into_iter()
+        .filter_map(|stream| stream.ok().map(File::from))
+        .find(|stream| stream.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino())))
 }
 
 fn write_beside(path: &Path, permissions: Option<Permissions>, encode: Encode) -> Result<()> {
@@ -59,6 +79,8 @@ fn write_beside(path: &Path, permissions: Option<Permissions>, encode: Encode) -
         draft.as_file().set_permissions(permissions)?;
     }
     write_buffered(draft.as_file(), encode)?;
+    // Some file systems report a full disk only now.
+    draft.as_file().sync_data()?;
     draft.persist(path)?;
     Ok(())
 }

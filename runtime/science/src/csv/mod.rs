@@ -1,5 +1,6 @@
 //! Tables of numbers in CSV files.
 
+mod headings;
 mod number;
 mod rows;
 mod table;
@@ -30,13 +31,9 @@ fn decode(file: &[u8], format: Option<Format>, column: Option<&str>) -> Result<L
     if text.contains('\0') {
         refuse!("it is not text: save it as CSV in UTF-8");
     }
-    let table = Table::find(&text, format)?;
-    let columns = match column {
-        Some(name) => table.column_named(name).map(|column| column..column + 1)?,
-        None => 0..table.width,
-    };
-    let numbers = table.numbers(columns.clone())?;
-    let shape = [numbers.len() / columns.len(), columns.len()];
+    let table = Table::find(&text, format, column)?;
+    let numbers = table.numbers()?;
+    let shape = [numbers.len() / table.columns.len(), table.columns.len()];
     Loaded::new(&shape[..if column.is_some() { 1 } else { 2 }], bytemuck::cast_slice(&numbers).to_vec())
 }
 

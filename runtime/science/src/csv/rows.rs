@@ -21,7 +21,14 @@ pub struct Row {
 
 impl Row {
     pub fn cell(&self, column: usize) -> &str {
-        self.record.get(column).unwrap_or_default().trim()
+        let cell = self.record.get(column).unwrap_or_default().trim();
+        // The reader leaves quotes that follow a space.
+        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+    }
+
+    /// The number of cells, with the empty ones at the end.
+    pub fn written(&self) -> usize {
+        self.record.len()
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
@@ -53,6 +60,8 @@ pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
             record = record.iter().filter(|cell| !cell.trim().is_empty()).collect();
         }
         let width = record.len() - record.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
+        // That is how a missing value is written where it is alone in its row.
+        let width = if raw.trim() == "\"\"" { 1 } else { width };
         Some(Row { line: start.line() + blank_lines, record, width, has_open_quote })
     };
     std::iter::from_fn(next).filter(|row| row.width > 0)
@@ -62,7 +71,7 @@ pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
 /// occur within numbers.
 pub fn find_separator(text: &str) -> u8 {
     let numbers_in_split_rows = |separator| {
-        let split = rows(text, separator).take(SAMPLE_ROWS).filter(|row| row.record.len() > 1);
+        let split = rows(text, separator).take(SAMPLE_ROWS).filter(|row| row.written() > 1);
         let numeric =
             |row: &Row| if separator == b' ' { row.cells().all(is_number) } else { row.cells().any(is_number) };
         split.filter(numeric).count()

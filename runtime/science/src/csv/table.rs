@@ -1,10 +1,12 @@
 //! Finds the table of numbers in a file as people save it, and refuses to guess where two readings differ.
 
 use std::io::Result;
+use std::ops::Range;
 
 use saccade_runtime::refuse;
 
-use super::number::{self, is_number, looks_like_value};
+use super::headings;
+use super::number::{self, is_number};
 use super::rows::{Row, SAMPLE_ROWS, find_separator, rows};
 
 const NAME_THE_FORMAT: &str = "give the separator and the decimal mark, as in readCsv(name, ';', ',')";
@@ -19,9 +21,11 @@ pub struct Table<'a> {
     text: &'a str,
     separator: u8,
     decimal_mark: Option<char>,
-    /// The rows above the numbers: titles, names and units.
-    headings: Vec<Row>,
-    pub width: usize,
+    /// How many rows stand above the numbers: titles, names and units.
+    headings: usize,
+    width: usize,
+    /// Those that are wanted.
+    pub columns: Range<usize>,
 }
 
 /// Long cells are cut short.
@@ -30,9 +34,10 @@ fn shown(cell: &str) -> String {
 }
 
 impl<'a> Table<'a> {
-    pub fn find(text: &'a str, format: Option<Format>) -> Result<Self> {
+    /// With a name only that column is wanted, and the others may hold text.
+    pub fn find(text: &'a str, format: Option<Format>, name: Option<&str>) -> Result<Self> {
         let separator = format.map_or_else(|| find_separator(text), |format| format.separator);
-        let mut sample: Vec<Row> = rows(text, separator).take(SAMPLE_ROWS).collect();
+        let sample: Vec<Row> = rows(text, separator).take(SAMPLE_ROWS).collect();
         sample.iter().try_for_each(Row::check_quotes)?;
         let mut widths: Vec<usize> =
             sample.iter().filter(|row| row.cells().any(is_number)).map(|row| row.width).collect();
@@ -40,57 +45,40 @@ impl<'a> Table<'a> {
         let Some(&width) = widths.get(widths.len() / 2) else {
             refuse!("no numbers are in its first {SAMPLE_ROWS} rows")
         };
-        let is_heading = |row: &&Row| {
-            let is_short_title = row.width < width && !is_number(row.cell(0)) && !row.cell(0).is_empty();
-            is_short_title || !row.cells().any(looks_like_value)
+        let (headings, names, column) = if let Some(name) = name {
+            let (at, column) = headings::find_name(&sample, width, separator, name)?;
+            (at + 1 + headings::below_names(&sample[at + 1..]), Some(&sample[at]), Some(column))
+        } else {
+            let count = headings::above_numbers(&sample, width);
+            (count, sample[..count].last(), None)
         };
-        sample.truncate(sample.iter().take_while(is_heading).count());
         // A last column with a name counts even if it is empty.
-        let width = sample.last().filter(|_| separator != b' ').map_or(width, |names| width.max(names.width));
+        let width = names.filter(|_| separator != b' ').map_or(width, |names| width.max(names.width));
+        let columns = column.map_or(0..width, |column| column..column + 1);
         let decimal_mark = format.map(|format| format.decimal_mark);
-        let table = Table { text, separator, decimal_mark, headings: sample, width };
-        if format.is_none() {
-            table.check_is_not_one_column()?;
+        let table = Table { text, separator, decimal_mark, headings, width, columns };
+        if let Some(names) = names.filter(|names| format.is_none() && names.width < width) {
+            table.check_numbers_are_not_split(names)?;
         }
         Ok(table)
     }
 
     fn body(&self) -> impl Iterator<Item = Row> {
-        rows(self.text, self.separator).skip(self.headings.len())
+        rows(self.text, self.separator).skip(self.headings)
     }
 
-    /// Under a single name, `1,5` is as likely one number as two.
-    fn check_is_not_one_column(&self) -> Result<()> {
-        let is_one_number =
-            |row: Row| is_number(&row.cells().collect::<Vec<_>>().join(&char::from(self.separator).to_string()));
-        if let Some(name) = self.headings.last().filter(|name| name.width == 1 && self.width > 1)
-            && self.body().all(is_one_number)
-        {
-            refuse!("the rows below line {} could hold one number each, or several: {NAME_THE_FORMAT}", name.line);
+    /// Under too few names, `1,5` is as likely one number as two.
+    fn check_numbers_are_not_split(&self, names: &Row) -> Result<()> {
+        let separator = char::from(self.separator).to_string();
+        let is_one_number = |row: Row| is_number(&row.cells().collect::<Vec<_>>().join(&separator));
+        if names.width == 1 && self.body().all(is_one_number) {
+            refuse!("the rows below line {} could hold one number each, or several: {NAME_THE_FORMAT}", names.line);
+        }
+        let has_no_mark = |row: Row| row.cells().all(|cell| !cell.contains(['.', ',']));
+        if self.separator == b',' && self.width <= 2 * names.width && self.body().all(has_no_mark) {
+            refuse!("line {} has too few names, unless some commas are decimal marks: {NAME_THE_FORMAT}", names.line);
         }
         Ok(())
-    }
-
-    /// Letter case matters only where it tells two names apart.
-    pub fn column_named(&self, name: &str) -> Result<usize> {
-        // NumPy's savetxt puts a `#` before the names.
-        let names = |row: &Row| -> Vec<String> {
-            let cells = row.cells().skip(usize::from(self.separator == b' ' && row.cell(0) == "#"));
-            cells.map(|cell| cell.strip_prefix("# ").unwrap_or(cell).to_owned()).collect()
-        };
-        let candidates = || self.headings.iter().filter(|row| row.width >= self.width);
-        for row in candidates() {
-            let names = names(row);
-            let has_exact = names.iter().any(|it| it == name);
-            let fits = |it: &String| if has_exact { it == name } else { it.to_lowercase() == name.to_lowercase() };
-            match (0..names.len()).filter(|&column| fits(&names[column])).collect::<Vec<_>>()[..] {
-                [] => {}
-                [column] => return Ok(column),
-                _ => refuse!("line {} has more than one column named {name:?}", row.line),
-            }
-        }
-        let Some(row) = candidates().next() else { refuse!("no row names the columns, so there is no {name:?}") };
-        refuse!("no column is named {name:?}; line {} has {:?}", row.line, names(row))
     }
 
     /// The first cell that only one mark can read decides for the file.
@@ -112,18 +100,19 @@ impl<'a> Table<'a> {
         refuse!("{doubt}: {NAME_THE_FORMAT}")
     }
 
-    /// The numbers in these columns, row by row.
-    pub fn numbers(&self, columns: std::ops::Range<usize>) -> Result<Vec<f64>> {
+    /// The numbers in the wanted columns, row by row.
+    pub fn numbers(&self) -> Result<Vec<f64>> {
         let mark = self.decimal_mark.map_or_else(|| self.find_decimal_mark(), Ok)?;
         let mut numbers = Vec::new();
         for row in self.body() {
             row.check_quotes()?;
-            if row.width > self.width.max(columns.end) {
-                refuse!("line {} has {} cells, but most rows have {}", row.line, row.width, self.width);
-            }
-            numbers.try_reserve(columns.len())?;
-            for column in columns.clone() {
+            numbers.try_reserve(self.columns.len())?;
+            for column in self.columns.clone() {
                 numbers.push(read_cell(&row, column, mark)?);
+            }
+            // A lost cell would shift a neighbour into the wanted column.
+            if row.width > self.width || row.written() < self.width {
+                refuse!("line {} has {} cells, but the table has {} columns", row.line, row.width, self.width);
             }
         }
         Ok(numbers)

@@ -18,6 +18,8 @@ fn saved_forms_give_the_clean_numbers() {
         "\"x, in m\",\"y\"\n\"1.5\",\"-2\"\n\"1,234.25\", 0.004 \n",
         "x,y\n\"1,5\",-2\n\"1234,25\",\"0,004\"\n",
         "x\ty\n1,5\t-2\n1 234,25\t0,004\n",
+        "x, y\n-, m\n1.5, \"-2\"\n1234.25, 0.004\n",
+        "# 2 2\n1.5 -2\n1234.25 0.004\n",
         "# x y\n   1.5  -2\n1234.25 0.004\n",
     ] {
         assert_eq!(decode(text.as_bytes(), None, None).map_err(|error| error.to_string()), Ok(clean.clone()), "{text}");
@@ -36,7 +38,12 @@ fn faults_name_their_line_and_cause() {
         ("NA,NA\n3,4\n", "line 1, column 1: \"NA\" is not a number"),
         ("1,2\n3,4\n5", "line 3, column 2: the cell is empty"),
         ("x,y\n1,\n3,\n", "line 2, column 2: the cell is empty"),
-        ("1,2\n3,4,5\n6,7", "line 2 has 3 cells, but most rows have 2"),
+        ("1,2\n3,4,5\n6,7", "line 2 has 3 cells, but the table has 2 columns"),
+        ("x\n#DIV/0!\n1\n", "line 2, column 1: \"#DIV/0!\" is not a number"),
+        ("x,y\nTRUE,FALSE\n1,0\n", "line 2, column 1: \"TRUE\" is not a number"),
+        ("x,y,z\noops,1\n2,3,4\n5,6,7\n", "line 2, column 1: \"oops\" is not a number"),
+        ("x\n1\n\"\"\n3\n", "line 3, column 1: the cell is empty"),
+        ("x,y\n1,5,2,25\n3,5,4,5\n", "line 1 has too few names"),
         ("1,2\n3,4\nTotal,6\n", "line 3, column 1"),
         ("1,2\n3,\"4\n5,6\n", "line 2 opens a quote"),
         ("1,1e999\n", "too large"),
@@ -65,4 +72,33 @@ fn a_named_column_may_stand_beside_text() {
     assert_eq!(decode(text, None, Some("Rain")).unwrap(), loaded(&[3], &[1.5, 0.0, 2.0]));
     let error = decode(text, None, Some("snow")).unwrap_err().to_string();
     assert_eq!(error, r#"no column is named "snow"; line 2 has ["day", "place", "rain", "note"]"#);
+}
+
+#[test]
+fn a_name_finds_its_row_among_other_headings() {
+    for text in [
+        "Run,7\nx,y\n1,2\n3,4\n",
+        "400nm,y\n1,2\n3,4\n",
+        "#y,x\n2,1\n4,3\n",
+        "# x y\n1 2\n3 4\n",
+        "day,place,y\nyyyy-mm-dd,-,mm\n2024-01-05,York,2\n2024-01-06,Ely,4\n",
+    ] {
+        let column = decode(text.as_bytes(), None, Some("y")).map_err(|error| error.to_string());
+        assert_eq!(column, Ok(loaded(&[2], &[2.0, 4.0])), "{text}");
+    }
+}
+
+#[test]
+fn a_named_column_loses_no_row_and_takes_no_neighbour() {
+    for (text, message) in [
+        ("name,y\nAl,\nBo,2\nCy,3\n", "line 2, column 2: the cell is empty"),
+        ("name,y\nAl,absent\nBo,2\nCy,3\n", "line 2, column 2: \"absent\" is not a number"),
+        ("name,y,z\nAl,1\nBo,2,3\nCy,3,4\n", "line 2 has 2 cells, but the table has 3 columns"),
+        ("x y z\n1 2 3\n4   6\n7 8 9\n", "line 3 has 2 cells"),
+        ("first x y z\n1 2 3\n", "no row has a name for each of the 3 columns"),
+        ("1,2\nx,y\n3,4\n", "no row has a name"),
+    ] {
+        let error = decode(text.as_bytes(), None, Some("y")).unwrap_err().to_string();
+        assert!(error.contains(message), "{text:?}: {error}");
+    }
 }
