@@ -80,6 +80,7 @@ SAC_PYTHON PyObject *PyType_GenericAlloc(PyObject *type, Py_ssize_t items);
 SAC_PYTHON PyObject *PyType_GetName(PyObject *type);
 
 SAC_PYTHON PyObject *PyObject_GetAttrString(PyObject *, const char *name);
+SAC_PYTHON int PyObject_HasAttrString(PyObject *, const char *name);
 SAC_PYTHON PyObject *PyObject_CallFunction(PyObject *, const char *format, ...);
 SAC_PYTHON PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
 SAC_PYTHON PyObject *PyObject_CallMethod(PyObject *, const char *name, const char *format, ...);

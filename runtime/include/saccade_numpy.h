@@ -75,7 +75,9 @@ static void sac_read_argument(sac_argument *argument, PyObject *object) {
         argument->kind = SAC_PYTHON_FLOAT;
         argument->real = PyFloat_AsDouble(object);
     } else if (PyObject_GetBuffer(object, &argument->view, PyBUF_RECORDS_RO) == 0) {
-        sac_read_format(argument);
+        /* A masked array's buffer holds the values that the mask hides. */
+        bool is_masked = object->type != sac_numpy.ndarray && PyObject_HasAttrString(object, "mask");
+        if (!is_masked) sac_read_format(argument);
     } else {
         PyErr_Clear();
     }

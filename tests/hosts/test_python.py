@@ -120,6 +120,8 @@ def test_other_wrong_arguments_are_refused(m: ModuleType) -> None:
     for arguments in [(), (random(2),), ([1.0], 0), (None, 0), (random(2, 2), 0), (random(2), 0, 0)]:
         with pytest.raises(TypeError, match=r"double pick\(double\[n\] a, int i\)"):
             m.pick(*arguments)
+    with pytest.raises(TypeError, match="MaskedArray"):
+        m.pick(np.ma.masked_less(random(2), 1), 0)
 
 
 def test_calls_keep_nothing(m: ModuleType) -> None:
