@@ -3,6 +3,7 @@
 Each function here mirrors the program of its name. Needs `pip install numpy scipy`.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -97,6 +98,12 @@ def statistics() -> Reports:
     yield "any", (d > 8).any(1)
     yield "sum of none", sample(0, 2).sum(0)
     yield "first extremes", [d.argmin(), d.argmax(), np.argmin([1, np.nan, 0, np.nan])]
+    odd = np.array([[1, np.nan, 0], [np.nan, 1, 2], [np.inf, np.inf, np.inf], [3, 2, -np.inf]])
+    yield "nan stays", np.isnan([*odd.min(1), *odd.max(0)])
+    yield "infinity stays", np.isinf([*odd.min(1), *(-odd).max(1)])
+    yield "places of nan", [*odd.argmin(1), *odd.argmax(0)]
+    v = sample(70001)
+    yield "one long line", [v.argmin(), v.argmax(), digits(70001).argmax(), v.sum(), v.max()]
     yield "argmin", a.argmin(1)
     yield "argmax", d.argmax(0)
     yield "whole array", [d.mean(), (a + 1e6).var(), a.std(), np.median(a)]
@@ -121,6 +128,7 @@ def linear_algebra() -> Reports:
     v = sample(75)
     positive = a @ a.T + np.eye(75)
     places, lower, upper = scipy.linalg.lu(a, p_indices=True)
+    yield "identity", np.eye(3)
     yield "dot", v @ v
     yield "by a vector", a @ v
     yield "three axes", digits(2, 3, 4) @ digits(4, 5)
@@ -161,6 +169,20 @@ def elementary() -> Reports:
     yield "fmod", [np.fmod(y, x), np.fmod(1.5, x), np.fmod(y, -0.7)]
     yield "hypot", [np.hypot(y, x), np.hypot(1.5, x), np.hypot(y, -0.7)]
     yield "copysign", [np.copysign(y, x), np.copysign(1.5, x), np.copysign(y, -0.7)]
+    yield "logarithms", [np.log(y), np.log2(y), np.log10(y), np.floor(np.log2(y)), 10**x, np.floor(y), np.fabs(x)]
+    yield "bessel", [special.jv(0, y), special.jv(3, y), special.yn(1, y)]
+    remainder = np.vectorize(math.remainder)
+    yield "floats", np.trunc(100 * np.array([special.j1(y), special.y0(y), 10**x, remainder(y, 0.7), special.erf(x)]))
+    yield "remainder", [remainder(y, x), remainder(1.5, x), remainder(y, -0.7)]
+    yield "nextafter", 1e16 * np.array([np.nextafter(y, x) - y, np.nextafter(1.5, x) - 1.5, np.nextafter(y, 7) - y])
+    yield "fdim", np.maximum(0, [2 * x, 0.5 - x, x - 0.5])
+    yield "fmin", [np.fmin(x, -x), np.fmin(np.nan, x), np.fmin(x, np.nan)]
+    yield "fmax", [np.fmax(x, -x), np.fmax(np.nan, x), np.fmax(x, np.nan)]
+    yield "fma", x * y + y
+    fractions, exponents = np.frexp(x)
+    yield "frexp", [fractions, exponents, np.ldexp(y, exponents), np.ldexp(3.0, exponents), np.ldexp(y, 3)]
+    yield "pairs", [*np.modf(5 * x), np.sin(x), np.cos(x)]
+    yield "signbit", np.signbit([-0.0, 0.0, -2.0, 2.0])
     odd = [1.0, np.nan, -np.inf]
     yield "classes", [np.isnan(odd), np.isinf(odd), np.isfinite(odd)]
     yield "sign", np.sign(x)

@@ -1,5 +1,6 @@
 //! A parallel distribution sort. A sample cuts the keys into buckets that fit the cache; within a bucket, one counting
-//! pass leaves each item near its place. Crowded keys fall back on the standard sort, so no input takes quadratic time.
+//! pass leaves each item near its place. Crowded keys get finer bins or the standard sort, so no input takes quadratic
+//! time.
 
 use std::mem::MaybeUninit;
 use std::ops::{AddAssign, Range};
@@ -155,11 +156,22 @@ fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
 }
 
 fn sort_bucket<I: Item>(items: &mut [I], emit: &dyn Fn(&[I])) {
+    if let Some(sorted) = sort_by_counting(items) {
+        return emit(&sorted);
+    }
+    items.sort_unstable();
+    emit(items);
+}
+
+/// Gives nothing where counting does not pay.
+fn sort_by_counting<I: Item>(items: &[I]) -> Option<Vec<I>> {
     if !(64..=LARGEST_BUCKET).contains(&items.len()) {
-        items.sort_unstable();
-        return emit(items);
+        return None;
     }
     let bins = Bins::covering(items.iter().map(|item| item.key()), 2 * items.len());
+    if bins.last == 0 {
+        return None;
+    }
     let mut next = vec![0u16; bins.last + 1];
     let homes: Vec<u16> = items.iter().map(|item| bins.of(item.key()) as u16).collect();
     tally(&homes, &mut next);
@@ -177,9 +189,15 @@ fn sort_bucket<I: Item>(items: &mut [I], emit: &dyn Fn(&[I])) {
         next[usize::from(home)] = place + 1;
         sorted[usize::from(place)] = item;
     }
-    crowded.into_iter().for_each(|bin| sorted[bin].sort_unstable());
+    for bin in crowded {
+        let bin: &mut [I] = &mut sorted[bin];
+        match sort_by_counting(bin) {
+            Some(finer) => bin.copy_from_slice(&finer),
+            None => bin.sort_unstable(),
+        }
+    }
     settle(&mut sorted);
-    emit(&sorted);
+    Some(sorted)
 }
 
 /// Insertion sort, for items that are all near their places. Most move by at most two, which takes no branch.
