@@ -109,6 +109,14 @@ fn a_version_one_file_is_followed() {
 }
 
 #[test]
+fn hard_cases_are_listed_and_keep_their_results() {
+    let (project, schedule) = (project_of(include_str!("schedules/hard.sac")), include_str!("schedules/hard.schedule"));
+    let (plain, _) = project.saccade("run -O0 sweep.sac").exits(0);
+    project.under(schedule, "run").prints(&plain);
+    project.saccade("transform sweep.sac --default").exits(0);
+}
+
+#[test]
 fn an_edited_schedule_is_not_answered_from_the_cache() {
     let project = project();
     project.under("saccade schedule 1\nfrom scratch", "run").prints(blocks("output")[0]);

@@ -80,14 +80,18 @@ impl Workshop {
         let builds = &builds[usize::from(variant.base.is_some())..];
         let mut ignored = Coverage::default();
         let (is_counted, coverage) = (coverage.is_some(), coverage.unwrap_or(&mut ignored));
+        let Ok(elaborated) = catch_unwind(|| self.elaborate(&source)) else {
+            return vec![(None, "it cannot be elaborated".into())];
+        };
         if let Some(base) = variant.base {
             let settings = Settings { strict_float: variant.flags.contains(&"--strict-float"), ..Settings::default() };
-            let walk = || schedules::random(&self.elaborate(&source), programs, base, &settings);
-            let Ok(schedule) = catch_unwind(AssertUnwindSafe(walk)) else {
-                return vec![(None, "a schedule makes the compiler panic".into())];
-            };
-            schedule.steps.iter().for_each(|step| coverage.count(&schedules::kind(step), true));
+            let walked = schedules::random(&elaborated, programs, base, &settings);
+            let (Ok(schedule) | Err(schedule)) = &walked;
             fs::write(self.path("batch.schedule"), schedule.to_string()).unwrap();
+            if walked.is_err() {
+                return vec![(None, "a schedule makes the compiler panic".into())];
+            }
+            schedule.steps.iter().for_each(|step| coverage.count(&schedules::kind(step), true));
         }
         for &(name, flags, c_level) in builds {
             let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
@@ -101,7 +105,6 @@ impl Workshop {
             }
         }
 
-        let elaborated = self.elaborate(&source);
         if is_counted && variant.base.is_none() {
             coverage.add_passes(elaborated.clone(), &variant.flags);
         }

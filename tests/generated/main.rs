@@ -72,7 +72,7 @@ fn run(count: usize, is_scheduled: bool) -> Coverage {
             fs::write(&path, directives + &generator::source(&alone)).unwrap();
             if is_scheduled {
                 workshop.faults(&alone, &variant, None);
-                // There is no schedule if making it was what failed.
+                // There is no schedule if the program cannot be elaborated.
                 fs::rename(workshop.path("batch.schedule"), path.with_extension("schedule")).ok();
             }
             failures += 1;

@@ -1,35 +1,66 @@
 //! Random legal schedules.
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use itertools::Itertools;
 use saccade::schedule::{Base, Schedule, Step};
 use saccade::steer::Subject;
-use saccade_ir::{FunctionId, Settings};
+use saccade_ir::{FunctionId, Settings, Site};
 
 use crate::generator::Program;
 
 const MOST_STEPS: usize = 6;
 
 /// Some steps for each program of a batch. They depend on its text alone, so a failure outlasts its batch.
-pub fn random(batch: &saccade_ir::Program, programs: &[Program], base: Base, settings: &Settings) -> Schedule {
-    let steps = programs.iter().enumerate().flat_map(|(number, program)| {
-        let name = format!("program{number}");
-        let mut alone = batch.clone();
-        alone.entry = batch.functions.iter().position(|function| function.name == name).map(|at| FunctionId(at as u32));
-        saccade_optimise::count_loops(&mut alone, settings);
-        let mut hasher = DefaultHasher::new();
+/// The error is a schedule under which the compiler panics, or cannot list the further steps.
+pub fn random(
+    batch: &saccade_ir::Program,
+    programs: &[Program],
+    base: Base,
+    settings: &Settings,
+) -> Result<Schedule, Schedule> {
+    let mut all = Schedule::new(base);
+    for (number, program) in programs.iter().enumerate() {
+        let (name, mut hasher, mut own) = (format!("program{number}"), DefaultHasher::new(), Schedule::new(base));
         program.statements.hash(&mut hasher);
-        walk(&Subject::of(alone, settings.clone()), &format!("{name}/"), base, &mut Rng::with_seed(hasher.finish()))
-    });
-    Schedule { base, steps: steps.collect() }
+        let extend = || {
+            let subject = Subject::of(alone(batch, &name, settings), settings.clone());
+            walk(&subject, &format!("{name}/"), &mut own, &mut Rng::with_seed(hasher.finish()));
+        };
+        if catch_unwind(AssertUnwindSafe(extend)).is_err() {
+            return Err(own);
+        }
+        all.steps.extend(own.steps);
+    }
+    Ok(all)
 }
 
-fn walk(subject: &Subject, prefix: &str, base: Base, rng: &mut Rng) -> Vec<Step> {
-    let mut schedule = Schedule::new(base);
+/// One program of the batch, without the others' sites, which each attempt at a schedule would copy.
+fn alone(batch: &saccade_ir::Program, name: &str, settings: &Settings) -> saccade_ir::Program {
+    let entry = batch.functions.iter().position(|function| function.name == name).map(|at| FunctionId(at as u32));
+    let mut alone = saccade_ir::Program { functions: batch.functions.clone(), entry, ..Default::default() };
+    saccade_optimise::count_loops(&mut alone, settings);
+    let mut numbers = HashMap::from([(Site::CALLER, Site::CALLER)]);
+    let mut keep = |site: &mut Site| {
+        *site = *numbers.entry(*site).or_insert_with(|| {
+            alone.sites.push(batch.sites[site.index()].clone());
+            Site(alone.sites.len() as u32 - 1)
+        });
+    };
+    for function in &mut alone.functions {
+        keep(&mut function.site);
+        function.body.walk_mut(&mut |statement| keep(&mut statement.site));
+    }
+    alone
+}
+
+fn walk(subject: &Subject, prefix: &str, schedule: &mut Schedule, rng: &mut Rng) {
+    let base = schedule.base;
     for _ in 0..rng.usize(2..=MOST_STEPS) {
-        let survey = subject.survey(&schedule).expect("each step was checked");
+        let survey = subject.survey(schedule).expect("each step was checked");
         let bans = survey.taken.steps.into_iter().filter(|_| base == Base::Default).map(|mut step| {
             step.places.iter_mut().for_each(|place| place.axes.clear());
             vec![Step { forbids: true, parameters: Vec::new(), ..step }]
@@ -40,12 +71,11 @@ fn walk(subject: &Subject, prefix: &str, base: Base, rng: &mut Rng) -> Vec<Step>
         let kinds = own.into_group_map_by(|variants| kind(&variants[0])).into_iter().sorted_by(|a, b| a.0.cmp(&b.0));
         let Some((_, matches)) = rng.choice(kinds) else { break };
         let step = rng.choice(matches).and_then(|variants| rng.choice(variants)).expect("no list is empty");
-        let longer = schedule.then(shrunk(step, rng));
-        if subject.check(&longer).is_ok() {
-            schedule = longer;
+        schedule.steps.push(shrunk(step, rng));
+        if subject.check(schedule).is_err() {
+            schedule.steps.pop();
         }
     }
-    schedule.steps
 }
 
 /// The step's name, and what it is applied to.

@@ -287,7 +287,8 @@ pub trait Rewriter<'a>: Sized {
         for (&old, &new) in statement.results.iter().zip(results) {
             let ty = copier.ty(old);
             let builder = &mut copier.builder;
-            let same = ty.extents().iter().zip(builder.extents(new)).all(|(&a, &b)| builder.proves_equal(a, b));
+            let same = ty.extents().len() == builder.extents(new).len()
+                && ty.extents().iter().zip(builder.extents(new)).all(|(&a, &b)| builder.proves_equal(a, b));
             let new = if same { new } else { builder.reshape(new, ty.extents()) };
             if ty == Type::Extent {
                 builder.assume_non_negative(builder.affine(new));

@@ -144,7 +144,8 @@ impl<'a> Pieces<'a> {
                 writers.for_each(|writer| self.pieces[writer].carries.push(position));
                 continue;
             }
-            let home = homes.get(&result).copied().unwrap_or(self.pieces.len() - 1);
+            let maker = homes.get(&result).filter(|_| !self.is_in_array(result));
+            let home = maker.copied().unwrap_or(self.pieces.len() - 1);
             if needed[..home].iter().any(|needs| needs.contains(&param)) {
                 return Err(source.recurrence(root, position));
             }
@@ -259,14 +260,19 @@ impl<'a> Pieces<'a> {
         arrays.extend(written.into_iter().zip(results[piece.carries.len()..].iter().copied()));
     }
 
+    /// Whether the sunk loop leaves this result in an array, from which only the last piece can carry it on.
+    fn is_in_array(&self, result: Value) -> bool {
+        self.sunk.iter().any(|(inner, restarted)| restarted.iter().any(|&at| inner.statement.results[at] == result))
+    }
+
     /// What a piece gives for the value that is carried at `position`, unless it only passes that on.
     fn last_version(&self, number: usize, position: usize) -> Option<Value> {
         let (own, statements, result) =
             (&self.pieces[number].own, &self.root.body.statements, self.root.body.results[position]);
         if self.versions[position].is_empty() {
             let is_home = match statements.iter().position(|maker| maker.results.contains(&result)) {
-                Some(maker) => own.contains(&maker),
-                None => number + 1 == self.pieces.len(),
+                Some(maker) if !self.is_in_array(result) => own.contains(&maker),
+                Some(_) | None => number + 1 == self.pieces.len(),
             };
             return is_home.then_some(result);
         }
