@@ -42,6 +42,13 @@ SAC_INLINE uint64_t sac_to_unsigned(double x, uint64_t greatest) {
     return x >= (double)greatest ? greatest : x > 0 ? (uint64_t)x : 0;
 }
 
+/* Orders the stores that went past the caches before all later ones. */
+SAC_INLINE void sac_finish_streams(void) {
+#ifdef __SSE2__
+    __asm__ volatile("sfence" ::: "memory");
+#endif
+}
+
 /* An empty array may have no storage, and memmove takes no null pointer. */
 SAC_INLINE void sac_copy(void *to, const void *from, int64_t bytes) {
     if (bytes > 0) __builtin_memmove(to, from, (size_t)bytes);

@@ -6,8 +6,9 @@
        #include "saccade_vector.h"
 
    Given the types f64x4, i64x4 and u64x4, this defines sac_sqrt_f64x4, and likewise floor, ceil, fabs, min, max
-   and the wanted functions; and the mask tests sac_any_i64x4 and sac_all_i64x4. With 32 bits there are also
-   sac_min_i32xN and sac_max_i32xN. One lane needs no types, and gives sac_sqrt_f64 and so on, on scalars. The parameters are undefined at the end. */
+   and the wanted functions; the mask tests sac_any_i64x4 and sac_all_i64x4; and what saccade_vector_memory.h has.
+   With 32 bits there are also sac_min_i32xN and sac_max_i32xN. One lane needs no types, and gives sac_sqrt_f64 and
+   so on, on scalars. The parameters are undefined at the end. */
 
 /* These macros read the parameters when they are used, so one definition serves every inclusion. */
 #ifndef SACCADE_VECTOR_H
@@ -110,6 +111,7 @@
     SACV_PICK(__builtin_ia32_cmpq512_mask, __builtin_ia32_cmpd512_mask)((SACV_INTS)(x), (SACV_INTS){0}, 1, -1)
 #define SACV_ROUND(x, mode) SACV_X86(rndscale, _mask)(x, mode, x, -1, 4)
 #define SACV_FMA(a, b, c) SACV_X86(vfmadd, 512_mask)(a, b, c, -1, 4)
+#define SACV_ROUGH_RSQRT(x) SACV_X86(rsqrt14, 512_mask)(x, x, -1)
 
 #elif SAC_LANES * SAC_REAL_BITS == 128 && SACV_HAS(aarch64_fmav2df)
 #define SACV_SQRT(x) SACV_NEON(sqrt)(x)
@@ -221,6 +223,28 @@ SACV_INLINE SACV_REAL SACV_NAME(sqrt)(SACV_REAL x) {
 #endif
 }
 
+/* The same bits as sqrt, by Goldschmidt's iteration and Markstein's correction, which leave the divider free. */
+SACV_INLINE SACV_REAL SACV_NAME(multiplied_sqrt)(SACV_REAL x) {
+#ifdef SACV_ROUGH_RSQRT
+    /* Below the least, the correction would underflow. */
+    SACV_BITS least = SACV_TO_BITS(SACV_SPLAT(SACV_PICK(0x1p-900, 0x1p-70)));
+    SACV_BITS span = SACV_TO_BITS(SACV_SPLAT(__builtin_inf())) - least;
+    if (__builtin_expect(SACV_PICK(__builtin_ia32_ucmpq512_mask, __builtin_ia32_ucmpd512_mask)(
+            (SACV_INTS)(SACV_TO_BITS(x) - least), (SACV_INTS)span, 5 /* not less */, -1), 0))
+        return SACV_SQRT(x);
+    SACV_REAL half = SACV_SPLAT(0.5), rough = SACV_ROUGH_RSQRT(x), root = x * rough, slope = half * rough;
+#pragma GCC unroll 2
+    for (int step = 0; step < SACV_PICK(2, 1); step++) {
+        SACV_REAL error = SACV_FMA(-root, slope, half);
+        root = SACV_FMA(root, error, root);
+        slope = SACV_FMA(slope, error, slope);
+    }
+    return SACV_FMA(SACV_FMA(-root, root, x), slope, root);
+#else
+    return SACV_NAME(sqrt)(x);
+#endif
+}
+
 SACV_INLINE SACV_REAL SACV_NAME(floor)(SACV_REAL x) {
 #ifdef SACV_ROUND
     return SACV_ROUND(x, 9);
@@ -260,6 +284,10 @@ SACV_INLINE SACV_REAL SACV_NAME(madd)(SACV_REAL a, SACV_REAL b, SACV_REAL c) {
 #include "saccade_elementary.h"
 #endif
 
+#if SAC_LANES > 1
+#include "saccade_vector_memory.h"
+#endif
+
 #undef SACV_SHAPE
 #undef SACV_REAL
 #undef SACV_BITS
@@ -275,6 +303,7 @@ SACV_INLINE SACV_REAL SACV_NAME(madd)(SACV_REAL a, SACV_REAL b, SACV_REAL c) {
 #undef SACV_ROUND
 #undef SACV_BLEND
 #undef SACV_FMA
+#undef SACV_ROUGH_RSQRT
 #undef SAC_LANES
 #undef SAC_REAL_BITS
 #undef SAC_WANT_EXP

@@ -8,6 +8,7 @@ use crate::arrays::Storage;
 use crate::spares::Spare;
 use crate::text::{self, c_type};
 use crate::units::Definition;
+use crate::vector::streams_in;
 
 /// Adds an indented line to the function being written.
 macro_rules! put {
@@ -33,6 +34,7 @@ pub struct Emitter<'a> {
     /// Of the innermost loop or call around it, for the profile.
     pub work_site: Option<Site>,
     pub in_innermost_loop: bool,
+    pub in_parallel_loop: bool,
     name: String,
     indent: usize,
     labels: usize,
@@ -52,6 +54,7 @@ impl<'a> Emitter<'a> {
             site: function.site,
             work_site: None,
             in_innermost_loop: false,
+            in_parallel_loop: false,
             name: text::function_name(program, id),
             indent: 0,
             labels: 0,
@@ -210,12 +213,17 @@ impl<'a> Emitter<'a> {
             let code = if frozen(self, value) { format!("{{NULL, env->{value}}}") } else { format!("env->{value}") };
             self.define(value, &code);
         }
+        let was_in_parallel_loop = std::mem::replace(&mut self.in_parallel_loop, true);
         self.with_spares(&parallel.body, |emitter| {
             let block = parallel.body.params[0];
             put!(emitter, "for (int64_t {block} = first; {block} < last; {block}++) {{");
             emitter.statements(&parallel.body);
             emitter.line("}");
         });
+        self.in_parallel_loop = was_in_parallel_loop;
+        if streams_in(&parallel.body) {
+            self.line("sac_finish_streams();");
+        }
         self.line("}");
         self.outlined.push(std::mem::take(&mut self.out));
         (self.out, self.indent, self.spares) = outer;

@@ -291,12 +291,27 @@ pub struct Sweep {
     pub fast: Region,
     /// The operator and start value of each result.
     pub folds: Vec<(BinaryOp, Value)>,
+    pub pace: Pace,
+}
+
+/// How a sweep steps through its axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
     /// How many vectors one step of the loop handles.
     pub unroll: usize,
-    /// The length of `axis` is a multiple of one step, and all of it is interior.
+    /// The length of the axis is a multiple of one step, and all of it is interior.
     pub whole_steps: bool,
     /// Running an index twice does no harm, so the last vector may overlap the one before.
     pub repeatable: bool,
+    /// It is one of many rows, so the time spent at its ends matters.
+    pub recurs: bool,
+    /// It writes a part of a new array, none of which is read until all of it is written.
+    pub fills: bool,
+}
+
+impl Pace {
+    pub const PLAIN: Self = Self { unroll: 1, whole_steps: false, repeatable: false, recurs: false, fills: false };
+    pub const REPEATABLE: Self = Self { repeatable: true, ..Self::PLAIN };
 }
 
 /// Runs `body` on each block number in `0..blocks`, on any threads.

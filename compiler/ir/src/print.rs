@@ -111,7 +111,7 @@ impl Printer<'_> {
             Op::Sweep(sweep) => {
                 let folds = sweep.folds.iter().map(|&(op, start)| format!(" {}", self.output(Output::Fold(op, start))));
                 let (axis, interior) = (self.axis(sweep.axis), self.axis(sweep.interior));
-                format!("sweep {axis} interior {interior} unroll {}{}", sweep.unroll, folds.format(","))
+                format!("sweep {axis} interior {interior} unroll {}{}", sweep.pace.unroll, folds.format(","))
             }
             Op::Parallel(parallel) => {
                 let uneven = if parallel.uneven { " uneven" } else { "" };

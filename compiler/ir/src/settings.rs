@@ -43,11 +43,13 @@ pub struct Target {
     pub vector_bytes: usize,
     pub vector_registers: usize,
     pub fused_multiply_add: bool,
+    /// It loads and stores a part of a vector as fast as a whole one.
+    pub masked_memory: bool,
 }
 
 impl Default for Target {
     fn default() -> Self {
-        Self { vector_bytes: 16, vector_registers: 16, fused_multiply_add: false }
+        Self { vector_bytes: 16, vector_registers: 16, fused_multiply_add: false, masked_memory: false }
     }
 }
 

@@ -38,8 +38,7 @@ impl<'a> Lowering<'a> {
         part: Axis,
         whole: Axis,
         folds: Vec<(BinaryOp, Value)>,
-        unroll: usize,
-        repeatable: bool,
+        pace: Pace,
         body: Body<'_, 'a>,
     ) -> Vec<Value> {
         let site = self.builder().site;
@@ -56,7 +55,7 @@ impl<'a> Lowering<'a> {
         let interior = self.interior.take().expect("set above").bounds(self.builder(), part);
         let builder = self.builder();
         let results: Vec<_> = folds.iter().map(|fold| builder.fresh(Type::Scalar(builder.element(fold.1)))).collect();
-        let sweep = Sweep { axis: part, interior, general, fast, folds, unroll, whole_steps: false, repeatable };
+        let sweep = Sweep { axis: part, interior, general, fast, folds, pace };
         builder.site = site;
         builder.push(Op::Sweep(Box::new(sweep)), results.clone());
         results

@@ -122,8 +122,14 @@ impl<'a> Lowering<'a> {
         let op =
             |sink: &Sink| if let Sink::Fold(op) = sink { *op } else { unreachable!("lanes hold only known folds") };
         let folds = job.folds().map(op).zip(totals.values).collect_vec();
-        let repeatable = folds.is_empty() && !job.reads_own_output;
-        let values = self.sweep(part, whole, folds, unroll, repeatable, &|this, index| {
+        let pace = Pace {
+            unroll,
+            repeatable: folds.is_empty() && !job.reads_own_output,
+            recurs: !outer.is_empty() || job.nest.setting != Setting::Outermost,
+            fills: !job.reads_own_output && !job.nest.with.outputs.iter().any(|to| matches!(to, Output::Into(_))),
+            ..Pace::PLAIN
+        };
+        let values = self.sweep(part, whole, folds, pace, &|this, index| {
             let started = this.builder().bool(true);
             let mut rounds = elements(this, index).into_iter();
             let first = Totals { values: rounds.next().expect("there is an element"), started };

@@ -59,7 +59,7 @@ impl Processor {
         let vector_registers = if self.defines("__AVX512F__") || self.defines("__aarch64__") { 32 } else { 16 };
         let fused_multiply_add =
             ["__FMA__", "__AVX512F__", "__ARM_FEATURE_FMA", "__FP_FAST_FMA"].iter().any(|name| self.defines(name));
-        Target { vector_bytes, vector_registers, fused_multiply_add }
+        Target { vector_bytes, vector_registers, fused_multiply_add, masked_memory: self.defines("__AVX512VL__") }
     }
 }
 

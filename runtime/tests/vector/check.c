@@ -155,6 +155,45 @@ static void check_random_powers(void) {
     check_exact(&pow_function, -x, 2, x * x);
 }
 
+static void check_root(real x) {
+    vector xs = {0};
+    EACH_LANE xs[lane] = lane ? 2 : x;
+    real got = VECTOR(multiplied_sqrt)(xs)[0];
+    require(same(got, SCALAR(sqrt)(x)), &sqrt_function, "multiplying gives another root", x, 0, got);
+}
+
+/* The roots nearest to halfway between two reals: an odd m of one bit too many, where m * m - k is a real. */
+static void check_hardest_roots(int k, int zeros) {
+    uint64_t m = 1, period = (uint64_t)1 << zeros;
+    for (int bit = 3; bit < zeros; bit++) m += ((m * m - k) >> bit & 1) << (bit - 1);
+    uint64_t solutions[] = {m, period - m, m + period / 2, period / 2 - m};
+    for (int which = 0; which < 4; which++) {
+        m = solutions[which] % period;
+        if (m >> LIMIT(MANT_DIG) == 1) check_root((unsigned __int128)m * m - k);
+    }
+}
+
+static void check_roots(long samples) {
+    for (int index = 0; index < SPECIALS; index++) check_root(special(index));
+    for (long sample = 0; sample < samples; sample++) check_root(any_real());
+    for (int k = 1 - 8192; k < 8192; k += 8)
+        for (int extra = 1; extra <= 2; extra++) check_hardest_roots(k, LIMIT(MANT_DIG) + extra);
+    /* Every float is one of these times a power of four. */
+    if (BITS == 32 && LANES == 16)
+        for (real x = 1; x < 4; x = nextafterf(x, 4)) check_root(x);
+}
+
+static void check_partial_vectors(void) {
+    real from[LANES], to[LANES];
+    for (int count = 1; count <= LANES; count++) {
+        EACH_LANE from[lane] = lane + 1, to[lane] = -1;
+        JOIN(u, SHAPE) loaded = JOIN(sac_load_first_u, SHAPE)(from, count);
+        JOIN(sac_store_first_u, SHAPE)(to, loaded, count);
+        EACH_LANE assert(((vector)loaded)[lane] == (lane < count ? lane + 1 : 0));
+        EACH_LANE assert(to[lane] == (lane < count ? lane + 1 : -1));
+    }
+}
+
 static void check_masks(void) {
     for (int pattern = 0; pattern < 1 << LANES; pattern++) {
         JOIN(i, SHAPE) mask = {0};
@@ -169,6 +208,8 @@ int main(int argc, char **argv) {
                        &sqrt_function, &floor_function, &ceil_function, &fabs_function, &min_function,  &max_function};
     long samples = atol(argv[argc - 1]);
     check_masks();
+    check_partial_vectors();
+    check_roots(samples);
     check_exact_values();
     for (long sample = 0; sample < samples; sample++) {
         real near_zero_crossing = round(exp2(between(0, 31))) * acosl(0);

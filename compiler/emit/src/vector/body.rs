@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
 use super::lanes::{Class, Lanes, UNIFORM};
+use super::streams::Streams;
 use crate::function::{Emitter, put};
 use crate::text::literal;
 
@@ -12,13 +13,16 @@ pub struct Body<'b, 'a> {
     pub emitter: &'b mut Emitter<'a>,
     pub values: &'a Values,
     pub lanes: &'b Lanes,
-    sweep: &'b Sweep,
-    id: usize,
+    pub sweep: &'b Sweep,
+    pub id: usize,
     totals: &'b [Value],
     /// How many vectors each varying value has; `v7_0` is the first of `v7`.
     pub copies: usize,
     /// The variables that say which lanes are active, unless all are.
     pub mask: Option<String>,
+    /// Only the first `left` lanes lie within the loop.
+    pub is_partial: bool,
+    pub streams: Streams,
     /// Some statement jumps to the scalar copy.
     pub can_leave: bool,
     used: FxHashSet<Value>,
@@ -35,7 +39,8 @@ impl<'b, 'a> Body<'b, 'a> {
         let mut used = FxHashSet::default();
         sweep.fast.for_each_use(&mut |value| _ = used.insert(value));
         let values = emitter.values;
-        Self { emitter, values, lanes, sweep, id, totals, copies: sweep.unroll, mask: None, can_leave: false, used }
+        let (mask, is_partial, streams, can_leave) = Default::default();
+        Self { emitter, values, lanes, sweep, id, totals, copies: 1, mask, is_partial, streams, can_leave, used }
     }
 
     fn folds(&self) -> Vec<(Value, BinaryOp, Scalar)> {
@@ -51,7 +56,7 @@ impl<'b, 'a> Body<'b, 'a> {
             // An infinity that stood for an idle lane could outlast a NaN, and is no operand of the fold.
             let identity = Literal::identity(op, scalar).filter(|_| !op.is_idempotent());
             let identity = identity.map_or_else(|| total.to_string(), literal);
-            for copy in 0..self.sweep.unroll {
+            for copy in 0..self.sweep.pace.unroll {
                 put!(self.emitter, "{} {total}_{copy} = {};", self.vector_type(scalar), self.splat(scalar, &identity));
             }
         }
@@ -59,14 +64,22 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn finish_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
-            for copy in 1..self.sweep.unroll {
+            for copy in 1..self.sweep.pace.unroll {
                 let sum = self.operate(op, scalar, &format!("{total}_0"), &format!("{total}_{copy}"));
                 put!(self.emitter, "{total}_0 = {sum};");
             }
-            for lane in 0..self.lanes.count {
-                let element = format!("{}{total}_0[{lane}]", if scalar == Scalar::Bool { "(bool)" } else { "" });
-                self.emitter.accumulate(op, total, &element);
+            let (count, lanes) = (self.lanes.count, format!("{total}_0"));
+            for distance in (0..count.ilog2()).rev().map(|level| 1 << level) {
+                let partners = (0..count).map(|lane| lane ^ distance).join(", ");
+                let sum =
+                    self.operate(op, scalar, &lanes, &format!("__builtin_shufflevector({lanes}, {lanes}, {partners})"));
+                put!(self.emitter, "{lanes} = {sum};");
             }
+            self.emitter.accumulate(
+                op,
+                total,
+                &format!("{}{lanes}[0]", if scalar == Scalar::Bool { "(bool)" } else { "" }),
+            );
         }
     }
 
@@ -78,8 +91,12 @@ impl<'b, 'a> Body<'b, 'a> {
         self.statements(fast);
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
             for copy in 0..copies {
-                let sum = self.operate(op, scalar, &format!("{total}_{copy}"), &self.vector(element, copy));
-                put!(self.emitter, "{total}_{copy} = {sum};");
+                let old = format!("{total}_{copy}");
+                let mut sum = self.operate(op, scalar, &old, &self.vector(element, copy));
+                if self.is_partial {
+                    sum = self.blend(scalar, &format!("within{}_0", self.id), &format!("({sum})"), &old);
+                }
+                put!(self.emitter, "{old} = {sum};");
             }
         }
     }
@@ -192,6 +209,11 @@ impl<'b, 'a> Body<'b, 'a> {
         let outer = self.mask.replace(mask.to_owned());
         self.statements(region);
         self.mask = outer;
+    }
+
+    /// Whether a branch or a loop has switched off lanes that lie within the sweep.
+    pub fn is_in_branch(&self) -> bool {
+        self.mask.as_ref().is_some_and(|mask| *mask != format!("within{}", self.id))
     }
 
     /// Changes `to` in the lanes of `mask`.

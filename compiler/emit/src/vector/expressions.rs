@@ -1,4 +1,4 @@
-//! Expressions, loads and stores on vectors.
+//! Expressions on vectors.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -55,7 +55,7 @@ impl Body<'_, '_> {
     }
 
     /// Spells operands as one lane, counted across all the copies.
-    fn lane(&self, lane: usize) -> impl Fn(&Emitter, Value) -> String {
+    pub fn lane(&self, lane: usize) -> impl Fn(&Emitter, Value) -> String {
         let (lanes, count) = (self.lanes, self.lanes.count);
         move |emitter, value| match lanes.class(value) {
             Class::Varying => format!("{value}_{}[{}]", lane / count, lane % count),
@@ -66,18 +66,26 @@ impl Body<'_, '_> {
         }
     }
 
-    fn last_lane(&self, value: Value) -> String {
-        self.lane(self.copies * self.lanes.count - 1)(self.emitter, value)
+    /// How far a value of this stride moves from the first lane to the last that lies within the loop.
+    fn span(&self, stride: i64) -> String {
+        match self.is_partial {
+            true => format!("{stride}L * (left{} - 1)", self.id),
+            false => format!("{}L", stride.wrapping_mul((self.copies * self.lanes.count - 1) as i64)),
+        }
+    }
+
+    pub fn last_lane(&self, value: Value) -> String {
+        let Class::Stride(stride) = self.lanes.class(value) else { unreachable!("{value} does not step evenly") };
+        format!("({value} + {})", self.span(stride))
     }
 
     /// Tests that what was computed for the first lane stands for all, as its class claims.
     pub fn confirm(&mut self, expr: &Expr, result: Value) {
         let (Expr::Unary(_, a) | Expr::Binary(_, a, _)) = *expr else { return };
         let Class::Stride(stride @ (..=-1 | 1..)) = self.lanes.class(a) else { return };
-        let last = self.last_lane(a);
-        let span = stride.wrapping_mul((self.copies * self.lanes.count - 1) as i64);
+        let (span, last) = (self.span(stride), self.last_lane(a));
         let differs = match *expr {
-            Expr::Unary(UnaryOp::Wrap, _) => format!("{result} + {span}L != (int32_t){last}"),
+            Expr::Unary(UnaryOp::Wrap, _) => format!("{result} + {span} != (int32_t){last}"),
             Expr::Unary(UnaryOp::NonNegative, _) => format!("({a} ^ {last}) < 0"),
             Expr::Unary(UnaryOp::IsZero, _) => format!("({a} ^ {last}) < 0 || {a} == 0 || {last} == 0"),
             Expr::Binary(op, _, period) => {
@@ -86,14 +94,14 @@ impl Body<'_, '_> {
                     BinaryOp::Div => (format!(" || ({a} | {last}) < 0"), format!("{a} - {result} * {period}")),
                     _ => (String::new(), result.to_string()),
                 };
-                format!("{period} <= 0{negative} || (uint64_t)({phase} + {span}L) >= (uint64_t){period}")
+                format!("{period} <= 0{negative} || (uint64_t)({phase} + {span}) >= (uint64_t){period}")
             }
             _ => unreachable!("{expr:?} keeps no stride"),
         };
         self.leave_if(&differs);
     }
 
-    fn define(&mut self, result: Value, copy: usize, code: &str) {
+    pub fn define(&mut self, result: Value, copy: usize, code: &str) {
         put!(self.emitter, "const {} {result}_{copy} = {code};", self.vector_type(self.values.element(result)));
     }
 
@@ -105,7 +113,7 @@ impl Body<'_, '_> {
     }
 
     /// Idle lanes give zero, so they neither load nor divide.
-    fn lane_by_lane(&mut self, expr: &Expr, result: Value, copy: usize) -> String {
+    pub fn lane_by_lane(&mut self, expr: &Expr, result: Value, copy: usize) -> String {
         let lanes = self.lanes;
         let mut codes = Vec::new();
         for lane in 0..lanes.count {
@@ -142,8 +150,17 @@ impl Body<'_, '_> {
                 }
             }
             Expr::Math(name, ref operands) => {
+                let is_shared = name == "sqrt" && copy % 2 == 1 && self.waits_for_the_divider();
+                let name = if is_shared { "multiplied_sqrt" } else { name };
                 let function = self.emitter.out.needs.vectors.function(name, to, self.lanes.count)?;
-                format!("{function}({})", operands.iter().map(|&operand| self.vector(operand, copy)).join(", "))
+                // A zero in an idle lane would send some functions down their slow path.
+                let operands = operands.iter().map(|&operand| match self.is_partial {
+                    true => {
+                        self.blend(to, &format!("within{}_0", self.id), &self.vector(operand, 0), &self.splat(to, "1"))
+                    }
+                    false => self.vector(operand, copy),
+                });
+                format!("{function}({})", operands.format(", "))
             }
             Expr::Convert(_, a) => match (self.values.element(a), self.lanes.class(a)) {
                 (_, Class::Stride(stride)) if to == Scalar::I32 => self.ramp(to, a, stride, copy),
@@ -166,7 +183,21 @@ impl Body<'_, '_> {
         })
     }
 
-    fn converted(&self, code: &str, from: Scalar, to: Scalar) -> String {
+    /// Whether the body has so little else to do that the multipliers can take half of its square roots.
+    fn waits_for_the_divider(&self) -> bool {
+        const CYCLES_PER_ROOT: u64 = 60;
+        let (mut roots, mut others) = (0, 0);
+        self.sweep.fast.walk(&mut |statement| match &statement.op {
+            Op::Pure(_) if self.lanes.class(statement.results[0]) != Class::Varying => {}
+            Op::Pure(Expr::Math("sqrt", _)) => roots += 1,
+            Op::Pure(Expr::Binary(BinaryOp::Div, ..)) => {}
+            Op::Pure(expr) => others += expr.cycles(self.values),
+            _ => {}
+        });
+        others <= roots * CYCLES_PER_ROOT
+    }
+
+    pub fn converted(&self, code: &str, from: Scalar, to: Scalar) -> String {
         // Compilers widen and narrow well by one step, and badly by more.
         if from.bytes().min(to.bytes()) < 4 && from.bytes().max(to.bytes()) == 8 || from.bytes() < 4 && to.is_real() {
             return self.converted(&self.converted(code, from, Scalar::I32), Scalar::I32, to);
@@ -245,66 +276,6 @@ impl Body<'_, '_> {
             BinaryOp::Shl | BinaryOp::Shr => format!("{a} {sign} ({b} & {})", 8 * scalar.bytes() - 1),
             _ if op.is_comparison() => self.compared(scalar, &format!("{x} {sign} {y}")),
             _ => format!("{a} {sign} {b}"),
-        }
-    }
-
-    /// The distance between neighbouring lanes' elements, if only the last index varies, and evenly.
-    fn spacing(&self, index: &[Value]) -> Option<i64> {
-        let (&last, leading) = index.split_last()?;
-        match self.lanes.class(last) {
-            Class::Stride(stride) if leading.iter().all(|&other| self.lanes.class(other) == UNIFORM) => Some(stride),
-            _ => None,
-        }
-    }
-
-    /// The vector in memory that starts at one lane's element.
-    fn in_memory(&self, array: Value, index: &[Value], lane: usize) -> String {
-        let ty = vector_type(self.values.element(array), self.lanes.count);
-        format!("*({ty}_anywhere *)&{}", self.emitter.place(array, index, &self.lane(lane)))
-    }
-
-    pub fn load(&mut self, array: Value, index: &[Value], result: Value) {
-        let Some(spacing @ (1 | -1)) = self.spacing(index) else {
-            for copy in 0..self.copies {
-                let code = self.lane_by_lane(&Expr::Sel(array, index.to_vec()), result, copy);
-                self.define(result, copy, &code);
-            }
-            return;
-        };
-        if self.mask.is_some() {
-            // Only the active lanes are known to be in range.
-            let (first, extent) =
-                (index[index.len() - 1], self.emitter.value(self.values.extents(array)[index.len() - 1]));
-            let outside = |end: String| format!("(uint64_t){end} >= (uint64_t){extent}");
-            self.leave_if(&format!("{} || {}", outside(first.to_string()), outside(self.last_lane(first))));
-        }
-        let count = self.lanes.count;
-        for copy in 0..self.copies {
-            let mut code = self.in_memory(array, index, copy * count + if spacing < 0 { count - 1 } else { 0 });
-            if spacing < 0 {
-                code = format!("__builtin_shufflevector({code}, {code}, {})", (0..count).rev().join(", "));
-            }
-            if self.values.element(array) == Scalar::Bool {
-                code = format!("-{}", self.converted(&code, Scalar::U8, self.lanes.mask));
-            }
-            self.define(result, copy, &code);
-        }
-    }
-
-    pub fn store(&mut self, buffer: Value, index: &[Value], value: Value) {
-        if self.spacing(index) != Some(1) {
-            for lane in 0..self.copies * self.lanes.count {
-                let place = self.emitter.place(buffer, index, &self.lane(lane));
-                put!(self.emitter, "{place} = {};", self.lane(lane)(self.emitter, value));
-            }
-            return;
-        }
-        for copy in 0..self.copies {
-            let mut code = self.vector(value, copy);
-            if self.values.element(buffer) == Scalar::Bool {
-                code = self.converted(&format!("-{code}"), self.lanes.mask, Scalar::U8);
-            }
-            put!(self.emitter, "{} = {code};", self.in_memory(buffer, index, copy * self.lanes.count));
         }
     }
 }

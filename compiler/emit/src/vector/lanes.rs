@@ -53,6 +53,29 @@ impl Lanes {
         self.classes.get(&value).copied().unwrap_or(UNIFORM)
     }
 
+    /// The distance between neighbouring lanes' elements, if only the last index varies, and evenly.
+    pub fn spacing(&self, index: &[Value]) -> Option<i64> {
+        let (&last, leading) = index.split_last()?;
+        match self.class(last) {
+            Class::Stride(stride) if leading.iter().all(|&other| self.class(other) == UNIFORM) => Some(stride),
+            _ => None,
+        }
+    }
+
+    /// Whether all vectors are loaded and stored in order, with elements of four or eight bytes.
+    pub fn moves_only_words(&self, body: &Region, values: &Values) -> bool {
+        !body.any(&|statement| match &statement.op {
+            Op::Pure(Expr::Sel(..)) | Op::Memory(Memory::Load(..)) if self.class(statement.results[0]) == UNIFORM => {
+                false
+            }
+            Op::Pure(Expr::Sel(array, index))
+            | Op::Memory(Memory::Load(array, index) | Memory::Store(array, index, _)) => {
+                self.spacing(index) != Some(1) || values.element(*array).bytes() < 4
+            }
+            _ => false,
+        })
+    }
+
     fn region(&mut self, region: &Region, values: &Values) {
         for statement in &region.statements {
             let results = &statement.results;

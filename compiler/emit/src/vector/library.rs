@@ -9,7 +9,7 @@ use crate::text::scalar_type;
 
 /// The header has its own algorithm for these, which scalars share.
 const APPROXIMATED: &[&str] = &["exp", "log", "sin", "cos", "pow", "tanh"];
-const EXACT: &[&str] = &["sqrt", "floor", "ceil", "fabs", "min", "max"];
+const EXACT: &[&str] = &["sqrt", "multiplied_sqrt", "floor", "ceil", "fabs", "min", "max"];
 
 #[derive(Default)]
 pub struct Library {

@@ -7,14 +7,21 @@ mod body;
 mod expressions;
 mod lanes;
 mod library;
+mod loops;
+mod memory;
+mod streams;
 
 pub use library::Library;
 use saccade_ir::*;
+pub use streams::streams_in;
 
 use self::body::Body;
 use self::lanes::Lanes;
 use crate::function::{Emitter, put};
 use crate::scalars::binary;
+
+/// A vector that is only partly used pays for about this many cycles of scalar work.
+const PARTIAL_CYCLES: u64 = 16;
 
 impl Emitter<'_> {
     pub fn sweep(&mut self, sweep: &Sweep, results: &[Value]) {
@@ -25,16 +32,20 @@ impl Emitter<'_> {
         self.out.needs.vectors.use_lanes(lanes.count);
         let id = self.label();
         let (at, upper) = (format!("at{id}"), self.value(sweep.axis.upper));
-        if sweep.whole_steps {
-            put!(self, "for (int64_t {at} = {}; {at} < {upper};) {{", self.value(sweep.axis.lower));
-            self.vector_loops(sweep, &lanes, id, results);
+        put!(self, "for (int64_t {at} = {}; {at} < {upper};) {{", self.value(sweep.axis.lower));
+        if sweep.pace.whole_steps {
+            self.vector_loops(sweep, &lanes, id, results, false);
             return self.line("}");
         }
+        let is_partial = self.ends_in_a_partial_vector(sweep, &lanes);
+        let least = match is_partial {
+            true => (PARTIAL_CYCLES / (sweep.fast.cycles(self.values) + 1)).clamp(2, 6) as usize,
+            false => lanes.count,
+        };
         let (from, to) = (self.value(sweep.interior.lower), self.value(sweep.interior.upper));
-        put!(self, "for (int64_t {at} = {}; {at} < {upper};) {{", self.value(sweep.axis.lower));
         put!(self, "int64_t stop{id} = {at} < {from} && {from} < {upper} ? {from} : {upper};");
-        put!(self, "if ({at} >= {from} && {at} + {} <= {to}) {{", lanes.count);
-        self.vector_loops(sweep, &lanes, id, results);
+        put!(self, "if ({at} >= {from} && {at} + {least} <= {to}) {{");
+        self.vector_loops(sweep, &lanes, id, results, is_partial);
         self.line("}");
         put!(self, "for (; {at} < stop{id}; {at}++) {{");
         self.define(sweep.general.params[0], &at);
@@ -46,36 +57,26 @@ impl Emitter<'_> {
         self.line("}");
     }
 
+    fn ends_in_a_partial_vector(&self, sweep: &Sweep, lanes: &Lanes) -> bool {
+        let is_whole = self.values.static_length(sweep.interior).is_some_and(|length| length % lanes.count as i64 == 0);
+        (self.settings.target.masked_memory || self.settings.tiny_blocks)
+            && (sweep.pace.recurs || sweep.pace.unroll > 1)
+            && !is_whole
+            && lanes.moves_only_words(&sweep.fast, self.values)
+    }
+
     fn accumulate(&mut self, op: BinaryOp, total: Value, element: &str) {
         put!(self, "{total} = {};", binary(op, self.values.element(total), &total.to_string(), element, None));
     }
 
-    fn vector_loops(&mut self, sweep: &Sweep, lanes: &Lanes, id: usize, results: &[Value]) {
+    fn vector_loops(&mut self, sweep: &Sweep, lanes: &Lanes, id: usize, results: &[Value], is_partial: bool) {
         let (at, to, width) = (format!("at{id}"), self.value(sweep.interior.upper), lanes.count);
         let mut body = Body::new(self, lanes, sweep, id, results);
         body.start_folds();
-        let end = format!("end{id}");
-        if sweep.repeatable {
-            // A first vector reaches a multiple of the width, and a last one overlaps to the end.
-            body.emitter.line("for (;;) {");
-            put!(body.emitter, "const int64_t {end} = {at} & {} ? {at} + {width} : {to};", width - 1);
-        } else {
-            put!(body.emitter, "const int64_t {end} = {to};");
-        }
-        let copies = [sweep.unroll, 1];
-        for &copies in &copies[..if sweep.whole_steps || sweep.unroll == 1 { 1 } else { 2 }] {
-            put!(body.emitter, "for (; {at} <= {end} - {0}; {at} += {0}) {{", width * copies);
-            body.step(copies);
-            body.emitter.line("}");
-        }
-        if sweep.repeatable {
-            put!(body.emitter, "if ({at} >= {to}) break;");
-            put!(body.emitter, "{at} &= -{width};");
-            put!(body.emitter, "if ({at} + {width} > {to}) {at} = {to} - {width};");
-            body.emitter.line("}");
-        }
+        body.choose_streams();
+        body.loops(is_partial);
         if body.can_leave {
-            put!(body.emitter, "if (0) scalar{id}: stop{id} = {at} + {width};");
+            put!(body.emitter, "if (0) scalar{id}: stop{id} = {at} + {width} < {to} ? {at} + {width} : {to};");
         }
         body.finish_folds();
     }

@@ -53,12 +53,18 @@ impl<'a> Lowering<'a> {
             let rows = Axis { lower: row, upper: this.builder().min(end_row, product.row_count) };
             this.each(rows, |this, own_row| {
                 let index = index_at(this.builder(), own_row, &product.row_axes);
-                this.sweep(column.part, product.last_axis, Vec::new(), 1, false, &|this, last| {
-                    let place = vec![this.builder().sub(own_row, row), this.builder().sub(last, column.part.lower)];
-                    let total = this.load(tile, place);
-                    this.add_to_total(product, &product.index(&index, column, last), is_first, total);
-                    Vec::new()
-                });
+                this.sweep(
+                    column.part,
+                    product.last_axis,
+                    Vec::new(),
+                    Pace { recurs: true, ..Pace::PLAIN },
+                    &|this, last| {
+                        let place = vec![this.builder().sub(own_row, row), this.builder().sub(last, column.part.lower)];
+                        let total = this.load(tile, place);
+                        this.add_to_total(product, &product.index(&index, column, last), is_first, total);
+                        Vec::new()
+                    },
+                );
             });
             Vec::new()
         });
@@ -115,9 +121,8 @@ impl<'a> Lowering<'a> {
             (0..).zip(totals).for_each(|(offset, total)| keep(this, offset, lane[0], total));
             Vec::new()
         });
-        let (general, folds, unroll) = (Region::default(), Vec::new(), blocking.vectors as usize);
-        let sweep =
-            Sweep { axis: lanes, interior: lanes, general, fast, folds, unroll, whole_steps: true, repeatable: false };
+        let pace = Pace { unroll: blocking.vectors as usize, whole_steps: true, ..Pace::PLAIN };
+        let sweep = Sweep { axis: lanes, interior: lanes, general: Region::default(), fast, folds: Vec::new(), pace };
         self.builder().push(Op::Sweep(Box::new(sweep)), Vec::new());
     }
 }

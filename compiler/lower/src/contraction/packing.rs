@@ -76,7 +76,7 @@ impl<'a> Lowering<'a> {
             if contraction.left_is_one_run() {
                 let depth = volume(this.builder(), &product.fold_axes);
                 let whole = this.builder().axis_to(depth);
-                this.sweep(stretch, whole, Vec::new(), 1, true, &|this, offset| {
+                this.sweep(stretch, whole, Vec::new(), Pace::REPEATABLE, &|this, offset| {
                     let builder = this.builder();
                     builder.assume_within(offset, whole);
                     let (index, turn) =
@@ -86,7 +86,7 @@ impl<'a> Lowering<'a> {
                 return;
             }
             this.along_fold(product, stretch, |this, outer, run, shift| {
-                this.sweep(run, last_axis, Vec::new(), 1, true, &|this, last| {
+                this.sweep(run, last_axis, Vec::new(), Pace::REPEATABLE, &|this, last| {
                     this.builder().assume_within(last, last_axis);
                     let turn = this.builder().add(last, shift);
                     pack(this, &[outer, &[last]].concat(), turn)
@@ -139,7 +139,7 @@ impl<'a> Lowering<'a> {
         let [lower, upper] =
             [product.last_axis.lower, product.last_axis.upper].map(|end| builder.sub(end, column.part.lower));
         let rest = Axis { lower: length, upper: builder.index(product.width) };
-        self.sweep(lanes, Axis { lower, upper }, Vec::new(), 1, false, &|this, lane| {
+        self.sweep(lanes, Axis { lower, upper }, Vec::new(), Pace::PLAIN, &|this, lane| {
             let last = this.builder().add(column.part.lower, lane);
             this.builder().assume_within(last, product.last_axis);
             this.bind_axes(product, &contraction.columns, &[&column.outer[..], &[last]].concat());

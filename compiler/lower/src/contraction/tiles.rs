@@ -335,7 +335,7 @@ impl<'a> Lowering<'a> {
                     )
                 });
                 let column = Column { outer, part: Axis { lower, upper: builder.min(end, product.last_axis.upper) } };
-                this.sweep(column.part, product.last_axis, Vec::new(), 1, false, &|this, last| {
+                this.sweep(column.part, product.last_axis, Vec::new(), Pace::PLAIN, &|this, last| {
                     this.builder().assume_within(last, product.last_axis);
                     element(this, product.index(&row, &column, last))
                 });

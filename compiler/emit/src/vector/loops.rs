@@ -1,0 +1,88 @@
+//! The loops that cover a sweep's interior with vectors, whatever its length.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use super::body::Body;
+use crate::function::put;
+
+/// In statements. A larger body is not worth a copy for single whole vectors, which the partial one can do too.
+const SMALL_BODY: usize = 40;
+/// Only a row of this many steps gains from a partial vector that takes them to a multiple of the width.
+const ALIGNED_STEPS: usize = 8;
+
+impl Body<'_, '_> {
+    /// Without partial vectors, less than one vector may be left for the scalar loop.
+    pub fn loops(&mut self, is_partial: bool) {
+        let (pace, to) = (self.sweep.pace, self.emitter.value(self.sweep.interior.upper));
+        if pace.whole_steps {
+            self.steps(pace.unroll, &to);
+        } else if is_partial {
+            self.loops_with_partial_vectors(&to);
+        } else if pace.repeatable {
+            self.overlapping_loops(&to);
+        } else {
+            self.steps_and_single_vectors(&to);
+        }
+    }
+
+    /// A loop that takes this many vectors a turn while they fit before `end`.
+    fn steps(&mut self, copies: usize, end: &str) {
+        let (id, length) = (self.id, self.lanes.count * copies);
+        put!(self.emitter, "for (; at{id} <= {end} - {length}; at{id} += {length}) {{");
+        self.step(copies);
+        self.emitter.line("}");
+    }
+
+    fn steps_and_single_vectors(&mut self, end: &str) {
+        [self.sweep.pace.unroll, 1].into_iter().dedup().for_each(|copies| self.steps(copies, end));
+    }
+
+    /// A first vector reaches a multiple of the width, and a last one overlaps to the end.
+    fn overlapping_loops(&mut self, to: &str) {
+        let (at, end, width) = (format!("at{}", self.id), format!("end{}", self.id), self.lanes.count);
+        self.emitter.line("for (;;) {");
+        put!(self.emitter, "const int64_t {end} = {at} & {} ? {at} + {width} : {to};", width - 1);
+        self.steps_and_single_vectors(&end);
+        put!(self.emitter, "if ({at} >= {to}) break;");
+        put!(self.emitter, "{at} &= -{width};");
+        put!(self.emitter, "if ({at} + {width} > {to}) {at} = {to} - {width};");
+        self.emitter.line("}");
+    }
+
+    fn loops_with_partial_vectors(&mut self, to: &str) {
+        let [at, start, left] = ["at", "start", "left"].map(|name| format!("{name}{}", self.id));
+        let (Pace { unroll, repeatable, .. }, width) = (self.sweep.pace, self.lanes.count);
+        let long = ALIGNED_STEPS * unroll * width;
+        put!(self.emitter, "for (const int64_t {start} = {at};;) {{");
+        put!(self.emitter, "int64_t {left} = {to} - {at} < {long} ? 0 : -{at} & {};", width - 1);
+        put!(self.emitter, "if (!{left}) {{");
+        let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
+        for copies in [unroll].into_iter().chain(singles).dedup() {
+            self.steps(copies, to);
+            put!(self.emitter, "if ({at} >= {to}) break;");
+            if repeatable {
+                // A step that overlaps beats a partial vector, and two single ones that wait for their own results.
+                let (length, most_left) = (copies * width, if copies > 1 { width } else { 0 });
+                put!(self.emitter, "if ({to} - {at} > {most_left} && {to} - {start} >= {length}) {{");
+                put!(self.emitter, "{at} = {to} - {length};");
+                self.emitter.line("continue;");
+                self.emitter.line("}");
+            }
+        }
+        put!(self.emitter, "{left} = {to} - {at} < {width} ? {to} - {at} : {width};");
+        self.emitter.line("}");
+        self.partial_step();
+        put!(self.emitter, "{at} += {left};");
+        self.emitter.line("}");
+    }
+
+    fn partial_step(&mut self) {
+        let (id, ty) = (self.id, self.vector_type(Scalar::Bool));
+        let left = self.splat(self.lanes.mask, &format!("left{id}"));
+        put!(self.emitter, "const {ty} within{id}_0 = ({ty}){{{}}} < {left};", (0..self.lanes.count).format(", "));
+        (self.mask, self.is_partial) = (Some(format!("within{id}")), true);
+        self.step(1);
+        (self.mask, self.is_partial) = (None, false);
+    }
+}

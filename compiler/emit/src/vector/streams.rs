@@ -1,0 +1,109 @@
+//! Helps the caches with a sweep over arrays that are too large for them.
+//!
+//! A large new array is written past the caches, which saves reading it first. A stencil reads too many rows for the
+//! processor to foresee which is new, so that one is prefetched.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+use super::body::Body;
+use crate::function::put;
+
+/// A smaller array may still be in the last-level cache when it is read.
+const LEAST_BYPASSING_BYTES: usize = 40 << 20;
+/// The ends of a row share cache lines with other stores, and a line that is written in both ways is slow.
+const LEAST_BYPASSING_ROW_BYTES: usize = 2048;
+const LEAST_PREFETCHED_ROWS: usize = 4;
+const PREFETCH_BYTES: usize = 4096;
+const CACHE_LINE: usize = 64;
+
+#[derive(Default)]
+pub struct Streams {
+    /// For each buffer that may be written past the caches, the variable that says whether it is.
+    flags: FxHashMap<Value, String>,
+    /// The results of the loads that lead.
+    leaders: Vec<Value>,
+}
+
+impl Streams {
+    pub fn bypass_flag(&self, buffer: Value) -> Option<String> {
+        self.flags.get(&buffer).cloned()
+    }
+}
+
+/// Whether a parallel loop's body may write past the caches; such stores need a fence before other threads read.
+pub fn streams_in(body: &Region) -> bool {
+    body.any(&|statement| matches!(&statement.op, Op::Sweep(sweep) if sweep.pace.fills))
+}
+
+/// The constant by which a subscript differs from a loop's index, but at the borders.
+fn offset(subscript: Value, values: &Values) -> i64 {
+    let form = values.affine(subscript);
+    let within = |atom: Value| match values.definition(atom) {
+        Some(&(Expr::Unary(UnaryOp::Wrap, a) | Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, a, _))) => offset(a, values),
+        Some(&Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) => offset(a.max(b), values),
+        _ => 0,
+    };
+    form.atoms().map(within).fold(form.constant, i64::wrapping_add)
+}
+
+impl Body<'_, '_> {
+    pub fn choose_streams(&mut self) {
+        let (mut reads, mut buffers) = (Vec::new(), Vec::new());
+        for statement in &self.sweep.fast.statements {
+            match &statement.op {
+                Op::Pure(Expr::Sel(array, index)) if self.lanes.spacing(index) == Some(1) => {
+                    reads.push((*array, (&index[..index.len() - 1], statement.results[0])));
+                }
+                Op::Memory(Memory::Store(buffer, index, _)) if self.lanes.spacing(index) == Some(1) => {
+                    buffers.push(*buffer)
+                }
+                _ => {}
+            }
+        }
+        let jammed = buffers.iter().counts().into_values().max().unwrap_or(1);
+        for reads in reads.into_iter().into_group_map().into_values() {
+            let rows = reads.into_iter().unique_by(|read| read.0).collect_vec();
+            if rows.len() >= LEAST_PREFETCHED_ROWS {
+                let offsets = |row: &[Value]| row.iter().map(|&at| offset(at, self.values)).collect_vec();
+                let leading = rows.into_iter().sorted_by_key(|read| offsets(read.0)).rev().take(jammed);
+                self.streams.leaders.extend(leading.map(|read| read.1));
+            }
+        }
+        if self.sweep.pace.fills && self.emitter.in_parallel_loop {
+            buffers.into_iter().unique().for_each(|buffer| self.choose_bypass(buffer));
+        }
+    }
+
+    fn choose_bypass(&mut self, buffer: Value) {
+        let (bytes, extents) = (self.values.element(buffer).bytes(), self.values.extents(buffer));
+        let [least, least_row] = match self.emitter.settings.tiny_blocks {
+            true => [64, 2],
+            false => [LEAST_BYPASSING_BYTES, LEAST_BYPASSING_ROW_BYTES].map(|least| (least / bytes) as i64),
+        };
+        let is_small = self
+            .values
+            .static_shape(buffer)
+            .is_some_and(|shape| shape.into_iter().fold(1, i64::saturating_mul) < least);
+        if bytes < 4 || is_small || self.values.static_length(self.sweep.axis).is_some_and(|length| length < least_row)
+        {
+            return;
+        }
+        let count = extents.iter().map(|&extent| self.emitter.value(extent)).join(" * ");
+        let (flag, end) = (format!("bypass{}", self.emitter.label()), self.emitter.value(self.sweep.interior.upper));
+        put!(self.emitter, "const bool {flag} = {count} >= {least} && {end} - at{} >= {least_row};", self.id);
+        self.streams.flags.insert(buffer, flag);
+    }
+
+    pub fn prefetch(&mut self, array: Value, index: &[Value], result: Value, copy: usize) {
+        let lane = copy * self.lanes.count;
+        if self.streams.leaders.contains(&result)
+            && (lane * self.values.element(array).bytes()).is_multiple_of(CACHE_LINE)
+        {
+            // The sum is of integers, since the address may lie past the array.
+            let address = format!("(uintptr_t){} + {PREFETCH_BYTES}", self.address(array, index, lane));
+            put!(self.emitter, "__builtin_prefetch((const void *)({address}));");
+        }
+    }
+}
