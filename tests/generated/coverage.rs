@@ -32,6 +32,9 @@ const REMARKS: &[&str] = &[
     "vectorised",
     "parallel",
     "packed as a contraction",
+    "its condition became a bound",
+    "outside its triangle",
+    "half of it is copied",
 ];
 
 #[derive(Default)]

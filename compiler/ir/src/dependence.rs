@@ -23,9 +23,18 @@ pub enum Access {
 impl<'a> Dependence<'a> {
     /// `indices` are parameters of `body`, or of loops within it.
     pub fn of(body: &Region, indices: &[Value], values: &'a Values) -> Self {
+        Self::of_statements(&body.statements, indices, values)
+    }
+
+    /// Values that none of the statements defines depend on no index, unless they are one.
+    pub fn of_statements<'s>(
+        statements: impl IntoIterator<Item = &'s Statement>,
+        indices: &[Value],
+        values: &'a Values,
+    ) -> Self {
         let masks = indices.iter().enumerate().map(|(at, &index)| (index, Self::bit(at))).collect();
         let mut dependence = Self { values, indices: indices.to_vec(), masks };
-        body.walk(&mut |statement| dependence.visit(statement));
+        statements.into_iter().for_each(|outer| outer.walk(&mut |statement| dependence.visit(statement)));
         dependence
     }
 

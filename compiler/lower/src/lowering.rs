@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use saccade_ir::*;
 
+use crate::contraction::FinishedFold;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::reuse::{self, Reads};
@@ -53,6 +54,7 @@ pub struct Lowering<'a> {
     pub offers: FxHashMap<Value, Destination>,
     /// By the selection's result.
     pub redirects: FxHashMap<Value, Redirect>,
+    pub finished_fold: Option<FinishedFold>,
     chains: FxHashMap<Value, Vec<Link<'a>>>,
     /// For each with-loop's first result, the arrays that are not used after it.
     dying: FxHashMap<Value, Vec<Value>>,
@@ -65,6 +67,9 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         match &statement.op {
+            Op::With(_) if let Some(fold) = self.finished_fold.filter(|fold| statement.results == [fold.result]) => {
+                fold.bind(&mut self.copier)
+            }
             Op::With(with) => match statement.results.first().and_then(|first| self.chains.get(first)).cloned() {
                 Some(chain) if Self::is_last_link(&chain, statement) => self.chain(&chain),
                 Some(_) => {}
@@ -109,6 +114,7 @@ impl<'a> Lowering<'a> {
             interior: None,
             offers: FxHashMap::default(),
             redirects: FxHashMap::default(),
+            finished_fold: None,
             chains,
             dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
         }

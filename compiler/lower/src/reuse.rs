@@ -61,11 +61,15 @@ impl<'a> Rewriter<'a> for Survey<'_, 'a> {
                 builder.proves(&(builder.affine(axis.lower) - builder.affine(subscript) - 1))
                     || builder.proves(&(builder.affine(subscript) - builder.affine(axis.upper)))
             };
+            // Along an axis of one index, any other subscript lies outside the box.
+            let is_own_or_unwritten = |(&subscript, (&index, &axis)): (&Value, (&Value, &Axis))| {
+                builder.static_length(axis) == Some(1) || builder.proves_equal(subscript, index)
+            };
             let is_own = subscripts.len() >= self.indices.len()
-                && subscripts.iter().zip(&self.indices).all(|(&a, &b)| builder.proves_equal(a, b));
-            self.found = self.found.max(match is_own {
-                true => Reads::OwnPart,
-                false if subscripts.iter().zip(&self.axes).any(is_outside) => Reads::Outside,
+                && subscripts.iter().zip(self.indices.iter().zip(&self.axes)).all(is_own_or_unwritten);
+            self.found = self.found.max(match subscripts.iter().zip(&self.axes).any(is_outside) {
+                true => Reads::Outside,
+                false if is_own => Reads::OwnPart,
                 false => Reads::Anywhere,
             });
         }

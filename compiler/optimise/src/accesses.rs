@@ -49,17 +49,17 @@ impl<'a> Rewriter<'a> for Survey<'_, 'a> {
 }
 
 impl<'c, 'a> Survey<'c, 'a> {
-    /// Places the reads of `array` in the body of a `For`. Gives nothing if any position is unknown.
+    /// Places the reads of `array` in the body of a `For`.
     pub fn of_loop(
         copier: &'c mut Copier<'a>,
         statement: &'a Statement,
         array: Value,
         own: &'c [Value],
         written: Vec<Axis>,
-    ) -> Option<Vec<(Value, Position)>> {
+    ) -> Vec<(Value, Position)> {
         let mut survey = Self { copier, array, own, written, found: Vec::new() };
         survey.copy(statement);
-        survey.found.iter().all(|read| read.1 != Position::Unknown).then_some(survey.found)
+        survey.found
     }
 }
 

@@ -3,12 +3,13 @@
 //!     for (j = 1; j < n; j++) a[i,j] = a[i,j] * b[j];   ==>   with { ([i,1] <= [_,j] < [i+1,n]) : a[i,j] * b[j]; } : modarray(a)
 //!
 //! Legal when a turn reads only the element that it writes, and those that no turn writes. A loop around such a
-//! with-loop joins it in the same way. Pays through vector lanes and threads.
+//! with-loop joins it in the same way. If all turns read one element that one of them may write, such as a pivot,
+//! the loop is cut in two after that turn. Pays through vector lanes and threads.
 
 use itertools::Itertools;
 use saccade_ir::*;
 
-use crate::accesses::{Survey, count_reads};
+use crate::accesses::{Position, Survey, count_reads};
 use crate::pass::{Pass, are_cheap, definition_in, others};
 
 /// What one turn writes: for each axis of the array, an old subscript or the old axis of an inner with-loop.
@@ -75,38 +76,93 @@ fn convert<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> Option<()> {
 
     let (turns, base) = (pass.copier.axis(*axis), pass.copier.value(inits[0]));
     let offset = pass.copier.expr(&Expr::Affine(offset), turn);
-    let mut axes = Vec::new();
-    for (at, &(lower, upper)) in write.bounds.iter().enumerate() {
-        axes.push(if at == moving {
-            let builder = pass.builder();
-            let ends = [turns.lower, turns.upper]
-                .map(|end| builder.affine(offset).plus_scaled(&builder.affine(end), direction));
-            let [lower, upper] = if direction > 0 { ends } else { [ends[1].clone() + 1, ends[0].clone() + 1] };
-            Axis { lower: builder.from_affine(lower), upper: builder.from_affine(upper) }
-        } else {
-            let lower = pass.copier.value(lower);
-            Axis {
-                lower,
-                upper: upper.map(|upper| pass.copier.value(upper)).unwrap_or_else(|| pass.builder().plus(lower, 1)),
-            }
-        });
-    }
-    pass.explore(|copier| Survey::of_loop(copier, statement, array, &write.own, axes.clone()))?;
-
-    let new_body = pass.over(&axes, |pass, index| {
-        let builder = pass.builder();
-        let turn_now = builder.from_affine((builder.affine(index[moving]) - builder.affine(offset)) * direction);
-        pass.copier.bind_all(&body.params, &[turn_now, base]);
-        pass.statements(others(body, write.statement));
-        match &write.statement.op {
-            Op::With(with) => pass.inline(&with.body, index),
-            Op::Pure(Expr::Update(_, _, new)) => vec![pass.copier.value(*new)],
-            _ => unreachable!("a write is an update or a with-loop"),
+    let row = Row { body, write, moving, direction, offset };
+    let axes = row.written(pass, turns);
+    let reads = pass.explore(|copier| Survey::of_loop(copier, statement, array, &row.write.own, axes));
+    let mut pivots = Vec::new();
+    for (read, _) in reads.into_iter().filter(|read| read.1 == Position::Unknown) {
+        let Some(Expr::Sel(_, subscripts)) = values.definition(read) else { unreachable!("a read is a selection") };
+        let is_fixed = |at: usize| !inside.contains(&subscripts[at]);
+        let is_one_run = matches!(row.write.statement.op, Op::Pure(_));
+        if !is_one_run || !(0..subscripts.len()).all(|at| at == moving || is_fixed(at)) {
+            return None;
         }
-    });
-    let results =
-        pass.builder().with(With { axes, body: new_body, outputs: vec![Output::Into(base)], combine: None }, &[]);
-    pass.copier.bind_all(&statement.results, &results);
+        if subscripts[moving] != row.write.own[moving] {
+            is_fixed(moving).then(|| pivots.push((read, &subscripts[..])))?;
+        }
+    }
+    let result = match pivots.iter().map(|pivot| pivot.1[moving]).all_equal_value() {
+        Ok(pivot) => {
+            let (pivot, builder) = (pass.copier.value(pivot), pass.builder());
+            let after = builder.from_affine((builder.affine(pivot) - builder.affine(offset)) * direction + 1);
+            let after = builder.min(after, turns.upper);
+            let after = builder.max(after, turns.lower);
+            let halves = [Axis { upper: after, ..turns }, Axis { lower: after, ..turns }];
+            halves.into_iter().fold(base, |base, turns| row.with_pivots(pass, turns, base, &pivots))
+        }
+        Err(None) => row.as_with_loop(pass, turns, base),
+        Err(Some(_)) => return None,
+    };
+    pass.copier.bind(statement.results[0], result);
     pass.remarks.add(statement.site, "a loop of independent updates, turned into a with-loop");
     Some(())
+}
+
+/// A loop whose turn `t` writes at `offset + direction × t` along the `moving` axis.
+struct Row<'a> {
+    body: &'a Region,
+    write: Write<'a>,
+    moving: usize,
+    direction: i64,
+    offset: Value,
+}
+
+impl<'a> Row<'a> {
+    /// The box that these turns write.
+    fn written(&self, pass: &mut Pass<'a>, turns: Axis) -> Vec<Axis> {
+        let axis = |(at, &(lower, upper)): (usize, &(Value, Option<Value>))| {
+            if at != self.moving {
+                let (lower, upper) = (pass.copier.value(lower), upper.map(|upper| pass.copier.value(upper)));
+                return Axis { lower, upper: upper.unwrap_or_else(|| pass.builder().plus(lower, 1)) };
+            }
+            let builder = pass.builder();
+            let ends = [turns.lower, turns.upper]
+                .map(|end| builder.affine(self.offset).plus_scaled(&builder.affine(end), self.direction));
+            let [lower, upper] = if self.direction > 0 { ends } else { [ends[1].clone() + 1, ends[0].clone() + 1] };
+            Axis { lower: builder.from_affine(lower), upper: builder.from_affine(upper) }
+        };
+        self.write.bounds.iter().enumerate().map(axis).collect()
+    }
+
+    /// Reads the pivots first. One that lies outside the array fails its check in the body, and is not used.
+    fn with_pivots(&self, pass: &mut Pass<'a>, turns: Axis, base: Value, pivots: &[(Value, &[Value])]) -> Value {
+        pass.locally(|pass| {
+            for &(read, subscripts) in pivots {
+                let (index, builder) = (pass.copier.values(subscripts), pass.builder());
+                let axes = builder.extents(base).to_vec().into_iter().map(|end| builder.axis_to(end)).collect_vec();
+                let within = index.iter().zip(axes).map(|(&at, axis)| builder.within(at, axis)).collect_vec();
+                let (exists, zero) = (builder.all(within), builder.literal(Literal::zero(builder.element(base))));
+                let pivot = builder.choose(exists, |builder| vec![builder.sel(base, &index)], |_| vec![zero])[0];
+                pass.replace_by(read, pivot);
+            }
+            self.as_with_loop(pass, turns, base)
+        })
+    }
+
+    fn as_with_loop(&self, pass: &mut Pass<'a>, turns: Axis, base: Value) -> Value {
+        let axes = self.written(pass, turns);
+        let body = pass.over(&axes, |pass, index| {
+            let builder = pass.builder();
+            let turn = (builder.affine(index[self.moving]) - builder.affine(self.offset)) * self.direction;
+            let turn = builder.from_affine(turn);
+            pass.copier.bind_all(&self.body.params, &[turn, base]);
+            pass.statements(others(self.body, self.write.statement));
+            match &self.write.statement.op {
+                Op::With(with) => pass.inline(&with.body, index),
+                Op::Pure(Expr::Update(_, _, new)) => vec![pass.copier.value(*new)],
+                _ => unreachable!("a write is an update or a with-loop"),
+            }
+        });
+        pass.builder().with(With { axes, body, outputs: vec![Output::Into(base)], combine: None }, &[])[0]
+    }
 }

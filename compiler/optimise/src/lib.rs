@@ -18,6 +18,7 @@ mod reductions;
 mod scalarise;
 mod timeline;
 mod transposed_copy;
+mod triangular_folds;
 mod views;
 mod whole_updates;
 
@@ -42,6 +43,7 @@ const LOOP_RULES: &[Rule] = &[
     |pass, statement| pass.gated("convert", reductions::recognise, statement),
     |pass, statement| pass.gated("promote", promotion::promote, statement),
     |pass, statement| pass.gated("convert", independent_loops::recognise, statement),
+    triangular_folds::narrow,
 ];
 
 /// Gives whether it changed the function.

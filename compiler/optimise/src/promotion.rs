@@ -31,7 +31,10 @@ fn promote_one<'a>(pass: &mut Pass<'a>, statement: &'a Statement, position: usiz
     }
     let index = pass.copier.values(subscripts);
     let written = index.iter().map(|&lower| Axis { lower, upper: pass.builder().plus(lower, 1) }).collect();
-    let reads = pass.explore(|copier| Survey::of_loop(copier, statement, array, subscripts, written))?;
+    let reads = pass.explore(|copier| Survey::of_loop(copier, statement, array, subscripts, written));
+    if reads.iter().any(|read| read.1 == Position::Unknown) {
+        return None;
+    }
 
     let (axis, mut inits) = (pass.copier.axis(*axis), pass.copier.values(inits));
     let (before, builder) = (inits[position], pass.builder());

@@ -7,11 +7,11 @@ use super::elements::{Scope, offset};
 use super::terms::{Term, literal};
 use super::{AXES, Array, Generator, Size, values, vector};
 
-const MOST_PRODUCTS: i64 = 16_000;
+pub(super) const MOST_PRODUCTS: i64 = 16_000;
 
 impl Generator {
     /// An element of a new array that has these axes, in any order.
-    fn factor(&mut self, element: Scalar, mut axes: Vec<(&str, Size)>) -> Term {
+    pub(super) fn factor(&mut self, element: Scalar, mut axes: Vec<(&str, Size)>) -> Term {
         let turn = self.choices.below(axes.len());
         axes.rotate_left(turn);
         let (names, shape): (Vec<_>, Vec<_>) = axes.into_iter().unzip();

@@ -264,3 +264,19 @@ impl Generator {
         format!("{guard}{} = {};", place.text, value.at_most(CARRIED_BOUND).text)
     }
 }
+
+/// Each element is updated from a pivot row and column, which the updates change too. A row is kept from before.
+pub fn pivots(g: &mut Generator) {
+    let (element, side) = (g.element_type(), g.size(18));
+    let old = g.input(element, &[side.clone(), side.clone()]);
+    let a = g.working_copy(&old);
+    let mut scope = Scope::over(&[], &[]);
+    let heads = ["k", "i", "j"].map(|index| g.counted(index, &side, &mut scope));
+    let [own, column, row] = ["i, j", "i, k", "k, j"].map(|index| a.term(format!("{}[{index}]", a.name)));
+    let (kept, is_kept) = (g.name("r"), g.choices.one_in(2));
+    let row = if is_kept { a.term(format!("{kept}[j]")) } else { row };
+    let value = own.combine(g.operator(element), &column.combine(g.operator(element), &row)).at_most(CARRIED_BOUND);
+    let [k, i, j] = heads;
+    g.line(format!("{k} {{ {kept} = {}[k]; {i} {j} {} = {}; }}", a.name, own.text, value.text));
+    g.finish(a);
+}

@@ -10,6 +10,7 @@ mod kernels;
 mod library;
 mod loops;
 mod terms;
+mod triangles;
 mod with_loops;
 
 use itertools::Itertools;
@@ -51,6 +52,9 @@ const STEPS: &[fn(&mut Generator)] = &[
     with_loops::inner_fold,
     kernels::contraction,
     kernels::contraction,
+    triangles::half,
+    triangles::ragged,
+    triangles::symmetric,
     kernels::stencil,
     kernels::time_steps,
     kernels::time_steps,
@@ -65,6 +69,7 @@ const STEPS: &[fn(&mut Generator)] = &[
     loops::table,
     loops::table,
     loops::growth,
+    loops::pivots,
     loops::imperfect,
     loops::imperfect,
     faults::plant,

@@ -8,13 +8,13 @@ use crate::blocks::index_at;
 use crate::lowering::Lowering;
 
 const CACHE_LINE: usize = 64;
+const EDGE: Pace = Pace { recurs: true, ..Pace::PLAIN };
 
 /// Packed buffers, and the position of a tile's operands in them.
 type Packed<'b> = (&'b [Value], Value);
 
 impl<'a> Lowering<'a> {
-    /// A whole tile goes straight to the totals. One at an edge goes through a buffer, of which a part is kept.
-    pub fn register_tile(
+    pub fn tile(
         &mut self,
         product: &Product<'_, 'a>,
         left: Packed,
@@ -23,15 +23,51 @@ impl<'a> Lowering<'a> {
         column: &Column,
         stretch: Stretch,
     ) {
+        let packed = |this: &mut Self, turns: Axis| {
+            let [lower, upper] = [turns.lower, turns.upper].map(|end| this.builder().sub(end, stretch.turns.lower));
+            Axis { lower, upper }
+        };
+        if !product.contraction.is_ragged {
+            let turns = packed(self, stretch.turns);
+            return self.register_tile(product, left, right, row, column, Stretch { turns, ..stretch });
+        }
+        let end_row = self.builder().plus(row, product.blocking.rows);
+        let rows = Axis { lower: row, upper: self.builder().min(end_row, product.row_count) };
+        let shared = self.shared_turns(product, rows, stretch.turns);
+        let (turns, has_turns) = (packed(self, shared), self.builder().is_inhabited(&[shared]));
+        let has_work = self.builder().or(has_turns, stretch.is_first);
+        self.when(has_work, |this| this.register_tile(product, left, right, row, column, Stretch { turns, ..stretch }));
+        self.beyond_shared_turns(product, rows, [stretch.turns, shared], |this, own_row, turns| {
+            let (turns, builder) = (packed(this, turns), this.builder());
+            let left_row = builder.from_affine(builder.affine(left.1) + builder.affine(own_row) - builder.affine(row));
+            let (index, is_first) = (index_at(builder, own_row, &product.row_axes), builder.bool(false));
+            this.sweep(column.part, product.last_axis, Vec::new(), EDGE, &|this, last| {
+                let lane = this.builder().sub(last, column.part.lower);
+                let total = this.fold_rows(product, 1, (left.0, left_row), right, lane, turns)[0];
+                this.add_to_total(product, &product.index(&index, column, last), is_first, total);
+                Vec::new()
+            });
+        });
+    }
+
+    /// A whole tile goes straight to the totals. One at an edge goes through a buffer, of which a part is kept.
+    /// The stretch's turns are places in the packed buffers.
+    fn register_tile(
+        &mut self,
+        product: &Product<'_, 'a>,
+        left: Packed,
+        right: Packed,
+        row: Value,
+        column: &Column,
+        Stretch { turns, is_first, .. }: Stretch,
+    ) {
         let (height, element) = (product.blocking.rows, product.contraction.element);
         let builder = self.builder();
-        let is_first = stretch.is_first;
         let end_row = builder.plus(row, height);
         let has_rows = builder.binary(BinaryOp::Le, end_row, product.row_count);
         let has_lanes =
             builder.non_negative(builder.affine(column.part.upper) - builder.affine(column.part.lower) - product.width);
         let is_whole = builder.and(has_rows, has_lanes);
-        let turns = builder.sub(stretch.turns.upper, stretch.turns.lower);
         self.choose(is_whole, |this, is_whole| {
             if is_whole {
                 let builder = this.builder();
@@ -53,18 +89,12 @@ impl<'a> Lowering<'a> {
             let rows = Axis { lower: row, upper: this.builder().min(end_row, product.row_count) };
             this.each(rows, |this, own_row| {
                 let index = index_at(this.builder(), own_row, &product.row_axes);
-                this.sweep(
-                    column.part,
-                    product.last_axis,
-                    Vec::new(),
-                    Pace { recurs: true, ..Pace::PLAIN },
-                    &|this, last| {
-                        let place = vec![this.builder().sub(own_row, row), this.builder().sub(last, column.part.lower)];
-                        let total = this.load(tile, place);
-                        this.add_to_total(product, &product.index(&index, column, last), is_first, total);
-                        Vec::new()
-                    },
-                );
+                this.sweep(column.part, product.last_axis, Vec::new(), EDGE, &|this, last| {
+                    let place = vec![this.builder().sub(own_row, row), this.builder().sub(last, column.part.lower)];
+                    let total = this.load(tile, place);
+                    this.add_to_total(product, &product.index(&index, column, last), is_first, total);
+                    Vec::new()
+                });
             });
             Vec::new()
         });
@@ -95,34 +125,45 @@ impl<'a> Lowering<'a> {
         product: &Product<'_, 'a>,
         left: Packed,
         right: Packed,
-        turns: Value,
+        turns: Axis,
         keep: &dyn Fn(&mut Self, i64, Value, Value),
     ) {
-        let (contraction, blocking) = (product.contraction, product.blocking);
-        let builder = self.builder();
-        let width = builder.index(product.width);
-        let (lanes, turns) = (builder.axis_to(width), builder.axis_to(turns));
-        let identities = vec![builder.literal(contraction.identity()); blocking.rows as usize];
+        let width = self.builder().index(product.width);
+        let lanes = self.builder().axis_to(width);
         let fast = self.over(&[lanes], |this, lane| {
-            let totals = this.repeat(turns, identities, |this, turn, totals| {
-                let operands =
-                    right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, turn, lane[0]])).collect_vec();
-                this.copier.bind_all(&contraction.right, &operands);
-                let row = |(offset, total)| {
-                    let row = this.builder().plus(left.1, offset);
-                    let operands = left.0.iter().map(|&buffer| this.load(buffer, vec![row, turn])).collect_vec();
-                    this.copier.bind_all(&contraction.left, &operands);
-                    contraction.kernel.iter().for_each(|statement| this.copy(statement));
-                    let element = this.copier.value(contraction.fold.body.results[0]);
-                    this.builder().binary(contraction.op, total, element)
-                };
-                (0..).zip(totals).map(row).collect()
-            });
+            let totals = this.fold_rows(product, product.blocking.rows, left, right, lane[0], turns);
             (0..).zip(totals).for_each(|(offset, total)| keep(this, offset, lane[0], total));
             Vec::new()
         });
-        let pace = Pace { unroll: blocking.vectors as usize, whole_steps: true, ..Pace::PLAIN };
+        let pace = Pace { unroll: product.blocking.vectors as usize, whole_steps: true, ..Pace::PLAIN };
         let sweep = Sweep { axis: lanes, interior: lanes, general: Region::default(), fast, folds: Vec::new(), pace };
         self.builder().push(Op::Sweep(Box::new(sweep)), Vec::new());
+    }
+
+    /// The folds of one lane in this many rows.
+    fn fold_rows(
+        &mut self,
+        product: &Product<'_, 'a>,
+        rows: i64,
+        left: Packed,
+        right: Packed,
+        lane: Value,
+        turns: Axis,
+    ) -> Vec<Value> {
+        let contraction = product.contraction;
+        let identities = vec![self.builder().literal(contraction.identity()); rows as usize];
+        self.repeat(turns, identities, |this, turn, totals| {
+            let operands = right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, turn, lane])).collect_vec();
+            this.copier.bind_all(&contraction.right, &operands);
+            let row = |(offset, total)| {
+                let row = this.builder().plus(left.1, offset);
+                let operands = left.0.iter().map(|&buffer| this.load(buffer, vec![row, turn])).collect_vec();
+                this.copier.bind_all(&contraction.left, &operands);
+                contraction.kernel.iter().for_each(|statement| this.copy(statement));
+                let element = this.copier.value(contraction.fold.body.results[0]);
+                this.builder().binary(contraction.op, total, element)
+            };
+            (0..).zip(totals).map(row).collect()
+        })
     }
 }

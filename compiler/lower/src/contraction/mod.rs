@@ -6,14 +6,19 @@
 //! the rest the *batch*. Operands are computed, with their checks, as they are packed; what joins them must be plain
 //! arithmetic. Any operator that a fold knows will do, and the fold may have several axes.
 
+mod epilogue;
 mod kernel;
 mod packing;
 mod shares;
+mod symmetry;
 mod tiles;
+mod triangles;
 
 use itertools::Itertools;
 use saccade_ir::*;
 
+pub use self::epilogue::FinishedFold;
+use self::triangles::{Guard, find_fold, has_one_moving_end};
 use crate::schedule::fits_lanes;
 
 /// More packed operands on a side would not leave registers for a tile.
@@ -40,6 +45,12 @@ pub struct Contraction<'a> {
     pub right_code: Vec<&'a Statement>,
     /// The statements that join them.
     pub kernel: Vec<&'a Statement>,
+    /// The half of the result for which the fold is computed, if a condition picks one.
+    pub guard: Option<Guard>,
+    /// An end of the fold's axis moves with the row.
+    pub is_ragged: bool,
+    /// Exchanging the row and the column gives the same fold.
+    pub is_symmetric: bool,
 }
 
 impl<'a> Contraction<'a> {
@@ -65,23 +76,15 @@ impl<'a> Contraction<'a> {
         if with.axes.len() < 2 || with.axes.len() > 32 || !(0..with.outputs.len()).all(is_scalar_array) {
             return Err("it is not an array of scalars of rank two or more");
         }
-        let has_loop = |statement: &Statement| statement.op.is_loop() || statement.op.regions().any(Region::has_loop);
-        let Ok((position, statement)) =
-            body.statements.iter().enumerate().filter(|pair| has_loop(pair.1)).exactly_one()
-        else {
-            return Err("its body has not exactly one loop");
-        };
+        let (before, statement, condition) = find_fold(body, values).ok_or("its body has not exactly one loop")?;
         let Op::With(fold) = &statement.op else { return Err("its inner loop is no fold") };
         let [Output::Fold(op, start)] = fold.outputs[..] else { return Err("its inner loop is not one fold") };
-        let dependence = Dependence::of(body, &body.params, values);
-        if fold.body.has_loop()
-            || fold.axes.iter().any(|axis| dependence.mask(axis.lower) | dependence.mask(axis.upper) != 0)
-        {
-            return Err("its fold is not over a fixed box");
-        }
+        let dependence =
+            Dependence::of_statements(before.iter().copied().chain(&fold.body.statements), &body.params, values);
         let defined = body.defined();
-        if fold.axes.iter().any(|axis| defined.contains(&axis.lower) || defined.contains(&axis.upper)) {
-            return Err("its fold is not over a fixed box");
+        let is_ragged = fold.axes.iter().any(|axis| defined.contains(&axis.lower) || defined.contains(&axis.upper));
+        if fold.body.has_loop() {
+            return Err("its fold holds a loop");
         }
         fits_lanes(body, values, &|_| false)?;
 
@@ -99,9 +102,18 @@ impl<'a> Contraction<'a> {
         }
         let axes_in = |mask: u64| (0..=last).filter(|&axis| mask & Dependence::bit(axis) != 0).collect_vec();
 
-        let before = || body.statements[..position].iter();
+        let (rows, columns) = (axes_in(row_mask), axes_in(column_mask));
+        let corner = rows.iter().chain(&columns).map(|&axis| body.params[axis]).collect_tuple();
+        if is_ragged && !corner.is_some_and(|(row, _)| has_one_moving_end(fold, row, &defined, values)) {
+            return Err("the ends of its fold are neither fixed nor a triangle's");
+        }
+        let guard = |condition| Guard::new(condition, corner.filter(|_| !is_ragged)?, &defined);
+        let guard = condition.map(|condition| guard(condition).ok_or("the condition on its fold is not a triangle's"));
+        let guard = guard.transpose()?;
+
         let ignoring = |mask: u64| {
-            before().chain(&fold.body.statements).filter(|code| dependence.mask_of_uses(code) & mask == 0).collect_vec()
+            let code = before.iter().copied().chain(&fold.body.statements);
+            code.filter(|code| dependence.mask_of_uses(code) & mask == 0).collect_vec()
         };
         let is_joint = |mask: u64| mask & row_mask != 0 && mask & column_mask != 0;
         let kernel = fold.body.statements.iter().filter(|code| is_joint(dependence.mask_of_uses(code))).collect_vec();
@@ -132,8 +144,13 @@ impl<'a> Contraction<'a> {
             start,
             element: values.element(start),
             widest: sizes.fold(4, usize::max),
-            rows: axes_in(row_mask),
-            columns: axes_in(column_mask),
+            is_symmetric: guard.is_none()
+                && !is_ragged
+                && corner.is_some_and(|corner| symmetry::is_symmetric(fold, corner, &dependence, values)),
+            guard,
+            is_ragged,
+            rows,
+            columns,
             batch: axes_in(!(row_mask | column_mask)),
             left_code: ignoring(column_mask),
             right_code: ignoring(row_mask),

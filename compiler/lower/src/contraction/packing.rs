@@ -61,7 +61,13 @@ impl<'a> Lowering<'a> {
             let builder = this.builder();
             let (slot, last_row) = (builder.sub(row, rows.lower), builder.plus(product.row_count, -1));
             let row = builder.min(row, last_row);
-            let index = index_at(builder, row, &product.row_axes);
+            let mut index = index_at(builder, row, &product.row_axes);
+            if let (Some(half), Some(_)) = (product.wanted, &contraction.guard) {
+                index[0] = half.nearest_row(builder, index[0], product.last_axis);
+            }
+            let own = Axis { lower: row, upper: builder.plus(row, 1) };
+            let turns = if contraction.is_ragged { this.shared_turns(product, own, stretch) } else { stretch };
+            let skipped = this.builder().sub(turns.lower, stretch.lower);
             this.bind_axes(product, &contraction.batch, &product.batch);
             this.bind_axes(product, &contraction.rows, &index);
             let pack = |this: &mut Self, index: &[Value], turn: Value| {
@@ -85,7 +91,8 @@ impl<'a> Lowering<'a> {
                 });
                 return;
             }
-            this.along_fold(product, stretch, |this, outer, run, shift| {
+            this.along_fold(product, turns, |this, outer, run, shift| {
+                let shift = this.builder().add(shift, skipped);
                 this.sweep(run, last_axis, Vec::new(), Pace::REPEATABLE, &|this, last| {
                     this.builder().assume_within(last, last_axis);
                     let turn = this.builder().add(last, shift);
@@ -142,6 +149,8 @@ impl<'a> Lowering<'a> {
         self.sweep(lanes, Axis { lower, upper }, Vec::new(), Pace::PLAIN, &|this, lane| {
             let last = this.builder().add(column.part.lower, lane);
             this.builder().assume_within(last, product.last_axis);
+            let half = product.wanted.filter(|_| contraction.guard.is_some());
+            let last = half.map_or(last, |half| half.nearest_column(this.builder(), last, product.row_axes[0]));
             this.bind_axes(product, &contraction.columns, &[&column.outer[..], &[last]].concat());
             let operands = this.operands(&contraction.right_code, &contraction.right);
             buffers

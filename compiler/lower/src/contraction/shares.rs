@@ -28,7 +28,7 @@ pub struct Share {
     pub turns: Axis,
     /// No stretch of any share is longer.
     pub most_turns: Value,
-    /// The share covers all of the fold.
+    /// The share leaves its totals finished.
     pub is_complete: Value,
 }
 
@@ -58,7 +58,9 @@ impl<'a> Lowering<'a> {
         let part_size = builder.max(part_size, least_turns);
         let part_size = builder.select(is_deep, part_size, depth);
         let parts = divide_up(builder, depth, part_size);
-        let (later, is_complete) = (builder.plus(parts, -1), builder.binary(BinaryOp::Le, parts, one));
+        let (later, has_parts) = (builder.plus(parts, -1), builder.less(one, parts));
+        let goes_on = builder.or(has_parts, product.is_mirrored);
+        let is_complete = builder.not(goes_on);
         let (count, all) = (builder.mul(groups, parts), [volume(builder, &product.job.axes), depth]);
         let most_turns = builder.index(blocking.depth);
         let most_turns = builder.min(most_turns, depth);
@@ -81,11 +83,21 @@ impl<'a> Lowering<'a> {
                 (piece(builder, group, group_size, panel_count), piece(builder, part, part_size, depth));
             this.panels(&own, &Share { panels, panel_size, turns, most_turns, is_complete });
         });
-        self.choose(is_complete, |this, is_complete| {
-            if !is_complete {
-                this.combine_parts(product, totals, later_totals);
-            }
-            Vec::new()
+        self.when(has_parts, |this| this.combine_parts(product, totals, later_totals));
+        self.when(product.is_mirrored, |this| this.mirror(product));
+        if product.has_epilogue {
+            self.when(goes_on, |this| this.late_epilogue(product));
+        }
+    }
+
+    fn late_epilogue(&mut self, product: &Product<'_, 'a>) {
+        let builder = self.builder();
+        let (tiles, one) = (builder.axis_to(product.tile_count), builder.index(1));
+        let columns = builder.times(product.tile_count, product.width);
+        let work = product.job.plan.parallel.then(|| builder.mul(product.row_count, columns));
+        self.each_block(product.row_count, work, false, |this, row| {
+            let rows = piece(this.builder(), row, one, product.row_count);
+            this.epilogue(product, rows, tiles);
         });
     }
 
@@ -96,8 +108,7 @@ impl<'a> Lowering<'a> {
         let column_axes = [&product.outer_column_axes[..], &[product.last_axis]].concat();
         let own_axes = [&product.row_axes[..], &column_axes].concat();
         let count = volume(builder, &own_axes);
-        let [later, offsets, rows, tiles] =
-            [later, count, product.row_count, product.tile_count].map(|end| builder.axis_to(end));
+        let [later, offsets] = [later, count].map(|end| builder.axis_to(end));
         self.each(offsets, |this, offset| {
             let builder = this.builder();
             let own = index_at(builder, offset, &own_axes);
@@ -109,8 +120,5 @@ impl<'a> Lowering<'a> {
             });
             this.store(totals.buffer, place, total[0]);
         });
-        if product.has_epilogue {
-            self.epilogue(product, rows, tiles);
-        }
     }
 }

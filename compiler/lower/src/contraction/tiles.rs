@@ -11,6 +11,7 @@ use saccade_ir::*;
 
 use super::Contraction;
 use super::shares::Share;
+use super::triangles::Half;
 use crate::blocks::{divide_up, index_at, piece, volume};
 use crate::lowering::{Destination, Lowering};
 use crate::nest::{Job, Sink};
@@ -45,6 +46,10 @@ pub struct Product<'p, 'a> {
     pub start: Option<Value>,
     /// The totals are not yet the with-loop's results.
     pub has_epilogue: bool,
+    /// Tiles outside this half of the totals are skipped.
+    pub wanted: Option<Half>,
+    /// The other half is then copied from it.
+    pub is_mirrored: Value,
 }
 
 /// The turns of the fold that are packed at one time.
@@ -86,6 +91,12 @@ impl Product<'_, '_> {
         axes.zip(self.batch.iter().copied().chain(own)).sorted_by_key(|pair| pair.0).map(|pair| pair.1).collect()
     }
 
+    /// The indices of the only row axis, from numbers of rows.
+    pub fn own_rows(&self, builder: &mut Builder, rows: Axis) -> Axis {
+        let [lower, upper] = [rows.lower, rows.upper].map(|end| builder.add(self.row_axes[0].lower, end));
+        Axis { lower, upper }
+    }
+
     pub fn total_at(&self, builder: &mut Builder, index: &[Value]) -> Vec<Value> {
         self.totals.at(builder, index).prefix
     }
@@ -94,7 +105,8 @@ impl Product<'_, '_> {
 impl<'a> Lowering<'a> {
     pub fn contraction_or_loops(&mut self, job: &Job<'_, 'a>, blocking: &Blocking) -> Vec<Value> {
         let contraction = job.nest.contraction.as_ref().expect("only a contraction is packed");
-        let fold_axes = self.copier.axes(&contraction.fold.axes);
+        let fold_axes = self.all_turns(job, contraction);
+        let half = contraction.guard.as_ref().map(|guard| guard.half(&mut self.copier));
         let width = blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
         let tiny = self.settings.tiny_blocks;
         let builder = self.builder();
@@ -108,7 +120,12 @@ impl<'a> Lowering<'a> {
         let least =
             least.map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 2 } else { least }));
         let inhabited = builder.is_inhabited(&fold_axes);
-        let pays = builder.all(least.into_iter().chain([inhabited]));
+        let is_wanted =
+            half.map(|half| half.meets(builder, job.axes[contraction.rows[0]], job.axes[job.axes.len() - 1]));
+        let pays = builder.all(least.into_iter().chain([inhabited]).chain(is_wanted));
+        if half.is_some() || contraction.is_ragged {
+            self.remarks.add_about(Topic::Loops, job.nest.statement.site, "tiles outside its triangle are skipped");
+        }
         self.choose(pays, |this, pays| {
             if pays {
                 this.within(Setting::Nested, |this| this.batches(job, contraction, *blocking, width, &fold_axes));
@@ -117,6 +134,17 @@ impl<'a> Lowering<'a> {
                 this.loops(job, Vec::new())
             }
         })
+    }
+
+    /// The box of the fold, around that of each row.
+    fn all_turns(&mut self, job: &Job<'_, 'a>, contraction: &Contraction<'a>) -> Vec<Axis> {
+        if !contraction.is_ragged {
+            return self.copier.axes(&contraction.fold.axes);
+        }
+        let axis = contraction.rows[0];
+        let [first, last] = self.outermost_turns(&job.nest.with.body, axis, contraction.fold, job.axes[axis]);
+        let builder = self.builder();
+        vec![Axis { lower: builder.min(first.lower, last.lower), upper: builder.max(first.upper, last.upper) }]
     }
 
     fn batches(
@@ -142,6 +170,7 @@ impl<'a> Lowering<'a> {
         };
         let start =
             (!job.nest.with.body.defined().contains(&contraction.start)).then(|| self.copier.value(contraction.start));
+        let wanted = contraction.guard.as_ref().map(|guard| guard.half(&mut self.copier));
         let builder = self.builder();
         let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
         let (batch_axes, row_axes, mut outer_column_axes) =
@@ -169,7 +198,13 @@ impl<'a> Lowering<'a> {
             fold_axes: fold_axes.to_vec(),
             totals,
             start,
+            wanted,
+            is_mirrored: builder.bool(false),
         };
+        if contraction.is_symmetric {
+            self.halve(&mut product);
+        }
+        let builder = self.builder();
         if batch_axes.is_empty() {
             return self.shares(&product);
         }
@@ -197,6 +232,15 @@ impl<'a> Lowering<'a> {
     pub fn each(&mut self, axis: Axis, body: impl FnOnce(&mut Self, Value)) {
         self.repeat(axis, Vec::new(), |this, index, _| {
             body(this, index);
+            Vec::new()
+        });
+    }
+
+    pub fn when(&mut self, condition: Value, body: impl Fn(&mut Self)) {
+        self.choose(condition, |this, holds| {
+            if holds {
+                body(this);
+            }
             Vec::new()
         });
     }
@@ -280,66 +324,18 @@ impl<'a> Lowering<'a> {
                 this.each(tiles, |this, tile| {
                     let row = this.builder().times(tile, blocking.rows);
                     let left_row = this.builder().sub(row, first_row);
-                    this.register_tile(product, (&left, left_row), (right, slot), row, &column, stretch);
+                    let rows = Axis { lower: row, upper: this.builder().plus(row, blocking.rows) };
+                    this.if_wanted(product, rows, &column, |this| {
+                        this.tile(product, (&left, left_row), (right, slot), row, &column, stretch)
+                    });
                 });
             });
             if product.has_epilogue {
                 let builder = this.builder();
                 let rows = Axis { lower: first_row, upper: builder.min(end_row, product.row_count) };
                 let [lower, upper] = [columns.lower, columns.upper].map(|slot| builder.add(panel.lower, slot));
-                this.choose(stretch.is_last, |this, is_last| {
-                    if is_last {
-                        this.epilogue(product, rows, Axis { lower, upper });
-                    }
-                    Vec::new()
-                });
+                this.when(stretch.is_last, |this| this.epilogue(product, rows, Axis { lower, upper }));
             }
-        });
-    }
-
-    /// Runs the with-loop's body on a finished block, with the fold's result in the fold's place.
-    pub fn epilogue(&mut self, product: &Product<'_, 'a>, rows: Axis, tiles: Axis) {
-        let (job, contraction) = (product.job, product.contraction);
-        let body = &job.nest.with.body;
-        let element = |this: &mut Self, index: Vec<Value>| {
-            this.copier.bind_all(&body.params, &index);
-            for statement in &body.statements {
-                this.builder().site = statement.site;
-                if !std::ptr::eq(statement, contraction.statement) {
-                    this.statement(statement);
-                    continue;
-                }
-                let place = product.total_at(this.builder(), &index);
-                let mut total = this.load(product.totals.buffer, place);
-                if product.start.is_none() {
-                    let start = this.copier.value(contraction.start);
-                    total = this.builder().binary(contraction.op, start, total);
-                }
-                this.copier.bind(statement.results[0], total);
-            }
-            for (sink, result) in job.sinks.iter().zip(this.copier.values(&body.results)) {
-                let Sink::Array(to) = sink else { unreachable!("a contraction gives arrays") };
-                let to = to.at(this.builder(), &index);
-                this.store(to.buffer, to.prefix, result);
-            }
-            Vec::new()
-        };
-        self.each(rows, |this, row| {
-            let row = index_at(this.builder(), row, &product.row_axes);
-            this.in_runs(tiles, product.tiles_per_row, product.outer_column_axes.is_empty(), |this, outer, run| {
-                let builder = this.builder();
-                let outer = index_at(builder, outer, &product.outer_column_axes);
-                let [lower, end] = [run.lower, run.upper].map(|tile| {
-                    builder.from_affine(
-                        builder.affine(product.last_axis.lower).plus_scaled(&builder.affine(tile), product.width),
-                    )
-                });
-                let column = Column { outer, part: Axis { lower, upper: builder.min(end, product.last_axis.upper) } };
-                this.sweep(column.part, product.last_axis, Vec::new(), Pace::PLAIN, &|this, last| {
-                    this.builder().assume_within(last, product.last_axis);
-                    element(this, product.index(&row, &column, last))
-                });
-            });
         });
     }
 
