@@ -39,7 +39,7 @@ SACV_INLINE void SACV_MOVER(store_first)(void *to, SACV_BITS bits, int64_t count
 /* Goes past the caches if asked to, where the processor and the address allow. sac_finish_streams must follow. */
 SACV_INLINE void SACV_MOVER(stream)(void *to, SACV_BITS bits, bool bypasses) {
 #ifdef SACV_STREAM
-    if (bypasses && (uintptr_t)to % sizeof bits == 0) {
+    if (__builtin_expect(bypasses, 0) && (uintptr_t)to % sizeof bits == 0) {
         __asm__(SACV_STREAM : "=m"(*(SACV_BITS *)to) : "v"(bits));
         return;
     }

@@ -25,6 +25,7 @@ const REMARKS: &[&str] = &[
     "updates a copy",
     "keeps a transposed copy",
     "tiled across its turns",
+    "several pivots at a time",
     "a tile of rows at a time",
     "interchanged",
     "unrolled",

@@ -1,7 +1,7 @@
 //! Writes one function, and the functions that its parallel loops become.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
 use crate::arrays::Storage;
@@ -35,6 +35,8 @@ pub struct Emitter<'a> {
     pub work_site: Option<Site>,
     pub in_innermost_loop: bool,
     pub in_parallel_loop: bool,
+    /// The arrays and leading subscripts that sweeps have read so far.
+    pub swept_rows: FxHashSet<(Value, Vec<Value>)>,
     name: String,
     indent: usize,
     labels: usize,
@@ -55,6 +57,7 @@ impl<'a> Emitter<'a> {
             work_site: None,
             in_innermost_loop: false,
             in_parallel_loop: false,
+            swept_rows: FxHashSet::default(),
             name: text::function_name(program, id),
             indent: 0,
             labels: 0,

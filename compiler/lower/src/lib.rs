@@ -9,6 +9,7 @@ mod interior;
 mod lowering;
 mod nest;
 mod ownership;
+mod pivot_tiles;
 mod reuse;
 mod row_tiles;
 pub mod schedule;

@@ -6,6 +6,7 @@ use saccade_ir::*;
 use crate::contraction::FinishedFold;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
+use crate::pivot_tiles::Elimination;
 use crate::reuse::{self, Reads};
 use crate::row_tiles::{Link, find_chains};
 use crate::schedule::{Nest, Plans, Setting};
@@ -77,9 +78,12 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             },
             Op::For { body, .. } if self.settings.optimise && self.interior.is_none() => {
                 let may_tile = self.setting == Setting::Outermost && !self.plans.untiled.contains(&body.params[0]);
-                match Stencil::find(body, self.source()).filter(|_| may_tile) {
-                    Some(stencil) => self.time_loop(statement, &stencil),
-                    None => self.counted_loop(statement),
+                if may_tile && let Some(stencil) = Stencil::find(body, self.source()) {
+                    self.time_loop(statement, &stencil)
+                } else if may_tile && let Some(elimination) = Elimination::find(body, self.source()) {
+                    self.pivot_loop(statement, &elimination)
+                } else {
+                    self.counted_loop(statement)
                 }
             }
             Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
@@ -153,7 +157,7 @@ impl<'a> Lowering<'a> {
 
     /// Once the loop is known to run, its invariant checks and loads can leave it, and so can the test whether an
     /// array that each turn updates is unique.
-    fn counted_loop(&mut self, statement: &'a Statement) {
+    pub fn counted_loop(&mut self, statement: &'a Statement) {
         let Op::For { axis, inits, body } = &statement.op else { unreachable!("a counted loop is a For") };
         let (axis, mut inits) = (self.copier.axis(*axis), self.copier.values(inits));
         let runs = self.builder().is_inhabited(&[axis]);
@@ -182,13 +186,14 @@ impl<'a> Lowering<'a> {
         self.bind_with_types(statement, &results);
     }
 
-    /// Builds some rows of a with-loop that has one fresh output.
+    /// Builds some rows of a with-loop that has one array as its output. An update finds its old rows in `to`.
     pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Destination) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let plan = self.plans.plan(&nest, Some(&mut self.remarks));
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
-        let job = Job { nest: &nest, plan: &plan, axes, sinks: vec![Sink::Array(to)], reads_own_output: false };
+        let reads_own_output = with.outputs != [Output::Fresh];
+        let job = Job { nest: &nest, plan: &plan, axes, sinks: vec![Sink::Array(to)], reads_own_output };
         let builder = self.builder();
         builder.assume_non_negative(builder.affine(rows.lower));
         builder.assume_non_negative(builder.affine(all_rows.upper) - builder.affine(rows.upper));

@@ -7,11 +7,11 @@ use super::terms::Term;
 use super::{AXES, Array, Generator, Size};
 
 /// Reals that a loop carries stay below this.
-const CARRIED_BOUND: f64 = 1000.0;
+pub(super) const CARRIED_BOUND: f64 = 1000.0;
 
 impl Generator {
     /// The head of a loop over some of an axis, whose index joins the scope.
-    fn counted(&mut self, name: &'static str, extent: &Size, scope: &mut Scope) -> String {
+    pub(super) fn counted(&mut self, name: &'static str, extent: &Size, scope: &mut Scope) -> String {
         let (mut lower, mut upper) =
             (Size::constant(self.choices.pick(&[0, 0, 1, 2])), extent.minus(self.choices.pick(&[0, 0, 1, 2])));
         let (mut first, mut end) = (lower.value, upper.value);
@@ -46,13 +46,13 @@ impl Generator {
     }
 
     /// A new name for the array, to update. The old one may live on.
-    fn working_copy(&mut self, of: &Array) -> Array {
+    pub(super) fn working_copy(&mut self, of: &Array) -> Array {
         let copy = Array { name: self.name("a"), bound: CARRIED_BOUND, ..of.clone() };
         self.line(format!("{} = {};", copy.name, of.whole().at_most(CARRIED_BOUND).text));
         copy
     }
 
-    fn finish(&mut self, array: Array) {
+    pub(super) fn finish(&mut self, array: Array) {
         self.declare(array.name, array.element, array.shape, array.bound);
     }
 }
@@ -263,20 +263,4 @@ impl Generator {
         let guard = if self.choices.one_in(8) { format!("if ({}) ", self.condition(scope)) } else { String::new() };
         format!("{guard}{} = {};", place.text, value.at_most(CARRIED_BOUND).text)
     }
-}
-
-/// Each element is updated from a pivot row and column, which the updates change too. A row is kept from before.
-pub fn pivots(g: &mut Generator) {
-    let (element, side) = (g.element_type(), g.size(18));
-    let old = g.input(element, &[side.clone(), side.clone()]);
-    let a = g.working_copy(&old);
-    let mut scope = Scope::over(&[], &[]);
-    let heads = ["k", "i", "j"].map(|index| g.counted(index, &side, &mut scope));
-    let [own, column, row] = ["i, j", "i, k", "k, j"].map(|index| a.term(format!("{}[{index}]", a.name)));
-    let (kept, is_kept) = (g.name("r"), g.choices.one_in(2));
-    let row = if is_kept { a.term(format!("{kept}[j]")) } else { row };
-    let value = own.combine(g.operator(element), &column.combine(g.operator(element), &row)).at_most(CARRIED_BOUND);
-    let [k, i, j] = heads;
-    g.line(format!("{k} {{ {kept} = {}[k]; {i} {j} {} = {}; }}", a.name, own.text, value.text));
-    g.finish(a);
 }

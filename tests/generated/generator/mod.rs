@@ -9,6 +9,7 @@ mod faults;
 mod kernels;
 mod library;
 mod loops;
+mod pivots;
 mod terms;
 mod triangles;
 mod with_loops;
@@ -52,6 +53,8 @@ const STEPS: &[fn(&mut Generator)] = &[
     with_loops::inner_fold,
     kernels::contraction,
     kernels::contraction,
+    pivots::elimination,
+    pivots::elimination,
     triangles::half,
     triangles::ragged,
     triangles::symmetric,
@@ -69,7 +72,7 @@ const STEPS: &[fn(&mut Generator)] = &[
     loops::table,
     loops::table,
     loops::growth,
-    loops::pivots,
+    pivots::in_loops,
     loops::imperfect,
     loops::imperfect,
     faults::plant,

@@ -41,11 +41,12 @@ impl Body<'_, '_> {
     /// A first vector reaches a multiple of the width, and a last one overlaps to the end.
     fn overlapping_loops(&mut self, to: &str) {
         let (at, end, width) = (format!("at{}", self.id), format!("end{}", self.id), self.lanes.count);
+        let phase = self.phase();
         self.emitter.line("for (;;) {");
-        put!(self.emitter, "const int64_t {end} = {at} & {} ? {at} + {width} : {to};", width - 1);
+        put!(self.emitter, "const int64_t {end} = {phase} ? {at} + {width} : {to};");
         self.steps_and_single_vectors(&end);
         put!(self.emitter, "if ({at} >= {to}) break;");
-        put!(self.emitter, "{at} &= -{width};");
+        put!(self.emitter, "{at} -= {phase};");
         put!(self.emitter, "if ({at} + {width} > {to}) {at} = {to} - {width};");
         self.emitter.line("}");
     }
@@ -55,7 +56,7 @@ impl Body<'_, '_> {
         let (Pace { unroll, repeatable, .. }, width) = (self.sweep.pace, self.lanes.count);
         let long = ALIGNED_STEPS * unroll * width;
         put!(self.emitter, "for (const int64_t {start} = {at};;) {{");
-        put!(self.emitter, "int64_t {left} = {to} - {at} < {long} ? 0 : -{at} & {};", width - 1);
+        put!(self.emitter, "int64_t {left} = {to} - {at} < {long} ? 0 : -{} & {};", self.phase(), width - 1);
         put!(self.emitter, "if (!{left}) {{");
         let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
         for copies in [unroll].into_iter().chain(singles).dedup() {
@@ -64,7 +65,8 @@ impl Body<'_, '_> {
             if repeatable {
                 // A step that overlaps beats a partial vector, and two single ones that wait for their own results.
                 let (length, most_left) = (copies * width, if copies > 1 { width } else { 0 });
-                put!(self.emitter, "if ({to} - {at} > {most_left} && {to} - {start} >= {length}) {{");
+                let is_cached = self.streams.skew.as_ref().map_or(String::new(), |skew| format!(" && !{}", skew.1));
+                put!(self.emitter, "if ({to} - {at} > {most_left} && {to} - {start} >= {length}{is_cached}) {{");
                 put!(self.emitter, "{at} = {to} - {length};");
                 self.emitter.line("continue;");
                 self.emitter.line("}");

@@ -1,7 +1,8 @@
 //! Helps the caches with a sweep over arrays that are too large for them.
 //!
 //! A large new array is written past the caches, which saves reading it first. A stencil reads too many rows for the
-//! processor to foresee which is new, so that one is prefetched.
+//! processor to foresee which is new, so that one is prefetched. A second sweep over a row leaves the memory idle, so
+//! it prefetches the next row.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -16,14 +17,17 @@ const LEAST_BYPASSING_BYTES: usize = 40 << 20;
 const LEAST_BYPASSING_ROW_BYTES: usize = 2048;
 const LEAST_PREFETCHED_ROWS: usize = 4;
 const PREFETCH_BYTES: usize = 4096;
+const FARTHEST_ROW_BYTES: usize = 16 << 10;
 const CACHE_LINE: usize = 64;
 
 #[derive(Default)]
 pub struct Streams {
     /// For each buffer that may be written past the caches, the variable that says whether it is.
     flags: FxHashMap<Value, String>,
-    /// The results of the loads that lead.
-    leaders: Vec<Value>,
+    /// The variables that say how far the first such row lies past the start of a vector, and whether it bypasses.
+    pub skew: Option<(String, String)>,
+    /// For the result of each load that is prefetched, how many bytes ahead.
+    leaders: FxHashMap<Value, String>,
 }
 
 impl Streams {
@@ -57,52 +61,82 @@ impl Body<'_, '_> {
                     reads.push((*array, (&index[..index.len() - 1], statement.results[0])));
                 }
                 Op::Memory(Memory::Store(buffer, index, _)) if self.lanes.spacing(index) == Some(1) => {
-                    buffers.push(*buffer)
+                    buffers.push((*buffer, &index[..]))
                 }
                 _ => {}
             }
         }
-        let jammed = buffers.iter().counts().into_values().max().unwrap_or(1);
-        for reads in reads.into_iter().into_group_map().into_values() {
+        let jammed = buffers.iter().counts_by(|store| store.0).into_values().max().unwrap_or(1);
+        for (array, reads) in reads.into_iter().into_group_map() {
             let rows = reads.into_iter().unique_by(|read| read.0).collect_vec();
             if rows.len() >= LEAST_PREFETCHED_ROWS {
                 let offsets = |row: &[Value]| row.iter().map(|&at| offset(at, self.values)).collect_vec();
                 let leading = rows.into_iter().sorted_by_key(|read| offsets(read.0)).rev().take(jammed);
-                self.streams.leaders.extend(leading.map(|read| read.1));
+                self.streams.leaders.extend(leading.map(|read| (read.1, PREFETCH_BYTES.to_string())));
+            } else if let [(row @ [_, ..], result)] = rows[..]
+                && self.sweep.pace.recurs
+                && !self.emitter.swept_rows.insert((array, row.to_vec()))
+            {
+                let (length, bytes) = (self.values.extents(array)[row.len()], self.values.element(array).bytes());
+                let (length, most) = (self.emitter.value(length), FARTHEST_ROW_BYTES / bytes);
+                self.streams.leaders.insert(result, format!("{bytes} * ({length} < {most} ? {length} : {most})"));
             }
         }
         if self.sweep.pace.fills && self.emitter.in_parallel_loop {
-            buffers.into_iter().unique().for_each(|buffer| self.choose_bypass(buffer));
+            buffers
+                .into_iter()
+                .unique_by(|store| store.0)
+                .for_each(|(buffer, index)| self.choose_bypass(buffer, index));
         }
     }
 
-    fn choose_bypass(&mut self, buffer: Value) {
+    fn choose_bypass(&mut self, buffer: Value, index: &[Value]) {
         let (bytes, extents) = (self.values.element(buffer).bytes(), self.values.extents(buffer));
         let [least, least_row] = match self.emitter.settings.tiny_blocks {
             true => [64, 2],
             false => [LEAST_BYPASSING_BYTES, LEAST_BYPASSING_ROW_BYTES].map(|least| (least / bytes) as i64),
         };
-        let is_small = self
-            .values
-            .static_shape(buffer)
-            .is_some_and(|shape| shape.into_iter().fold(1, i64::saturating_mul) < least);
-        if bytes < 4 || is_small || self.values.static_length(self.sweep.axis).is_some_and(|length| length < least_row)
+        let is_short = |length: i64| length < least_row;
+        let is_small = |shape: Vec<i64>| shape.into_iter().fold(1, i64::saturating_mul) < least;
+        let (row, is_one_row) = (extents[extents.len() - 1], self.values.as_integer(extents[0]) == Some(1));
+        if bytes < 4
+            || is_one_row
+            || self.values.as_integer(row).is_some_and(is_short)
+            || self.values.static_shape(buffer).is_some_and(is_small)
         {
             return;
         }
         let count = extents.iter().map(|&extent| self.emitter.value(extent)).join(" * ");
-        let (flag, end) = (format!("bypass{}", self.emitter.label()), self.emitter.value(self.sweep.interior.upper));
-        put!(self.emitter, "const bool {flag} = {count} >= {least} && {end} - at{} >= {least_row};", self.id);
+        let (flag, row) = (format!("bypass{}", self.emitter.label()), self.emitter.value(row));
+        put!(self.emitter, "const bool {flag} = {count} >= {least} && {row} >= {least_row};");
+        let (&last, leading) = index.split_last().expect("a store has a subscript");
+        let inside = self.sweep.fast.defined();
+        if self.streams.skew.is_none()
+            && last == self.sweep.fast.params[0]
+            && !leading.iter().any(|at| inside.contains(at))
+        {
+            // A large buffer starts at a cache line.
+            let offset = format!("({} - {})", self.address(buffer, leading, 0), self.address(buffer, &[], 0));
+            let skew = format!("skew{}", self.id);
+            put!(self.emitter, "const int64_t {skew} = {flag} ? {offset} % {} : 0;", self.lanes.count);
+            self.streams.skew = Some((skew, flag.clone()));
+        }
         self.streams.flags.insert(buffer, flag);
+    }
+
+    /// The place of the loop's next element within a vector that starts at a multiple of the width.
+    pub fn phase(&self) -> String {
+        let skew = self.streams.skew.as_ref().map_or(String::new(), |skew| format!(" + {}", skew.0));
+        format!("((at{}{skew}) & {})", self.id, self.lanes.count - 1)
     }
 
     pub fn prefetch(&mut self, array: Value, index: &[Value], result: Value, copy: usize) {
         let lane = copy * self.lanes.count;
-        if self.streams.leaders.contains(&result)
+        if let Some(distance) = self.streams.leaders.get(&result)
             && (lane * self.values.element(array).bytes()).is_multiple_of(CACHE_LINE)
         {
             // The sum is of integers, since the address may lie past the array.
-            let address = format!("(uintptr_t){} + {PREFETCH_BYTES}", self.address(array, index, lane));
+            let address = format!("(uintptr_t){} + {distance}", self.address(array, index, lane));
             put!(self.emitter, "__builtin_prefetch((const void *)({address}));");
         }
     }

@@ -146,6 +146,8 @@ fn vectors_per_turn(nest: &Nest) -> usize {
         _ if heavy => 2,
         // A branch that is the same for all lanes is then taken once for several vectors.
         0 if body.size() <= 40 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
+        // Its rows are in the cache, where the loop's own instructions count.
+        0 if body.size() <= 12 && nest.setting == Setting::Nested => 4,
         0 => 1,
         carried => (nest.settings.target.vector_registers / carried).clamp(1, 4),
     };

@@ -8,6 +8,7 @@ use saccade_schedule::{Base, Gate, Step as Written};
 use super::cost_model::default_steps;
 use super::wording::Wording;
 use super::{Nest, Plan, Setting, Step, plan};
+use crate::pivot_tiles::Elimination;
 use crate::row_tiles::find_chains;
 use crate::time_tiles::Stencil;
 
@@ -97,9 +98,12 @@ impl Planner<'_> {
                     with.combine.iter().for_each(|combine| self.region(combine, Setting::Nested, true));
                     continue;
                 }
-                Op::For { body, .. } if setting == Setting::Outermost && Stencil::find(body, self.values).is_some() => {
+                Op::For { body, .. }
+                    if setting == Setting::Outermost
+                        && let Some(members) = tiled_across_turns(body, self.values) =>
+                {
                     match self.gate.decide("tile-time", &[statement.site], true) {
-                        true => self.tiled.extend(&body.results),
+                        true => self.tiled.extend(members),
                         false => _ = self.plans.untiled.insert(body.params[0]),
                     }
                 }
@@ -197,4 +201,10 @@ impl Draft<'_, '_> {
         let is_single = |axis: &usize| self.nest.values.static_length(self.nest.with.axes[*axis]) == Some(1);
         self.plan.order.last().copied().filter(is_single).is_some_and(|axis| self.take(Step::Unroll { axis }).is_ok())
     }
+}
+
+/// The results of a loop's with-loops, if the loop can be tiled across its turns.
+fn tiled_across_turns(body: &Region, values: &Values) -> Option<Vec<Value>> {
+    let stencil = Stencil::find(body, values).map(|_| body.results.clone());
+    stencil.or_else(|| Some(Elimination::find(body, values)?.members().collect()))
 }

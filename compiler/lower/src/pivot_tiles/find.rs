@@ -1,0 +1,130 @@
+//! Finds loops in which a row's next state depends only on itself and on the turn's pivot row.
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use saccade_ir::*;
+
+const MOST_STAGES: usize = 4;
+
+pub struct Elimination<'a> {
+    pub steps: Vec<(&'a Statement, Role<'a>)>,
+    /// The array before the first stage of a turn, and after each.
+    pub states: Vec<Value>,
+    /// The pivot row is the turn plus this.
+    pub offset: i64,
+    pub reads: Vec<Read>,
+}
+
+/// What a statement of the loop's body does.
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    /// Cheap work on the pivot row, which each row does again.
+    Scalar,
+    /// Makes an array from the pivot row, for all rows to share.
+    Shared,
+    /// Makes an array with a cell for each row, such as the multipliers.
+    Column(&'a With),
+    /// Makes the next state.
+    Stage(&'a With, Manner),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Manner {
+    Fresh,
+    InPlace,
+    /// An update that reads elements of its row after it has written them.
+    FromCopy,
+}
+
+/// A selection from a state or a column.
+pub struct Read {
+    pub result: Value,
+    pub array: Value,
+    pub is_of_pivot: bool,
+}
+
+impl<'a> Elimination<'a> {
+    pub fn find(body: &'a Region, values: &Values) -> Option<Self> {
+        let &[turn, mut state] = &body.params[..] else { return None };
+        let (&rows, inside) = (values.extents(state).first()?, body.defined());
+        if values.extents(state).len() < 2 || body.effect() != Effect::None || body.has_call() {
+            return None;
+        }
+        let mut found = Self { steps: Vec::new(), states: vec![state], offset: 0, reads: Vec::new() };
+        let (mut by_rows, mut offsets) = (FxHashSet::from_iter([state]), Vec::new());
+        for statement in &body.statements {
+            let with = if let Op::With(with) = &statement.op { Some(&**with) } else { None };
+            let (mut uses, mut selections) = (0, Vec::new());
+            statement.for_each_use(&mut |value| uses += usize::from(by_rows.contains(&value)));
+            statement.walk(&mut |code| match &code.op {
+                Op::Pure(Expr::Sel(array, at) | Expr::Slice(array, at)) if by_rows.contains(array) => {
+                    selections.push((code.results[0], *array, &at[..]))
+                }
+                _ => {}
+            });
+            let is_update = with.is_some_and(|with| with.outputs == [Output::Into(state)]);
+            if uses != selections.len() + usize::from(is_update) {
+                return None;
+            }
+            let (mut reads_own_row, mut manner) = (false, if is_update { Manner::InPlace } else { Manner::Fresh });
+            for (result, array, at) in selections {
+                let own = with.filter(|with| at[0] == with.body.params[0]);
+                if array != state && found.states.contains(&array) {
+                    return None;
+                }
+                if own.is_some_and(|with| is_update && array == state && !is_kept(with, at, values)) {
+                    manner = Manner::FromCopy;
+                }
+                if own.is_none() {
+                    let offset = (values.affine(at[0]) - Affine::atom(turn)).as_constant();
+                    offsets.push(offset.filter(|_| array == state)?);
+                }
+                reads_own_row |= own.is_some();
+                found.reads.push(Read { result, array, is_of_pivot: own.is_none() });
+            }
+            let Some(with) = with else {
+                let is_dear = |code: &Statement| {
+                    code.op.is_loop() || code.results.iter().any(|&result| values.ty(result).is_counted())
+                };
+                (!is_dear(statement) && !statement.op.regions().any(|region| region.any(&is_dear))).then_some(())?;
+                found.steps.push((statement, Role::Scalar));
+                continue;
+            };
+            let &[result] = &statement.results[..] else { return None };
+            let extents = values.extents(result);
+            let role = match is_update || with.outputs == [Output::Fresh] {
+                false => return None,
+                true if extents.iter().any(|extent| inside.contains(extent)) => return None,
+                true if is_update || reads_own_row && extents == values.extents(state) => Role::Stage(with, manner),
+                true if !reads_own_row => Role::Shared,
+                true => (extents[0] == rows).then_some(Role::Column(with))?,
+            };
+            if let Role::Stage(..) = role {
+                (values.element(result) == values.element(state)).then_some(())?;
+                state = result;
+                found.states.push(state);
+            }
+            by_rows.extend((!matches!(role, Role::Shared)).then_some(result));
+            found.steps.push((statement, role));
+        }
+        found.offset = offsets.into_iter().all_equal_value().ok()?;
+        (body.results == [state] && (2..=MOST_STAGES + 1).contains(&found.states.len())).then_some(found)
+    }
+
+    /// The results of the with-loops that are built a row at a time, or within the loop over rows.
+    pub fn members(&self) -> impl Iterator<Item = Value> {
+        self.steps.iter().filter(|step| !matches!(step.1, Role::Scalar)).map(|step| step.0.results[0])
+    }
+}
+
+/// Whether an update in place leaves this element alone until it has been read.
+fn is_kept(with: &With, subscripts: &[Value], values: &Values) -> bool {
+    let is_not_negative = |form: Affine| form.as_constant().is_some_and(|constant| constant >= 0);
+    let is_outside = |(&at, axis): (&Value, &Axis)| {
+        is_not_negative(values.affine(axis.lower) - values.affine(at) - 1)
+            || is_not_negative(values.affine(at) - values.affine(axis.upper))
+    };
+    subscripts.starts_with(&with.own_index(values))
+        || subscripts.starts_with(&with.body.params)
+        || subscripts.iter().zip(&with.axes).any(is_outside)
+}

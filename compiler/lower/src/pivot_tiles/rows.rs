@@ -1,0 +1,42 @@
+//! Scratch rows that each start at a cache line.
+
+use saccade_ir::*;
+
+use crate::blocks::divide_up;
+use crate::lowering::Lowering;
+
+const CACHE_LINE: i64 = 64;
+
+pub struct Rows {
+    buffer: Value,
+    shape: Vec<Value>,
+}
+
+impl Rows {
+    pub fn at(&self, builder: &mut Builder, number: Value) -> Value {
+        let padded = builder.sel(self.buffer, &[number]);
+        builder.reshape(padded, &self.shape)
+    }
+}
+
+pub fn as_one_row(builder: &mut Builder, row: Value) -> Value {
+    let shape = [&[builder.index(1)], builder.extents(row)].concat();
+    builder.reshape(row, &shape)
+}
+
+impl Lowering<'_> {
+    pub fn aligned_rows(&mut self, element: Scalar, count: Value, shape: Vec<Value>) -> Rows {
+        let (builder, per_line) = (self.builder(), CACHE_LINE / element.bytes() as i64);
+        let (length, line) = (builder.product(&shape), builder.index(per_line));
+        let lines = divide_up(builder, length, line);
+        let padded = builder.times(lines, per_line);
+        Rows { buffer: self.scratch(element, vec![count, padded]), shape }
+    }
+
+    pub fn put_row(&mut self, rows: &Rows, number: Value, row: Value) {
+        let builder = self.builder();
+        let (place, zero) = (rows.at(builder, number), builder.index(0));
+        let place = as_one_row(builder, place);
+        self.store(place, vec![zero], row);
+    }
+}

@@ -1,0 +1,59 @@
+//! Steps that update a matrix again and again from one of its rows.
+
+use super::elements::{Scope, offset};
+use super::loops::CARRIED_BOUND;
+use super::{Array, Generator};
+
+/// Each element is updated from a pivot row and column, which the updates change too. A row is kept from before.
+pub fn in_loops(g: &mut Generator) {
+    let (element, side) = (g.element_type(), g.size(18));
+    let old = g.input(element, &[side.clone(), side.clone()]);
+    let a = g.working_copy(&old);
+    let mut scope = Scope::over(&[], &[]);
+    let heads = ["k", "i", "j"].map(|index| g.counted(index, &side, &mut scope));
+    let [own, column, row] = ["i, j", "i, k", "k, j"].map(|index| a.term(format!("{}[{index}]", a.name)));
+    let (kept, is_kept) = (g.name("r"), g.choices.one_in(2));
+    let row = if is_kept { a.term(format!("{kept}[j]")) } else { row };
+    let value = own.combine(g.operator(element), &column.combine(g.operator(element), &row)).at_most(CARRIED_BOUND);
+    let [k, i, j] = heads;
+    g.line(format!("{k} {{ {kept} = {}[k]; {i} {j} {} = {}; }}", a.name, own.text, value.text));
+    g.finish(a);
+}
+
+/// The same with whole arrays, in one or two stages.
+pub fn elimination(g: &mut Generator) {
+    let (element, sizes) = (g.element_type(), g.sizes(2, 400));
+    let old = g.input(element, &sizes);
+    let a = g.working_copy(&old);
+    let (first, by) = g.choices.pick(&[(0, 0), (0, 0), (1, -1), (0, 1)]);
+    let turns = format!("min({}, {}) - {}", sizes[0].text, sizes[1].text, by.max(0));
+    let pivot = offset("k", by);
+    let stages: Vec<_> = (0..g.choices.pick(&[1, 1, 2])).map(|_| stage(g, &a, &pivot)).collect();
+    g.line(format!("for (k = {first}; k < {turns}; k++) {{ {} }}", stages.join(" ")));
+    g.finish(a);
+}
+
+fn stage(g: &mut Generator, a: &Array, pivot: &str) -> String {
+    let (name, [m, n]) = (&a.name, [0, 1].map(|axis| a.extent(axis).text));
+    let mut before = String::new();
+    let [row, column] = [(format!("{pivot}, j"), "j", &n), ("i, k".into(), "i", &m)].map(|(at, index, extent)| {
+        let read = a.term(format!("{name}[{at}]"));
+        if !g.choices.one_in(3) {
+            return read;
+        }
+        // A fold keeps the vector from being folded into its readers.
+        let (vector, term) = (g.name("v"), read.summand(70));
+        let element = format!("sum({{ [p] -> {} | [p] < [{n}] }})", term.text);
+        before += &format!("{vector} = {{ [{index}] -> {element} | [{index}] < [{extent}] }}; ");
+        Array { bound: term.bound * 70.0, ..a.clone() }.term(format!("{vector}[{index}]")).at_most(CARRIED_BOUND)
+    });
+    let own = a.term(format!("{name}[i, j]"));
+    let value = own.combine(g.operator(a.element), &column.combine(g.operator(a.element), &row)).at_most(CARRIED_BOUND);
+    let [lower, upper] = match g.choices.below(5) {
+        0 | 1 => return format!("{before}{name} = {{ [i, j] -> {} | [i, j] < [{m}, {n}] }};", value.text),
+        2 => ["k + 1, k + 1".to_owned(), format!("{m}, {n}")],
+        3 => ["k + 1, k".to_owned(), format!("{m}, k + 1")],
+        _ => ["k, 0".to_owned(), format!("{m}, {n}")],
+    };
+    format!("{before}{name} = with {{ ([{lower}] <= [i, j] < [{upper}]) : {}; }} : modarray({name});", value.text)
+}
