@@ -30,7 +30,8 @@ fn run(command: &mut Command) {
 
 /// A cargo of its own, because a dependency cannot have another profile than the crate that uses it.
 fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) -> PathBuf {
-    let folder = out.join("target");
+    // OUT_DIR is TARGET/PROFILE/build/UNIT/out. Debug, release and clippy each have one, and share the runtime.
+    let folder = out.ancestors().nth(4).expect("OUT_DIR lies in cargo's target folder").join("embedded");
     run(Command::new(variable("CARGO"))
         .args(["rustc", "--lib", "--crate-type", "staticlib", "--profile", "runtime", "--target", target])
         .args(["--package", &format!("saccade-{name}"), "--target-dir"])

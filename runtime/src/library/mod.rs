@@ -32,7 +32,7 @@ mod timers;
 
 use std::io::{Cursor, Result, Write};
 
-pub use random::Generators;
+pub(crate) use random::Generators;
 pub use tagged::type_name;
 
 /// Runs the body of an external, and stops the program if it fails.
