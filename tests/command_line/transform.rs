@@ -112,7 +112,7 @@ fn a_version_one_file_is_followed() {
 fn hard_cases_are_listed_and_keep_their_results() {
     let (project, schedule) = (project_of(include_str!("schedules/hard.sac")), include_str!("schedules/hard.schedule"));
     let (plain, _) = project.saccade("run -O0 sweep.sac").exits(0);
-    project.under(schedule, "run").prints(&plain);
+    project.under(schedule, "run --tiny-blocks").prints(&plain);
     project.saccade("transform sweep.sac --default").exits(0);
 }
 

@@ -91,7 +91,7 @@ impl Workshop {
             if walked.is_err() {
                 return vec![(None, "a schedule makes the compiler panic".into())];
             }
-            schedule.steps.iter().for_each(|step| coverage.count(&schedules::kind(step), true));
+            schedules::count(schedule, coverage);
         }
         for &(name, flags, c_level) in builds {
             let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));

@@ -38,7 +38,8 @@ fn generated_programs_agree() {
 
 #[test]
 fn random_schedules_agree() {
-    with_room(|| run(setting("SACCADE_TEST_SCHEDULES", 25) as usize, true));
+    let coverage = with_room(|| run(setting("SACCADE_TEST_SCHEDULES", 25) as usize, true));
+    assert_eq!(coverage.missing(), [""; 0], "no program reached these");
 }
 
 fn with_room(run: fn() -> Coverage) -> Coverage {

@@ -10,6 +10,7 @@ use saccade::schedule::{Base, Schedule, Step};
 use saccade::steer::Subject;
 use saccade_ir::{FunctionId, Settings, Site};
 
+use crate::coverage::Coverage;
 use crate::generator::Program;
 
 const MOST_STEPS: usize = 6;
@@ -78,8 +79,15 @@ fn walk(subject: &Subject, prefix: &str, schedule: &mut Schedule, rng: &mut Rng)
     }
 }
 
+pub fn count(schedule: &Schedule, coverage: &mut Coverage) {
+    let steps = &schedule.steps;
+    steps.iter().for_each(|step| coverage.count(&kind(step), true));
+    coverage.count("batches with steps on several loops", steps.iter().any(|step| step.places.len() > 1));
+    coverage.count("batches with steps on axes", steps.iter().any(|step| !step.places[0].axes.is_empty()));
+}
+
 /// The step's name, and what it is applied to.
-pub fn kind(step: &Step) -> String {
+fn kind(step: &Step) -> String {
     match (step.forbids, step.places.len(), step.places[0].axes.len()) {
         (true, ..) => "no".to_owned(),
         (_, 1, 0) => step.name.clone(),

@@ -189,7 +189,11 @@ impl<'a> Lowering<'a> {
     /// Builds some rows of a with-loop that has one array as its output. An update finds its old rows in `to`.
     pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Destination) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
-        let plan = self.plans.plan(&nest, Some(&mut self.remarks));
+        let mut plan = self.plans.plan(&nest, Some(&mut self.remarks));
+        // These rows are not a constant number, even if all of them are, so they cannot be unrolled.
+        if !plan.order.contains(&0) {
+            plan.order.insert(0, 0);
+        }
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
         let reads_own_output = with.outputs != [Output::Fresh];

@@ -1,5 +1,7 @@
 //! Systems of affine inequalities over the integers, by Fourier-Motzkin elimination. Each form is at least zero.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use saccade_ir::{Affine, Value};
 
@@ -31,7 +33,7 @@ pub fn eliminate(system: &[Affine], variable: Value) -> Option<Vec<Affine>> {
         return None;
     }
     // An equation gives the variable's value, and the system does not grow.
-    let equation = with_sign(1).find(|form| form.coefficient(variable) == 1 && system.contains(&-(*form).clone()));
+    let equation = with_sign(1).find(|form| form.coefficient(variable) == 1 && is_equation(form, system));
     if let Some(equation) = equation {
         let value = -equation.without(variable);
         return Some(simplified(system.iter().map(|form| form.substitute(variable, &value))));
@@ -42,6 +44,35 @@ pub fn eliminate(system: &[Affine], variable: Value) -> Option<Vec<Affine>> {
     Some(simplified(with_sign(0).cloned().chain(combined)))
 }
 
+/// The variable whose elimination makes the system grow least. Those with unit coefficients come first,
+/// since eliminating them loses nothing about the integers.
+fn cheapest_variable(system: &[Affine]) -> Option<Value> {
+    let mut tallies: BTreeMap<Value, (bool, [usize; 2])> = BTreeMap::new();
+    for form in system {
+        if let Some(&(variable, _)) = form.terms.iter().find(|term| term.1 == 1)
+            && is_equation(form, system)
+        {
+            return Some(variable);
+        }
+        for &(variable, coefficient) in &form.terms {
+            let (is_scaled, bounds) = tallies.entry(variable).or_default();
+            *is_scaled |= coefficient.abs() > 1;
+            bounds[usize::from(coefficient > 0)] += 1;
+        }
+    }
+    let growth = |(_, (is_scaled, [upper, lower])): &(Value, (bool, [usize; 2]))| match upper * lower {
+        0 => (false, 0),
+        forms => (*is_scaled, forms),
+    };
+    tallies.into_iter().min_by_key(growth).map(|cheapest| cheapest.0)
+}
+
+/// Whether the system also has the negation of the form.
+fn is_equation(form: &Affine, system: &[Affine]) -> bool {
+    let negated = || form.terms.iter().map(|&(variable, coefficient)| (variable, -coefficient));
+    system.iter().any(|other| other.constant == -form.constant && other.terms.iter().copied().eq(negated()))
+}
+
 /// False only if there is surely no solution.
 pub fn may_hold(system: impl IntoIterator<Item = Affine>) -> bool {
     let mut system = simplified(system);
@@ -49,13 +80,7 @@ pub fn may_hold(system: impl IntoIterator<Item = Affine>) -> bool {
         if system.iter().any(|form| form.terms.is_empty()) {
             return false;
         }
-        let growth = |&variable: &Value| {
-            let count = |sign: i64| system.iter().filter(|form| form.coefficient(variable).signum() == sign).count();
-            // Eliminating a variable with unit coefficients loses nothing about the integers.
-            (system.iter().any(|form| form.coefficient(variable).abs() > 1), count(1) * count(-1))
-        };
-        let next = system.iter().flat_map(Affine::atoms).unique().min_by_key(growth);
-        match next.and_then(|variable| eliminate(&system, variable)) {
+        match cheapest_variable(&system).and_then(|variable| eliminate(&system, variable)) {
             Some(smaller) => system = smaller,
             None => return true,
         }
