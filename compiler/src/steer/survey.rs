@@ -1,5 +1,6 @@
 //! What a schedule has made of a program: its loop nests, the steps that were taken, and those that could be.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
@@ -150,7 +151,10 @@ impl Survey {
         let mut counted = attempt.reshaped.clone();
         saccade_optimise::count_loops(&mut counted, settings);
         let reshapes = catalogue::transformations().flat_map(|own| saccade_nests::candidates(own, &counted, settings));
-        let layouts = loops.iter().filter_map(planned).flat_map(|planned| planned.candidates.clone());
+        let layouts = loops.iter().filter_map(|found| Some((planned(found)?, found.depth)));
+        let layouts = layouts.flat_map(|(planned, depth)| {
+            planned.candidates.iter().map(move |variants| Match { variants: variants.clone(), depth })
+        });
         let conversions = loops.iter().flat_map(|found| conversions(attempt, found, settings));
         let choices = offered.into_iter().filter(|step| !chosen.contains(step));
         let stores =
@@ -162,11 +166,13 @@ impl Survey {
         for found in counted_loops.iter().chain(&loops) {
             depths.entry(found.name).and_modify(|depth| *depth = found.depth.max(*depth)).or_insert(found.depth);
         }
-        let candidates = reshapes
-            .chain(layouts)
-            .chain(single)
-            .unique()
-            .map(|variants| Match { depth: depths.get(&*variants[0].places[0].name).copied().unwrap_or(1), variants });
+        let by_place = |variants: Vec<Step>| Match {
+            depth: depths.get(&*variants[0].places[0].name).copied().unwrap_or(1),
+            variants,
+        };
+        let layouts = layouts.sorted_by_key(|found| Reverse(found.depth));
+        let candidates = reshapes.map(by_place).chain(layouts).chain(single.map(by_place));
+        let candidates = candidates.unique_by(|found| found.variants.clone());
         let sites = attempt.program.sites.iter().rev();
         let positions: HashMap<_, _> =
             sites.filter_map(|at| Some((&at.label.as_ref()?.name, (&at.file, at.line, at.column)))).collect();

@@ -10,10 +10,8 @@ pub struct Move {
     pub transformation: String,
     /// A step for each choice of parameters, the best guess first.
     pub variants: Vec<String>,
-    /// From 0 to 1: how likely the place is to matter.
+    /// From 0 to 1: how likely it is to pay.
     pub prior: f64,
-    /// From 0 to 1: how likely the transformation is to pay at a place that matters.
-    pub promise: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

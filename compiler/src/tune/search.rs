@@ -9,7 +9,7 @@ use super::problem::{Outcome, Problem};
 use super::tree::{ROOT, Tree};
 use crate::error::Result;
 
-/// Values lie between 0 and 1, which is the best speed so far.
+/// Values lie between 0 and 1, which is the best merit so far.
 const EXPLORATION: f64 = 0.2;
 /// Random jitter on scores, which lets the seed decide between near equals.
 const JITTER: f64 = 0.02;
@@ -87,15 +87,15 @@ impl<P: Problem> Search<'_, P> {
                 }
                 return is_new.then_some(schedule);
             }
-            let own_speed = self.tree.speed(schedule);
-            let place = self.choose(schedule, own_speed, pending);
-            let transformation = self.choose(place, own_speed, pending);
-            schedule = self.choose(transformation, own_speed, pending);
+            let own_merit = self.tree.merit(schedule);
+            let place = self.choose(schedule, own_merit, pending);
+            let transformation = self.choose(place, own_merit, pending);
+            schedule = self.choose(transformation, own_merit, pending);
             steps += 1;
         }
     }
 
-    fn choose(&mut self, parent: usize, own_speed: f64, pending: &[usize]) -> usize {
+    fn choose(&mut self, parent: usize, own_merit: f64, pending: &[usize]) -> usize {
         let tree = &*self.tree;
         // Visits that are under way count already, so that a batch spreads out.
         let visits = |node: usize| {
@@ -106,7 +106,7 @@ impl<P: Problem> Search<'_, P> {
             let score = match self.strategy {
                 Strategy::Uct => {
                     let doubt = (prior * (2.0 + visits(parent)).ln() / (1.0 + visits(child))).sqrt();
-                    let value = value(tree, child, own_speed, pending) / tree.nodes[ROOT].best_reward;
+                    let value = value(tree, child, own_merit, pending) / tree.nodes[ROOT].best_reward;
                     value + EXPLORATION * doubt + JITTER * self.random.f64()
                 }
                 // The highest of these falls to each child in proportion to its prior.
@@ -120,10 +120,10 @@ impl<P: Problem> Search<'_, P> {
 
 /// Halfway between the mean and the best reward, since only the best schedule is kept in the end. But one poor step
 /// must not hide the untried ones beside it.
-fn value(tree: &Tree, number: usize, own_speed: f64, pending: &[usize]) -> f64 {
+fn value(tree: &Tree, number: usize, own_merit: f64, pending: &[usize]) -> f64 {
     let node = &tree.nodes[number];
     let found = (node.total_reward / f64::from(node.visits.max(1)) + node.best_reward) / 2.0;
-    found.max(own_speed * hope(tree, number, pending))
+    found.max(own_merit * hope(tree, number, pending))
 }
 
 /// The best gain that is expected of an untried step in this node; 0 if it has none.
@@ -166,7 +166,6 @@ mod tests {
                     transformation: name.into(),
                     variants,
                     prior: 1.0,
-                    promise: 1.0,
                 })
             };
             pairs.filter_map(offer).collect()

@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::problem::{Move, Outcome};
 
 pub const ROOT: usize = 0;
+const LEVELS_OF_A_STEP: usize = 3;
 /// The first parameters that a transformation offers are its best guess; the others have this much of its prior.
 const LATER_VARIANTS: f64 = 0.4;
+/// What each step must gain. Otherwise noise would fill the depth with steps that do nothing.
+const PRICE_OF_A_STEP: f64 = 1.03;
 
 #[derive(Serialize, Deserialize)]
 pub struct Tree {
@@ -35,7 +38,7 @@ pub struct Node {
     /// Nothing is left to try here or below.
     pub is_closed: bool,
     pub visits: u32,
-    /// Over the visits, of speeds relative to the root's.
+    /// Over the visits.
     pub total_reward: f64,
     pub best_reward: f64,
 }
@@ -64,11 +67,12 @@ impl Tree {
 
     pub fn expand(&mut self, schedule: usize, moves: Vec<Move>) {
         let mut places = BTreeMap::new();
-        for Move { place, transformation, variants, prior, promise } in moves {
+        // A place has the prior of its likeliest move, which comes first.
+        let moves = moves.into_iter().sorted_by(|a, b| b.prior.total_cmp(&a.prior));
+        for Move { place, transformation, variants, prior } in moves {
             let place =
                 *places.entry(place).or_insert_with_key(|place| self.add(schedule, place.clone(), false, prior));
-            self.nodes[place].prior = self.nodes[place].prior.max(prior);
-            let transformation = self.add(place, transformation, false, promise);
+            let transformation = self.add(place, transformation, false, prior / self.nodes[place].prior);
             for (number, step) in variants.into_iter().enumerate() {
                 self.add(transformation, step, true, if number == 0 { 1.0 } else { LATER_VARIANTS });
             }
@@ -107,7 +111,13 @@ impl Tree {
         self.nodes[ROOT].cost().zip(self.nodes[node].cost()).map_or(0.0, |(root, own)| root / own)
     }
 
-    /// A schedule's reward is the best speed on the way down from it, since the steps after that can be left out.
+    /// The speed, less the price of the steps.
+    pub fn merit(&self, node: usize) -> f64 {
+        let steps = self.ancestry(node).len() / LEVELS_OF_A_STEP;
+        self.speed(node) / PRICE_OF_A_STEP.powi(steps as i32)
+    }
+
+    /// A schedule's reward is the best merit on the way down from it, since the steps after that can be left out.
     pub fn record(&mut self, node: usize, outcome: Outcome) {
         self.evaluations += 1;
         self.nodes[node].outcome = Some(outcome);
@@ -120,7 +130,7 @@ impl Tree {
         }
         let mut reward = 0.0;
         for above in path {
-            reward = self.speed(above).max(reward);
+            reward = self.merit(above).max(reward);
             let above = &mut self.nodes[above];
             above.visits += 1;
             above.total_reward += reward;
@@ -129,8 +139,8 @@ impl Tree {
     }
 
     pub fn best(&self) -> usize {
-        let costs = self.nodes.iter().enumerate().filter_map(|(number, node)| Some((number, node.cost()?)));
-        costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(ROOT, |best| best.0)
+        let measured = self.nodes.iter().positions(|node| node.cost().is_some());
+        measured.max_by(|&a, &b| self.merit(a).total_cmp(&self.merit(b))).unwrap_or(ROOT)
     }
 
     /// The schedules whose programs misbehaved, with how.
@@ -144,6 +154,10 @@ impl Tree {
     /// The nodes that were visited, the best first.
     pub fn picture(&self) -> String {
         let mut text = format!("{:>6} {:>8} {:>8}\n", "visits", "best", "own");
+        let mut fastest = (0..self.nodes.len()).map(|number| self.speed(number)).collect_vec();
+        for (number, node) in self.nodes.iter().enumerate().rev() {
+            node.parent.into_iter().for_each(|parent| fastest[parent] = fastest[parent].max(fastest[number]));
+        }
         let mut pending = vec![(ROOT, 0)];
         while let Some((number, indent)) = pending.pop() {
             let node = &self.nodes[number];
@@ -153,10 +167,10 @@ impl Tree {
                 Some(Outcome::Fault(_)) => "BUG".to_owned(),
                 None => String::new(),
             };
-            writeln!(text, "{:>6} {:>7.2}x {own:>8}  {:indent$}{}", node.visits, node.best_reward, "", node.label)
+            writeln!(text, "{:>6} {:>7.2}x {own:>8}  {:indent$}{}", node.visits, fastest[number], "", node.label)
                 .expect("a string takes any text");
             let visited = node.children.iter().filter(|&&child| self.nodes[child].visits > 0);
-            let visited = visited.sorted_by(|&&a, &&b| self.nodes[a].best_reward.total_cmp(&self.nodes[b].best_reward));
+            let visited = visited.sorted_by(|&&a, &&b| fastest[a].total_cmp(&fastest[b]));
             pending.extend(visited.map(|&child| (child, indent + 2)));
         }
         text

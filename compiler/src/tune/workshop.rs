@@ -25,12 +25,13 @@ const TURNS_PER_LOOP: f64 = 8.0;
 
 /// How often a transformation pays, from 0 to 1. Lanes, threads and the order of accesses make the large differences;
 /// cutting up a single loop changes none of them.
-fn promise(step: &Step) -> f64 {
+fn promise(step: &Step, taken: &Schedule) -> f64 {
     let loops = step.places.len().max(step.places[0].axes.len());
     match step.name.as_str() {
-        "vectorise" | "parallelise" | "pack" | "interchange" => 1.0,
         "tile" | "unroll" if loops == 1 => 0.1,
         "skew" => 0.1,
+        _ if taken.steps.iter().any(|own| own.name == step.name && own.places == step.places) => 0.5,
+        "vectorise" | "parallelise" | "pack" | "interchange" | "tile" => 1.0,
         _ => 0.5,
     }
 }
@@ -111,8 +112,7 @@ impl Problem for Tuning {
                 place: step.places[0].name.clone(),
                 transformation: format!("{}{}", if step.forbids { "no " } else { "" }, step.name),
                 variants: found.variants.iter().map(ToString::to_string).collect(),
-                prior: TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32)),
-                promise: promise(step),
+                prior: TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32)) * promise(step, &survey.taken),
             }
         });
         moves.collect()
