@@ -63,6 +63,21 @@ extern "C" fn sac_stream_free(mut stream: Box<Stream>) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn sac_stream_lend(stream: &Stream) -> *mut libc::FILE {
+    checked(|| stream.file())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_stream_surrender(stream: &mut Stream) -> *mut libc::FILE {
+    checked(|| stream.surrender())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_stream_adopt(file: *mut libc::FILE) -> Box<Stream> {
+    Box::new(Stream::adopted(file))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn sac_fputc(byte: u8, stream: &mut Stream) {
     checked(|| stream.write_all(&[byte]));
 }

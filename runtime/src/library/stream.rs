@@ -89,6 +89,16 @@ impl Stream {
         Ok(stream)
     }
 
+    /// Takes over a stream that a user's C function has returned.
+    pub fn adopted(file: *mut FILE) -> Self {
+        let mut standard = [Self::input(), Self::output(), Self::errors()].into_iter();
+        standard.find(|stream| matches!(stream.state, State::Standard(own) if own == file)).unwrap_or_else(|| {
+            let mut stream = Self::opened(file, State::File, b"");
+            stream.name = "the file from C".into();
+            stream
+        })
+    }
+
     fn opened(file: *mut FILE, state: fn(*mut FILE) -> State, name: &[u8]) -> Self {
         let state = if file.is_null() { State::NeverOpened(SysErr::last()) } else { state(file) };
         Stream { name: quoted(name).into(), state }
@@ -110,6 +120,13 @@ impl Stream {
             State::NeverOpened(error) => refuse!("{} could not be opened: {}", self.name, describe(error)),
             State::Closed => refuse!("{} is closed", self.name),
         }
+    }
+
+    /// The open C stream, which the caller must close.
+    pub fn surrender(&mut self) -> Result<*mut FILE> {
+        let file = self.file()?;
+        self.state = State::Closed;
+        Ok(file)
     }
 
     fn ensure(&self, worked: bool, action: &str) -> Result<()> {

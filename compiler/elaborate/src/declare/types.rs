@@ -217,8 +217,10 @@ impl<'a> Definitions<'a> {
             }
         }
         for (module, name, ty) in second_names {
-            if let Elem::Named(id) = self.plain_type(module, ty, &FxHashMap::default(), errors).elem {
-                self.define_once(module, name, Symbol::Type(id), errors);
+            match self.plain_type(module, ty, &FxHashMap::default(), errors).elem {
+                Elem::Named(id) if ty.features.is_empty() => self.define_once(module, name, Symbol::Type(id), errors),
+                Elem::Unknown => {}
+                _ => errors.push(error("`#pragma alias` needs the name of a defined type", ty.span, "this is not one")),
             }
         }
         for (id, module, definition) in written {

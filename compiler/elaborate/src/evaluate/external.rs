@@ -21,6 +21,9 @@ const KINDS: [Scalar; 12] = {
     [Bool, Char, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64]
 };
 
+/// The destructor of the library's streams, by which their types are known.
+const FREE_STREAM: &str = "sac_stream_free";
+
 /// A result before the call, and what is needed to make it a value afterwards.
 struct Awaited {
     carrier: Value,
@@ -147,6 +150,13 @@ impl<'e> Evaluator<'e> {
         Err(self.unsupported(function, pattern.span, "only base types, arrays of them and opaque types can cross to C"))
     }
 
+    /// The library's streams are the runtime's own objects, but to a user's C function they are `FILE *`.
+    fn crosses_as_file(&self, function: &Function, elem: Elem) -> bool {
+        let kind = self.definitions.type_kind_of(elem);
+        !self.definitions.in_library(function.module)
+            && matches!(kind, Some(TypeKind::Opaque { free: Some(free), .. }) if free == FREE_STREAM)
+    }
+
     fn await_result(
         &mut self,
         function: &'e Function<'e>,
@@ -187,6 +197,7 @@ impl<'e> Evaluator<'e> {
         let leaf = self.definitions.leaves(elem).swap_remove(0);
         let ty = leaf_type(&leaf, self.leaf_extents(&storage, &leaf));
         let destructor = match self.definitions.type_kind_of(leaf.elem) {
+            _ if self.crosses_as_file(function, elem) => None,
             Some(TypeKind::Opaque { free, .. }) => free.as_deref().map(Into::into),
             _ => None,
         };
@@ -196,7 +207,11 @@ impl<'e> Evaluator<'e> {
     fn receive(&mut self, function: &Function, pattern: &Pattern, result: Awaited) -> Outcome<Val> {
         let value = match result.shape {
             Some((shape, storage)) => {
-                let array = self.assemble(result.elem, storage, [result.carrier]);
+                let carrier = match self.crosses_as_file(function, result.elem) {
+                    true => self.call_runtime("sac_stream_adopt", &[result.carrier], Type::Handle, Some(FREE_STREAM)),
+                    false => result.carrier,
+                };
+                let array = self.assemble(result.elem, storage, [carrier]);
                 self.shaped(&array, &shape)?
             }
             None => self.read_sacarg(function, result.carrier, result.elem)?,
@@ -235,6 +250,14 @@ impl<'e> Evaluator<'e> {
             } else {
                 self.elements(argument, *representation.as_ref().unwrap_or(&pattern.plain) == Shape::SCALAR)
             };
+            if self.crosses_as_file(function, elem) {
+                let is_lent = function.syntax.signature.parameters[position].reference && result.is_none();
+                let unwrap = if is_lent { "sac_stream_lend" } else { "sac_stream_surrender" };
+                let file = self.call_runtime(unwrap, &[value], Type::Handle, None);
+                kept.push(value);
+                passed.push(result.map_or(Argument::In(file), |result| Argument::InOut(file, result)));
+                continue;
+            }
             passed.push(match result {
                 Some(result) => Argument::InOut(self.private_copy(function, pattern, elem, value)?, result),
                 None => Argument::In(value),

@@ -7,7 +7,7 @@ use super::Evaluator;
 use super::checks::{Outcome, Shown, quoted};
 use super::value::Val;
 use super::vector::Vector;
-use crate::declare::{Elem, Feature, Function, Pattern, Shape, Term, describe_type};
+use crate::declare::{Elem, Element, Feature, Function, Pattern, Shape, Term, describe_type};
 use crate::tree::Expr;
 
 /// The value of each name of a signature's patterns. A number is a vector of one entry.
@@ -36,11 +36,11 @@ impl<'e> Subject<'e> {
                 &syntax.parameters[self.position].ty,
             ),
         };
-        format!(
-            "{role} of `{}` has the shape {{}}, which does not fit `{}`",
-            quoted(self.function.name()),
-            describe_type(ty)
-        )
+        let wanted = match self.pattern().element {
+            Element::Parameter(_) if ty.features.is_empty() => "but must be a scalar".to_owned(),
+            _ => format!("which does not fit `{}`", describe_type(ty)),
+        };
+        format!("{role} of `{}` has the shape {{}}, {wanted}", quoted(self.function.name()))
     }
 }
 

@@ -171,6 +171,14 @@ cases! {
         use Array: all;
         int main() { v = [1, 2]; past = v[2]; return 0; }";
     unused_value_of_a_wrong_shape: "use Array: all; int main() { v = [1, 2] + [1]; return 0; }";
+    alias_of_an_array_type: "
+        typedef int[2] pair;
+        typedef pair[3] pairs;
+        #pragma alias
+        int main() { return 0; }";
+    array_for_a_generic_scalar: "
+        <T> T same(T x) { return x; }
+        int main() { return same([1]); }";
     literal_too_large: "int main() { return 4294967296; }";
     external_without_linksign: "external int half(int x); int main() { return half(4); }";
     index_past_a_named_extent: "
