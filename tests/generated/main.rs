@@ -32,7 +32,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[test]
 fn generated_programs_agree() {
-    let coverage = with_room(|| run(setting("SACCADE_TEST_PROGRAMS", 200) as usize, false));
+    let coverage = with_room(|| run(setting("SACCADE_TEST_PROGRAMS", 400) as usize, false));
     assert_eq!(coverage.missing(), [""; 0], "no program reached these");
 }
 
