@@ -66,6 +66,13 @@ SAC_INLINE void sac_check_stack(const char *site) {
    `work` is the estimated number of cycles in all. */
 void sac_parallel(void (*run)(void *env, int64_t first, int64_t last), void *env,
                   int64_t blocks, int64_t work, bool uneven);
+/* Whether SACCADE_EAGER sends even a single block to the pool. */
+extern bool sac_is_eager;
+
+/* Gives the number of blocks for rows of elements that take `cycles` each; `grid` takes their height and width, and
+   how many lie across. */
+int64_t sac_cut_grid(int64_t grid[3], int64_t rows, int64_t columns, int64_t cycles,
+                     int64_t block_cycles, int64_t step, int64_t side);
 
 /* The number of threads if neither -mt nor SAC_PARALLEL gives one; otherwise there is one for each core. */
 void sac_set_default_threads(uint32_t threads);

@@ -6,6 +6,8 @@
 
 #define SAC_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SAC_HIDDEN __attribute__((visibility("hidden")))
+/* A copy of a parallel loop's body in its caller would only slow the C compiler. */
+#define SAC_BLOCKS SAC_HIDDEN __attribute__((noinline))
 /* Holds a global object. Each host thread has its own, and no parallel region touches one. */
 #define SAC_GLOBAL SAC_HIDDEN __thread
 #define SAC_QUOTE_(text) #text
@@ -40,6 +42,24 @@ SAC_INLINE int64_t sac_to_signed(double x, int64_t least, int64_t greatest) {
 
 SAC_INLINE uint64_t sac_to_unsigned(double x, uint64_t greatest) {
     return x >= (double)greatest ? greatest : x > 0 ? (uint64_t)x : 0;
+}
+
+/* Small loops run often, so these two spare a single block the calls of the runtime. */
+SAC_INLINE int64_t sac_cut(int64_t *height, int64_t *width, int64_t *across, int64_t rows, int64_t columns,
+                           int64_t cycles, int64_t block_cycles, int64_t step, int64_t side) {
+    int64_t blocks = 1;
+    *height = rows, *width = columns, *across = 1;
+    if ((rows | columns | cycles) >> 20 || rows * columns * cycles >= block_cycles) {
+        int64_t grid[3];
+        blocks = sac_cut_grid(grid, rows, columns, cycles, block_cycles, step, side);
+        *height = grid[0], *width = grid[1], *across = grid[2];
+    }
+    return blocks;
+}
+
+SAC_INLINE void sac_run_blocks(void (*run)(void *, int64_t, int64_t), void *env, int64_t blocks, int64_t work, bool uneven) {
+    if (blocks == 1 && !sac_is_eager) run(env, 0, 1);
+    else sac_parallel(run, env, blocks, work, uneven);
 }
 
 /* Orders the stores that went past the caches before all later ones. */

@@ -2,6 +2,8 @@
 
 use std::env;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::{machine, program};
 
@@ -10,17 +12,18 @@ const MAX_THREADS: usize = 1024;
 struct Settings {
     threads: Result<Option<usize>, String>,
     statistics: bool,
-    eager: bool,
 }
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 
+#[unsafe(export_name = "sac_is_eager")]
+static EAGER: AtomicBool = AtomicBool::new(false);
+
 /// Reads the settings, once. Until then each has its default.
 pub fn load() -> Result<(), &'static str> {
-    let settings = SETTINGS.get_or_init(|| Settings {
-        threads: requested_threads(),
-        statistics: is_on("SACCADE_STATS"),
-        eager: is_on("SACCADE_EAGER"),
+    let settings = SETTINGS.get_or_init(|| {
+        EAGER.store(is_on("SACCADE_EAGER"), Relaxed);
+        Settings { threads: requested_threads(), statistics: is_on("SACCADE_STATS") }
     });
     settings.threads.as_ref().map(|_| ()).map_err(String::as_str)
 }
@@ -45,7 +48,7 @@ pub fn statistics() -> bool {
 
 /// Whether to send even the smallest loops to the pool.
 pub fn eager() -> bool {
-    SETTINGS.get().is_some_and(|settings| settings.eager)
+    EAGER.load(Relaxed)
 }
 
 fn is_on(name: &str) -> bool {

@@ -199,13 +199,13 @@ impl<'a> Emitter<'a> {
         let field =
             |value: Value| format!("{} {value};", if frozen(self, value) { "void *" } else { self.type_of(value) });
         let record = format!("struct {name} {{ {} char end; }};", captured.iter().copied().map(field).join(" "));
-        let header = format!("SAC_HIDDEN void {name}(void *shared, int64_t first, int64_t last)");
+        let header = format!("SAC_BLOCKS void {name}(void *shared, int64_t first, int64_t last)");
         self.out.needs.declarations.extend([record.clone(), format!("{header};")]);
         let passed =
             captured.iter().map(|&value| format!("{value}{}, ", if frozen(self, value) { ".data" } else { "" }));
         let (blocks, work) = (self.value(parallel.blocks), self.value(parallel.work));
         let environment = format!("&(struct {name}){{{}0}}", passed.format(""));
-        put!(self, "sac_parallel({name}, {environment}, {blocks}, {work}, {});", parallel.uneven);
+        put!(self, "sac_run_blocks({name}, {environment}, {blocks}, {work}, {});", parallel.uneven);
 
         let outer = (std::mem::take(&mut self.out), std::mem::take(&mut self.indent), std::mem::take(&mut self.spares));
         self.out.needs.declarations.insert(record);
@@ -216,6 +216,10 @@ impl<'a> Emitter<'a> {
             let code = if frozen(self, value) { format!("{{NULL, env->{value}}}") } else { format!("env->{value}") };
             self.define(value, &code);
         }
+        let streams = streams_in(&parallel.body);
+        if streams {
+            self.line("bool bypassed = false;");
+        }
         let was_in_parallel_loop = std::mem::replace(&mut self.in_parallel_loop, true);
         self.with_spares(&parallel.body, |emitter| {
             let block = parallel.body.params[0];
@@ -224,8 +228,8 @@ impl<'a> Emitter<'a> {
             emitter.line("}");
         });
         self.in_parallel_loop = was_in_parallel_loop;
-        if streams_in(&parallel.body) {
-            self.line("sac_finish_streams();");
+        if streams {
+            self.line("if (bypassed) sac_finish_streams();");
         }
         self.line("}");
         self.outlined.push(std::mem::take(&mut self.out));

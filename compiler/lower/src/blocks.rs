@@ -157,7 +157,7 @@ impl<'a> Lowering<'a> {
         let given = [rows, columns, cycles].into_iter().chain(sizes).map(Argument::In);
         let call = External {
             symbol: "sac_cut".into(),
-            header: None,
+            header: Some("saccade_support.h".into()),
             form: ExternalForm::Function,
             effect: Effect::None,
             arguments: (0..3).map(Argument::Out).chain(given).collect(),

@@ -5,6 +5,8 @@
 //! Legal when what comes before the fold in both bodies can be done again. Pays through the contraction's register
 //! tile. Only many rows are treated so, for lowering then makes `t` a tile of rows at a time.
 //!
+//! The middle loop may be a `for` too, as in a search for the nearest centre.
+//!
 //! A with-loop can be only one contraction, so the first of two folds in its body is taken out in the same way.
 
 use itertools::Itertools;
@@ -25,40 +27,60 @@ pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
 
 struct Found<'a> {
     outer: &'a With,
-    middle: Option<&'a With>,
+    middle: Option<Loop<'a>>,
     fold: &'a With,
     /// What comes before the middle with-loop, and what comes before the fold, with the fold.
     code: [&'a [Statement]; 2],
 }
 
+#[derive(Clone, Copy)]
+struct Loop<'a> {
+    axes: &'a [Axis],
+    body: &'a Region,
+}
+
+impl<'a> Loop<'a> {
+    fn of(statement: &'a Statement) -> Option<Self> {
+        match &statement.op {
+            Op::With(with) => Some(Self { axes: &with.axes, body: &with.body }),
+            Op::For { axis, body, .. } => Some(Self { axes: std::slice::from_ref(axis), body }),
+            _ => None,
+        }
+    }
+}
+
 impl Found<'_> {
     /// The indices of the table.
     fn indices(&self) -> Vec<Value> {
-        [self.outer].into_iter().chain(self.middle).flat_map(|with| with.body.params.iter().copied()).collect()
+        let middle = self.middle.map_or(&[][..], |middle| &middle.body.params[..middle.axes.len()]);
+        [&self.outer.body.params, middle].concat()
     }
 }
 
 /// The body's first loop, which only cheap statements precede.
-fn first_loop<'a>(body: &'a Region, values: &Values) -> Option<(usize, &'a With)> {
+fn first_loop<'a>(body: &'a Region, values: &Values) -> Option<(usize, Loop<'a>)> {
     let at = body.statements.iter().position(|statement| statement.op.is_loop())?;
-    let Op::With(with) = &body.statements[at].op else { return None };
-    are_cheap(&body.statements[..at], values).then_some((at, with))
+    Some((at, Loop::of(&body.statements[at])?)).filter(|_| are_cheap(&body.statements[..at], values))
 }
 
 fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
     let Op::With(outer) = &statement.op else { return None };
     let (first_at, first) = first_loop(&outer.body, values)?;
     let (before, rest) = outer.body.statements.split_at(first_at + 1);
-    let (middle, fold, code) = match first_loop(&first.body, values) {
-        Some((at, fold)) => (Some(first), fold, [&before[..first_at], &first.body.statements[..=at]]),
-        None if outer.axes.len() > 1 && rest.iter().any(|later| later.op.is_loop()) => (None, first, [&[], before]),
+    let (middle, code) = match first_loop(first.body, values) {
+        Some((at, _)) => (Some(first), [&before[..first_at], &first.body.statements[..=at]]),
+        None if outer.axes.len() > 1 && rest.iter().any(|later| later.op.is_loop()) => (None, [&[], before]),
         None => return None,
     };
-    let middle_axes = middle.map_or(&[][..], |middle| &middle.axes);
+    let Op::With(fold) = &code[1].last()?.op else { return None };
+    let middle_axes = middle.map_or(&[][..], |middle| middle.axes);
+    let (carried, mut needs_earlier_turns) = (&first.body.params[first.axes.len()..], false);
+    code[1].iter().for_each(|code| code.for_each_use(&mut |value| needs_earlier_turns |= carried.contains(&value)));
     let inside = outer.body.defined();
     let is_fixed = |axis: &Axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper);
     if outer.outputs != [Output::Fresh]
         || !matches!(fold.outputs[..], [Output::Fold(..)])
+        || needs_earlier_turns
         || fold.body.has_loop()
         || fold.body.has_call()
         || !middle_axes.iter().chain(&fold.axes).all(is_fixed)
@@ -83,7 +105,7 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
 
 fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some(found @ Found { outer, middle, fold, code }) = find(statement, pass.values) else { return false };
-    let axes = [outer].into_iter().chain(middle).flat_map(|with| pass.copier.axes(&with.axes)).collect_vec();
+    let axes = pass.copier.axes(&[&outer.axes[..], middle.map_or(&[][..], |middle| middle.axes)].concat());
     let (fold_axes, indices) = (pass.copier.axes(&fold.axes), found.indices());
     let (least_rows, least_length) = if pass.settings.tiny_blocks { (2, 2) } else { (LEAST_ROWS, LEAST_LENGTH) };
     let builder = pass.builder();

@@ -134,15 +134,12 @@ impl<'a> Row<'a> {
         self.write.bounds.iter().enumerate().map(axis).collect()
     }
 
-    /// Reads the pivots first. One that lies outside the array fails its check in the body, and is not used.
+    /// Reads the pivots first.
     fn with_pivots(&self, pass: &mut Pass<'a>, turns: Axis, base: Value, pivots: &[(Value, &[Value])]) -> Value {
         pass.locally(|pass| {
             for &(read, subscripts) in pivots {
-                let (index, builder) = (pass.copier.values(subscripts), pass.builder());
-                let axes = builder.extents(base).to_vec().into_iter().map(|end| builder.axis_to(end)).collect_vec();
-                let within = index.iter().zip(axes).map(|(&at, axis)| builder.within(at, axis)).collect_vec();
-                let (exists, zero) = (builder.all(within), builder.literal(Literal::zero(builder.element(base))));
-                let pivot = builder.choose(exists, |builder| vec![builder.sel(base, &index)], |_| vec![zero])[0];
+                let index = pass.copier.values(subscripts);
+                let pivot = pass.read_if_within(base, &index);
                 pass.replace_by(read, pivot);
             }
             self.as_with_loop(pass, turns, base)

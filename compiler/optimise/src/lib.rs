@@ -7,6 +7,7 @@ mod copies;
 mod counted_loops;
 mod distribution;
 mod folding;
+mod forwarding;
 mod fusion;
 mod hoisting;
 mod independent_loops;
@@ -15,6 +16,8 @@ mod pass;
 mod promotion;
 mod reachable;
 mod reductions;
+mod rerolling;
+mod row_loops;
 mod scalarise;
 mod timeline;
 mod transposed_copy;
@@ -43,6 +46,7 @@ const LOOP_RULES: &[Rule] = &[
     |pass, statement| pass.gated("convert", reductions::recognise, statement),
     |pass, statement| pass.gated("promote", promotion::promote, statement),
     |pass, statement| pass.gated("convert", independent_loops::recognise, statement),
+    |pass, statement| pass.gated("convert", row_loops::split, statement),
     triangular_folds::narrow,
 ];
 
@@ -101,9 +105,11 @@ pub fn optimise_under(
     runner.run("hoist", hoisting::hoist, &all);
     runner.run("distribute", distribution::distribute, &all);
     runner.run("transpose", transposed_copy::keep_copies, &all);
+    runner.run("reroll", rerolling::reroll, &all);
     runner.run("fuse", fusion::fuse, &all);
     runner.run("views", views::detach, &all);
     runner.run("collapse", collapse::collapse, &all);
+    runner.run("forward", forwarding::forward, &all);
     runner.run("stored", folding::explain_stored, &all);
     reachable::drop_unreachable_functions(program);
 }

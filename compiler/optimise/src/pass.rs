@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 use saccade_schedule::{Gate, Stance};
@@ -234,6 +235,15 @@ impl<'a> Pass<'a> {
             }
             op => unreachable!("{op:?} is not deferred"),
         }
+    }
+
+    /// An element of a new array, read ahead of its check. Out of range it is zero, and the check will fail.
+    pub fn read_if_within(&mut self, array: Value, index: &[Value]) -> Value {
+        let builder = self.builder();
+        let axes = builder.extents(array).to_vec().into_iter().map(|end| builder.axis_to(end)).collect_vec();
+        let within = index.iter().zip(axes).map(|(&at, axis)| builder.within(at, axis)).collect_vec();
+        let (exists, zero) = (builder.all(within), builder.literal(Literal::zero(builder.element(array))));
+        builder.choose(exists, |builder| vec![builder.sel(array, index)], |_| vec![zero])[0]
     }
 
     fn cells(&mut self, statement: &'a Statement, with: &'a With, index: &[Value]) -> Vec<Value> {

@@ -12,6 +12,7 @@ const CHOICES: &[&str] = &[
     "fuse",
     "convert",
     "promote",
+    "forward",
     "scalarise",
     "merge",
     "invert",

@@ -22,27 +22,20 @@ fn cut(rows: u64, columns: u64, size: u64, step: u64, side: u64) -> Grid {
     Grid { height, width, across, blocks: rows.div_ceil(height) * across }
 }
 
-/// Gives the number of blocks. An element takes `cycles`, and a block should take `block_cycles`.
+/// An element takes `cycles`, and a block should take `block_cycles`.
 #[unsafe(no_mangle)]
-extern "C" fn sac_cut(
-    height: &mut i64,
-    width: &mut i64,
-    across: &mut i64,
+extern "C" fn sac_cut_grid(
+    sizes: &mut [u64; 3],
     rows: u64,
     columns: u64,
     cycles: u64,
     block_cycles: u64,
     step: u64,
     side: u64,
-) -> i64 {
-    // Small loops run often, so they are spared the divisions.
-    let grid = if rows.saturating_mul(columns).saturating_mul(cycles) < block_cycles {
-        Grid { height: rows, width: columns, across: 1, blocks: 1 }
-    } else {
-        cut(rows, columns, block_cycles.div_ceil(cycles), step, side)
-    };
-    (*height, *width, *across) = (grid.height as i64, grid.width as i64, grid.across as i64);
-    grid.blocks as i64
+) -> u64 {
+    let grid = cut(rows, columns, block_cycles.div_ceil(cycles), step, side);
+    *sizes = [grid.height, grid.width, grid.across];
+    grid.blocks
 }
 
 #[cfg(test)]

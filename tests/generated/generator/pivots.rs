@@ -2,6 +2,7 @@
 
 use super::elements::{Scope, offset};
 use super::loops::CARRIED_BOUND;
+use super::terms::Term;
 use super::{Array, Generator};
 
 /// Each element is updated from a pivot row and column, which the updates change too. A row is kept from before.
@@ -56,4 +57,32 @@ fn stage(g: &mut Generator, a: &Array, pivot: &str) -> String {
         _ => ["k, 0".to_owned(), format!("{m}, {n}")],
     };
     format!("{before}{name} = with {{ ([{lower}] <= [i, j] < [{upper}]) : {}; }} : modarray({name});", value.text)
+}
+
+/// Gaussian elimination in plain loops: each row below the pivot is changed in several steps, in any order.
+pub fn by_rows(g: &mut Generator) {
+    let (element, side) = (g.element_type(), g.size(18));
+    let [a, b] = [2, 1].map(|rank| {
+        let old = g.input(element, &vec![side.clone(); rank]);
+        g.working_copy(&old)
+    });
+    let (n, factor, from) = (&side.text, g.name("f"), g.choices.pick(&["k + 1", "k", "0"]));
+    let read = |array: &Array, index: &str| array.term(format!("{}[{index}]", array.name));
+    let mut change = |own: Term, pivot: Term| {
+        let by = g.choices.pick(&[a.term(factor.clone()), read(&a, "i, k"), read(&b, "i")]);
+        let value = own.combine(g.operator(element), &by.combine(g.operator(element), &pivot)).at_most(CARRIED_BOUND);
+        format!("{} = {};", own.text, value.text)
+    };
+    let mut steps = vec![
+        format!("for (j = {from}; j < {n}; j++) {}", change(read(&a, "i, j"), read(&a, "k, j"))),
+        change(read(&a, "i, k"), read(&a, "k, k")),
+        change(read(&b, "i"), read(&b, "k")),
+    ];
+    steps.truncate(g.choices.pick(&[1, 2, 3, 3]));
+    let turn = g.choices.below(steps.len());
+    steps.rotate_left(turn);
+    let (first, start) = (g.choices.pick(&["k + 1", "k + 1", "k + 1", "k"]), read(&a, "i, k").text);
+    let steps = steps.join(" ");
+    g.line(format!("for (k = 0; k < {n}; k++) for (i = {first}; i < {n}; i++) {{ {factor} = {start}; {steps} }}"));
+    [a, b].into_iter().for_each(|array| g.finish(array));
 }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
 use super::lanes::{Class, Lanes, UNIFORM};
+use super::library::vector_type;
 use super::streams::Streams;
 use crate::function::{Emitter, put};
 use crate::text::literal;
@@ -184,8 +185,15 @@ impl<'b, 'a> Body<'b, 'a> {
     }
 
     fn any(&mut self, masks: impl Fn(&Self, usize) -> String) -> String {
-        let function = self.emitter.out.needs.vectors.helper("any", self.lanes.mask, self.lanes.count);
-        format!("{function}({})", (0..self.copies).map(|copy| masks(self, copy)).join(" | "))
+        let (mask, count) = (self.lanes.mask, self.lanes.count);
+        let all = (0..self.copies).map(|copy| masks(self, copy)).join(" | ");
+        let library = &mut self.emitter.out.needs.vectors;
+        if mask.bytes() >= 4 {
+            return format!("{}({all})", library.helper("any", mask, count));
+        }
+        let words = count * mask.bytes() / 4;
+        library.use_lanes(words);
+        format!("{}(({})({all}) != 0)", library.helper("any", Scalar::I32, words), vector_type(Scalar::I32, words))
     }
 
     fn check(&mut self, condition: Value) {

@@ -5,6 +5,8 @@ use saccade_ir::*;
 
 /// With a shorter period, most vectors would hold its end.
 const SHORTEST_PERIOD: i64 = 128;
+/// With more, rows of bytes would often be shorter than a vector.
+const MOST_LANES: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
@@ -42,11 +44,28 @@ impl Lanes {
             Op::Pure(Expr::Binary(_, a, _)) if lanes.class(statement.results[0]) == Class::Varying => vectors.push(*a),
             _ => {}
         });
-        if vectors.iter().any(|&value| values.element(value).bytes() == 8) {
-            lanes.mask = Scalar::I64;
-        }
-        lanes.count = vector_bytes / lanes.mask.bytes();
+        let widest = vectors.iter().map(|&value| values.element(value).bytes()).max();
+        lanes.mask = match widest {
+            Some(8) => Scalar::I64,
+            Some(1) if lanes.may_be_narrow(sweep, values) => Scalar::I8,
+            Some(2) if lanes.may_be_narrow(sweep, values) => Scalar::I16,
+            _ => Scalar::I32,
+        };
+        lanes.count = (vector_bytes / lanes.mask.bytes()).min(MOST_LANES);
         lanes
+    }
+
+    /// Many lanes pay only if the loop fills them, and no index is needed for each.
+    fn may_be_narrow(&self, sweep: &Sweep, values: &Values) -> bool {
+        let is_short = values.static_length(sweep.axis).is_some_and(|length| length < MOST_LANES as i64);
+        let goes_lane_by_lane = |statement: &Statement| match &statement.op {
+            Op::Pure(Expr::Sel(_, index)) | Op::Memory(Memory::Load(_, index) | Memory::Store(_, index, _)) => {
+                !matches!(self.spacing(index), Some(-1..=1))
+            }
+            Op::Pure(Expr::Convert(_, a)) => !matches!(self.class(*a), UNIFORM | Class::Varying),
+            _ => false,
+        };
+        !sweep.pace.whole_steps && !is_short && !sweep.fast.any(&goes_lane_by_lane)
     }
 
     pub fn class(&self, value: Value) -> Class {

@@ -109,6 +109,7 @@ impl Body<'_, '_> {
         let count = extents.iter().map(|&extent| self.emitter.value(extent)).join(" * ");
         let (flag, row) = (format!("bypass{}", self.emitter.label()), self.emitter.value(row));
         put!(self.emitter, "const bool {flag} = {count} >= {least} && {row} >= {least_row};");
+        put!(self.emitter, "bypassed |= {flag};");
         let (&last, leading) = index.split_last().expect("a store has a subscript");
         let inside = self.sweep.fast.defined();
         if self.streams.skew.is_none()

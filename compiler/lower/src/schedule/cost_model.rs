@@ -143,7 +143,8 @@ fn vectors_per_turn(nest: &Nest) -> usize {
     body.walk(&mut |statement| carried = carried.max(if statement.op.is_loop() { statement.results.len() } else { 0 }));
     let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
     let wanted = match carried {
-        _ if heavy => 2,
+        // A function of reals is a long chain of operations, each of which waits for the one before.
+        _ if heavy => (128 / nest.settings.target.vector_bytes).min(4),
         // A branch that is the same for all lanes is then taken once for several vectors.
         0 if body.size() <= 40 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
         // Its rows are in the cache, where the loop's own instructions count.

@@ -1,0 +1,78 @@
+//! Hands an element that a turn writes straight to the next turn, which reads it.
+//!
+//!     for (j = 1; j < n; j++) x[j] += x[j-1];   ==>   s = x[0]; for (j = 1; j < n; j++) { s += x[j]; x[j] = s; }
+//!
+//! Legal when it is the turn's last write to that array. Pays as a recurrence no longer waits for memory.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use crate::pass::{self, Context, Pass};
+
+pub fn forward(function: &mut Function, context: &mut Context) -> bool {
+    let has_candidate = function.body.any(&|statement| !recurrences(statement, &function.values).is_empty());
+    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("forward", carry, statement)])
+}
+
+struct Recurrence {
+    /// Of the array among the carried values.
+    position: usize,
+    /// What the turn before wrote, in terms of this turn.
+    subscripts: Vec<Affine>,
+    written: Value,
+    reads: Vec<Value>,
+}
+
+fn recurrences(statement: &Statement, values: &Values) -> Vec<Recurrence> {
+    let Op::For { body, .. } = &statement.op else { return Vec::new() };
+    let turn = body.params[0];
+    let find = |(position, (&array, &updated)): (usize, (&Value, &Value))| {
+        let Expr::Update(_, own, written) = values.definition(updated)? else { return None };
+        let earlier = Affine::atom(turn) - 1;
+        let subscripts = own.iter().map(|&at| values.affine(at).substitute(turn, &earlier)).collect_vec();
+        let mut reads = Vec::new();
+        body.walk(&mut |read| match &read.op {
+            Op::Pure(Expr::Sel(from, at)) if *from == array => {
+                reads.extend(at.iter().map(|&at| values.affine(at)).eq(subscripts.clone()).then_some(read.results[0]))
+            }
+            _ => {}
+        });
+        let is_steady = || {
+            let inside = body.defined();
+            subscripts.iter().flat_map(Affine::atoms).all(|atom| atom == turn || !inside.contains(&atom))
+        };
+        (!reads.is_empty() && is_steady()).then_some(Recurrence { position, subscripts, written: *written, reads })
+    };
+    body.params[1..].iter().zip(&body.results).enumerate().filter_map(find).collect()
+}
+
+fn carry<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let found = recurrences(statement, pass.values);
+    let (Op::For { axis, inits, body }, [_, ..]) = (&statement.op, &found[..]) else { return false };
+    let (turn, axis, mut inits) = (body.params[0], pass.copier.axis(*axis), pass.copier.values(inits));
+    pass.copier.bind(turn, axis.lower);
+    for recurrence in &found {
+        let first = recurrence.subscripts.iter().map(|form| pass.copier.expr(&Expr::Affine(form.clone()), turn));
+        let first = first.collect_vec();
+        inits.push(pass.read_if_within(inits[recurrence.position], &first));
+    }
+
+    let index = pass.builder().open_loop(&[axis])[0];
+    pass.copier.bind(turn, index);
+    pass.copier.params(&body.params[1..]);
+    let mut next = pass.locally(|pass| {
+        for recurrence in &found {
+            let element = Type::Scalar(pass.values.element(recurrence.written));
+            let earlier = pass.builder().param(element);
+            recurrence.reads.iter().for_each(|&read| pass.replace_by(read, earlier));
+        }
+        pass.contents(body)
+    });
+    next.extend(found.iter().map(|recurrence| pass.copier.value(recurrence.written)));
+    let builder = pass.builder();
+    let body = builder.close(next);
+    let results = builder.push_loop(Op::For { axis, inits, body });
+    pass.copier.bind_all(&statement.results, &results[..statement.results.len()]);
+    pass.remarks.add(statement.site, "a turn hands the element that it writes to the next");
+    true
+}

@@ -1,0 +1,90 @@
+//! Gives a with-loop a further axis in place of small cells whose elements are all computed alike.
+//!
+//!     { [i] -> [a[i,0] * w, a[i,1] * w, a[i,2] * w] }   ==>   { [i,c] -> a[i,c] * w }
+//!
+//! Elaboration makes the first of any short vector. Pays only because the last two axes can then be joined, so what
+//! the elements share must not move with the last axis.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use saccade_ir::*;
+
+use crate::pass::{self, Context, Pass};
+
+pub fn reroll(function: &mut Function, context: &mut Context) -> bool {
+    let has_candidate = function.body.any(&|statement| find(statement, &function.values).is_some());
+    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("scalarise", add_axis, statement)])
+}
+
+fn add_axis<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Some((with, elements, reads)) = find(statement, pass.values) else { return false };
+    let (mut axes, builder) = (pass.copier.axes(&with.axes), pass.builder());
+    let length = builder.index(elements.len() as i64);
+    axes.push(builder.axis_to(length));
+    let body = pass.over(&axes, |pass, index| {
+        let (&part, outer) = index.split_last().expect("there is an axis");
+        pass.copier.bind_all(&with.body.params, outer);
+        pass.locally(|pass| {
+            for &(result, array, leading) in &reads {
+                pass.replace(result, move |pass, _| {
+                    let (array, index) = (pass.copier.value(array), [pass.copier.values(leading), vec![part]].concat());
+                    let element = pass.builder().sel(array, &index);
+                    pass.copier.bind(result, element);
+                });
+            }
+            pass.statements(&with.body.statements);
+        });
+        vec![pass.copier.value(elements[0])]
+    });
+    let results = pass.builder().with(With { axes, body, outputs: vec![Output::Fresh], combine: None }, &[Vec::new()]);
+    pass.bind_with_types(statement, &results);
+    pass.remarks.add(statement.site, "its small cells became a further axis");
+    true
+}
+
+/// The result, the array and all subscripts but the last, of a selection for a cell's first element.
+type Read<'a> = (Value, Value, &'a [Value]);
+
+fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &'a [Value], Vec<Read<'a>>)> {
+    let Op::With(with) = &statement.op else { return None };
+    let ([Output::Fresh], &[cell]) = (&with.outputs[..], &with.body.results[..]) else { return None };
+    let Expr::Pack(elements) = values.definition(cell)? else { return None };
+    let is_pure = with.body.statements.iter().all(|code| matches!(code.op, Op::Pure(_)));
+    if !is_pure || values.extents(cell).len() != 1 || elements.len() < 2 {
+        return None;
+    }
+    let last = Dependence::of(&with.body, &with.body.params[with.axes.len() - 1..], values);
+    let (mut pending, mut seen, mut reads) = (vec![elements.clone()], FxHashMap::default(), Vec::new());
+    while let Some(peers) = pending.pop() {
+        if let Some(known) = seen.insert(peers[0], peers.clone()) {
+            (known == peers).then_some(())?;
+        } else if last.mask(peers[0]) == 0 {
+            peers.iter().all_equal().then_some(())?;
+        } else if let Expr::Sel(array, subscripts) = values.definition(peers[0])? {
+            let (leading, extents) = (&subscripts[..subscripts.len() - 1], values.extents(*array));
+            let is_part = |(part, &peer): (usize, &Value)| {
+                matches!(values.definition(peer), Some(Expr::Sel(from, at)) if from == array
+                    && at.starts_with(leading) && values.as_integer(at[leading.len()]) == Some(part as i64))
+            };
+            let is_whole = values.as_integer(extents[leading.len()]) == Some(peers.len() as i64);
+            (is_whole && peers.iter().enumerate().all(is_part)).then(|| reads.push((peers[0], *array, leading)))?;
+        } else {
+            let definitions: Vec<_> = peers.iter().map(|&peer| values.definition(peer)).collect::<Option<_>>()?;
+            let operands: Vec<_> =
+                definitions.iter().map(|peer| operands_if_like(definitions[0], peer)).collect::<Option<_>>()?;
+            pending.extend((0..operands[0].len()).map(|at| operands.iter().map(|own| own[at]).collect()));
+        }
+    }
+    (!reads.is_empty()).then_some((with, elements, reads))
+}
+
+fn operands_if_like(first: &Expr, peer: &Expr) -> Option<Vec<Value>> {
+    match (first, peer) {
+        (Expr::Unary(op, _), Expr::Unary(other, a)) if op == other => Some(vec![*a]),
+        (Expr::Binary(op, ..), Expr::Binary(other, a, b)) if op == other => Some(vec![*a, *b]),
+        (Expr::Math(name, _), Expr::Math(other, operands)) if name == other => Some(operands.clone()),
+        (Expr::Convert(to, _), Expr::Convert(other, a)) if to == other => Some(vec![*a]),
+        (Expr::Select(..), Expr::Select(condition, a, b)) => Some(vec![*condition, *a, *b]),
+        _ => None,
+    }
+}
