@@ -31,6 +31,7 @@ const REMARKS: &[&str] = &[
     "several pivots at a time",
     "a tile of rows at a time",
     "interchanged",
+    "interleaved",
     "unrolled",
     "tiled in squares",
     "vectorised",

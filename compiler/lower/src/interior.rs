@@ -7,6 +7,7 @@
 
 use saccade_ir::*;
 
+use crate::interleaving::{Interleaving, Row};
 use crate::lowering::Lowering;
 use crate::schedule::Setting;
 
@@ -27,6 +28,8 @@ pub struct Interior {
     flags: Vec<Value>,
     /// A check in a branch may fail for all indices that do not take the branch, so it asks for nothing.
     in_branch: bool,
+    /// With one, `index` is its outer index, and not the sweep's own.
+    interleaving: Option<Interleaving>,
 }
 
 pub type Body<'b, 'a> = &'b dyn Fn(&mut Lowering<'a>, Value) -> Vec<Value>;
@@ -41,24 +44,62 @@ impl<'a> Lowering<'a> {
         pace: Pace,
         body: Body<'_, 'a>,
     ) -> Vec<Value> {
+        self.sweep_row(part, whole, None, folds, pace, &|this, index| body(this, index[0]))
+    }
+
+    /// If the row is interleaved with a further axis, `body` gets that index too.
+    pub fn sweep_row(
+        &mut self,
+        part: Axis,
+        whole: Axis,
+        row: Option<&Row>,
+        folds: Vec<(BinaryOp, Value)>,
+        pace: Pace,
+        body: &dyn Fn(&mut Self, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
         let site = self.builder().site;
-        let general = self.over(&[part], |this, index| body(this, index[0]));
-        let fast = self.over(&[part], |this, index| {
+        let widen =
+            |builder: &mut Builder, axis| row.map_or(axis, |row| Interleaving::widen(builder, axis, row.length));
+        let indices = |builder: &mut Builder, index: Value| {
+            let interleaving = row.map(|row| Interleaving::at(builder, index, part, row));
+            (interleaving.as_ref().map_or(vec![index], |both| vec![both.outer, both.inner]), interleaving)
+        };
+        let axis = widen(self.builder(), part);
+        let general = self.over(&[axis], |this, index| {
+            let (index, _) = indices(this.builder(), index[0]);
+            body(this, &index)
+        });
+        let fast = self.over(&[axis], |this, index| {
             // What is safe only in the interior must not be placed before the loop.
             this.builder().guard();
-            let (inner_loops, requirements, flags) = Default::default();
-            let depth = this.builder().depth();
-            this.interior =
-                Some(Interior { index: index[0], whole, depth, inner_loops, requirements, flags, in_branch: false });
-            this.within(Setting::InLanes, |this| body(this, index[0]))
+            let (inner_loops, requirements, flags, in_branch) = Default::default();
+            let (depth, (own, interleaving)) = (this.builder().depth(), indices(this.builder(), index[0]));
+            this.interior = Some(Interior {
+                index: own[0],
+                whole,
+                depth,
+                inner_loops,
+                requirements,
+                flags,
+                in_branch,
+                interleaving,
+            });
+            this.within(Setting::InLanes, |this| body(this, &own))
         });
         let interior = self.interior.take().expect("set above").bounds(self.builder(), part);
+        let interior = widen(self.builder(), interior);
         let builder = self.builder();
         let results: Vec<_> = folds.iter().map(|fold| builder.fresh(Type::Scalar(builder.element(fold.1)))).collect();
-        let sweep = Sweep { axis: part, interior, general, fast, folds, pace };
+        let sweep = Sweep { axis, interior, general, fast, folds, pace };
         builder.site = site;
         builder.push(Op::Sweep(Box::new(sweep)), results.clone());
         results
+    }
+
+    /// Where the fast body of an interleaved row finds an element.
+    pub fn flatten(&mut self, array: Value, index: Vec<Value>) -> (Value, Vec<Value>) {
+        let interleaving = self.interior.as_ref().and_then(|interior| interior.interleaving.as_ref());
+        interleaving.and_then(|both| both.flatten(&mut self.copier.builder, array, &index)).unwrap_or((array, index))
     }
 
     /// Notes a loop that was just opened within the fast body.
@@ -85,7 +126,15 @@ impl<'a> Lowering<'a> {
             }
             Op::Pure(Expr::Unary(UnaryOp::NonNegative, a)) => {
                 let a = form(a);
-                interior.require_likely(self.builder(), [a.clone(), -a - 1]);
+                let builder = self.builder();
+                interior.require_likely(builder, [a.clone(), -a.clone() - 1]);
+                let is_open = !builder.proves(&a) && !builder.proves(&(-a.clone() - 1));
+                if let Some(both) = interior.interleaving.as_ref().filter(|_| is_open)
+                    && let Some(test) = both.non_negative(builder, &a)
+                {
+                    self.interior = Some(interior);
+                    return self.copier.bind(statement.results[0], test);
+                }
             }
             Op::Pure(Expr::Unary(UnaryOp::IsZero, a)) => {
                 let a = form(a);

@@ -6,6 +6,7 @@ mod contraction;
 mod counts;
 mod exclusive;
 mod interior;
+mod interleaving;
 mod lowering;
 mod nest;
 mod ownership;

@@ -92,8 +92,11 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 let (Redirect { array, first_row }, mut index) =
                     (self.redirects[&statement.results[0]], self.copier.values(subscripts));
                 index[0] = self.builder().sub(index[0], first_row.unwrap_or(index[0]));
-                let part = self.builder().sel(array, &index);
-                self.copier.bind(statement.results[0], part);
+                self.select(statement, array, index)
+            }
+            Op::Pure(Expr::Sel(array, subscripts)) if self.interior.is_some() => {
+                let (array, index) = (self.copier.value(*array), self.copier.values(subscripts));
+                self.select(statement, array, index)
             }
             Op::Check(check) if !self.settings.checked => {
                 let condition = self.copier.value(check.condition);
@@ -141,6 +144,12 @@ impl<'a> Lowering<'a> {
         self.memory(Memory::Load(buffer, index), Type::Scalar(element))
     }
 
+    fn select(&mut self, statement: &Statement, array: Value, index: Vec<Value>) {
+        let (array, index) = self.flatten(array, index);
+        let part = self.builder().sel(array, &index);
+        self.copier.bind(statement.results[0], part);
+    }
+
     /// A cell of listed scalars is written without being made.
     pub fn store(&mut self, buffer: Value, index: Vec<Value>, value: Value) {
         let builder = self.builder();
@@ -152,7 +161,8 @@ impl<'a> Lowering<'a> {
             }
             return;
         }
-        builder.push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
+        let (buffer, index) = self.flatten(buffer, index);
+        self.builder().push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
     }
 
     /// Once the loop is known to run, its invariant checks and loads can leave it, and so can the test whether an

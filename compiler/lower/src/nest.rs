@@ -65,6 +65,10 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn loops(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
+        if job.plan.interleaved { self.interleaved_if_short(job, starts) } else { self.planned_loops(job, starts) }
+    }
+
+    pub fn planned_loops(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
         if job.plan.is_cut() {
             return self.in_tiles(job, starts);
         }
@@ -109,14 +113,22 @@ impl<'a> Lowering<'a> {
     /// The innermost loop, over a part of its axis that is not empty.
     pub fn row(&mut self, job: &Job<'_, 'a>, outer: &[Value], part: Axis, totals: Totals) -> Totals {
         let whole = job.loops()[outer.len()];
-        let elements = |this: &mut Self, index: Value| {
-            this.builder().assume_within(index, whole);
-            this.elements(job, &[outer, &[index]].concat())
+        let elements = |this: &mut Self, index: &[Value]| {
+            this.builder().assume_within(index[0], whole);
+            this.elements(job, &[outer, index].concat())
         };
         let Some(unroll) = job.plan.vector_unroll else {
             return self.carry(part, totals, |this, index, totals| {
-                let rounds = elements(this, index);
-                rounds.into_iter().fold(totals, |totals, elements| this.accumulate(job, totals, elements))
+                let turn = |this: &mut Self, index: &[Value], totals| {
+                    let rounds = elements(this, index);
+                    rounds.into_iter().fold(totals, |totals, elements| this.accumulate(job, totals, elements))
+                };
+                match job.plan.interleaved {
+                    true => this.carry(job.axes[job.axes.len() - 1], totals, |this, last, totals| {
+                        turn(this, &[index, last], totals)
+                    }),
+                    false => turn(this, &[index], totals),
+                }
             });
         };
         let op =
@@ -129,7 +141,8 @@ impl<'a> Lowering<'a> {
             fills: !job.reads_own_output && !job.nest.with.outputs.iter().any(|to| matches!(to, Output::Into(_))),
             ..Pace::PLAIN
         };
-        let values = self.sweep(part, whole, folds, pace, &|this, index| {
+        let interleaved = job.plan.interleaved.then(|| self.interleaved_row(job));
+        let values = self.sweep_row(part, whole, interleaved.as_ref(), folds, pace, &|this, index| {
             let started = this.builder().bool(true);
             let mut rounds = elements(this, index).into_iter();
             let first = Totals { values: rounds.next().expect("there is an element"), started };
@@ -180,6 +193,7 @@ impl<'a> Lowering<'a> {
                     }
                     _ => vec![looped[position]],
                 },
+                None if job.plan.interleaved && at + 1 == job.axes.len() => vec![looped[looped.len() - 1]],
                 None => {
                     let length = builder.static_length(axis).expect("an unrolled axis has a constant length");
                     (0..length).map(|offset| builder.plus(axis.lower, offset)).collect()

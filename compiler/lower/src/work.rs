@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
+use crate::blocks::volume;
 use crate::lowering::Lowering;
 use crate::nest::Job;
 
@@ -21,11 +22,11 @@ impl<'a> Lowering<'a> {
             let size = self.size_of(cell, &inside);
             cycles = self.builder().add(cycles, size);
         }
-        let unrolled = (0..job.axes.len()).filter(|axis| !job.plan.order.contains(axis)).map(|axis| with.axes[axis]);
-        let rounds = self.source().static_volume(&unrolled.collect::<Vec<_>>()).expect("unrolled axes are constant");
+        let unlooped = (0..job.axes.len()).filter(|axis| !job.plan.order.contains(axis)).map(|axis| job.axes[axis]);
         let builder = self.builder();
+        let rounds = volume(builder, &unlooped.collect::<Vec<_>>());
         let speed = builder.index(if job.plan.vector_unroll.is_some() { 4 } else { 1 });
-        let cycles = builder.times(cycles, rounds);
+        let cycles = builder.mul(cycles, rounds);
         let cycles = builder.binary(BinaryOp::Div, cycles, speed);
         builder.plus(cycles, 1)
     }

@@ -13,7 +13,28 @@ use crate::pass::{self, Context, Pass};
 
 pub fn collapse(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function.body.any(&|statement| matches!(&statement.op, Op::With(with) if with.axes.len() > 1));
-    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("collapse", join_axes, statement)])
+    let joined = has_candidate
+        && pass::apply(function, context, &[|pass, statement| pass.gated("collapse", join_axes, statement)]);
+    if joined {
+        pass::apply(function, context, &[lift_views]);
+    }
+    joined
+}
+
+/// A view that is made within a with-loop would keep that out of the lanes. The body then finds it made.
+fn lift_views<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Op::With(with) = &statement.op else { return false };
+    let mut views = Vec::new();
+    with.body.walk(&mut |code| {
+        views.extend(if let Op::Pure(Expr::Reshape(source)) = code.op { Some((code, source)) } else { None })
+    });
+    let inside = if views.is_empty() { return false } else { with.body.defined() };
+    for (view, source) in views {
+        if !pass.values.extents(view.results[0]).iter().chain([&source]).any(|value| inside.contains(value)) {
+            pass.statements([view]);
+        }
+    }
+    false
 }
 
 fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

@@ -2,11 +2,11 @@
 //!
 //!     { [i] -> [a[i,0] * w, a[i,1] * w, a[i,2] * w] }   ==>   { [i,c] -> a[i,c] * w }
 //!
-//! Elaboration makes the first of any short vector. Pays only because the last two axes can then be joined, so what
-//! the elements share must not move with the last axis.
+//! Elaboration makes the first of any short vector. Pays because the last two axes can then fill the lanes together,
+//! so the elements must read in order, and share no element that moves with the last axis.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -49,33 +49,67 @@ fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &
     let Op::With(with) = &statement.op else { return None };
     let ([Output::Fresh], &[cell]) = (&with.outputs[..], &with.body.results[..]) else { return None };
     let Expr::Pack(elements) = values.definition(cell)? else { return None };
-    let is_pure = with.body.statements.iter().all(|code| matches!(code.op, Op::Pure(_)));
-    if !is_pure || values.extents(cell).len() != 1 || elements.len() < 2 {
+    if statement.effect() != Effect::None || values.extents(cell).len() != 1 || elements.len() < 2 {
         return None;
     }
+    let mut makers = FxHashMap::default();
+    with.body.walk(&mut |code| makers.extend(code.results.iter().map(|&result| (result, code))));
     let last = Dependence::of(&with.body, &with.body.params[with.axes.len() - 1..], values);
     let (mut pending, mut seen, mut reads) = (vec![elements.clone()], FxHashMap::default(), Vec::new());
+    let mut shared = Vec::new();
     while let Some(peers) = pending.pop() {
-        if let Some(known) = seen.insert(peers[0], peers.clone()) {
+        if peers.iter().all_equal() {
+            shared.push(peers[0]);
+        } else if let Some(known) = seen.insert(peers[0], peers.clone()) {
             (known == peers).then_some(())?;
-        } else if last.mask(peers[0]) == 0 {
-            peers.iter().all_equal().then_some(())?;
-        } else if let Expr::Sel(array, subscripts) = values.definition(peers[0])? {
+        } else if let Some(Expr::Sel(array, subscripts)) = values.definition(peers[0]) {
             let (leading, extents) = (&subscripts[..subscripts.len() - 1], values.extents(*array));
             let is_part = |(part, &peer): (usize, &Value)| {
                 matches!(values.definition(peer), Some(Expr::Sel(from, at)) if from == array
                     && at.starts_with(leading) && values.as_integer(at[leading.len()]) == Some(part as i64))
             };
             let is_whole = values.as_integer(extents[leading.len()]) == Some(peers.len() as i64);
-            (is_whole && peers.iter().enumerate().all(is_part)).then(|| reads.push((peers[0], *array, leading)))?;
+            let is_in_order = !leading.is_empty() && last.access(*array, leading, 0) == Access::Contiguous;
+            (is_whole && is_in_order && peers.iter().enumerate().all(is_part)).then_some(())?;
+            reads.push((peers[0], *array, leading));
         } else {
-            let definitions: Vec<_> = peers.iter().map(|&peer| values.definition(peer)).collect::<Option<_>>()?;
-            let operands: Vec<_> =
-                definitions.iter().map(|peer| operands_if_like(definitions[0], peer)).collect::<Option<_>>()?;
+            let operands = operands_of_peers(&peers, makers.get(&peers[0])?, values)?;
             pending.extend((0..operands[0].len()).map(|at| operands.iter().map(|own| own[at]).collect()));
         }
     }
-    (!reads.is_empty()).then_some((with, elements, reads))
+    // What is not one of the peers is kept as it is, so it must not need them; and it is done for each element.
+    let own: FxHashSet<Value> = seen.into_values().flatten().collect();
+    let stands_in_the_way = |code: &Statement| {
+        let mut needs_a_peer = false;
+        code.for_each_use(&mut |value| needs_a_peer |= own.contains(&value));
+        let is_dear = match code.op {
+            Op::Pure(Expr::Sel(..) | Expr::Math(..)) => last.mask(code.results[0]) != 0,
+            Op::Pure(_) | Op::Check(_) | Op::If { .. } => false,
+            _ => true,
+        };
+        (needs_a_peer || is_dear) && !code.results.iter().any(|result| *result == cell || own.contains(result))
+    };
+    let is_sound = !shared.iter().any(|value| own.contains(value))
+        && !own.iter().any(|&value| values.element(value) == Scalar::Index)
+        && !with.body.any(&stands_in_the_way);
+    (is_sound && !reads.is_empty()).then_some((with, elements, reads))
+}
+
+/// For each of some values that one operation makes, its operands. `maker` gives the first value.
+fn operands_of_peers(peers: &[Value], maker: &Statement, values: &Values) -> Option<Vec<Vec<Value>>> {
+    let operands = |(at, &peer): (usize, &Value)| match &maker.op {
+        Op::Pure(first) => operands_if_like(first, values.definition(peer)?),
+        _ if maker.results != peers => None,
+        Op::If { condition, then, otherwise } => Some(vec![*condition, then.results[at], otherwise.results[at]]),
+        Op::With(with) => match (with.outputs[0], with.outputs[at]) {
+            (Output::Fold(first, _), Output::Fold(op, start)) if op == first => {
+                Some(vec![start, with.body.results[at]])
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    peers.iter().enumerate().map(operands).collect()
 }
 
 fn operands_if_like(first: &Expr, peer: &Expr) -> Option<Vec<Value>> {

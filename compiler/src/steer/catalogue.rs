@@ -24,8 +24,17 @@ const CHOICES: &[&str] = &[
     "tile-rows",
 ];
 /// The steps that lay out a with-loop. Those that are also transformations of `for` nests name its axes.
-const LAYOUTS: &[&str] =
-    &["vectorise", "parallelise", "pack", "unroll-all", "interchange", "tile", "unroll", "unroll-and-jam"];
+const LAYOUTS: &[&str] = &[
+    "vectorise",
+    "parallelise",
+    "pack",
+    "unroll-all",
+    "interleave",
+    "interchange",
+    "tile",
+    "unroll",
+    "unroll-and-jam",
+];
 
 static EXTENSIONS: OnceLock<&[&dyn Transformation]> = OnceLock::new();
 

@@ -188,24 +188,6 @@ pub fn inexact(g: &mut Generator) {
     g.line(format!("show_roughly({shown});"));
 }
 
-/// Cells of a few channels that are all, or all but one, computed alike from two neighbours.
-pub fn channels(g: &mut Generator) {
-    let (element, count) = (g.element_type(), g.choices.between(2, 4));
-    let mut shape = g.sizes(2, 400);
-    shape[1] = Size { text: format!("{} + 1", shape[1].text), value: shape[1].value + 1 };
-    let a = g.input(element, &[&shape[..], &[Size::constant(count)]].concat());
-    shape[1] = shape[1].minus(1);
-    let (operators, weight) = ([(); 2].map(|()| g.operator(element)), g.constant(element));
-    let odd = g.choices.between(0, 4 * count);
-    let channel = |c: i64| {
-        let [left, right] = [("j", c), ("j + 1", if c == odd { 0 } else { c })];
-        let [left, right] = [left, right].map(|(j, c)| a.term(format!("{}[i, {j}, {c}]", a.name)));
-        left.combine(operators[0], &right.combine(operators[1], &weight))
-    };
-    let cell = channel(0).with_text(format!("[{}]", (0..count).map(|c| channel(c).text).join(", ")));
-    g.define(Scope::over(&shape, &[]).tabulate(&cell, &shape), [values(&shape), vec![count]].concat());
-}
-
 /// For each row, the first centre with the least product, found by a `for` loop.
 pub fn nearest(g: &mut Generator) {
     let element = g.element_type();

@@ -4,6 +4,7 @@
 //! planted. Reals hold whole numbers so small that no order of additions rounds them; the few arrays that do not are
 //! shown roughly and never read.
 
+mod channels;
 mod elements;
 mod faults;
 mod kernels;
@@ -62,7 +63,8 @@ const STEPS: &[fn(&mut Generator)] = &[
     kernels::time_steps,
     kernels::time_steps,
     kernels::softmax,
-    kernels::channels,
+    channels::cells,
+    channels::window,
     kernels::nearest,
     kernels::inexact,
     loops::updates,

@@ -4,6 +4,7 @@ use saccade_ir::*;
 
 use super::{Blocking, Nest, Plan, Setting, Step};
 use crate::contraction::Contraction;
+use crate::interleaving;
 
 /// Less work than this, known at compile time, never goes to the threads.
 const LEAST_PARALLEL_CYCLES: u64 = 16_000;
@@ -29,29 +30,38 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
         if let Ok(contraction) = &nest.contraction {
             propose(&mut plan, Step::Pack(blocking(contraction, nest.settings)));
         }
-        let last = plan.innermost();
-        let is_short = nest.values.static_length(nest.with.axes[last]).is_some_and(|length| length <= SHORT_AXIS);
-        if last > 0 && is_short && nest.with.body.size() <= 60 {
-            propose(&mut plan, Step::Unroll { axis: last });
-        }
-        let traffic = |axis: usize| Traffic::along(nest, axis);
-        let best = plan.order.iter().copied().max_by_key(|&axis| traffic(axis).score()).expect("there is a loop");
-        if best != plan.innermost() && !nest.with.body.has_loop() && !traffic(best).is_short {
-            propose(&mut plan, Step::Interchange { axis: best });
-        }
-        let inner = traffic(plan.innermost());
-        let transposes = plan.order.iter().rev().nth(1).is_some_and(|&axis| traffic(axis).contiguous_loads > 0);
-        if transposes && inner.scattered > 0 && !nest.with.body.has_loop() {
-            propose(&mut plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 32 } });
-        }
-        if inner.pays_in_lanes(nest) {
-            propose(&mut plan, Step::Vectorise { unroll: vectors_per_turn(nest) });
+        if interleaving::pays(nest) && Step::Interleave.check(nest, &plan).is_ok() {
+            steps.extend([Step::Interleave, Step::Vectorise { unroll: vectors_per_turn(nest) }]);
+        } else {
+            arrange_loops(nest, &mut plan, &mut propose);
         }
     }
     if nest.setting == Setting::Outermost && (nest.settings.tiny_blocks || !is_surely_small(nest)) {
         steps.push(Step::Parallelise);
     }
     steps
+}
+
+/// Makes the axis along which memory is read in order the innermost, and gives it the lanes.
+fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Plan, Step)) {
+    let last = plan.innermost();
+    let is_short = nest.values.static_length(nest.with.axes[last]).is_some_and(|length| length <= SHORT_AXIS);
+    if last > 0 && is_short && nest.with.body.size() <= 60 {
+        propose(plan, Step::Unroll { axis: last });
+    }
+    let traffic = |axis: usize| Traffic::along(nest, axis);
+    let best = plan.order.iter().copied().max_by_key(|&axis| traffic(axis).score()).expect("there is a loop");
+    if best != plan.innermost() && !nest.with.body.has_loop() && !traffic(best).is_short {
+        propose(plan, Step::Interchange { axis: best });
+    }
+    let inner = traffic(plan.innermost());
+    let transposes = plan.order.iter().rev().nth(1).is_some_and(|&axis| traffic(axis).contiguous_loads > 0);
+    if transposes && inner.scattered > 0 && !nest.with.body.has_loop() {
+        propose(plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 32 } });
+    }
+    if inner.pays_in_lanes(nest) {
+        propose(plan, Step::Vectorise { unroll: vectors_per_turn(nest) });
+    }
 }
 
 /// A small constant box within another with-loop, such as a stencil's.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
+use saccade_ir::{Output, Value};
 
 use super::{Nest, Setting};
 
@@ -15,6 +16,8 @@ pub enum Step {
     Interchange { axis: usize },
     /// Replaces the loop of this axis, which has a constant length, by copies of the body.
     Unroll { axis: usize },
+    /// Runs the last axis within the loop of the one before.
+    Interleave,
     /// Replaces all the loops by copies of the body.
     UnrollAll,
     /// Visits the two innermost loops in squares of this side.
@@ -47,8 +50,10 @@ pub struct Blocking {
 /// How a with-loop is to be built.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
-    /// The axes that become loops, outermost first; the others are unrolled.
+    /// The axes that become loops, outermost first; the others are unrolled or interleaved.
     pub order: Vec<usize>,
+    /// The last axis runs within the innermost loop.
+    pub interleaved: bool,
     pub tile_width: Option<i64>,
     pub tiles: Vec<(usize, i64)>,
     pub jam: Option<(usize, i64)>,
@@ -88,9 +93,10 @@ impl Step {
         require(nest.setting != Setting::InLanes, "an outer loop runs in vector lanes")?;
         require(!plan.order.is_empty(), "it has no loop left")?;
         match *self {
-            Self::Interchange { .. } | Self::Unroll { .. } | Self::Tile { .. } if plan.is_cut() => {
+            Self::Interchange { .. } | Self::Unroll { .. } | Self::Interleave | Self::Tile { .. } if plan.is_cut() => {
                 Err("its loops are already tiled or jammed")
             }
+            Self::Interchange { .. } | Self::Unroll { .. } if plan.interleaved => Err("its last axes are interleaved"),
             Self::Tiles(_) | Self::Jam { .. } if plan.tile_width.is_some() => Err("it is already tiled in squares"),
             Self::Tiles(ref sizes) => {
                 require(plan.tiles.is_empty(), "it is already tiled")?;
@@ -127,6 +133,17 @@ impl Step {
                 }
                 Ok(())
             }
+            Self::Interleave => {
+                let (with, last) = (nest.with, nest.with.axes.len() - 1);
+                let is_new =
+                    |(output, &cell): (&Output, &Value)| *output == Output::Fresh && !nest.values.ty(cell).is_counted();
+                require(with.outputs.iter().zip(&with.body.results).all(is_new), "it is not a new array of scalars")?;
+                require(
+                    last > 0 && plan.order.ends_with(&[last - 1, last]),
+                    "its last two axes are not the innermost loops",
+                )?;
+                nest.may_reorder().and(nest.fits_lanes(last))
+            }
             Self::Tile { width } => {
                 require(plan.order.len() > 1 && width > 0, "there are not two loops").and(nest.may_reorder())
             }
@@ -156,6 +173,7 @@ impl Step {
         match *self {
             Self::Interchange { axis } => plan.order.sort_by_key(|&other| other == axis),
             Self::Unroll { axis } => plan.order.retain(|&other| other != axis),
+            Self::Interleave => plan.interleaved = plan.order.pop().is_some(),
             Self::UnrollAll => *plan = Plan::default(),
             Self::Tiles(ref sizes) => plan.tiles = sizes.clone(),
             Self::Jam { axis, factor } => plan.jam = Some((axis, factor)),
@@ -170,6 +188,7 @@ impl Step {
         match self {
             Self::Interchange { .. } => "interchanged",
             Self::Unroll { .. } | Self::UnrollAll => "unrolled",
+            Self::Interleave => "interleaved",
             Self::Tile { .. } | Self::Tiles(_) => "tiled",
             Self::Jam { .. } => "unrolled and jammed",
             Self::Vectorise { .. } => "vectorised",
@@ -189,7 +208,7 @@ impl fmt::Display for Step {
             Self::Vectorise { unroll } => write!(f, ", {unroll} vector{} a turn", if *unroll == 1 { "" } else { "s" }),
             Self::Tiles(sizes) => write!(f, " in tiles of {}", sizes.iter().map(|size| size.1).format(" by ")),
             Self::Jam { axis, factor } => write!(f, " {factor} times along axis {axis}"),
-            Self::Parallelise | Self::UnrollAll => Ok(()),
+            Self::Parallelise | Self::UnrollAll | Self::Interleave => Ok(()),
             Self::Pack(Blocking { rows, vectors, depth, .. }) => {
                 write!(f, " as a contraction: a register tile of {rows} rows by {vectors} vectors, panels {depth} deep")
             }

@@ -23,6 +23,7 @@ impl Step {
             Self::Interchange { .. } => "interchange",
             Self::Unroll { .. } => "unroll",
             Self::UnrollAll => "unroll-all",
+            Self::Interleave => "interleave",
             Self::Tile { .. } | Self::Tiles(_) => "tile",
             Self::Jam { .. } => "unroll-and-jam",
             Self::Vectorise { .. } => "vectorise",
@@ -64,7 +65,7 @@ impl<'n, 'a> Wording<'n, 'a> {
         };
         match *step {
             Step::Interchange { axis } | Step::Unroll { axis } => on(&[axis]),
-            Step::UnrollAll | Step::Parallelise => on(&[]),
+            Step::UnrollAll | Step::Interleave | Step::Parallelise => on(&[]),
             Step::Tile { width } => on(&plan.order[plan.order.len() - 2..]).with("size", &[width; 2]),
             Step::Tiles(ref sizes) => {
                 let (axes, sizes): (Vec<_>, Vec<_>) = sizes.iter().copied().unzip();
@@ -82,7 +83,7 @@ impl<'n, 'a> Wording<'n, 'a> {
     pub fn read(&self, written: &Written, plan: &Plan) -> Option<Result<Step, String>> {
         let (counts, parameters): (_, &[&str]) = match written.name.as_str() {
             "interchange" | "unroll" => (1..=1, &[]),
-            "unroll-all" | "parallelise" => (0..=0, &[]),
+            "unroll-all" | "interleave" | "parallelise" => (0..=0, &[]),
             "tile" => (1..=3, &["size"]),
             "unroll-and-jam" => (1..=1, &["factor"]),
             "vectorise" => (0..=0, &["vectors"]),
@@ -112,6 +113,7 @@ impl<'n, 'a> Wording<'n, 'a> {
             "interchange" => Step::Interchange { axis: axes[0] },
             "unroll" => Step::Unroll { axis: axes[0] },
             "unroll-all" => Step::UnrollAll,
+            "interleave" => Step::Interleave,
             "parallelise" => Step::Parallelise,
             "tile" => match written.numbers("size", &vec![32; axes.len()], 1, LARGEST_SIZE)?[..] {
                 [width, other] if width == other && plan.order.ends_with(&axes) && !plan.is_cut() => {
@@ -135,7 +137,7 @@ impl<'n, 'a> Wording<'n, 'a> {
 
     /// The steps that are worth trying after `plan`: each transformation with its parameters, the best guess first.
     pub fn guesses(&self, plan: &Plan) -> Vec<Vec<Step>> {
-        let mut guesses = vec![vec![Step::Parallelise], vec![Step::UnrollAll]];
+        let mut guesses = vec![vec![Step::Parallelise], vec![Step::UnrollAll], vec![Step::Interleave]];
         guesses
             .push([self.vectors(), 1, 2, 4, 8].into_iter().unique().map(|unroll| Step::Vectorise { unroll }).collect());
         guesses.extend(self.blocking().map(|own| {
