@@ -32,6 +32,25 @@ static void blur(long n, long s, float *restrict image, float *restrict w, float
     }
 }
 
+static long clamp(long at, long n) { return at < 0 ? 0 : at < n ? at : n - 1; }
+
+static void channels(long n, long c, float *restrict image, float *restrict w, float *restrict out) {
+    PARALLEL FOR(i, 0, n) {
+        float *restrict own = out + i * n * c, *rows[5];
+        FOR(p, 0, 5) rows[p] = image + clamp(i + p - 2, n) * n * c;
+        FOR(k, 2 * c, (n - 2) * c) {
+            float sum = 0;
+            FOR(p, 0, 5) FOR(q, 0, 5) sum += w[p * 5 + q] * rows[p][k + (q - 2) * c];
+            own[k] = sum;
+        }
+        FOR(edge, 0, 4) FOR(k, 0, c) {
+            long j = edge < 2 ? edge : n - 4 + edge;
+            own[j * c + k] = 0;
+            FOR(p, 0, 5) FOR(q, 0, 5) own[j * c + k] += w[p * 5 + q] * rows[p][clamp(j + q - 2, n) * c + k];
+        }
+    }
+}
+
 static void conv_layer(long n, float *restrict x, float *restrict w, float *restrict out) {
     long m = n - 2;
     PARALLEL FOR(so, 0, 8 * 64) FOR(i, 0, m) {
@@ -148,6 +167,7 @@ int main(int argc, char **argv) {
     long n = atol(argv[2]), n2 = n * n;
     KERNEL("matmul_int", int, n2, (a = INPUT(int, n2, 1, 10 * x), b = INPUT(int, n2, 2, 10 * x)), matmul_int(n, a, b, out))
     KERNEL("blur", float, (n - 4) * (n - 4), (a = INPUT(float, n2, 1, x), b = INPUT(float, 25, 2, x)), blur(n, five, a, b, out))
+    KERNEL("channels", float, n2 * 3, (a = INPUT(float, n2 * 3, 1, x), b = INPUT(float, 25, 2, x)), channels(n, five - 2, a, b, out))
     KERNEL("conv_layer", float, 8 * 64 * (n - 2) * (n - 2),
            (a = INPUT(float, 8 * 32 * n2, 1, x), b = INPUT(float, 64 * 32 * 9, 2, x - 0.5)), conv_layer(n, a, b, out))
     KERNEL("layer_norm", float, n * 1000, a = INPUT(float, n * 1000, 1, x), layer_norm(n, 1000, a, out))

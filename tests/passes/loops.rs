@@ -93,3 +93,39 @@ fn columns_of_an_updated_table_are_read_from_a_transposed_copy() {
     assert_eq!(ir.count("update"), 2);
     assert_snapshot!(ir.with_source());
 }
+
+#[test]
+fn recurrence_does_not_read_what_it_has_just_written() {
+    let scan = |back: i32| {
+        let source =
+            format!("double[n] f(double[n] x) {{ for (j = 2; j < n; j++) x[j] = x[j] + x[j-{back}]; return x; }}");
+        Ir::optimised(&source, "f(x)").with_source()
+    };
+    assert_snapshot!(scan(1) + &scan(2));
+}
+
+#[test]
+fn elimination_in_loops_is_split_unless_it_changes_the_pivot_row() {
+    let loops = |first: &str| {
+        let source = format!(
+            "double[m,n] f(double[m,n] a, int k) {{
+                for (p = 0; p < k; p++) for (i = {first}; i < m; i++) {{
+                    factor = a[i,p] / a[p,p];
+                    for (j = p; j < n; j++) a[i,j] -= factor * a[p,j];
+                }}
+                return a;
+            }}"
+        );
+        Ir::optimised(&source, "f(a, k)").count("for")
+    };
+    assert_eq!((loops("p + 1"), loops("p")), (1, 2));
+}
+
+#[test]
+fn cells_of_like_elements_become_an_axis() {
+    let cells = |cell: &str| {
+        let source = format!("double[n,2] f(double[n,2] a) {{ return {{ [i] -> {cell} | [i] < [n] }}; }}");
+        Ir::optimised(&source, "f(reshape([k,2], x))").count("mul")
+    };
+    assert_eq!((cells("a[i] * 3.0"), cells("a[i] * a[i,0]")), (1, 2));
+}
