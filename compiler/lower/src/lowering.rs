@@ -152,8 +152,14 @@ impl<'a> Lowering<'a> {
 
     /// A cell of listed scalars is written without being made.
     pub fn store(&mut self, buffer: Value, index: Vec<Value>, value: Value) {
-        let builder = self.builder();
-        if let (Some(Expr::Pack(_)), Some(shape)) = (builder.definition(value), builder.static_shape(value)) {
+        let (is_in_lanes, builder) = (self.interior.is_some(), self.builder());
+        let is_listed = match builder.definition(value) {
+            Some(Expr::Pack(_)) => true,
+            // Unrolling may have made all of a list constant.
+            Some(Expr::Constant(_)) => is_in_lanes,
+            _ => false,
+        };
+        if let Some(shape) = builder.static_shape(value).filter(|_| is_listed) {
             for row in 0..shape[0] {
                 let row = self.builder().index(row);
                 let part = self.builder().sel(value, &[row]);

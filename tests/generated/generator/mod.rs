@@ -263,7 +263,14 @@ impl Generator {
             format!("{{ [{index}] -> {} | [{index}] < {} }}", value.cast(element), vector(shape))
         } else {
             let count = shape.iter().map(|size| format!("({})", size.text)).join(" * ");
-            format!("reshape({}, noise({}, {count}, {seed}))", vector(shape), literal(element, 0))
+            let flat = match self.choices.one_in(5) {
+                true => format!(
+                    "{{ [i] -> {} | [i] < [{count}] }}",
+                    Term::int(format!("((i + {seed}) % 13 - 4)")).cast(element)
+                ),
+                false => format!("noise({}, {count}, {seed})", literal(element, 0)),
+            };
+            format!("reshape({}, {flat})", vector(shape))
         };
         let array = self.define(Term { text, element, bound: 8.0 }, values(shape));
         self.mark_read(array)
