@@ -38,9 +38,9 @@ static void channels(long n, long c, float *restrict image, float *restrict w, f
     PARALLEL FOR(i, 0, n) {
         float *restrict own = out + i * n * c, *rows[5];
         FOR(p, 0, 5) rows[p] = image + clamp(i + p - 2, n) * n * c;
-        FOR(k, 2 * c, (n - 2) * c) {
+        _Pragma("omp simd") FOR(k, 2 * c, (n - 2) * c) {
             float sum = 0;
-            FOR(p, 0, 5) FOR(q, 0, 5) sum += w[p * 5 + q] * rows[p][k + (q - 2) * c];
+            _Pragma("GCC unroll 5") FOR(p, 0, 5) _Pragma("GCC unroll 5") FOR(q, 0, 5) sum += w[p * 5 + q] * rows[p][k + (q - 2) * c];
             own[k] = sum;
         }
         FOR(edge, 0, 4) FOR(k, 0, c) {
