@@ -128,8 +128,9 @@ impl<'a> Lowering<'a> {
                 let a = form(a);
                 let builder = self.builder();
                 interior.require_likely(builder, [a.clone(), -a.clone() - 1]);
-                let is_open = !builder.proves(&a) && !builder.proves(&(-a.clone() - 1));
-                if let Some(both) = interior.interleaving.as_ref().filter(|_| is_open)
+                if let Some(both) = &interior.interleaving
+                    && !builder.proves(&a)
+                    && !builder.proves(&(-a.clone() - 1))
                     && let Some(test) = both.non_negative(builder, &a)
                 {
                     self.interior = Some(interior);

@@ -14,10 +14,9 @@ use crate::nest::{Job, Sink};
 use crate::schedule::{Nest, Plan};
 
 /// A longer axis fills the lanes by itself.
-pub const LONGEST_INTERLEAVED: i64 = 24;
+const LONGEST_INTERLEAVED: i64 = 24;
 
 /// The indices of one element of an interleaved row.
-#[derive(Clone)]
 pub struct Interleaving {
     pub outer: Value,
     pub inner: Value,

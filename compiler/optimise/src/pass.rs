@@ -237,12 +237,18 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// An element of a new array, read ahead of its check. Out of range it is zero, and the check will fail.
-    pub fn read_if_within(&mut self, array: Value, index: &[Value]) -> Value {
+    /// Whether a new array has an element at a new index.
+    pub fn is_within(&mut self, array: Value, index: &[Value]) -> Value {
         let builder = self.builder();
         let axes = builder.extents(array).to_vec().into_iter().map(|end| builder.axis_to(end)).collect_vec();
         let within = index.iter().zip(axes).map(|(&at, axis)| builder.within(at, axis)).collect_vec();
-        let (exists, zero) = (builder.all(within), builder.literal(Literal::zero(builder.element(array))));
+        builder.all(within)
+    }
+
+    /// An element of a new array, read ahead of its check. Out of range it is zero, and the check will fail.
+    pub fn read_if_within(&mut self, array: Value, index: &[Value]) -> Value {
+        let (exists, builder) = (self.is_within(array, index), self.builder());
+        let zero = builder.literal(Literal::zero(builder.element(array)));
         builder.choose(exists, |builder| vec![builder.sel(array, index)], |_| vec![zero])[0]
     }
 

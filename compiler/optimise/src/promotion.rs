@@ -5,7 +5,6 @@
 //! Legal when every other read of the array is proved to be of another element. Pays as the loop then carries no
 //! array, and may be a fold.
 
-use itertools::Itertools;
 use saccade_ir::*;
 
 use crate::accesses::{Position, Survey, count_reads};
@@ -37,18 +36,12 @@ fn promote_one<'a>(pass: &mut Pass<'a>, statement: &'a Statement, position: usiz
     }
 
     let (axis, mut inits) = (pass.copier.axis(*axis), pass.copier.values(inits));
-    let (before, builder) = (inits[position], pass.builder());
-    // An index out of range fails a check in the first turn, if there is one.
-    let in_range = index.iter().zip(builder.extents(before).to_vec()).map(|(&at, upper)| {
-        let axis = builder.axis_to(upper);
-        builder.within(at, axis)
-    });
-    let in_range = in_range.collect_vec();
-    let in_range = builder.all(in_range);
-    let element = Type::Scalar(builder.element(before));
-    inits[position] =
-        builder.choose(in_range, |b| vec![b.sel(before, &index)], |b| vec![b.undefined(element.clone())])[0];
+    let before = inits[position];
+    let in_range = pass.is_within(before, &index);
+    inits[position] = pass.read_if_within(before, &index);
 
+    let builder = pass.builder();
+    let element = Type::Scalar(builder.element(before));
     let turn = builder.open_loop(&[axis])[0];
     pass.copier.bind(body.params[0], turn);
     pass.copier.params(&body.params[1..=position]);
