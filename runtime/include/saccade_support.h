@@ -15,6 +15,22 @@
 /* Binds a declaration to a C symbol, whatever else declares that name. */
 #define SAC_SYMBOL(name) __asm__(SAC_QUOTE(__USER_LABEL_PREFIX__) name)
 
+/* SAC_SHUFFLE(a, b, LANE...) is __builtin_shufflevector, which gcc has only from 12. The lanes of `b` are numbered
+   after those of `a`. The result has at most as many lanes as `a`, and no LANE is -1. */
+#if __has_builtin(__builtin_shufflevector)
+#define SAC_SHUFFLE __builtin_shufflevector
+#else
+#define SAC_SHUFFLE(a, b, ...)                                                                                  \
+    ({                                                                                                          \
+        __auto_type sac_lanes = (a);                                                                            \
+        enum { sac_bytes = sizeof((char[]){__VA_ARGS__}) * sizeof sac_lanes[0] };                               \
+        typedef __typeof__(sac_lanes[0]) sac_picked __attribute__((vector_size(sac_bytes)));                    \
+        typedef __typeof__((sac_lanes == sac_lanes)[0]) sac_order __attribute__((vector_size(sizeof sac_lanes))); \
+        (union { __typeof__(sac_lanes) all; sac_picked first; }){                                               \
+            __builtin_shuffle(sac_lanes, b, (sac_order){__VA_ARGS__})}.first;                                   \
+    })
+#endif
+
 /* A number of elements; negative once it has overflowed. */
 SAC_INLINE int64_t sac_times(int64_t a, int64_t b) {
     int64_t product;

@@ -97,6 +97,13 @@ fn strict_float_fuses_no_multiply_add() {
 }
 
 #[test]
+fn a_c_compiler_that_is_too_old_is_refused() {
+    let project = Project::new();
+    let old = project.script("old-cc", "gcc \"$@\" | sed 's/^#define __GNUC__ .*/#define __GNUC__ 9/'");
+    project.saccade("run main.sac").env("CC", old).refuses("is gcc 9, and Saccade needs gcc 10 or clang 14");
+}
+
+#[test]
 fn help_version_completions_and_header_need_no_c_compiler() {
     let project = Project::new();
     let output = |arguments| project.saccade(arguments).env("CC", "absent").exits(0).0;

@@ -41,6 +41,7 @@ pub const OTHERS: &[Variant] = &[
     Variant { name: "unoptimised", flags: &["-O0"], one_in: 4, ..SAMPLED },
     Variant { name: "tiny_blocks", flags: &["--tiny-blocks"], one_in: 4, ..SAMPLED },
     Variant { name: "clang", c_compiler: Some("clang"), needs: Needs::Tools(&[]), ..SAMPLED },
+    Variant { name: "gcc_11", c_compiler: Some("gcc-11"), needs: Needs::Tools(&[]), one_in: 16, ..SAMPLED },
     Variant {
         name: "sanitized",
         flags: &["--sanitize"],

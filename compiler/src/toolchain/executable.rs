@@ -12,6 +12,7 @@ use saccade_emit::Unit;
 use saccade_ir::Program;
 use tempfile::TempDir;
 
+use super::processor::Family;
 use super::{CCompiler, Processor, externals, library, runtime};
 use crate::cache::{Cache, Inputs};
 use crate::error::{Error, Result};
@@ -21,6 +22,8 @@ use crate::options::{LibraryKind, Options, Sac2cOptions, flag};
 const FLAGS: &[&str] = &[
     "-std=gnu11",
     "-fwrapv",
+    // A value must be rounded one way wherever it is computed, so only we may fuse a multiply-add.
+    "-ffp-contract=off",
     "-fno-math-errno",
     "-fno-strict-aliasing",
     "-fno-tree-vectorize",
@@ -38,7 +41,6 @@ const GCC_FLAGS: &[&str] = &[
     "-fno-gcse",
     "-fno-ipa-cp",
     "-fno-ipa-icf",
-    "-fno-ipa-modref",
     "-fno-ipa-sra",
     "-fno-partial-inlining",
     "-fno-rerun-cse-after-loop",
@@ -107,10 +109,9 @@ impl<'a> CBuild<'a> {
         // The user's flags come first, so that ours win.
         command.args(&self.options.sac2c.compiler_flags).args(FLAGS).args(self.processor.flags());
         command.arg(if cold { "-Og" } else { "-O2" });
-        if !self.processor.is_for_clang() {
-            command.args(GCC_FLAGS);
+        if let Family::Gcc(version) = self.processor.family() {
+            command.args(GCC_FLAGS).args((version >= 11).then_some("-fno-ipa-modref"));
         }
-        command.arg(if self.options.strict_float { "-ffp-contract=off" } else { "-ffp-contract=fast" });
         command.args(self.options.library.as_ref().map(|_| "-fPIC"));
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);

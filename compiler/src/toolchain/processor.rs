@@ -9,6 +9,16 @@ use super::CCompiler;
 use crate::cache::{Cache, Key};
 use crate::error::{Error, Result};
 
+const OLDEST_GCC: u32 = 10;
+const OLDEST_CLANG: u32 = 14;
+
+/// A kind of C compiler, with its major version.
+#[derive(Clone, Copy)]
+pub(super) enum Family {
+    Gcc(u32),
+    Clang(u32),
+}
+
 #[derive(Hash)]
 pub struct Processor {
     /// Selects the processor: `-march=..` or `-mcpu=..`.
@@ -25,7 +35,17 @@ impl Processor {
         let answer = cache.remember(&key, || ask(compiler, name))?;
         let answer = String::from_utf8_lossy(&answer);
         let (flag, macros) = answer.split_once('\n').unwrap_or_default();
-        Ok(Processor { flag: flag.into(), macros: macros.into() })
+        let processor = Processor { flag: flag.into(), macros: macros.into() };
+        let found = match processor.family() {
+            Family::Gcc(version @ ..OLDEST_GCC) => format!("gcc {version}"),
+            Family::Clang(version @ ..OLDEST_CLANG) => format!("clang {version}"),
+            _ => return Ok(processor),
+        };
+        Err(Error::User(format!(
+            "the C compiler `{}` is {found}, and Saccade needs gcc {OLDEST_GCC} or clang {OLDEST_CLANG}, or a later \
+             one: name it in the CC variable",
+            compiler.program.display()
+        )))
     }
 
     pub(super) fn flags(&self) -> Vec<&str> {
@@ -34,19 +54,28 @@ impl Processor {
             // On some processors clang would cut our vectors in two.
             flags.push("-mprefer-vector-width=512");
         }
-        if self.is_for_clang() {
+        if let Family::Clang(_) = self.family() {
             // Generated code nests as deeply as its source, and clang stops at 256 levels.
             flags.push("-fbracket-depth=20000");
         }
         flags
     }
 
-    pub(super) fn is_for_clang(&self) -> bool {
-        self.defines("__clang__")
+    pub(super) fn family(&self) -> Family {
+        let number = |name| self.definition(name).and_then(|text| text.parse().ok());
+        match number("__clang_major__") {
+            Some(version) => Family::Clang(version),
+            None => Family::Gcc(number("__GNUC__").unwrap_or(0)),
+        }
+    }
+
+    fn definition(&self, name: &str) -> Option<&str> {
+        let (_, rest) = self.macros.split_once(&format!("#define {name} "))?;
+        rest.lines().next()
     }
 
     fn defines(&self, name: &str) -> bool {
-        self.macros.contains(&format!("#define {name} "))
+        self.definition(name).is_some()
     }
 
     pub fn target(&self) -> Target {

@@ -107,10 +107,10 @@ impl Heap {
     /// # Safety
     /// The block must be this heap's and unused.
     pub(super) unsafe fn send_back(&self, block: *mut Buffer) {
-        self.sent_back.update(Release, Relaxed, |head| {
+        let _ = self.sent_back.fetch_update(Release, Relaxed, |head| {
             // SAFETY: the block is the caller's until the update succeeds.
             unsafe { (*block).next_free = head };
-            block
+            Some(block)
         });
     }
 

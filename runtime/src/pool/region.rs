@@ -36,7 +36,7 @@ impl Share {
     /// `split` divides what is left into the part to take and the part to leave.
     fn claim(&self, split: impl Fn(Range<u64>) -> (Range<u64>, Range<u64>)) -> Option<Range<u64>> {
         let leave = |word| Some(unpack(word)).filter(|left| !left.is_empty()).map(|left| pack(split(left).1));
-        self.0.try_update(Relaxed, Relaxed, leave).ok().map(|word| split(unpack(word)).0)
+        self.0.fetch_update(Relaxed, Relaxed, leave).ok().map(|word| split(unpack(word)).0)
     }
 }
 

@@ -72,8 +72,7 @@ impl<'b, 'a> Body<'b, 'a> {
             let (count, lanes) = (self.lanes.count, format!("{total}_0"));
             for distance in (0..count.ilog2()).rev().map(|level| 1 << level) {
                 let partners = (0..count).map(|lane| lane ^ distance).join(", ");
-                let sum =
-                    self.operate(op, scalar, &lanes, &format!("__builtin_shufflevector({lanes}, {lanes}, {partners})"));
+                let sum = self.operate(op, scalar, &lanes, &format!("SAC_SHUFFLE({lanes}, {lanes}, {partners})"));
                 put!(self.emitter, "{lanes} = {sum};");
             }
             self.emitter.accumulate(

@@ -215,9 +215,7 @@ impl Body<'_, '_> {
             let parts =
                 format!("{} __attribute__((vector_size({})))", scalar_type(to), self.lanes.count * from.bytes());
             let picked = (0..self.lanes.count).map(|lane| lane * from.bytes() / to.bytes()).join(", ");
-            format!(
-                "({{ const {parts} wide = ({parts})({code}); ({ty})__builtin_shufflevector(wide, wide, {picked}); }})"
-            )
+            format!("({{ const {parts} wide = ({parts})({code}); ({ty})SAC_SHUFFLE(wide, wide, {picked}); }})")
         } else {
             format!("__builtin_convertvector({code}, {ty})")
         }

@@ -52,7 +52,7 @@ impl Body<'_, '_> {
             self.prefetch(array, index, result, copy);
             let mut code = self.in_memory(array, index, copy * count + if spacing < 0 { count - 1 } else { 0 });
             if spacing < 0 {
-                code = format!("__builtin_shufflevector({code}, {code}, {})", (0..count).rev().join(", "));
+                code = format!("SAC_SHUFFLE({code}, {code}, {})", (0..count).rev().join(", "));
             }
             if self.values.element(array) == Scalar::Bool {
                 code = format!("-{}", self.converted(&code, Scalar::U8, self.lanes.mask));

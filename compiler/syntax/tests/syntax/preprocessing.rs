@@ -1,7 +1,8 @@
 //! Users' files, through both C compilers.
 
-use std::fs;
 use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
 
 use saccade_syntax::ast::{Expr, ExprKind, File, FunctionKind, Item, StmtKind};
 use saccade_syntax::{Diagnostic, MAX_SOURCE_BYTES, Preprocessor, Sources, parse_file};
@@ -16,13 +17,19 @@ fn parse_with(compiler: &str, path: &Path) -> (Parsed, Sources) {
     (parse_file(path, &preprocessor, &mut sources, &mut Library::default()), sources)
 }
 
-/// Parses `source`, beside a file `side.h`, with gcc and with clang.
+/// Clang is left out on a machine that lacks it, except in CI.
+fn compilers() -> &'static [&'static str] {
+    let has_clang = env::var("CI").is_ok_and(|ci| ci == "true") || Command::new("clang").arg("-v").output().is_ok();
+    if has_clang { &["gcc", "clang"] } else { &["gcc"] }
+}
+
+/// Parses `source`, beside a file `side.h`, with each compiler.
 fn check(source: impl AsRef<[u8]>, header: &str, inspect: impl Fn(Parsed, &Sources)) {
     let folder = tempfile::Builder::new().prefix("café \"a\": 1").tempdir().unwrap();
     let path = folder.path().join("main.sac");
     fs::write(&path, source).unwrap();
     fs::write(folder.path().join("side.h"), header).unwrap();
-    for compiler in ["gcc", "clang"] {
+    for compiler in compilers() {
         println!("with {compiler}");
         let (parsed, sources) = parse_with(compiler, &path);
         inspect(parsed, &sources);
