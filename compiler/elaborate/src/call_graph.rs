@@ -4,10 +4,9 @@ use itertools::Itertools;
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
+use saccade_check::declare::{Definitions, ObjectId};
+use saccade_check::tree::{RoutineId, Source, Tree, Use};
 use saccade_syntax::ast::{FunctionKind, Inlining};
-
-use crate::declare::{Definitions, ObjectId};
-use crate::tree::{RoutineId, Source, Tree, Use};
 
 /// A function of this size costs about as much to expand as to call.
 const SMALL: usize = 40;

@@ -1,19 +1,16 @@
 //! Chooses the functions of a library that hosts may call.
 
 use itertools::Itertools;
+use saccade_check::Instance;
+use saccade_check::declare::{Definitions, Elem, Element, Function, FunctionId, Shape, Symbol};
+use saccade_check::load::ModuleId;
 use saccade_syntax::ast::{BaseType, TypeParameter};
 use saccade_syntax::{Diagnostic, error};
-
-use crate::declare::{Definitions, Elem, Element, Function, FunctionId, Shape, Symbol};
-use crate::load::ModuleId;
 
 /// What element-type parameters are instantiated with. All fourteen base types would take too long to compile.
 const USUAL_TYPES: [BaseType; 4] = [BaseType::Double, BaseType::Float, BaseType::Long, BaseType::Int];
 /// The instances multiply with each element-type parameter.
 const MOST_TYPE_PARAMETERS: usize = 3;
-
-/// A function, with a type for each of its element-type parameters.
-pub type Instance = (FunctionId, Vec<Elem>);
 
 /// The instances, those of one name in the order of dispatch, and a warning for each function that is left out.
 pub fn choose(definitions: &Definitions, root: ModuleId) -> Result<(Vec<Instance>, Vec<Diagnostic>), Vec<Diagnostic>> {

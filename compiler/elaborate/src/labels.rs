@@ -8,12 +8,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use saccade_check::load::Module;
+use saccade_check::visit::{Node, given};
 use saccade_ir::Label;
 use saccade_syntax::Span;
 use saccade_syntax::ast::{ComprehensionIndex, Expr, ExprKind, FunctionKind, Item, Stmt, StmtKind};
-
-use crate::load::Module;
-use crate::visit::{Node, given};
 
 pub type Labels = FxHashMap<Span, Arc<Label>>;
 

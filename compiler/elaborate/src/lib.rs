@@ -1,60 +1,23 @@
 //! Elaboration: from a program's files to the with-loop IR.
 //!
-//! [`load`] parses the files and [`declare`] collects what they define. [`check`] settles names and element types, which
-//! gives the typed [`tree`]. [`evaluate`] then runs that tree on symbolic values, which settles shapes and leaves IR.
+//! [`saccade_check`] settles names and element types, which gives the typed tree. `evaluate` then runs that tree on
+//! symbolic values, which settles shapes and leaves IR.
 //!
 //! All of it recurses on the program's structure, so it needs a stack of 1 GiB.
 
-macro_rules! define_id {
-    ($name:ident) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub struct $name(u32);
-
-        impl $name {
-            pub const fn new(index: usize) -> Self {
-                Self(index as u32)
-            }
-
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    };
-}
-
 mod call_graph;
-mod check;
-mod declare;
 mod evaluate;
 mod exports;
-mod hints;
 mod labels;
-mod load;
-mod tree;
-mod visit;
 
-use std::path::{Path, PathBuf};
-
-use itertools::Itertools;
+use saccade_check::load::{Files, Module};
+use saccade_check::{Definitions, in_reading_order};
+pub use saccade_check::{FindModule, Request, library};
 use saccade_ir::Program;
-use saccade_syntax::{Diagnostic, Preprocessor, Sources, Span, error};
+use saccade_syntax::{Diagnostic, Sources, Span, error};
 
 use crate::call_graph::CallGraph;
-use crate::declare::Definitions;
 use crate::labels::Labels;
-use crate::load::{Loader, Module};
-
-/// The most axes that an array may be known to have at compile time.
-pub const MAX_RANK: usize = 32;
-
-/// Gives the file of a user's module and the way to preprocess it. With `None`, the library is tried.
-pub type FindModule<'a> = &'a mut dyn FnMut(&str) -> Option<(PathBuf, Preprocessor)>;
-
-pub struct Request<'a> {
-    pub path: &'a Path,
-    pub preprocessor: &'a Preprocessor,
-    pub find_module: FindModule<'a>,
-}
 
 pub struct Elaborated {
     pub program: Program,
@@ -68,11 +31,6 @@ pub struct Checked {
     pub program: Option<Program>,
     pub warnings: Vec<Diagnostic>,
     start: Span,
-}
-
-/// The name and text of each module of the standard library.
-pub fn library() -> &'static [(&'static str, &'static str)] {
-    include!(concat!(env!("OUT_DIR"), "/library.rs"))
 }
 
 /// Elaborates a program.
@@ -105,9 +63,7 @@ fn library_with(
     sources: &mut Sources,
     label: fn(&[Module]) -> Labels,
 ) -> Result<Elaborated, Vec<Diagnostic>> {
-    let mut loader = Loader::new(request.find_module);
-    let root = loader.root(request.path, request.preprocessor, sources)?;
-    let (modules, mut warnings) = loader.finish(sources)?;
+    let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
     let mut errors = Vec::new();
     let definitions = Definitions::collect(&modules, &mut errors);
     if !errors.is_empty() {
@@ -115,7 +71,7 @@ fn library_with(
     }
     let (exports, omissions) = exports::choose(&definitions, root)?;
     warnings.extend(omissions);
-    let (tree, _) = check::check(&definitions, root, &exports, &mut errors);
+    let (tree, _) = saccade_check::check(&definitions, root, &exports, &mut errors);
     if !errors.is_empty() {
         return Err(in_reading_order(errors));
     }
@@ -136,12 +92,10 @@ fn check_with(
     sources: &mut Sources,
     label: fn(&[Module]) -> Labels,
 ) -> Result<Checked, Vec<Diagnostic>> {
-    let mut loader = Loader::new(request.find_module);
-    let root = loader.root(request.path, request.preprocessor, sources)?;
-    let (modules, mut warnings) = loader.finish(sources)?;
+    let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
     let mut errors = Vec::new();
     let definitions = Definitions::collect(&modules, &mut errors);
-    let (tree, main) = check::check(&definitions, root, &[], &mut errors);
+    let (tree, main) = saccade_check::check(&definitions, root, &[], &mut errors);
     if !errors.is_empty() {
         return Err(in_reading_order(errors));
     }
@@ -159,10 +113,4 @@ fn check_with(
         warnings,
         start: file.header.as_ref().map_or(file.span, |header| header.span),
     })
-}
-
-/// A generic function, or a macro's argument, may be checked several times.
-fn in_reading_order(errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let place = |error: &Diagnostic| error.labels.first().map(|label| (label.file_id, label.range.start));
-    errors.into_iter().unique_by(|error| (place(error), error.message.clone())).sorted_by_key(place).collect()
 }

@@ -1,6 +1,8 @@
 //! Calls: dispatch on the arguments' shapes, and expansion in place.
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Function};
+use saccade_check::tree::{Call, Candidate, ExprKind, Overloads, RoutineId, Source};
 use saccade_ir::Value;
 use saccade_syntax::error;
 
@@ -9,8 +11,6 @@ use super::checks::{Leniency, Outcome, Shown, Stop, quoted};
 use super::control::values_of;
 use super::pattern::Bindings;
 use super::value::{Part, Val};
-use crate::declare::{Elem, Function};
-use crate::tree::{Call, Candidate, ExprKind, Overloads, RoutineId, Source};
 
 /// How often a function may be expanded within itself, each time for other ranks.
 const MOST_REENTRIES: usize = 4;

@@ -1,12 +1,12 @@
 //! Checks, and the ways in which evaluation can stop.
 
 use itertools::Itertools;
+use saccade_check::MAX_RANK;
 use saccade_ir::{Scalar, Site, Value};
 use saccade_syntax::{Diagnostic, error};
 
 use super::Evaluator;
 use super::vector::Vector;
-use crate::MAX_RANK;
 
 /// The deepest nest of expressions and statements, counted through all the calls that lead to them.
 const MAX_DEPTH: usize = 30_000;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use saccade_check::tree::Axis;
 use saccade_ir::{BinaryOp, Value};
 
 use super::Evaluator;
@@ -10,7 +11,6 @@ use super::checks::{Outcome, Shown};
 use super::shape::Cell;
 use super::value::{Array, Val};
 use super::vector::Vector;
-use crate::tree::Axis;
 
 /// The axes that one entry of an index list stands for.
 struct Group {

@@ -3,6 +3,8 @@
 use std::mem;
 
 use itertools::Itertools;
+use saccade_check::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
+use saccade_check::tree::{Candidate, Source, Tree};
 use saccade_ir::{self as ir, Builder, Export, Port, PortShape, Site};
 use saccade_syntax::ast::Type;
 use saccade_syntax::{Diagnostic, Sources, Span};
@@ -13,9 +15,7 @@ use super::value::{Val, base_scalar};
 use super::{Evaluator, Frame, Unit};
 use crate::Elaborated;
 use crate::call_graph::CallGraph;
-use crate::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
 use crate::labels::Labels;
-use crate::tree::{Candidate, Source, Tree};
 
 /// Code for a known rank is much faster, so arguments that may have any rank get it for the ranks up to this one.
 const HIGHEST_SPECIALISED_RANK: usize = 3;

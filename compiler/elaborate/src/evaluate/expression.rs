@@ -1,6 +1,8 @@
 //! Expressions.
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, STRING};
+use saccade_check::tree::{Expr, ExprKind, Slot, Source};
 use saccade_ir::{self as ir, Value};
 use saccade_syntax::ast::{BaseType, Literal};
 
@@ -9,8 +11,6 @@ use super::checks::{Leniency, Outcome, Shown, Stop};
 use super::primitive::same_shape_operands;
 use super::value::{Val, scalar_type};
 use super::vector::Vector;
-use crate::declare::{Elem, STRING};
-use crate::tree::{Expr, ExprKind, Slot, Source};
 
 impl<'e> Evaluator<'e> {
     pub(super) fn condition(&mut self, expr: &'e Expr) -> Outcome<Value> {

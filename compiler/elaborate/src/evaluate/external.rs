@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, External, Function, Pattern, Shape, TypeKind};
+use saccade_check::tree::RoutineId;
 use saccade_ir::{self as ir, Argument, BinaryOp, Effect, ExternalForm, Op, Scalar, Type, Value};
 use saccade_syntax::{Diagnostic, Span, error};
 
@@ -12,8 +14,6 @@ use super::checks::{Outcome, Stop, quoted};
 use super::pattern::Bindings;
 use super::value::{Array, Val, base_scalar, leaf_type};
 use super::vector::Vector;
-use crate::declare::{Elem, External, Function, Pattern, Shape, TypeKind};
-use crate::tree::RoutineId;
 
 /// The element types, in the order of the runtime's `SAC_BOOL` to `SAC_F64`.
 const KINDS: [Scalar; 12] = {

@@ -4,6 +4,8 @@
 //! split. Any other carries its accumulators through `For` loops.
 
 use itertools::{Itertools, izip};
+use saccade_check::declare::Elem;
+use saccade_check::tree::{Combiner, ExprKind, Fold, WithLoop};
 use saccade_ir::{Axis, BinaryOp, Output, Scalar, Value, With};
 
 use super::Evaluator;
@@ -15,8 +17,6 @@ use super::shape::Cell;
 use super::value::{Val, count, positions};
 use super::vector::Vector;
 use super::with_loop::{Job, Plan};
-use crate::declare::Elem;
-use crate::tree::{Combiner, ExprKind, Fold, WithLoop};
 
 /// The library's fold functions that treat a scalar as an array of the other operand's shape.
 const ELEMENT_WISE: [&str; 7] = ["+", "*", "min", "max", "&", "|", "^"];

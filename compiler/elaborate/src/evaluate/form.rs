@@ -4,12 +4,12 @@
 //! are named outside, to the rank alone, to run-time rank; so a loop's or a recursion's forms are found by repetition.
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Leaf, Plain, Shape, TypeKind};
 use saccade_ir::{Builder, Scalar, Type, Value};
 
 use super::Evaluator;
 use super::value::{Array, Part, SMALL, Val, count, leaf_type};
 use super::vector::Vector;
-use crate::declare::{Elem, Leaf, Plain, Shape, TypeKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Form {

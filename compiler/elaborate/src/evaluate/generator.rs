@@ -1,13 +1,13 @@
 //! The index sets of partitions.
 
 use itertools::{Itertools, izip};
+use saccade_check::tree::{Partition, Slot};
 use saccade_ir::{Axis, BinaryOp, Builder, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
 use super::value::Val;
 use super::vector::Vector;
-use crate::tree::{Partition, Slot};
 
 /// A partition's vectors as they are written.
 pub(super) struct Bounds<'e> {

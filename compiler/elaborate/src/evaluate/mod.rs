@@ -36,14 +36,14 @@ mod with_loop;
 use std::mem;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_check::declare::{Definitions, ObjectId};
+use saccade_check::tree::{Routine, RoutineId, Slot, Source, Tree};
 use saccade_ir::{self as ir, Builder, Site, Value};
 use saccade_syntax::{Diagnostic, Sources, Span};
 
 use crate::Elaborated;
 use crate::call_graph::CallGraph;
-use crate::declare::{Definitions, ObjectId};
 use crate::labels::Labels;
-use crate::tree::{Routine, RoutineId, Slot, Source, Tree};
 use checks::{Leniency, Outcome, Stop};
 pub use exports::library;
 use form::Form;

@@ -1,5 +1,7 @@
 //! Global objects. Each is held in global variables of the IR, as a value of its type crosses a call.
 
+use saccade_check::declare::{ObjectId, Plain, Shape, string_pragma};
+use saccade_check::tree::RoutineId;
 use saccade_ir::{Effect, External, ExternalForm, GlobalId, Op, Type, Value};
 
 use super::Evaluator;
@@ -7,8 +9,6 @@ use super::checks::Outcome;
 use super::control::values_of;
 use super::form::Form;
 use super::value::Val;
-use crate::declare::{ObjectId, Plain, Shape, string_pragma};
-use crate::tree::RoutineId;
 
 impl Evaluator<'_> {
     fn object_form(&self, object: ObjectId) -> Form {

@@ -1,14 +1,14 @@
 //! Type patterns: checking shapes against them, and binding their names.
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Element, Feature, Function, Pattern, Shape, Term, describe_type};
+use saccade_check::tree::Expr;
 use saccade_ir::{BinaryOp, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown, quoted};
 use super::value::Val;
 use super::vector::Vector;
-use crate::declare::{Elem, Element, Feature, Function, Pattern, Shape, Term, describe_type};
-use crate::tree::Expr;
 
 /// The value of each name of a signature's patterns. A number is a vector of one entry.
 pub(super) type Bindings = Vec<Option<Vector>>;

@@ -1,6 +1,9 @@
 //! The primitives.
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Shape};
+use saccade_check::tree::{Expr, ExprKind, Slot};
+use saccade_check::{Hidden, Operator, Primitive};
 use saccade_ir::{BinaryOp, Literal, Op, Output, Type, UnaryOp, Value, With};
 
 use super::Evaluator;
@@ -8,9 +11,6 @@ use super::checks::{Outcome, Shown};
 use super::shape::Cell;
 use super::value::{Array, Part, Val, base_scalar, scalar_type};
 use super::vector::Vector;
-use crate::check::{Hidden, Operator, Primitive};
-use crate::declare::{Elem, Shape};
-use crate::tree::{Expr, ExprKind, Slot};
 
 /// Two variables whose shapes are equal if `condition` holds.
 pub(super) fn same_shape_operands(condition: &Expr) -> Option<[Slot; 2]> {

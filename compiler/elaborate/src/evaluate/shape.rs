@@ -1,13 +1,13 @@
 //! The shapes of values: reading, testing and changing them.
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Shape};
 use saccade_ir::{BinaryOp, Interval, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
 use super::value::{Array, Part, Val, count};
 use super::vector::Vector;
-use crate::declare::{Elem, Shape};
 
 /// What all the elements of an array share, when they may be arrays themselves.
 #[derive(Clone)]

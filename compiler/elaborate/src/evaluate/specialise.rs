@@ -7,14 +7,14 @@ use std::mem;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use saccade_check::declare::{Elem, Plain, Shape};
+use saccade_check::tree::RoutineId;
 use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
 
 use super::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
 use super::form::{Extent, Form};
 use super::value::{Val, count};
 use super::{Evaluator, Unit};
-use crate::declare::{Elem, Plain, Shape};
-use crate::tree::RoutineId;
 
 /// An argument's static shape is kept if it has at most this many elements, and any extent that is at most the next.
 const LARGEST_KEPT_SHAPE: i64 = 32;

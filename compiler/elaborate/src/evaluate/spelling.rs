@@ -1,13 +1,13 @@
 //! Spells the types of the user's array expressions with the user's names, as in `double[m-2,n]`.
 
 use itertools::Itertools;
+use saccade_check::declare::Elem;
+use saccade_check::tree::Slot;
 use saccade_ir::{BinaryOp, Expr, UnaryOp, Value};
 
 use super::Evaluator;
 use super::checks::Leniency;
 use super::value::Val;
-use crate::declare::Elem;
-use crate::tree::Slot;
 
 /// An extent whose formula is deeper or longer than this is shown as a dot.
 const DEEPEST: usize = 5;

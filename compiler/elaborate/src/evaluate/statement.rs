@@ -1,13 +1,13 @@
 //! Statements.
 
+use saccade_check::declare::Shape;
+use saccade_check::tree::{Expr, ExprKind, Loop, Slot, Stmt, Use};
 use saccade_syntax::Diagnostic;
 
 use super::Evaluator;
 use super::checks::{Leniency, Outcome, Stop};
 use super::control::Repetition;
 use super::value::Val;
-use crate::declare::Shape;
-use crate::tree::{Expr, ExprKind, Loop, Slot, Stmt, Use};
 
 /// No further errors are looked for after so many.
 const MOST_ERRORS: usize = 10;

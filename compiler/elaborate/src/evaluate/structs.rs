@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Plain, STRING, Shape, TypeKind};
 use saccade_ir::BinaryOp;
 
 use super::Evaluator;
@@ -10,7 +11,6 @@ use super::checks::{Outcome, Shown};
 use super::shape::Cell;
 use super::value::{Array, Val};
 use super::vector::Vector;
-use crate::declare::{Elem, Plain, STRING, Shape, TypeKind};
 
 impl<'e> Evaluator<'e> {
     fn fields(&self, elem: Elem) -> &'e [(&'e str, Plain)] {

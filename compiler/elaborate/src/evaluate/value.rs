@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use saccade_check::declare::{Elem, Leaf};
 use saccade_ir::{Literal, Scalar, Type, Value};
 use saccade_syntax::ast::BaseType;
 
 use super::Evaluator;
-use crate::declare::{Elem, Leaf};
 
 /// An array of static shape with at most this many elements is held as scalars.
 pub(super) const SMALL: i64 = 16;
@@ -222,7 +222,7 @@ impl Evaluator<'_> {
 
     /// An array of a base type from its elements. A large one becomes an array of the IR here, so only once.
     pub(super) fn pack(&mut self, elem: Elem, extents: Vec<Value>, items: Vec<Value>) -> Array {
-        let is_large = items.len() > crate::MAX_RANK;
+        let is_large = items.len() > saccade_check::MAX_RANK;
         let array = Array { elem, extents, parts: vec![Part::Items(items.into())] };
         if is_large { Array { parts: vec![Part::Whole(self.whole(&array, 0))], ..array } } else { array }
     }

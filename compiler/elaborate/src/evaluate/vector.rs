@@ -1,14 +1,14 @@
 //! Shapes, indices and bounds. Each operation works on scalars if the length is known, and is a loop if it is not.
 
 use itertools::Itertools;
+use saccade_check::MAX_RANK;
+use saccade_check::declare::{Elem, Shape};
 use saccade_ir::{BinaryOp, Builder, Scalar, Value};
 
 use super::Evaluator;
 use super::checks::{Outcome, Shown};
 use super::memo::Operation;
 use super::value::{Array, Part, Val};
-use crate::MAX_RANK;
-use crate::declare::{Elem, Shape};
 
 #[derive(Clone, Debug)]
 pub(super) enum Vector {

@@ -4,6 +4,7 @@
 //! visits only the boxes of its partitions.
 
 use itertools::Itertools;
+use saccade_check::tree::{Expr, ExprKind, Operation};
 use saccade_ir::{Axis, Output, Value, With};
 
 use super::Evaluator;
@@ -15,7 +16,6 @@ use super::shape::Cell;
 use super::value::{Array, Val, count};
 use super::vector::Vector;
 use super::with_loop::{Job, Plan};
-use crate::tree::{Expr, ExprKind, Operation};
 
 /// What an array holds where no partition reaches.
 enum Filler {

@@ -3,6 +3,8 @@
 //! A pure one becomes with-loops of the IR. One with effects becomes loops that run in the order of the language.
 
 use itertools::{Itertools, izip};
+use saccade_check::declare::Elem;
+use saccade_check::tree::{Expr, Fold, Operation, Slot, WithLoop};
 use saccade_ir::{BinaryOp, Value};
 
 use super::Evaluator;
@@ -11,8 +13,6 @@ use super::control::{state_of, values_of};
 use super::generator::{Bounds, Generator};
 use super::value::{SMALL, Val};
 use super::vector::Vector;
-use crate::declare::Elem;
-use crate::tree::{Expr, Fold, Operation, Slot, WithLoop};
 
 /// A user's with-loop is unrolled if all copies of it together are no larger than this.
 const UNROLLING_BUDGET: usize = 320;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use saccade_syntax::ast::{ElementType, Feature, FeatureKind, Type, TypeParameter};
 
 use super::Function;
-use crate::check::bound_name;
+use crate::checker::bound_name;
 
 impl Function<'_> {
     pub fn describe(&self) -> String {

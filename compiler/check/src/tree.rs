@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use saccade_syntax::Span;
 use saccade_syntax::ast::Literal;
 
-use crate::check::Primitive;
+use crate::checker::Primitive;
 use crate::declare::{Elem, FunctionId, ObjectId, Shape};
 use crate::load::ModuleId;
 
@@ -62,6 +62,8 @@ pub struct Routine {
     pub results: Vec<Slot>,
     /// What the routine calls and mentions, in the order in which it was checked.
     pub uses: Vec<Use>,
+    /// What each name in its text means. It is left empty in the library.
+    pub mentions: Vec<Mention>,
     /// The number of calls, loops and primitives in its text.
     pub size: usize,
     pub has_loops: bool,
@@ -71,6 +73,23 @@ pub struct Routine {
 pub enum Use {
     Call(OverloadsId),
     Object(ObjectId),
+}
+
+/// A name or an operator in the source, with what it was resolved to.
+#[derive(Clone, Copy, Debug)]
+pub struct Mention {
+    pub span: Span,
+    pub meaning: Meaning,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Meaning {
+    /// With the assignment or parameter that gives it its value here; one of them, if paths have met.
+    Variable(Slot, Span),
+    Function(OverloadsId),
+    Object(ObjectId),
+    /// A struct, and the position of one of its fields.
+    Field(Elem, usize),
 }
 
 pub struct Variable {

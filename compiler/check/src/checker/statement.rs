@@ -255,7 +255,7 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     fn repetition(&mut self, syntax: LoopSyntax<'a>, out: &mut Vec<Stmt>) {
-        let (errors, uses, size) = (self.checker.errors.len(), self.routine.uses.len(), self.routine.size);
+        let (uses, size) = (self.routine.uses.len(), self.routine.size);
         let (writes, exits, returns) = (self.writes.len(), self.exits.count, self.exits.returns);
         let span = syntax.condition.span;
         let (condition, mut body, open, back) = loop {
@@ -264,7 +264,7 @@ impl<'a> Body<'_, '_, 'a> {
             if !self.environment.spoil(&back) {
                 break (condition, body, open, back);
             }
-            self.checker.errors.truncate(errors);
+            // The errors so far stand: they are those of the first iteration.
             self.routine.uses.truncate(uses);
             self.routine.size = size;
         };

@@ -20,9 +20,11 @@ use saccade_syntax::{Diagnostic, Span, error};
 pub use primitive::{Hidden, Operator, Primitive, bound_name};
 
 use crate::declare::{Definitions, Elem, Element, FunctionId, ObjectId, Shape};
-use crate::exports::Instance;
 use crate::load::ModuleId;
 use crate::tree::{Candidate, OverloadsId, RoutineId, Source, Tree};
+
+/// A function, with a type for each of its element-type parameters.
+pub type Instance = (FunctionId, Vec<Elem>);
 
 struct Checker<'d, 'a> {
     definitions: &'d Definitions<'a>,

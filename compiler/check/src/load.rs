@@ -7,10 +7,33 @@ use saccade_syntax::ast::{File, Ident};
 use saccade_syntax::{Diagnostic, Interface, Modules, Preprocessor, Sources, error, parse_file, parse_text};
 
 use crate::hints::nearest;
+use crate::library;
 use crate::visit::modules_named;
-use crate::{FindModule, library};
 
 define_id!(ModuleId);
+
+/// Gives the file of a user's module and the way to preprocess it. With `None`, the library is tried.
+pub type FindModule<'a> = &'a mut dyn FnMut(&str) -> Option<(PathBuf, Preprocessor)>;
+
+pub struct Request<'a> {
+    pub path: &'a Path,
+    pub preprocessor: &'a Preprocessor,
+    pub find_module: FindModule<'a>,
+}
+
+/// The root file and every module that it needs.
+pub struct Files {
+    pub modules: Vec<Module>,
+    pub root: ModuleId,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub fn load(request: Request, sources: &mut Sources) -> Result<Files, Vec<Diagnostic>> {
+    let mut loader = Loader::new(request.find_module);
+    let root = loader.root(request.path, request.preprocessor, sources)?;
+    let (modules, warnings) = loader.finish(sources)?;
+    Ok(Files { modules, root, warnings })
+}
 
 pub struct Module {
     /// Empty for a program.

@@ -10,7 +10,7 @@ use super::statement::Exits;
 use super::{Checker, liveness};
 use crate::declare::{Definitions, Elem, Function, ObjectId, Plain, Shape};
 use crate::load::ModuleId;
-use crate::tree::{Expr, ExprKind, Routine, Slot, Source, Stmt, Variable};
+use crate::tree::{Expr, ExprKind, Meaning, Mention, Routine, Slot, Source, Stmt, Variable};
 use crate::visit::Node;
 
 pub(super) struct Body<'c, 'd, 'a> {
@@ -92,6 +92,7 @@ fn empty_routine(source: Source, module: ModuleId) -> Routine {
         body: None,
         results: Vec::new(),
         uses: Vec::new(),
+        mentions: Vec::new(),
         size: 0,
         has_loops: false,
     }
@@ -173,6 +174,12 @@ impl<'a> Body<'_, '_, 'a> {
         self.checker.errors.push(diagnostic);
     }
 
+    pub fn mention(&mut self, span: Span, meaning: Meaning) {
+        if !self.definitions.in_library(self.routine.module) {
+            self.routine.mentions.push(Mention { span, meaning });
+        }
+    }
+
     pub fn fail(&mut self, diagnostic: Diagnostic, span: Span) -> Typed {
         self.report(diagnostic);
         Typed::unknown(span)
@@ -247,6 +254,7 @@ impl<'a> Body<'_, '_, 'a> {
         self.environment
             .set(&name.text, State::Bound(Binding { slot, assigned: name.span, depth: self.partition_depth }));
         self.writes.push(slot);
+        self.mention(name.span, Meaning::Variable(slot, name.span));
         slot
     }
 
@@ -268,7 +276,10 @@ impl<'a> Body<'_, '_, 'a> {
                 error(format!("the unique object `{text}` is used in a with-loop"), *span, "each index would use it")
                     .with_note(format!("help: add the operation `propagate({text})`"))
             }
-            State::Bound(binding) => return Some(self.load(binding.slot, *span)),
+            State::Bound(binding) => {
+                self.mention(*span, Meaning::Variable(binding.slot, binding.assigned));
+                return Some(self.load(binding.slot, *span));
+            }
             State::Partial(binding) => error(format!("`{text}` may have no value"), *span, "used here")
                 .with_label(binding.assigned.secondary("assigned here, but not on every path")),
             State::Conflict(a, b) => {

@@ -9,7 +9,7 @@ use super::overloads::{Query, accepts, gives, takes};
 use super::routine::{Body, Typed};
 use crate::declare::{Definitions, Elem, Function, STRING, Symbol};
 use crate::hints::counted;
-use crate::tree::{Call, Expr, ExprKind, OverloadsId, Use};
+use crate::tree::{Call, Expr, ExprKind, Meaning, OverloadsId, Use};
 
 /// The most instances that an error lists.
 const LISTED_CANDIDATES: usize = 8;
@@ -170,6 +170,7 @@ impl<'a> Body<'_, '_, 'a> {
             receivers[results.len()..].iter().map(|&declared| self.further_result(declared, span)).collect_vec();
         results.extend(&further_results);
         self.routine.uses.push(Use::Call(overloads));
+        self.mention(callee.span, Meaning::Function(overloads));
         self.routine.size += 1;
         let arguments = operands.into_iter().map(|operand| operand.expr).collect();
         (Expr { kind: ExprKind::Call(Call { overloads, arguments, further_results }), span }, results)

@@ -8,7 +8,7 @@ use super::call::Callee;
 use super::routine::{Body, Typed, agree, conversion_hint};
 use crate::declare::{Elem, ObjectId, Plain, STRING, Shape, Symbol, TypeKind};
 use crate::hints::{counted, nearest};
-use crate::tree::{Axis, Expr, ExprKind, Use};
+use crate::tree::{Axis, Expr, ExprKind, Meaning, Use};
 use crate::visit::given;
 
 pub(super) fn axes_of<T>(entries: &[Dotted<T>]) -> Vec<Axis> {
@@ -126,6 +126,7 @@ impl<'a> Body<'_, '_, 'a> {
             let Some(object) = self.object(name) else { return self.unknown_variable(name) };
             self.checker.request_object(object, self.call.or(Some(name.span())));
             self.routine.uses.push(Use::Object(object));
+            self.mention(name.span(), Meaning::Object(object));
             Typed::new(ExprKind::Object(object), self.definitions.objects[object.index()].elem, name.span())
         })
     }
@@ -200,7 +201,9 @@ impl<'a> Body<'_, '_, 'a> {
                 error(message, name.span, "not found").with_notes_iter(nearest(&name.text, names()).or(listed)),
             );
         }
-        found.map(|(position, (_, plain))| (position, plain.elem))
+        let (position, (_, plain)) = found?;
+        self.mention(name.span, Meaning::Field(elem, position));
+        Some((position, plain.elem))
     }
 
     pub fn field(&mut self, record: Typed, name: &Ident, span: Span) -> Typed {
