@@ -1,7 +1,7 @@
 //! Reading and writing whole files, with errors that name them.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Error, ErrorKind, Result, Write, stderr, stdout};
+use std::io::{BufWriter, Error, ErrorKind, Read, Result, Write, stderr, stdout};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
@@ -15,24 +15,30 @@ use crate::loaded::Loaded;
 pub type Output<'a> = BufWriter<&'a File>;
 
 /// Stops the program if the file cannot be read or decoded.
-pub fn load(name: Text, decode: impl FnOnce(Vec<u8>) -> Result<Loaded>) -> Box<Loaded> {
-    checked(|| read(name.path()).and_then(decode).map(Box::new).map_err(|cause| failure("read", name, &cause)))
+pub fn load(name: Text, decode: impl FnOnce(File) -> Result<Loaded>) -> Box<Loaded> {
+    checked(|| open(name.path()).and_then(decode).map(Box::new).map_err(|cause| failure("read", name.bytes(), &cause)))
+}
+
+pub fn contents(mut file: File) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Stops the program if the file cannot be encoded or written. An old file of that name is then as it was.
 pub fn save(name: Text, encode: impl Fn(&mut Output) -> Result<()>) {
-    checked(|| replace(name.path(), &encode).map_err(|cause| failure("write", name, &cause)));
+    checked(|| replace(name.path(), &encode).map_err(|cause| failure("write", name.bytes(), &cause)));
 }
 
-fn failure(verb: &str, name: Text, cause: &Error) -> Error {
-    Error::other(format!("cannot {verb} {}: {cause}", quoted(name.bytes())))
+pub fn failure(verb: &str, name: &[u8], cause: &Error) -> Error {
+    Error::other(format!("cannot {verb} {}: {cause}", quoted(name)))
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+fn open(path: &Path) -> Result<File> {
     if fs::metadata(path)?.file_type().is_char_device() {
         refuse!("it is a device, not a file");
     }
-    fs::read(path)
+    File::open(path)
 }
 
 type Encode<'a> = &'a dyn Fn(&mut Output) -> Result<()>;

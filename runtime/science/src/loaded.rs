@@ -2,22 +2,32 @@
 
 use std::io::Result;
 
-use saccade_runtime::library::abi::owned_array;
+use saccade_runtime::library::abi::{elements_mut, owned_array};
+use saccade_runtime::library::checked;
 use saccade_runtime::refuse;
 
-#[cfg_attr(test, derive(Clone, Debug, PartialEq))]
+type Fill = dyn Fn(&mut [u8]) -> Result<()>;
+
 pub struct Loaded {
     shape: Vec<i32>,
-    /// The elements in row-major order, in the type that was asked for.
-    bytes: Vec<u8>,
+    size: usize,
+    /// Writes `size` bytes: the elements in row-major order, in the type that was asked for.
+    fill: Box<Fill>,
 }
 
 impl Loaded {
-    pub fn new(shape: &[usize], bytes: Vec<u8>) -> Result<Self> {
+    pub fn new(shape: &[usize], size: usize, fill: impl Fn(&mut [u8]) -> Result<()> + 'static) -> Result<Self> {
         let Ok(extents) = shape.iter().map(|&extent| i32::try_from(extent)).collect() else {
             refuse!("the shape {shape:?} has an extent that does not fit an int")
         };
-        Ok(Self { shape: extents, bytes })
+        Ok(Self { shape: extents, size, fill: Box::new(fill) })
+    }
+
+    pub fn of<T: bytemuck::NoUninit>(shape: &[usize], elements: Vec<T>) -> Result<Self> {
+        Self::new(shape, size_of_val(&elements[..]), move |array| {
+            array.copy_from_slice(bytemuck::cast_slice(&elements));
+            Ok(())
+        })
     }
 }
 
@@ -34,7 +44,7 @@ extern "C" fn sac_science_loaded_shape(loaded: &Loaded, _rank: i32) -> *mut i32 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_science_loaded_fill(array: *mut u8, loaded: &Loaded) {
     // SAFETY: the array has the loaded shape and element type.
-    unsafe { array.copy_from_nonoverlapping(loaded.bytes.as_ptr(), loaded.bytes.len()) };
+    checked(|| (loaded.fill)(unsafe { elements_mut(array, loaded.size) }));
 }
 
 #[unsafe(no_mangle)]

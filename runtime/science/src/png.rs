@@ -38,11 +38,9 @@ fn decode(file: Vec<u8>, keep_depth: bool) -> Result<Loaded> {
     reader.finish().map_err(explain)?;
 
     let samples = pixels[..frame.buffer_size()].chunks(frame.bit_depth as usize / 8);
-    let mut bytes = reserved(samples.len() * size_of::<i32>())?;
-    bytes.extend(
-        samples.flat_map(|sample| sample.iter().fold(0, |high, &low| high << 8 | i32::from(low)).to_ne_bytes()),
-    );
-    Loaded::new(&[frame.height as usize, frame.width as usize, frame.color_type.samples()], bytes)
+    let mut numbers = reserved(samples.len())?;
+    numbers.extend(samples.map(|sample| sample.iter().fold(0, |high, &low| high << 8 | i32::from(low))));
+    Loaded::of(&[frame.height as usize, frame.width as usize, frame.color_type.samples()], numbers)
 }
 
 fn encode(out: &mut Output, [rows, columns, channels]: [i32; 3], samples: &[i32], bits: i32) -> Result<()> {
@@ -76,7 +74,7 @@ fn encode(out: &mut Output, [rows, columns, channels]: [i32; 3], samples: &[i32]
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_science_png_load(name: Text, keep_depth: bool) -> Box<Loaded> {
-    file::load(name, |bytes| decode(bytes, keep_depth))
+    file::load(name, |file| decode(file::contents(file)?, keep_depth))
 }
 
 #[unsafe(no_mangle)]

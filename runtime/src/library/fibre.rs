@@ -94,34 +94,42 @@ fn expect(stream: &mut Stream, mark: u8) -> Result<()> {
     }
 }
 
-/// The next number's text, in lower case.
-fn token(stream: &mut Stream) -> Result<String> {
+/// Gives the next number's text, in lower case, to `parse`.
+fn with_token<T>(stream: &mut Stream, parse: impl FnOnce(&mut Stream, &str) -> Result<T>) -> Result<T> {
     stream.skip_layout()?;
-    let bytes = stream.read_while(usize::MAX, |byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))?;
-    Ok(bytes.iter().map(|byte| byte.to_ascii_lowercase() as char).collect())
+    let mut bytes = std::mem::take(&mut stream.token);
+    bytes.clear();
+    while let Some(byte) = stream.read_if(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))? {
+        bytes.push(byte.to_ascii_lowercase());
+    }
+    let result = parse(stream, str::from_utf8(&bytes).expect("a token is ASCII"));
+    stream.token = bytes;
+    result
 }
 
 fn integer(stream: &mut Stream, kind: i32) -> Result<i128> {
-    let token = token(stream)?;
-    let digits = token.trim_end_matches(char::is_alphabetic);
-    match digits.parse() {
-        Ok(value) if INTEGER_SUFFIXES.contains(&&token[digits.len()..]) => {
-            if wrap(value, bits(kind), is_signed(kind)) != value {
-                return malformed(stream, &format!("{value} does not fit the type {}", type_name(kind)));
+    with_token(stream, |stream, token| {
+        let digits = token.trim_end_matches(char::is_alphabetic);
+        match digits.parse() {
+            Ok(value) if INTEGER_SUFFIXES.contains(&&token[digits.len()..]) => {
+                if wrap(value, bits(kind), is_signed(kind)) != value {
+                    return malformed(stream, &format!("{value} does not fit the type {}", type_name(kind)));
+                }
+                Ok(value)
             }
-            Ok(value)
+            _ => unexpected(stream, "an integer", token.as_bytes()),
         }
-        _ => unexpected(stream, "an integer", token.as_bytes()),
-    }
+    })
 }
 
 fn real<R: FromStr>(stream: &mut Stream) -> Result<R> {
-    let token = token(stream)?;
-    let parse = |text: &str| text.replace('d', "e").parse().ok();
-    match parse(&token).or_else(|| parse(token.strip_suffix(['f', 'd'])?)) {
-        Some(value) => Ok(value),
-        None => unexpected(stream, "a number", token.as_bytes()),
-    }
+    with_token(stream, |stream, token| {
+        let parse = |text: &str| text.parse().or_else(|_| text.replace('d', "e").parse()).ok();
+        match parse(token).or_else(|| parse(token.strip_suffix(['f', 'd'])?)) {
+            Some(value) => Ok(value),
+            None => unexpected(stream, "a number", token.as_bytes()),
+        }
+    })
 }
 
 fn string(stream: &mut Stream) -> Result<Vec<u8>> {

@@ -43,19 +43,19 @@ impl Reader<'_> {
     fn image(&mut self) -> Result<Image> {
         let Format { text_magic, binary_magic, channels, .. } = *self.format;
         self.stream.skip_byte_order_mark()?;
-        self.stream.skip_layout()?;
+        self.skip_layout()?;
         let magic = self.stream.read_while(2, |_| true)?;
         let binary = magic == binary_magic.as_bytes();
         if !binary && magic != text_magic.as_bytes() {
             return self.malformed(&format!("it does not start with {text_magic} or {binary_magic}"));
         }
         let crlf = self.stream.read_while(2, is_space)? == b"\r\n";
-        let (width, height, maximum) = (self.number("a width")?, self.number("a height")?, self.number("a maximum")?);
+        let (width, height, maximum) = (self.field("a width")?, self.field("a height")?, self.field("a maximum")?);
         if !(1..=LARGEST_MAXIMUM).contains(&maximum) {
             return self.malformed(&format!("its maximum is {maximum}, not from 1 to {LARGEST_MAXIMUM}"));
         }
         // One byte ends the header. A line feed after it is a sample, unless the header's lines end in CRLF.
-        if binary && self.byte()? == b'\r'.into() && crlf {
+        if binary && self.stream.read_if(is_space)? == Some(b'\r') && crlf {
             self.stream.read_if(|byte| byte == b'\n')?;
         }
         let mut samples = Vec::new();
@@ -63,7 +63,7 @@ impl Reader<'_> {
             let sample = match binary {
                 true if maximum > 255 => self.byte()? * 256 + self.byte()?,
                 true => self.byte()?,
-                false => self.number("a sample")?,
+                false => self.sample()?,
             };
             if sample > maximum {
                 return self.malformed(&format!("the sample {sample} exceeds the maximum {maximum}"));
@@ -77,14 +77,44 @@ impl Reader<'_> {
         self.stream.read_byte()?.map_or_else(|| self.malformed("it ends too early"), |byte| Ok(byte.into()))
     }
 
-    fn number(&mut self, what: &str) -> Result<i32> {
-        self.stream.skip_layout()?;
-        let digits = self.stream.read_while(usize::MAX, |byte| byte.is_ascii_digit())?;
+    /// Skips a comment with the carriage return or line feed that ends it, and says whether there was one.
+    fn skip_comment(&mut self) -> Result<bool> {
+        let found = self.stream.read_if(|byte| byte == b'#')?.is_some();
+        while found && self.stream.read_byte()?.is_some_and(|byte| byte != b'\r' && byte != b'\n') {}
+        Ok(found)
+    }
+
+    fn skip_layout(&mut self) -> Result<()> {
+        while self.stream.read_if(is_space)?.is_some() || self.skip_comment()? {}
+        Ok(())
+    }
+
+    fn digits(&mut self) -> Result<Vec<u8>> {
+        self.stream.read_while(usize::MAX, |byte| byte.is_ascii_digit())
+    }
+
+    /// A number of the header. As pbm(5) has it, a comment may stand within it, and is no white space.
+    fn field(&mut self, what: &str) -> Result<i32> {
+        self.skip_layout()?;
+        let mut digits = self.digits()?;
+        while self.skip_comment()? {
+            digits.extend(self.digits()?);
+        }
+        self.number(&digits, what)
+    }
+
+    fn sample(&mut self) -> Result<i32> {
+        self.skip_layout()?;
+        let digits = self.digits()?;
+        self.number(&digits, "a sample")
+    }
+
+    fn number(&mut self, digits: &[u8], what: &str) -> Result<i32> {
         if digits.is_empty() {
             let found = self.byte()? as u8;
             return self.malformed(&format!("expected {what}, but found '{}'", found.escape_ascii()));
         }
-        String::from_utf8_lossy(&digits).parse().or_else(|_| self.malformed(&format!("{what} is too large")))
+        String::from_utf8_lossy(digits).parse().or_else(|_| self.malformed(&format!("{what} is too large")))
     }
 }
 
@@ -226,6 +256,8 @@ mod tests {
         assert_eq!(decode(&PGM, b"P2\r\n# note\r\n2 1\r\n9\r\n3 4\r\n").unwrap().samples, [3, 4]);
         assert_eq!(decode(&PGM, b"P5\r\n2 1\r\n255\r\n\n\r").unwrap().samples, [10, 13]);
         assert_eq!(decode(&PGM, b"P5 2 1 255\r\n\r").unwrap().samples, [10, 13]);
+        assert_eq!(decode(&PGM, b"P5 2 1 25#note\n5#note\r\nAB").unwrap().samples, [65, 66]);
+        assert_eq!(decode(&PGM, b"P2\r#note\r2 1\r9\r3#note\r4").unwrap().samples, [3, 4]);
     }
 
     #[test]

@@ -10,17 +10,24 @@ use libc::FILE;
 use super::abi::Text;
 use super::errno::{SysErr, describe};
 use super::quoted;
+use crate::program;
 
 unsafe extern "C" {
     static mut stdin: *mut FILE;
     static mut stdout: *mut FILE;
     static mut stderr: *mut FILE;
+    fn getc_unlocked(file: *mut FILE) -> i32;
+    fn feof_unlocked(file: *mut FILE) -> i32;
 }
 
 /// A `File`, `TermFile` or `BinFile`.
 pub struct Stream {
     name: Cow<'static, str>,
     state: State,
+    /// Other threads of a host may use it, so reads must take its lock, which costs more than reading a byte.
+    is_shared: bool,
+    /// Room for a word that is being read, kept so that a long file of numbers allocates it once.
+    pub token: Vec<u8>,
 }
 
 enum State {
@@ -32,19 +39,28 @@ enum State {
 }
 
 impl Stream {
+    fn standard(name: &'static str, file: *mut FILE) -> Self {
+        Stream {
+            name: name.into(),
+            state: State::Standard(file),
+            is_shared: program::arguments().is_empty(),
+            token: Vec::new(),
+        }
+    }
+
     pub fn input() -> Self {
         // SAFETY: libc sets its three streams before any of our code runs.
-        Stream { name: "standard input".into(), state: State::Standard(unsafe { stdin }) }
+        Self::standard("standard input", unsafe { stdin })
     }
 
     pub fn output() -> Self {
         // SAFETY: as in `input`.
-        Stream { name: "standard output".into(), state: State::Standard(unsafe { stdout }) }
+        Self::standard("standard output", unsafe { stdout })
     }
 
     pub fn errors() -> Self {
         // SAFETY: as in `input`.
-        Stream { name: "standard error".into(), state: State::Standard(unsafe { stderr }) }
+        Self::standard("standard error", unsafe { stderr })
     }
 
     pub fn open(path: Text, mode: Text) -> Self {
@@ -95,13 +111,14 @@ impl Stream {
         standard.find(|stream| matches!(stream.state, State::Standard(own) if own == file)).unwrap_or_else(|| {
             let mut stream = Self::opened(file, State::File, b"");
             stream.name = "the file from C".into();
+            stream.is_shared = true;
             stream
         })
     }
 
     fn opened(file: *mut FILE, state: fn(*mut FILE) -> State, name: &[u8]) -> Self {
         let state = if file.is_null() { State::NeverOpened(SysErr::last()) } else { state(file) };
-        Stream { name: quoted(name).into(), state }
+        Stream { name: quoted(name).into(), state, is_shared: false, token: Vec::new() }
     }
 
     pub fn name(&self) -> &str {
@@ -114,12 +131,20 @@ impl Stream {
     }
 
     /// The open C stream.
+    #[inline]
     pub fn file(&self) -> Result<*mut FILE> {
         match self.state {
             State::Standard(file) | State::File(file) | State::Pipe(file) => Ok(file),
-            State::NeverOpened(error) => refuse!("{} could not be opened: {}", self.name, describe(error)),
-            State::Closed => refuse!("{} is closed", self.name),
+            State::NeverOpened(_) | State::Closed => Err(self.why_not_open()),
         }
+    }
+
+    #[cold]
+    fn why_not_open(&self) -> Error {
+        Error::other(match self.state {
+            State::NeverOpened(error) => format!("{} could not be opened: {}", self.name, describe(error)),
+            _ => format!("{} is closed", self.name),
+        })
     }
 
     /// The open C stream, which the caller must close.
@@ -143,9 +168,11 @@ impl Stream {
         self.ensure(unsafe { libc::ferror(self.file()?) } == 0, "read from")
     }
 
+    #[inline]
     pub fn read_byte(&mut self) -> Result<Option<u8>> {
-        // SAFETY: `file` gives only open streams.
-        let byte = u8::try_from(unsafe { libc::fgetc(self.file()?) }).ok();
+        let file = self.file()?;
+        // SAFETY: `file` gives only open streams, and no other thread uses one that is not shared.
+        let byte = u8::try_from(unsafe { if self.is_shared { libc::fgetc(file) } else { getc_unlocked(file) } }).ok();
         if byte.is_none() {
             self.check_read()?;
         }
@@ -204,8 +231,9 @@ impl Stream {
     }
 
     pub fn at_end(&self) -> Result<bool> {
-        // SAFETY: `file` gives only open streams.
-        Ok(unsafe { libc::feof(self.file()?) } != 0)
+        let file = self.file()?;
+        // SAFETY: as in `read_byte`.
+        Ok(unsafe { if self.is_shared { libc::feof(file) } else { feof_unlocked(file) } } != 0)
     }
 
     pub fn seek(&mut self, offset: i64, base: i32) -> Result<()> {

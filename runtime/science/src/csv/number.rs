@@ -2,8 +2,6 @@
 
 /// What may stand between groups of three digits, besides the mark that is not the decimal one.
 const GROUP_SEPARATORS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
-const PLACEHOLDERS: [&str; 14] =
-    ["na", "n/a", "n.a.", "<na>", "#n/a", "null", "none", "missing", "true", "false", "-", "--", ".", "?"];
 
 /// The value of a cell if `mark`, a point or a comma, is the decimal mark.
 pub fn parse(cell: &str, mark: char) -> Option<f64> {
@@ -11,6 +9,9 @@ pub fn parse(cell: &str, mark: char) -> Option<f64> {
         && let Ok(value) = cell.parse()
     {
         return Some(value);
+    }
+    if cell.contains(|c: char| c.is_alphabetic() && c != 'e' && c != 'E') {
+        return cell.parse().ok();
     }
     let other_mark = if mark == '.' { ',' } else { '.' };
     let cell = cell.replace('−', "-");
@@ -29,18 +30,6 @@ pub fn parse(cell: &str, mark: char) -> Option<f64> {
 
 pub fn is_number(cell: &str) -> bool {
     parse(cell, '.').or_else(|| parse(cell, ',')).is_some()
-}
-
-/// Whether a cell stands in a number's place: a word for a missing one, or a spreadsheet's error such as `#DIV/0!`.
-pub fn is_placeholder(cell: &str) -> bool {
-    let is_error = cell.starts_with('#') && cell.ends_with(['!', '?', '#']) && cell.len() > 1 && !cell.contains(' ');
-    is_error || PLACEHOLDERS.iter().any(|word| cell.eq_ignore_ascii_case(word))
-}
-
-/// Whether a cell is meant as a value, if perhaps a faulty one, and so must not be skipped as a heading.
-pub fn looks_like_value(cell: &str) -> bool {
-    let bare = cell.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '#');
-    bare.starts_with(char::is_numeric) || is_number(cell) || is_placeholder(cell)
 }
 
 #[cfg(test)]

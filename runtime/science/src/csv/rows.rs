@@ -1,83 +1,145 @@
-//! Splits a file's text into rows of cells, and finds what separates them.
+//! Splits a file's text into rows of cells.
 
-use std::io::Result;
+use std::ops::Range;
 
-use csv::{ReaderBuilder, StringRecord};
-use saccade_runtime::refuse;
+use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
-use super::number::is_number;
+use super::words::starts_comment;
 
-/// How many rows, from the top, decide the separator and the width of the table.
-pub const SAMPLE_ROWS: usize = 200;
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    /// A space stands for any run of spaces.
+    pub separator: u8,
+    pub has_comments: bool,
+}
 
+#[derive(Clone, Default)]
 pub struct Row {
-    /// Counts from 1.
-    pub line: u64,
-    record: StringRecord,
+    /// Where the row lies in the text.
+    pub place: Range<usize>,
+    text: String,
+    cells: Vec<Range<usize>>,
     /// The number of cells up to the last one that is not empty.
-    pub width: usize,
-    has_open_quote: bool,
+    pub filled: usize,
+    pub is_comment: bool,
+    pub starts_with_quote: bool,
+    /// An open quote would swallow the rest of the file.
+    pub has_open_quote: bool,
 }
 
 impl Row {
     pub fn cell(&self, column: usize) -> &str {
-        let cell = self.record.get(column).unwrap_or_default().trim();
+        let cell = self.cells.get(column).map_or("", |cell| self.text[cell.clone()].trim());
         // The reader leaves quotes that follow a space.
         cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
     }
 
     /// The number of cells, with the empty ones at the end.
     pub fn written(&self) -> usize {
-        self.record.len()
+        self.cells.len()
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.width).map(|column| self.cell(column))
-    }
-
-    /// An open quote would swallow the rest of the file.
-    pub fn check_quotes(&self) -> Result<()> {
-        if self.has_open_quote {
-            refuse!("line {} opens a quote that is never closed", self.line);
-        }
-        Ok(())
+        (0..self.filled).map(|column| self.cell(column))
     }
 }
 
-/// The rows that are not blank. Lines end in `\n`; a space as the separator stands for any run of white space.
-pub fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let mut builder = ReaderBuilder::new();
-    let mut reader = builder.has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
-    let next = move || {
-        let mut record = StringRecord::new();
-        let start = reader.position().clone();
-        // Text in memory, cut at ASCII characters, has no errors to give.
-        reader.read_record(&mut record).ok().filter(|&found| found)?;
-        let raw = &text[start.byte() as usize..reader.position().byte() as usize];
-        let blank_lines = raw.bytes().take_while(|&byte| byte == b'\n').count() as u64;
-        let has_open_quote = record.as_slice().contains('\n') && raw.matches('"').count() % 2 == 1;
-        if separator == b' ' {
-            record = record.iter().filter(|cell| !cell.trim().is_empty()).collect();
-        }
-        let width = record.len() - record.iter().rev().take_while(|cell| cell.trim().is_empty()).count();
-        // That is how a missing value is written where it is alone in its row.
-        let width = if raw.trim() == "\"\"" { 1 } else { width };
-        Some(Row { line: start.line() + blank_lines, record, width, has_open_quote })
-    };
-    std::iter::from_fn(next).filter(|row| row.width > 0)
+/// Reads rows from a text whose lines end in `\n`.
+pub struct Rows<'a> {
+    text: &'a str,
+    dialect: Dialect,
+    reader: Reader,
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    /// What is still to be read.
+    pub rest: Range<usize>,
 }
 
-/// The first separator under which numbers stand beside other cells. Commas and spaces come last, since they also
-/// occur within numbers.
-pub fn find_separator(text: &str) -> u8 {
-    let numbers_in_split_rows = |separator| {
-        let split = rows(text, separator).take(SAMPLE_ROWS).filter(|row| row.written() > 1);
-        let numeric =
-            |row: &Row| if separator == b' ' { row.cells().all(is_number) } else { row.cells().any(is_number) };
-        split.filter(numeric).count()
-    };
-    let candidates = [b'\t', b';', b'|', b',', b' '].map(|separator| (separator, numbers_in_split_rows(separator)));
-    // A stray separator in a title, or in one cell, must not outvote the table.
-    let most = candidates.iter().map(|&(_, count)| count).max().unwrap_or(0);
-    candidates.iter().find(|&&(_, count)| 2 * count > most).map_or(b',', |&(separator, _)| separator)
+impl<'a> Rows<'a> {
+    pub fn new(text: &'a str, dialect: Dialect) -> Self {
+        let reader = ReaderBuilder::new().delimiter(dialect.separator).build();
+        Rows { text, dialect, reader, bytes: vec![0; 256], ends: vec![0; 32], rest: 0..text.len() }
+    }
+
+    /// Reads the next row that is not blank, in the memory of an earlier one; false at the end.
+    pub fn read(&mut self, row: &mut Row) -> bool {
+        loop {
+            let rest = self.text[self.rest.clone()].trim_start_matches('\n');
+            if rest.is_empty() {
+                return false;
+            }
+            let start = self.rest.end - rest.len();
+            row.is_comment = self.dialect.has_comments && starts_comment(rest);
+            // A quote in a comment does not reach past its line.
+            let input = if row.is_comment { rest.lines().next().unwrap_or(rest) } else { rest };
+            let raw = &input[..self.split(input, row)];
+            self.rest.start = start + raw.len();
+            row.place = start..self.rest.start;
+            row.starts_with_quote = raw.starts_with('"');
+            row.has_open_quote = raw.len() == rest.len() && row.text.contains('\n') && has_odd_quotes(raw);
+            row.filled = (0..row.written()).rposition(|column| !row.cell(column).is_empty()).map_or(0, |last| last + 1);
+            // That is how a missing value is written where it is alone in its row.
+            if row.filled == 0 && raw.trim() == "\"\"" {
+                row.filled = 1;
+            }
+            if row.filled > 0 {
+                return true;
+            }
+        }
+    }
+
+    /// Puts the cells of the first record into `row`, and gives the number of bytes that it took.
+    fn split(&mut self, input: &str, row: &mut Row) -> usize {
+        self.reader.reset();
+        let (mut taken, mut length, mut count) = (0, 0, 0);
+        loop {
+            let (result, read, written, ended) =
+                self.reader.read_record(&input.as_bytes()[taken..], &mut self.bytes[length..], &mut self.ends[count..]);
+            taken += read;
+            length += written;
+            count += ended;
+            match result {
+                ReadRecordResult::InputEmpty => {}
+                ReadRecordResult::OutputFull => self.bytes.resize(2 * self.bytes.len(), 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
+                ReadRecordResult::Record | ReadRecordResult::End => break,
+            }
+        }
+        row.text.clear();
+        row.text.push_str(str::from_utf8(&self.bytes[..length]).expect("only ASCII characters were taken out"));
+        row.cells.clear();
+        let mut start = 0;
+        for &end in &self.ends[..count] {
+            row.cells.push(start..end);
+            start = end;
+        }
+        if self.dialect.separator == b' ' {
+            row.cells.retain(|cell| !cell.is_empty());
+            // A lone mark starts a comment, or stands before the names, as NumPy's savetxt writes them.
+            match row.cells.iter().position(|cell| matches!(&row.text[cell.clone()], "#" | "%" | "//")) {
+                Some(0) if row.is_comment => _ = row.cells.remove(0),
+                Some(mark) if &row.text[row.cells[mark].clone()] == "#" => row.cells.truncate(mark),
+                _ => {}
+            }
+        }
+        taken
+    }
+}
+
+impl Iterator for Rows<'_> {
+    type Item = Row;
+
+    fn next(&mut self) -> Option<Row> {
+        let mut row = Row::default();
+        self.read(&mut row).then_some(row)
+    }
+}
+
+pub fn has_odd_quotes(text: &str) -> bool {
+    text.bytes().filter(|&byte| byte == b'"').count() % 2 == 1
+}
+
+/// The number of the line that a row starts on, from 1.
+pub fn line_of(text: &str, row: &Row) -> usize {
+    1 + text[..row.place.start].bytes().filter(|&byte| byte == b'\n').count()
 }

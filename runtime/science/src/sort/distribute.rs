@@ -10,7 +10,7 @@ use saccade_runtime::pool::for_each_block;
 use crate::shared_slice::SharedSlice;
 
 /// Up to here, all the items make one bucket.
-const LARGEST_BUCKET: usize = 1 << 15;
+pub const LARGEST_BUCKET: usize = 1 << 15;
 const USUAL_BUCKET: usize = 1 << 12;
 const MOST_BUCKETS: usize = 1 << 11;
 const SAMPLES_PER_BUCKET: usize = 16;
@@ -22,11 +22,20 @@ const LONGEST_INSERTION: usize = 24;
 pub trait Item: Copy + Ord + Send + Sync {
     /// A smaller key means a smaller item.
     fn key(self) -> u64;
+
+    /// False if there is no such way for this type and processor.
+    fn sort_in_lanes(_items: &mut [Self]) -> bool {
+        false
+    }
 }
 
 impl Item for u64 {
     fn key(self) -> u64 {
         self
+    }
+
+    fn sort_in_lanes(items: &mut [Self]) -> bool {
+        super::order_in_lanes(items, None)
     }
 }
 
@@ -156,6 +165,9 @@ fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
 }
 
 fn sort_bucket<I: Item>(items: &mut [I], emit: &dyn Fn(&[I])) {
+    if I::sort_in_lanes(items) {
+        return emit(items);
+    }
     if let Some(sorted) = sort_by_counting(items) {
         return emit(&sorted);
     }
@@ -234,7 +246,7 @@ mod tests {
             [&noise, &|_| 7, &|at| u64::MAX - at as u64, &|at| noise(at) % 5, &|at| noise(at) >> (at % 64), &|at| {
                 if at % 1000 == 0 { u64::MAX } else { noise(at) % 100_000 }
             }];
-        for count in [0, 1, 63, 64, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 70_001] {
+        for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 70_001] {
             for pattern in patterns {
                 let result = Mutex::new(vec![0; count]);
                 sort(&mut vec![MaybeUninit::uninit(); count], pattern, |at, run| {
@@ -243,6 +255,9 @@ mod tests {
                 let mut expected: Vec<u64> = (0..count).map(pattern).collect();
                 expected.sort_unstable();
                 assert!(result.into_inner().unwrap() == expected, "{count} items");
+                // Pairs take the way that keys take on processors without AVX-512.
+                let mut pairs: Vec<(u64, i32)> = (0..count).map(|at| (pattern(at), at as i32)).collect();
+                sort_bucket(&mut pairs, &|sorted| assert!(sorted.is_sorted() && sorted.len() == count));
             }
         }
     }

@@ -1,6 +1,9 @@
 //! Sorts and grades the rows of a matrix. Narrower types than these are widened in `stdlib/Sort.sac`.
 
 mod distribute;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
+mod quantile;
 
 use std::mem::MaybeUninit;
 
@@ -9,6 +12,14 @@ use saccade_runtime::library::checked;
 use saccade_runtime::pool::for_each_block;
 
 use crate::shared_slice::SharedSlice;
+
+#[cfg(target_arch = "x86_64")]
+use lanes::order as order_in_lanes;
+
+#[cfg(not(target_arch = "x86_64"))]
+fn order_in_lanes(_keys: &mut [u64], _places: Option<&[usize]>) -> bool {
+    false
+}
 
 const SIGN: u64 = 1 << 63;
 /// With fewer rows than this, the threads share each row, where it is long enough.
@@ -56,7 +67,7 @@ impl Keyed for f64 {
 fn for_each_row<I: Send>(rows: usize, length: usize, work: &(dyn Fn(usize, &mut [MaybeUninit<I>]) + Sync)) {
     let mut room = checked(|| reserved::<I>(rows * length));
     let room = SharedSlice::new(room.spare_capacity_mut());
-    let cycles = if rows < ROWS_TO_SHARE_OUT { 0 } else { 30 * rows * length };
+    let cycles = if rows < ROWS_TO_SHARE_OUT && length > distribute::LARGEST_BUCKET { 0 } else { 30 * rows * length };
     // SAFETY: each row has a part of its own.
     for_each_block(rows, cycles, &|row| work(row * length, unsafe { room.part(row * length..(row + 1) * length) }));
 }

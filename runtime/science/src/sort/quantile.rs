@@ -1,0 +1,95 @@
+//! Quantiles of the rows of a matrix, by selection.
+
+use saccade_runtime::library::abi::{elements, elements_mut, reserved};
+use saccade_runtime::library::checked;
+use saccade_runtime::pool::for_each_block;
+
+use super::{Keyed, order_in_lanes};
+use crate::shared_slice::SharedSlice;
+
+/// Puts the right key in each of the sorted `places`, where the keys start at the place `first`.
+fn select(keys: &mut [u64], first: usize, places: &[usize]) {
+    let (before, after) = places.split_at(places.len() / 2);
+    if let [middle, after @ ..] = after {
+        let (lower, _, upper) = keys.select_nth_unstable(middle - first);
+        select(lower, first, before);
+        select(upper, middle + 1, after);
+    }
+}
+
+/// NumPy's interpolation, but without overflow, and exact beside an infinity.
+fn between(low: f64, high: f64, weight: f64) -> f64 {
+    match high - low {
+        _ if weight == 0.0 || low == high => low,
+        _ if weight == 0.5 => low.midpoint(high),
+        gap if !gap.is_finite() => low * (1.0 - weight) + high * weight,
+        gap if weight < 0.5 => low + gap * weight,
+        gap => high - gap * (1.0 - weight),
+    }
+}
+
+fn quantiles(row: &[f64], fractions: &[f64], skips_nan: bool, results: &mut [f64]) {
+    let count = row.iter().filter(|number| !number.is_nan()).count();
+    if count == 0 || count < row.len() && !skips_nan {
+        return results.fill(f64::NAN);
+    }
+    let mut keys = checked(|| reserved(row.len()));
+    keys.extend(row.iter().map(|number| number.to_key()));
+    let position = |fraction: f64| fraction * (count - 1) as f64;
+    let neighbours = |fraction: f64| [position(fraction).floor() as usize, position(fraction).ceil() as usize];
+    let mut places: Vec<usize> = fractions.iter().flat_map(|&fraction| neighbours(fraction)).collect();
+    places.sort_unstable();
+    places.dedup();
+    if !order_in_lanes(&mut keys, Some(&places)) {
+        select(&mut keys, 0, &places);
+    }
+    for (result, &fraction) in results.iter_mut().zip(fractions) {
+        let [low, high] = neighbours(fraction).map(|place| f64::from_key(keys[place]));
+        *result = between(low, high, position(fraction).fract());
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sac_science_quantiles(
+    results: *mut f64,
+    numbers: *const f64,
+    fractions: *const f64,
+    sizes: &[i32; 3],
+    skips_nan: bool,
+) {
+    let [rows, length, count] = sizes.map(|extent| extent as usize);
+    // SAFETY: the arrays have those sizes.
+    let (results, numbers, fractions) =
+        unsafe { (elements_mut(results, rows * count), elements(numbers, rows * length), elements(fractions, count)) };
+    let results = SharedSlice::new(results);
+    for_each_block(rows, rows * (10 * length + 200), &|row| {
+        // SAFETY: each row has results of its own.
+        let results = unsafe { results.part(row * count..(row + 1) * count) };
+        quantiles(&numbers[row * length..(row + 1) * length], fractions, skips_nan, results);
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_selections_place_the_wanted_keys() {
+        let keys: Vec<u64> = (0..5000u64).map(|at| at * at % 1013).collect();
+        let (mut sorted, mut plain, mut in_lanes) = (keys.clone(), keys.clone(), keys);
+        let places = [0, 1, 700, 2499, 2500, 4999];
+        sorted.sort_unstable();
+        select(&mut plain, 0, &places);
+        let has_lanes = order_in_lanes(&mut in_lanes, Some(&places));
+        for at in places {
+            assert_eq!(plain[at], sorted[at]);
+            assert!(!has_lanes || in_lanes[at] == sorted[at]);
+        }
+    }
+
+    #[test]
+    fn interpolation_does_not_overflow() {
+        assert_eq!(between(f64::MAX / 2.0, f64::MAX, 0.5), 0.75 * f64::MAX);
+        assert_eq!(between(-1e308, 1e308, 0.25), -0.5e308);
+    }
+}
