@@ -56,9 +56,7 @@ fn run(count: usize, is_scheduled: bool) -> Coverage {
         variant.base = is_scheduled.then_some(if batch % 3 == 1 { Base::Default } else { Base::Scratch });
         // Most transformations are of `for` nests.
         let is_wanted = |program: &Program, at: usize| {
-            !is_scheduled
-                || at.is_multiple_of(2)
-                || program.statements.iter().any(|line| line.matches("for (").count() > 1)
+            !is_scheduled || at.is_multiple_of(2) || program.statements.concat().matches("for (").count() > 1
         };
         let mut program = |at| repeat_with(|| Program::new(&Recipe::random(&mut rng))).find(|new| is_wanted(new, at));
         let programs: Vec<_> = (first..count.min(first + PROGRAMS_IN_A_BATCH)).filter_map(&mut program).collect();
@@ -68,7 +66,7 @@ fn run(count: usize, is_scheduled: bool) -> Coverage {
             let name =
                 format!("{}-{seed}-{}.sac", if is_scheduled { "scheduled" } else { "generated" }, first + number);
             let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-            println!("{}, with {variant:?}: {fault}\n    {}\n", path.display(), program.statements.join("\n    "));
+            println!("{}, with {variant:?}: {fault}\n{}", path.display(), program.text(0));
             let (directives, alone) = (format!("// flags: {}\n// args: 0\n", variant.flags.join(" ")), [program]);
             fs::write(&path, directives + &generator::source(&alone)).unwrap();
             if is_scheduled {

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-const CHOICES_IN_A_STEP: usize = 300;
+const CHOICES_IN_A_STEP: usize = 800;
 
 /// The choices of each step. Zero, which is also what follows the last choice, is always the simplest.
 #[derive(Clone, Debug, PartialEq)]

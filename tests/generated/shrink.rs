@@ -37,12 +37,12 @@ pub fn shrink(
     patience: Duration,
 ) -> (Program, String) {
     let deadline = Instant::now() + patience;
-    let length = |program: &Program| program.statements.iter().map(String::len).sum::<usize>();
+    let length = |program: &Program| program.text(0).len();
     let mut best = (Program::new(recipe), fault);
     loop {
         let candidates = best.0.recipe.simpler().into_iter().map(|recipe| Program::new(&recipe));
         let candidates = candidates.filter(|program| length(program) < length(&best.0));
-        let candidates = candidates.unique_by(|program| program.statements.clone()).collect_vec();
+        let candidates = candidates.unique_by(|program| program.text(0)).collect_vec();
         let mut batches = candidates.chunks(CANDIDATES_IN_A_BATCH).take_while(|_| Instant::now() < deadline);
         let smaller = batches.find_map(|batch| {
             let faults = workshop.faults(batch, variant, None).into_iter();

@@ -4,7 +4,29 @@ use itertools::Itertools;
 use saccade_ir::Scalar;
 
 use super::elements::Scope;
-use super::{AXES, Generator, vector};
+use super::terms::{Term, literal};
+use super::{AXES, Generator, Size, vector};
+
+impl Generator {
+    /// An extent that falls short of this one, which makes the program a faulty one.
+    pub(super) fn short_of(&mut self, extent: &Size) -> Size {
+        (self.faulty, self.may_plant) = (true, false);
+        let lack = self.choices.pick(&[1, 1, 2, 3, extent.value / 2, 0]);
+        self.hidden((extent.value - lack).max(0))
+    }
+
+    /// The element, perhaps with a fault that leaves the form of its kernel alone, so that it is tiled all the same:
+    /// it also reads a vector of zeros that is too short for one of these indices.
+    pub(super) fn snagged(&mut self, element: Term, indices: &[(&str, &Size)]) -> Term {
+        if !self.may_plant {
+            return element;
+        }
+        let (index, extent) = self.choices.pick(indices);
+        let (length, short) = (self.short_of(extent), self.name("w"));
+        self.line(format!("{short} = stored_zeros({}, {});", literal(element.element, 0), length.text));
+        element.with_text(format!("({} + {short}[{index}])", element.text))
+    }
+}
 
 pub fn plant(g: &mut Generator) {
     if std::mem::replace(&mut g.faulty, true) {
@@ -39,6 +61,6 @@ pub fn plant(g: &mut Generator) {
         _ => format!("[zero({name})]; {heads} {result}[0] = max({result}[0], {name}{shifted})"),
     };
     g.line(format!("{result} = {text};"));
-    let shown = g.choices.pick(&["#", "reverse(#)", "sum(toi(#))", "# + one(#)", "rotate([1], #) ++ #"]);
+    let shown = g.choices.pick(&["#", "reverse(#)", "sum(tol(toi(#)))", "# + one(#)", "rotate([1], #) ++ #"]);
     g.line(format!("show({});", shown.replace('#', &result)));
 }

@@ -20,7 +20,8 @@ impl Generator {
     }
 
     /// A new value for each element from those around it, and how many of them at most are added up.
-    fn neighbourhood(&mut self, a: &Array) -> (String, i64) {
+    /// A planted fault may be at one of the array's indices, or at the time step.
+    fn neighbourhood(&mut self, a: &Array, extents: &[Size], steps: Option<&Size>) -> (String, i64) {
         let (name, rank) = (&a.name, a.shape.len());
         let (style, count) = (self.choices.below(7), self.choices.between(2, 5));
         let (index, radius) = (AXES[..rank].join(", "), self.choices.pick(&[1, 1, 2]));
@@ -42,6 +43,10 @@ impl Generator {
         for _ in 1..count {
             sum = format!("{sum} {} {}", self.choices.pick(&["+", "-"]), neighbour(self));
         }
+        if style < 4 {
+            let indices = AXES.into_iter().zip(extents).chain(steps.map(|steps| ("t", steps))).collect_vec();
+            sum = self.snagged(a.term(sum), &indices).text;
+        }
         let interior = format!("({:?} <= [{index}] < shape({name}) - {radius})", vec![radius; rank]);
         let text = match style {
             0 => format!("with {{ {interior} : {sum}; }} : modarray({name})"),
@@ -57,7 +62,7 @@ impl Generator {
         (text, count)
     }
 
-    fn real_type(&mut self) -> Scalar {
+    pub(super) fn real_type(&mut self) -> Scalar {
         self.choices.pick(&[Scalar::F64, Scalar::F32])
     }
 }
@@ -89,6 +94,11 @@ pub fn contraction(g: &mut Generator) {
     let count = folded.iter().map(|size| size.value).product();
     let (reducer, joiner) =
         if g.choices.one_in(2) { (g.reducer(element, false), g.operator(element)) } else { ("+", "*") };
+    let all = AXES.into_iter().zip(&outer).chain(inner.iter().map(|(name, size)| (*name, size))).collect_vec();
+    if g.choices.one_in(2) {
+        left = g.snagged(left, &[all[0], all[outer.len()]]);
+    }
+    let right = g.snagged(right, &all[outer.len() - 1..]);
     let term = left.combine(joiner, &right).summand(count);
     let (names, start) = (inner.iter().map(|axis| axis.0).join(", "), g.constant(element).text);
     let lower = vec![g.choices.pick(&[0, 0, 0, 1]); folded.len()];
@@ -108,7 +118,8 @@ pub fn contraction(g: &mut Generator) {
     };
     let mut total = Term { text, element, bound: term.bound * count as f64 + 9.0 };
     let mut scope = Scope::over(&outer, &[]);
-    if g.choices.one_in(3) {
+    // An operator could make the product needless, and its fault with it.
+    if g.choices.one_in(3) && !g.faulty {
         scope.arrays.push(g.input(element, &outer));
         total = total.combine(g.operator(element), &g.element(element, &scope, 1));
     }
@@ -119,7 +130,7 @@ pub fn stencil(g: &mut Generator) {
     let a = g.any_operand();
     let a = g.define(a.whole().summand(9), a.shape);
     let a = g.mark_read(a);
-    let (text, count) = g.neighbourhood(&a);
+    let (text, count) = g.neighbourhood(&a, &a.extents(), None);
     g.define(Term { bound: a.bound * count as f64, ..a.term(text) }, a.shape);
 }
 
@@ -127,7 +138,12 @@ pub fn stencil(g: &mut Generator) {
 pub fn time_steps(g: &mut Generator) {
     let start = g.operand(&[2, 2, 2, 3, 1]);
     let a = Array { name: g.name("a"), ..start.clone() };
-    let stages = (0..g.choices.pick(&[1, 1, 2])).map(|_| g.neighbourhood(&a)).collect_vec();
+    let (may_plant, extents) = (std::mem::take(&mut g.may_plant), start.extents());
+    let mut stages = (1..g.choices.pick(&[1, 1, 2])).map(|_| g.neighbourhood(&a, &extents, None)).collect_vec();
+    // Only the last stage's elements are all used.
+    g.may_plant = may_plant;
+    let planned = Size::constant(g.choices.between(1, 6));
+    stages.push(g.neighbourhood(&a, &extents, Some(&planned)));
     let growth = stages.iter().map(|stage| stage.1 as f64).product::<f64>();
     let first = start.whole().at_most(100.0);
     let most = if a.element.is_real() { 4e4f64.log(growth) as i64 } else { (12_000 / a.count().max(1)).clamp(2, 20) };
@@ -148,6 +164,8 @@ pub fn softmax(g: &mut Generator) {
     let [q, k, v] = [n, m, m].map(|rows| g.input(element, &[rows.clone(), d.clone()]).name);
     let (scores, weights, result) = (g.name("s"), g.name("w"), g.name("a"));
     let shape = vec![n.value, d.value];
+    let value =
+        g.snagged(Term { text: format!("{v}[p, j]"), element, bound: 8.0 }, &[("i", n), ("p", m), ("j", d)]).text;
     let (n, m, d) = (&n.text, &m.text, &d.text);
     g.line(format!(
         "{scores} = {{ [i, j] -> sum({{ [p] -> {q}[i, p] * {k}[j, p] | [p] < [{d}] }}) | [i, j] < [{n}, {m}] }};"
@@ -161,31 +179,13 @@ pub fn softmax(g: &mut Generator) {
     let zeros = format!("genarray([{m}], {})", literal(element, 0));
     g.line(format!("{weights} = with {{ ([0] <= [i] < [{n}]) {row}; }} : genarray([{n}], {zeros});"));
     g.line(format!(
-        "{result} = {{ [i, j] -> sum({{ [p] -> {weights}[i, p] * {v}[p, j] | [p] < [{m}] }}) | [i, j] < [{n}, {d}] }};"
+        "{result} = {{ [i, j] -> sum({{ [p] -> {weights}[i, p] * {value} | [p] < [{m}] }}) | [i, j] < [{n}, {d}] }};"
     ));
     if is_exact {
         g.declare(result, element, shape, super::terms::LARGEST_EXACT);
     } else {
         g.line(format!("show_roughly({result});"));
     }
-}
-
-/// Arithmetic that rounds, so that only the same code gives the same bits.
-pub fn inexact(g: &mut Generator) {
-    let (a, element) = (g.any_operand(), g.real_type());
-    let scope = Scope::over(&a.extents(), &[&a]);
-    let x = format!("{} / {}", g.element(element, &scope, 1).at_most(20.0).text, literal(element, 7));
-    let one = literal(element, 1);
-    let text = match g.choices.below(4) {
-        0 => format!("sqrt(abs({x}))"),
-        1 => format!("exp({x})"),
-        2 => format!("log(abs({x}) + {one})"),
-        _ => format!("sin({x}) * cos({x} + {one})"),
-    };
-    let all = scope.tabulate(&Term { text, element, bound: 20.0 }, &a.extents()).text;
-    let mean = format!("[sum({all}) / {}]", literal(element, a.count() + 1));
-    let shown = g.choices.pick(&[all, mean]);
-    g.line(format!("show_roughly({shown});"));
 }
 
 /// For each row, the first centre with the least product, found by a `for` loop.

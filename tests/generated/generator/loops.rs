@@ -34,7 +34,7 @@ impl Generator {
     }
 
     /// Loops over all axes, in either order. The scope's indices are in the order of the axes.
-    fn nest(&mut self, shape: &[Size], arrays: &[&Array]) -> (String, Scope) {
+    pub(super) fn nest(&mut self, shape: &[Size], arrays: &[&Array]) -> (String, Scope) {
         let mut scope = Scope::over(&[], arrays);
         let mut order = (0..shape.len()).collect_vec();
         if self.choices.one_in(4) {

@@ -2,7 +2,7 @@
 //!
 //! The generator knows every shape, though it hides many from the compiler, so a program fails only by a fault that was
 //! planted. Reals hold whole numbers so small that no order of additions rounds them; the few arrays that do not are
-//! shown roughly and never read.
+//! shown roughly and never read. NaN and infinities may be among the whole numbers, as no order changes what they give.
 
 mod channels;
 mod elements;
@@ -10,7 +10,10 @@ mod faults;
 mod kernels;
 mod library;
 mod loops;
+mod nests;
 mod pivots;
+mod rounding;
+mod structs;
 mod terms;
 mod triangles;
 mod with_loops;
@@ -66,7 +69,11 @@ const STEPS: &[fn(&mut Generator)] = &[
     channels::cells,
     channels::window,
     kernels::nearest,
-    kernels::inexact,
+    rounding::inexact,
+    rounding::consumers,
+    rounding::consumers,
+    structs::pairs,
+    structs::pairs,
     loops::updates,
     loops::updates,
     loops::updates,
@@ -80,6 +87,16 @@ const STEPS: &[fn(&mut Generator)] = &[
     pivots::by_rows,
     loops::imperfect,
     loops::imperfect,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
     faults::plant,
     faults::plant,
 ];
@@ -87,6 +104,8 @@ const STEPS: &[fn(&mut Generator)] = &[
 pub struct Program {
     /// The recipe with only the choices that were used.
     pub recipe: Recipe,
+    /// Each `#` in these and in the statements stands for the program's number in its file.
+    pub functions: Vec<String>,
     pub statements: Vec<String>,
     /// It holds a fault, whose value is shown if it is ever computed.
     pub faulty: bool,
@@ -98,12 +117,18 @@ impl Program {
         let mut made = Vec::new();
         for step in &recipe.0 {
             generator.choices = Choices::new(step);
-            generator.choices.pick(STEPS)(&mut generator);
+            generator.step();
             made.push(generator.choices.made.clone());
         }
         let shown = generator.arrays.iter().filter(|array| array.kept || !array.read);
         generator.statements.extend(shown.map(|array| format!("show({});", array.name)));
-        Self { recipe: Recipe(made), statements: generator.statements, faulty: generator.faulty }
+        let Generator { functions, statements, faulty, .. } = generator;
+        Self { recipe: Recipe(made), functions, statements, faulty }
+    }
+
+    pub fn text(&self, number: usize) -> String {
+        let (functions, body) = (self.functions.join("\n"), self.statements.join("\n    "));
+        format!("{functions}\nnoinline void program#()\n{{\n    {body}\n}}\n").replace('#', &number.to_string())
     }
 }
 
@@ -111,7 +136,7 @@ impl Program {
 pub fn source(programs: &[Program]) -> String {
     let mut text = PRELUDE.to_owned();
     for (number, program) in programs.iter().enumerate() {
-        text += &format!("\nnoinline void program{number}()\n{{\n    {}\n}}\n", program.statements.join("\n    "));
+        text += &program.text(number);
     }
     let calls = (0..programs.len()).map(|number| format!("    if (number == {number}) program{number}();\n")).join("");
     text + &format!("\nint main()\n{{\n    number = toi(argv(1));\n{calls}    return 0;\n}}\n")
@@ -185,13 +210,35 @@ fn values(sizes: &[Size]) -> Vec<i64> {
 #[derive(Default)]
 struct Generator {
     choices: Choices,
+    functions: Vec<String>,
     statements: Vec<String>,
     arrays: Vec<Array>,
     names: usize,
     faulty: bool,
+    /// This step is to plant a fault, if it has a place for one.
+    may_plant: bool,
+    /// This step's new arrays of reals hold NaN or infinities.
+    has_specials: bool,
 }
 
 impl Generator {
+    fn step(&mut self) {
+        let step = self.choices.pick(STEPS);
+        let (was_faulty, first_new) = (self.faulty, self.arrays.len());
+        self.may_plant = self.choices.one_in(6) && !was_faulty;
+        self.has_specials = self.choices.one_in(5);
+        step(self);
+        if self.faulty && !was_faulty {
+            // An error may be dropped unless its value is used.
+            let new = self.arrays[first_new..].iter().filter(|array| !array.read);
+            self.statements.extend(new.map(|array| format!("show({});", array.name)));
+        }
+    }
+
+    fn function_name(&mut self) -> String {
+        self.name("program#_")
+    }
+
     fn name(&mut self, prefix: &str) -> String {
         self.names += 1;
         format!("{prefix}{}", self.names)
@@ -253,16 +300,24 @@ impl Generator {
         sizes
     }
 
-    /// A new array, which is either stored already or there to be folded.
     fn input(&mut self, element: Scalar, shape: &[Size]) -> Array {
+        let text = self.noise(element, shape);
+        let array = self.define(Term { text, element, bound: 8.0 }, values(shape));
+        self.mark_read(array)
+    }
+
+    /// A new array of numbers up to 8, which is either stored already or there to be folded.
+    fn noise(&mut self, element: Scalar, shape: &[Size]) -> String {
         let seed = self.choices.between(0, 99);
-        let text = if self.choices.one_in(4) {
+        let count = shape.iter().map(|size| format!("({})", size.text)).join(" * ");
+        if element.is_real() && self.has_specials && !self.choices.one_in(3) {
+            format!("reshape({}, spiked({}, {count}, {seed}))", vector(shape), literal(element, 0))
+        } else if self.choices.one_in(4) {
             let axes = &AXES[..shape.len()];
             let mixed = axes.iter().zip([5, 3, 7, 2]).map(|(axis, factor)| format!("{axis} * {factor}")).join(" + ");
             let (index, value) = (axes.join(", "), Term::int(format!("(({mixed} + {seed}) % 13 - 4)")));
             format!("{{ [{index}] -> {} | [{index}] < {} }}", value.cast(element), vector(shape))
         } else {
-            let count = shape.iter().map(|size| format!("({})", size.text)).join(" * ");
             let flat = match self.choices.one_in(5) {
                 true => format!(
                     "{{ [i] -> {} | [i] < [{count}] }}",
@@ -271,9 +326,7 @@ impl Generator {
                 false => format!("noise({}, {count}, {seed})", literal(element, 0)),
             };
             format!("reshape({}, {flat})", vector(shape))
-        };
-        let array = self.define(Term { text, element, bound: 8.0 }, values(shape));
-        self.mark_read(array)
+        }
     }
 
     /// An earlier array that passes the test, most often the latest.

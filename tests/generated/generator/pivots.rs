@@ -15,6 +15,7 @@ pub fn in_loops(g: &mut Generator) {
     let [own, column, row] = ["i, j", "i, k", "k, j"].map(|index| a.term(format!("{}[{index}]", a.name)));
     let (kept, is_kept) = (g.name("r"), g.choices.one_in(2));
     let row = if is_kept { a.term(format!("{kept}[j]")) } else { row };
+    let row = g.snagged(row, &["k", "i", "j"].map(|index| (index, &side)));
     let value = own.combine(g.operator(element), &column.combine(g.operator(element), &row)).at_most(CARRIED_BOUND);
     let [k, i, j] = heads;
     g.line(format!("{k} {{ {kept} = {}[k]; {i} {j} {} = {}; }}", a.name, own.text, value.text));
@@ -49,6 +50,11 @@ fn stage(g: &mut Generator, a: &Array, pivot: &str) -> String {
         Array { bound: term.bound * 70.0, ..a.clone() }.term(format!("{vector}[{index}]")).at_most(CARRIED_BOUND)
     });
     let own = a.term(format!("{name}[i, j]"));
+    let [rows, columns] = [0, 1].map(|axis| a.extent(axis));
+    let (column, row) = match g.choices.below(3) {
+        0 => (g.snagged(column, &[("i", &rows)]), row),
+        _ => (column, g.snagged(row, &[("j", &columns), ("k", &rows)])),
+    };
     let value = own.combine(g.operator(a.element), &column.combine(g.operator(a.element), &row)).at_most(CARRIED_BOUND);
     let [lower, upper] = match g.choices.below(5) {
         0 | 1 => return format!("{before}{name} = {{ [i, j] -> {} | [i, j] < [{m}, {n}] }};", value.text),

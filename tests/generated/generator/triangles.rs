@@ -14,6 +14,7 @@ fn product(g: &mut Generator) -> (Vec<Size>, Size, &'static str, Term) {
     let right = g.factor(element, vec![("j", outer[1].clone()), ("p", depth.clone())]);
     let (reducer, joiner) =
         if g.choices.one_in(3) { (g.reducer(element, false), g.operator(element)) } else { ("+", "*") };
+    let right = g.snagged(right, &[("j", &outer[1]), ("p", &depth)]);
     let term = left.combine(joiner, &right).summand(depth.value);
     (outer, depth, reducer, term)
 }
