@@ -212,6 +212,16 @@ SACV_INLINE SACV_REAL SACV_NAME(max)(SACV_REAL a, SACV_REAL b) {
 #endif
 }
 
+/* min and max give `b` if either is NaN; these give the NaN. */
+#if defined __AVX512F__ && SAC_LANES * SAC_REAL_BITS == 512 && !defined __clang__
+#define SACV_KEEPING_NAN(name) SACV_X86(name, 512_mask)(a, b, a, SACV_X86(cmp, 512_mask)(a, a, 7 /* ordered */, -1, 4), 4)
+#else
+#define SACV_KEEPING_NAN(name) SACV_NAME(blend)(SACV_MASK(a != a), a, SACV_NAME(name)(a, b))
+#endif
+SACV_INLINE SACV_REAL SACV_NAME(minimum)(SACV_REAL a, SACV_REAL b) { return SACV_KEEPING_NAN(min); }
+SACV_INLINE SACV_REAL SACV_NAME(maximum)(SACV_REAL a, SACV_REAL b) { return SACV_KEEPING_NAN(max); }
+#undef SACV_KEEPING_NAN
+
 SACV_INLINE SACV_REAL SACV_NAME(sqrt)(SACV_REAL x) {
 #if SACV_HAS(elementwise_sqrt)
     return __builtin_elementwise_sqrt(x);
@@ -265,9 +275,7 @@ SACV_INLINE SACV_REAL SACV_NAME(ceil)(SACV_REAL x) {
 #endif
 }
 
-#if defined SAC_WANT_EXP || defined SAC_WANT_LOG || defined SAC_WANT_SIN || defined SAC_WANT_COS || \
-    defined SAC_WANT_POW || defined SAC_WANT_TANH
-/* a * b + c, fused exactly when the target can, so that neither -ffp-contract nor the width changes a result. */
+/* a * b + c, fused exactly when the target can, so that the width changes no result. */
 SACV_INLINE SACV_REAL SACV_NAME(madd)(SACV_REAL a, SACV_REAL b, SACV_REAL c) {
 #if !SACV_HAS_FMA
     return a * b + c;
@@ -281,6 +289,8 @@ SACV_INLINE SACV_REAL SACV_NAME(madd)(SACV_REAL a, SACV_REAL b, SACV_REAL c) {
 #endif
 }
 
+#if defined SAC_WANT_EXP || defined SAC_WANT_LOG || defined SAC_WANT_SIN || defined SAC_WANT_COS || \
+    defined SAC_WANT_POW || defined SAC_WANT_TANH
 #include "saccade_elementary.h"
 #endif
 

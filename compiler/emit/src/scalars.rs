@@ -22,6 +22,7 @@ impl Emitter<'_> {
                 let function = self.out.needs.vectors.scalar_function(name, to);
                 format!("{function}({})", operands.iter().map(|&a| operand(self, a)).join(", "))
             }
+            Expr::MulAdd(a, b, c) => mul_add(to, [a, b, c].map(|&part| operand(self, part))),
             Expr::Convert(_, a) => convert(self.values.element(*a), to, &operand(self, *a)),
             Expr::Select(condition, a, b) => {
                 format!("{} ? {} : {}", operand(self, *condition), operand(self, *a), operand(self, *b))
@@ -43,6 +44,10 @@ fn unary(op: UnaryOp, scalar: Scalar, a: &str) -> String {
         (UnaryOp::NonNegative, _) => format!("{a} >= 0"),
         (UnaryOp::IsZero, _) => format!("{a} == 0"),
     }
+}
+
+pub fn mul_add(scalar: Scalar, operands: [String; 3]) -> String {
+    format!("__builtin_fma{}({})", if scalar == Scalar::F32 { "f" } else { "" }, operands.join(", "))
 }
 
 /// C's spelling of the operators that it has.
@@ -74,6 +79,9 @@ pub fn binary(op: BinaryOp, scalar: Scalar, a: &str, b: &str, known: Option<i64>
     let traps = scalar.is_signed_integer() && scalar != Scalar::Index && positive.is_none();
     let width = 8 * scalar.bytes();
     match op {
+        BinaryOp::Min | BinaryOp::Max if scalar.is_real() => {
+            format!("SAC_UNLIKELY({a} != {a}) ? {a} : {a} {sign} {b} ? {a} : {b}")
+        }
         BinaryOp::Min | BinaryOp::Max => format!("{a} {sign} {b} ? {a} : {b}"),
         BinaryOp::Div | BinaryOp::Rem if known == Some(0) => "0".to_owned(),
         BinaryOp::Div if traps => format!("{b} == -1 ? -{a} : {a} / {b}"),

@@ -23,6 +23,12 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
             let reals: Vec<_> = operands.iter().map(|operand| scalar(operand).as_real()).collect();
             Datum::Scalar(Literal::real(frame.values.element(result), math(name, &reals)))
         }
+        Expr::MulAdd(a, b, c) => Datum::Scalar(scalar(a).mul_add(scalar(b), scalar(c))),
+        Expr::Unset => {
+            // An element that is read before it is written then shows in the result.
+            let marker = Literal::integer(frame.values.element(result), 77);
+            shaped(vec![marker; frame.shape(result).iter().product::<usize>()])
+        }
         Expr::Convert(to, a) => Datum::Scalar(scalar(a).convert(*to)),
         Expr::Select(condition, a, b) => Datum::Scalar(scalar(if scalar(condition).is_true() { a } else { b })),
         Expr::Text(bytes) => Datum::Text(String::from_utf8_lossy(bytes).into()),

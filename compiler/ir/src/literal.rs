@@ -113,6 +113,15 @@ impl Literal {
         }
     }
 
+    /// `self * factor + addend` on reals, rounded once.
+    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
+        let [a, b, c] = [self, factor, addend].map(Self::as_real);
+        match self.scalar {
+            Scalar::F32 => Self::real(Scalar::F32, (a as f32).mul_add(b as f32, c as f32).into()),
+            scalar => Self::real(scalar, a.mul_add(b, c)),
+        }
+    }
+
     /// `None` for an integer division by zero.
     pub fn binary(self, op: BinaryOp, other: Self) -> Option<Self> {
         let scalar = self.scalar;
@@ -126,6 +135,7 @@ impl Literal {
             BinaryOp::Ne => Self::bool(!order.is_some_and(|order| order.is_eq())),
             BinaryOp::Lt => Self::bool(order.is_some_and(|order| order.is_lt())),
             BinaryOp::Le => Self::bool(order.is_some_and(|order| order.is_le())),
+            BinaryOp::Min | BinaryOp::Max if scalar.is_real() && self.as_real().is_nan() => self,
             BinaryOp::Min if order.is_some_and(|order| order.is_lt()) => self,
             BinaryOp::Max if order.is_some_and(|order| order.is_gt()) => self,
             BinaryOp::Min | BinaryOp::Max => other,

@@ -73,6 +73,8 @@ pub enum Expr {
     Binary(BinaryOp, Value, Value),
     /// C's function of this name for `double`, or its counterpart for `float`; one of [`MATH_FUNCTIONS`].
     Math(&'static str, Vec<Value>),
+    /// `a * b + c` on reals, rounded once.
+    MulAdd(Value, Value, Value),
     /// Integers wrap and reals saturate.
     Convert(Scalar, Value),
     /// On scalars; all three operands are computed.
@@ -93,6 +95,8 @@ pub enum Expr {
     Update(Value, Vec<Value>, Value),
     /// An array or handle that is passed along but never read. Its extents mean nothing.
     Undefined,
+    /// A new array, each element of which is written before it is read.
+    Unset,
 }
 
 pub const MATH_FUNCTIONS: &[&str] = &[
@@ -126,9 +130,9 @@ pub enum BinaryOp {
     Rem,
     /// Has the sign of the divisor; `x` modulo 0 is `x`.
     Mod,
-    /// `a < b ? a : b`
+    /// `a < b ? a : b`, but NaN if either is NaN.
     Min,
-    /// `a > b ? a : b`
+    /// `a > b ? a : b`, but NaN if either is NaN.
     Max,
     /// On `bool` or integers, as are the next two.
     And,

@@ -138,6 +138,8 @@ impl Printer<'_> {
             Expr::Unary(op, a) => format!("{} {}", lower_case(op), self.value(*a)),
             Expr::Binary(op, a, b) => format!("{} {}", lower_case(op), self.list(&[*a, *b])),
             Expr::Math(name, operands) => format!("{name} {}", self.list(operands)),
+            Expr::MulAdd(a, b, c) => format!("muladd {}", self.list(&[*a, *b, *c])),
+            Expr::Unset => "unset".to_owned(),
             Expr::Convert(_, a) => format!("convert {}", self.value(*a)),
             Expr::Select(condition, a, b) => format!("select {}", self.list(&[*condition, *a, *b])),
             Expr::Text(bytes) => format!("\"{}\"", bytes.escape_ascii()),

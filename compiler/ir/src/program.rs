@@ -114,6 +114,10 @@ pub struct Function {
     pub site: Site,
     /// It comes from the library, so its callers tell it their site.
     pub library: bool,
+    /// The user has asked that it stay a function of its own.
+    pub noinline: bool,
+    /// It runs only on the way to an error, or for inputs that nobody expects, so it is not optimised.
+    pub cold: bool,
     pub values: Values,
     pub body: Region,
     /// For each parameter, whether the caller keeps its reference. Lowering fills this in.
@@ -185,6 +189,14 @@ impl Values {
 
     pub fn as_bool(&self, value: Value) -> Option<bool> {
         self.as_literal(value).map(Literal::is_true)
+    }
+
+    /// The factors of a product of reals.
+    pub fn factors(&self, value: Value) -> Option<[Value; 2]> {
+        match self.definition(value) {
+            Some(&Expr::Binary(crate::BinaryOp::Mul, a, b)) if self.element(a).is_real() => Some([a, b]),
+            _ => None,
+        }
     }
 
     /// The extents, if all are literals.

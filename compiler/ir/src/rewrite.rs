@@ -114,7 +114,7 @@ impl Expr {
     pub fn map_operands(mut self, values: &Values, map: impl Fn(Value) -> Value) -> Self {
         let apply = |value: &mut Value| *value = map(*value);
         match &mut self {
-            Self::Literal(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined => {}
+            Self::Literal(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined | Self::Unset => {}
             Self::Affine(form) => {
                 *form = form.terms.iter().fold(Affine::constant(form.constant), |sum, &(atom, coefficient)| {
                     sum.plus_scaled(&values.affine(map(atom)), coefficient)
@@ -122,7 +122,7 @@ impl Expr {
             }
             Self::Unary(_, a) | Self::Convert(_, a) | Self::Reshape(a) => apply(a),
             Self::Binary(_, a, b) => [a, b].into_iter().for_each(apply),
-            Self::Select(a, b, c) => [a, b, c].into_iter().for_each(apply),
+            Self::Select(a, b, c) | Self::MulAdd(a, b, c) => [a, b, c].into_iter().for_each(apply),
             Self::Math(_, operands) | Self::Pack(operands) => operands.iter_mut().for_each(apply),
             Self::Sel(array, index) | Self::Slice(array, index) => [array].into_iter().chain(index).for_each(apply),
             Self::Update(array, index, new) => [array, new].into_iter().chain(index).for_each(apply),
@@ -152,7 +152,8 @@ pub trait Rewriter<'a>: Sized {
         self.copier().params(&source.body.params);
         let results = self.contents(&source.body);
         let builder = std::mem::replace(self.builder(), Builder::new(source.site));
-        builder.finish(source.name.clone(), source.site, source.library, results)
+        let copy = builder.finish(source.name.clone(), source.site, source.library, results);
+        Function { noinline: source.noinline, cold: source.cold, ..copy }
     }
 
     /// Builds the statements of a region whose parameters are bound, and gives its results.

@@ -38,6 +38,13 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// Whether a product and a sum of reals may be rounded as one.
+    pub fn fuses(&self) -> bool {
+        self.optimise && !self.strict_float && self.target.fused_multiply_add
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
     pub vector_bytes: usize,

@@ -190,6 +190,7 @@ impl Verifier<'_> {
                 require(!self.values.ty(*a).is_counted(), "arithmetic is on scalars")
             }
             Expr::Select(condition, a, b) => self.is_bool(*condition).and(self.flows(&[*a, *b], &[result, result])),
+            Expr::MulAdd(a, b, c) => self.flows(&[*a, *b, *c], &[result; 3]),
             Expr::Math(_, operands) => self.flows(operands, &vec![result; operands.len()]),
             Expr::Pack(elements) => {
                 let rank = self.values.extents(result).len();
@@ -202,7 +203,7 @@ impl Verifier<'_> {
             Expr::Reshape(array) => {
                 require(self.values.element(*array) == self.values.element(result), "one element type")
             }
-            Expr::Text(_) | Expr::Constant(_) | Expr::Undefined => Ok(()),
+            Expr::Text(_) | Expr::Constant(_) | Expr::Undefined | Expr::Unset => Ok(()),
         }
     }
 }

@@ -7,11 +7,11 @@ use crate::{Argument, Expr, FunctionId, Memory, Op, Region, Statement, Value, Va
 impl Expr {
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         match self {
-            Self::Literal(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined => {}
+            Self::Literal(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined | Self::Unset => {}
             Self::Affine(affine) => affine.atoms().for_each(visit),
             Self::Unary(_, a) | Self::Convert(_, a) | Self::Reshape(a) => visit(*a),
             Self::Binary(_, a, b) => [*a, *b].into_iter().for_each(visit),
-            Self::Select(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
+            Self::Select(a, b, c) | Self::MulAdd(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
             Self::Math(_, operands) | Self::Pack(operands) => operands.iter().copied().for_each(visit),
             Self::Sel(array, index) | Self::Slice(array, index) => {
                 [*array].iter().chain(index).copied().for_each(visit)

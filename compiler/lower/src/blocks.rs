@@ -6,6 +6,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
+use crate::grouping::{OF_ROWS, OF_SCALARS};
 use crate::lowering::Lowering;
 use crate::nest::{Job, Sink, Totals};
 
@@ -82,9 +83,11 @@ impl<'a> Lowering<'a> {
                 this.row(job, &[], part, totals)
             } else {
                 let own_rows = piece(builder, position[0], grid.height, rows);
-                this.carry(own_rows, totals, |this, row, totals| {
-                    let index = index_at(this.builder(), row, outer);
-                    this.row(job, &index, part, totals)
+                this.in_groups(job, OF_ROWS, own_rows, totals, |this, rows, totals| {
+                    this.carry(rows, totals, |this, row, totals| {
+                        let index = index_at(this.builder(), row, outer);
+                        this.row(job, &index, part, totals)
+                    })
                 })
             };
             partials.iter().zip(totals.values).for_each(|(&partial, total)| this.store(partial, vec![block], total));
@@ -95,9 +98,11 @@ impl<'a> Lowering<'a> {
             |this: &mut Self, block| partials.iter().map(|&partial| this.load(partial, vec![block])).collect();
         let first = Totals { values: of_block(self, zero), started };
         let later = Axis { lower: one, upper: grid.blocks };
-        let all = self.carry(later, first, |this, block, totals| {
-            let elements = of_block(this, block);
-            this.accumulate(job, totals, elements)
+        let all = self.in_groups(job, OF_SCALARS, later, first, |this, blocks, totals| {
+            this.carry(blocks, totals, |this, block, totals| {
+                let elements = of_block(this, block);
+                this.accumulate(job, totals, elements)
+            })
         });
         all.values
     }

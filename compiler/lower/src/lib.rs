@@ -5,6 +5,7 @@ mod blocks;
 mod contraction;
 mod counts;
 mod exclusive;
+mod grouping;
 mod interior;
 mod interleaving;
 mod lowering;

@@ -98,6 +98,12 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 let (array, index) = (self.copier.value(*array), self.copier.values(subscripts));
                 self.select(statement, array, index)
             }
+            Op::Pure(Expr::Unset) => {
+                let ty = self.copier.ty(statement.results[0]);
+                let buffer = self.memory(Memory::Allocate { reuse: None, scratch: true }, ty.clone());
+                let array = self.memory(Memory::Seal(buffer), ty);
+                self.copier.bind(statement.results[0], array);
+            }
             Op::Check(check) if !self.settings.checked => {
                 let condition = self.copier.value(check.condition);
                 self.builder().assume(condition, true);

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
+use crate::grouping::{OF_ROWS, OF_SCALARS, OF_VECTORS};
 use crate::lowering::{Destination, Lowering};
 use crate::schedule::{Nest, Plan, Setting};
 
@@ -89,19 +90,22 @@ impl<'a> Lowering<'a> {
         if outer.len() + 1 == loops.len() {
             return self.row(job, outer, axis, totals);
         }
-        self.carry(axis, totals, |this, index, totals| this.serially(job, &[outer, &[index]].concat(), totals))
+        self.in_groups(job, OF_ROWS, axis, totals, |this, part, totals| {
+            this.carry_part(part, axis, totals, |this, index, totals| this.serially(job, &[outer, &[index]].concat(), totals))
+        })
     }
 
     /// A loop that carries the totals.
-    pub fn carry(
-        &mut self,
-        axis: Axis,
-        totals: Totals,
-        body: impl FnOnce(&mut Self, Value, Totals) -> Totals,
-    ) -> Totals {
+    pub fn carry(&mut self, axis: Axis, totals: Totals, body: impl FnOnce(&mut Self, Value, Totals) -> Totals) -> Totals {
+        self.carry_part(axis, axis, totals, body)
+    }
+
+    /// The same over a part of an axis.
+    fn carry_part(&mut self, part: Axis, whole: Axis, totals: Totals, body: impl FnOnce(&mut Self, Value, Totals) -> Totals) -> Totals {
         let settled = self.builder().as_literal(totals.started).map(|_| totals.started);
-        let carried = self.repeat(axis, totals.carried(), |this, index, carried| {
-            this.enter_inner_loop(index, axis);
+        let carried = self.repeat(part, totals.carried(), |this, index, carried| {
+            this.builder().assume_within(index, whole);
+            this.enter_inner_loop(index, whole);
             let mut totals = Totals::from_carried(carried);
             totals.started = settled.unwrap_or(totals.started);
             body(this, index, totals).carried()
@@ -112,13 +116,22 @@ impl<'a> Lowering<'a> {
 
     /// The innermost loop, over a part of its axis that is not empty.
     pub fn row(&mut self, job: &Job<'_, 'a>, outer: &[Value], part: Axis, totals: Totals) -> Totals {
+        let sizes = match job.plan.vector_unroll {
+            Some(_) => OF_VECTORS,
+            None if outer.is_empty() => OF_SCALARS,
+            None => OF_ROWS,
+        };
+        self.in_groups(job, sizes, part, totals, |this, part, totals| this.run_of_row(job, outer, part, totals))
+    }
+
+    fn run_of_row(&mut self, job: &Job<'_, 'a>, outer: &[Value], part: Axis, totals: Totals) -> Totals {
         let whole = job.loops()[outer.len()];
         let elements = |this: &mut Self, index: &[Value]| {
             this.builder().assume_within(index[0], whole);
             this.elements(job, &[outer, index].concat())
         };
         let Some(unroll) = job.plan.vector_unroll else {
-            return self.carry(part, totals, |this, index, totals| {
+            return self.carry_part(part, whole, totals, |this, index, totals| {
                 let turn = |this: &mut Self, index: &[Value], totals| {
                     let rounds = elements(this, index);
                     rounds.into_iter().fold(totals, |totals, elements| this.accumulate(job, totals, elements))
@@ -155,7 +168,7 @@ impl<'a> Lowering<'a> {
         let mut combined = Vec::new();
         for (at, sink) in job.folds().enumerate() {
             match sink {
-                Sink::Fold(op) => totals.values[at] = self.builder().binary(*op, totals.values[at], elements[at]),
+                Sink::Fold(op) => totals.values[at] = self.fold_in(*op, totals.values[at], elements[at]),
                 _ => combined.push(at),
             }
         }
@@ -171,6 +184,16 @@ impl<'a> Lowering<'a> {
             combined.iter().zip(results).for_each(|(&at, result)| totals.values[at] = result);
         }
         Totals { started: self.builder().bool(true), ..totals }
+    }
+
+    /// A fold may be regrouped, so it may also take a product in without rounding it first.
+    pub fn fold_in(&mut self, op: BinaryOp, total: Value, element: Value) -> Value {
+        let fuses = self.settings.fuses();
+        let builder = self.builder();
+        match (op, builder.factors(element)) {
+            (BinaryOp::Add, Some([a, b])) if fuses => builder.mul_add(a, b, total),
+            _ => builder.binary(op, total, element),
+        }
     }
 
     pub fn within<T>(&mut self, setting: Setting, build: impl FnOnce(&mut Self) -> T) -> T {

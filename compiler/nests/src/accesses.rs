@@ -156,14 +156,14 @@ impl<'a> Accesses<'a> {
     fn mark_reduction(&mut self, array: Value, subscripts: &[Value], new: Value) {
         let own = Expr::Sel(array, subscripts.to_vec());
         let op = match self.values.definition(new) {
-            Some(&Expr::Binary(BinaryOp::Sub, ..)) => BinaryOp::Add,
+            Some(Expr::Binary(BinaryOp::Sub, ..) | Expr::MulAdd(..)) => BinaryOp::Add,
             Some(&Expr::Binary(op, ..)) if op.is_reducer() => op,
             _ => return,
         };
         let mut pending = vec![new];
         while let Some(value) = pending.pop() {
             match self.values.definition(value).filter(|_| self.uses.get(&value) == Some(&1)) {
-                Some(&Expr::Binary(BinaryOp::Sub, a, _)) if op == BinaryOp::Add => pending.push(a),
+                Some(&(Expr::Binary(BinaryOp::Sub, a, _) | Expr::MulAdd(_, _, a))) if op == BinaryOp::Add => pending.push(a),
                 Some(&Expr::Binary(inner, a, b)) if inner == op => pending.extend([a, b]),
                 Some(read) if *read == own => {
                     let halves = [self.reads[&value], self.touches.len() - 1];

@@ -11,6 +11,7 @@ mod forwarding;
 mod fusion;
 mod hoisting;
 mod independent_loops;
+mod multiply_add;
 mod nested_folds;
 mod pass;
 mod promotion;
@@ -93,6 +94,10 @@ pub fn optimise_under(
 
     let mut runner = Runner { program, settings, gate, remarks, after_pass };
     let all = vec![true; runner.program.functions.len()];
+    if settings.fuses() {
+        runner.run("fold", folding::fold_single_reads, &all);
+        runner.run("muladd", multiply_add::fuse, &all);
+    }
     let mut unsettled = all.clone();
     for _ in 0..MOST_ROUNDS {
         let reshaped = runner.run("loops", |function, context| pass::apply(function, context, LOOP_RULES), &unsettled);

@@ -20,7 +20,11 @@ pub fn recognise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some(ops) = (0..inits.len()).map(|position| operator(body, position)).collect::<Option<Vec<_>>>() else {
         return false;
     };
-    if pass.settings.strict_float && inits.iter().any(|&init| values.element(init).is_real()) {
+    // A running product of reals may stay in range where a regrouped one would not.
+    let keeps_order = |(&init, &op): (&Value, &BinaryOp)| {
+        values.element(init).is_real() && (pass.settings.strict_float || op == BinaryOp::Mul)
+    };
+    if inits.iter().zip(&ops).any(keeps_order) {
         return false;
     }
     let (axes, starts) = (vec![pass.copier.axis(*axis)], pass.copier.values(inits));
@@ -72,6 +76,7 @@ impl Chain {
                 _ if uses == 0 => continue,
                 Op::Pure(Expr::Binary(BinaryOp::Sub, a, _)) if uses == 1 && is_link(a) => self.agree(BinaryOp::Add)?,
                 Op::Pure(Expr::Binary(op, ..)) if uses == 1 => self.agree(*op)?,
+                Op::Pure(Expr::MulAdd(_, _, addend)) if uses == 1 && is_link(addend) => self.agree(BinaryOp::Add)?,
                 Op::Pure(Expr::Select(_, a, b)) if uses == 2 && is_link(a) && is_link(b) => {}
                 Op::With(with) if uses == 1 => {
                     let at = with.outputs.iter().position(|output| output.operand().as_ref().is_some_and(is_link))?;

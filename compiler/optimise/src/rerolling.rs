@@ -118,7 +118,7 @@ fn operands_if_like(first: &Expr, peer: &Expr) -> Option<Vec<Value>> {
         (Expr::Binary(op, ..), Expr::Binary(other, a, b)) if op == other => Some(vec![*a, *b]),
         (Expr::Math(name, _), Expr::Math(other, operands)) if name == other => Some(operands.clone()),
         (Expr::Convert(to, _), Expr::Convert(other, a)) if to == other => Some(vec![*a]),
-        (Expr::Select(..), Expr::Select(condition, a, b)) => Some(vec![*condition, *a, *b]),
+        (Expr::Select(..), Expr::Select(a, b, c)) | (Expr::MulAdd(..), Expr::MulAdd(a, b, c)) => Some(vec![*a, *b, *c]),
         _ => None,
     }
 }

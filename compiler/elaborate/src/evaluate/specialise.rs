@@ -9,6 +9,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use saccade_check::declare::{Elem, Plain, Shape};
 use saccade_check::tree::RoutineId;
+use saccade_syntax::ast::{FunctionKind, Inlining};
 use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
 
 use super::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
@@ -212,7 +213,9 @@ impl Evaluator<'_> {
                 let site = this.b.site;
                 if let Some(results) = this.attempt(id, &key, shared)? {
                     let b = mem::replace(&mut this.b, Builder::new(site));
-                    return Ok(b.finish(function.name().to_owned(), site, is_library, results));
+                    let built = b.finish(function.name().to_owned(), site, is_library, results);
+                    let noinline = matches!(function.syntax.kind, FunctionKind::Defined { inlining: Inlining::NoInline, .. });
+                    return Ok(saccade_ir::Function { noinline, ..built });
                 }
                 this.specialisations.forget_from(id + 1);
             }

@@ -54,9 +54,7 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn start_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
-            // An infinity that stood for an idle lane could outlast a NaN, and is no operand of the fold.
-            let identity = Literal::identity(op, scalar).filter(|_| !op.is_idempotent());
-            let identity = identity.map_or_else(|| total.to_string(), literal);
+            let identity = literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
             for copy in 0..self.sweep.pace.unroll {
                 put!(self.emitter, "{} {total}_{copy} = {};", self.vector_type(scalar), self.splat(scalar, &identity));
             }
@@ -92,7 +90,11 @@ impl<'b, 'a> Body<'b, 'a> {
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
             for copy in 0..copies {
                 let old = format!("{total}_{copy}");
-                let mut sum = self.operate(op, scalar, &old, &self.vector(element, copy));
+                let mut sum = match self.emitter.fused_factors(op, element) {
+                    Some([a, b]) => self.mul_add(scalar, [self.vector(a, copy), self.vector(b, copy), old.clone()]),
+                    // A minimum tests its first operand for NaN, which then need not wait for the total.
+                    None => self.operate(op, scalar, &self.vector(element, copy), &old),
+                };
                 if self.is_partial {
                     sum = self.blend(scalar, &format!("within{}_0", self.id), &format!("({sum})"), &old);
                 }

@@ -162,6 +162,7 @@ impl Body<'_, '_> {
                 });
                 format!("{function}({})", operands.format(", "))
             }
+            Expr::MulAdd(a, b, c) => self.mul_add(to, [a, b, c].map(|operand| self.vector(operand, copy))),
             Expr::Convert(_, a) => match (self.values.element(a), self.lanes.class(a)) {
                 (_, Class::Stride(stride)) if to == Scalar::I32 => self.ramp(to, a, stride, copy),
                 (from, _) if to == Scalar::Bool => self.compared(from, &format!("{} != 0", self.vector(a, copy))),
@@ -175,6 +176,16 @@ impl Body<'_, '_> {
             },
             Expr::Select(condition, a, b) if self.lanes.class(condition) == UNIFORM => {
                 format!("{} ? {} : {}", self.emitter.value(condition), self.vector(a, copy), self.vector(b, copy))
+            }
+            // The processor's minimum and maximum are these selections.
+            Expr::Select(condition, a, b)
+                if let Some(&Expr::Binary(BinaryOp::Lt, x, y)) = self.values.definition(condition)
+                    && to.is_real()
+                    && [(a, b), (b, a)].contains(&(x, y)) =>
+            {
+                let name = if x == a { "min" } else { "max" };
+                let function = self.emitter.out.needs.vectors.helper(name, to, self.lanes.count);
+                format!("{function}({}, {})", self.vector(a, copy), self.vector(b, copy))
             }
             Expr::Select(condition, a, b) => {
                 self.blend(to, &self.vector(condition, copy), &self.vector(a, copy), &self.vector(b, copy))
@@ -258,6 +269,10 @@ impl Body<'_, '_> {
         }
     }
 
+    pub fn mul_add(&mut self, scalar: Scalar, operands: [String; 3]) -> String {
+        format!("{}({})", self.emitter.out.needs.vectors.helper("madd", scalar, self.lanes.count), operands.join(", "))
+    }
+
     /// Any operator but the divisions.
     pub fn operate(&mut self, op: BinaryOp, scalar: Scalar, a: &str, b: &str) -> String {
         let sign = operator(op);
@@ -265,7 +280,12 @@ impl Body<'_, '_> {
         let (x, y) = if scalar == Scalar::Bool { (b, a) } else { (a, b) };
         match op {
             BinaryOp::Min | BinaryOp::Max if scalar.is_real() || scalar == Scalar::I32 => {
-                let name = if op == BinaryOp::Min { "min" } else { "max" };
+                let name = match (op, scalar.is_real()) {
+                    (BinaryOp::Min, true) => "minimum",
+                    (BinaryOp::Min, false) => "min",
+                    (_, true) => "maximum",
+                    (_, false) => "max",
+                };
                 format!("{}({a}, {b})", self.emitter.out.needs.vectors.helper(name, scalar, self.lanes.count))
             }
             BinaryOp::Min | BinaryOp::Max => {

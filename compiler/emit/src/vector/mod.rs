@@ -18,7 +18,7 @@ pub use streams::streams_in;
 use self::body::Body;
 use self::lanes::Lanes;
 use crate::function::{Emitter, put};
-use crate::scalars::binary;
+use crate::scalars::{binary, mul_add};
 
 /// A vector that is only partly used pays for about this many cycles of scalar work.
 const PARTIAL_CYCLES: u64 = 16;
@@ -51,7 +51,13 @@ impl Emitter<'_> {
         self.define(sweep.general.params[0], &at);
         self.statements(&sweep.general);
         for ((&result, &(op, _)), &element) in results.iter().zip(&sweep.folds).zip(&sweep.general.results) {
-            self.accumulate(op, result, &self.value(element));
+            match self.fused_factors(op, element) {
+                Some([a, b]) => {
+                    let operands = [a, b, result].map(|operand| self.value(operand));
+                    put!(self, "{result} = {};", mul_add(self.values.element(result), operands));
+                }
+                None => self.accumulate(op, result, &self.value(element)),
+            }
         }
         self.line("}");
         self.line("}");
@@ -63,6 +69,11 @@ impl Emitter<'_> {
             && (sweep.pace.recurs || sweep.pace.unroll > 1)
             && !is_whole
             && lanes.moves_only_words(&sweep.fast, self.values)
+    }
+
+    /// The factors of an element that a sum takes in without rounding it first.
+    fn fused_factors(&self, op: BinaryOp, element: Value) -> Option<[Value; 2]> {
+        self.values.factors(element).filter(|_| op == BinaryOp::Add && self.settings.fuses())
     }
 
     fn accumulate(&mut self, op: BinaryOp, total: Value, element: &str) {

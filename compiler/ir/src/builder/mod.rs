@@ -75,7 +75,7 @@ impl Builder {
     pub fn finish(mut self, name: String, site: Site, library: bool, results: Vec<Value>) -> Function {
         assert_eq!(self.scopes.len(), 1, "a region of {name} is still open");
         let body = self.close(results);
-        Function { name, site, library, values: self.values, body, borrowed: Vec::new() }
+        Function { name, site, library, noinline: false, cold: false, values: self.values, body, borrowed: Vec::new() }
     }
 
     /// Adds a parameter to the innermost region.
@@ -207,6 +207,8 @@ impl Builder {
             Expr::Unary(op, a) => self.unary(op, a),
             Expr::Binary(op, a, b) => self.binary(op, a, b),
             Expr::Math(name, operands) => self.math(name, operands),
+            Expr::MulAdd(a, b, c) => self.mul_add(a, b, c),
+            Expr::Unset => self.define(expr, ty, self.depth()),
             Expr::Convert(to, a) => self.convert(a, to),
             Expr::Select(condition, a, b) => self.select(condition, a, b),
             Expr::Text(_) | Expr::Constant(_) | Expr::Undefined => self.share(expr, ty, Mobility::Fixed),

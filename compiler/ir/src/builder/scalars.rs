@@ -62,7 +62,7 @@ impl Builder {
             return self.compare(op, a, b);
         }
         if let Some(identity) = Literal::identity(op, scalar) {
-            // With a NaN on the left, min and max give their right operand.
+            // Of two zeros, min and max give the second.
             let commutes = !(scalar.is_real() && matches!(op, BinaryOp::Min | BinaryOp::Max));
             if left == Some(identity) {
                 return b;
@@ -70,7 +70,7 @@ impl Builder {
             if commutes && (left.is_some() || (right.is_none() && a > b)) {
                 return self.binary(op, b, a);
             }
-            if commutes && right == Some(identity) {
+            if right == Some(identity) {
                 return a;
             }
         }
@@ -163,6 +163,20 @@ impl Builder {
         }
     }
 
+    /// `a * b + c`, rounded once.
+    pub fn mul_add(&mut self, a: Value, b: Value, c: Value) -> Value {
+        let scalar = self.element(a);
+        let [one, minus_one] = [1.0, -1.0].map(|unit| Some(Literal::real(scalar, unit)));
+        match [a, b, c].map(|operand| self.as_literal(operand)) {
+            [Some(a), Some(b), Some(c)] => self.literal(a.mul_add(b, c)),
+            [Some(_), None, _] => self.mul_add(b, a, c),
+            [_, _, addend] if addend == Literal::identity(BinaryOp::Add, scalar) => self.mul(a, b),
+            [_, factor, _] if factor == one => self.add(a, c),
+            [_, factor, _] if factor == minus_one => self.sub(c, a),
+            _ => self.share(Expr::MulAdd(a, b, c), Type::Scalar(scalar), Mobility::OutOfLoops),
+        }
+    }
+
     pub fn convert(&mut self, a: Value, to: Scalar) -> Value {
         let from = self.element(a);
         match (self.definition(a), from, to) {
@@ -196,8 +210,13 @@ impl Builder {
         }
         match self.definition(condition) {
             Some(&Expr::Unary(UnaryOp::Not, inner)) => self.select(inner, b, a),
-            Some(&Expr::Binary(BinaryOp::Lt, x, y)) if (x, y) == (a, b) => self.binary(BinaryOp::Min, a, b),
-            Some(&Expr::Binary(BinaryOp::Lt, x, y)) if (x, y) == (b, a) => self.binary(BinaryOp::Max, a, b),
+            // A comparison of reals lets a NaN go, which `Min` and `Max` keep.
+            Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, x, y)) if !scalar.is_real() && (x, y) == (a, b) => {
+                self.min(a, b)
+            }
+            Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, x, y)) if !scalar.is_real() && (x, y) == (b, a) => {
+                self.max(a, b)
+            }
             _ if scalar == Scalar::Index => self.index_select(condition, a, b),
             _ => self.share(Expr::Select(condition, a, b), Type::Scalar(scalar), Mobility::OutOfLoops),
         }

@@ -151,6 +151,7 @@ impl<'a> Lowering<'a> {
         turns: Axis,
     ) -> Vec<Value> {
         let contraction = product.contraction;
+        let is_free_of_nan = product.is_free_of_nan;
         let identities = vec![self.builder().literal(contraction.identity()); rows as usize];
         self.repeat(turns, identities, |this, turn, totals| {
             let operands = right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, turn, lane])).collect_vec();
@@ -161,7 +162,12 @@ impl<'a> Lowering<'a> {
                 this.copier.bind_all(&contraction.left, &operands);
                 contraction.kernel.iter().for_each(|statement| this.copy(statement));
                 let element = this.copier.value(contraction.fold.body.results[0]);
-                this.builder().binary(contraction.op, total, element)
+                if is_free_of_nan {
+                    let (low, high) = if contraction.op == BinaryOp::Min { (total, element) } else { (element, total) };
+                    let keeps = this.builder().less(low, high);
+                    return this.builder().select(keeps, total, element);
+                }
+                this.fold_in(contraction.op, total, element)
             };
             (0..).zip(totals).map(row).collect()
         })

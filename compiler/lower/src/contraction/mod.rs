@@ -8,6 +8,7 @@
 
 mod epilogue;
 mod kernel;
+mod nan;
 mod packing;
 mod shares;
 mod symmetry;
@@ -119,7 +120,7 @@ impl<'a> Contraction<'a> {
         let kernel = fold.body.statements.iter().filter(|code| is_joint(dependence.mask_of_uses(code))).collect_vec();
         let is_arithmetic = |code: &&Statement| match code.op {
             Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => values.element(a).is_real(),
-            Op::Pure(Expr::Unary(..) | Expr::Binary(..) | Expr::Math(..) | Expr::Convert(..) | Expr::Select(..)) => {
+            Op::Pure(Expr::Unary(..) | Expr::Binary(..) | Expr::MulAdd(..) | Expr::Math(..) | Expr::Convert(..) | Expr::Select(..)) => {
                 true
             }
             _ => false,

@@ -41,6 +41,9 @@ impl Mirror<'_> {
             (Some(Expr::Math(f, a)), Some(Expr::Math(g, b))) => f == g && self.all_agree(a, b),
             (Some(Expr::Convert(to, a)), Some(Expr::Convert(other, b))) => to == other && self.agree(*a, *b),
             (Some(&Expr::Select(c, a, b)), Some(&Expr::Select(f, d, e))) => self.all_agree(&[c, a, b], &[f, d, e]),
+            (Some(&Expr::MulAdd(a, b, c)), Some(&Expr::MulAdd(d, e, f))) => {
+                self.agree(c, f) && (self.all_agree(&[a, b], &[e, d]) || self.all_agree(&[a, b], &[d, e]))
+            }
             (Some(&Expr::Unary(UnaryOp::Abs, a)), Some(&Expr::Unary(UnaryOp::Abs, b))) if is_signed => {
                 self.agree_in_size(a, b)
             }
@@ -51,7 +54,7 @@ impl Mirror<'_> {
                 self.agree_in_size(a, c)
             }
             (Some(&Expr::Binary(f, a, b)), Some(&Expr::Binary(g, c, d))) if f == g => {
-                // Of reals, `min` and `max` give the second operand if either is NaN.
+                // Of reals, `min` and `max` give the second of two zeros.
                 let is_ordered = f.is_idempotent() && self.values.element(a).is_real();
                 let commutes = f.is_reducer() && !is_ordered || matches!(f, BinaryOp::Eq | BinaryOp::Ne);
                 commutes && self.all_agree(&[a, b], &[d, c]) || self.all_agree(&[a, b], &[c, d])

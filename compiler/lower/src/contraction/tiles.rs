@@ -50,6 +50,8 @@ pub struct Product<'p, 'a> {
     pub wanted: Option<Half>,
     /// The other half is then copied from it.
     pub is_mirrored: Value,
+    /// The packed operands have been tested, so a minimum or maximum need not look for NaN.
+    pub is_free_of_nan: bool,
 }
 
 /// The turns of the fold that are packed at one time.
@@ -200,6 +202,7 @@ impl<'a> Lowering<'a> {
             start,
             wanted,
             is_mirrored: builder.bool(false),
+            is_free_of_nan: false,
         };
         if contraction.is_symmetric {
             self.halve(&mut product);
@@ -318,16 +321,23 @@ impl<'a> Lowering<'a> {
             let first_row = builder.times(tiles.lower, blocking.rows);
             let end_row = builder.times(tiles.upper, blocking.rows);
             let left = this.pack_left(product, Axis { lower: first_row, upper: end_row }, stretch.turns);
+            let left_is_safe = this.left_gives_no_nan(product, &left, Axis { lower: first_row, upper: end_row }, stretch);
             this.each(columns, |this, slot| {
                 let number = this.builder().add(panel.lower, slot);
                 let column = product.column(this.builder(), number);
-                this.each(tiles, |this, tile| {
-                    let row = this.builder().times(tile, blocking.rows);
-                    let left_row = this.builder().sub(row, first_row);
-                    let rows = Axis { lower: row, upper: this.builder().plus(row, blocking.rows) };
-                    this.if_wanted(product, rows, &column, |this| {
-                        this.tile(product, (&left, left_row), (right, slot), row, &column, stretch)
+                let right_is_safe = this.right_gives_no_nan(product, right, slot, stretch);
+                let is_safe = this.builder().and(left_is_safe, right_is_safe);
+                this.choose(is_safe, |this, is_free_of_nan| {
+                    let product = &Product { is_free_of_nan, ..product.clone() };
+                    this.each(tiles, |this, tile| {
+                        let row = this.builder().times(tile, blocking.rows);
+                        let left_row = this.builder().sub(row, first_row);
+                        let rows = Axis { lower: row, upper: this.builder().plus(row, blocking.rows) };
+                        this.if_wanted(product, rows, &column, |this| {
+                            this.tile(product, (&left, left_row), (right, slot), row, &column, stretch)
+                        });
                     });
+                    Vec::new()
                 });
             });
             if product.has_epilogue {

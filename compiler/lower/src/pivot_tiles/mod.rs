@@ -53,6 +53,8 @@ impl<'a> Lowering<'a> {
         pays.push(builder.non_negative(builder.affine(row_bytes) * -TURNS[0] + PANEL_BYTES));
         pays.push(builder.non_negative(builder.affine(turns.lower) + elimination.offset));
         pays.push(builder.non_negative(builder.affine(rows) - builder.affine(turns.upper) - elimination.offset));
+        pays.extend(self.stages_lie_within(elimination, body.params[0], turns, rows));
+        let builder = self.builder();
         let pays = builder.all(pays);
         if builder.decide(pays) != Some(false) {
             self.remarks.add(statement.site, "its rows take several pivots at a time when the array is large");
@@ -80,6 +82,23 @@ impl<'a> Lowering<'a> {
             vec![this.memory(Memory::Seal(array), ty.clone())]
         });
         self.bind_with_types(statement, &result);
+    }
+
+    /// Only the array's rows are visited, so a stage that names others must run plainly, and fail its check.
+    fn stages_lie_within(&mut self, elimination: &Elimination<'a>, turn: Value, turns: Axis, rows: Value) -> Vec<Value> {
+        let mut conditions = Vec::new();
+        for own_turn in [turns.lower, self.builder().plus(turns.upper, -1)] {
+            self.copier.bind(turn, own_turn);
+            for (_, role) in &elimination.steps {
+                let Role::Stage(with, _) = role else { continue };
+                let ends = [with.axes[0].lower, with.axes[0].upper].map(|end| Expr::Affine(self.source().affine(end)));
+                let [lower, upper] = ends.map(|end| self.copier.expr(&end, turn));
+                let builder = self.builder();
+                conditions.push(builder.non_negative(builder.affine(lower)));
+                conditions.push(builder.binary(BinaryOp::Le, upper, rows));
+            }
+        }
+        conditions
     }
 
     fn panels_of(&mut self, elimination: &Elimination<'a>, turns: Value) -> FxHashMap<Value, Rows> {

@@ -13,6 +13,8 @@ pub struct Cost {
     pub size: u64,
     pub may_fail: bool,
     pub has_fold: bool,
+    /// It computes reals.
+    pub has_arithmetic: bool,
     /// The stored arrays that it reads.
     pub sources: Vec<Value>,
     loads: u64,
@@ -32,6 +34,7 @@ impl Cost {
         let mut arrays = with.body.results.clone();
         with.body.walk(&mut |statement| {
             cost.size += 1;
+            cost.has_arithmetic |= matches!(statement.op, Op::Pure(Expr::Binary(_, a, _)) if values.element(a).is_real());
             statement.op.for_each_operand(|operand| arrays.push(operand));
             statement.op.regions().for_each(|region| arrays.extend(&region.results));
             match &statement.op {
@@ -69,6 +72,7 @@ impl Cost {
         self.loads += producer.loads;
         self.may_fail |= producer.may_fail;
         self.has_fold |= producer.has_fold;
+        self.has_arithmetic |= producer.has_arithmetic;
         self.is_scattered |= producer.is_scattered;
         self.sources.extend(&producer.sources);
     }

@@ -27,7 +27,16 @@ const LARGEST_ELEMENT: u64 = 500;
 const TOO_LONG: &str = "its element is too long to copy";
 
 pub fn fold(function: &mut Function, context: &mut Context) -> bool {
-    let plan = Planner::run(function, context.gate);
+    fold_within(function, context, usize::MAX)
+}
+
+/// Folds only the arrays that are read in one place, so that no value is copied.
+pub fn fold_single_reads(function: &mut Function, context: &mut Context) -> bool {
+    fold_within(function, context, 1)
+}
+
+fn fold_within(function: &mut Function, context: &mut Context, most_reads: usize) -> bool {
+    let plan = Planner::run(function, context.gate, most_reads);
     if plan.folded.is_empty() {
         return false;
     }
@@ -44,7 +53,7 @@ pub fn fold(function: &mut Function, context: &mut Context) -> bool {
 
 /// Says why each array that is left is stored.
 pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
-    for (statement, reason) in Planner::run(function, context.gate).stored {
+    for (statement, reason) in Planner::run(function, context.gate, usize::MAX).stored {
         context.remarks.add_about(Topic::Stored, statement.site, reason);
     }
     false
@@ -54,6 +63,8 @@ struct Planner<'a> {
     values: &'a Values,
     gate: &'a Gate,
     timeline: Timeline<'a>,
+    /// An array that is read in more places waits for a later round, unless it only moves elements.
+    most_reads: usize,
     /// What reading an element of each folded array costs.
     costs: FxHashMap<Value, Cost>,
     /// The with-loops that have taken in a contraction; a second one would spoil both.
@@ -64,10 +75,10 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn run(function: &'a Function, gate: &'a Gate) -> Self {
+    fn run(function: &'a Function, gate: &'a Gate, most_reads: usize) -> Self {
         let (costs, claimed, folded, stored) = Default::default();
         let mut planner =
-            Self { values: &function.values, gate, timeline: Timeline::of(function), costs, claimed, folded, stored };
+            Self { values: &function.values, gate, timeline: Timeline::of(function), most_reads, costs, claimed, folded, stored };
         // A statement comes after those within it, and those before it.
         let moments = &planner.timeline.moments;
         let order = (0..moments.len()).sorted_by_key(|&number| (moments[number].span.end, std::cmp::Reverse(number)));
@@ -112,6 +123,9 @@ impl<'a> Planner<'a> {
         let cost = Cost::of(with, self.values, &self.costs);
         if found.reads.is_empty() || found.needs_whole && !cost.is_constant() {
             return Err("it is needed whole: as an argument, a result, or for an update");
+        }
+        if found.reads.len() > self.most_reads && cost.has_arithmetic {
+            return Err("it is read in several places");
         }
         let mut pays = Ok(());
         if !cost.is_constant() {
