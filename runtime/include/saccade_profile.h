@@ -13,6 +13,8 @@ typedef struct { volatile int64_t site; sac_profile_counts *counts; } sac_profil
 /* The table must last. The report is printed as the program ends. */
 void sac_profile_start(const sac_profile_site *sites, int64_t count);
 sac_profile_thread *sac_profile_self(void);
+/* The report so far, to be released with free(). */
+char *sac_profile_tables(void);
 
 typedef struct { sac_profile_thread *thread; int64_t outer_site; } sac_profile_frame;
 

@@ -93,7 +93,7 @@ SAC_INLINE void sac_copy(void *to, const void *from, int64_t bytes) {
 __attribute__((noinline, unused))
 static sac_array sac_duplicate(sac_array array, int64_t count, int64_t size, const char *site) {
     sac_array copy = sac_allocate(count, size, site);
-    sac_copy(copy.data, array.data, count * size);
+    sac_copy_array(copy.data, array.data, count * size);
     sac_release(array);
     return copy;
 }

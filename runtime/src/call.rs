@@ -7,11 +7,11 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::error::{self, Site};
 use crate::heap::{self, Allocator, Heap};
-use crate::{settings, shared, stack};
+use crate::report::Report;
+use crate::{idle, locale, settings, shared, stack};
 
 thread_local! {
     /// Null outside calls, and in parallel regions.
@@ -53,10 +53,12 @@ pub struct Call {
 
 impl Call {
     pub fn begin() -> Call {
-        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        stack::set_limit();
-        let heaps = RefCell::new(shared::lock().idle_heaps.pop().unwrap_or_default());
-        let team = Rc::new(Team { number: NEXT_NUMBER.fetch_add(1, Relaxed), heaps });
+        let mut shared = shared::lock();
+        shared.calls_begun += 1;
+        shared.calls_running += 1;
+        let heaps = RefCell::new(shared.idle_heaps.pop().unwrap_or_default());
+        let team = Rc::new(Team { number: shared.calls_begun, heaps });
+        drop(shared);
         Call { outer: (SERIAL_CALL.replace(Rc::as_ptr(&team)), team.allocator(0).install()), team }
     }
 }
@@ -65,12 +67,17 @@ impl Drop for Call {
     fn drop(&mut self) {
         SERIAL_CALL.set(self.outer.0);
         self.outer.1.install();
-        shared::lock().idle_heaps.push(self.team.heaps.take());
+        let mut shared = shared::lock();
+        shared.calls_running = shared.calls_running.saturating_sub(1);
+        shared.idle_heaps.push(self.team.heaps.take());
+        drop(shared);
+        idle::watch_small_blocks();
     }
 }
 
-fn run_for_host(body: impl FnOnce() + Copy) -> Result<(), String> {
+fn run_for_host(body: impl FnOnce() + Copy) -> Result<(), Report> {
     settings::load().map_err(|problem| Site::UNKNOWN.report(problem))?;
+    let _locale = locale::Plain::enter();
     let call = Call::begin();
     // SAFETY: after an error no thread works for the call, and the frames that held its buffers are gone.
     error::catch(body).inspect_err(|_| unsafe { heap::free_all_of(call.team.number, &call.team.heaps.borrow()) })
@@ -78,8 +85,9 @@ fn run_for_host(body: impl FnOnce() + Copy) -> Result<(), String> {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_call(body: extern "C" fn(*mut c_void), env: *mut c_void, message: *mut *mut c_char) -> c_int {
-    let Err(report) = run_for_host(|| body(env)) else { return 0 };
+    let Err(report) = stack::on_known_stack(|| run_for_host(|| body(env))) else { return 0 };
     if !message.is_null() {
+        let report = report.to_string();
         // SAFETY: the host passes a place for the text, and no more than the report's length is read.
         unsafe { *message = libc::strndup(report.as_ptr().cast(), report.len()) };
     }

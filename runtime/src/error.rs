@@ -1,20 +1,23 @@
-//! Run-time errors. Raising one jumps to the innermost `catch` of its thread, past the compiled code's frames.
+//! Run-time errors. Raising one unwinds the compiled code's frames, up to the innermost `catch` of its thread. Each
+//! call that is left on the way adds itself to the report, so a run without errors keeps no record of its calls.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::{fmt, ptr};
 
 use crate::program;
+use crate::report::Report;
 use crate::value::SacValue;
 
 unsafe extern "C" {
     fn sac_with_jump_target(target: *mut *mut c_void, body: unsafe extern "C" fn(*mut c_void), env: *mut c_void);
     fn sac_jump(target: *mut c_void) -> !;
+    fn sac_unwind(target: *mut c_void) -> !;
 }
 
 struct Catcher {
     target: *mut c_void,
-    report: Option<String>,
+    report: Option<Report>,
 }
 
 thread_local! {
@@ -22,9 +25,9 @@ thread_local! {
     static SITE: Cell<Site> = const { Cell::new(Site::UNKNOWN) };
 }
 
-/// Null, or a string constant of the compiled code: "file.sac:LINE:COLUMN".
+/// Null, or a string constant of the compiled code: "file.sac:LINE:COLUMN", and a line for each expanded call around it.
 #[repr(transparent)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Site(*const c_char);
 
 impl Site {
@@ -44,13 +47,15 @@ impl Site {
         raise(self.report(message))
     }
 
-    pub fn report(self, message: impl fmt::Display) -> String {
+    pub fn report(self, message: impl fmt::Display) -> Report {
         let Site(site) = if self.0.is_null() { Site::current() } else { self };
         if site.is_null() {
-            return format!("error: {message}");
+            return Report::new(format!("error: {message}"));
         }
         // SAFETY: a site that is not null is a string constant.
-        format!("{}: error: {message}", unsafe { CStr::from_ptr(site) }.to_string_lossy())
+        let site = unsafe { CStr::from_ptr(site) }.to_string_lossy();
+        let (place, calls) = site.split_at(site.find('\n').unwrap_or(site.len()));
+        Report::new(format!("{place}: error: {message}{calls}"))
     }
 }
 
@@ -59,18 +64,32 @@ pub fn fail(message: fmt::Arguments) -> ! {
     Site::UNKNOWN.fail(message)
 }
 
-/// Raises an error whose text is complete.
-pub(crate) fn raise(report: String) -> ! {
+pub(crate) fn raise(report: Report) -> ! {
     // SAFETY: the pointer is null, or to the catcher of a `catch` that is still running on this thread.
     unsafe {
         let Some(catcher) = CATCHER.get().as_mut() else { program::exit_with_error(&report) };
+        // Where panics unwind, as in this crate's tests, Rust's frames abort instead of letting an unwinding pass.
+        let leave = if cfg!(panic = "abort") && !report.is_full() { sac_unwind } else { sac_jump };
         catcher.report = Some(report);
-        sac_jump(catcher.target)
+        leave(catcher.target)
     }
 }
 
-/// Runs `body` and gives the text of the error that it raised, if any. It is `Copy` because it may never be dropped.
-pub(crate) fn catch<F: FnOnce() + Copy>(mut body: F) -> Result<(), String> {
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sac_note_call(call: *const c_char) {
+    // SAFETY: the catcher is as in `raise`, and `call` is a string constant.
+    unsafe {
+        // Without a report it is a host that unwinds, to cancel its thread or with an exception of its own.
+        let Some(Catcher { target, report: Some(report) }) = CATCHER.get().as_mut() else { return };
+        report.add_call(CStr::from_ptr(call));
+        if report.is_full() {
+            sac_jump(*target)
+        }
+    }
+}
+
+/// Runs `body` and gives the error that it raised, if any. It is `Copy` because it may never be dropped.
+pub(crate) fn catch<F: FnOnce() + Copy>(mut body: F) -> Result<(), Report> {
     unsafe extern "C" fn enter<F: FnOnce() + Copy>(body: *mut c_void) {
         // SAFETY: `catch` passes its own `body`.
         unsafe { (*body.cast::<F>())() }

@@ -3,13 +3,19 @@
 //! `include/saccade.h` is the interface, and states what each exported function asks of its caller.
 
 mod call;
+mod cgroup;
+mod copy;
 pub mod error;
 mod heap;
+mod idle;
 pub mod library;
+mod locale;
 mod machine;
 pub mod pool;
+mod processor;
 mod profile;
 pub mod program;
+mod report;
 mod sacarg;
 mod settings;
 mod shared;

@@ -1,17 +1,19 @@
 //! The cores and memory that this process may use.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{fs, mem, thread};
+use std::{mem, thread};
+
+use crate::cgroup;
 
 pub fn cores() -> usize {
     static CORES: AtomicUsize = AtomicUsize::new(0);
     remember(&CORES, || thread::available_parallelism().map_or(1, usize::from))
 }
 
-/// Bytes of memory and swap, or the container's limit if that is less.
+/// Bytes of memory and swap, or the control group's limit if that is less.
 pub fn memory() -> usize {
     static MEMORY: AtomicUsize = AtomicUsize::new(0);
-    remember(&MEMORY, || installed_memory().min(container_memory().unwrap_or(usize::MAX)))
+    remember(&MEMORY, || installed_memory().min(cgroup::memory_limit().unwrap_or(usize::MAX)))
 }
 
 /// The limit of `ulimit -v` or `ulimit -d`, in bytes.
@@ -43,8 +45,4 @@ fn installed_memory() -> usize {
         info
     };
     (info.totalram + info.totalswap) as usize * info.mem_unit as usize
-}
-
-fn container_memory() -> Option<usize> {
-    fs::read_to_string("/sys/fs/cgroup/memory.max").ok()?.trim().parse().ok()
 }

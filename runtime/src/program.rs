@@ -1,5 +1,6 @@
 //! A compiled program's start and end.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -7,6 +8,7 @@ use std::{ptr, thread};
 
 use crate::call::Call;
 use crate::error::{self, Site};
+use crate::report::Report;
 use crate::{settings, stack, statistics};
 
 static ARGUMENTS: OnceLock<Vec<CString>> = OnceLock::new();
@@ -14,6 +16,11 @@ static ARGUMENTS: OnceLock<Vec<CString>> = OnceLock::new();
 /// The program's name and arguments; none when compiled code is called from a host.
 pub fn arguments() -> &'static [CString] {
     ARGUMENTS.get().map_or(&[], Vec::as_slice)
+}
+
+/// Whether the process is a host's, and not a SaC program's.
+pub(crate) fn is_hosted() -> bool {
+    ARGUMENTS.get().is_none()
 }
 
 #[unsafe(no_mangle)]
@@ -34,10 +41,12 @@ unsafe extern "C" fn sac_run(argc: c_int, argv: *const *const c_char, entry: ext
         libc::mallopt(libc::M_ARENA_MAX, 1)
     };
 
-    // With no `catch` around it, an error exits at once, and does not tidy a heap that is about to vanish.
     let main = move || {
-        let _call = Call::begin();
-        entry()
+        stack::set_limit();
+        let (_call, status) = (Call::begin(), Cell::new(0));
+        // An error exits at once, and does not tidy a heap that is about to vanish.
+        error::catch(|| status.set(entry())).unwrap_or_else(|report| exit_with_error(&report));
+        status.get()
     };
     match stack::spawn(stack::main_size(), main).map(thread::JoinHandle::join) {
         Ok(Ok(status)) => status,
@@ -57,9 +66,9 @@ extern "C" fn finish() {
 }
 
 /// Skips the exit handlers: statistics and leak reports would mislead, as nothing has been freed.
-pub(crate) fn exit_with_error(report: &str) -> ! {
+pub(crate) fn exit_with_error(report: &Report) -> ! {
     let _ = flush_output();
-    print_line(report);
+    print_line(&report.to_string());
     // SAFETY: ending the process is always allowed.
     unsafe { libc::_exit(1) }
 }

@@ -2,8 +2,8 @@
 
 use std::env;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::{machine, program};
 
@@ -11,6 +11,7 @@ const MAX_THREADS: usize = 1024;
 
 struct Settings {
     threads: Result<Option<usize>, String>,
+    openmp_threads: Option<usize>,
     statistics: bool,
 }
 
@@ -23,7 +24,7 @@ static EAGER: AtomicBool = AtomicBool::new(false);
 pub fn load() -> Result<(), &'static str> {
     let settings = SETTINGS.get_or_init(|| {
         EAGER.store(is_on("SACCADE_EAGER"), Relaxed);
-        Settings { threads: requested_threads(), statistics: is_on("SACCADE_STATS") }
+        Settings { threads: requested_threads(), openmp_threads: openmp_threads(), statistics: is_on("SACCADE_STATS") }
     });
     settings.threads.as_ref().map(|_| ()).map_err(String::as_str)
 }
@@ -35,10 +36,21 @@ extern "C" fn sac_set_default_threads(threads: u32) {
     DEFAULT_THREADS.get_or_init(|| (threads as usize).clamp(1, MAX_THREADS));
 }
 
+/// 0 unless the host has chosen.
+static HOST_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_set_threads(threads: u32) {
+    HOST_THREADS.store((threads as usize).min(MAX_THREADS), Relaxed);
+}
+
 pub fn threads() -> usize {
-    match SETTINGS.get() {
-        Some(Settings { threads: Ok(Some(threads)), .. }) => *threads,
-        _ => DEFAULT_THREADS.get().copied().unwrap_or_else(machine::cores),
+    match (HOST_THREADS.load(Relaxed), SETTINGS.get()) {
+        (threads @ 1.., _) => threads,
+        (_, Some(Settings { threads: Ok(Some(threads)), .. })) => *threads,
+        (_, settings) => {
+            DEFAULT_THREADS.get().copied().or_else(|| settings?.openmp_threads).unwrap_or_else(machine::cores)
+        }
     }
 }
 
@@ -63,6 +75,13 @@ fn requested_threads() -> Result<Option<usize>, String> {
     }
     let variable = env::var_os("SAC_PARALLEL").filter(|value| !value.is_empty());
     variable.map(|value| parse_threads("SAC_PARALLEL", &value.to_string_lossy())).transpose()
+}
+
+/// Batch systems set this to a job's share of a node. It lists a number for each level of nesting. It is not our
+/// variable, so a value that we cannot use is no error.
+fn openmp_threads() -> Option<usize> {
+    let threads: usize = env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok()?;
+    (threads > 0).then_some(threads.min(MAX_THREADS))
 }
 
 fn parse_threads(source: &str, text: &str) -> Result<usize, String> {

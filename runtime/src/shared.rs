@@ -7,12 +7,17 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use crate::heap::{Heap, LargeBlocks};
 use crate::library::Generators;
-use crate::pool;
+use crate::stack::Stack;
+use crate::{idle, pool};
 
 pub struct Shared {
     pub large: LargeBlocks,
     /// The heaps of calls that have ended, for later calls to take over.
     pub idle_heaps: Vec<Vec<&'static Heap>>,
+    /// The stacks of calls that came from coroutines.
+    pub idle_stacks: Vec<Stack>,
+    pub calls_begun: u64,
+    pub calls_running: usize,
     /// The live buffers that are in no heap. Addresses are inverted, to hide them from LeakSanitizer.
     pub loose_buffers: BTreeSet<usize>,
     pub generators: Generators,
@@ -21,6 +26,9 @@ pub struct Shared {
 static SHARED: Mutex<Shared> = Mutex::new(Shared {
     large: LargeBlocks::new(),
     idle_heaps: Vec::new(),
+    idle_stacks: Vec::new(),
+    calls_begun: 0,
+    calls_running: 0,
     loose_buffers: BTreeSet::new(),
     generators: Generators::new(),
 });
@@ -48,5 +56,7 @@ extern "C" fn after_fork() {
 
 extern "C" fn after_fork_in_child() {
     pool::forget_workers();
+    idle::forget_watcher();
     after_fork();
+    lock().calls_running = 0;
 }

@@ -4,8 +4,8 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::{ALIGNMENT, Contents};
-use crate::{machine, shared};
+use super::{ALIGNMENT, Contents, Fill};
+use crate::{copy, idle, machine, shared};
 
 const HUGE_PAGE: usize = 2 << 20;
 /// A multiple of every supported page size.
@@ -16,6 +16,8 @@ const STAGGERED_STARTS: usize = 16;
 const MAX_KEPT_BLOCKS: usize = 256;
 /// However little is live, this much may stay mapped.
 const ALWAYS_ALLOWED: usize = 64 << 20;
+/// A used block of fewer bytes is likely to be in a cache, where we clear it faster than the kernel makes new pages.
+const CLEARED_BY_KERNEL_FROM: usize = 16 << 20;
 
 /// A copy of this lies just before the block's data.
 #[derive(Clone, Copy)]
@@ -28,6 +30,10 @@ struct Block {
     bytes: usize,
     /// The most that any user has asked for. The rest of the mapping takes no memory.
     touched: usize,
+    /// It has had no user before, so it holds zeros.
+    is_fresh: bool,
+    /// It was kept already at the last `release_stale`.
+    is_stale: bool,
 }
 
 // SAFETY: a block is plain memory, which no thread owns.
@@ -68,7 +74,7 @@ impl LargeBlocks {
     fn keep(&mut self, block: Block) {
         self.live_bytes -= block.bytes;
         self.kept_bytes += block.touched;
-        self.kept.push(block);
+        self.kept.push(Block { is_fresh: false, is_stale: false, ..block });
         self.trim_to(self.allowance());
     }
 
@@ -93,21 +99,63 @@ impl LargeBlocks {
         let wanted = offset + bytes + bytes / 8;
         let length = wanted.next_multiple_of(if bytes >= HUGE_PAGE { HUGE_PAGE } else { GRANULE });
         let base = if bytes >= HUGE_PAGE { map_huge(length) } else { map(length) }?;
-        Some(Block { base, length, offset, bytes, touched: bytes })
+        Some(Block { base, length, offset, bytes, touched: bytes, is_fresh: true, is_stale: false })
     }
 
     fn trim_to(&mut self, allowance: usize) {
         while self.kept_bytes > allowance || self.kept.len() > MAX_KEPT_BLOCKS {
-            let block = self.kept.remove(0);
-            self.kept_bytes -= block.touched;
-            // SAFETY: a kept block has no user.
-            unsafe { libc::munmap(block.base.cast(), block.length) };
+            self.release_oldest();
+        }
+    }
+
+    fn release_oldest(&mut self) {
+        let block = self.kept.remove(0);
+        self.kept_bytes -= block.touched;
+        // SAFETY: a kept block has no user.
+        unsafe { libc::munmap(block.base.cast(), block.length) };
+    }
+
+    pub fn release_all(&mut self) {
+        self.trim_to(0);
+        self.peak_live_bytes = self.live_bytes;
+    }
+
+    /// Releases the blocks that nothing has used since this was last called.
+    pub fn release_stale(&mut self) {
+        while self.kept.first().is_some_and(|block| block.is_stale) {
+            self.release_oldest();
+        }
+        self.kept.iter_mut().for_each(|block| block.is_stale = true);
+    }
+
+    /// # Safety
+    /// The memory must come from `map_segment`, and be in use no more.
+    pub(super) unsafe fn unmap_segment(&mut self, base: *mut u8, length: usize) {
+        self.live_bytes -= length;
+        // SAFETY: the caller gives it up.
+        unsafe { libc::munmap(base.cast(), length) };
+    }
+}
+
+impl Block {
+    /// Pages that the kernel takes back read as zeros, and cost neither time nor memory until they are written.
+    fn clear(self) {
+        // SAFETY: the block is the caller's.
+        unsafe {
+            if self.bytes < CLEARED_BY_KERNEL_FROM
+                || libc::madvise(self.base.cast(), self.length, libc::MADV_DONTNEED) != 0
+            {
+                copy::clear(self.base.add(self.offset), self.bytes);
+            }
         }
     }
 }
 
-pub(super) fn allocate(bytes: usize) -> Option<Contents> {
+pub(super) fn allocate(bytes: usize, fill: Fill) -> Option<Contents> {
     let block = shared::lock().large.take(bytes)?;
+    if fill == Fill::Zeros && !block.is_fresh {
+        block.clear();
+    }
     let data = block.base.wrapping_add(block.offset).cast::<Block>();
     // SAFETY: the offset is at least a cache line, which holds a `Block`.
     unsafe { data.sub(1).write(block) };
@@ -118,9 +166,10 @@ unsafe extern "C" fn free(data: *mut c_void) {
     // SAFETY: `allocate` put the record there.
     let block = unsafe { data.cast::<Block>().sub(1).read() };
     shared::lock().large.keep(block);
+    idle::watch();
 }
 
-/// Memory for small blocks, which is never given back.
+/// Memory for small blocks.
 pub(super) fn map_segment(length: usize) -> Option<*mut u8> {
     shared::lock().large.admit(length, |_| map(length))
 }

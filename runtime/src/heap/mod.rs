@@ -10,11 +10,11 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use large::LargeBlocks;
-pub use small::Heap;
+pub use small::{Heap, segment_bytes};
 
 use crate::error::{self, Site};
 use crate::statistics::Tally;
-use crate::{machine, profile, settings, shared};
+use crate::{idle, machine, profile, settings, shared};
 
 const ALIGNMENT: usize = 64;
 
@@ -55,6 +55,14 @@ impl Contents {
     const NONE: Contents = Contents { pointer: ptr::null_mut(), destroy: None };
 }
 
+/// What a new buffer holds.
+#[repr(u8)]
+#[derive(Clone, Copy, PartialEq)]
+enum Fill {
+    Anything,
+    Zeros,
+}
+
 /// The header's `sac_array`.
 #[repr(C)]
 struct Array {
@@ -63,7 +71,7 @@ struct Array {
 }
 
 /// Where a thread's buffers come from, and for which call.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Allocator {
     heap: Option<&'static Heap>,
     call: u64,
@@ -90,17 +98,22 @@ impl Allocator {
         ALLOCATOR.replace(self)
     }
 
-    fn allocate(self, bytes: usize, tally: Tally) -> Option<Array> {
+    fn allocate(self, bytes: usize, tally: Tally, fill: Fill) -> Option<Array> {
+        let is_large = self.heap.is_some() && bytes > small::MAX_BYTES;
         let (owner, contents) = match self.heap {
-            Some(heap) if bytes <= small::MAX_BYTES => (heap.take(bytes)?, Contents::NONE),
-            Some(_) => self.header_for(large::allocate(bytes)?)?,
+            Some(_) if is_large => self.header_for(large::allocate(bytes, fill)?)?,
+            Some(heap) => (heap.take(bytes)?, Contents::NONE),
             None => self.header_for(allocate_exactly(bytes)?)?,
         };
         let tally = if settings::statistics() { tally } else { Tally::Uncounted };
         // SAFETY: the header is fresh, and a block from the heap has room for `bytes` after it.
         unsafe {
             self.fill_header(owner, contents, bytes, tally);
-            Some(Array { owner, data: if contents.pointer.is_null() { owner.add(1).cast() } else { contents.pointer } })
+            let data = if contents.pointer.is_null() { owner.add(1).cast() } else { contents.pointer };
+            if fill == Fill::Zeros && !is_large {
+                data.write_bytes(0, bytes);
+            }
+            Some(Array { owner, data })
         }
     }
 
@@ -182,16 +195,16 @@ fn allocate(count: i64, element_size: i64, site: Site, tally: Tally) -> Array {
             return Array { owner, data: owner.add(1).cast() };
         }
     }
-    allocate_slowly(count, element_size, site, tally)
+    allocate_slowly(count, element_size, site, tally, Fill::Anything)
 }
 
 #[inline(never)]
-extern "C" fn allocate_slowly(count: i64, element_size: i64, site: Site, tally: Tally) -> Array {
+extern "C" fn allocate_slowly(count: i64, element_size: i64, site: Site, tally: Tally, fill: Fill) -> Array {
     let Some(bytes) = count.checked_mul(element_size).filter(|_| count >= 0) else {
         site.fail(format_args!("cannot allocate an array this large: its size overflows"))
     };
     profile::count_allocation(bytes as usize);
-    ALLOCATOR.get().allocate(bytes as usize, tally).unwrap_or_else(|| {
+    ALLOCATOR.get().allocate(bytes as usize, tally, fill).unwrap_or_else(|| {
         site.fail(format_args!("out of memory: cannot allocate an array of {count} elements ({bytes} bytes)"))
     })
 }
@@ -199,6 +212,11 @@ extern "C" fn allocate_slowly(count: i64, element_size: i64, site: Site, tally: 
 #[unsafe(no_mangle)]
 extern "C" fn sac_allocate(count: i64, element_size: i64, site: Site) -> Array {
     allocate(count, element_size, site, Tally::Array)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_allocate_zeroed(count: i64, element_size: i64, site: Site) -> Array {
+    allocate_slowly(count, element_size, site, Tally::Array, Fill::Zeros)
 }
 
 #[unsafe(no_mangle)]
@@ -230,7 +248,7 @@ unsafe extern "C" fn sac_free(buffer: *mut Buffer) {
 }
 
 fn is_installed(heap: &Heap) -> bool {
-    ALLOCATOR.get().heap.is_some_and(|installed| ptr::eq(installed, heap))
+    ALLOCATOR.get().heap == Some(heap)
 }
 
 #[inline(never)]
@@ -245,7 +263,10 @@ unsafe extern "C" fn free_slowly(buffer: *mut Buffer) {
         };
         match (*buffer).heap {
             Some(heap) if is_installed(heap) => heap.put_back(buffer),
-            Some(heap) => heap.send_back(buffer),
+            Some(heap) => {
+                heap.send_back(buffer);
+                idle::watch_small_blocks();
+            }
             None => {
                 shared::lock().loose_buffers.remove(&!buffer.addr());
                 drop(Box::from_raw(buffer));
@@ -261,7 +282,7 @@ unsafe extern "C" fn free_slowly(buffer: *mut Buffer) {
 /// # Safety
 /// `heaps` must be the call's, no other thread may have them installed, and the buffers must not be used again.
 pub unsafe fn free_all_of(call: u64, heaps: &[&'static Heap]) {
-    // SAFETY: headers in a heap last for ever, and loose ones while they are in the locked set.
+    // SAFETY: headers in a heap last while its call does, and loose ones while they are in the locked set.
     let is_ours = |buffer: &*mut Buffer| unsafe { (**buffer).call.load(Relaxed) == call };
     let loose = |inverted: &usize| ptr::with_exposed_provenance_mut(!inverted);
     let mut buffers: Vec<_> = shared::lock().loose_buffers.iter().map(loose).filter(is_ours).collect();

@@ -2,16 +2,23 @@
 
 use std::cell::{Cell, RefCell};
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use super::{ALIGNMENT, Buffer, large};
+use super::{ALIGNMENT, Buffer, LargeBlocks, large};
 
 pub const MAX_BYTES: usize = 256 << 10;
 const CLASSES: usize = class_of(MAX_BYTES) + 1;
 const SEGMENT_BYTES: usize = 2 << 20;
 /// Blocks are cut from a segment about a page at a time.
 const RUN_BYTES: usize = 4096;
+
+static SEGMENTS: AtomicUsize = AtomicUsize::new(0);
+
+/// The memory of all heaps, used or not.
+pub fn segment_bytes() -> usize {
+    SEGMENTS.load(Relaxed) * SEGMENT_BYTES
+}
 
 /// Classes are one cache line apart up to eight lines, and then four to each doubling.
 const fn class_of(bytes: usize) -> usize {
@@ -39,6 +46,7 @@ const fn stride_of(class: usize) -> usize {
 struct Run {
     first: *mut Buffer,
     stride: usize,
+    segment: *mut u8,
 }
 
 impl Run {
@@ -57,13 +65,20 @@ pub struct Heap {
     free: [Cell<*mut Buffer>; CLASSES],
     /// Blocks of any class that other threads have freed.
     sent_back: AtomicPtr<Buffer>,
-    /// The start and length of what is left of the newest segment.
+    /// The newest segment, and how many bytes at its end are in no run yet.
     uncut: Cell<(*mut u8, usize)>,
+    /// Those of one segment follow each other.
     runs: RefCell<Vec<Run>>,
 }
 
 // SAFETY: only `sent_back` is used by threads other than the one that the heap's call has lent it to.
 unsafe impl Sync for Heap {}
+
+impl PartialEq for Heap {
+    fn eq(&self, other: &Heap) -> bool {
+        ptr::eq(self, other)
+    }
+}
 
 impl Heap {
     /// Heaps last for ever, since a call's results outlive it.
@@ -119,6 +134,33 @@ impl Heap {
         self.runs.borrow().clone().into_iter().flat_map(Run::blocks)
     }
 
+    /// Unmaps the segments whose blocks are all free. No call may have this heap meanwhile.
+    pub fn shrink(&self, large: &mut LargeBlocks) {
+        self.collect_sent_back();
+        let mut free = Vec::new();
+        for class in 0..CLASSES {
+            free.extend(std::iter::from_fn(|| self.take_ready(capacity_of(class))));
+        }
+        free.sort_unstable();
+        for runs in self.runs.take().chunk_by(|first, second| first.segment == second.segment) {
+            let segment = runs[0].segment;
+            let below = |address: *mut u8| free.partition_point(|block| block.cast() < address);
+            let own = &free[below(segment)..below(segment.wrapping_add(SEGMENT_BYTES))];
+            if own.len() < runs.iter().map(|run| Run::length(run.stride)).sum() {
+                self.runs.borrow_mut().extend(runs);
+                // SAFETY: they were on this heap's lists just now.
+                own.iter().for_each(|&block| unsafe { self.put_back(block) });
+                continue;
+            }
+            if self.uncut.get().0 == segment {
+                self.uncut.set((ptr::null_mut(), 0));
+            }
+            SEGMENTS.fetch_sub(1, Relaxed);
+            // SAFETY: none of its blocks is live, or on a list.
+            unsafe { large.unmap_segment(segment, SEGMENT_BYTES) };
+        }
+    }
+
     fn collect_sent_back(&self) {
         let mut block = self.sent_back.swap(ptr::null_mut(), Acquire);
         while !block.is_null() {
@@ -134,13 +176,14 @@ impl Heap {
     fn cut_run(&'static self, class: usize) -> Option<()> {
         let stride = stride_of(class);
         let bytes = Run::length(stride) * stride;
-        let (start, left) = match self.uncut.get() {
-            (start, left) if left >= bytes => (start, left),
-            _ => (large::map_segment(SEGMENT_BYTES)?, SEGMENT_BYTES),
-        };
         self.runs.borrow_mut().try_reserve(1).ok()?;
-        self.uncut.set((start.wrapping_add(bytes), left - bytes));
-        let run = Run { first: start.cast(), stride };
+        let (mut segment, mut left) = self.uncut.get();
+        if left < bytes {
+            (segment, left) = (large::map_segment(SEGMENT_BYTES)?, SEGMENT_BYTES);
+            SEGMENTS.fetch_add(1, Relaxed);
+        }
+        self.uncut.set((segment, left - bytes));
+        let run = Run { first: segment.wrapping_add(SEGMENT_BYTES - left).cast(), stride, segment };
         for block in run.blocks().rev() {
             // SAFETY: the run lies in a part of the segment that was never used.
             unsafe {

@@ -15,12 +15,16 @@ use region::{Loop, Region, Share};
 use worker::Worker;
 
 use crate::call::Team;
-use crate::{error, machine, settings, stack, statistics};
+use crate::report::Report;
+use crate::{error, idle, machine, settings, stack, statistics};
 
 /// The cycles of work that repay bringing in one more thread.
-const WORK_PER_THREAD: u64 = 20_000;
+const WORK_PER_THREAD: u64 = 8_000;
 /// The same, for a thread that has no core to itself and must be switched in.
 const WORK_PER_SURPLUS_THREAD: u64 = 2_000_000;
+
+/// Below so many cycles for each thread, evening out their work costs more than it gains.
+const BRIEF_WORK_PER_THREAD: u64 = 150_000;
 
 #[derive(Default)]
 struct Pool {
@@ -49,6 +53,13 @@ pub fn forget_workers() {
     POOL.store(ptr::null_mut(), Relaxed);
 }
 
+/// Ends the workers' threads, unless a region has them. The next region starts new ones.
+pub fn dismiss_workers() {
+    if let Ok(mut pool) = pool().try_lock() {
+        *pool = Pool::default();
+    }
+}
+
 impl Pool {
     /// Starts workers until there are `members` threads or the system refuses; returns how many there are.
     fn grow_to(&mut self, members: usize) -> usize {
@@ -58,12 +69,13 @@ impl Pool {
                 Some(worker) => self.workers.push(worker),
                 None => self.cannot_grow = true,
             }
+            idle::watch();
         }
         self.shares.resize_with(self.workers.len() + 1, Share::default);
         members.min(self.shares.len())
     }
 
-    fn run(&mut self, work: Loop, members: usize, team: &Team) -> Result<(), String> {
+    fn run(&mut self, work: Loop, members: usize, team: &Team) -> Result<(), Report> {
         let members = self.grow_to(members);
         let workers = &self.workers[..members - 1];
         let region = Region::new(work, &self.shares[..members]);
@@ -91,7 +103,8 @@ unsafe extern "C" fn sac_parallel(run: region::Run, env: *mut c_void, blocks: i6
     }
     let members = useful_threads(blocks, cycles as u64);
     let pooled = if members > 1 {
-        let work = Loop { run, env, blocks, uneven };
+        let is_brief = !uneven && (cycles as u64) < BRIEF_WORK_PER_THREAD * members as u64;
+        let work = Loop { run, env, blocks, uneven, is_brief };
         Team::with_current(|team| Some(pool().try_lock().ok()?.run(work, members, team)))
     } else {
         None
@@ -106,10 +119,15 @@ unsafe extern "C" fn sac_parallel(run: region::Run, env: *mut c_void, blocks: i6
 
 /// Calls `body` with each number below `blocks`, on as many threads as `cycles` of work in all can feed.
 pub fn for_each_block(blocks: usize, cycles: usize, body: &(dyn Fn(usize) + Sync)) {
+    for_each_range(blocks, cycles, &|first, last| (first..last).for_each(body));
+}
+
+/// The same, but `body` takes the blocks from a first one up to, and without, a last one.
+pub fn for_each_range(blocks: usize, cycles: usize, body: &(dyn Fn(usize, usize) + Sync)) {
     extern "C" fn run(env: *mut c_void, first: i64, last: i64) {
         // SAFETY: `env` points to `body`, which outlives the region.
-        let body = unsafe { *env.cast::<&(dyn Fn(usize) + Sync)>() };
-        (first as usize..last as usize).for_each(body);
+        let body = unsafe { *env.cast::<&(dyn Fn(usize, usize) + Sync)>() };
+        body(first as usize, last as usize);
     }
     // SAFETY: `run` takes this environment.
     unsafe { sac_parallel(run, (&raw const body).cast_mut().cast(), blocks as i64, cycles as i64, false) }

@@ -1,6 +1,7 @@
 //! One parallel loop: how its members claim blocks, and which error it reports.
 //!
 //! Blocks are claimed in *grains*, runs of equally many blocks, so that the cost of claiming does not grow with the loop.
+//! A brief loop claims nothing: each member is handed one [`Part`], so that few cache lines travel between the cores.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -8,7 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 
-use crate::error::{self, Site};
+use crate::error;
+use crate::report::Report;
 
 const EVEN_GRAINS_PER_MEMBER: u64 = 32;
 const UNEVEN_GRAINS_PER_MEMBER: u64 = 256;
@@ -21,6 +23,16 @@ pub struct Loop {
     pub env: *mut c_void,
     pub blocks: i64,
     pub uneven: bool,
+    pub is_brief: bool,
+}
+
+/// Some blocks, with all that is needed to run them.
+#[derive(Clone, Copy)]
+pub struct Part {
+    run: Run,
+    env: *mut c_void,
+    first: i64,
+    last: i64,
 }
 
 /// A range of unclaimed grains, packed in one word and alone in its cache line.
@@ -64,26 +76,34 @@ fn last_third(Range { start, end }: Range<u64>) -> (Range<u64>, Range<u64>) {
 
 pub struct Region<'a> {
     work: Loop,
-    site: Site,
     grains: u64,
     /// Even work gives each member a share. Uneven work is all in the first.
     shares: &'a [Share],
     /// Where the lowest failed range starts. Only ranges below it still matter.
     failed_at: AtomicI64,
-    report: Mutex<Option<String>>,
+    report: Mutex<Option<Report>>,
 }
 
 impl<'a> Region<'a> {
     pub fn new(work: Loop, shares: &'a [Share]) -> Self {
         let members = shares.len() as u64;
         let per_member = if work.uneven { UNEVEN_GRAINS_PER_MEMBER } else { EVEN_GRAINS_PER_MEMBER };
-        let grains = (members * per_member).min(work.blocks as u64);
-        let shares = if work.uneven { &shares[..1] } else { shares };
+        let grains = if work.is_brief { members } else { (members * per_member).min(work.blocks as u64) };
+        let shares = match work {
+            Loop { is_brief: true, .. } => &[],
+            Loop { uneven: true, .. } => &shares[..1],
+            _ => shares,
+        };
         let start_of = |index: usize| grains * index as u64 / shares.len() as u64;
         for (index, share) in shares.iter().enumerate() {
             share.set(start_of(index)..start_of(index + 1));
         }
-        Region { work, site: Site::current(), grains, shares, failed_at: i64::MAX.into(), report: Mutex::new(None) }
+        Region { work, grains, shares, failed_at: i64::MAX.into(), report: Mutex::new(None) }
+    }
+
+    /// The member's part, if the loop is brief.
+    pub fn part_of(&self, member: usize) -> Option<Part> {
+        self.work.is_brief.then(|| self.part(member as u64..member as u64 + 1))
     }
 
     /// Runs blocks until none is unclaimed: the member's own from the front, then others' from the back.
@@ -97,14 +117,22 @@ impl<'a> Region<'a> {
         }
     }
 
-    pub fn outcome(self) -> Result<(), String> {
+    pub fn outcome(self) -> Result<(), Report> {
         self.report.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
     }
 
     fn drain(&self, share: &Share, split: impl Fn(Range<u64>) -> (Range<u64>, Range<u64>)) {
         while let Some(grains) = share.claim(&split) {
-            self.run(self.first_block_of(grains.start), self.first_block_of(grains.end));
+            let part = self.part(grains);
+            if part.first <= self.failed_at.load(Relaxed) {
+                self.run(part);
+            }
         }
+    }
+
+    fn part(&self, grains: Range<u64>) -> Part {
+        let Loop { run, env, .. } = self.work;
+        Part { run, env, first: self.first_block_of(grains.start), last: self.first_block_of(grains.end) }
     }
 
     fn first_block_of(&self, grain: u64) -> i64 {
@@ -113,12 +141,10 @@ impl<'a> Region<'a> {
     }
 
     /// A range stops at its lowest failing block, so the lowest failed range holds the lowest of all.
-    fn run(&self, first: i64, last: i64) {
-        if first > self.failed_at.load(Relaxed) {
-            return;
-        }
-        self.site.make_current();
-        if let Err(report) = error::catch(|| (self.work.run)(self.work.env, first, last)) {
+    pub fn run(&self, Part { run, env, first, last }: Part) {
+        if first < last
+            && let Err(report) = error::catch(|| run(env, first, last))
+        {
             let mut lowest = self.report.lock().unwrap_or_else(PoisonError::into_inner);
             if first < self.failed_at.fetch_min(first, Relaxed) {
                 *lowest = Some(report);

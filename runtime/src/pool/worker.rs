@@ -6,125 +6,190 @@
 //! The caller takes an `OFFERED` back to `IDLE`; the worker does so from the other two.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU32;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{hint, io, ptr};
 
-use super::region::Region;
+use super::region::{Part, Region};
 use crate::call::Team;
+use crate::error::Site;
 use crate::heap::Allocator;
-use crate::{machine, stack};
+use crate::{locale, machine, program, stack};
 
 const IDLE: u32 = 0;
 const OFFERED: u32 = 1;
 const WORKING: u32 = 2;
 const AWAITED: u32 = 3;
+const DISMISSED: u32 = 4;
 
-/// Long enough to bridge the serial code between the regions of a loop.
-const WORKER_SPIN: Duration = Duration::from_micros(200);
-/// Short, as the awaited worker may need this very core.
-const CALLER_SPIN: Duration = Duration::from_micros(50);
+/// Long enough to bridge the serial code between the regions of a loop, or the end of another member's work.
+const SPIN: Duration = Duration::from_millis(1);
+/// After this a spinning thread yields between its looks, as the one that it waits for may need this very core.
+const SELFISH_SPIN: Duration = Duration::from_micros(20);
 /// Each member wakes this many others, so that no one thread makes all the system calls.
 const WAKE_FAN_OUT: usize = 4;
 
 struct Offer<'a> {
-    region: &'a Region<'a>,
     workers: &'a [Worker],
     caller: Thread,
 }
 
-impl Offer<'_> {
-    fn take_up(&self, member: usize) {
-        for worker in self.workers.iter().skip(member * WAKE_FAN_OUT).take(WAKE_FAN_OUT) {
-            worker.thread.unpark();
+/// All that a member of a brief region reads, unless it must wake others or fails.
+#[derive(Clone, Copy)]
+struct Letter {
+    offer: *const Offer<'static>,
+    region: *const Region<'static>,
+    part: Option<Part>,
+    must_wake: bool,
+}
+
+impl Letter {
+    /// # Safety
+    /// The offer and its region must be alive.
+    unsafe fn take_up(self, member: usize) {
+        // SAFETY: the caller's promise.
+        let (offer, region) = unsafe { (&*self.offer, &*self.region) };
+        if self.must_wake {
+            for worker in offer.workers.iter().skip(member * WAKE_FAN_OUT).take(WAKE_FAN_OUT) {
+                worker.thread.unpark();
+            }
         }
-        self.region.work_as(member);
+        match self.part {
+            Some(part) => region.run(part),
+            None => region.work_as(member),
+        }
     }
 }
 
-#[repr(align(128))]
+/// The first three fields are one cache line. The others seldom change, so both threads keep a copy of their line.
+#[repr(C, align(128))]
 struct Mailbox {
     state: AtomicU32,
-    letter: Cell<(*const Offer<'static>, Allocator)>,
+    /// Only a hint. If it comes late, a brief region does without this worker.
+    is_asleep: AtomicBool,
+    letter: Cell<Letter>,
+    allocator: Cell<Allocator>,
+    site: Cell<Site>,
 }
 
-// SAFETY: the caller writes the letter only while the state is IDLE, and the worker reads it only while it works.
+const _: () = assert!(std::mem::offset_of!(Mailbox, allocator) == 64);
+
+// SAFETY: the caller writes the cells only while the state is IDLE, and the worker reads them only while it works.
 unsafe impl Sync for Mailbox {}
+// SAFETY: it owns nothing that its pointers lead to.
+unsafe impl Send for Mailbox {}
 
 pub struct Worker {
-    mailbox: &'static Mailbox,
+    mailbox: Arc<Mailbox>,
     thread: Thread,
 }
 
 /// Runs the region on this thread and on those workers that come in time. All have left it on return.
 pub fn share_out(region: &Region, workers: &[Worker], team: &Team) {
-    let offer = Offer { region, workers, caller: thread::current() };
-    for (index, worker) in workers.iter().enumerate() {
-        worker.mailbox.letter.set((ptr::from_ref(&offer).cast(), team.allocator(index + 1)));
-        worker.mailbox.state.store(OFFERED, Release);
+    let offer = Offer { workers, caller: thread::current() };
+    let part = region.part_of(0);
+    let must_wake = part.is_none() || workers.iter().any(|worker| worker.mailbox.is_asleep.load(Relaxed));
+    let own = Letter { offer: ptr::from_ref(&offer).cast(), region: ptr::from_ref(region).cast(), part, must_wake };
+    for (Worker { mailbox, .. }, member) in workers.iter().zip(1..) {
+        set_if_different(&mailbox.allocator, team.allocator(member));
+        set_if_different(&mailbox.site, Site::current());
+        mailbox.letter.set(Letter { part: region.part_of(member), ..own });
+        mailbox.state.store(OFFERED, Release);
     }
-    offer.take_up(0);
-    for worker in workers {
-        worker.mailbox.withdraw_or_await();
+    // SAFETY: both are alive until this function returns.
+    unsafe { own.take_up(0) };
+    for (worker, member) in workers.iter().zip(1..) {
+        if worker.mailbox.withdraw()
+            && let Some(part) = region.part_of(member)
+        {
+            region.run(part);
+        }
+    }
+    workers.iter().for_each(|worker| worker.mailbox.await_idle());
+}
+
+fn set_if_different<T: Copy + PartialEq>(cell: &Cell<T>, value: T) {
+    if cell.get() != value {
+        cell.set(value);
     }
 }
 
 impl Worker {
     pub fn start(member: usize, stack_size: usize) -> io::Result<Worker> {
-        let letter = Cell::new((ptr::null(), Allocator::OUTSIDE_CALLS));
-        let mailbox: &Mailbox = Box::leak(Box::new(Mailbox { state: IDLE.into(), letter }));
-        let spin = if member < machine::cores() { WORKER_SPIN } else { Duration::ZERO };
-        let handle = stack::spawn(stack_size, move || mailbox.serve(member, spin))?;
+        let mailbox = Arc::new(Mailbox {
+            state: IDLE.into(),
+            is_asleep: false.into(),
+            letter: Cell::new(Letter { offer: ptr::null(), region: ptr::null(), part: None, must_wake: false }),
+            allocator: Cell::new(Allocator::OUTSIDE_CALLS),
+            site: Cell::new(Site::UNKNOWN),
+        });
+        let spin = if member < machine::cores() { SPIN } else { Duration::ZERO };
+        let own = Arc::clone(&mailbox);
+        let handle = stack::spawn(stack_size, move || own.serve(member, spin))?;
         Ok(Worker { mailbox, thread: handle.thread().clone() })
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.mailbox.state.store(DISMISSED, Relaxed);
+        self.thread.unpark();
     }
 }
 
 impl Mailbox {
     fn serve(&self, member: usize, spin: Duration) {
         stack::set_limit();
+        let _locale = program::is_hosted().then(locale::Plain::enter);
         loop {
-            // Yielding matters when the scheduler has put this thread on the caller's core.
-            if !spin_until(spin, thread::yield_now, || self.state.load(Relaxed) == OFFERED) {
+            if !spin_until(spin, || self.state.load(Relaxed) != IDLE) {
+                self.is_asleep.store(true, Relaxed);
                 thread::park();
+                self.is_asleep.store(false, Relaxed);
             }
-            if self.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed).is_ok() {
-                self.work(member);
+            match self.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed) {
+                Ok(_) => self.work(member),
+                Err(DISMISSED) => return,
+                Err(_) => {}
             }
         }
     }
 
     fn work(&self, member: usize) {
-        let (offer, allocator) = self.letter.get();
-        allocator.install();
+        let letter = self.letter.get();
+        self.allocator.get().install();
+        self.site.get().make_current();
         // SAFETY: the caller keeps the offer alive until the state is IDLE again.
-        unsafe { (*offer).take_up(member) };
+        unsafe { letter.take_up(member) };
         if self.state.compare_exchange(WORKING, IDLE, Release, Relaxed).is_err() {
             // SAFETY: the state is still AWAITED.
-            let caller = unsafe { (*offer).caller.clone() };
+            let caller = unsafe { (*letter.offer).caller.clone() };
             self.state.store(IDLE, Release);
             caller.unpark();
         }
     }
 
-    fn withdraw_or_await(&self) {
+    /// Whether the worker had not started, and now will not.
+    fn withdraw(&self) -> bool {
+        self.state.load(Relaxed) == OFFERED && self.state.compare_exchange(OFFERED, IDLE, Relaxed, Relaxed).is_ok()
+    }
+
+    fn await_idle(&self) {
         let is_idle = || self.state.load(Acquire) == IDLE;
-        if is_idle()
-            || self.state.compare_exchange(OFFERED, IDLE, Relaxed, Relaxed).is_ok()
-            || spin_until(CALLER_SPIN, hint::spin_loop, is_idle)
-        {
-            return;
-        }
-        let _ = self.state.compare_exchange(WORKING, AWAITED, Relaxed, Relaxed);
-        while !is_idle() {
-            thread::park();
+        if !spin_until(SPIN, is_idle) {
+            let _ = self.state.compare_exchange(WORKING, AWAITED, Relaxed, Relaxed);
+            while !is_idle() {
+                thread::park();
+            }
         }
     }
 }
 
-fn spin_until(limit: Duration, between_rounds: fn(), is_done: impl Fn() -> bool) -> bool {
-    let mut deadline = None;
+fn spin_until(limit: Duration, is_done: impl Fn() -> bool) -> bool {
+    let mut start = None;
     loop {
         for _ in 0..128 {
             if is_done() {
@@ -132,10 +197,12 @@ fn spin_until(limit: Duration, between_rounds: fn(), is_done: impl Fn() -> bool)
             }
             hint::spin_loop();
         }
-        let now = Instant::now();
-        if now >= *deadline.get_or_insert(now + limit) {
+        let elapsed = start.get_or_insert_with(Instant::now).elapsed();
+        if elapsed >= limit {
             return false;
         }
-        between_rounds();
+        if elapsed >= SELFISH_SPIN {
+            thread::yield_now();
+        }
     }
 }

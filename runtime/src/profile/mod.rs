@@ -109,8 +109,15 @@ unsafe extern "C" fn sac_profile_start(sites: *const Site, count: i64) {
 }
 
 fn sample() {
-    let mut last = Instant::now();
+    let limit = env::var("SACCADE_PROFILE_SECONDS").ok().and_then(|text| text.parse::<f64>().ok());
+    let start = Instant::now();
+    let mut last = start;
     loop {
+        if limit.is_some_and(|limit| start.elapsed().as_secs_f64() > limit) {
+            finish();
+            // SAFETY: ending the process is always allowed. Exit handlers would run beside the program's threads.
+            unsafe { libc::_exit(0) }
+        }
         thread::sleep(SAMPLING_INTERVAL);
         let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed();
         let mut samples = samples();
@@ -121,7 +128,7 @@ fn sample() {
     }
 }
 
-extern "C" fn finish() {
+fn tallies() -> Vec<(&'static Site, Tally)> {
     let samples = samples();
     let tally = |site: usize| {
         let sum = |count: fn(&Counts) -> &AtomicU64| {
@@ -131,7 +138,18 @@ extern "C" fn finish() {
         Tally { time, starts: sum(|of| &of.starts), calls: sum(|of| &of.calls), bytes: sum(|of| &of.bytes) }
     };
     let sites = SITES.get().copied().unwrap_or_default();
-    let tallies: Vec<_> = sites.iter().zip((0..).map(tally)).collect();
+    sites.iter().zip((0..).map(tally)).collect()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sac_profile_tables() -> *mut c_char {
+    let text = report::tables(&tallies());
+    // SAFETY: no more than the text's length is read.
+    unsafe { libc::strndup(text.as_ptr().cast(), text.len()) }
+}
+
+extern "C" fn finish() {
+    let tallies = tallies();
     let message = match env::var_os("SACCADE_PROFILE") {
         None => report::tables(&tallies),
         Some(path) => match fs::write(&path, report::rows(&tallies)) {

@@ -1,10 +1,14 @@
 //! A profile as text.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
 use std::time::Duration;
 
 use super::Site;
+
+/// A line or function is idle if it has less than this share of both the time and the allocated bytes.
+const LEAST_SHARE: f64 = 0.002;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Tally {
@@ -31,7 +35,7 @@ fn string(text: *const c_char) -> String {
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }
 
-/// Adds up the sites that have the same key, and leaves out those where nothing happened.
+/// Adds up the sites that have the same key, and leaves out those where nothing happened. The dearest come first.
 fn group<'s, K: Ord>(tallies: &[(&'s Site, Tally)], key: fn(&Site) -> K) -> Vec<(&'s Site, Tally)> {
     let mut groups = BTreeMap::new();
     for &(site, tally) in tallies.iter().filter(|(_, tally)| *tally != Tally::default()) {
@@ -41,7 +45,9 @@ fn group<'s, K: Ord>(tallies: &[(&'s Site, Tally)], key: fn(&Site) -> K) -> Vec<
         sum.calls += tally.calls;
         sum.bytes += tally.bytes;
     }
-    groups.into_values().collect()
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|(_, tally)| Reverse((tally.time, tally.bytes)));
+    groups
 }
 
 fn lines<'s>(tallies: &[(&'s Site, Tally)]) -> Vec<(&'s Site, Tally)> {
@@ -50,6 +56,10 @@ fn lines<'s>(tallies: &[(&'s Site, Tally)]) -> Vec<(&'s Site, Tally)> {
 
 pub fn tables(tallies: &[(&Site, Tally)]) -> String {
     let total: Duration = tallies.iter().map(|(_, tally)| tally.time).sum();
+    let all_bytes: u64 = tallies.iter().map(|(_, tally)| tally.bytes).sum();
+    let is_busy = |(_, tally): &(&Site, Tally)| {
+        tally.time > total.mul_f64(LEAST_SHARE) || tally.bytes as f64 > all_bytes as f64 * LEAST_SHARE
+    };
     let heading =
         |subject: &str| format!("\n{:>9} {:>6} {:>11} {:>11}  {subject}\n", "seconds", "share", "calls", "allocated");
     let row = |tally: Tally, calls: u64, subject: String| {
@@ -59,11 +69,12 @@ pub fn tables(tallies: &[(&Site, Tally)]) -> String {
     };
     let mut text = heading("function");
     let mut functions = group(tallies, |site| (site.file(), site.function()));
-    functions.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.time));
+    functions.retain(is_busy);
     text.extend(functions.iter().map(|&(site, tally)| row(tally, tally.calls, site.function())));
 
     text += &heading("line");
-    let lines = lines(tallies);
+    let mut lines = lines(tallies);
+    lines.retain(is_busy);
     let place = |site: &Site| format!("{}:{}", site.file(), site.line);
     let width = lines.iter().map(|(site, _)| place(site).chars().count()).max().unwrap_or_default();
     for (site, tally) in lines {

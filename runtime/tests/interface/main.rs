@@ -12,7 +12,9 @@ fn the_heap_keeps_arrays_apart_and_counts_them() {
     let heap = Program::build("heap", &[]);
     assert_eq!(heap.run("mixed_sizes").assert_success().err, "");
     heap.run_with("SACCADE_STATS=1", "mixed_sizes").assert_statistic("live_at_exit=0");
-    heap.run("large_reuse").assert_success();
+    for scenario in ["large_reuse", "zeroed", "copied"] {
+        heap.run(scenario).assert_success();
+    }
 
     let counted = heap.run_with("SACCADE_STATS=1", "counted");
     assert_eq!(counted.status, Some(3));
@@ -53,7 +55,7 @@ fn the_pool_runs_each_block_once_on_any_number_of_threads() {
             pool.run(&arguments).assert_success();
             pool.run_with("SACCADE_STATS=1", &arguments).assert_statistic("live_at_exit=0");
         }
-        for scenario in ["even_failure", "uneven_failure"] {
+        for scenario in ["brief_failure", "even_failure", "uneven_failure"] {
             let failed = pool.run(&format!("{scenario} -mt {threads}"));
             assert_eq!(failed.assert_error("a.sac:4:2: error: block 300 failed").out, "before");
         }
@@ -65,6 +67,10 @@ fn the_pool_runs_each_block_once_on_any_number_of_threads() {
 fn settings_choose_the_threads() {
     let pool = Program::build("pool", &["-O0"]);
     pool.run_with("SAC_PARALLEL=4", "four_threads_meet").assert_success();
+    pool.run_with("OMP_NUM_THREADS=4,1", "four_threads_meet").assert_success();
+    pool.run_with("OMP_NUM_THREADS=1 SAC_PARALLEL=4", "four_threads_meet").assert_success();
+    pool.run_with("OMP_NUM_THREADS=1 SACCADE_STATS=1", "each_block_once").assert_statistic("parallel_regions=0");
+    pool.run_with("OMP_NUM_THREADS=many", "small_work").assert_success();
     pool.run_with("SAC_PARALLEL=1", "four_threads_meet -mt 4").assert_success();
     pool.run_with("SACCADE_STATS=1", "small_work -mt 2").assert_statistic("parallel_regions=0");
     pool.run_with("SACCADE_STATS=1 SACCADE_EAGER=1", "small_work -mt 2").assert_statistic("parallel_regions=1");
@@ -93,10 +99,12 @@ fn errors_name_their_site_and_values() {
 fn a_host_survives_errors_and_loses_no_memory() {
     let host = Program::build("host", &[]);
     host.run_with("SACCADE_STATS=1", "nested -mt 3").assert_statistic("live_at_exit=0");
-    for scenario in ["nested", "concurrent", "forking"] {
+    for scenario in ["nested", "concurrent", "forking", "resting"] {
         host.run_with("SAC_PARALLEL=3", scenario).assert_success();
     }
-    assert_eq!(host.run("runaway").assert_success().out.trim_end(), STACK_OVERFLOW);
+    for scenario in ["runaway", "coroutine"] {
+        assert_eq!(host.run(scenario).assert_success().out.trim_end(), STACK_OVERFLOW);
+    }
     Program::build("host", SANITIZERS).run_with("SAC_PARALLEL=3", "concurrent").assert_success();
 }
 

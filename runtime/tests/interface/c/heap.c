@@ -46,6 +46,31 @@ static int32_t large_reuse(void) {
     return 0;
 }
 
+static int32_t zeroed(void) {
+    for (int64_t bytes = 1; bytes < 1 << 26; bytes *= 6) {
+        check_and_release(sac_allocate_zeroed(bytes, 1, NULL), bytes, 0);
+        sac_release(filled(bytes, 7));
+        check_and_release(sac_allocate_zeroed(bytes, 1, NULL), bytes, 0);
+    }
+    long before = resident_megabytes();
+    for (int repeat = 0; repeat < 2; repeat++) {
+        sac_array sparse = sac_allocate_zeroed(500 << 20, 1, NULL);
+        assert(((char *)sparse.data)[300 << 20]++ == 0 && resident_megabytes() < before + 20);
+        sac_release(sparse);
+    }
+    return 0;
+}
+
+static int32_t copied(void) {
+    for (int64_t bytes = 0; bytes < 1 << 24; bytes = 5 * bytes + 1) {
+        sac_array from = filled(bytes, 0), to = filled(bytes + 1, 9);
+        for (int64_t at = 0; at < bytes; at++) ((char *)from.data)[at] = at % 251;
+        sac_copy_array(to.data, from.data, bytes);
+        assert(memcmp(to.data, from.data, bytes) == 0 && ((char *)to.data)[bytes] == 9);
+    }
+    return 0;
+}
+
 static int32_t counted(void) {
     sac_array kept = sac_allocate(10, 8, NULL), large = sac_allocate(1000000, 1, NULL);
     sac_array scratch = sac_scratch(5, 4, NULL), text = sac_adopt(strdup("text"), free);
@@ -77,4 +102,5 @@ static int32_t released_twice(void) {
 }
 
 SCENARIOS(PROGRAM(mixed_sizes), PROGRAM(large_reuse), PROGRAM(counted), PROGRAM(impossible), PROGRAM(overflowing),
-          PROGRAM(negative), PROGRAM(endless), PROGRAM(overrun), PROGRAM(released_twice))
+          PROGRAM(negative), PROGRAM(endless), PROGRAM(overrun), PROGRAM(released_twice), PROGRAM(zeroed),
+          PROGRAM(copied))

@@ -1,5 +1,6 @@
 #include "scenario.h"
 #include <sys/wait.h>
+#include <ucontext.h>
 
 int64_t recurse(int64_t depth);
 
@@ -104,4 +105,48 @@ static int32_t runaway(void) {
     return 0;
 }
 
-SCENARIOS(PROGRAM(nested), HOST(concurrent), HOST(forking), HOST(runaway))
+static void run_deep(void *env) { *(int64_t *)env = recurse(1000); }
+
+static void task(void) {
+    int64_t depth = 0;
+    assert(sac_call(run_deep, &depth, NULL) == 0 && depth == 1000);
+    runaway();
+}
+
+/* Its stack is far too small for either recursion. */
+static int32_t coroutine(void) {
+    ucontext_t outer, inner;
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){.ss_sp = malloc(64 << 10), .ss_size = 64 << 10};
+    inner.uc_link = &outer;
+    makecontext(&inner, task, 0);
+    swapcontext(&outer, &inner);
+    return sac_call(run_deep, &(int64_t){0}, NULL);
+}
+
+enum { PIECES = 500 };
+
+static void make_pieces(void *pieces) {
+    for (int piece = 0; piece < PIECES; piece++) {
+        int64_t bytes = piece == 0 ? 50 << 20 : 100000;
+        ((sac_array *)pieces)[piece] = sac_allocate(bytes, 1, NULL);
+        memset(((sac_array *)pieces)[piece].data, piece, bytes);
+    }
+    need_two_threads(&(atomic_int){0});
+}
+
+static int32_t resting(void) {
+    long before = resident_megabytes();
+    for (int round = 0; round < 2; round++) {
+        sac_array pieces[PIECES];
+        assert(sac_call(make_pieces, pieces, NULL) == 0 && resident_megabytes() > before + 90);
+        for (int piece = 0; piece < PIECES; piece++)
+            if (piece != 77) sac_release(pieces[piece]);
+        if (round == 0) sac_rest();
+        for (alarm(60); resident_megabytes() > before + 20 || process_status("Threads: %ld") > 2 - round;) usleep(10000);
+        assert(((char *)pieces[77].data)[99999] == 77);
+    }
+    return 0;
+}
+
+SCENARIOS(PROGRAM(nested), HOST(concurrent), HOST(forking), HOST(runaway), HOST(coroutine), HOST(resting))

@@ -1,5 +1,7 @@
 #include "scenario.h"
 
+#define BRIEF_WORK 100000
+
 static void count_visits(void *visits, int64_t first, int64_t last) {
     assert(first < last);
     for (int64_t block = first; block < last; block++) ((int *)visits)[block]++;
@@ -16,6 +18,9 @@ static int32_t each_block_once(void) {
         memset(visits, 0, sizeof visits);
         sac_parallel(visit_nested, visits, blocks, MUCH_WORK, blocks % 2);
         for (int i = 0; i < 7 * 1000; i++) assert(visits[i] == (i < 7 * blocks));
+        memset(visits, 0, sizeof visits);
+        sac_parallel(count_visits, visits, blocks, BRIEF_WORK, false);
+        for (int i = 0; i < 1000; i++) assert(visits[i] == (i < blocks));
     }
     return 0;
 }
@@ -86,15 +91,17 @@ static void fail_from_300(void *env, int64_t first, int64_t last) {
     }
 }
 
-static int32_t fail_in_region(bool uneven) {
+static int32_t fail_in_region(int64_t work, bool uneven) {
     printf("before");
     sac_set_site("a.sac:4:2");
-    sac_parallel(fail_from_300, NULL, 1000, MUCH_WORK, uneven);
+    sac_parallel(fail_from_300, NULL, 1000, work, uneven);
     return 0;
 }
 
-static int32_t even_failure(void) { return fail_in_region(false); }
-static int32_t uneven_failure(void) { return fail_in_region(true); }
+static int32_t even_failure(void) { return fail_in_region(MUCH_WORK, false); }
+static int32_t brief_failure(void) { return fail_in_region(BRIEF_WORK, false); }
+static int32_t uneven_failure(void) { return fail_in_region(MUCH_WORK, true); }
 
 SCENARIOS(PROGRAM(each_block_once), PROGRAM(very_many_blocks), PROGRAM(small_work), PROGRAM(four_threads_meet),
-          PROGRAM(stalled_thread), PROGRAM(freed_by_other_threads), PROGRAM(even_failure), PROGRAM(uneven_failure))
+          PROGRAM(stalled_thread), PROGRAM(freed_by_other_threads), PROGRAM(even_failure), PROGRAM(uneven_failure),
+          PROGRAM(brief_failure))

@@ -33,3 +33,13 @@ typedef struct {
 static inline void fail_at_block(int64_t block) {
     sac_fail("a.sac:7:3", "block {} failed", &(sac_value){.kind = SAC_I64, .i = block}, 1);
 }
+
+static inline long process_status(const char *format) {
+    FILE *status = fopen("/proc/self/status", "r");
+    long value = -1;
+    for (char line[256]; fgets(line, sizeof line, status);) sscanf(line, format, &value);
+    fclose(status);
+    return value;
+}
+
+static inline long resident_megabytes(void) { return process_status("VmRSS: %ld") / 1024; }
