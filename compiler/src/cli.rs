@@ -54,10 +54,10 @@ enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
         /// Make libNAME.so and the header NAME.h; with `-o FILE.a`, a static library
-        #[arg(long, conflicts_with = "profile")]
+        #[arg(long)]
         lib: bool,
         /// Make NAME.abi3.so, a Python module over NumPy arrays
-        #[arg(long, conflicts_with_all = ["lib", "profile"])]
+        #[arg(long, conflicts_with = "lib")]
         python: bool,
         /// Stop early, and write this instead of an executable
         #[arg(long, value_name = "WHAT")]
@@ -66,7 +66,7 @@ enum Command {
         #[arg(long, value_name = "PASS", requires = "emit")]
         after: Option<String>,
     },
-    /// Report the errors of a program or a module, and build nothing
+    /// Report the errors of a program, a module or a file of functions, and build nothing
     Check(Source),
     /// Show, line by line, what the optimiser did and why
     Explain {
@@ -159,6 +159,12 @@ struct Compilation {
     /// Make the program report its time, calls and allocations for each line and function
     #[arg(long)]
     profile: bool,
+    /// Give gdb and perf the SaC files, lines and function names
+    #[arg(short = 'g', conflicts_with = "profile")]
+    debug: bool,
+    /// Of the functions that a file offers to hosts, take only this one, by its name or its whole declaration
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
     /// Shrink blocks and tiles, so that small tests reach their edges
     #[arg(long, hide = true)]
     tiny_blocks: bool,
@@ -186,12 +192,23 @@ impl From<Compilation> for Options {
             cpu: flags.cpu,
             schedule_file: flags.schedule,
             timings: flags.timings,
-            marks: if flags.profile { Marks::Profile } else { Marks::None },
+            marks: match (flags.profile, flags.debug) {
+                (true, _) => Marks::Profile,
+                (_, true) => Marks::Debug,
+                _ => Marks::None,
+            },
+            functions: flags.functions,
             tiny_blocks: flags.tiny_blocks,
             verify: flags.verify,
             sanitize: flags.sanitize,
             ..flags.source.into()
         }
+    }
+}
+
+impl Compilation {
+    fn of_program_or_library(self) -> Result<Session> {
+        Session::new(Options { may_lack_main: true, ..self.into() })
     }
 }
 
@@ -220,7 +237,7 @@ impl Cli {
             Command::Check(source) => commands::check(Session::new(source.into())?),
             Command::Explain { compilation, json, html } => {
                 let format = html.map_or(if json { Format::Json } else { Format::Text }, Format::Html);
-                explain::explain(Session::new(compilation.into())?, &format)
+                explain::explain(compilation.of_program_or_library()?, &format)
             }
             Command::Transform { compilation, list, default, from_scratch, arguments } => {
                 let mode = match (list, default) {
@@ -228,9 +245,9 @@ impl Cli {
                     (_, true) => Mode::Default,
                     _ => Mode::Converse(arguments),
                 };
-                steer::transform(Session::new(compilation.into())?, mode, from_scratch)
+                steer::transform(compilation.of_program_or_library()?, mode, from_scratch)
             }
-            Command::Tune { compilation, arguments } => tune::tune(Session::new(compilation.into())?, &arguments),
+            Command::Tune { compilation, arguments } => tune::tune(compilation.of_program_or_library()?, &arguments),
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),
             Command::Completions { shell } => {

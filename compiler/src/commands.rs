@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
+use saccade_ir::Marks;
 
 use crate::cache::Key;
 use crate::error::{self, Error, Result};
 use crate::session::Session;
-use crate::{output, pipeline};
+use crate::{interruption, output, pipeline};
 
 const WARNINGS: &str = ".warnings";
 
@@ -29,6 +30,7 @@ pub fn run(mut session: Session, arguments: &[OsString]) -> Result<()> {
         path = format!("/proc/self/fd/{}", _open_file.as_raw_fd()).into();
         drop(session);
     }
+    interruption::yield_to_handler();
     Err(Error::cannot("run", &path)(Command::new(&path).arg0(name).args(arguments).exec()))
 }
 
@@ -44,7 +46,8 @@ pub fn build(mut session: Session, output: &Path) -> Result<()> {
 /// The program's executable or library in the cache, built now if it is not there.
 pub fn executable(session: &mut Session) -> Result<PathBuf> {
     // Python compiles a text in a new folder each time. The inputs' contents still tell two texts apart.
-    let folder = env::current_dir().ok().filter(|_| session.options.library.is_none());
+    let folder = env::current_dir().ok();
+    let folder = folder.filter(|_| session.options.library.is_none() || session.options.marks == Marks::Debug);
     let asked = (&session.options, folder, &session.compiler.identity, &session.processor);
     let request = Key::new("request", asked);
     // Under the program's own name, which is what `ps` and profilers show.
@@ -56,16 +59,20 @@ pub fn executable(session: &mut Session) -> Result<PathBuf> {
         session.inputs = inputs;
         return Ok(entry.join(name));
     }
+    interruption::handle();
     let entry = session.cache.scratch()?;
     pipeline::enter(|| pipeline::build(session, &entry.path().join(&name)))?;
     if !session.warnings.is_empty() {
         fs::write(entry.path().join(WARNINGS), &session.warnings).map_err(Error::cannot("write in", entry.path()))?;
     }
     session.show_timings();
-    Ok(session.cache.publish_result(&request, &session.inputs, entry)?.join(name))
+    let entry = session.cache.publish_result(&request, &session.inputs, entry)?;
+    session.cache.evict();
+    Ok(entry.join(name))
 }
 
 pub fn check(mut session: Session) -> Result<()> {
+    session.options.may_lack_main = true;
     pipeline::enter(|| pipeline::check(&mut session)).map(drop)
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use saccade_emit::Unit;
 use saccade_emit::hosts::{HEADER_TITLE, c_header, c_unit, python_unit};
-use saccade_ir::Program;
+use saccade_ir::{Export, Program};
 
 use crate::cache::Inputs;
 use crate::error::{Error, Result};
@@ -76,6 +76,15 @@ impl Library {
         output::write(output, &read(cached)?, mode, inputs)?;
         output::write(&header, &read(&cached.with_file_name(CACHED_HEADER))?, output::TEXT, inputs)
     }
+}
+
+pub fn keep_chosen_exports(program: &mut Program, chosen: &[String]) -> Result<()> {
+    let is_named = |export: &Export, name: &String| export.name == *name || export.declaration == *name;
+    if let Some(name) = chosen.iter().find(|name| !program.exports.iter().any(|export| is_named(export, name))) {
+        return Err(Error::User(format!("--function: this file offers hosts no `{name}`")));
+    }
+    program.exports.retain(|export| chosen.is_empty() || chosen.iter().any(|name| is_named(export, name)));
+    Ok(())
 }
 
 fn identifier(name: &OsStr, advice: &str) -> Result<String> {

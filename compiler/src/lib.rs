@@ -9,6 +9,7 @@ mod commands;
 mod error;
 mod explain;
 mod hosts;
+mod interruption;
 mod listing;
 mod modules;
 mod options;
@@ -17,6 +18,7 @@ mod pipeline;
 mod sac2c;
 mod session;
 pub mod steer;
+mod threads;
 mod timings;
 mod toolchain;
 mod tune;
@@ -43,5 +45,6 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     } else {
         cli::Cli::parse_from(arguments).execute()
     };
+    interruption::yield_to_handler();
     result.map_or_else(|error| error.report(), |()| ExitCode::SUCCESS)
 }

@@ -29,6 +29,10 @@ pub struct Options {
     pub sac2c: Sac2cOptions,
     /// What is built instead of an executable.
     pub library: Option<Library>,
+    /// A file without `main` then stands for the functions that it offers to hosts.
+    pub may_lack_main: bool,
+    /// The only ones of those to compile, each by its name or its whole declaration. Empty for all.
+    pub functions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Hash)]

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use crate::cache::Inputs;
 use crate::error::{Error, Result};
+use crate::interruption;
 
 /// Permissions, before the umask.
 pub const TEXT: u32 = 0o666;
@@ -26,6 +27,7 @@ fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
         return fs::write(path, contents);
     }
     let folder = path.parent().unwrap_or(Path::new(""));
+    let _whole_or_absent = interruption::hold_off();
     let create = |name: &Path| fs::OpenOptions::new().write(true).create_new(true).mode(mode).open(name);
     let mut file = tempfile::Builder::new().make_in(folder, create)?;
     file.as_file_mut().write_all(contents)?;

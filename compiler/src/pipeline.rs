@@ -1,50 +1,28 @@
 //! The stages, in order: text -> with-loop IR -> loop IR -> C -> executable.
 
 use std::path::Path;
-use std::thread;
 
-use saccade_elaborate::Request;
+use saccade_elaborate::{Manner, Request, Roots};
 use saccade_emit::Unit;
 use saccade_ir::{Marks, Program, Remarks, Settings, Stage};
 use saccade_syntax::{Diagnostic, Sources};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::listing::Listing;
-use crate::modules;
 use crate::session::Session;
 use crate::steer::{self, Subject};
+pub use crate::threads::enter;
 use crate::toolchain::CBuild;
-
-/// The stages recurse over trees as deep as the source's nesting. Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 1 << 30;
-const WORKER_STACK_BYTES: usize = 1 << 28;
-const MOST_WORKERS: usize = 16;
+use crate::{hosts, modules};
 
 /// Sees the program after each pass, with that pass's name.
 pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Program);
 
 type Diagnosed<T> = std::result::Result<T, Vec<Diagnostic>>;
 
-/// Runs `work`, which calls the stages, where they have room.
-pub fn enter<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let no_thread =
-        |cause: &dyn std::error::Error| Error::User(format!("cannot start the compiler's threads: {cause}"));
-    let workers = thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_WORKERS));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(workers).stack_size(WORKER_STACK_BYTES);
-    // An error with no cause only says that the pool is there already.
-    if let Some(cause) = pool.build_global().err().as_ref().and_then(std::error::Error::source) {
-        return Err(no_thread(cause));
-    }
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let outcome = thread.map_err(|cause| no_thread(&cause))?.join();
-        outcome.unwrap_or_else(|_| Err(Error::Internal("the compiler panicked".into())))
-    })
-}
-
 pub fn build(session: &mut Session, executable: &Path) -> Result<()> {
     let (program, _) = loop_ir(session, &mut |_, _| {})?;
-    let units = emit(session, &program, rayon::current_num_threads());
+    let units = emit(session, &program, rayon::current_num_threads().max(2));
 
     let c = CBuild::new(&session.options, &session.compiler, &session.processor, &program, &session.cache)?;
     let objects = c.compile(&units, &mut session.inputs)?;
@@ -74,38 +52,43 @@ pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Re
     Ok((program, remarks))
 }
 
-/// Checks a program or a module, and gives a module's name.
+/// Checks a program, a module or a file of functions for hosts, and gives a module's name.
 pub fn check(session: &mut Session) -> Result<Option<String>> {
-    let checked = front_end(session, saccade_elaborate::check)?;
+    let mut checked = front_end(session, saccade_elaborate::check)?;
+    if checked.program.is_none() && checked.module.is_none() && session.options.may_lack_main {
+        // Shapes show only as the functions are evaluated.
+        let manner = Manner { roots: Roots::MainOrExports, ..Manner::default() };
+        checked = front_end(session, |request, sources| saccade_elaborate::check_as(manner, request, sources))?;
+    }
     session.warn(&checked.warnings);
     session.checked_program = checked.program;
     Ok(checked.module)
 }
 
 fn elaborate(session: &mut Session) -> Result<Program> {
-    if let Some(program) = session.checked_program.take() {
-        return Ok(program);
-    }
-    let entry = match session.options.library {
-        Some(_) => saccade_elaborate::elaborate_library,
-        None => saccade_elaborate::elaborate,
-    };
-    let elaborated = front_end(session, entry)?;
-    session.warn(&elaborated.warnings);
-    Ok(elaborated.program)
+    session.checked_program.take().map_or_else(|| elaborate_as(session, false), Ok)
 }
 
 pub fn elaborate_with_labels(session: &mut Session) -> Result<Program> {
-    let entry = match session.options.library {
-        Some(_) => saccade_elaborate::elaborate_library_with_labels,
-        None => saccade_elaborate::elaborate_with_labels,
+    elaborate_as(session, true)
+}
+
+fn elaborate_as(session: &mut Session, has_labels: bool) -> Result<Program> {
+    let options = &session.options;
+    let roots = match options.library {
+        Some(_) => Roots::Exports,
+        None if options.may_lack_main => Roots::MainOrExports,
+        None => Roots::Main,
     };
-    let elaborated = front_end(session, entry)?;
+    let manner = Manner { roots, has_labels, keeps_calls: options.marks == Marks::Debug };
+    let mut elaborated =
+        front_end(session, |request, sources| saccade_elaborate::elaborate_as(manner, request, sources))?;
     session.warn(&elaborated.warnings);
+    hosts::keep_chosen_exports(&mut elaborated.program, &session.options.functions)?;
     Ok(elaborated.program)
 }
 
-fn front_end<T>(session: &mut Session, entry: fn(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
+fn front_end<T>(session: &mut Session, entry: impl FnOnce(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
     let Session { options, compiler, sources, inputs, .. } = session;
     let mut find_module = |name: &str| {
         let found = modules::find(name, options, inputs)?;

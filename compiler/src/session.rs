@@ -1,7 +1,5 @@
 //! One compilation: what it was asked, the tools it uses, and what it has read and said so far.
 
-use std::path::PathBuf;
-
 use codespan_reporting::term::{self, termcolor::Ansi};
 use saccade_ir::Program;
 use saccade_syntax::{Diagnostic, Sources};
@@ -11,7 +9,7 @@ use crate::error::{self, Error, Result};
 use crate::options::Options;
 use crate::steer;
 use crate::timings::Timings;
-use crate::toolchain::{CCompiler, Processor};
+use crate::toolchain::{CCompiler, Processor, Search};
 
 pub struct Session {
     pub options: Options,
@@ -41,16 +39,10 @@ impl Session {
         Ok(Session { options, cache, compiler, processor, sources, inputs, warnings, checked_program, timings })
     }
 
-    /// Adds the sources to the inputs, with the places where a new file would be included instead of one of them.
+    /// Adds the sources to the inputs, with the places where a new file would change what they include.
     pub fn record_sources(&mut self) {
-        let mut rivals: Vec<PathBuf> = Vec::new();
-        for (path, bytes) in self.sources.files_read() {
-            self.inputs.add_read(path, bytes);
-            for name in self.options.include_folders.iter().filter_map(|folder| path.strip_prefix(folder).ok()) {
-                rivals.extend(self.options.search_folders().map(|folder| folder.join(name)));
-            }
-        }
-        self.inputs.extend(rivals);
+        let search = Search::new(&self.compiler.preprocessor_flags_so_far(), &self.processor);
+        search.record(&self.sources.files_read().collect::<Vec<_>>(), &mut self.inputs);
     }
 
     pub fn warn(&mut self, diagnostics: &[Diagnostic]) {

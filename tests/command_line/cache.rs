@@ -1,9 +1,10 @@
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::PathBuf;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::project::{Expect, Project, module, names_in, printing};
+use crate::project::{Expect, Project, SACCADE, module, names_in, printing};
 
 /// A C compiler that notes each start in the file `log`.
 fn logging_compiler(project: &Project, comment: &str) -> PathBuf {
@@ -55,6 +56,85 @@ fn a_new_file_that_hides_another_is_seen() {
     project.saccade("run main.sac -I far").prints("21\n");
     project.write("n.h", "#define N 2\n");
     project.saccade("run main.sac -I far").prints("22\n");
+}
+
+#[test]
+fn a_header_that_has_include_looked_for_is_seen() {
+    let project = Project::new();
+    project.write("script.sh", include_str!("../conformance/hosts/cache_sees_has_include.sh"));
+    let path = format!("{}:{}", Path::new(SACCADE).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    project.command("sh", "script.sh").env("PATH", path).env("TMPDIR", project.path("")).prints("1\n2\n");
+
+    let head = "#define NAME <n.h>\n#if __has_include(NAME)\n#define N 2\n#else\n#define N 1\n#endif";
+    project.write("main.sac", &printing(head, "N"));
+    project.saccade("run main.sac -I far").prints("1\n");
+    project.write("far/n.h", "");
+    project.saccade("run main.sac -I far").prints("2\n");
+}
+
+#[test]
+fn a_new_header_earlier_in_cpath_is_seen() {
+    let project = Project::new();
+    let head = "#include <n.h>\nexternal int m();\n#pragma header \"<m.h>\"\n#pragma linksign [0]";
+    project.write("main.sac", &printing(head, "N + m()"));
+    project.write("far/n.h", "#define N 1\n");
+    project.write("far/m.h", "static int m(void) { return 10; }\n");
+    let prints = |expected| project.saccade("run main.sac").env("CPATH", "near:far").prints(expected);
+    prints("11\n");
+    project.write("near/n.h", "#define N 2\n");
+    prints("12\n");
+    project.write("near/m.h", "static int m(void) { return 20; }\n");
+    prints("22\n");
+}
+
+#[test]
+fn a_damaged_entry_is_made_anew() {
+    let project = Project::new();
+    project.saccade("run main.sac").prints("45\n");
+    let damages: [fn(&Path); 2] = [|file| fs::write(file, "").unwrap(), |file| fs::remove_file(file).unwrap()];
+    for (damage, victims) in damages.into_iter().zip([&[""][..], &["main", "unit.o", "saccade.h"]]) {
+        for file in walkdir::WalkDir::new(project.cache()).into_iter().map(|entry| entry.unwrap().into_path()) {
+            if file.is_file() && victims.iter().any(|name| file.ends_with(name)) {
+                damage(&file);
+            }
+        }
+        project.saccade("run main.sac").prints("45\n");
+    }
+    logging_compiler(&project, "");
+    assert!(compiles(&project, "run main.sac") && !compiles(&project, "run main.sac"));
+}
+
+#[test]
+fn an_edit_to_a_large_program_compiles_few_units_and_moves_its_errors() {
+    let project = Project::new();
+    let counter = project.script("counting-cc", "case \"$*\" in *' -c '*) echo >> log;; esac; exec cc \"$@\" -O0");
+    let units_compiled = |extra: &str, line: usize| {
+        let steps = "x = x * 3 + x / (n + 1);".repeat(60);
+        let function = |number| {
+            let extra = if number == 1 { extra } else { "" };
+            format!("noinline int f{number}(int x, int n) {{ {extra}{steps} return x / n; }}\n")
+        };
+        let calls: String = (0..60).map(|number| format!("x = f{number}(x, {});", 59 - number)).collect();
+        let functions: String = (0..60).map(function).collect();
+        project.write("main.sac", &format!("use Array: all;\n{functions}int main() {{ x = 1; {calls} return x; }}"));
+        project.write("log", "");
+        let mut run = project.saccade("run main.sac");
+        run.env("CC", &counter).refuses(&format!("main.sac:{line}:"));
+        project.read("log").len()
+    };
+    let (at_first, after_edit) = (units_compiled("", 61), units_compiled("x = x + n;\n", 62));
+    assert!(at_first > 8 && after_edit <= 3, "{at_first}, then {after_edit}");
+}
+
+#[test]
+fn an_interrupted_build_leaves_no_process_and_no_scratch() {
+    let project = Project::new();
+    let body = r#"case "$*" in *' -c '*) sleep 600 & echo $! >> sleepers; kill -TERM $PPID; wait;; esac; exec cc "$@""#;
+    let stuck = project.script("stuck", body);
+    assert_eq!(project.saccade("build main.sac").env("CC", stuck).status().unwrap().signal(), Some(15));
+    assert!(project.read("sleepers").lines().all(|pid| !Path::new("/proc").join(pid).exists()));
+    assert!(!names_in(&project.cache()).iter().any(|name| name.starts_with("scratch")));
+    assert!(!project.path("main").exists());
 }
 
 #[test]

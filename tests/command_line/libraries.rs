@@ -79,3 +79,28 @@ fn the_same_name_in_two_folders_gives_two_libraries() {
         assert!(project.read(&format!("{folder}/same.h")).contains(&format!("same_{folder}(")));
     }
 }
+
+#[test]
+fn a_recursive_function_runs_on_a_coroutine() {
+    let project = Project::new();
+    project.write("probes.sac", include_str!("../conformance/hosts/probes.sac"));
+    project.write("coroutine.c", include_str!("../conformance/hosts/coroutine.c"));
+    project.saccade("build --lib probes.sac").prints("");
+    project.command("cc", "coroutine.c -o host -L. -lprobes -Wl,-rpath,$ORIGIN").prints("");
+    project.program("host").prints("");
+}
+
+#[test]
+fn the_tools_take_a_file_without_main() {
+    let project = Project::new();
+    let functions = "double[n] twice(double[n] a) { return a + a; }\ndouble total(double[n] a) { return sum(a); }";
+    project.write("k.sac", &format!("use Array: all;\n{functions}"));
+    project.saccade("check k.sac").prints("");
+    let (explained, _) = project.saccade("explain k.sac --function total").exits(0);
+    assert!(explained.contains("total/") && !explained.contains("twice/"), "{explained}");
+    assert!(project.saccade("transform k.sac --list").exits(0).0.contains("twice/"));
+    project.saccade("explain k.sac --function absent").refuses("no `absent`");
+    project.saccade("build k.sac").refuses("has no `main`");
+    project.write("k.sac", "use Array: all;\nint[3] wrong() { return [1, 2]; }");
+    project.saccade("check k.sac").refuses("k.sac:2:");
+}

@@ -35,6 +35,9 @@ fn counts_are_exact_under_threads_and_recursion() {
         tables.contains("1000    402.0 kB  ramp\n") && tables.contains("main.sac:7   return iota(n);\n"),
         "{tables}"
     );
+    let (_, lines) = tables.split_once("  line\n").unwrap();
+    let seconds = lines.lines().map(|line| line.split_whitespace().next().unwrap().parse::<f64>().unwrap());
+    assert!(seconds.rev().is_sorted(), "{tables}");
 }
 
 #[test]

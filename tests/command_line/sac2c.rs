@@ -60,3 +60,17 @@ fn bad_command_lines_are_refused() {
     project.saccade("sac2c -O3").refuses("one source file");
     assert!(project.saccade("sac2c -h").exits(0).0.contains("-enforceIEEE"));
 }
+
+#[test]
+fn build_systems_get_settings_and_the_c_compiler() {
+    let project = Project::new();
+    project.saccade("sac2c -t mt_pth -CSBI").prints("mt-pth\n");
+    project.saccade("sac2c -C NONSENSE").refuses("TARGET_ENV");
+    project.write("seven.c", "#include \"sacinterface.h\"\nint seven(void) { return N; }\n");
+    project.saccade("sac2c -v0 -noprelude -cc ccmod -Xc -DN=7 -o seven.o seven.c").prints("");
+    let head = "external int seven();\n#pragma linksign [0]\n#pragma linkobj \"seven.o\"";
+    project.write("main.sac", &printing(head, "seven()"));
+    project.saccade("sac2c -generic -gg -cuda_arch sm61 -d nocleanup -Xtl -s --unchecked main.sac").prints("");
+    project.program("a.out").prints("7\n");
+    project.saccade("sac2c -cc ccmod seven.c").refuses("seven.c:2:");
+}

@@ -29,6 +29,8 @@ pub struct Summary {
 pub struct CallGraph {
     graph: DiGraph<(), ()>,
     summaries: Vec<Summary>,
+    /// See [`crate::Manner`].
+    pub keeps_calls: bool,
 }
 
 impl CallGraph {
@@ -43,7 +45,8 @@ impl CallGraph {
             }
         }
         let components = tarjan_scc(&graph);
-        let mut calls = CallGraph { graph, summaries: vec![Summary::default(); tree.routines.len()] };
+        let mut calls =
+            CallGraph { graph, summaries: vec![Summary::default(); tree.routines.len()], keeps_calls: false };
         for component in components {
             let is_recursive = component.len() > 1 || calls.graph.contains_edge(component[0], component[0]);
             for node in &component {

@@ -7,13 +7,35 @@ use saccade_check::load::ModuleId;
 use saccade_syntax::ast::{BaseType, TypeParameter};
 use saccade_syntax::{Diagnostic, error};
 
+use crate::Roots;
+
 /// What element-type parameters are instantiated with. All fourteen base types would take too long to compile.
 const USUAL_TYPES: [BaseType; 4] = [BaseType::Double, BaseType::Float, BaseType::Long, BaseType::Int];
 /// The instances multiply with each element-type parameter.
 const MOST_TYPE_PARAMETERS: usize = 3;
 
+/// The instances that `roots` asks for. Whoever asks for exports is warned of each function that is left out.
+pub fn choose(
+    definitions: &Definitions,
+    root: ModuleId,
+    roots: Roots,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<Instance>, Vec<Diagnostic>> {
+    let is_program = definitions.modules[root.index()].file.header.is_none()
+        && definitions.functions.iter().any(|function| function.module == root && function.name() == "main");
+    match roots {
+        Roots::Exports => {
+            let (instances, omissions) = offered(definitions, root)?;
+            warnings.extend(omissions);
+            Ok(instances)
+        }
+        Roots::MainOrExports if !is_program => Ok(offered(definitions, root).unwrap_or_default().0),
+        Roots::Main | Roots::MainOrExports => Ok(Vec::new()),
+    }
+}
+
 /// The instances, those of one name in the order of dispatch, and a warning for each function that is left out.
-pub fn choose(definitions: &Definitions, root: ModuleId) -> Result<(Vec<Instance>, Vec<Diagnostic>), Vec<Diagnostic>> {
+fn offered(definitions: &Definitions, root: ModuleId) -> Result<(Vec<Instance>, Vec<Diagnostic>), Vec<Diagnostic>> {
     let (mut instances, mut warnings) = (Vec::new(), Vec::new());
     for id in (0..definitions.functions.len()).map(FunctionId::new).filter(|&id| is_offered(definitions, root, id)) {
         let function = definitions.function(id);

@@ -10,7 +10,7 @@ mod evaluate;
 mod exports;
 mod labels;
 
-use saccade_check::load::{Files, Module};
+use saccade_check::load::Files;
 use saccade_check::{Definitions, in_reading_order};
 pub use saccade_check::{FindModule, Request, library};
 use saccade_ir::Program;
@@ -27,82 +27,73 @@ pub struct Elaborated {
 pub struct Checked {
     /// The name of the root file, if it is a module.
     pub module: Option<String>,
-    /// `None` for a module.
+    /// `None` if there is no root.
     pub program: Option<Program>,
     pub warnings: Vec<Diagnostic>,
     start: Span,
 }
 
+/// Which functions evaluation starts from.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Roots {
+    #[default]
+    Main,
+    /// Those that the file offers to hosts.
+    Exports,
+    MainOrExports,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    pub roots: Roots,
+    /// The sites get the names that schedules know them by.
+    pub has_labels: bool,
+    /// Users' functions are called where that costs little, so that a debugger sees them.
+    pub keeps_calls: bool,
+}
+
 /// Elaborates a program.
 pub fn elaborate(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    as_program(check(request, sources)?)
+    elaborate_as(Manner::default(), request, sources)
 }
 
-/// Also gives the sites the names that schedules know them by.
 pub fn elaborate_with_labels(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    as_program(check_with(request, sources, labels::of)?)
+    elaborate_as(Manner { has_labels: true, ..Manner::default() }, request, sources)
 }
 
-fn as_program(Checked { program, warnings, start, .. }: Checked) -> Result<Elaborated, Vec<Diagnostic>> {
-    let program =
-        program.ok_or_else(|| vec![error("this is a module, not a program", start, "it has no `main` to run")])?;
+pub fn elaborate_as(manner: Manner, request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
+    let Checked { module, program, warnings, start } = check_as(manner, request, sources)?;
+    let program = program.ok_or_else(|| match module {
+        Some(_) => vec![error("this is a module, not a program", start, "it has no `main` to run")],
+        None => vec![error("this program has no `main`", start, "expected `int main() { ... }`")],
+    })?;
     Ok(Elaborated { program, warnings })
 }
 
-/// Elaborates the functions that a file offers to hosts.
-pub fn elaborate_library(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    library_with(request, sources, |_| Labels::default())
-}
-
-pub fn elaborate_library_with_labels(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    library_with(request, sources, labels::of)
-}
-
-fn library_with(
-    request: Request,
-    sources: &mut Sources,
-    label: fn(&[Module]) -> Labels,
-) -> Result<Elaborated, Vec<Diagnostic>> {
-    let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
-    let mut errors = Vec::new();
-    let definitions = Definitions::collect(&modules, &mut errors);
-    if !errors.is_empty() {
-        return Err(in_reading_order(errors));
-    }
-    let (exports, omissions) = exports::choose(&definitions, root)?;
-    warnings.extend(omissions);
-    let (tree, _) = saccade_check::check(&definitions, root, &exports, &mut errors);
-    if !errors.is_empty() {
-        return Err(in_reading_order(errors));
-    }
-    let calls = CallGraph::of(&definitions, &tree);
-    let evaluated =
-        evaluate::library(&definitions, &tree, &calls, sources, &label(&modules)).map_err(in_reading_order)?;
-    warnings.extend(in_reading_order(evaluated.warnings));
-    Ok(Elaborated { warnings, ..evaluated })
-}
-
-/// Elaborates a program, or checks the names and element types of a module.
+/// Elaborates a program. Of a module, or another file without `main`, it checks the names and element types.
 pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Diagnostic>> {
-    check_with(request, sources, |_| Labels::default())
+    check_as(Manner::default(), request, sources)
 }
 
-fn check_with(
-    request: Request,
-    sources: &mut Sources,
-    label: fn(&[Module]) -> Labels,
-) -> Result<Checked, Vec<Diagnostic>> {
+pub fn check_as(manner: Manner, request: Request, sources: &mut Sources) -> Result<Checked, Vec<Diagnostic>> {
     let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
     let mut errors = Vec::new();
     let definitions = Definitions::collect(&modules, &mut errors);
-    let (tree, main) = saccade_check::check(&definitions, root, &[], &mut errors);
+    let exports =
+        if errors.is_empty() { exports::choose(&definitions, root, manner.roots, &mut warnings)? } else { Vec::new() };
+    let (tree, main) = saccade_check::check(&definitions, root, &exports, &mut errors);
     if !errors.is_empty() {
         return Err(in_reading_order(errors));
     }
-    let calls = CallGraph::of(&definitions, &tree);
-    let evaluated =
-        main.map(|main| evaluate::program(&definitions, &tree, &calls, sources, &label(&modules), main)).transpose();
-    let program = evaluated.map_err(in_reading_order)?.map(|evaluated| {
+    let mut calls = CallGraph::of(&definitions, &tree);
+    calls.keeps_calls = manner.keeps_calls;
+    let labels = if manner.has_labels { labels::of(&modules) } else { Labels::default() };
+    let evaluated = match main {
+        Some(main) => Some(evaluate::program(&definitions, &tree, &calls, sources, &labels, main)),
+        None if exports.is_empty() => None,
+        None => Some(evaluate::library(&definitions, &tree, &calls, sources, &labels)),
+    };
+    let program = evaluated.transpose().map_err(in_reading_order)?.map(|evaluated| {
         warnings.extend(in_reading_order(evaluated.warnings));
         evaluated.program
     });

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
 use crate::arrays::Storage;
+use crate::references::Reference;
 use crate::spares::Spare;
 use crate::text::{self, c_type};
 use crate::units::Definition;
@@ -126,7 +127,7 @@ impl<'a> Emitter<'a> {
     pub fn statements(&mut self, region: &Region) {
         match self.settings.marks {
             Marks::None => region.statements.iter().for_each(|statement| self.statement(statement)),
-            Marks::Profile | Marks::Origins => self.marked_statements(region),
+            Marks::Profile | Marks::Origins | Marks::Debug => self.marked_statements(region),
         }
     }
 
@@ -181,12 +182,11 @@ impl<'a> Emitter<'a> {
         let arguments = arguments.iter().map(|&argument| self.value(argument));
         let list = arguments.chain(further.iter().map(|result| format!("&{result}"))).join(", ");
         let call = format!("{}({list})", text::function_name(self.program, function));
+        let text = Reference::Call(self.site, function);
         match results.first() {
-            Some(&first) => self.define(first, &call),
-            None => put!(self, "{call};"),
+            Some(&first) => self.define(first, &format!("SAC_CALL({text}, {call})")),
+            None => put!(self, "SAC_CALL_VOID({text}, {call});"),
         }
-        // Without this a call in tail position may become a jump, and endless recursion an endless loop.
-        self.line("__asm__ volatile(\"\");");
     }
 
     /// The body becomes a function over a range of blocks. The arrays that it is given have no owner, so that no

@@ -6,6 +6,7 @@ mod externals;
 mod function;
 pub mod hosts;
 mod marks;
+mod references;
 mod scalars;
 mod spares;
 mod text;
@@ -17,6 +18,7 @@ use saccade_ir::{FunctionId, Program, Settings, recursive_functions};
 
 use crate::function::Emitter;
 pub use crate::marks::{ORIGIN, profile_table};
+pub use crate::references::END_OF_NAME;
 
 /// One file for the C compiler.
 pub struct Unit {
@@ -32,5 +34,5 @@ pub fn emit(program: &Program, settings: &Settings, most_units: usize) -> Vec<Un
         .into_par_iter()
         .flat_map(|at| Emitter::function(program, settings, FunctionId(at as u32), recursive[at]))
         .collect();
-    units::assemble(program, definitions, most_units)
+    units::assemble(program, settings.marks, definitions, most_units)
 }

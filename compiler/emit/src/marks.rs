@@ -33,7 +33,7 @@ pub fn profile_table<'s>(program: &Program, source: impl Fn(&Place) -> &'s str) 
 impl Emitter<'_> {
     pub fn origin(&self) -> String {
         match self.settings.marks {
-            Marks::Origins if self.site != Site::CALLER => format!("{ORIGIN}{}", self.site.0),
+            Marks::Origins | Marks::Debug if self.site != Site::CALLER => format!("{ORIGIN}{}", self.site.0),
             _ => String::new(),
         }
     }

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use saccade_ir::{FunctionId, Literal, Place, Program, Scalar, Site, Type};
+use saccade_ir::{FunctionId, Literal, Program, Scalar, Site, Type};
+
+use crate::references::Reference;
 
 pub fn scalar_type(scalar: Scalar) -> &'static str {
     match scalar {
@@ -69,8 +71,7 @@ pub fn string(bytes: &[u8]) -> String {
 }
 
 pub fn site(program: &Program, site: Site) -> String {
-    let quoted = |place: &Place| string(format!("{}:{}:{}", place.file, place.line, place.column).as_bytes());
-    program.site(site).map_or_else(|| "NULL".to_owned(), quoted)
+    if program.site(site).is_some() { Reference::Site(site).to_string() } else { "NULL".to_owned() }
 }
 
 /// The letters and digits of a user's name; it is only ever part of a numbered identifier.
@@ -78,6 +79,6 @@ pub fn identifier(name: &str) -> String {
     name.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
 }
 
-pub fn function_name(program: &Program, id: FunctionId) -> String {
-    format!("sac_{id}_{}", identifier(&program.functions[id.index()].name))
+pub fn function_name(_: &Program, id: FunctionId) -> String {
+    Reference::Function(id).to_string()
 }

@@ -1,14 +1,23 @@
 //! Shares the C functions out among files, each with the declarations that it needs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::identity;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use itertools::Itertools;
-use saccade_ir::{FunctionId, Program};
+use rustc_hash::FxHashMap;
+use saccade_ir::{FunctionId, Marks, Program};
 
+use crate::references::Speller;
 use crate::{Unit, hosts, text, vector};
 
 /// Below this many bytes of C, starting another compiler costs more than it saves.
 const SMALLEST_UNIT: usize = 6000;
+
+/// From so many bytes of C, it matters more that an edit changes few units than that they are even.
+const LARGE_PROGRAM: usize = 250_000;
+/// The usual size of those units.
+const LASTING_UNIT: usize = 32_000;
 
 /// The C compiler gets through cold code about this many times as fast.
 const COLD_SPEED_UP: usize = 3;
@@ -34,18 +43,28 @@ pub struct Needs {
     pub vectors: vector::Library,
 }
 
-pub fn assemble(program: &Program, mut definitions: Vec<Definition>, most_units: usize) -> Vec<Unit> {
+pub fn assemble(program: &Program, marks: Marks, mut definitions: Vec<Definition>, most_units: usize) -> Vec<Unit> {
     let globals = definitions.iter().flat_map(|definition| &definition.needs.globals).collect();
     let outermost = match program.entry {
         Some(entry) => entry_point(program, entry, &globals),
         None => hosts::adapters(program, &globals),
     };
     definitions.push(outermost);
-    let size = |group: &[&Definition]| group.iter().map(|definition| definition.code.len()).sum::<usize>();
+    let speller = Speller::new(program, marks);
     let all = definitions.iter().collect_vec();
-    if most_units == 1 || size(&all) < SMALLEST_UNIT {
-        return vec![unit(&all)];
+    if size(&all) > LARGE_PROGRAM && most_units > 1 {
+        return lasting_units(&speller, &all);
     }
+    let groups = if most_units == 1 || size(&all) < SMALLEST_UNIT { vec![all] } else { even_groups(all, most_units) };
+    groups.iter().map(|group| unit(&speller, group, None)).collect()
+}
+
+fn size(group: &[&Definition]) -> usize {
+    group.iter().map(|definition| definition.code.len()).sum()
+}
+
+/// Groups that take the C compilers about equally long.
+fn even_groups(all: Vec<&Definition>, most_units: usize) -> Vec<Vec<&Definition>> {
     let (cold, hot): (Vec<_>, Vec<_>) = all.into_iter().partition(|definition| definition.cold);
     let mut groups = vec![Vec::new(); (size(&hot) / SMALLEST_UNIT).clamp(1, most_units)];
     // Whoever compiles the last group is likely to take the cold one too.
@@ -56,10 +75,41 @@ pub fn assemble(program: &Program, mut definitions: Vec<Definition>, most_units:
         sizes[lightest] += definition.code.len();
         groups[lightest].push(definition);
     }
-    groups.iter().chain([&cold]).filter(|group| !group.is_empty()).map(|group| unit(group)).collect()
+    groups.into_iter().chain([cold]).filter(|group| !group.is_empty()).collect()
 }
 
-fn unit(definitions: &[&Definition]) -> Unit {
+/// Units of which an edit changes few, so that the cache has the others' objects. All line numbers are in the last.
+fn lasting_units(speller: &Speller, all: &[&Definition]) -> Vec<Unit> {
+    let (cold, hot): (Vec<_>, Vec<_>) = all.iter().partition(|definition| definition.cold);
+    let groups = [lasting_groups(speller, hot, 1), lasting_groups(speller, cold, COLD_SPEED_UP)].concat();
+    let mut strings = String::from("#pragma GCC visibility push(hidden)\n");
+    let mut units = groups.iter().map(|group| unit(speller, group, Some(&mut strings))).collect_vec();
+    units.push(Unit { source: strings, cold: true });
+    units
+}
+
+/// Whether a group ends after a function depends on that function's name and size, and hardly on what precedes it.
+fn lasting_groups<'d>(speller: &Speller, definitions: Vec<&'d Definition>, speed: usize) -> Vec<Vec<&'d Definition>> {
+    let (usual, mut filled) = (LASTING_UNIT * speed, 0);
+    let ends_group = |definition: &&Definition| {
+        filled += definition.code.len();
+        let is_drawn = name_hash(speller, definition) as usize % (usual / 2) < definition.code.len();
+        let is_last = filled >= 2 * usual || filled >= usual / 2 && is_drawn;
+        if is_last {
+            filled = 0;
+        }
+        is_last
+    };
+    definitions.split_inclusive(ends_group).map(<[_]>::to_vec).collect()
+}
+
+fn name_hash(speller: &Speller, definition: &Definition) -> u64 {
+    let heading = definition.code.split('(').next().unwrap_or_default();
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(speller.spell(heading, &mut identity))
+}
+
+/// With `strings`, the texts of sites are defined there, and the unit only names them.
+fn unit(speller: &Speller, definitions: &[&Definition], mut strings: Option<&mut String>) -> Unit {
     let needs = || definitions.iter().map(|definition| &definition.needs);
     let mut source = String::from("#include \"saccade_support.h\"\n");
     for header in needs().flat_map(|needs| &needs.headers).unique() {
@@ -69,12 +119,25 @@ fn unit(definitions: &[&Definition]) -> Unit {
     for (name, ty) in needs().flat_map(|needs| &needs.globals).unique() {
         source += &format!("extern SAC_GLOBAL {ty} {name};\n");
     }
-    for declaration in needs().flat_map(|needs| &needs.declarations).unique() {
+    let declarations = needs().flat_map(|needs| {
+        needs.declarations.iter().map(|declaration| speller.spell(declaration, &mut identity)).sorted()
+    });
+    for declaration in declarations.unique() {
         source += &format!("{declaration}\n");
     }
-    for definition in definitions {
-        source += &format!("\n{}", definition.code);
-    }
+    let (prefix, mut numbers) = (name_hash(speller, definitions[0]), FxHashMap::default());
+    let mut spell_string = |literal: String| {
+        let Some(strings) = &mut strings else { return literal };
+        let next = numbers.len();
+        let number = *numbers.entry(literal).or_insert_with_key(|literal| {
+            **strings += &format!("const char sac_site_{prefix:x}_{next}[] = {literal};\n");
+            source += &format!("extern SAC_HIDDEN const char sac_site_{prefix:x}_{next}[];\n");
+            next
+        });
+        format!("sac_site_{prefix:x}_{number}")
+    };
+    let code = definitions.iter().map(|definition| speller.spell(&definition.code, &mut spell_string)).join("\n");
+    source += &format!("\n{}", speller.with_line_directives(code));
     Unit { source, cold: definitions.iter().all(|definition| definition.cold) }
 }
 
@@ -93,7 +156,7 @@ fn entry_point(program: &Program, entry: FunctionId, globals: &Globals) -> Defin
     let code = format!(
         "{}SAC_HIDDEN int32_t {entry}(void);\n\n\
          static int32_t sac_program(void) {{\n    int32_t status = {entry}();\n{releases}    return status;\n}}\n\n\
-         int main(int argc, char **argv) {{\n    return sac_run(argc, argv, sac_program);\n}}\n",
+         int main(int argc, char **argv) {{\n    sac_check_processor();\n    return sac_run(argc, argv, sac_program);\n}}\n",
         define_globals(globals)
     );
     Definition { code, cold: true, ..Definition::default() }

@@ -57,6 +57,8 @@ pub struct Place {
     pub function: Arc<str>,
     /// The library function called here, for the code that it expanded to.
     pub callee: Option<Arc<str>>,
+    /// The user's call that was expanded in place to put this code here.
+    pub caller: Option<Site>,
     /// Present only when the program is compiled under a schedule.
     pub label: Option<Arc<Label>>,
 }

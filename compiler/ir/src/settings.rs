@@ -23,6 +23,8 @@ pub enum Marks {
     Profile,
     /// A comment on each line that names its site.
     Origins,
+    /// Lines and names, for a debugger.
+    Debug,
 }
 
 impl Default for Settings {

@@ -12,6 +12,9 @@ const MOST_BYTES: u64 = 256 << 20;
 const IN_USE: Duration = Duration::from_secs(10 * 60);
 /// A scratch folder this old was left by a run that was killed.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
+/// A full cache has thousands of entries, so they are measured only this often. The marker's time says when.
+const INTERVAL: Duration = Duration::from_secs(60);
+const MARKER: &str = "evicted";
 /// What even the smallest file takes on disk.
 const BLOCK: u64 = 4096;
 
@@ -24,7 +27,13 @@ struct Entry {
 
 impl Cache {
     /// Failures are ignored: another run may be removing the same entries.
-    pub(super) fn evict(&self) {
+    pub fn evict(&self) {
+        let marker = self.root.join(MARKER);
+        let last = fs::metadata(&marker).and_then(|found| found.modified());
+        if last.is_ok_and(|last| last.elapsed().is_ok_and(|since| since < INTERVAL)) {
+            return;
+        }
+        let _ = fs::write(marker, "\n");
         let (Ok(listing), Ok(bin)) = (fs::read_dir(&self.root), self.scratch()) else { return };
         let mut entries: Vec<Entry> = listing.filter_map(|found| describe(found.ok()?).ok()).collect();
         entries.sort_by_key(|entry| Reverse(entry.age));

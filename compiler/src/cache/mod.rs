@@ -1,11 +1,12 @@
-//! The cache: executables, the unpacked runtime, and what the C compiler said about itself.
+//! The cache: executables, object files, the unpacked runtime, and what the C compiler said about itself.
 //!
 //! An entry is a file or a folder that is made under a scratch name and then renamed, so it is whole or absent whatever
-//! other runs do and whenever this one is killed. Nothing is locked.
+//! other runs do and whenever this one is killed. Nothing is locked. An entry whose seal is broken counts as absent.
 
 mod eviction;
 mod inputs;
 mod key;
+mod seal;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -20,7 +21,7 @@ pub use inputs::Inputs;
 pub use key::{Key, Stamp, stamp};
 
 use crate::error::{Error, Result};
-use crate::words;
+use crate::{interruption, words};
 
 const SCRATCH_PREFIX: &str = "scratch-";
 const PRIVATE: u32 = 0o700;
@@ -39,6 +40,7 @@ impl Cache {
         let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(PRIVATE)).tempdir();
         let folder = folder.map_err(Error::cannot("create a folder in", &env::temp_dir()))?;
         let root = path::absolute(&folder).map_err(Error::cannot("find", folder.path()))?;
+        interruption::hold_off().add(&root);
         Ok(Cache { root, temporary: Some(folder) })
     }
 
@@ -48,11 +50,18 @@ impl Cache {
 
     /// A new folder, which is removed when dropped unless it is published.
     pub fn scratch(&self) -> Result<TempDir> {
-        TempDir::with_prefix_in(SCRATCH_PREFIX, &self.root).map_err(Error::cannot("write in", &self.root))
+        let mut scratch = interruption::hold_off();
+        let folder = TempDir::with_prefix_in(SCRATCH_PREFIX, &self.root);
+        folder.inspect(|folder| scratch.add(folder.path())).map_err(Error::cannot("write in", &self.root))
+    }
+
+    /// The folder that was published under this key.
+    pub fn find(&self, key: &Key) -> Option<PathBuf> {
+        self.touch(key).filter(|folder| seal::is_intact(folder))
     }
 
     /// The entry's path if it exists. It then counts as just used.
-    pub fn find(&self, key: &Key) -> Option<PathBuf> {
+    fn touch(&self, key: &Key) -> Option<PathBuf> {
         let path = self.root.join(key.file_name());
         File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now())).ok()?;
         Some(path)
@@ -60,6 +69,11 @@ impl Cache {
 
     pub fn publish(&self, key: &Key, mut folder: TempDir) -> Result<PathBuf> {
         let path = self.root.join(key.file_name());
+        seal::seal_folder(folder.path()).map_err(Error::cannot("write in", &self.root))?;
+        if path.exists() && !seal::is_intact(&path) {
+            // It may be gone already, if another run found it broken too.
+            let _ = fs::rename(&path, self.scratch()?.path().join("broken"));
+        }
         match fs::rename(&folder, &path) {
             Ok(()) => folder.disable_cleanup(true),
             // Another run made the same entry first.
@@ -89,19 +103,18 @@ impl Cache {
 
     pub fn publish_result(&self, request: &Key, inputs: &Inputs, folder: TempDir) -> Result<PathBuf> {
         self.write(request, &words::encode(inputs.paths()))?;
-        let path = self.publish(&result_key(request, inputs), folder)?;
-        self.evict();
-        Ok(path)
+        self.publish(&result_key(request, inputs), folder)
     }
 
     pub fn read(&self, key: &Key) -> Option<Vec<u8>> {
-        fs::read(self.find(key)?).ok()
+        seal::unsealed(&fs::read(self.touch(key)?).ok()?).map(<[u8]>::to_vec)
     }
 
     pub fn write(&self, key: &Key, bytes: &[u8]) -> Result<()> {
         let write = || -> io::Result<()> {
+            let _whole_or_absent = interruption::hold_off();
             let mut file = tempfile::NamedTempFile::with_prefix_in(SCRATCH_PREFIX, &self.root)?;
-            file.write_all(bytes)?;
+            file.write_all(&seal::sealed(bytes))?;
             file.persist(self.root.join(key.file_name()))?;
             Ok(())
         };
@@ -110,7 +123,7 @@ impl Cache {
 }
 
 fn result_key(request: &Key, inputs: &Inputs) -> Key {
-    Key::new("program", (request, inputs))
+    Key::new("result", (request, inputs))
 }
 
 fn usual_root() -> Option<PathBuf> {

@@ -5,10 +5,11 @@ use std::num::NonZeroU16;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
+use super::tools::Tool;
 use crate::error::{Error, Result};
 use crate::options::{Options, Sac2cTarget};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Action {
     #[default]
     Build,
@@ -16,6 +17,9 @@ pub enum Action {
     ListDependencies,
     ShowHelp,
     ShowVersion,
+    ShowSetting(String),
+    /// Runs the C compiler on the user's own files.
+    Tool(Tool),
 }
 
 #[derive(Debug, Default)]
@@ -23,11 +27,17 @@ pub struct Request {
     pub action: Action,
     pub options: Options,
     pub output: Option<PathBuf>,
+    pub files: Vec<PathBuf>,
 }
 
 /// The flags that take a value. Where one name starts another, the longer stands first.
-const WITH_VALUE: [&str; 22] = [
+const WITH_VALUE: &[&str] = &[
     "cppI",
+    "cuda_arch",
+    "ccflag",
+    "cc",
+    "Xtc",
+    "Xtl",
     "Xp",
     "Xc",
     "Xl",
@@ -42,6 +52,8 @@ const WITH_VALUE: [&str; 22] = [
     "linksetsize",
     "sigspec",
     "o",
+    "d",
+    "C",
     "D",
     "I",
     "L",
@@ -53,11 +65,10 @@ const WITH_VALUE: [&str; 22] = [
 
 pub fn parse(arguments: &[OsString]) -> Result<Request> {
     let mut request = Request::default();
-    let mut sources = Vec::new();
     let mut arguments = arguments.iter();
     while let Some(argument) = arguments.next() {
         let Some(flag) = argument.as_bytes().strip_prefix(b"-") else {
-            sources.push(argument);
+            request.files.push(argument.into());
             continue;
         };
         if request.set_switch(&String::from_utf8_lossy(flag)) {
@@ -72,10 +83,10 @@ pub fn parse(arguments: &[OsString]) -> Result<Request> {
         request.set_value(name, value.ok_or_else(|| Error::User(format!("-{name} needs a value")))?)?;
     }
     request.options.sac2c.module_folders.push(".".into());
-    match sources[..] {
-        _ if matches!(request.action, Action::ShowHelp | Action::ShowVersion) => {}
-        [source] => request.options.source = source.into(),
-        _ => return Err(Error::User(format!("sac2c takes one source file, not {}", sources.len()))),
+    match (&request.action, &request.files[..]) {
+        (Action::ShowHelp | Action::ShowVersion | Action::ShowSetting(_), _) | (Action::Tool(_), [_, ..]) => {}
+        (_, [source]) => request.options.source = source.clone(),
+        (_, files) => return Err(Error::User(format!("sac2c takes one source file, not {}", files.len()))),
     }
     Ok(request)
 }
@@ -85,7 +96,7 @@ fn name_before_value(flag: &[u8]) -> Option<&str> {
         let letters = flag.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_').count();
         return str::from_utf8(&flag[..letters]).ok();
     }
-    WITH_VALUE.into_iter().find(|name| flag.starts_with(name.as_bytes()))
+    WITH_VALUE.iter().copied().find(|name| flag.starts_with(name.as_bytes()))
 }
 
 impl Request {
@@ -97,7 +108,11 @@ impl Request {
             "h" | "help" | "-help" => self.action = Action::ShowHelp,
             "V" | "VV" | "-version" => self.action = Action::ShowVersion,
             "enforceIEEE" => self.options.strict_float = true,
-            "g" => self.options.sac2c.compiler_flags.push("-g".into()),
+            "-unchecked" => self.options.unchecked = true,
+            "generic" => {
+                self.options.cpu = Some(if cfg!(target_arch = "x86_64") { "x86-64" } else { "generic" }.into())
+            }
+            "g" | "gg" => self.options.sac2c.compiler_flags.push("-g".into()),
             "ecc" | "mt" | "ssa" | "O" | "O0" | "O1" | "O2" | "O3" => {}
             _ => return ["no", "do"].iter().any(|prefix| flag.len() > 2 && flag.starts_with(prefix)),
         }
@@ -115,8 +130,10 @@ impl Request {
                 options.sac2c.library_folders.push(value.into());
             }
             "Xp" => options.sac2c.preprocessor_flags.extend(split(name, value)?),
-            "Xc" => options.sac2c.compiler_flags.extend(split(name, value)?),
+            "Xc" | "ccflag" => options.sac2c.compiler_flags.extend(split(name, value)?),
             "Xl" => options.sac2c.linker_flags.extend(split(name, value)?),
+            "cc" => self.action = Action::Tool(Tool::named(&value.to_string_lossy())?),
+            "C" => self.action = Action::ShowSetting(value.to_string_lossy().into_owned()),
             "t" | "target" => options.sac2c.target = target(&value.to_string_lossy())?,
             "numthreads" => {
                 options.sac2c.compiler_flags.push(format!("-DSAC_DEFAULT_THREADS={}", threads(value)?).into())
@@ -171,7 +188,8 @@ mod tests {
     #[test]
     fn tuning_flags_swallow_their_values_and_change_nothing() {
         let tuning = "-maxwlur 9 -maxspec20 -noLIR -doawlf -noopt -check ctb -checkp -v 1 -v0 -O3 -trace m -profile c \
-                      -maxthreads 8 -mt_bind simple -minmtsize 1 -linksetsize 0 -ecc a.sac";
+                      -maxthreads 8 -mt_bind simple -minmtsize 1 -linksetsize 0 -ecc -cuda_arch sm61 \
+                      -d nocleanup -dcccall -Xtl -s -Xtc -O0 a.sac";
         assert_eq!(format!("{:?}", parsed(tuning)), format!("{:?}", parsed("a.sac")));
     }
 
@@ -180,5 +198,12 @@ mod tests {
         let request = parsed("-Xc \"-O3 -I'my headers'\" -enforceIEEE a.sac").unwrap();
         assert_eq!(request.options.sac2c.compiler_flags, ["-O3", "-Imy headers"]);
         assert!(request.options.strict_float);
+    }
+
+    #[test]
+    fn switches_choose_the_processor_the_checks_and_debug_information() {
+        let options = parsed("-generic --unchecked -gg a.sac").unwrap().options;
+        assert!(options.cpu.is_some() && options.unchecked);
+        assert_eq!(options.sac2c.compiler_flags, ["-g"]);
     }
 }

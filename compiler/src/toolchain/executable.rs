@@ -1,20 +1,20 @@
 //! Compiles units of C side by side and links them with the runtime.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 use saccade_emit::Unit;
-use saccade_ir::Program;
+use saccade_ir::{Marks, Program};
 use tempfile::TempDir;
 
 use super::processor::Family;
-use super::{CCompiler, Processor, externals, library, runtime};
-use crate::cache::{Cache, Inputs};
+use super::{CCompiler, Processor, Search, debug_names, externals, library, runtime};
+use crate::cache::{Cache, Inputs, Key};
 use crate::error::{Error, Result};
 use crate::options::{LibraryKind, Options, Sac2cOptions, flag};
 
@@ -24,6 +24,8 @@ const FLAGS: &[&str] = &[
     "-fwrapv",
     // A value must be rounded one way wherever it is computed, so only we may fuse a multiply-add.
     "-ffp-contract=off",
+    // An error unwinds the stack, to learn the calls that led to it.
+    "-fexceptions",
     "-fno-math-errno",
     "-fno-strict-aliasing",
     "-fno-tree-vectorize",
@@ -54,12 +56,16 @@ const GCC_FLAGS: &[&str] = &[
 ];
 const SANITIZER_FLAGS: &[&str] =
     &["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-g"];
+/// The names of functions are changed in the result, so it must not be compressed.
+const DEBUG_FLAGS: &[&str] = &["-g", "-gz=none", "-fno-omit-frame-pointer"];
+const OBJECT: &str = "unit.o";
 
 pub struct CBuild<'a> {
     options: &'a Options,
     compiler: &'a CCompiler,
     processor: &'a Processor,
     program: &'a Program,
+    cache: &'a Cache,
     runtime: PathBuf,
     scratch: TempDir,
 }
@@ -70,45 +76,68 @@ impl<'a> CBuild<'a> {
         compiler: &'a CCompiler,
         processor: &'a Processor,
         program: &'a Program,
-        cache: &Cache,
+        cache: &'a Cache,
     ) -> Result<Self> {
-        Ok(Self { options, compiler, processor, program, runtime: runtime::unpack(cache)?, scratch: cache.scratch()? })
+        let (runtime, scratch) = (runtime::unpack(cache)?, cache.scratch()?);
+        Ok(Self { options, compiler, processor, program, cache, runtime, scratch })
     }
 
     /// Gives the object files, and adds the users' headers to `inputs`.
     pub fn compile(&self, units: &[Unit], inputs: &mut Inputs) -> Result<Vec<PathBuf>> {
+        // One at a time, since a few may need the C compiler and all others be in the cache.
         let results: Vec<_> =
-            units.par_iter().enumerate().map(|(number, unit)| self.compile_unit(number, unit)).collect();
+            units.par_iter().with_max_len(1).enumerate().map(|(number, unit)| self.object(number, unit)).collect();
         let mut objects = Vec::new();
         for result in results {
-            let (object, headers) = result?;
-            objects.push(object);
-            inputs.extend(headers);
+            let (folder, headers) = result?;
+            objects.push(folder.join(OBJECT));
+            inputs.merge(headers);
         }
         Ok(objects)
     }
 
-    fn compile_unit(&self, number: usize, unit: &Unit) -> Result<(PathBuf, Vec<PathBuf>)> {
-        let source = self.scratch.path().join(format!("unit{number}.c"));
-        let object = source.with_extension("o");
-        fs::write(&source, &unit.source).map_err(Error::cannot("write", &source))?;
+    /// The cache's folder with the unit's object, which is compiled now if it is not there.
+    fn object(&self, number: usize, unit: &Unit) -> Result<(PathBuf, Inputs)> {
         let mut command = self.compile_command(unit.cold);
-        let output = self.compiler.run(command.arg("-c").arg(&source).arg("-o").arg(&object))?;
+        let flags = command.get_args().map(OsStr::to_owned).collect_vec();
+        let tools = (&self.compiler.identity, self.processor, &flags, env::current_dir().ok());
+        let request = Key::new("unit", (&unit.source, tools));
+        if let Some(found) = self.cache.find_result(&request).filter(|_| !self.options.timings) {
+            return Ok(found);
+        }
+        let (source, entry) = (self.scratch.path().join(format!("unit{number}.c")), self.cache.scratch()?);
+        fs::write(&source, &unit.source).map_err(Error::cannot("write", &source))?;
+        let output = self.compiler.run(command.arg("-c").arg(&source).arg("-o").arg(entry.path().join(OBJECT)))?;
         if !output.status.success() {
             let messages = lines(&output.stderr).filter(|line| included_header(line).is_none());
             let log = messages.map(String::from_utf8_lossy).join("\n");
             let ours = [self.scratch.path(), &self.runtime].map(Path::to_string_lossy);
             return Err(externals::blame_for_compiling(self.program, &log, [&ours[0], &ours[1]]));
         }
-        let headers = lines(&output.stderr).filter_map(included_header);
-        Ok((object, headers.filter(|header| !header.starts_with(&self.runtime)).map(Path::to_owned).collect()))
+        let headers = lines(&output.stderr).filter_map(included_header).unique();
+        let headers = headers.filter(|header| !header.starts_with(&self.runtime));
+        let texts = headers.map(|header| (header, fs::read(header).unwrap_or_default())).collect_vec();
+        let mut inputs = Inputs::default();
+        let files = texts.iter().map(|(header, text)| (*header, &text[..])).collect_vec();
+        Search::new(&flags, self.processor).record(&files, &mut inputs);
+        Ok((self.cache.publish_result(&request, &inputs, entry)?, inputs))
+    }
+
+    /// The C compiler's temporary files then go with our own.
+    fn command(&self) -> Command {
+        let mut command = self.compiler.command();
+        command.env("TMPDIR", self.scratch.path());
+        command
     }
 
     fn compile_command(&self, cold: bool) -> Command {
-        let mut command = self.compiler.command();
+        let mut command = self.command();
         // The user's flags come first, so that ours win.
         command.args(&self.options.sac2c.compiler_flags).args(FLAGS).args(self.processor.flags());
-        command.arg(if cold { "-Og" } else { "-O2" });
+        command.arg(if cold { "-Og" } else { "-O2" }).arg(self.processor.extensions_flag());
+        if self.options.marks == Marks::Debug {
+            command.args(DEBUG_FLAGS);
+        }
         if let Family::Gcc(version) = self.processor.family() {
             command.args(GCC_FLAGS).args((version >= 11).then_some("-fno-ipa-modref"));
         }
@@ -129,7 +158,7 @@ impl<'a> CBuild<'a> {
             return Err(Error::User(format!("cannot find the object file `{missing}` that `#pragma linkobj` names")));
         }
         inputs.extend(&linkage.objects);
-        let mut command = self.compiler.command();
+        let mut command = self.command();
         command.args(objects).args(linkage.objects.iter().map(|object| dotted(object)));
         command.arg(self.runtime.join(runtime::object_name(self.program)));
         if let Some(library) = &self.options.library {
@@ -146,6 +175,9 @@ impl<'a> CBuild<'a> {
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);
         }
+        if self.options.marks == Marks::Debug {
+            command.args(DEBUG_FLAGS);
+        }
         let has_libraries = !linkage.libraries.is_empty() || !self.options.sac2c.linker_flags.is_empty();
         let output = self.compiler.run(command.args(has_libraries.then_some("-Wl,--trace")))?;
         if !output.status.success() {
@@ -153,8 +185,11 @@ impl<'a> CBuild<'a> {
         }
         // A shared library is read anew by each run; what is taken from the others is fixed now.
         let is_fixed = |file: &&Path| file.extension().is_some_and(|extension| extension == "a" || extension == "o");
-        let is_ours = |file: &Path| file.starts_with(&self.runtime) || file.starts_with(self.scratch.path());
+        let is_ours = |file: &Path| file.starts_with(&self.runtime) || objects.iter().any(|object| object == file);
         inputs.extend(lines(&output.stdout).map(as_path).filter(is_fixed).filter(|file| !is_ours(file)));
+        if self.options.marks == Marks::Debug {
+            debug_names::restore(executable)?;
+        }
         Ok(())
     }
 

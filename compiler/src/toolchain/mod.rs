@@ -1,7 +1,9 @@
 //! The C compiler: finding it, asking it about the processor, and turning C into an executable or a library.
 
+mod debug_names;
 mod executable;
 mod externals;
+mod includes;
 mod library;
 mod processor;
 mod runtime;
@@ -10,16 +12,18 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+use std::sync::Mutex;
 
 use saccade_syntax::Preprocessor;
 
 pub use executable::CBuild;
+pub use includes::Search;
 pub use processor::Processor;
-pub use runtime::INTERFACE_HEADER;
+pub use runtime::{INTERFACE_HEADER, unpack as unpack_runtime};
 
 use crate::cache::{self, Cache, Key};
 use crate::error::{Error, Result};
-use crate::words;
+use crate::{interruption, words};
 
 const TARGET: &str = env!("SACCADE_TARGET");
 
@@ -32,6 +36,8 @@ pub struct CCompiler {
     arguments: Vec<OsString>,
     /// Changes when the compiler is replaced or its environment differs.
     pub identity: Key,
+    /// Of all the preprocessors that were asked for. A registered module brings flags of its own.
+    preprocessor_flags: Mutex<Vec<OsString>>,
 }
 
 impl CCompiler {
@@ -50,22 +56,31 @@ impl CCompiler {
         let wrapped = arguments.first().and_then(|word| which::which(word).ok());
         let stamps = (cache::stamp(&program), wrapped.as_deref().map(cache::stamp));
         let identity = Key::new("compiler", (&program, &arguments, stamps, VARIABLES.map(env::var_os)));
-        Ok(CCompiler { program, arguments, identity })
+        Ok(CCompiler { program, arguments, identity, preprocessor_flags: Mutex::default() })
     }
 
     pub fn preprocessor(&self, flags: Vec<OsString>) -> Preprocessor {
+        self.preprocessor_flags.lock().expect("no holder panics").extend(flags.iter().cloned());
         Preprocessor { program: self.program.clone().into(), arguments: [self.arguments.clone(), flags].concat() }
     }
 
-    fn command(&self) -> Command {
+    pub fn preprocessor_flags_so_far(&self) -> Vec<OsString> {
+        self.preprocessor_flags.lock().expect("no holder panics").clone()
+    }
+
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // Standard input is the program's, and messages are read in English.
         command.args(&self.arguments).stdin(Stdio::null()).env("LC_ALL", "C");
         command
     }
 
-    fn run(&self, command: &mut Command) -> Result<Output> {
-        command.output().map_err(Error::cannot("start the C compiler", &self.program))
+    pub fn run(&self, command: &mut Command) -> Result<Output> {
+        let started = {
+            let _known_to_handler = interruption::hold_off();
+            command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        };
+        started.and_then(|child| child.wait_with_output()).map_err(Error::cannot("start the C compiler", &self.program))
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 
+use itertools::Itertools;
 use saccade_ir::Target;
 
-use super::CCompiler;
+use super::{CCompiler, includes};
 use crate::cache::{Cache, Key};
 use crate::error::{Error, Result};
+use crate::words;
 
 const OLDEST_GCC: u32 = 10;
 const OLDEST_CLANG: u32 = 14;
@@ -25,6 +28,8 @@ pub struct Processor {
     flag: String,
     /// The C compiler's predefined macros under that flag.
     macros: String,
+    /// Where the C compiler looks for headers unasked.
+    pub(super) include_folders: Vec<PathBuf>,
 }
 
 impl Processor {
@@ -32,10 +37,10 @@ impl Processor {
     pub fn find(name: Option<&str>, compiler: &CCompiler, cache: &Cache) -> Result<Processor> {
         let name = name.unwrap_or("native");
         let key = Key::new("processor", (&compiler.identity, name, this_machine()));
-        let answer = cache.remember(&key, || ask(compiler, name))?;
-        let answer = String::from_utf8_lossy(&answer);
-        let (flag, macros) = answer.split_once('\n').unwrap_or_default();
-        let processor = Processor { flag: flag.into(), macros: macros.into() };
+        let mut answer = words::decode(&cache.remember(&key, || ask(compiler, name))?).into_iter();
+        let mut text = || answer.next().unwrap_or_default().to_string_lossy().into_owned();
+        let (flag, macros) = (text(), text());
+        let processor = Processor { flag, macros, include_folders: answer.map(PathBuf::from).collect() };
         let found = match processor.family() {
             Family::Gcc(version @ ..OLDEST_GCC) => format!("gcc {version}"),
             Family::Clang(version @ ..OLDEST_CLANG) => format!("clang {version}"),
@@ -48,7 +53,7 @@ impl Processor {
         )))
     }
 
-    pub(super) fn flags(&self) -> Vec<&str> {
+    pub fn flags(&self) -> Vec<&str> {
         let mut flags = vec![self.flag.as_str()];
         if self.defines("__AVX512F__") {
             // On some processors clang would cut our vectors in two.
@@ -59,6 +64,15 @@ impl Processor {
             flags.push("-fbracket-depth=20000");
         }
         flags
+    }
+
+    /// Defines what `sac_check_processor` tests: the macros that may stand for an extension of the instruction set.
+    pub(super) fn extensions_flag(&self) -> String {
+        let switches = self.macros.lines().filter_map(|line| line.strip_prefix("#define ")?.strip_suffix(" 1"));
+        let is_extension = |name: &&str| {
+            name.starts_with("__ARM_FEATURE_") || name.ends_with("__") && !name.contains(char::is_lowercase)
+        };
+        format!("-DSAC_EXTENSIONS=\"{}\"", switches.filter(is_extension).format(","))
     }
 
     pub(super) fn family(&self) -> Family {
@@ -92,19 +106,22 @@ impl Processor {
     }
 }
 
-/// The flag on a line of its own, then the macros.
+/// The flag, the macros, and then the folders of headers.
 fn ask(compiler: &CCompiler, name: &str) -> Result<Vec<u8>> {
     let machine = compiler.run(compiler.command().arg("-dumpmachine"))?;
     if !machine.status.success() {
         return Err(Error::User(format!("the C compiler `{}` is not gcc or clang", compiler.program.display())));
     }
     let flag = if machine.stdout.starts_with(b"x86_64") { format!("-march={name}") } else { format!("-mcpu={name}") };
-    let macros = compiler.run(compiler.command().args([&flag, "-dM", "-E", "-x", "c", "/dev/null"]))?;
+    let preprocess = |flags: &[&str]| compiler.run(compiler.command().args(flags).args(["-E", "-x", "c", "/dev/null"]));
+    let macros = preprocess(&[&flag, "-dM", "-v"])?;
     if !macros.status.success() {
-        let reason = String::from_utf8_lossy(&macros.stderr);
+        let reason = preprocess(&[&flag])?.stderr;
+        let reason = String::from_utf8_lossy(&reason);
         return Err(Error::User(format!("the C compiler does not know the processor `{name}` (see --cpu):\n{reason}")));
     }
-    Ok([flag.as_bytes(), b"\n", &macros.stdout].concat())
+    let folders = includes::listed_folders(&macros.stderr);
+    Ok([words::encode([&flag, &*String::from_utf8_lossy(&macros.stdout)]), words::encode(folders)].concat())
 }
 
 /// The model and features of the first core, since unlike machines may share one home folder.

@@ -111,10 +111,7 @@ impl<'d, 'a> Checker<'d, 'a> {
         }
         let functions = self.definitions.functions.iter().enumerate();
         let mut mains = functions.filter(|(_, function)| function.module == root && function.name() == "main");
-        let Some((id, main)) = mains.next() else {
-            self.errors.push(error("this program has no `main`", file.span, "expected `int main() { ... }`"));
-            return None;
-        };
+        let (id, main) = mains.next()?;
         let gives_int = matches!(&main.signature.results[..],
             [result] if result.element == Element::Concrete(Elem::INT) && result.plain == Shape::SCALAR);
         if !gives_int || !main.signature.parameters.is_empty() || main.external.is_some() {

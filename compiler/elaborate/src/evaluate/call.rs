@@ -176,6 +176,7 @@ impl<'e> Evaluator<'e> {
         self.calls.summary(routine).expands
             && !is_reentry
             && !is_generic
+            && (is_library || !self.stays_for_debugger(routine))
             && (is_library || self.b.count() < MOST_VALUES)
     }
 

@@ -8,6 +8,7 @@
 //! ```
 
 mod call;
+mod callers;
 mod checks;
 mod control;
 mod dots;
@@ -58,7 +59,7 @@ struct Evaluator<'e> {
     labels: &'e Labels,
     /// Its functions are added last, from `specialisations`.
     program: ir::Program,
-    sites: FxHashMap<(Span, Option<&'e str>), Site>,
+    sites: FxHashMap<(Span, Option<&'e str>, Option<Site>), Site>,
     globals: FxHashMap<(ObjectId, usize), ir::GlobalId>,
     specialisations: Specialisations,
     warnings: Vec<Diagnostic>,
@@ -99,6 +100,8 @@ struct Unit {
 /// The variables of one call. Assignments are logged, so that a branch can be undone.
 struct Frame<'e> {
     routine: &'e Routine,
+    /// The user's call that this frame expands.
+    caller: Option<Site>,
     variables: Vec<Option<Val>>,
     trail: Vec<(Slot, Option<Val>)>,
     /// The user's variables by which to call extents. A function of the library borrows those of its caller.
@@ -109,6 +112,7 @@ impl<'e> Frame<'e> {
     fn new(routine: &'e Routine) -> Self {
         Frame {
             routine,
+            caller: None,
             variables: vec![None; routine.variables.len()],
             trail: Vec::new(),
             names: FxHashMap::default(),
@@ -207,7 +211,7 @@ impl<'e> Evaluator<'e> {
             return;
         }
         self.span = span;
-        self.b.site = *self.sites.entry((span, callee)).or_insert_with(|| {
+        self.b.site = *self.sites.entry((span, callee, self.frame.caller)).or_insert_with(|| {
             let location = self.sources.locate(span);
             let (line, column) = (location.line as u32, location.column as u32);
             let function = match self.frame.routine.source {
@@ -221,6 +225,7 @@ impl<'e> Evaluator<'e> {
                 length: span.end - span.start,
                 function: function.into(),
                 callee: callee.map(Into::into),
+                caller: self.frame.caller,
                 label: self.labels.get(&span).cloned(),
             });
             Site(self.program.sites.len() as u32 - 1)
@@ -246,7 +251,8 @@ impl<'e> Evaluator<'e> {
     }
 
     fn in_frame<T>(&mut self, routine: RoutineId, run: impl FnOnce(&mut Self) -> T) -> T {
-        let mut caller = mem::replace(&mut self.frame, Frame::new(self.tree.routine(routine)));
+        let frame = Frame { caller: self.caller_of(routine), ..Frame::new(self.tree.routine(routine)) };
+        let mut caller = mem::replace(&mut self.frame, frame);
         let borrows_names = self.in_library();
         if borrows_names {
             mem::swap(&mut self.frame.names, &mut caller.names);

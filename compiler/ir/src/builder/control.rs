@@ -182,6 +182,10 @@ impl Builder {
         indices
     }
 
+    pub fn is_in_loop(&self) -> bool {
+        self.scopes.iter().any(|scope| scope.kind != Kind::Branch)
+    }
+
     /// Opens the body of a `While`. All carried values are [`Self::param`]s, the condition first.
     pub fn open_while(&mut self) {
         self.scopes.push(OpenRegion { kind: Kind::Loop, ..OpenRegion::default() });
