@@ -1,5 +1,5 @@
-//! Builds `runtime/` into two object files, which the compiler embeds beside the runtime's headers. A program is linked
-//! with one of them: the small runtime, or the one that has `runtime/science` too.
+//! Builds `runtime/` into object files, which the compiler embeds beside the runtime's headers. A program is linked with
+//! the small runtime, or the one that has `runtime/science` too; and with `runtime/dense` if it factorises matrices.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,10 +12,11 @@ fn main() {
     println!("cargo::rerun-if-changed={}", runtime.display());
     println!("cargo::rustc-env=SACCADE_TARGET={target}");
 
-    for name in ["runtime", "science"] {
+    for (name, symbol) in [("runtime", "sac_run"), ("science", "sac_run"), ("dense", "sac_dense_lu")] {
         let library = build_static_library(name, &runtime, &out, &target);
-        prelink(&library, &out.join(format!("{name}.o")));
+        prelink(&library, symbol, &out.join(format!("{name}.o")));
     }
+    weaken(&out.join("dense.o"));
     list_headers(&runtime.join("include"), &out.join("headers.rs"));
 }
 
@@ -47,17 +48,26 @@ fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) ->
 
 /// Keeps only the library's members that are used, without debug information. The rest is megabytes that each link
 /// would search, and holds Rust's own versions of some of libm.
-fn prelink(library: &Path, object: &Path) {
+fn prelink(library: &Path, symbol: &str, object: &Path) {
     // The bitcode in Rust's prebuilt objects is of no use now, and a linker plugin from another LLVM chokes on it.
     let script = object.with_extension("ld");
     fs::write(&script, "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }").expect("OUT_DIR is writable");
-    let mut linker = cc::Build::new().no_default_flags(true).get_compiler().to_command();
-    run(linker
-        .args(["-r", "-nostdlib", "-Wl,-S", "-Wl,-u,sac_run", "-T"])
+    run(c_compiler()
+        .args(["-r", "-nostdlib", "-Wl,-S", &format!("-Wl,-u,{symbol}"), "-T"])
         .arg(script)
         .arg(library)
         .arg("-o")
         .arg(object));
+}
+
+fn c_compiler() -> Command {
+    cc::Build::new().no_default_flags(true).get_compiler().to_command()
+}
+
+/// Each object has its own copy of Rust's standard library, and a few of its symbols would clash with the runtime's.
+fn weaken(object: &Path) {
+    let found = c_compiler().arg("-print-prog-name=objcopy").output().expect("the C compiler has just run");
+    run(Command::new(String::from_utf8_lossy(&found.stdout).trim()).arg("--weaken").arg(object));
 }
 
 fn list_headers(folder: &Path, list: &Path) {

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import scipy.linalg
-from scipy import special
+import scipy.sparse
+from scipy import integrate, optimize, special
 
 FOLDER = Path(__file__).resolve().parent.parent / "golden" / "science"
 
@@ -140,6 +141,11 @@ def linear_algebra() -> Reports:
     yield "determinants", [np.linalg.det(a), np.linalg.det([[0, 2], [3, 1]])]
     yield "cholesky", np.linalg.cholesky(positive)
     yield "choleskySolve", np.linalg.solve(positive, b)
+    large = sample(301, 301)
+    yield "several strips", np.linalg.solve(large, sample(301, 100))
+    yield "large cholesky", np.linalg.cholesky(large @ large.T + np.eye(301))
+    yield "floats", np.rint(100 * np.array([np.linalg.solve(positive, v), np.linalg.cholesky(positive)[:, 0]]))
+    yield "singular", [0, 0, np.linalg.det(sample(0, 0))]
 
 
 def fft() -> Reports:
@@ -188,7 +194,121 @@ def elementary() -> Reports:
     yield "sign", np.sign(x)
 
 
-PROGRAMS: list[Callable[[], Reports]] = [scan, sort, indexing, statistics, random, linear_algebra, fft, elementary]
+def shaping() -> Reports:
+    a = sample(2, 3, 4)
+    column = sample(3, 1)
+    yield "zeros and ones", [0, 0, 1, 1, 1, 0]
+    yield "linspace", [*np.linspace(0, 1, 5), *np.linspace(2, 3, 1)]
+    yield "last point", np.linspace(0.1, 0.7, 50)[49] == 0.7
+    yield "size", [a.size, 1]
+    yield "clip", np.clip(a, -0.5, 0.25)
+    yield "special values", [np.isnan(np.nan), np.isinf(np.inf)]
+    yield "broadcast", a - column
+    yield "broadcast a scalar", np.broadcast_to(5, 2)
+    yield "broadcast both", column * digits(2, 1, 4)
+    yield "transpose", a.transpose(1, 2, 0)
+    yield "order at run time", a.transpose(2, 0, 1)
+    yield "astype", (10 * a).astype(int)
+
+
+def data() -> Reports:
+    v = sample(3001)
+    a = sample(6, 5)
+    holes = np.where(a > 0.4, np.nan, a)
+    knots = [-0.5, 0, 0, 0.25, 0.75]
+    yield "unique", np.unique(digits(3, 4))
+    yield "counts", np.unique([np.nan, 1, np.nan, -0.0, 0], return_counts=True)[1]
+    yield "searchsorted", np.searchsorted(knots, [0, np.nan, -1, *v])
+    yield "from the right", np.searchsorted(knots, [0, 0.75], "right")
+    yield "interp", np.interp([0, 0.75, *v], knots, [1, 2, 3, -1, 5])
+    yield "quantile", np.quantile(v, [0, 0.1, 0.5, 0.9999, 1])
+    yield "along an axis", np.quantile(a, [0.25, 0.7], 0)
+    yield "nanquantile", np.nanquantile(holes, 0.3, 1)
+    yield "whole array", [np.nansum(holes), np.nanprod(holes), np.nanmean(holes), np.nanstd(holes), np.nanmedian(holes)]
+    yield "extremes", [np.nanmin(holes), np.nanmax(holes), np.nanargmin(holes), np.nanargmax(holes)]
+    yield "lines", [*np.nanmean(holes, 0), *np.nanvar(holes, 1), *np.nanmin(holes, 0), *np.nanargmax(holes, 1)]
+    yield "nothing left", np.isnan([np.fmax.reduce([np.nan]), np.nanmin([np.nan, np.inf]), np.quantile(holes, 0.5)])
+    yield "mask", a[a < 0]
+    b, added = a.copy(), a.copy()
+    b[a[:, 0] < 0] = 7
+    b[a > 0.5] *= 2
+    yield "masked updates", b
+    yield "gatherAt", a[*(digits(4, 2) // 2).T]
+    np.add.at(added, (digits(40) // 2, digits(40)[::-1] // 2), sample(40))
+    yield "scatterAdd", added
+
+
+def complex_arrays() -> Reports:
+    x = sample(3, 4)
+    z = sample(3, 4, 2) @ [1, 1j]
+    yield "parts", [z.real, z.imag, abs(z), np.angle(z)]
+    yield "functions", [z.conj(), -z, np.exp(z), np.log(z), np.sqrt(z), np.sin(z), np.cos(z)]
+    yield "constructors", [x + 2j * x, x * np.exp(1j * x), x]
+    yield "with reals", [x * z, z * 2, x * 1j, z / x, 1 / z, x + z, z - 1, x - 1j]
+    yield "matmul", z @ z.T
+    yield "mixed products", [x @ z.T, z @ x.T]
+    yield "vectors", [*(z @ z[0]), z[0] @ z[1]]
+    yield "rfft", np.fft.rfft(sample(2, 18))
+    yield "odd", np.fft.rfft(sample(7, 3), axis=0)
+    yield "long", np.fft.rfft(sample(40000))
+    yield "shortest", [*np.fft.rfft([3]), *np.fft.rfft([1, 2])]
+    yield "irfft", np.fft.irfft(z, 6)
+    yield "odd inverse", np.fft.irfft(z, 5, axis=0)
+
+
+def decompositions() -> Reports:
+    tall = sample(150, 70)
+    twice = np.hstack([sample(6, 2)] * 2)
+    values, vectors = np.linalg.eigh(sample(140, 140))
+    yield "q", abs(np.linalg.qr(tall)[0])
+    yield "q times r", tall
+    yield "wide r", abs(np.linalg.qr(sample(3, 5))[1])
+    yield "eigenvalues", values
+    yield "eigenvectors", abs(vectors)
+    yield "very large", np.linalg.eigvalsh(sample(4, 4) * 1e200) / 1e200
+    yield "singular values", np.linalg.svdvals(tall)
+    yield "product", tall
+    yield "wide", np.linalg.svdvals(sample(3, 5))
+    yield "lstsq", np.linalg.lstsq(tall, sample(150, 2))[0]
+    yield "shortest", np.linalg.lstsq(sample(3, 5), sample(3))[0]
+    yield "rank 2", np.linalg.lstsq(twice, sample(6))[0]
+    yield "q of rank 2", [np.eye(4), twice[:4]]
+    yield "empty", np.linalg.lstsq(sample(0, 2), sample(0))[0]
+
+
+def sparse() -> Reports:
+    s = scipy.sparse.csr_array((sample(60), (digits(60), digits(60)[::-1])), (11, 10))
+    t = scipy.sparse.csr_array(np.maximum(sample(10, 7), 0))
+    yield "dense", s.toarray()
+    yield "starts", [*s.indptr, *t.indptr]
+    yield "transpose", s.T.toarray()
+    yield "by a vector", [*(s @ sample(10)), *(sample(11) @ s)]
+    yield "by a matrix", s @ sample(10, 3)
+    yield "a matrix by it", sample(2, 11) @ s
+    yield "both sparse", (s @ t).toarray()
+
+
+def solvers() -> Reports:
+    def oscillator(t: float, y: np.ndarray) -> list[float]:
+        return [y[1], (1 - y[0] ** 2) * y[1] - y[0] + np.sin(t)]
+
+    def second_differences(n: int) -> np.ndarray:
+        return 2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)
+
+    yield "roots", [optimize.brentq(np.cos, 0, 3), 0, optimize.brentq(lambda x: (x > 0.3) - 0.5, 0, 1)]
+    yield "smooth", integrate.quad(lambda x: np.exp(-x) * np.sin(20 * x), 3, 0)[0]
+    yield "singular", [integrate.quad(lambda x: (1 - x) ** -0.5, 0, 1)[0], integrate.quad(np.log, 0, 1)[0]]
+    bell, tail = integrate.quad(lambda x: np.exp(-x * x), -np.inf, np.inf), integrate.quad(lambda x: x**-1.5, 1, np.inf)
+    yield "infinite", [bell[0], tail[0]]
+    yield "oscillator", integrate.solve_ivp(oscillator, (0, 5), [2, 0], t_eval=[0, 1, 5], rtol=1e-11, atol=1e-12).y.T
+    yield "backwards", integrate.solve_ivp(lambda t, y: -t * y, (2, 0), [0.1], rtol=1e-11, atol=1e-12).y[0, -1]
+    yield "poisson", scipy.linalg.solve_sylvester(second_differences(9), second_differences(7), sample(9, 7))
+
+
+PROGRAMS: list[Callable[[], Reports]] = [
+    *[scan, sort, indexing, statistics, random, linear_algebra, fft, elementary],
+    *[shaping, data, complex_arrays, decompositions, sparse, solvers],
+]
 
 if __name__ == "__main__":
     for program in PROGRAMS:

@@ -34,6 +34,7 @@ ARRAYS = {
     "empty": np.zeros((2, 0, 3)),
 }
 TABLE = np.array([[0.1, -2, 1e-300], [1 / 3, 1e22, np.inf]])
+FIELD = np.where(np.arange(80) == 1, np.nan, np.arange(80)).astype("f4").reshape(8, 10)
 RGBA = (np.arange(24).reshape(2, 3, 4) * 11).astype("u1")
 DEEP = np.array([[0, 258, 65535], [1, 2, 3]], "u2")
 
@@ -42,6 +43,7 @@ def write() -> None:
     files = FOLDER / "files"
     for name, array in ARRAYS.items():
         np.save(files / name, array)
+    np.savez_compressed(files / "compressed", other=DEEP, field=FIELD)
     np.save(files / "c8", ARRAYS["c16"].astype(">c8"))
     np.save(files / "records", np.zeros(1, [("x", "f8")]))
     np.save(files / "half", np.zeros(1, "f2"))
@@ -57,6 +59,11 @@ def check(saccade: Path) -> None:
         folder = shutil.copytree(FOLDER, Path(scratch) / "science")
         for program in ["npy", "csv", "png"]:
             subprocess.run([saccade, "run", f"{program}_files.sac"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        checkpoint = [saccade, "run", "checkpoint.sac", "--", "--name", "copy.npz"]
+        subprocess.run(checkpoint, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        saved = np.load(folder / "copy.npz")
+        for name, array in {"field": FIELD.astype("f8") / 2, "steps": np.int32(10), "flags": [True], "z": 1j}.items():
+            same(saved[name], np.asarray(array), strict=True)
         for name, array in ARRAYS.items():
             same(np.load(folder / f"copy_{name}.npy"), array.astype(array.dtype.newbyteorder("=")), strict=True)
         same(np.loadtxt(folder / "copy.csv", delimiter=",", skiprows=1), TABLE)

@@ -160,7 +160,7 @@ impl<'a> CBuild<'a> {
         inputs.extend(&linkage.objects);
         let mut command = self.command();
         command.args(objects).args(linkage.objects.iter().map(|object| dotted(object)));
-        command.arg(self.runtime.join(runtime::object_name(self.program)));
+        command.args(runtime::object_names(self.program).iter().map(|name| self.runtime.join(name)));
         if let Some(library) = &self.options.library {
             let scratch = self.scratch.path();
             if library.kind == LibraryKind::Static {

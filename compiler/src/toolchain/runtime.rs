@@ -10,20 +10,28 @@ use crate::error::{Error, Result};
 
 const SMALL: (&str, &[u8]) = ("runtime.o", include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")));
 const WITH_SCIENCE: (&str, &[u8]) = ("science.o", include_bytes!(concat!(env!("OUT_DIR"), "/science.o")));
+const DENSE: (&str, &[u8]) = ("dense.o", include_bytes!(concat!(env!("OUT_DIR"), "/dense.o")));
 const HEADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// What users' C includes to take arguments under `#pragma sacarg`.
 pub const INTERFACE_HEADER: &[u8] = include_bytes!("../../../runtime/include/sacinterface.h");
 
-/// The object to link a program with: the larger one only if it reads data files, sorts or takes FFTs.
-pub fn object_name(program: &Program) -> &'static str {
-    let mut needs_science = false;
-    for function in &program.functions {
-        function.body.walk(&mut |statement| {
-            needs_science |= matches!(&statement.op, Op::External(call) if call.symbol.starts_with("sac_science_"));
-        });
+/// The objects to link a program with. Only those that need them get data files, sorting, the FFT and factorisations.
+pub fn object_names(program: &Program) -> Vec<&'static str> {
+    let calls = |prefix: &str| {
+        let mut found = false;
+        for function in &program.functions {
+            function.body.walk(&mut |statement| {
+                found |= matches!(&statement.op, Op::External(call) if call.symbol.starts_with(prefix));
+            });
+        }
+        found
+    };
+    let mut names = vec![if calls("sac_science_") { WITH_SCIENCE.0 } else { SMALL.0 }];
+    if calls("sac_dense_") {
+        names.push(DENSE.0);
     }
-    if needs_science { WITH_SCIENCE.0 } else { SMALL.0 }
+    names
 }
 
 /// A folder in the cache that holds the objects and the headers.
@@ -33,7 +41,7 @@ pub fn unpack(cache: &Cache) -> Result<PathBuf> {
         return Ok(folder);
     }
     let folder = cache.scratch()?;
-    for (name, contents) in HEADERS.iter().chain(&[SMALL, WITH_SCIENCE]) {
+    for (name, contents) in HEADERS.iter().chain(&[SMALL, WITH_SCIENCE, DENSE]) {
         let path = folder.path().join(name);
         fs::write(&path, contents).map_err(Error::cannot("write", &path))?;
     }

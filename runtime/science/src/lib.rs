@@ -9,5 +9,6 @@ mod file;
 mod loaded;
 mod npy;
 mod png;
+mod scratch;
 mod shared_slice;
 mod sort;

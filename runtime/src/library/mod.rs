@@ -19,6 +19,7 @@ mod files;
 mod format;
 mod image;
 mod list;
+mod long_options;
 mod options;
 mod print;
 mod process;

@@ -31,7 +31,7 @@ fn sample(text: &str, has_comments: bool) -> String {
     let (mut lines, mut start) = (String::new(), 0);
     while let Some(line) = text[start..].split_inclusive('\n').next() {
         let mut last = start + line.len() - 1;
-        if !(has_comments && starts_comment(line)) && !has_odd_quotes(line) {
+        if !(has_odd_quotes(line) || has_comments && starts_comment(line)) {
             lines.push_str(line);
             last = last.max(tail.min(start + step));
         }
@@ -256,7 +256,14 @@ impl<'a> Survey<'a> {
             Some(names) if has_names => !names.is_comment && self.is_units(row),
             _ => row.filled < self.width() && is_word(row.cell(0)) && !self.is_data(row),
         };
-        rows.find(|row| !row.is_comment && !is_heading(row)).map_or(self.text.len(), |row| row.place.start)
+        let mut start = rows.rest.start;
+        for row in rows {
+            if !row.is_comment && !is_heading(&row) {
+                return if has_names { start } else { row.place.start };
+            }
+            start = row.place.end;
+        }
+        self.text.len()
     }
 
     /// Before the first note or total that no data follow.

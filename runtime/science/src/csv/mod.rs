@@ -93,7 +93,7 @@ extern "C" fn sac_science_csv_load(name: Text, separator: u8, decimal_mark: u8) 
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_science_csv_load_named(name: Text, column: Text, separator: u8, decimal_mark: u8) -> Box<Loaded> {
-    load(name, separator, decimal_mark, || Ok(Wanted::Named(String::from_utf8_lossy(column.bytes()).into_owned())))
+    load(name, separator, decimal_mark, || Ok(Wanted::Named(String::from_utf8_lossy(column.bytes()).trim().to_owned())))
 }
 
 #[unsafe(no_mangle)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+use memchr::{memchr_iter, memchr2};
 
 use super::words::starts_comment;
 
@@ -48,7 +49,7 @@ impl Row {
 pub struct Rows<'a> {
     text: &'a str,
     dialect: Dialect,
-    reader: Reader,
+    reader: Option<Reader>,
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// What is still to be read.
@@ -57,62 +58,48 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(text: &'a str, dialect: Dialect) -> Self {
-        let reader = ReaderBuilder::new().delimiter(dialect.separator).build();
-        Rows { text, dialect, reader, bytes: vec![0; 256], ends: vec![0; 32], rest: 0..text.len() }
+        Rows { text, dialect, reader: None, bytes: Vec::new(), ends: Vec::new(), rest: 0..text.len() }
     }
 
-    /// Reads the next row that is not blank, in the memory of an earlier one; false at the end.
+    /// Reads the next row, in the memory of an earlier one; false at the end.
     pub fn read(&mut self, row: &mut Row) -> bool {
-        loop {
-            let rest = self.text[self.rest.clone()].trim_start_matches('\n');
-            if rest.is_empty() {
-                return false;
-            }
-            let start = self.rest.end - rest.len();
-            row.is_comment = self.dialect.has_comments && starts_comment(rest);
-            // A quote in a comment does not reach past its line.
-            let input = if row.is_comment { rest.lines().next().unwrap_or(rest) } else { rest };
-            let raw = &input[..self.split(input, row)];
-            self.rest.start = start + raw.len();
-            row.place = start..self.rest.start;
-            row.starts_with_quote = raw.starts_with('"');
-            row.has_open_quote = raw.len() == rest.len() && row.text.contains('\n') && has_odd_quotes(raw);
-            row.filled = (0..row.written()).rposition(|column| !row.cell(column).is_empty()).map_or(0, |last| last + 1);
-            // That is how a missing value is written where it is alone in its row.
-            if row.filled == 0 && raw.trim() == "\"\"" {
-                row.filled = 1;
-            }
-            if row.filled > 0 {
-                return true;
-            }
+        let rest = self.text[self.rest.clone()].trim_start_matches('\n');
+        if rest.is_empty() {
+            return false;
         }
+        let start = self.rest.end - rest.len();
+        row.is_comment = self.dialect.has_comments && starts_comment(rest);
+        // A quote in a comment does not reach past its line.
+        let input = if row.is_comment { rest.lines().next().unwrap_or(rest) } else { rest };
+        let raw = &input[..self.split(input, row)];
+        self.rest.start = start + raw.len();
+        row.place = start..self.rest.start;
+        row.starts_with_quote = raw.starts_with('"');
+        row.has_open_quote = raw.len() == rest.len() && row.text.contains('\n') && has_odd_quotes(raw);
+        row.filled = (0..row.written()).rposition(|column| !row.cell(column).is_empty()).map_or(0, |last| last + 1);
+        // That is how a missing value is written where it is alone in its row.
+        if row.filled == 0 && raw.trim() == "\"\"" {
+            row.filled = 1;
+        }
+        true
     }
 
     /// Puts the cells of the first record into `row`, and gives the number of bytes that it took.
     fn split(&mut self, input: &str, row: &mut Row) -> usize {
-        self.reader.reset();
-        let (mut taken, mut length, mut count) = (0, 0, 0);
-        loop {
-            let (result, read, written, ended) =
-                self.reader.read_record(&input.as_bytes()[taken..], &mut self.bytes[length..], &mut self.ends[count..]);
-            taken += read;
-            length += written;
-            count += ended;
-            match result {
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull => self.bytes.resize(2 * self.bytes.len(), 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len(), 0),
-                ReadRecordResult::Record | ReadRecordResult::End => break,
-            }
-        }
         row.text.clear();
-        row.text.push_str(str::from_utf8(&self.bytes[..length]).expect("only ASCII characters were taken out"));
         row.cells.clear();
-        let mut start = 0;
-        for &end in &self.ends[..count] {
-            row.cells.push(start..end);
-            start = end;
-        }
+        let end = memchr2(b'\n', b'"', input.as_bytes()).unwrap_or(input.len());
+        let taken = if input[end..].starts_with('"') {
+            self.split_quoted(input, row)
+        } else {
+            row.text.push_str(&input[..end]);
+            let mut start = 0;
+            for separator in memchr_iter(self.dialect.separator, row.text.as_bytes()).chain([end]) {
+                row.cells.push(start..separator);
+                start = separator + 1;
+            }
+            input.len().min(end + 1)
+        };
         if self.dialect.separator == b' ' {
             row.cells.retain(|cell| !cell.is_empty());
             // A lone mark starts a comment, or stands before the names, as NumPy's savetxt writes them.
@@ -124,14 +111,47 @@ impl<'a> Rows<'a> {
         }
         taken
     }
+
+    /// The reader takes several times as long as a search for separators, so only rows with quotes go to it.
+    fn split_quoted(&mut self, input: &str, row: &mut Row) -> usize {
+        let reader = self.reader.get_or_insert_with(|| ReaderBuilder::new().delimiter(self.dialect.separator).build());
+        reader.reset();
+        let (mut taken, mut length, mut count) = (0, 0, 0);
+        loop {
+            let (result, read, written, ended) =
+                reader.read_record(&input.as_bytes()[taken..], &mut self.bytes[length..], &mut self.ends[count..]);
+            taken += read;
+            length += written;
+            count += ended;
+            match result {
+                ReadRecordResult::InputEmpty => {}
+                ReadRecordResult::OutputFull => self.bytes.resize(2 * self.bytes.len() + 256, 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.ends.len() + 16, 0),
+                ReadRecordResult::Record | ReadRecordResult::End => break,
+            }
+        }
+        row.text.push_str(str::from_utf8(&self.bytes[..length]).expect("only ASCII characters were taken out"));
+        let mut start = 0;
+        for &end in &self.ends[..count] {
+            row.cells.push(start..end);
+            start = end;
+        }
+        taken
+    }
 }
 
+/// The rows that are not blank.
 impl Iterator for Rows<'_> {
     type Item = Row;
 
     fn next(&mut self) -> Option<Row> {
         let mut row = Row::default();
-        self.read(&mut row).then_some(row)
+        while self.read(&mut row) {
+            if row.filled > 0 {
+                return Some(row);
+            }
+        }
+        None
     }
 }
 

@@ -1,7 +1,11 @@
 //! Reads the wanted cells of a table whose layout is known, and refuses where two readings differ.
 
 use std::io::Result;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use saccade_runtime::pool::for_each_block;
 use saccade_runtime::refuse;
 
 use super::NAME_THE_FORMAT;
@@ -10,16 +14,27 @@ use super::number::{self, is_number};
 use super::rows::{Row, line_of};
 use super::words::is_missing;
 
+/// The part of a file that one thread reads at a time.
+const PART_BYTES: usize = 1 << 16;
+
 /// Long cells are cut short.
 fn shown(cell: &str) -> String {
     format!("{:?}", cell.chars().take(40).collect::<String>())
 }
 
 /// Calls `visit` with each row of data, until it gives a result.
-fn search<T>(text: &str, layout: &Layout, mut visit: impl FnMut(&Row) -> Result<Option<T>>) -> Result<Option<T>> {
+fn search<T>(
+    text: &str,
+    layout: &Layout,
+    part: Range<usize>,
+    mut visit: impl FnMut(&Row) -> Result<Option<T>>,
+) -> Result<Option<T>> {
     let (mut rows, mut row) = (layout.rows(text), Row::default());
+    rows.rest = part;
     while rows.read(&mut row) {
+        // A row of bare separators is one of missing values.
         if !row.is_comment
+            && (row.filled > 0 || row.written() >= layout.width.max(2))
             && let Some(found) = visit(&row)?
         {
             return Ok(Some(found));
@@ -37,7 +52,7 @@ pub fn find_decimal_mark(text: &str, layout: &Layout) -> Result<char> {
         return Ok('.');
     }
     let (mut doubt, mut has_points) = (None, false);
-    let mark = search(text, layout, |row| {
+    let mark = search(text, layout, layout.body.clone(), |row| {
         for cell in layout.columns.iter().map(|&column| row.cell(column)).filter(|cell| cell.contains(['.', ','])) {
             match (number::parse(cell, '.'), number::parse(cell, ',')) {
                 // Between semicolons, an item number such as 1.1 is likelier than a comma between thousands.
@@ -63,17 +78,66 @@ pub fn find_decimal_mark(text: &str, layout: &Layout) -> Result<char> {
     }
 }
 
+/// Cuts the body between lines, unless a quoted cell could hold the end of one.
+fn parts(text: &str, body: Range<usize>) -> Vec<Range<usize>> {
+    let size = if text[body.clone()].contains('"') { body.len() } else { PART_BYTES };
+    let (mut parts, mut start) = (Vec::new(), body.start);
+    while start < body.end {
+        let least = body.end.min(start + size);
+        let end = memchr::memchr(b'\n', &text.as_bytes()[least..body.end]).map_or(body.end, |at| least + at + 1);
+        parts.push(start..end);
+        start = end;
+    }
+    parts
+}
+
+#[derive(Default)]
+struct Part {
+    numbers: Vec<f64>,
+    rows: usize,
+    /// The number of rows up to the last that is more than separators.
+    filled: usize,
+}
+
 /// The numbers in the wanted columns, row by row, and the number of rows.
 pub fn numbers(text: &str, layout: &Layout, mark: char) -> Result<(Vec<f64>, usize)> {
-    let (mut numbers, mut count) = (Vec::new(), 0);
-    search(text, layout, |row| {
+    let places = parts(text, layout.body.clone());
+    let results: Vec<OnceLock<Result<Part>>> = places.iter().map(|_| OnceLock::new()).collect();
+    let first_fault = AtomicUsize::new(usize::MAX);
+    for_each_block(places.len(), 5 * layout.body.len(), &|number| {
+        // Only the first fault is reported, and finding the line of each would take quadratic time.
+        if number < first_fault.load(Relaxed) {
+            let result = results[number].get_or_init(|| read_part(text, layout, places[number].clone(), mark));
+            if result.is_err() {
+                first_fault.fetch_min(number, Relaxed);
+            }
+        }
+    });
+    let parts: Vec<Part> = results.into_iter().filter_map(OnceLock::into_inner).collect::<Result<_>>()?;
+    let mut whole = Part::default();
+    whole.numbers.try_reserve_exact(parts.iter().map(|part| part.numbers.len()).sum())?;
+    for part in parts {
+        whole.numbers.extend(part.numbers);
+        if part.filled > 0 {
+            whole.filled = whole.rows + part.filled;
+        }
+        whole.rows += part.rows;
+    }
+    // Spreadsheets write bare separators for the unused rows below a table.
+    whole.numbers.truncate(whole.filled * layout.columns.len());
+    Ok((whole.numbers, whole.filled))
+}
+
+fn read_part(text: &str, layout: &Layout, place: Range<usize>, mark: char) -> Result<Part> {
+    let mut part = Part::default();
+    search(text, layout, place, |row| {
         if row.has_open_quote {
             refuse!("line {} opens a quote that is never closed", line_of(text, row));
         }
-        numbers.try_reserve(layout.columns.len())?;
+        part.numbers.try_reserve(layout.columns.len())?;
         for &column in &layout.columns {
             match read_cell(row.cell(column), mark) {
-                Ok(value) => numbers.push(value),
+                Ok(value) => part.numbers.push(value),
                 Err(fault) => refuse!("line {}, column {}: {fault}", line_of(text, row), column + 1),
             }
         }
@@ -82,10 +146,13 @@ pub fn numbers(text: &str, layout: &Layout, mark: char) -> Result<(Vec<f64>, usi
             let cells = if row.filled > layout.width { row.filled } else { row.written() };
             refuse!("line {} has {cells} cells, but the table has {} columns", line_of(text, row), layout.width);
         }
-        count += 1;
+        part.rows += 1;
+        if row.filled > 0 {
+            part.filled = part.rows;
+        }
         Ok(None::<()>)
     })?;
-    Ok((numbers, count))
+    Ok(part)
 }
 
 fn read_cell(cell: &str, mark: char) -> std::result::Result<f64, String> {

@@ -100,6 +100,7 @@ fn missing_values_are_nan_and_keep_their_rows() {
     assert_eq!(whole("x,y\n1,\n3,\n"), "1 NaN / 3 NaN");
     assert_eq!(whole("1,2,\n3,4,5\n6,7,\n"), "1 2 NaN / 3 4 5 / 6 7 NaN");
     assert_eq!(whole("x\n1\n\"\"\n3\n"), "1 / NaN / 3");
+    assert_eq!(whole("x,y\n,\n1,2\n\n,\n3,4\n,\n"), "NaN NaN / 1 2 / NaN NaN / 3 4");
     assert_eq!(whole(",0,1\n0,1.5,2\n"), "0 1.5 2");
     let labelled = "name,y\nAl,\nBo,2\nCy,3\nNew York,\n";
     assert_eq!([named(labelled, "y"), numbered(labelled, &[1])], ["NaN / 2 / 3 / NaN"; 2]);
@@ -151,4 +152,13 @@ fn a_named_column_loses_no_row_and_takes_no_neighbour() {
         let error = named(text, "y");
         assert!(error.contains(message), "{text:?}: {error}");
     }
+}
+
+#[test]
+fn a_long_file_keeps_its_order_and_reports_its_first_fault() {
+    let mut text: String = (0..30_000).map(|row| format!("{row},0.5\n")).collect();
+    let (numbers, shape) = decode(text.as_bytes(), None, &Wanted::Numbered(vec![0])).unwrap();
+    assert!(shape == [30_000, 1] && numbers.into_iter().eq((0..30_000).map(f64::from)));
+    text = text.replace("\n20000,", "\nx,").replace("\n29000,", "\ny,");
+    assert_eq!(whole(&text), "line 20001, column 1: \"x\" is not a number");
 }

@@ -1,7 +1,8 @@
 //! NumPy's `.npz` files: zip archives of `.npy` files.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io::{BufReader, Error, Result, Write};
+use std::io::{BufReader, Error, Read, Result, Write};
 use std::sync::Arc;
 
 use saccade_runtime::library::abi::{Out, Text, reserved};
@@ -23,7 +24,7 @@ struct Member {
 /// Named arrays that wait to be written.
 struct Archive(Vec<Arc<Member>>);
 
-fn read(file: File, name: &str, kind: i32) -> Result<Loaded> {
+fn read(file: File, path: Text, name: &str, kind: i32) -> Result<Loaded> {
     let invalid = |error| Error::other(format!("it is not a valid .npz file: {error}"));
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(invalid)?;
     let Some(index) = archive.index_for_name(&format!("{name}.npy")) else {
@@ -32,8 +33,30 @@ fn read(file: File, name: &str, kind: i32) -> Result<Loaded> {
         refuse!("it has no array named {name:?}, only {names:?}")
     };
     let mut member = archive.by_index(index).map_err(invalid)?;
-    let loaded = header::read(&mut member).and_then(|header| decode(&header, &mut member, kind));
-    loaded.map_err(|error| Error::other(format!("the array {name:?}: {error}")))
+    let label = format!("the array {name:?}");
+    let blame = move |error| Error::other(format!("{label}: {error}"));
+    let header = header::read(&mut member).map_err(&blame)?;
+    if !header.is_laid_out_as(kind) {
+        return decode(&header, &mut member, kind).map_err(blame);
+    }
+    let size = member.size().saturating_sub(header.length);
+    header.check_size(size).map_err(&blame)?;
+    drop(member);
+    let (archive, path) = (RefCell::new(archive), path.bytes().to_vec());
+    Loaded::new(&header.shape, size as usize, move |array| {
+        fill(&mut archive.borrow_mut(), index, array).map_err(|cause| file::failure("read", &path, &blame(cause)))
+    })
+}
+
+fn fill(archive: &mut ZipArchive<BufReader<File>>, index: usize, array: &mut [u8]) -> Result<()> {
+    let mut member = archive.by_index(index)?;
+    header::read(&mut member)?;
+    member.read_exact(array)?;
+    // Meeting the end tests the checksum.
+    if member.read(&mut [0])? > 0 {
+        refuse!("it is too long");
+    }
+    Ok(())
 }
 
 fn write(out: &mut Output, archive: &Archive) -> Result<()> {
@@ -60,7 +83,7 @@ unsafe extern "C" fn sac_science_npz_load(
 ) {
     // SAFETY: compiled code passes `count` values.
     let kind = unsafe { kind_of(like, count) };
-    loaded.write(file::load(name, |file| read(file, &String::from_utf8_lossy(member.bytes()), kind)));
+    loaded.write(file::load(name, |file| read(file, name, &String::from_utf8_lossy(member.bytes()), kind)));
 }
 
 #[unsafe(no_mangle)]

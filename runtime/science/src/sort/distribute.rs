@@ -1,12 +1,15 @@
-//! A parallel distribution sort. A sample cuts the keys into buckets that fit the cache; within a bucket, one counting
-//! pass leaves each item near its place. Crowded keys get finer bins or the standard sort, so no input takes quadratic
-//! time.
+//! A parallel distribution sort. A sample cuts the keys into buckets that fit the cache; a bucket is sorted in the
+//! lanes of AVX-512, or else by one counting pass that leaves each item near its place. Crowded keys get finer bins or the
+//! standard sort, so no input takes quadratic time.
 
 use std::mem::MaybeUninit;
 use std::ops::{AddAssign, Range};
 
 use saccade_runtime::pool::for_each_block;
 
+use super::keys::Key;
+use super::{order_in_lanes, vectorised};
+use crate::scratch::filled;
 use crate::shared_slice::SharedSlice;
 
 /// Up to here, all the items make one bucket.
@@ -18,33 +21,6 @@ const SPLITTER_BINS: usize = 1 << 16;
 /// The pieces of the input that threads share out.
 const CHUNKS: usize = 32;
 const LONGEST_INSERTION: usize = 24;
-
-pub trait Item: Copy + Ord + Send + Sync {
-    /// A smaller key means a smaller item.
-    fn key(self) -> u64;
-
-    /// False if there is no such way for this type and processor.
-    fn sort_in_lanes(_items: &mut [Self]) -> bool {
-        false
-    }
-}
-
-impl Item for u64 {
-    fn key(self) -> u64 {
-        self
-    }
-
-    fn sort_in_lanes(items: &mut [Self]) -> bool {
-        super::order_in_lanes(items, None)
-    }
-}
-
-/// A key and where it came from.
-impl Item for (u64, i32) {
-    fn key(self) -> u64 {
-        self.0
-    }
-}
 
 /// Bins of equal width over the range of some keys. The outer bins also take what lies beyond.
 #[derive(Clone, Copy)]
@@ -96,18 +72,16 @@ impl Splitter {
 
 /// Sorts `item(0)` to `item(count - 1)`, and gives the result to `emit` in runs, each with its offset. No item is read
 /// after the first run is given. `room` has space for the items.
-pub fn sort<I: Item>(
+pub fn sort<I: Key>(
     room: &mut [MaybeUninit<I>],
     item: impl Fn(usize) -> I + Sync + Copy,
     emit: impl Fn(usize, &[I]) + Sync,
 ) {
     let count = room.len();
-    let buckets = if count <= LARGEST_BUCKET {
-        room.iter_mut().enumerate().for_each(|(at, place)| _ = place.write(item(at)));
-        std::iter::once(0..count).collect()
-    } else {
-        distribute(room, item)
-    };
+    if count <= LARGEST_BUCKET {
+        return sort_bucket(vectorised(|| filled(room, item)), &|sorted| emit(0, sorted));
+    }
+    let buckets = distribute(room, item);
     // SAFETY: every place has been written.
     let items = SharedSlice::new(unsafe { room.assume_init_mut() });
     for_each_block(buckets.len(), 20 * count, &|bucket| {
@@ -118,16 +92,16 @@ pub fn sort<I: Item>(
 }
 
 /// Fills `room` with the items, bucket by bucket, and tells where the buckets lie.
-fn distribute<I: Item>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
+fn distribute<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
     let count = room.len();
     let buckets = (count / USUAL_BUCKET).min(MOST_BUCKETS);
-    let splitter = Splitter::new(count, buckets, |at| item(at).key());
+    let splitter = Splitter::new(count, buckets, |at| item(at).into());
     let chunk = |number: usize| count * number / CHUNKS..count * (number + 1) / CHUNKS;
 
     // For each chunk: each item's bucket; and for each bucket how many items it gets, then where the next one goes.
     let mut chunks: Vec<(Vec<u16>, Vec<usize>)> = vec![Default::default(); CHUNKS];
     for_each_part(&mut chunks, 5 * count, &|number, (homes, counts)| {
-        *homes = chunk(number).map(|at| splitter.bucket(item(at).key())).collect();
+        *homes = chunk(number).map(|at| splitter.bucket(item(at).into())).collect();
         *counts = vec![0; buckets];
         tally(homes, counts);
     });
@@ -164,8 +138,8 @@ fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
     homes.iter().for_each(|&home| counts[usize::from(home)] += T::from(1));
 }
 
-fn sort_bucket<I: Item>(items: &mut [I], emit: &dyn Fn(&[I])) {
-    if I::sort_in_lanes(items) {
+fn sort_bucket<I: Key>(items: &mut [I], emit: &dyn Fn(&[I])) {
+    if order_in_lanes(items, None) {
         return emit(items);
     }
     if let Some(sorted) = sort_by_counting(items) {
@@ -176,16 +150,16 @@ fn sort_bucket<I: Item>(items: &mut [I], emit: &dyn Fn(&[I])) {
 }
 
 /// Gives nothing where counting does not pay.
-fn sort_by_counting<I: Item>(items: &[I]) -> Option<Vec<I>> {
+fn sort_by_counting<I: Key>(items: &[I]) -> Option<Vec<I>> {
     if !(64..=LARGEST_BUCKET).contains(&items.len()) {
         return None;
     }
-    let bins = Bins::covering(items.iter().map(|item| item.key()), 2 * items.len());
+    let bins = Bins::covering(items.iter().map(|&item| item.into()), 2 * items.len());
     if bins.last == 0 {
         return None;
     }
     let mut next = vec![0u16; bins.last + 1];
-    let homes: Vec<u16> = items.iter().map(|item| bins.of(item.key()) as u16).collect();
+    let homes: Vec<u16> = items.iter().map(|&item| bins.of(item.into()) as u16).collect();
     tally(&homes, &mut next);
     let (mut end, mut crowded) = (0, Vec::new());
     for bin in &mut next {
@@ -213,7 +187,7 @@ fn sort_by_counting<I: Item>(items: &[I]) -> Option<Vec<I>> {
 }
 
 /// Insertion sort, for items that are all near their places. Most move by at most two, which takes no branch.
-fn settle<I: Item>(items: &mut [I]) {
+fn settle<I: Key>(items: &mut [I]) {
     items[..3].sort_unstable();
     let (mut second, mut greatest) = (items[1], items[2]);
     for at in 3..items.len() {
@@ -246,7 +220,7 @@ mod tests {
             [&noise, &|_| 7, &|at| u64::MAX - at as u64, &|at| noise(at) % 5, &|at| noise(at) >> (at % 64), &|at| {
                 if at % 1000 == 0 { u64::MAX } else { noise(at) % 100_000 }
             }];
-        for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 70_001] {
+        for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 257, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 70_001] {
             for pattern in patterns {
                 let result = Mutex::new(vec![0; count]);
                 sort(&mut vec![MaybeUninit::uninit(); count], pattern, |at, run| {
@@ -255,9 +229,13 @@ mod tests {
                 let mut expected: Vec<u64> = (0..count).map(pattern).collect();
                 expected.sort_unstable();
                 assert!(result.into_inner().unwrap() == expected, "{count} items");
-                // Pairs take the way that keys take on processors without AVX-512.
-                let mut pairs: Vec<(u64, i32)> = (0..count).map(|at| (pattern(at), at as i32)).collect();
-                sort_bucket(&mut pairs, &|sorted| assert!(sorted.is_sorted() && sorted.len() == count));
+                // The way of processors without AVX-512.
+                let keys: Vec<u64> = (0..count).map(pattern).collect();
+                assert!(sort_by_counting(&keys).is_none_or(|sorted| sorted == expected), "{count} items");
+                let mut words: Vec<u32> = keys.iter().map(|&key| key as u32).collect();
+                let mut expected = words.clone();
+                expected.sort_unstable();
+                sort_bucket(&mut words, &|sorted| assert!(sorted == expected, "{count} words"));
             }
         }
     }

@@ -1,164 +1,217 @@
 //! Quicksort in the lanes of AVX-512, with bitonic networks for the short ranges (after Bramas, 2017).
+//!
+//! A key takes one or two 32-bit words. All but comparisons work on words, so both sizes share the code.
 
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
-const LANES: usize = 8;
-const LONGEST_NETWORK: usize = 16 * LANES;
+use super::keys::Key;
+use crate::scratch::with_room;
+
+const WORDS: usize = 16;
+/// The most vectors that a network sorts.
+const LONGEST_NETWORK: usize = 16;
+/// The exclusive or of two keys and the smaller is the larger, and costs less than a maximum.
+const XOR_OF_THREE: i32 = 0x96;
+
+fn is_supported() -> bool {
+    is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("popcnt")
+}
+
+/// Lets the compiler use the same instructions for the loops in `work`, where the processor has them.
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[target_feature(enable = "avx512f")]
+    fn wide<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    // SAFETY: the processor has the instructions.
+    if is_supported() { unsafe { wide(work) } } else { work() }
+}
 
 /// Orders the keys as far as is needed to put each of the sorted `places` right; without any, all of them.
 /// False if the processor lacks the instructions.
-pub fn order(keys: &mut [u64], places: Option<&[usize]>) -> bool {
-    if !is_x86_feature_detected!("avx512f") || !is_x86_feature_detected!("popcnt") {
+pub fn order<K: Key>(keys: &mut [K], places: Option<&[usize]>) -> bool {
+    if !is_supported() {
         return false;
     }
-    let mut scratch = Vec::with_capacity(if keys.len() > LONGEST_NETWORK { keys.len() + LANES } else { 0 });
     let depth = 2 * keys.len().max(1).ilog2();
     // SAFETY: the processor has the instructions.
-    unsafe { quicksort(keys, 0, places, scratch.spare_capacity_mut(), depth) };
+    with_room(keys.len() + WORDS, |scratch| unsafe { quicksort(keys, 0, places, scratch, depth) });
     true
+}
+
+const fn words<K>() -> usize {
+    size_of::<K>() / 4
+}
+
+const fn lanes<K>() -> usize {
+    WORDS / words::<K>()
+}
+
+/// The first `count` lanes or words.
+fn mask(count: usize) -> u16 {
+    ((1u32 << count.min(WORDS)) - 1) as u16
 }
 
 /// The keys start at the place `first`. Past `depth`, the pivots have been bad, and the standard sort takes over.
 #[target_feature(enable = "avx512f,popcnt")]
-fn quicksort(keys: &mut [u64], first: usize, places: Option<&[usize]>, scratch: &mut [MaybeUninit<u64>], depth: u32) {
+fn quicksort<K: Key>(
+    keys: &mut [K],
+    first: usize,
+    places: Option<&[usize]>,
+    scratch: &mut [MaybeUninit<K>],
+    depth: u32,
+) {
     let count = keys.len();
-    let is_wanted = |places: &[usize]| {
-        places[places.partition_point(|&at| at < first)..].first().is_some_and(|&at| at < first + count)
-    };
-    if !places.is_none_or(is_wanted) {
+    if let Some(places) = places
+        && places.get(places.partition_point(|&at| at < first)).is_none_or(|&at| at >= first + count)
+    {
         return;
     }
-    match count.div_ceil(LANES) {
+    match count.div_ceil(lanes::<K>()) {
         0 => return,
-        1 => return network::<1>(keys),
-        2 => return network::<2>(keys),
-        3..=4 => return network::<4>(keys),
-        5..=8 => return network::<8>(keys),
-        9..=16 => return network::<16>(keys),
+        1 => return network::<K, 1>(keys),
+        2 => return network::<K, 2>(keys),
+        3..=4 => return network::<K, 4>(keys),
+        5..=8 => return network::<K, 8>(keys),
+        9..=LONGEST_NETWORK => return network::<K, LONGEST_NETWORK>(keys),
         _ if depth == 0 => return keys.sort_unstable(),
         _ => {}
     }
-    let mut sample: [u64; LANES] = std::array::from_fn(|at| keys[(2 * at + 1) * count / (2 * LANES)]);
-    network::<1>(&mut sample);
-    let pivot = sample[LANES / 2];
+    let mut sample: [K; WORDS] = std::array::from_fn(|at| keys[(2 * at + 1) * count / (2 * WORDS)]);
+    network::<K, 2>(&mut sample);
+    let pivot = sample[WORDS / 2];
     let mut below = partition(keys, pivot, scratch);
     if below > 0 {
         quicksort(&mut keys[..below], first, places, scratch, depth - 1);
     } else {
         // The pivot is the least key, so its copies are in place once they stand first.
-        below = pivot.checked_add(1).map_or(count, |next| partition(keys, next, scratch));
+        let next = pivot.into().checked_add(1).and_then(|next| K::try_from(next).ok());
+        below = next.map_or(count, |next| partition(keys, next, scratch));
     }
     quicksort(&mut keys[below..], first + below, places, scratch, depth - 1);
 }
 
-/// The first `count` lanes.
-fn mask(count: usize) -> u8 {
-    ((1u32 << count.min(LANES)) - 1) as u8
+/// The lanes that are below `pivot`; and the vector with those first, and with the others first.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn split<K: Key>(vector: __m512i, pivot: K) -> (u16, __m512i, __m512i) {
+    if words::<K>() == 1 {
+        let lower = _mm512_cmplt_epu32_mask(vector, _mm512_set1_epi32(pivot.into() as i32));
+        (lower, _mm512_mask_compress_epi32(vector, lower, vector), _mm512_mask_compress_epi32(vector, !lower, vector))
+    } else {
+        let lower = _mm512_cmplt_epu64_mask(vector, _mm512_set1_epi64(pivot.into() as i64));
+        let upper = _mm512_mask_compress_epi64(vector, !lower, vector);
+        (lower.into(), _mm512_mask_compress_epi64(vector, lower, vector), upper)
+    }
 }
 
 /// Moves the keys below `pivot` to the front, and counts them.
 #[target_feature(enable = "avx512f,popcnt")]
-fn partition(keys: &mut [u64], pivot: u64, scratch: &mut [MaybeUninit<u64>]) -> usize {
+fn partition<K: Key>(keys: &mut [K], pivot: K, scratch: &mut [MaybeUninit<K>]) -> usize {
     let count = keys.len();
-    assert!(scratch.len() >= count + LANES);
-    let (keys, scratch) = (keys.as_mut_ptr(), scratch.as_mut_ptr().cast::<u64>());
-    let pivot = _mm512_set1_epi64(pivot as i64);
+    assert!(scratch.len() >= count + WORDS);
+    let (keys, scratch) = (keys.as_mut_ptr(), scratch.as_mut_ptr().cast::<K>());
     let mut below = 0;
-    let mut step = |at: usize, active: u8| {
-        // SAFETY: the active lanes lie inside the keys. `below` is at most `at`, so the store to the keys covers only
-        // lanes that have been read. The scratch has a vector to spare.
+    let mut step = |at: usize, active: u16| {
+        // SAFETY: the active words lie inside the keys. `below` is at most `at`, so the store to the keys covers only
+        // words that have been read. The scratch has a vector to spare.
         unsafe {
-            let vector = _mm512_maskz_loadu_epi64(active, keys.add(at).cast());
-            let lower = _mm512_cmplt_epu64_mask(vector, pivot) & active;
-            _mm512_storeu_epi64(scratch.add(at - below).cast(), _mm512_maskz_compress_epi64(!lower, vector));
-            _mm512_mask_storeu_epi64(keys.add(below).cast(), active, _mm512_maskz_compress_epi64(lower, vector));
-            below += lower.count_ones() as usize;
+            let vector = _mm512_mask_loadu_epi32(_mm512_set1_epi32(-1), active, keys.add(at).cast());
+            let (mask, lower, upper) = split(vector, pivot);
+            _mm512_storeu_epi32(scratch.add(at - below).cast(), upper);
+            _mm512_mask_storeu_epi32(keys.add(below).cast(), active, lower);
+            below += mask.count_ones() as usize;
         }
     };
-    for vector in 0..count / LANES {
-        step(vector * LANES, u8::MAX);
+    let rest = count % lanes::<K>();
+    for vector in 0..count / lanes::<K>() {
+        step(vector * lanes::<K>(), u16::MAX);
     }
-    step(count - count % LANES, mask(count % LANES));
+    step(count - rest, mask(rest * words::<K>()));
     // SAFETY: the scratch holds the other keys.
     unsafe { keys.add(below).copy_from_nonoverlapping(scratch, count - below) };
     below
 }
 
-/// Each lane's number with these bits flipped.
+/// Exchanges the lanes whose numbers differ in these bits.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn flipped(vector: __m512i, bits: i64) -> __m512i {
-    let lanes = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7);
-    _mm512_permutexvar_epi64(_mm512_xor_si512(lanes, _mm512_set1_epi64(bits)), vector)
-}
-
-/// The exclusive or of two keys and the smaller is the larger, and costs less than a maximum.
-const XOR_OF_THREE: i32 = 0x96;
-
-/// Orders the pairs of lanes whose numbers differ in `bits`.
-#[inline]
-#[target_feature(enable = "avx512f")]
-fn order_lanes(vector: __m512i, bits: i64) -> __m512i {
-    let upper = match bits {
-        1 => 0b1010_1010,
-        2 | 3 => 0b1100_1100,
-        _ => 0b1111_0000,
-    };
-    let other = flipped(vector, bits);
-    _mm512_mask_ternarylogic_epi64::<XOR_OF_THREE>(_mm512_min_epu64(vector, other), upper, vector, other)
+fn flipped<K>(vector: __m512i, bits: usize) -> __m512i {
+    let numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    _mm512_permutexvar_epi32(_mm512_xor_si512(numbers, _mm512_set1_epi32((bits * words::<K>()) as i32)), vector)
 }
 
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn order_vectors(a: __m512i, b: __m512i) -> (__m512i, __m512i) {
-    let least = _mm512_min_epu64(a, b);
-    (least, _mm512_ternarylogic_epi64::<XOR_OF_THREE>(least, a, b))
+fn order_vectors<K>(a: __m512i, b: __m512i) -> (__m512i, __m512i) {
+    let least = if words::<K>() == 1 { _mm512_min_epu32(a, b) } else { _mm512_min_epu64(a, b) };
+    (least, _mm512_ternarylogic_epi32::<XOR_OF_THREE>(least, a, b))
+}
+
+/// Orders the pairs of lanes whose numbers differ in each of these sets of bits in turn, as far as there are such lanes.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn order_lanes<K, const STEPS: usize>(mut vector: __m512i, steps: [usize; STEPS]) -> __m512i {
+    for bits in steps {
+        if bits < lanes::<K>() {
+            let upper = [0xaaaa, 0xcccc, 0xf0f0, 0xff00][(bits * words::<K>()).ilog2() as usize];
+            let other = flipped::<K>(vector, bits);
+            vector = _mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(
+                order_vectors::<K>(vector, other).0,
+                upper,
+                vector,
+                other,
+            );
+        }
+    }
+    vector
 }
 
 /// Merges sorted runs of `RUN / 2` vectors in pairs.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn merge<const RUN: usize>(vectors: &mut [__m512i]) {
+fn merge<K, const RUN: usize>(vectors: &mut [__m512i]) {
+    let reversed = |vector| flipped::<K>(vector, lanes::<K>() - 1);
     for run in vectors.as_chunks_mut::<RUN>().0 {
         for low in 0..RUN / 2 {
-            let (least, greatest) = order_vectors(run[low], flipped(run[RUN - 1 - low], 7));
-            (run[low], run[RUN - 1 - low]) = (least, flipped(greatest, 7));
+            let (least, greatest) = order_vectors::<K>(run[low], reversed(run[RUN - 1 - low]));
+            (run[low], run[RUN - 1 - low]) = (least, reversed(greatest));
         }
         for gap in [4, 2, 1] {
             for low in 0..RUN {
                 if 4 * gap <= RUN && low & gap == 0 {
-                    (run[low], run[low + gap]) = order_vectors(run[low], run[low + gap]);
+                    (run[low], run[low + gap]) = order_vectors::<K>(run[low], run[low + gap]);
                 }
             }
         }
         for vector in run {
-            *vector = order_lanes(order_lanes(order_lanes(*vector, 4), 2), 1);
+            *vector = order_lanes::<K, 4>(*vector, [8, 4, 2, 1]);
         }
     }
 }
 
 /// Sorts keys that fit in so many vectors.
 #[target_feature(enable = "avx512f")]
-fn network<const VECTORS: usize>(keys: &mut [u64]) {
-    let (start, count) = (keys.as_mut_ptr(), keys.len());
-    let place = |vector: usize| (mask(count.saturating_sub(vector * LANES)), start.wrapping_add(vector * LANES).cast());
-    let mut vectors = [_mm512_set1_epi64(-1); VECTORS];
+fn network<K, const VECTORS: usize>(keys: &mut [K]) {
+    let (start, size) = (keys.as_mut_ptr().cast::<i32>(), keys.len() * words::<K>());
+    let place = |vector: usize| (mask(size.saturating_sub(vector * WORDS)), start.wrapping_add(vector * WORDS));
+    let mut vectors = [_mm512_set1_epi32(-1); VECTORS];
     for (number, vector) in vectors.iter_mut().enumerate() {
         let (active, address) = place(number);
-        // SAFETY: the active lanes lie inside the keys.
-        *vector = unsafe { _mm512_mask_loadu_epi64(*vector, active, address) };
-        for bits in [1, 3, 1, 7, 2, 1] {
-            *vector = order_lanes(*vector, bits);
+        // SAFETY: the active words lie inside the keys.
+        *vector = order_lanes::<K, 6>(unsafe { _mm512_mask_loadu_epi32(*vector, active, address) }, [1, 3, 1, 7, 2, 1]);
+        if lanes::<K>() > 8 {
+            *vector = order_lanes::<K, 4>(*vector, [15, 4, 2, 1]);
         }
     }
-    merge::<2>(&mut vectors);
-    merge::<4>(&mut vectors);
-    merge::<8>(&mut vectors);
-    merge::<16>(&mut vectors);
+    merge::<K, 2>(&mut vectors);
+    merge::<K, 4>(&mut vectors);
+    merge::<K, 8>(&mut vectors);
+    merge::<K, 16>(&mut vectors);
     for (number, vector) in vectors.into_iter().enumerate() {
         let (active, address) = place(number);
         // SAFETY: as above.
-        unsafe { _mm512_mask_storeu_epi64(address, active, vector) };
+        unsafe { _mm512_mask_storeu_epi32(address, active, vector) };
     }
 }

@@ -1,10 +1,11 @@
 //! Quantiles of the rows of a matrix, by selection.
 
-use saccade_runtime::library::abi::{elements, elements_mut, reserved};
-use saccade_runtime::library::checked;
+use saccade_runtime::library::abi::{elements, elements_mut};
 use saccade_runtime::pool::for_each_block;
 
-use super::{Keyed, order_in_lanes};
+use super::keys::Keyed;
+use super::{order_in_lanes, vectorised};
+use crate::scratch::{filled, with_room};
 use crate::shared_slice::SharedSlice;
 
 /// Puts the right key in each of the sorted `places`, where the keys start at the place `first`.
@@ -29,24 +30,29 @@ fn between(low: f64, high: f64, weight: f64) -> f64 {
 }
 
 fn quantiles(row: &[f64], fractions: &[f64], skips_nan: bool, results: &mut [f64]) {
-    let count = row.iter().filter(|number| !number.is_nan()).count();
+    let count = vectorised(|| row.iter().filter(|number| !number.is_nan()).count());
     if count == 0 || count < row.len() && !skips_nan {
         return results.fill(f64::NAN);
     }
-    let mut keys = checked(|| reserved(row.len()));
-    keys.extend(row.iter().map(|number| number.to_key()));
-    let position = |fraction: f64| fraction * (count - 1) as f64;
-    let neighbours = |fraction: f64| [position(fraction).floor() as usize, position(fraction).ceil() as usize];
-    let mut places: Vec<usize> = fractions.iter().flat_map(|&fraction| neighbours(fraction)).collect();
+    let locate = |fraction: f64| {
+        let position = fraction * (count - 1) as f64;
+        let below = position as usize;
+        let weight = position - below as f64;
+        ([below, below + usize::from(weight > 0.0)], weight)
+    };
+    let mut places: Vec<usize> = fractions.iter().flat_map(|&fraction| locate(fraction).0).collect();
     places.sort_unstable();
     places.dedup();
-    if !order_in_lanes(&mut keys, Some(&places)) {
-        select(&mut keys, 0, &places);
-    }
-    for (result, &fraction) in results.iter_mut().zip(fractions) {
-        let [low, high] = neighbours(fraction).map(|place| f64::from_key(keys[place]));
-        *result = between(low, high, position(fraction).fract());
-    }
+    with_room(row.len(), |room| {
+        let keys = vectorised(|| filled(room, |at| row[at].to_key()));
+        if !order_in_lanes(keys, Some(&places)) {
+            select(keys, 0, &places);
+        }
+        for (result, &fraction) in results.iter_mut().zip(fractions) {
+            let ([low, high], weight) = locate(fraction);
+            *result = between(f64::from_key(keys[low]), f64::from_key(keys[high]), weight);
+        }
+    });
 }
 
 #[unsafe(no_mangle)]
