@@ -12,7 +12,7 @@ use crate::explain::{self, Format};
 use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::steer::{self, Mode};
-use crate::{commands, output, sac2c, toolchain, tune};
+use crate::{commands, output, sac2c, testing, toolchain, tune};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,6 +68,17 @@ enum Command {
     },
     /// Report the errors of a program, a module or a file of functions, and build nothing
     Check(Source),
+    /// Run each `void test_NAME()` of programs or modules
+    Test {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Define a macro
+        #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        defines: Vec<String>,
+        /// Look for modules and included files in this folder too
+        #[arg(short = 'I', value_name = "FOLDER")]
+        include_folders: Vec<PathBuf>,
+    },
     /// Show, line by line, what the optimiser did and why
     Explain {
         #[command(flatten)]
@@ -235,6 +246,10 @@ impl Cli {
                 }
             }
             Command::Check(source) => commands::check(Session::new(source.into())?),
+            Command::Test { files, defines, include_folders } => {
+                let source = |file| Source { file, defines: defines.clone(), include_folders: include_folders.clone() };
+                testing::test(files.into_iter().map(source).map(Options::from).collect())
+            }
             Command::Explain { compilation, json, html } => {
                 let format = html.map_or(if json { Format::Json } else { Format::Text }, Format::Html);
                 explain::explain(compilation.of_program_or_library()?, &format)

@@ -18,6 +18,7 @@ mod pipeline;
 mod sac2c;
 mod session;
 pub mod steer;
+mod testing;
 mod threads;
 mod timings;
 mod toolchain;

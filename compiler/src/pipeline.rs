@@ -88,7 +88,7 @@ fn elaborate_as(session: &mut Session, has_labels: bool) -> Result<Program> {
     Ok(elaborated.program)
 }
 
-fn front_end<T>(session: &mut Session, entry: impl FnOnce(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
+pub fn front_end<T>(session: &mut Session, entry: impl FnOnce(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
     let Session { options, compiler, sources, inputs, .. } = session;
     let mut find_module = |name: &str| {
         let found = modules::find(name, options, inputs)?;

@@ -79,11 +79,12 @@ fn definition(item: &Item) -> Option<Definition<'_>> {
             FunctionKind::Defined { .. } | FunctionKind::External => {
                 (&function.signature.name, function.signature.span)
             }
-            FunctionKind::Specialize | FunctionKind::Prototype => return None,
+            FunctionKind::Specialize | FunctionKind::Prototype | FunctionKind::Parameter => return None,
         },
         Item::Typedef(typedef) => (&typedef.name, Span { end: typedef.name.span.end, ..typedef.span }),
         Item::Struct(structure) => (&structure.name, structure.span),
         Item::Object(object) => (&object.name, Span { end: object.name.span.end, ..object.span }),
+        Item::Constant(constant) => (&constant.name, Span { end: constant.name.span.end, ..constant.span }),
         Item::Use(_) | Item::Import(_) | Item::Export(_) | Item::Provide(_) => return None,
     };
     Some(Definition { name: &name.text, heading, is_function: matches!(item, Item::Function(_)) })

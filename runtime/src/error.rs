@@ -105,7 +105,8 @@ pub(crate) fn catch<F: FnOnce() + Copy>(mut body: F) -> Result<(), Report> {
     catcher.report.map_or(Ok(()), Err)
 }
 
-/// A message from compiled code, with a value for each `{}`.
+/// A message from compiled code, with a value for each `{}`. If it ends in `{%}`, its values are a `printf` format and
+/// the arguments of that.
 struct Template<'a> {
     text: &'a CStr,
     values: &'a [SacValue],
@@ -114,6 +115,10 @@ struct Template<'a> {
 impl fmt::Display for Template<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let text = self.text.to_string_lossy();
+        if let Some(head) = text.strip_suffix("{%}") {
+            // SAFETY: compiled code tags its values truly.
+            return write!(out, "{head}{}", unsafe { crate::library::formatted_message(self.values) });
+        }
         let mut rest = &*text;
         for value in self.values {
             let Some((before, after)) = rest.split_once("{}") else { break };

@@ -2,7 +2,7 @@
 
 use saccade_syntax::Sources;
 
-use crate::declare::Definitions;
+use crate::declare::{Definitions, Symbol};
 use crate::library;
 use crate::load::{Loader, Module, ModuleId};
 
@@ -37,6 +37,21 @@ impl WholeLibrary {
             loader.library_module(name, &mut sources).expect("the library parses");
         }
         WholeLibrary(loader.finish(&mut sources).expect("the library parses").0)
+    }
+
+    /// A note for a variable that is not found, if the library has a value of that name.
+    pub fn missing_value(&self, name: &str) -> Option<String> {
+        let offers = |is_wanted: fn(&Definitions, Symbol) -> bool| {
+            move |library: &Definitions, module| {
+                library.provided(module, name).into_iter().any(|symbol| is_wanted(library, symbol))
+            }
+        };
+        let is_value = offers(|_, symbol| matches!(symbol, Symbol::Object(_) | Symbol::Constant(_)));
+        let takes_nothing = offers(
+            |library, symbol| matches!(symbol, Symbol::Function(id) if library.function(id).signature.parameters.is_empty()),
+        );
+        self.missing_use(name, is_value)
+            .or_else(|| Some(format!("{}, and call it as `{name}()`", self.missing_use(name, takes_nothing)?)))
     }
 
     /// A note that names the `use` which would bring `name`, from a module that `wanted` accepts.

@@ -33,7 +33,7 @@ pub mod visit;
 use itertools::Itertools;
 use saccade_syntax::Diagnostic;
 
-pub use checker::{Hidden, Instance, Operator, Primitive, check};
+pub use checker::{Hidden, Instance, Operator, Primitive, check, check_constant};
 pub use declare::Definitions;
 pub use load::{FindModule, Request, load};
 

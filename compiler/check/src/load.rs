@@ -1,10 +1,13 @@
 //! Finds and parses the root file and every module that it needs.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use saccade_syntax::ast::{File, Ident};
-use saccade_syntax::{Diagnostic, Interface, Modules, Preprocessor, Sources, error, parse_file, parse_text};
+use saccade_syntax::{
+    Diagnostic, Interface, Modules, Preprocessor, Sources, declares_module, error, parse_file, parse_text,
+};
 
 use crate::hints::nearest;
 use crate::library;
@@ -180,6 +183,13 @@ impl Modules for Loader<'_> {
             false => Some(self.module(module, in_library, sources)?),
         };
         Ok(id.map(|id| self.modules[id.index()].file.interface.clone()).unwrap_or_default())
+    }
+
+    fn exists(&mut self, name: &str) -> bool {
+        let in_library = self.open.last().is_some_and(|asking| asking.in_library);
+        let is_module = |(path, _)| fs::read(path).is_ok_and(|text| declares_module(&text, name));
+        library().iter().any(|(module, _)| *module == name)
+            || !in_library && (self.find_module)(name).is_some_and(is_module)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Walks over the syntax tree.
 
 use saccade_syntax::ast::{
-    AccessKind, ComprehensionIndex, ComprehensionPart, Dotted, ElementType, Expr, ExprKind, File, FunctionKind, Ident,
-    Item, Name, OperationKind, Place, Stmt, StmtKind, Type, WithLoop,
+    AccessKind, ComprehensionIndex, ComprehensionPart, Dotted, ElementType, Expr, ExprKind, FeatureKind, File,
+    FoldFunction, FunctionKind, Ident, Item, Name, OperationKind, Place, Stmt, StmtKind, Subscript, Type, WithLoop,
 };
 
 #[derive(Clone, Copy)]
@@ -39,13 +39,15 @@ impl<'a> Node<'a> {
 fn expression_children(expr: &Expr) -> Vec<Node<'_>> {
     let operands: Vec<&Expr> = match &expr.kind {
         ExprKind::Literal(_) | ExprKind::Variable(_) | ExprKind::EmptyArray(_) => vec![],
-        ExprKind::Call { arguments: values, .. } | ExprKind::Array(values) | ExprKind::Construct { values, .. } => {
-            values.iter().collect()
-        }
+        ExprKind::Call { arguments: values, .. }
+        | ExprKind::Array(values)
+        | ExprKind::Tuple(values)
+        | ExprKind::Construct { values, .. } => values.iter().collect(),
         ExprKind::And(a, b) | ExprKind::Or(a, b) | ExprKind::Select { array: a, index: b } => vec![a, b],
         ExprKind::Conditional { condition, then, otherwise } => vec![condition, then, otherwise],
         ExprKind::Cast { value, .. } | ExprKind::Field { value, .. } => vec![value],
-        ExprKind::DotSelect { array, indices } => std::iter::once(&**array).chain(given(indices)).collect(),
+        ExprKind::Section { array, subscripts } => std::iter::once(&**array).chain(operands(subscripts)).collect(),
+        ExprKind::Lambda(lambda) => vec![&lambda.body],
         ExprKind::ConstructNamed { fields, .. } => fields.iter().map(|(_, value)| value).collect(),
         ExprKind::With(with) => return with_loop_children(with),
         ExprKind::Comprehension(parts) => parts.iter().flat_map(|part| range(part).chain([&part.value])).collect(),
@@ -65,7 +67,13 @@ fn with_loop_children(with: &WithLoop) -> Vec<Node<'_>> {
         let operands: Vec<&Expr> = match &operation.kind {
             OperationKind::Genarray { shape, default } => default.iter().chain([shape]).collect(),
             OperationKind::Modarray(value) | OperationKind::Propagate(value) => vec![value],
-            OperationKind::Fold { arguments, start, stop, .. } => arguments.iter().chain([start]).chain(stop).collect(),
+            OperationKind::Fold { function, arguments, start, stop } => {
+                let body = match function {
+                    FoldFunction::Named(_) => None,
+                    FoldFunction::Anonymous(lambda) => Some(&lambda.body),
+                };
+                arguments.iter().chain([start]).chain(stop).chain(body).collect()
+            }
         };
         children.extend(operands.into_iter().map(Node::Expr));
     }
@@ -88,9 +96,38 @@ fn statement_children(stmt: &Stmt) -> Vec<Node<'_>> {
 }
 
 fn indices(place: &Place) -> impl Iterator<Item = &Expr> {
-    place.accesses.iter().filter_map(|access| match &access.kind {
-        AccessKind::Index(index) => Some(index),
-        AccessKind::Field(_) => None,
+    place.accesses.iter().flat_map(|access| match &access.kind {
+        AccessKind::Index(index) => vec![index],
+        AccessKind::Section(subscripts) => operands(subscripts).collect(),
+        AccessKind::Field(_) => vec![],
+    })
+}
+
+/// The indices, bounds and steps of a section, in the order of the text.
+pub fn operands(subscripts: &[Subscript]) -> impl Iterator<Item = &Expr> {
+    subscripts.iter().flat_map(|subscript| match subscript {
+        Subscript::Index(index) => vec![index],
+        Subscript::Dot(_) | Subscript::Ellipsis(_) => vec![],
+        Subscript::Slice(slice) => {
+            slice.start.iter().chain(&slice.stop).map(|bound| &bound.value).chain(&slice.step).collect()
+        }
+    })
+}
+
+/// The places that a statement itself assigns.
+pub fn targets(stmt: &Stmt) -> &[Place] {
+    match &stmt.kind {
+        StmtKind::Assign { targets, .. } => targets,
+        StmtKind::CompoundAssign { target, .. } | StmtKind::Step { target, .. } => std::slice::from_ref(target),
+        _ => &[],
+    }
+}
+
+/// The functions that a with-loop folds with by name.
+pub fn fold_functions(with: &WithLoop) -> impl Iterator<Item = &Name> {
+    with.operations.iter().filter_map(|operation| match &operation.kind {
+        OperationKind::Fold { function: FoldFunction::Named(name), .. } => Some(name),
+        _ => None,
     })
 }
 
@@ -138,9 +175,16 @@ pub fn modules_named(file: &File) -> Vec<&Ident> {
                 types.push(&object.ty);
                 roots.extend(object.initialiser.iter().map(Node::Expr));
             }
+            Item::Constant(constant) => {
+                types.push(&constant.ty);
+                roots.push(Node::Expr(&constant.value));
+            }
             Item::Function(function) => {
                 let signature = &function.signature;
-                types.extend(signature.parameters.iter().map(|parameter| &parameter.ty).chain(&signature.results));
+                let inner = signature.function_parameters.iter().map(|parameter| &parameter.declaration.signature);
+                for signature in inner.chain([signature]) {
+                    types.extend(signature.parameters.iter().map(|parameter| &parameter.ty).chain(&signature.results));
+                }
                 roots.extend(signature.constraints.iter().map(Node::Expr));
                 if let FunctionKind::Defined { body, .. } = &function.kind {
                     types.extend(body.declarations.iter().map(|declaration| &declaration.ty));
@@ -159,13 +203,15 @@ pub fn modules_named(file: &File) -> Vec<&Ident> {
                 | ExprKind::Construct { name, .. }
                 | ExprKind::ConstructNamed { name, .. } => names.push(name),
                 ExprKind::Cast { ty, .. } | ExprKind::EmptyArray(ty) => types.push(ty),
-                ExprKind::With(with) => names.extend(with.operations.iter().filter_map(|op| match &op.kind {
-                    OperationKind::Fold { function, .. } => Some(function),
-                    _ => None,
-                })),
+                ExprKind::With(with) => names.extend(fold_functions(with)),
                 _ => {}
             }
         });
+    }
+    for feature in types.iter().flat_map(|ty| &ty.features) {
+        if let FeatureKind::Qualified(name) = &feature.kind {
+            names.push(name);
+        }
     }
     names.extend(types.into_iter().filter_map(type_name));
     modules.extend(names.into_iter().filter_map(|name| name.module.as_ref()));

@@ -1,12 +1,15 @@
-//! What follows from who may call whom: effects, the global objects to create, and which functions expand in place.
+//! What follows from who may call whom: effects, the constants and global objects to create, and which functions expand in place.
+
+use std::rc::Rc;
 
 use itertools::Itertools;
 use petgraph::algo::tarjan_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
-use saccade_check::declare::{Definitions, ObjectId};
-use saccade_check::tree::{RoutineId, Source, Tree, Use};
+use saccade_check::declare::{ConstantId, Definitions};
+use saccade_check::tree::{Routine, RoutineId, Source, Tree, Use};
 use saccade_syntax::ast::{FunctionKind, Inlining};
+use saccade_syntax::{Diagnostic, error};
 
 /// A function of this size costs about as much to expand as to call.
 const SMALL: usize = 40;
@@ -15,10 +18,13 @@ const LARGEST_COPIED: usize = 4000;
 /// How many times larger than its longest chain of callees' texts an expansion may be. This stops the doubling of
 /// functions that each call the one before twice.
 const LARGEST_GROWTH: usize = 6;
+/// The most members of a circle that an error points at.
+const LISTED_IN_CIRCLE: usize = 6;
 
 #[derive(Clone, Copy, Default)]
 pub struct Summary {
     pub has_effects: bool,
+    pub asserts: bool,
     pub expands: bool,
     /// The routine's size with the users' functions in it expanded.
     size: usize,
@@ -31,33 +37,62 @@ pub struct CallGraph {
     summaries: Vec<Summary>,
     /// See [`crate::Manner`].
     pub keeps_calls: bool,
+    constants: Vec<Rc<[ConstantId]>>,
 }
 
 impl CallGraph {
-    pub fn of(definitions: &Definitions, tree: &Tree) -> Self {
+    /// Refuses constants that have effects or depend on themselves.
+    pub fn of(definitions: &Definitions, tree: &Tree) -> Result<Self, Vec<Diagnostic>> {
+        let count = tree.routines.len();
         let mut graph = DiGraph::new();
         tree.routines.iter().for_each(|_| _ = graph.add_node(()));
-        let mut call_sites = vec![0usize; tree.routines.len()];
+        let mut call_sites = vec![0usize; count];
         for (caller, routine) in tree.routines.iter().enumerate() {
-            let callees = routine.uses.iter().flat_map(|&used| callees(tree, used));
+            let callees = routine.uses.iter().flat_map(|&used| tree.callees(used));
             for callee in callees.inspect(|callee| call_sites[callee.index()] += 1).unique() {
                 graph.add_edge(NodeIndex::new(caller), NodeIndex::new(callee.index()), ());
             }
         }
         let components = tarjan_scc(&graph);
-        let mut calls =
-            CallGraph { graph, summaries: vec![Summary::default(); tree.routines.len()], keeps_calls: false };
+        let mut calls = CallGraph {
+            graph,
+            summaries: vec![Summary::default(); count],
+            constants: vec![Rc::default(); count],
+            keeps_calls: false,
+        };
+        let mut errors = Vec::new();
         for component in components {
             let is_recursive = component.len() > 1 || calls.graph.contains_edge(component[0], component[0]);
-            for node in &component {
-                let id = RoutineId::new(node.index());
+            let members = component.iter().map(|node| RoutineId::new(node.index())).collect_vec();
+            for &id in &members {
                 calls.summaries[id.index()] =
                     calls.summarise(definitions, tree, id, is_recursive, call_sites[id.index()]);
             }
-            let has_effects = component.iter().any(|node| calls.summaries[node.index()].has_effects);
-            component.iter().for_each(|node| calls.summaries[node.index()].has_effects = has_effects);
+            let has_effects = members.iter().any(|&id| calls.summary(id).has_effects);
+            let asserts = members.iter().any(|&id| calls.asserts(tree, &tree.routine(id).uses));
+            let constants = calls.constants_of(tree, &members);
+            for &id in &members {
+                let summary = &mut calls.summaries[id.index()];
+                (summary.has_effects, summary.asserts) = (has_effects, asserts);
+                calls.constants[id.index()] = constants.clone();
+            }
+            let circle = is_recursive.then_some(&members[..]);
+            let by_place = members.iter().sorted_by_key(|&&id| tree.routine(id).span.start);
+            errors.extend(by_place.filter_map(|&id| constant_error(tree, id, circle, has_effects)).next());
         }
-        calls
+        if errors.is_empty() { Ok(calls) } else { Err(errors) }
+    }
+
+    fn constants_of(&self, tree: &Tree, members: &[RoutineId]) -> Rc<[ConstantId]> {
+        let mut constants = Vec::new();
+        for &used in members.iter().flat_map(|&id| &tree.routine(id).uses) {
+            match used {
+                Use::Constant(constant) => constants.push(constant),
+                Use::Call(_) => constants.extend(tree.callees(used).into_iter().flat_map(|id| self.constants(id))),
+                Use::Object(_) | Use::Assertion => {}
+            }
+        }
+        constants.into_iter().unique().collect()
     }
 
     fn summarise(
@@ -70,32 +105,37 @@ impl CallGraph {
     ) -> Summary {
         let routine = tree.routine(id);
         let has_effects = self.has_effects(tree, &routine.uses);
-        let Source::Function(function, _) = routine.source else {
-            return Summary { has_effects, expands: true, ..Summary::default() };
+        let inlining = match routine.source {
+            Source::Object(_) | Source::Constant(_) => return Summary { has_effects, ..Summary::default() },
+            Source::Argument => Inlining::Inline,
+            Source::Function(function, _) => {
+                let function = definitions.function(function);
+                let FunctionKind::Defined { inlining, .. } = function.syntax.kind else {
+                    let has_effects =
+                        function.external.as_ref().is_some_and(|external| external.effect != saccade_ir::Effect::None);
+                    return Summary { has_effects, expands: true, ..Summary::default() };
+                };
+                inlining
+            }
         };
-        let function = definitions.function(function);
-        let FunctionKind::Defined { inlining, .. } = function.syntax.kind else {
-            let has_effects =
-                function.external.as_ref().is_some_and(|external| external.effect != saccade_ir::Effect::None);
-            return Summary { has_effects, expands: true, ..Summary::default() };
-        };
-        if definitions.in_library(routine.module) {
-            return Summary { has_effects, expands: inlining != Inlining::NoInline, ..Summary::default() };
-        }
-        let size = routine.size + self.added_size(tree, &routine.uses);
+        // The library's own text does not count, but that of the users' functions which it is given does.
+        let in_library = definitions.in_library(routine.module);
+        let own = if in_library { 0 } else { routine.size };
+        let size = own + self.added_size(tree, &routine.uses);
         let expanded = routine.uses.iter().flat_map(|&used| self.expanded(tree, used));
-        let chain = routine.size + expanded.map(|callee| callee.chain).max().unwrap_or(0);
+        let chain = own + expanded.map(|callee| callee.chain).max().unwrap_or(0);
         let is_affordable = size <= SMALL || size <= LARGEST_COPIED.min(LARGEST_GROWTH * chain);
         let expands = match inlining {
             Inlining::NoInline => false,
-            Inlining::Inline => sites == 1 || is_affordable,
-            Inlining::Unmarked => !is_recursive && (size <= SMALL || sites == 1),
+            _ if in_library && size == 0 => true,
+            Inlining::Unmarked if !in_library => !is_recursive && (size <= SMALL || sites == 1),
+            Inlining::Inline | Inlining::Unmarked => sites == 1 || is_affordable,
         };
-        Summary { has_effects, expands, size, chain }
+        Summary { has_effects, asserts: false, expands, size, chain }
     }
 
     fn expanded(&self, tree: &Tree, used: Use) -> impl Iterator<Item = Summary> {
-        callees(tree, used).into_iter().map(|callee| self.summary(callee)).filter(|summary| summary.expands)
+        tree.callees(used).into_iter().map(|callee| self.summary(callee)).filter(|summary| summary.expands)
     }
 
     pub fn summary(&self, id: RoutineId) -> Summary {
@@ -105,9 +145,18 @@ impl CallGraph {
     pub fn has_effects(&self, tree: &Tree, uses: &[Use]) -> bool {
         uses.iter().any(|&used| match used {
             Use::Object(_) => true,
+            Use::Constant(_) | Use::Assertion => false,
             Use::Call(id) => {
                 tree.overloads(id).candidates.iter().any(|callee| self.summary(callee.routine).has_effects)
             }
+        })
+    }
+
+    pub fn asserts(&self, tree: &Tree, uses: &[Use]) -> bool {
+        uses.iter().any(|&used| match used {
+            Use::Assertion => true,
+            Use::Object(_) | Use::Constant(_) => false,
+            Use::Call(id) => tree.overloads(id).candidates.iter().any(|callee| self.summary(callee.routine).asserts),
         })
     }
 
@@ -116,18 +165,29 @@ impl CallGraph {
         uses.iter().filter_map(|&used| self.expanded(tree, used).map(|callee| callee.size).max()).sum()
     }
 
-    /// The global objects that `main` may reach, each after those that its initialiser needs.
-    pub fn objects(&self, tree: &Tree, main: RoutineId) -> Vec<(ObjectId, RoutineId)> {
-        let mut search = DfsPostOrder::new(&self.graph, NodeIndex::new(main.index()));
+    /// The constants and global objects that `root` may reach, each after those that it needs.
+    pub fn initialisers(&self, tree: &Tree, root: RoutineId) -> Vec<RoutineId> {
+        let mut search = DfsPostOrder::new(&self.graph, NodeIndex::new(root.index()));
         let reached = std::iter::from_fn(|| search.next(&self.graph)).map(|node| RoutineId::new(node.index()));
-        let object = |id| if let Source::Object(object) = tree.routine(id).source { Some((object, id)) } else { None };
-        reached.filter_map(object).collect()
+        reached.filter(|&id| matches!(tree.routine(id).source, Source::Object(_) | Source::Constant(_))).collect()
+    }
+
+    /// The constants that a routine or any of its callees reads.
+    pub fn constants(&self, id: RoutineId) -> &[ConstantId] {
+        &self.constants[id.index()]
     }
 }
 
-fn callees(tree: &Tree, used: Use) -> Vec<RoutineId> {
-    match used {
-        Use::Call(id) => tree.overloads(id).candidates.iter().map(|candidate| candidate.routine).collect(),
-        Use::Object(object) => tree.initialisers.get(&object).copied().into_iter().collect(),
+/// Why a constant has no value, if that follows from what it calls. `circle` is its component, if that is recursive.
+fn constant_error(tree: &Tree, id: RoutineId, circle: Option<&[RoutineId]>, has_effects: bool) -> Option<Diagnostic> {
+    let Routine { source: Source::Constant(_), name, span, .. } = tree.routine(id) else { return None };
+    if let Some(circle) = circle {
+        let others = circle.iter().filter(|&&other| other != id).take(LISTED_IN_CIRCLE);
+        let labels = others.map(|&other| tree.routine(other).span.secondary("through this"));
+        let diagnostic =
+            error(format!("the constant `{name}` depends on itself"), *span, "its value is needed in a circle");
+        return Some(diagnostic.with_labels_iter(labels));
     }
+    has_effects
+        .then(|| error(format!("the constant `{name}` has effects"), *span, "its value must be a pure expression"))
 }

@@ -65,13 +65,15 @@ fn is_offered(definitions: &Definitions, root: ModuleId, id: FunctionId) -> bool
         Some(_) => definitions.provided(root, function.name()).contains(&Symbol::Function(id)),
         None => function.module == root && function.name() != "main",
     };
-    is_listed && function.external.is_none() && !definitions.in_library(function.module)
+    is_listed && !function.is_parameter() && function.external.is_none() && !definitions.in_library(function.module)
 }
 
 fn obstacle(function: &Function) -> Option<String> {
     let mut patterns = function.signature.parameters.iter().chain(&function.signature.results);
     if !function.name().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         Some("a host has no name for an operator".into())
+    } else if !function.function_parameters.is_empty() {
+        Some("a host cannot pass a function".into())
     } else if patterns.any(|pattern| matches!(pattern.element, Element::Concrete(Elem::Named(_)))) {
         Some("only numbers, bools, chars and arrays of them cross to a host".into())
     } else if function.syntax.signature.type_parameters.len() > MOST_TYPE_PARAMETERS {

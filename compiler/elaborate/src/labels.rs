@@ -75,7 +75,7 @@ impl Namer {
 
     fn statement(&mut self, stmt: &Stmt) {
         let (variable, whole) = match &stmt.kind {
-            StmtKind::Assign { targets, value } if targets[0].accesses.is_empty() => {
+            StmtKind::Assign { targets, value } if targets.iter().all(|target| target.accesses.is_empty()) => {
                 (&*targets[0].variable.text, Some(value))
             }
             StmtKind::Return(values) => ("return", values.first()),
@@ -143,7 +143,7 @@ fn operation(expr: &Expr) -> Option<&str> {
     match &expr.kind {
         ExprKind::Call { function, .. } => Some(word(&function.ident.text)),
         ExprKind::With(_) | ExprKind::Comprehension(_) => Some("with"),
-        ExprKind::Select { .. } | ExprKind::DotSelect { .. } => Some("sel"),
+        ExprKind::Select { .. } | ExprKind::Section { .. } => Some("sel"),
         ExprKind::Array(_) => Some("array"),
         ExprKind::And(..) => Some("and"),
         ExprKind::Or(..) => Some("or"),

@@ -8,15 +8,21 @@
 mod call_graph;
 mod evaluate;
 mod exports;
+mod extents;
 mod labels;
 
-use saccade_check::load::Files;
-use saccade_check::{Definitions, in_reading_order};
+use saccade_check::declare::{Function, FunctionId};
+use saccade_check::load::{Files, ModuleId};
+use saccade_check::tree::{RoutineId, Tree};
+use saccade_check::{Definitions, Instance, in_reading_order};
 pub use saccade_check::{FindModule, Request, library};
 use saccade_ir::Program;
+use saccade_syntax::ast::FunctionKind;
 use saccade_syntax::{Diagnostic, Sources, Span, error};
 
 use crate::call_graph::CallGraph;
+use crate::evaluate::Inputs;
+pub use crate::evaluate::TEST_VARIABLE;
 use crate::labels::Labels;
 
 pub struct Elaborated {
@@ -52,6 +58,13 @@ pub struct Manner {
     pub keeps_calls: bool,
 }
 
+pub struct Tests {
+    pub names: Vec<String>,
+    /// It runs the test whose position [`TEST_VARIABLE`] holds. `None` if there are no tests.
+    pub program: Option<Program>,
+    pub warnings: Vec<Diagnostic>,
+}
+
 /// Elaborates a program.
 pub fn elaborate(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
     elaborate_as(Manner::default(), request, sources)
@@ -78,25 +91,19 @@ pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Dia
 pub fn check_as(manner: Manner, request: Request, sources: &mut Sources) -> Result<Checked, Vec<Diagnostic>> {
     let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
     let mut errors = Vec::new();
-    let definitions = Definitions::collect(&modules, &mut errors);
+    let definitions = extents::collect(&modules, sources, &mut errors);
     let exports =
         if errors.is_empty() { exports::choose(&definitions, root, manner.roots, &mut warnings)? } else { Vec::new() };
-    let (tree, main) = saccade_check::check(&definitions, root, &exports, &mut errors);
-    if !errors.is_empty() {
-        return Err(in_reading_order(errors));
-    }
-    let mut calls = CallGraph::of(&definitions, &tree);
-    calls.keeps_calls = manner.keeps_calls;
+    let mut typed = Typed::of(&definitions, root, &exports, errors, &mut warnings)?;
+    typed.calls.keeps_calls = manner.keeps_calls;
     let labels = if manner.has_labels { labels::of(&modules) } else { Labels::default() };
-    let evaluated = match main {
-        Some(main) => Some(evaluate::program(&definitions, &tree, &calls, sources, &labels, main)),
+    let inputs = typed.inputs(&definitions, sources, &labels);
+    let evaluated = match typed.main {
+        Some(main) => Some(evaluate::program(inputs, main)),
         None if exports.is_empty() => None,
-        None => Some(evaluate::library(&definitions, &tree, &calls, sources, &labels)),
+        None => Some(evaluate::library(inputs)),
     };
-    let program = evaluated.transpose().map_err(in_reading_order)?.map(|evaluated| {
-        warnings.extend(in_reading_order(evaluated.warnings));
-        evaluated.program
-    });
+    let program = evaluated.map(|evaluated| settle(evaluated, &mut warnings)).transpose()?;
     let file = &modules[root.index()].file;
     Ok(Checked {
         module: file.header.as_ref().map(|header| header.name.text.clone()),
@@ -104,4 +111,69 @@ pub fn check_as(manner: Manner, request: Request, sources: &mut Sources) -> Resu
         warnings,
         start: file.header.as_ref().map_or(file.span, |header| header.span),
     })
+}
+
+/// Elaborates each `void test_NAME()` of a program or a module.
+pub fn elaborate_tests(request: Request, sources: &mut Sources) -> Result<Tests, Vec<Diagnostic>> {
+    let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
+    let mut errors = Vec::new();
+    let definitions = extents::collect(&modules, sources, &mut errors);
+    let functions = definitions.functions.iter().enumerate();
+    let (tests, names): (Vec<Instance>, _) = functions
+        .filter(|(_, function)| function.module == root && is_test(function))
+        .map(|(id, function)| ((FunctionId::new(id), Vec::new()), function.name().to_owned()))
+        .unzip();
+    let typed = Typed::of(&definitions, root, &tests, errors, &mut warnings)?;
+    let evaluated =
+        (!tests.is_empty()).then(|| evaluate::tests(typed.inputs(&definitions, sources, &Labels::default())));
+    let program = evaluated.map(|evaluated| settle(evaluated, &mut warnings)).transpose()?;
+    Ok(Tests { names, program, warnings })
+}
+
+fn is_test(function: &Function) -> bool {
+    let signature = &function.syntax.signature;
+    function.name().starts_with("test_")
+        && matches!(function.syntax.kind, FunctionKind::Defined { .. })
+        && signature.results.is_empty()
+        && signature.parameters.is_empty()
+        && signature.function_parameters.is_empty()
+}
+
+fn settle(
+    evaluated: Result<Elaborated, Vec<Diagnostic>>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Program, Vec<Diagnostic>> {
+    let evaluated = evaluated.map_err(in_reading_order)?;
+    warnings.extend(in_reading_order(evaluated.warnings));
+    Ok(evaluated.program)
+}
+
+/// A typed tree without errors.
+struct Typed {
+    tree: Tree,
+    calls: CallGraph,
+    main: Option<RoutineId>,
+}
+
+impl Typed {
+    /// `errors` has those of the definitions.
+    fn of(
+        definitions: &Definitions,
+        root: ModuleId,
+        exports: &[Instance],
+        mut errors: Vec<Diagnostic>,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Self, Vec<Diagnostic>> {
+        let (mut tree, main) = saccade_check::check(definitions, root, exports, &mut errors);
+        if !errors.is_empty() {
+            return Err(in_reading_order(errors));
+        }
+        warnings.extend(in_reading_order(std::mem::take(&mut tree.warnings)));
+        let calls = CallGraph::of(definitions, &tree).map_err(in_reading_order)?;
+        Ok(Typed { tree, calls, main })
+    }
+
+    fn inputs<'e>(&'e self, definitions: &'e Definitions<'e>, sources: &'e Sources, labels: &'e Labels) -> Inputs<'e> {
+        Inputs { definitions, tree: &self.tree, calls: &self.calls, sources, labels }
+    }
 }

@@ -27,7 +27,7 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
         Expr::Unset => {
             // An element that is read before it is written then shows in the result.
             let marker = Literal::integer(frame.values.element(result), 77);
-            shaped(vec![marker; frame.shape(result).iter().product::<usize>()])
+            shaped(vec![marker; frame.shape(result).iter().product::<i64>() as usize])
         }
         Expr::Convert(to, a) => Datum::Scalar(scalar(a).convert(*to)),
         Expr::Select(condition, a, b) => Datum::Scalar(scalar(if scalar(condition).is_true() { a } else { b })),

@@ -12,7 +12,12 @@ impl Expr {
                 if values.as_integer(*divisor).is_some() { 3 } else { 6 }
             }
             Self::Pack(elements) => elements.len() as u64,
-            Self::Unary(..) | Self::Binary(..) | Self::MulAdd(..) | Self::Select(..) | Self::Sel(..) | Self::Update(..) => 1,
+            Self::Unary(..)
+            | Self::Binary(..)
+            | Self::MulAdd(..)
+            | Self::Select(..)
+            | Self::Sel(..)
+            | Self::Update(..) => 1,
             Self::Convert(to, from) => u64::from(to.is_real() || values.element(*from).is_real()),
             Self::Literal(_) | Self::Affine(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined => 0,
             Self::Slice(..) | Self::Reshape(_) | Self::Unset => 0,

@@ -219,6 +219,11 @@ pub struct Check {
     pub values: Vec<Value>,
 }
 
+impl Check {
+    /// Ends a message whose last values are a `printf` format and its arguments.
+    pub const FORMATTED: &str = "{%}";
+}
+
 /// A call of a C function.
 #[derive(Clone, Debug)]
 pub struct External {

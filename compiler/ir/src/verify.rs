@@ -124,7 +124,11 @@ impl Verifier<'_> {
             }
             Op::Check(check) => {
                 self.is_bool(check.condition)?;
-                require(check.message.matches("{}").count() >= check.values.len(), "a message shows all its values")
+                require(
+                    check.message.ends_with(Check::FORMATTED)
+                        || check.message.matches("{}").count() >= check.values.len(),
+                    "a message shows all its values",
+                )
             }
             Op::Hide(value) => self.flows(&[*value], results),
             Op::Memory(Memory::Load(buffer, index)) => {

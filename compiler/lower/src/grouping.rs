@@ -57,7 +57,8 @@ impl<'a> Lowering<'a> {
             let builder = this.builder();
             let own = piece(builder, group, size, length);
             let part = Axis { lower: builder.add(axis.lower, own.lower), upper: builder.add(axis.lower, own.upper) };
-            let starts = before.values.iter().zip(summed).map(|(&total, &is_summed)| if is_summed { nothing } else { total });
+            let starts =
+                before.values.iter().zip(summed).map(|(&total, &is_summed)| if is_summed { nothing } else { total });
             let starts = Totals { values: starts.collect(), ..before };
             let mut after = this.sum_groups(summed, smaller, part, starts, fold);
             for at in (0..summed.len()).filter(|&at| summed[at]) {

@@ -91,17 +91,30 @@ impl<'a> Lowering<'a> {
             return self.row(job, outer, axis, totals);
         }
         self.in_groups(job, OF_ROWS, axis, totals, |this, part, totals| {
-            this.carry_part(part, axis, totals, |this, index, totals| this.serially(job, &[outer, &[index]].concat(), totals))
+            this.carry_part(part, axis, totals, |this, index, totals| {
+                this.serially(job, &[outer, &[index]].concat(), totals)
+            })
         })
     }
 
     /// A loop that carries the totals.
-    pub fn carry(&mut self, axis: Axis, totals: Totals, body: impl FnOnce(&mut Self, Value, Totals) -> Totals) -> Totals {
+    pub fn carry(
+        &mut self,
+        axis: Axis,
+        totals: Totals,
+        body: impl FnOnce(&mut Self, Value, Totals) -> Totals,
+    ) -> Totals {
         self.carry_part(axis, axis, totals, body)
     }
 
     /// The same over a part of an axis.
-    fn carry_part(&mut self, part: Axis, whole: Axis, totals: Totals, body: impl FnOnce(&mut Self, Value, Totals) -> Totals) -> Totals {
+    fn carry_part(
+        &mut self,
+        part: Axis,
+        whole: Axis,
+        totals: Totals,
+        body: impl FnOnce(&mut Self, Value, Totals) -> Totals,
+    ) -> Totals {
         let settled = self.builder().as_literal(totals.started).map(|_| totals.started);
         let carried = self.repeat(part, totals.carried(), |this, index, carried| {
             this.builder().assume_within(index, whole);

@@ -163,7 +163,9 @@ impl<'a> Accesses<'a> {
         let mut pending = vec![new];
         while let Some(value) = pending.pop() {
             match self.values.definition(value).filter(|_| self.uses.get(&value) == Some(&1)) {
-                Some(&(Expr::Binary(BinaryOp::Sub, a, _) | Expr::MulAdd(_, _, a))) if op == BinaryOp::Add => pending.push(a),
+                Some(&(Expr::Binary(BinaryOp::Sub, a, _) | Expr::MulAdd(_, _, a))) if op == BinaryOp::Add => {
+                    pending.push(a)
+                }
                 Some(&Expr::Binary(inner, a, b)) if inner == op => pending.extend([a, b]),
                 Some(read) if *read == own => {
                     let halves = [self.reads[&value], self.touches.len() - 1];

@@ -107,7 +107,9 @@ impl<'a> Products<'a> {
             Some(&Expr::Binary(BinaryOp::Add | BinaryOp::Sub, a, b)) => {
                 self.is_zero(a) && self.is_product(b) || self.is_zero(b) && self.is_product(a)
             }
-            Some(Expr::Sel(array, _)) => self.elements.get(array).is_some_and(|element| self.factors.contains_key(element)),
+            Some(Expr::Sel(array, _)) => {
+                self.elements.get(array).is_some_and(|element| self.factors.contains_key(element))
+            }
             _ => self.factors.contains_key(&value),
         }
     }

@@ -72,6 +72,7 @@ pub enum Item {
     Typedef(Typedef),
     Struct(Struct),
     Object(Object),
+    Constant(Constant),
     Function(Function),
 }
 
@@ -131,6 +132,15 @@ pub struct Object {
     pub span: Span,
 }
 
+/// `const double G = 9.81;`.
+#[derive(Clone, Debug)]
+pub struct Constant {
+    pub ty: Type,
+    pub name: Ident,
+    pub value: Expr,
+    pub span: Span,
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
     pub signature: Signature,
@@ -149,6 +159,8 @@ pub enum FunctionKind {
     Specialize,
     /// A signature and `;`, which means nothing.
     Prototype,
+    /// The declaration of a parameter that is a function.
+    Parameter,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,7 +178,9 @@ pub struct Signature {
     /// The `...` that ends the results; only externals have one.
     pub result_dots: Option<Span>,
     pub name: Ident,
+    /// The parameters that are values.
     pub parameters: Vec<Parameter>,
+    pub function_parameters: Vec<FunctionParameter>,
     /// The `...` that ends the parameters; only externals have one.
     pub parameter_dots: Option<Span>,
     pub constraints: Vec<Expr>,
@@ -195,6 +209,14 @@ pub struct Parameter {
     /// Written with `&`.
     pub reference: bool,
     pub name: Ident,
+}
+
+/// `double f(double)`. Those of its own parameters that have no name are called `_`.
+#[derive(Clone, Debug)]
+pub struct FunctionParameter {
+    /// Among all the parameters, values and functions.
+    pub position: usize,
+    pub declaration: Function,
 }
 
 #[derive(Clone, Debug)]
@@ -232,6 +254,26 @@ pub enum BaseType {
 }
 
 impl BaseType {
+    pub const ALL: [BaseType; 14] = {
+        use BaseType::*;
+        [Double, Int, Float, Long, Bool, Char, Byte, Short, LongLong, UByte, UShort, UInt, ULong, ULongLong]
+    };
+
+    /// The number of bits of an integer type, and whether it is signed.
+    pub fn integer_format(self) -> Option<(u32, bool)> {
+        match self {
+            BaseType::Byte => Some((8, true)),
+            BaseType::Short => Some((16, true)),
+            BaseType::Int => Some((32, true)),
+            BaseType::Long | BaseType::LongLong => Some((64, true)),
+            BaseType::UByte => Some((8, false)),
+            BaseType::UShort => Some((16, false)),
+            BaseType::UInt => Some((32, false)),
+            BaseType::ULong | BaseType::ULongLong => Some((64, false)),
+            BaseType::Bool | BaseType::Char | BaseType::Float | BaseType::Double => None,
+        }
+    }
+
     pub fn keyword(self) -> &'static str {
         match self {
             BaseType::Bool => "bool",
@@ -271,6 +313,8 @@ pub enum FeatureKind {
     Extent(i32),
     /// `n`
     Named(Ident),
+    /// `M::N`, which can only be a constant.
+    Qualified(Box<Name>),
     /// `2:shp`; never negative.
     FixedRank { rank: i32, shape: Ident },
     /// `d:shp`, or `d>0:shp` if `positive`.
@@ -311,7 +355,7 @@ pub struct Stmt {
 /// `return`, `break` and `continue` are parsed anywhere; whether they may stand there is not checked.
 #[derive(Clone, Debug)]
 pub enum StmtKind {
-    /// `a[i] = e` or `a, b = e`. With several targets, each is a variable.
+    /// `a[i] = e`, `a, b = e` or `a[i], b = (x, y)`.
     Assign {
         targets: Vec<Place>,
         value: Expr,
@@ -372,6 +416,8 @@ pub struct Access {
 pub enum AccessKind {
     /// `[i, j]` is kept as `[[i, j]]`.
     Index(Expr),
+    /// As in [`ExprKind::Section`].
+    Section(Vec<Subscript>),
     Field(Ident),
 }
 
@@ -385,7 +431,7 @@ pub struct Expr {
 #[derive(Clone, Debug)]
 pub enum ExprKind {
     Literal(Literal),
-    /// A variable or a global object.
+    /// A variable, a constant or a global object. As an argument, it may also name a function or an operator.
     Variable(Name),
     /// A call of a function, a primitive or an operator. `-1` is a call too.
     Call {
@@ -408,10 +454,10 @@ pub enum ExprKind {
         array: Box<Expr>,
         index: Box<Expr>,
     },
-    /// `a[i, ., j]` or `a[[i, ., j]]`: at least one dot, and at most one `...`.
-    DotSelect {
+    /// `a[i, ., 1:]` or `a[[i, ., 1:]]`: at least one dot or slice, and at most one `...`.
+    Section {
         array: Box<Expr>,
-        indices: Vec<Dotted<Expr>>,
+        subscripts: Vec<Subscript>,
     },
     Field {
         value: Box<Expr>,
@@ -433,13 +479,60 @@ pub enum ExprKind {
     },
     With(Box<WithLoop>),
     Comprehension(Vec<ComprehensionPart>),
+    /// `(a, b)`, as the right side of an assignment or the body of an anonymous function.
+    Tuple(Vec<Expr>),
+    Lambda(Box<Lambda>),
+}
+
+/// An anonymous function: `x -> body` or `(x, y) -> body`.
+#[derive(Clone, Debug)]
+pub struct Lambda {
+    pub parameters: Vec<Ident>,
+    pub body: Expr,
+}
+
+/// An entry of a selection that has dots or slices.
+#[derive(Clone, Debug)]
+pub enum Subscript {
+    Index(Expr),
+    /// `.` or `:`
+    Dot(Span),
+    /// `...`
+    Ellipsis(Span),
+    Slice(Box<Slice>),
+}
+
+/// `start:stop:step`, with at least one of the three.
+#[derive(Clone, Debug)]
+pub struct Slice {
+    pub start: Option<SliceBound>,
+    pub stop: Option<SliceBound>,
+    pub step: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct SliceBound {
+    pub value: Expr,
+    /// Its first token is a minus.
+    pub from_end: bool,
+}
+
+/// A number without a suffix. It is an `int` or a `double`, unless its place needs another type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    /// `fits_int` also holds where the sign bit is meant, as in `-2147483648` or `0xffffffff`.
+    Integer { value: u128, fits_int: bool },
+    /// Each is rounded once from the digits.
+    Real { double: f64, float: f32 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Bool(bool),
     Char(u8),
-    /// Cast it to the type's width: it fits the type's bits but may set the sign bit, as in `-2147483648` or `0xffffffff`.
+    Number(Number),
+    /// Cast it to the type's width: it fits the type's bits but may set the sign bit, as in `-128b` or `0xffffs`.
     Integer(u64, BaseType),
     Float(f32),
     Double(f64),
@@ -447,7 +540,7 @@ pub enum Literal {
     String(Vec<u8>),
 }
 
-/// An entry of an index list that may be a dot.
+/// An entry of a comprehension's index, or a bound, that may be a dot.
 #[derive(Clone, Debug)]
 pub enum Dotted<T> {
     Given(T),
@@ -509,12 +602,18 @@ pub enum OperationKind {
     Modarray(Expr),
     /// `fold(function(arguments), start)`, or `foldfix` if there is a `stop`.
     Fold {
-        function: Name,
+        function: FoldFunction,
         arguments: Vec<Expr>,
         start: Expr,
         stop: Option<Expr>,
     },
     Propagate(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub enum FoldFunction {
+    Named(Name),
+    Anonymous(Box<Lambda>),
 }
 
 /// `index -> value | lower <= index < upper step s width w`. The range is known to name the index's variables.

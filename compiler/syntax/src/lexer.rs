@@ -140,6 +140,11 @@ pub enum Kind {
     /// A struct's name before the `{` of its values.
     Constructor,
     OpenComprehension,
+    /// The `(` before the parameters of an anonymous function.
+    OpenLambda,
+    /// The `->` of an anonymous function.
+    MapsTo,
+    Const,
     OpenTypeParameters,
     CloseTypeParameters,
     /// The `|` before constraints or a comprehension's range.
@@ -157,7 +162,7 @@ impl Kind {
     /// The bracket that closes this one, if it opens.
     pub fn closer(self) -> Option<Kind> {
         match self {
-            Kind::OpenParen => Some(Kind::CloseParen),
+            Kind::OpenParen | Kind::OpenLambda => Some(Kind::CloseParen),
             Kind::OpenBracket => Some(Kind::CloseBracket),
             Kind::OpenBrace | Kind::OpenComprehension => Some(Kind::CloseBrace),
             _ => None,

@@ -35,6 +35,16 @@ pub fn error(message: impl ToString, span: Span, label: impl ToString) -> Diagno
     Diagnostic::error().with_message(message).with_label(span.primary(label))
 }
 
+/// The warning for a literal that its type cannot hold.
+pub fn too_large(base: ast::BaseType, span: Span) -> Diagnostic {
+    let outcome = match base.integer_format() {
+        Some((bits, _)) => format!("only its lowest {bits} bits are kept"),
+        None => "it becomes infinity".to_owned(),
+    };
+    let message = format!("this number is too large for `{}`", base.keyword());
+    Diagnostic::warning().with_message(message).with_label(span.primary(outcome))
+}
+
 fn too_deep(span: Span) -> Diagnostic {
     error("nesting is too deep", span, format!("more than {MAX_DEPTH} levels"))
         .with_note("each bracket, operator of a chain and `else if` is a level; name some parts, or use an array")
@@ -61,6 +71,21 @@ pub trait Modules {
     ///
     /// Asked at each `use` and `import`, and at an `M::name` that could be a type or a user operator.
     fn interface(&mut self, module: &ast::Ident, sources: &mut Sources) -> Result<Interface, Vec<Diagnostic>>;
+
+    /// Whether there is a module of this name. Asked at `a[name::`, which is otherwise the start of a slice.
+    ///
+    /// By default it goes by the custom that modules, and few variables, start with a capital.
+    fn exists(&mut self, name: &str) -> bool {
+        name.starts_with(|first: char| first.is_ascii_uppercase())
+    }
+}
+
+/// Whether a file's text has the line that makes it the module or class `name`.
+pub fn declares_module(text: &[u8], name: &str) -> bool {
+    let tokens = std::iter::successors(Some(lexer::token_at(text, 0)), |token| Some(lexer::token_at(text, token.end)));
+    let mut tokens = tokens.take_while(|token| token.kind != lexer::Kind::End);
+    tokens.any(|token| matches!(token.kind, lexer::Kind::Module | lexer::Kind::Class))
+        && tokens.next().is_some_and(|token| &text[token.start as usize..token.end as usize] == name.as_bytes())
 }
 
 /// How to run the C preprocessor.

@@ -1,6 +1,8 @@
 //! The values of numbers, characters and strings.
 
-use crate::ast::{BaseType, Literal};
+use std::num::ParseFloatError;
+
+use crate::ast::{BaseType, Literal, Number};
 
 /// The value of a number token, or what is wrong with it.
 pub fn number(text: &str) -> Result<Literal, String> {
@@ -28,12 +30,18 @@ pub fn number(text: &str) -> Result<Literal, String> {
         return integer(mantissa, radix, suffix);
     }
     let decimal = &text[..text.len() - suffix.len()];
-    match (radix, exponent, suffix) {
-        (10, _, "f") => decimal.parse().map(Literal::Float).map_err(|error| error.to_string()),
-        (10, _, "d" | "") => decimal.parse().map(Literal::Double).map_err(|error| error.to_string()),
-        (_, Some(exponent), "f") => Ok(Literal::Float(hexadecimal_real(mantissa, exponent) as f32)),
-        (_, Some(exponent), "d" | "") => Ok(Literal::Double(hexadecimal_real(mantissa, exponent))),
-        (16, None, _) => Err("a hexadecimal real needs an exponent, such as `p0`".into()),
+    let (double, float) = match (radix, exponent) {
+        (10, _) => {
+            let describe = |error: ParseFloatError| error.to_string();
+            (decimal.parse().map_err(describe)?, decimal.parse().map_err(describe)?)
+        }
+        (_, Some(exponent)) => hexadecimal_real(mantissa, exponent),
+        (_, None) => return Err("a hexadecimal real needs an exponent, such as `p0`".into()),
+    };
+    match suffix {
+        "" => Ok(Literal::Number(Number::Real { double, float })),
+        "f" => Ok(Literal::Float(float)),
+        "d" => Ok(Literal::Double(double)),
         _ => Err(format!("the suffix of a real is `f` or `d`, not `{suffix}`")),
     }
 }
@@ -59,11 +67,15 @@ fn integer(digits: &str, radix: u32, suffix: &str) -> Result<Literal, String> {
     if !digits.chars().all(|c| c.is_digit(radix)) {
         return Err("after a leading 0 the digits are octal".into());
     }
+    if suffix.is_empty() {
+        let value = u128::from_str_radix(digits, radix).map_err(|_| "it needs more than 128 bits")?;
+        return Ok(Literal::Number(Number::Integer { value, fits_int: value <= i32::MAX as u128 }));
+    }
     let value = u64::from_str_radix(digits, radix).map_err(|_| "it needs more than 64 bits")?;
     Ok(Literal::Integer(value, base))
 }
 
-fn hexadecimal_real(mantissa: &str, exponent: &str) -> f64 {
+fn hexadecimal_real(mantissa: &str, exponent: &str) -> (f64, f32) {
     // Far beyond the range of a double, whatever the digits.
     const EXTREME: i32 = 1 << 30;
     let extreme = if exponent.starts_with('-') { -EXTREME } else { EXTREME };
@@ -81,18 +93,8 @@ fn hexadecimal_real(mantissa: &str, exponent: &str) -> f64 {
     }
     // Two factors, since a single power of two could leave the range where the product does not.
     let exponent = exponent.clamp(-2000, 2000);
-    bits as f64 * 2_f64.powi(exponent / 2) * 2_f64.powi(exponent - exponent / 2)
-}
-
-/// The number of bits of an integer type, and whether it is signed.
-pub fn integer_format(base: BaseType) -> (u32, bool) {
-    let bits = match base {
-        BaseType::Byte | BaseType::UByte => 8,
-        BaseType::Short | BaseType::UShort => 16,
-        BaseType::Int | BaseType::UInt => 32,
-        _ => 64,
-    };
-    (bits, matches!(base, BaseType::Byte | BaseType::Short | BaseType::Int | BaseType::Long | BaseType::LongLong))
+    let scaled = |digits: f64| digits * 2_f64.powi(exponent / 2) * 2_f64.powi(exponent - exponent / 2);
+    (scaled(bits as f64), scaled(f64::from(bits as f32)) as f32)
 }
 
 /// The bytes between the quotes of a closed literal.

@@ -96,8 +96,8 @@ impl Unexpected<'_> {
         for name in &self.expected {
             let choice = match name.trim_matches('"') {
                 "(" | "[" | "." | "?" | "string" | "compound" if follows_operand => continue,
-                "struct" | "typename" | "..." if is_type => continue,
-                "qualified" => continue,
+                "struct" | "typename" | "..." | "void" if is_type => continue,
+                "qualified" | "mapsto" | "lambda" => continue,
                 "operator" if follows_operand => "an operator".into(),
                 "operator" => continue,
                 "identifier" => "a name".into(),
@@ -239,7 +239,6 @@ impl Unexpected<'_> {
             Kind::OpenBracket if previous.kind == Kind::Identifier && self.expects(",") => {
                 "help: the shape belongs to the type, as in `int[3] v`"
             }
-            Kind::Void if previous.kind == Kind::OpenParen => "help: a function without parameters is written `f()`",
             Kind::OpenBrace if self.expects("if") => "help: a block cannot stand alone",
             Kind::OpenBrace if self.expects("with") => {
                 "help: an array is written `[1, 2]`, and a comprehension `{ [i, j] -> element }`"

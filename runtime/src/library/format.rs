@@ -27,6 +27,18 @@ pub fn formatted<'a>(format: &[u8], arguments: impl IntoIterator<Item = Scalar<'
     Ok(out)
 }
 
+/// The text of an assertion, from its format and that format's arguments.
+///
+/// # Safety
+/// The values are tagged truly.
+pub unsafe fn formatted_message(values: &[SacValue]) -> String {
+    // SAFETY: the caller's promise.
+    let mut values = unsafe { scalars(values.as_ptr(), values.len() as i64) };
+    let Some(Scalar::Text(format)) = values.next() else { return String::new() };
+    formatted(format, values)
+        .map_or_else(|problem| problem.to_string(), |text| String::from_utf8_lossy(&text).trim_end().into())
+}
+
 /// Splits off the leading bytes that `accept` takes.
 pub fn split_while<'a>(rest: &mut &'a [u8], accept: impl Fn(&u8) -> bool) -> &'a [u8] {
     let (taken, others) = rest.split_at(rest.iter().take_while(|byte| accept(byte)).count());

@@ -33,6 +33,7 @@ mod timers;
 
 use std::io::{Cursor, Result, Write};
 
+pub use format::formatted_message;
 pub(crate) use random::Generators;
 pub use tagged::type_name;
 

@@ -1,24 +1,37 @@
-//! Calls of functions, and what is said when none fits.
+//! Calls of functions.
 
 use itertools::Itertools;
 use saccade_syntax::ast::{self, Ident, Name, TypeBound};
-use saccade_syntax::{Diagnostic, Span, error};
+use saccade_syntax::{Span, error};
 
 use super::Primitive;
-use super::overloads::{Query, accepts, gives, takes};
-use super::routine::{Body, Typed};
-use crate::declare::{Definitions, Elem, Function, STRING, Symbol};
-use crate::hints::counted;
-use crate::tree::{Call, Expr, ExprKind, Meaning, OverloadsId, Use};
+use super::argument::Passed;
+use super::overloads::Query;
+use super::routine::{Body, Typed, agree};
+use crate::declare::{Elem, STRING, Symbol};
+use crate::tree::{Call, Candidate, Expr, ExprKind, Meaning, Overloads, OverloadsId, Use};
 
-/// The most instances that an error lists.
-const LISTED_CANDIDATES: usize = 8;
+/// A call, but for its values.
+pub(super) struct Invocation<'a> {
+    pub callee: Callee<'a>,
+    /// Each with its position among all the arguments.
+    pub functions: Vec<(usize, Passed<'a>)>,
+    pub results: usize,
+    pub span: Span,
+}
+
+impl<'a> Invocation<'a> {
+    /// A call without function arguments.
+    pub fn plain(callee: Callee<'a>, results: usize, span: Span) -> Self {
+        Invocation { callee, functions: Vec::new(), results, span }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Callee<'a> {
     qualifier: Option<&'a Ident>,
-    text: &'a str,
-    span: Span,
+    pub text: &'a str,
+    pub span: Span,
 }
 
 impl<'a> Callee<'a> {
@@ -31,7 +44,20 @@ impl<'a> Callee<'a> {
         Callee { qualifier: None, text, span }
     }
 
-    fn name(self) -> Name {
+    pub fn unqualified(self) -> Option<&'a str> {
+        self.qualifier.is_none().then_some(self.text)
+    }
+
+    /// `&&` and `||` are not functions, but a fold or an argument may name them.
+    pub fn logical_primitive(self) -> Option<Primitive> {
+        match self.text {
+            "&&" => Primitive::named("_and_SxS_"),
+            "||" => Primitive::named("_or_SxS_"),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> Name {
         Name { module: self.qualifier.cloned(), ident: Ident { text: self.text.to_owned(), span: self.span } }
     }
 }
@@ -46,6 +72,12 @@ impl<'a> Body<'_, '_, 'a> {
     ) -> (Expr, Vec<Elem>) {
         if name.module.is_none() {
             if name.ident.text == "_check_" {
+                return (self.library_check(arguments, span), Vec::new());
+            }
+            if name.ident.text == "_each_field_" {
+                return (self.each_field(arguments, span), Vec::new());
+            }
+            if name.ident.text == "assert" && !self.names_function(name) {
                 return (self.assertion(arguments, span), Vec::new());
             }
             if let Some(value) = self.built_in(&name.ident.text, arguments, span) {
@@ -56,17 +88,104 @@ impl<'a> Body<'_, '_, 'a> {
             ast::ExprKind::Variable(name) => Some(name),
             _ => None,
         };
-        let operand = |argument| match variable(argument) {
+        let mut call = Invocation::plain(Callee::written(name), receivers.len(), span);
+        let positions = self.function_positions(name, arguments);
+        let values = arguments.iter().enumerate().filter(|(at, _)| !positions.contains(at));
+        let values = values.map(|(_, argument)| argument).collect_vec();
+        let operand = |&argument: &&'a ast::Expr| match variable(argument) {
             Some(name) => self.variable(name),
             None => self.value(argument),
         };
-        let mut operands = arguments.iter().rev().map(operand).collect_vec();
+        let mut operands = values.iter().rev().map(operand).collect_vec();
         operands.reverse();
-        let (call, results) = self.invoke(Callee::written(name), operands, receivers, span);
+        let mut captured = Vec::new();
+        for position in positions {
+            let Some((passed, variables)) = self.passed(&arguments[position]) else {
+                return (Typed::unknown(span).expr, vec![Elem::Unknown; receivers.len()]);
+            };
+            call.functions.push((position, passed));
+            captured.extend(variables);
+        }
+        let (call, results) = self.invoke(&call, operands, captured, receivers);
         if let ExprKind::Call(Call { overloads, .. }) = call.kind {
-            self.pass_unique_objects(overloads, arguments.iter().map(|argument| (variable(argument), argument.span)));
+            self.pass_unique_objects(overloads, values.iter().map(|argument| (variable(argument), argument.span)));
         }
         (call, results)
+    }
+
+    /// The arguments that are functions. A name that is also a value's is a function only where no instance takes a value.
+    fn function_positions(&self, name: &Name, arguments: &[ast::Expr]) -> Vec<usize> {
+        if !self.definitions.may_take_functions(&name.ident.text)
+            || self.function_parameter(Callee::written(name)).is_some()
+        {
+            let is_known = || self.names_function(name);
+            let lambdas = arguments.iter().positions(|argument| matches!(argument.kind, ast::ExprKind::Lambda(_)));
+            // If the callee is not found, that is the error.
+            return lambdas.filter(|_| !is_known()).collect();
+        }
+        let functions = self.checker.functions_named(self.routine.module, name);
+        let signatures = functions.iter().map(|&(id, _)| &self.definitions.function(id).syntax.signature);
+        let (fitting, others): (Vec<_>, Vec<_>) = signatures
+            .partition(|signature| signature.parameters.len() + signature.function_parameters.len() == arguments.len());
+        let signatures = if fitting.is_empty() { others } else { fitting };
+        let is_function = |at: usize| {
+            let takes_function =
+                |signature: &&ast::Signature| signature.function_parameters.iter().any(|own| own.position == at);
+            match &arguments[at].kind {
+                ast::ExprKind::Lambda(_) => true,
+                ast::ExprKind::Variable(name) if self.is_value(name) => {
+                    !signatures.is_empty() && signatures.iter().all(takes_function) && self.names_function(name)
+                }
+                ast::ExprKind::Variable(name) => signatures.iter().any(takes_function) || self.names_function(name),
+                _ => false,
+            }
+        };
+        (0..arguments.len()).filter(|&at| is_function(at)).collect()
+    }
+
+    /// The call that a function's name stands for as an argument. `references` are the operands that it may change.
+    pub fn forward(
+        &mut self,
+        name: &'a Name,
+        operands: Vec<Typed>,
+        receivers: &[Option<Elem>],
+        references: &[usize],
+    ) -> (Expr, Vec<Elem>) {
+        let call = Invocation::plain(Callee::written(name), receivers.len(), name.span());
+        let (value, results) = self.invoke(&call, operands, Vec::new(), receivers);
+        if let ExprKind::Call(Call { overloads, .. }) = value.kind
+            && self.checker.tree.overloads(overloads).references != references
+        {
+            let message = format!("`{name}` does not take the same arguments by reference as the parameter");
+            self.report(error(message, name.span(), "passed here"));
+        }
+        (value, results)
+    }
+
+    /// `assert(condition)` or `assert(condition, format, values..)`.
+    fn assertion(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
+        let Some((condition, message)) = arguments.split_first() else {
+            let label = "expected `assert(condition)` or `assert(condition, \"format\", values...)`";
+            return self.fail(error("`assert` needs a condition", span, label), span).expr;
+        };
+        let condition = Box::new(self.condition(condition));
+        let message = message.iter().map(|argument| self.value(argument)).collect_vec();
+        if let Some((format, values)) = message.split_first() {
+            self.expect(format, STRING, None);
+            for value in values {
+                let (elem, axes) = self.definitions.unfolded(value.elem);
+                if !(matches!(elem, Elem::Base(_) | Elem::Unknown | STRING) && axes.is_empty()) {
+                    let label = format!("this is `{}`", self.type_name(value.elem));
+                    self.report(error("a message can show only scalars and strings", value.expr.span, label));
+                }
+            }
+        }
+        self.routine.uses.push(Use::Assertion);
+        self.routine.size += 1;
+        Expr {
+            kind: ExprKind::Assert { condition, message: message.into_iter().map(|value| value.expr).collect() },
+            span,
+        }
     }
 
     /// Consumes the unique variables among the arguments, and binds again those passed by reference.
@@ -112,50 +231,94 @@ impl<'a> Body<'_, '_, 'a> {
             "from" => (class, representation),
             _ => return None,
         };
-        let value = self.value(argument);
-        self.expect(&value, from, None);
+        let mut value = self.value(argument);
+        self.fit(&mut value, from, None);
         let value = Box::new(value.expr);
         Some(Typed::new(if to == class { ExprKind::Wrap(value, class) } else { ExprKind::Field(value, 0) }, to, span))
     }
 
     /// A call with one result, of operands that are already checked.
     pub fn apply(&mut self, callee: Callee<'a>, operands: Vec<Typed>, span: Span) -> Typed {
-        let (expr, results) = self.invoke(callee, operands, &[None], span);
+        let (expr, results) = self.invoke(&Invocation::plain(callee, 1, span), operands, Vec::new(), &[None]);
         Typed { expr, elem: results[0] }
     }
 
-    pub fn resolve(
-        &mut self,
-        callee: Callee<'a>,
-        arguments: &[Elem],
-        results: usize,
-        span: Span,
-    ) -> Option<OverloadsId> {
-        let qualifier = callee.qualifier.map(|module| &*module.text);
-        let query =
-            Query { module: self.routine.module, qualifier, name: callee.text, arguments: arguments.to_vec(), results };
-        self.checker.resolve(query, || callee.name(), self.call.unwrap_or(span))
+    pub fn query(&self, call: &Invocation<'a>, arguments: &[Elem]) -> Query<'a> {
+        Query {
+            module: self.routine.module,
+            qualifier: call.callee.qualifier.map(|module| &*module.text),
+            name: call.callee.text,
+            arguments: arguments.to_vec(),
+            functions: call.functions.clone(),
+            results: call.results,
+        }
     }
 
+    /// The instances that take values of just these types.
+    pub fn resolve(&mut self, call: &Invocation<'a>, arguments: &[Elem]) -> Option<OverloadsId> {
+        if arguments.contains(&Elem::Unknown) {
+            return None;
+        }
+        let Some(binding) = self.function_parameter(call.callee) else {
+            let query = self.query(call, arguments);
+            return self.checker.resolve(query, || call.callee.name(), self.call.unwrap_or(call.span));
+        };
+        let interface = self.checker.arguments.interface(binding.routine);
+        let takes = interface.parameters.len() == arguments.len()
+            && interface.parameters.iter().zip(arguments).all(|(&wanted, &given)| agree(wanted, given));
+        if !takes || interface.results.len() != call.results {
+            return None;
+        }
+        let overloads = Overloads {
+            name: call.callee.text.to_owned(),
+            candidates: vec![Candidate { function: binding.declaration, routine: binding.routine, rival: None }],
+            results: interface.results.clone(),
+            references: interface.references.clone(),
+        };
+        self.checker.tree.overloads.push(overloads);
+        Some(OverloadsId::new(self.checker.tree.overloads.len() - 1))
+    }
+
+    /// Resolves a call that fits only once its literals are adapted. If there is a tie, the operands become unknown.
+    fn resolve_adapted(&mut self, call: &Invocation<'a>, operands: &mut [Typed]) -> Option<OverloadsId> {
+        if operands.iter().any(|operand| operand.elem == Elem::Unknown) {
+            return None;
+        }
+        let described = operands.iter().map(|operand| self.operand(operand.elem, [operand])).collect_vec();
+        let types = self.adapted_types(call, &described)?;
+        for (operand, &elem) in operands.iter_mut().zip(&types) {
+            self.adapt(operand, elem);
+            operand.elem = elem;
+        }
+        self.resolve(call, &types)
+    }
+
+    /// `captured` has the variables that the function arguments use.
     fn invoke(
         &mut self,
-        callee: Callee<'a>,
-        operands: Vec<Typed>,
+        call: &Invocation<'a>,
+        mut operands: Vec<Typed>,
+        mut captured: Vec<Expr>,
         receivers: &[Option<Elem>],
-        span: Span,
     ) -> (Expr, Vec<Elem>) {
+        let (callee, span) = (call.callee, call.span);
         let elems = operands.iter().map(|operand| operand.elem).collect_vec();
-        let resolved =
-            if elems.contains(&Elem::Unknown) { None } else { self.resolve(callee, &elems, receivers.len(), span) };
-        let Some(overloads) = resolved else {
-            if let (Some(primitive), 1) = (self.struct_instance(callee.text, &elems), receivers.len()) {
+        let mut resolved = self.resolve(call, &elems);
+        if resolved.is_none() {
+            let primitive = callee.logical_primitive().or_else(|| self.struct_instance(callee.text, &elems));
+            if let (Some(primitive), 1) = (primitive, receivers.len()) {
                 let value = self.primitive(primitive, callee.text, operands, span);
                 return (value.expr, vec![value.elem]);
             }
-            let diagnostic = self.no_instance(callee, &operands, receivers.len(), span);
-            self.checker.errors.extend(diagnostic);
+            resolved = self.resolve_adapted(call, &mut operands);
+        }
+        let Some(overloads) = resolved else {
+            self.report_no_instance(call, &operands);
             return (Typed::unknown(span).expr, vec![Elem::Unknown; receivers.len()]);
         };
+        if let Some(binding) = self.function_parameter(callee) {
+            captured = self.load_all(&[&binding.names[..], &binding.captured].concat(), span);
+        }
         let chosen = self.checker.tree.overloads(overloads);
         let (mut results, function) =
             (chosen.results.clone(), self.definitions.function(chosen.candidates[0].function));
@@ -172,7 +335,7 @@ impl<'a> Body<'_, '_, 'a> {
         self.routine.uses.push(Use::Call(overloads));
         self.mention(callee.span, Meaning::Function(overloads));
         self.routine.size += 1;
-        let arguments = operands.into_iter().map(|operand| operand.expr).collect();
+        let arguments = operands.into_iter().map(|operand| operand.expr).chain(captured).collect();
         (Expr { kind: ExprKind::Call(Call { overloads, arguments, further_results }), span }, results)
     }
 
@@ -192,71 +355,4 @@ impl<'a> Body<'_, '_, 'a> {
         };
         self.definitions.fields(record).map(|_| primitive)
     }
-
-    /// `None` if an error has been reported for an operand, and the call may be right.
-    fn no_instance(&self, callee: Callee, operands: &[Typed], results: usize, span: Span) -> Option<Diagnostic> {
-        let (definitions, name) = (self.definitions, callee.name());
-        let functions = self.checker.functions_named(self.routine.module, &name);
-        let functions = functions.into_iter().map(|(id, _)| definitions.function(id)).collect_vec();
-        let elems = operands.iter().map(|operand| operand.elem).collect_vec();
-        if functions.is_empty() {
-            return Some(definitions.unknown_name(self.routine.module, &name, "function"));
-        }
-        let of_arity = functions.iter().copied().filter(|function| takes(function, elems.len())).collect_vec();
-        if of_arity.is_empty() {
-            let counts = functions.iter().map(|function| function.signature.parameters.len());
-            let message = format!("`{name}` takes {}, not {}", alternatives(counts, "argument"), elems.len());
-            return Some(self.with_candidates(error(message, span, "in this call"), &functions));
-        }
-        if elems.contains(&Elem::Unknown) {
-            return None;
-        }
-        let of_types = of_arity.iter().copied().filter(|f| accepts(definitions, f, &elems).is_some()).collect_vec();
-        if !of_types.is_empty() {
-            let counts = of_types.iter().map(|function| function.signature.results.len());
-            let message = format!("`{name}` gives {}, not {results}", alternatives(counts, "result"));
-            let label = if results == 0 { "its results must be assigned" } else { "in this call" };
-            return Some(self.with_candidates(error(message, span, label), &of_types));
-        }
-        let types = elems.iter().map(|&elem| self.type_name(elem)).join(", ");
-        let diagnostic = error(format!("no instance of `{name}` takes ({types})"), callee.span, "in this call")
-            .with_labels_iter(operands.iter().map(|operand| operand.expr.span.secondary(self.type_name(operand.elem))));
-        Some(self.with_candidates(diagnostic, &of_arity).with_notes_iter(self.call_hint(callee, &elems, results)))
-    }
-
-    fn call_hint(&self, callee: Callee, elems: &[Elem], results: usize) -> Option<String> {
-        let is_portable = |elem: &Elem| matches!(*elem, Elem::Base(_) | STRING);
-        let has_instance = |library: &Definitions, module| {
-            library.provided(module, callee.text).into_iter().any(|symbol| {
-                let Symbol::Function(id) = symbol else { return false };
-                gives(library.function(id), results) && accepts(library, library.function(id), elems).is_some()
-            })
-        };
-        let elsewhere = elems
-            .iter()
-            .all(is_portable)
-            .then(|| self.definitions.whole_library().missing_use(callee.text, has_instance));
-        let mixes_numbers = elems.iter().all(|elem| elem.satisfies(TypeBound::Number));
-        let convert = "help: nothing converts implicitly; use `toi`, `tof` or `tod`";
-        elsewhere.flatten().or(mixes_numbers.then(|| convert.to_owned()))
-    }
-
-    fn with_candidates(&self, diagnostic: Diagnostic, functions: &[&Function]) -> Diagnostic {
-        let (library, users): (Vec<&Function>, Vec<_>) =
-            functions.iter().partition(|function| self.definitions.in_library(function.module));
-        let labels = users.iter().take(LISTED_CANDIDATES).map(|f| f.syntax.signature.span.secondary("a candidate"));
-        let mut lines = library.iter().take(LISTED_CANDIDATES).map(|f| format!("  {}", f.describe())).collect_vec();
-        if library.len() > LISTED_CANDIDATES {
-            lines.push(format!("  and {} more", library.len() - LISTED_CANDIDATES));
-        }
-        let note = (!lines.is_empty()).then(|| format!("the library has:\n{}", lines.join("\n")));
-        diagnostic.with_labels_iter(labels).with_notes_iter(note)
-    }
-}
-
-/// "1 argument", "1 or 2 arguments".
-fn alternatives(counts: impl Iterator<Item = usize>, noun: &str) -> String {
-    let mut counts = counts.sorted().dedup().collect_vec();
-    let last = counts.pop().map(|count| counted(count, noun));
-    counts.iter().map(usize::to_string).chain(last).join(" or ")
 }

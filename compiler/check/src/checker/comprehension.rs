@@ -8,14 +8,14 @@
 use itertools::Itertools;
 use saccade_ir::BinaryOp;
 use saccade_syntax::ast::{
-    self, BaseType, ComprehensionIndex, ComprehensionPart, Dotted, Ident, Literal, StmtKind, TypeBound,
+    self, BaseType, ComprehensionIndex, ComprehensionPart, Dotted, FoldFunction, Ident, Literal, OperationKind,
+    StmtKind, Subscript, TypeBound,
 };
 use saccade_syntax::{Span, error};
 
-use super::expression::axes_of;
 use super::primitive::Operands;
 use super::routine::{Body, Typed};
-use super::with_loop::IndexNames;
+use super::with_loop::{Elements, IndexNames};
 use super::{Operator, Primitive};
 use crate::declare::Elem;
 use crate::tree::{Axis, Expr, ExprKind, Operation, Partition, Slot, Stmt};
@@ -49,10 +49,11 @@ fn as_selection(expr: &ast::Expr) -> Option<(&ast::Expr, Vec<Placed<'_>>)> {
                 _ => return None,
             }
         }
-        ast::ExprKind::DotSelect { array, indices } => {
-            let rest = indices.iter().position(|index| matches!(index, Dotted::Ellipsis(_))).unwrap_or(indices.len());
+        ast::ExprKind::Section { array, subscripts: indices } => {
+            let rest =
+                indices.iter().position(|index| matches!(index, Subscript::Ellipsis(_))).unwrap_or(indices.len());
             let variables = indices.iter().enumerate().filter_map(|(at, index)| {
-                let Dotted::Given(index) = index else { return None };
+                let Subscript::Index(index) = index else { return None };
                 Some((variable_name(index)?, Some(at as isize - if at < rest { 0 } else { indices.len() as isize })))
             });
             return Some((array, variables.collect()));
@@ -92,7 +93,15 @@ fn find_selections<'a>(node: Node<'a>, local: &mut Vec<&'a str>, own: usize, fou
             }
             return;
         }
-        ast::ExprKind::With(with) => local.extend(with.partitions.iter().flat_map(bound_in).map(|name| &*name.text)),
+        ast::ExprKind::With(with) => {
+            local.extend(with.partitions.iter().flat_map(bound_in).map(|name| &*name.text));
+            for operation in &with.operations {
+                if let OperationKind::Fold { function: FoldFunction::Anonymous(lambda), .. } = &operation.kind {
+                    local.extend(lambda.parameters.iter().map(|name| &*name.text));
+                }
+            }
+        }
+        ast::ExprKind::Lambda(lambda) => local.extend(lambda.parameters.iter().map(|name| &*name.text)),
         _ => {}
     }
     node.children().into_iter().for_each(|child| find_selections(child, local, own, found));
@@ -113,7 +122,12 @@ fn bound_in(partition: &ast::Partition) -> Vec<&Ident> {
 
 fn dots(part: &ComprehensionPart) -> Option<Vec<Axis>> {
     let ComprehensionIndex::Scalars(entries) = &part.index else { return None };
-    let axes = axes_of(entries);
+    let axis = |entry: &Dotted<Ident>| match entry {
+        Dotted::Given(_) => Axis::Indexed,
+        Dotted::Dot(_) => Axis::Kept,
+        Dotted::Ellipsis(_) => Axis::Rest,
+    };
+    let axes = entries.iter().map(axis).collect_vec();
     (!axes.is_sorted_by_key(|&axis| axis != Axis::Indexed)).then_some(axes)
 }
 
@@ -148,13 +162,9 @@ impl<'a> Body<'_, '_, 'a> {
         let own = index_variables(last);
         let is_constant =
             covers_all(last) && !Node::Expr(&last.value).mentions(&|name| own.iter().any(|index| index.text == name));
-        let base = copied_array(last).filter(|_| count == 1 && !earlier.is_empty()).map(|array| self.value(array));
-        let default = (count == 1 && is_constant).then(|| self.value(&last.value));
-        let mut demands =
-            vec![
-                base.iter().chain(&default).next().map(|value| (value.elem, value.expr.span, "the last element"));
-                count
-            ];
+        let mut base = copied_array(last).filter(|_| count == 1 && !earlier.is_empty()).map(|array| self.value(array));
+        let mut default = (count == 1 && is_constant).then(|| self.value(&last.value));
+        let mut elements = Elements::new(count);
         if base.is_some() || default.is_some() {
             partitions.pop();
         }
@@ -165,14 +175,14 @@ impl<'a> Body<'_, '_, 'a> {
                     error("the partitions of a comprehension must have the same dots", part.span, "this one");
                 self.report(diagnostic.with_label(last.span.secondary("differs from the last")));
             }
-            let elems = self.element(part, partition, count);
-            self.agree_on_elements(
-                &mut demands,
-                elems.into_iter().map(|elem| (elem, part.value.span)).collect(),
-                part.span,
-            );
+            elements.push(self.element(part, partition, count));
         }
-        let elems = demands.into_iter().flatten().map(|(elem, ..)| elem).collect_vec();
+        let mut elems = Vec::new();
+        for values in &mut elements.of_operations {
+            let model = base.as_mut().or(default.as_mut()).map(|value| (value, "the last element"));
+            elems.extend(self.agree_on_elements(model, values));
+        }
+        elements.store(&mut partitions);
         elems.iter().for_each(|&elem| self.expect_element(elem, span));
         let mut default = default.map(|default| default.expr);
         let genarray =
@@ -186,16 +196,12 @@ impl<'a> Body<'_, '_, 'a> {
         (Expr { kind: ExprKind::Let(held, Box::new(Expr { kind, span })), span }, elems)
     }
 
-    fn element(&mut self, part: &'a ComprehensionPart, partition: &mut Partition, count: usize) -> Vec<Elem> {
+    fn element(&mut self, part: &'a ComprehensionPart, partition: &mut Partition, count: usize) -> Vec<Typed> {
         let names = match &part.index {
             ComprehensionIndex::Vector(name) => IndexNames { vector: Some(name), scalars: None },
             ComprehensionIndex::Scalars(_) => IndexNames { vector: None, scalars: Some(index_variables(part)) },
         };
-        self.within(partition, names, |body, partition| {
-            let (value, elems) = body.values(&part.value, &vec![None; count]);
-            partition.values.push(value);
-            elems
-        })
+        self.within(partition, names, |body, partition| body.partition_values(&part.value, count, partition))
     }
 
     /// The variable that holds the result's shape, which the last partition's upper bound gives.

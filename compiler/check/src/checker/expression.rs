@@ -1,49 +1,70 @@
 //! Expressions other than calls and with-loops.
 
 use itertools::Itertools;
-use saccade_syntax::ast::{self, BaseType, Dotted, Ident, Literal, Name};
+use saccade_syntax::ast::{self, BaseType, Ident, Literal, Name, SliceBound, Subscript};
 use saccade_syntax::{Span, error};
 
+use super::argument::NOT_A_VALUE;
 use super::call::Callee;
 use super::routine::{Body, Typed, agree, conversion_hint};
-use crate::declare::{Elem, ObjectId, Plain, STRING, Shape, Symbol, TypeKind};
+use crate::declare::{Elem, Plain, STRING, Shape, TypeKind};
 use crate::hints::{counted, nearest};
-use crate::tree::{Axis, Expr, ExprKind, Meaning, Use};
-use crate::visit::given;
+use crate::tree::{Adaptable, Axis, Bound, Expr, ExprKind, Meaning};
+use crate::visit::operands;
 
-pub(super) fn axes_of<T>(entries: &[Dotted<T>]) -> Vec<Axis> {
-    let axis = |entry: &Dotted<T>| match entry {
-        Dotted::Given(_) => Axis::Indexed,
-        Dotted::Dot(_) => Axis::Kept,
-        Dotted::Ellipsis(_) => Axis::Rest,
+pub(super) fn axes_of(subscripts: &[Subscript]) -> Vec<Axis> {
+    let bound = |bound: &Option<SliceBound>| match bound {
+        None => Bound::Omitted,
+        Some(SliceBound { from_end: false, .. }) => Bound::FromStart,
+        Some(SliceBound { from_end: true, .. }) => Bound::FromEnd,
     };
-    entries.iter().map(axis).collect()
+    let axis = |subscript: &Subscript| match subscript {
+        Subscript::Index(_) => Axis::Indexed,
+        Subscript::Dot(_) => Axis::Kept,
+        Subscript::Ellipsis(_) => Axis::Rest,
+        Subscript::Slice(slice) => {
+            Axis::Sliced { start: bound(&slice.start), stop: bound(&slice.stop), has_step: slice.step.is_some() }
+        }
+    };
+    subscripts.iter().map(axis).collect()
 }
 
-fn literal_type(literal: &Literal) -> Elem {
-    match literal {
+fn literal(literal: &Literal, span: Span) -> Typed {
+    let elem = match literal {
+        Literal::Number(number) => {
+            let number = Adaptable::new(*number);
+            return Typed::new(ExprKind::Number(number), Elem::Base(number.base), span);
+        }
         Literal::Bool(_) => Elem::BOOL,
         Literal::Char(_) => Elem::Base(BaseType::Char),
         Literal::Integer(_, base) => Elem::Base(*base),
         Literal::Float(_) => Elem::Base(BaseType::Float),
         Literal::Double(_) => Elem::Base(BaseType::Double),
         Literal::String(_) => STRING,
-    }
+    };
+    Typed::new(ExprKind::Literal(literal.clone()), elem, span)
 }
 
 impl<'a> Body<'_, '_, 'a> {
-    /// An expression with one value for each of `receivers`, which are the declared types of the variables that get them.
+    /// An expression with one value for each of `receivers`, which are the types that their places need, where those
+    /// are known. Literals adapt to them.
     pub fn values(&mut self, expr: &'a ast::Expr, receivers: &[Option<Elem>]) -> (Expr, Vec<Elem>) {
         let span = expr.span;
         let (checked, elems) = match &expr.kind {
             ast::ExprKind::Call { function, arguments } => self.call(function, arguments, receivers, span),
             ast::ExprKind::With(with) => self.with_loop(with, span),
             ast::ExprKind::Comprehension(parts) => self.comprehension(parts, receivers.len(), span),
+            ast::ExprKind::Tuple(values) => self.tuple(values, receivers, span),
             _ => {
                 let value = self.value(expr);
                 (value.expr, vec![value.elem])
             }
         };
+        if let ([Some(wanted)], [elem]) = (receivers, &elems[..]) {
+            let mut value = Typed { expr: checked, elem: *elem };
+            self.adapt(&mut value, *wanted);
+            return (value.expr, vec![value.elem]);
+        }
         if elems.len() == receivers.len() {
             return (checked, elems);
         }
@@ -52,16 +73,29 @@ impl<'a> Body<'_, '_, 'a> {
         (checked, vec![Elem::Unknown; receivers.len()])
     }
 
+    fn tuple(&mut self, values: &'a [ast::Expr], receivers: &[Option<Elem>], span: Span) -> (Expr, Vec<Elem>) {
+        let mut values = values.iter().rev().map(|value| self.value(value)).collect_vec();
+        values.reverse();
+        for (value, wanted) in values.iter_mut().zip(receivers) {
+            self.adapt(value, wanted.unwrap_or(value.elem));
+        }
+        let (values, elems) = values.into_iter().map(|value| (value.expr, value.elem)).unzip();
+        (Expr { kind: ExprKind::Tuple(values), span }, elems)
+    }
+
     pub fn value(&mut self, expr: &'a ast::Expr) -> Typed {
         let span = expr.span;
         match &expr.kind {
-            ast::ExprKind::Call { .. } | ast::ExprKind::With(_) | ast::ExprKind::Comprehension(_) => {
+            ast::ExprKind::Call { .. }
+            | ast::ExprKind::With(_)
+            | ast::ExprKind::Comprehension(_)
+            | ast::ExprKind::Tuple(_) => {
                 let (expr, elems) = self.values(expr, &[None]);
                 Typed { expr, elem: elems[0] }
             }
-            ast::ExprKind::Literal(literal) => {
-                Typed::new(ExprKind::Literal(literal.clone()), literal_type(literal), span)
-            }
+            ast::ExprKind::Literal(value) => literal(value, span),
+            ast::ExprKind::Lambda(_) => self
+                .fail(error("a function is not a value", span, "a value is needed here").with_note(NOT_A_VALUE), span),
             ast::ExprKind::Variable(name) => {
                 let value = self.variable(name);
                 self.consume(&name.ident);
@@ -83,12 +117,10 @@ impl<'a> Body<'_, '_, 'a> {
                 let operands = vec![self.value(index), self.value(array)];
                 self.apply(Callee::implied("sel", span), operands, span)
             }
-            ast::ExprKind::DotSelect { array, indices } => {
-                let (axes, array) = (axes_of(indices), self.value(array));
-                self.expect_element(array.elem, span);
-                let indices = given(indices).map(|index| self.integer(index)).collect();
-                self.routine.size += 1;
-                Typed::new(ExprKind::DotSelect { array: Box::new(array.expr), axes, indices }, array.elem, span)
+            ast::ExprKind::Section { array, subscripts } => {
+                let array = self.value(array);
+                let operands = operands(subscripts).map(|operand| self.integer(operand)).collect();
+                self.section(array, axes_of(subscripts), operands, span)
             }
             ast::ExprKind::Field { value, field } => {
                 let record = self.value(value);
@@ -119,49 +151,21 @@ impl<'a> Body<'_, '_, 'a> {
         value.expr
     }
 
-    /// A variable or a global object, not yet consumed.
-    pub fn variable(&mut self, name: &Name) -> Typed {
-        let local = if name.module.is_none() { self.read(&name.ident) } else { None };
-        local.unwrap_or_else(|| {
-            let Some(object) = self.object(name) else { return self.unknown_variable(name) };
-            self.checker.request_object(object, self.call.or(Some(name.span())));
-            self.routine.uses.push(Use::Object(object));
-            self.mention(name.span(), Meaning::Object(object));
-            Typed::new(ExprKind::Object(object), self.definitions.objects[object.index()].elem, name.span())
-        })
-    }
-
-    pub fn object(&self, name: &Name) -> Option<ObjectId> {
-        let pick = |symbol| if let Symbol::Object(id) = symbol { Some(id) } else { None };
-        self.definitions.find(self.routine.module, name, pick)
-    }
-
-    pub fn unknown_variable(&mut self, name: &Name) -> Typed {
-        let (text, span) = (&name.ident.text, name.span());
-        let diagnostic = if name.module.is_some() {
-            self.definitions.unknown_name(self.routine.module, name, "global object")
-        } else if let Some((_, declaration)) = self.declared.get(&**text) {
-            error(format!("`{text}` has no value yet"), span, "used here")
-                .with_label(declaration.secondary("a declaration gives no value"))
-        } else {
-            let hint = nearest(text, self.environment.names()).or_else(|| {
-                self.definitions.whole_library().missing_use(text, |library, module| {
-                    library.provided(module, text).iter().any(|symbol| matches!(symbol, Symbol::Object(_)))
-                })
-            });
-            error(format!("cannot find the variable `{text}`"), span, "not assigned before this").with_notes_iter(hint)
-        };
-        self.fail(diagnostic, span)
+    pub fn section(&mut self, array: Typed, axes: Vec<Axis>, operands: Vec<Expr>, span: Span) -> Typed {
+        self.expect_element(array.elem, span);
+        self.routine.size += 1;
+        Typed::new(ExprKind::Section { array: Box::new(array.expr), axes, operands }, array.elem, span)
     }
 
     /// `arm` checks the first or the second arm.
     fn conditional(&mut self, test: &'a ast::Expr, span: Span, mut arm: impl FnMut(&mut Self, bool) -> Typed) -> Typed {
         let test = self.condition(test);
         let (mark, writes) = (self.environment.mark(), self.writes.len());
-        let [(then, first), (otherwise, second)] =
+        let [(mut then, first), (mut otherwise, second)] =
             [true, false].map(|which| (arm(self, which), self.environment.undo(mark)));
         self.environment.join([first, second]);
-        self.expect(&otherwise, then.elem, Some((then.expr.span, "the other arm")));
+        self.unify([&mut then, &mut otherwise]);
+        self.fit(&mut otherwise, then.elem, Some((then.expr.span, "the other arm")));
         let operands = Box::new([test, then.expr, otherwise.expr]);
         Typed::new(ExprKind::Conditional { operands, rebound: self.written_since(writes) }, then.elem, span)
     }
@@ -214,19 +218,20 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     fn array(&mut self, elements: &'a [ast::Expr], span: Span) -> Typed {
-        let elements = elements.iter().map(|element| self.value(element)).collect_vec();
+        let mut elements = elements.iter().map(|element| self.value(element)).collect_vec();
+        self.unify(&mut elements);
         let Some(&Typed { elem, expr: Expr { span: first, .. } }) = elements.first() else {
             return Typed::new(ExprKind::EmptyArray(Elem::INT, Vec::new()), Elem::INT, span);
         };
         self.expect_element(elem, span);
-        if let Some(other) = elements.iter().find(|element| !agree(element.elem, elem)) {
-            self.expect(other, elem, Some((first, "the first element")));
+        if let Some(other) = elements.iter_mut().find(|element| !agree(element.elem, elem)) {
+            self.fit(other, elem, Some((first, "the first element")));
         }
         Typed::new(ExprKind::Array(elements.into_iter().map(|element| element.expr).collect()), elem, span)
     }
 
     fn construct_in_order(&mut self, name: &Name, values: &'a [ast::Expr], span: Span) -> Typed {
-        let elem = self.definitions.struct_named(self.routine.module, name, self.checker.errors);
+        let elem = self.definitions.struct_named(self.routine.module, name, &mut self.checker.errors);
         let count = self.definitions.fields(elem).map_or(values.len(), <[_]>::len);
         if !values.is_empty() && values.len() != count {
             let message = format!("`{}` has {}", self.type_name(elem), counted(count, "field"));
@@ -236,7 +241,7 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     fn construct_by_name(&mut self, name: &Name, fields: &'a [(Ident, ast::Expr)], span: Span) -> Typed {
-        let elem = self.definitions.struct_named(self.routine.module, name, self.checker.errors);
+        let elem = self.definitions.struct_named(self.routine.module, name, &mut self.checker.errors);
         for (again, _) in fields.iter().duplicates_by(|(field, _)| &field.text) {
             self.report(error(format!("the field `{}` is given twice", again.text), again.span, "given again here"));
         }
@@ -248,8 +253,8 @@ impl<'a> Body<'_, '_, 'a> {
         let Some(fields) = self.definitions.fields(elem) else { return Typed::unknown(span) };
         let mut values = fields.iter().map(|_| None).collect_vec();
         for (position, value) in given {
-            let value = self.value(value);
-            self.expect(&value, fields[position].1.elem, None);
+            let mut value = self.value(value);
+            self.fit(&mut value, fields[position].1.elem, None);
             values[position] = Some(value.expr);
         }
         for ((name, plain), _) in fields.iter().zip(&values).filter(|(_, value)| value.is_none()) {

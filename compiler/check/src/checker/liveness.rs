@@ -59,6 +59,8 @@ impl Pass<'_> {
                 self.expr(condition, live);
             }
             Stmt::Loop(repetition) => {
+                let is_result = |slot: &Slot| live[slot.index()] && !self.variables[slot.index()].name.is_empty();
+                repetition.has_results = repetition.carried.iter().any(is_result);
                 let mut after_test = live.clone();
                 self.expr(&mut repetition.condition, live);
                 let mut before_body = live.clone();
@@ -83,15 +85,27 @@ impl Pass<'_> {
 
     fn expr(self, expr: &mut Expr, live: &mut FixedBitSet) {
         match &mut expr.kind {
-            ExprKind::Literal(_) | ExprKind::Object(_) | ExprKind::EmptyArray(..) => {}
+            ExprKind::Invalid
+            | ExprKind::Literal(_)
+            | ExprKind::Number(_)
+            | ExprKind::Object(_)
+            | ExprKind::Constant(_)
+            | ExprKind::EmptyArray(..) => {}
             ExprKind::Variable(slot) => live.insert(slot.index()),
             ExprKind::Call(call) => self.all(&mut call.arguments, live),
-            ExprKind::Primitive(_, operands) | ExprKind::Array(operands) | ExprKind::Least(operands) => {
+            ExprKind::Primitive(_, operands)
+            | ExprKind::Array(operands)
+            | ExprKind::Tuple(operands)
+            | ExprKind::Least(operands) => {
                 self.all(operands, live);
             }
             ExprKind::Check { condition: first, values: rest, .. }
-            | ExprKind::DotSelect { array: first, indices: rest, .. } => {
+            | ExprKind::Assert { condition: first, message: rest }
+            | ExprKind::Section { array: first, operands: rest, .. } => {
                 self.all(rest.iter_mut().chain([&mut **first]), live)
+            }
+            ExprKind::SetSection { array, operands, value, .. } => {
+                self.all(operands.iter_mut().chain([&mut **array, value]), live)
             }
             ExprKind::Conditional { operands, .. } => self.all(operands.iter_mut(), live),
             ExprKind::Let(statements, value) => {

@@ -8,7 +8,7 @@ use saccade_syntax::{Span, error};
 use super::routine::{Body, Typed};
 use crate::declare::{Elem, STRING};
 use crate::hints::counted;
-use crate::tree::{Expr, ExprKind};
+use crate::tree::{Expr, ExprKind, Stmt};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Primitive {
@@ -209,11 +209,16 @@ pub fn bound_name(bound: TypeBound) -> &'static str {
 }
 
 impl<'a> Body<'_, '_, 'a> {
-    pub fn primitive(&mut self, primitive: Primitive, name: &str, operands: Vec<Typed>, span: Span) -> Typed {
+    pub fn primitive(&mut self, primitive: Primitive, name: &str, mut operands: Vec<Typed>, span: Span) -> Typed {
         let (parameters, result) = primitive.signature();
         if parameters.len() != operands.len() {
             let message = format!("`{name}` takes {}, not {}", counted(parameters.len(), "argument"), operands.len());
             return self.fail(error(message, span, "in this call"), span);
+        }
+        for (position, wanted) in parameters.iter().enumerate() {
+            if let Wanted::Like(other) = *wanted {
+                self.unify(operands.get_disjoint_mut([other, position]).expect("an operand is like another"));
+            }
         }
         for (wanted, operand) in parameters.into_iter().zip(&operands) {
             match wanted {
@@ -243,8 +248,31 @@ impl<'a> Body<'_, '_, 'a> {
         )
     }
 
+    /// `_each_field_(f, s);` is `f("name", s.name);` for each field of a struct, in order.
+    pub fn each_field(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
+        let [ast::Expr { kind: ast::ExprKind::Variable(function), .. }, record] = arguments else {
+            return self
+                .fail(error("`_each_field_` takes a function's name and a struct", span, "in this call"), span)
+                .expr;
+        };
+        let record = self.value(record);
+        let Some(fields) = self.definitions.fields(record.elem) else {
+            let message = format!("`{}` is not a struct", self.type_name(record.elem));
+            return self.fail(error(message, record.expr.span, "it has no fields"), span).expr;
+        };
+        let mut statements = Vec::new();
+        let record = self.hold(record, &mut statements);
+        for (position, (name, plain)) in fields.iter().enumerate() {
+            let name = Typed::new(ExprKind::Literal(Literal::String(name.as_bytes().to_vec())), STRING, span);
+            let field = Typed::new(ExprKind::Field(Box::new(self.load(record, span).expr), position), plain.elem, span);
+            let (call, _) = self.forward(function, vec![name, field], &[], &[]);
+            statements.push(Stmt::Assign { targets: Vec::new(), value: call });
+        }
+        Expr { kind: ExprKind::Let(statements, Box::new(Expr { kind: ExprKind::Tuple(Vec::new()), span })), span }
+    }
+
     /// `_check_(condition, "message with {}", values..)`
-    pub fn assertion(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
+    pub fn library_check(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
         let [condition, ast::Expr { kind: ast::ExprKind::Literal(Literal::String(text)), .. }, values @ ..] = arguments
         else {
             return self

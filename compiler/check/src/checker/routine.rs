@@ -2,22 +2,22 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use saccade_syntax::ast::{self, FunctionKind, Ident, Literal};
+use saccade_syntax::ast::{self, FunctionKind, Literal};
 use saccade_syntax::{Diagnostic, Span, error};
 
-use super::environment::{Binding, Environment, State};
+use super::argument::FunctionBinding;
+use super::environment::Environment;
 use super::statement::Exits;
-use super::{Checker, liveness};
-use crate::declare::{Definitions, Elem, Function, ObjectId, Plain, Shape};
-use crate::load::ModuleId;
-use crate::tree::{Expr, ExprKind, Meaning, Mention, Routine, Slot, Source, Stmt, Variable};
+use super::{Checker, Job, liveness};
+use crate::declare::{ConstantId, Definitions, Elem, Function, ObjectId, Plain};
+use crate::tree::{Expr, ExprKind, Meaning, Mention, Routine, RoutineId, Slot, Source, Stmt};
 use crate::visit::Node;
 
 pub(super) struct Body<'c, 'd, 'a> {
     pub checker: &'c mut Checker<'d, 'a>,
     pub definitions: &'d Definitions<'a>,
     pub routine: Routine,
-    /// `None` in the initialiser of a global object.
+    /// `None` unless the routine is a function's.
     pub signature: Option<&'a ast::Signature>,
     /// In the library, the user's call that needs this routine.
     pub call: Option<Span>,
@@ -27,8 +27,14 @@ pub(super) struct Body<'c, 'd, 'a> {
     pub writes: Vec<Slot>,
     pub exits: Exits<'a>,
     pub declared: FxHashMap<&'a str, (Plain, Span)>,
-    type_parameters: FxHashMap<&'a str, Elem>,
-    slots: FxHashMap<(&'a str, Elem), Slot>,
+    pub type_parameters: FxHashMap<&'a str, Elem>,
+    pub function_parameters: FxHashMap<&'a str, FunctionBinding>,
+    /// In an anonymous function, the caller's variables that it could not capture, each with the reason.
+    pub withheld: FxHashMap<&'a str, &'static str>,
+    pub slots: FxHashMap<(&'a str, Elem), Slot>,
+    /// For hints: the integer literal that each variable was last given, and the variable that is being assigned.
+    pub integer_literals: FxHashMap<Slot, u128>,
+    pub assigning: Option<&'a str>,
 }
 
 /// An expression with one value.
@@ -48,45 +54,77 @@ impl Typed {
 
     /// Stands for an expression whose type cannot be known. It is never evaluated.
     pub fn unknown(span: Span) -> Self {
-        Typed { elem: Elem::Unknown, ..Typed::bool(false, span) }
+        Typed::new(ExprKind::Invalid, Elem::Unknown, span)
     }
 }
 
-pub(super) fn check(checker: &mut Checker, source: Source, call: Option<Span>) -> Routine {
+pub(super) fn check<'a>(checker: &mut Checker<'_, 'a>, job: &Job<'a>, call: Option<Span>) -> Routine {
     let definitions = checker.definitions;
-    let module = match &source {
-        Source::Function(id, _) => definitions.function(*id).module,
-        Source::Object(id) => definitions.objects[id.index()].module,
-    };
+    let routine = unchecked(definitions, job);
     let mut body = Body {
         checker,
         definitions,
-        routine: empty_routine(source.clone(), module),
+        call: call.filter(|_| definitions.in_library(routine.module)),
+        routine,
         signature: None,
-        call: call.filter(|_| definitions.in_library(module)),
         environment: Environment::default(),
         partition_depth: 0,
         writes: Vec::new(),
         exits: Exits::default(),
         declared: FxHashMap::default(),
         type_parameters: FxHashMap::default(),
+        function_parameters: FxHashMap::default(),
+        withheld: FxHashMap::default(),
         slots: FxHashMap::default(),
+        integer_literals: FxHashMap::default(),
+        assigning: None,
     };
-    match source {
-        Source::Function(id, type_arguments) => body.function(definitions.function(id), &type_arguments),
-        Source::Object(id) => body.initialiser(id),
+    let mut hiding = 0;
+    match job {
+        Job::Function { id, types, functions } => hiding = body.function(definitions.function(*id), types, functions),
+        Job::Object(id) => body.initialiser(*id),
+        Job::Constant(id) => body.constant_value(*id),
+        Job::Argument(request) => body.argument(request),
     }
     liveness::annotate(&mut body.routine);
+    body.keep_read_constants(hiding);
     body.routine
 }
 
-fn empty_routine(source: Source, module: ModuleId) -> Routine {
+/// A routine with nothing in it yet.
+pub(super) fn unchecked(definitions: &Definitions, job: &Job) -> Routine {
+    let (source, module, name, span) = match job {
+        Job::Function { id, types, .. } => {
+            let function = definitions.function(*id);
+            (
+                Source::Function(*id, types.clone()),
+                function.module,
+                function.name(),
+                function.syntax.signature.name.span,
+            )
+        }
+        Job::Object(id) => {
+            let object = &definitions.objects[id.index()];
+            (Source::Object(*id), object.module, "objdef", object.syntax.name.span)
+        }
+        Job::Constant(id) => {
+            let constant = definitions.constant(*id);
+            (Source::Constant(*id), constant.module, &*constant.syntax.name.text, constant.syntax.name.span)
+        }
+        Job::Argument(request) => {
+            let closure = &request.closure;
+            (Source::Argument, closure.module, &*closure.owner, closure.span)
+        }
+    };
     Routine {
         source,
+        name: name.to_owned(),
+        span,
         module,
         variables: Vec::new(),
         parameters: Vec::new(),
         pattern_names: Vec::new(),
+        saved_names: Vec::new(),
         preconditions: Vec::new(),
         postconditions: Vec::new(),
         body: None,
@@ -99,7 +137,8 @@ fn empty_routine(source: Source, module: ModuleId) -> Routine {
 }
 
 impl<'a> Body<'_, '_, 'a> {
-    fn function(&mut self, function: &Function<'a>, type_arguments: &[Elem]) {
+    /// Gives the number of the first statements that start variables from the constants which they hide.
+    fn function(&mut self, function: &Function<'a>, type_arguments: &[Elem], functions: &[RoutineId]) -> usize {
         let (syntax, signature) = (&function.syntax.signature, &function.signature);
         self.signature = Some(syntax);
         self.type_parameters =
@@ -119,17 +158,25 @@ impl<'a> Body<'_, '_, 'a> {
                 if name.of_result { self.slot(&name.ident.text, Elem::INT) } else { self.bind(name.ident, Elem::INT) };
             self.routine.pattern_names.push(slot);
         }
+        for (&declaration, &routine) in function.function_parameters.iter().zip(functions) {
+            self.bind_function_parameter(declaration, routine);
+        }
         self.constraints(function);
         for pattern in &signature.results {
             let name = format!("the result of `{}`", function.name());
             let slot = self.new_slot(name, pattern.element.given(type_arguments), pattern.plain.clone());
             self.routine.results.push(slot);
         }
+        let mut hiding = 0;
         if let FunctionKind::Defined { body, .. } = &function.syntax.kind {
-            self.routine.body = Some(self.function_body(body, syntax));
+            let mut statements = self.start_from_constants(&body.statements);
+            hiding = statements.len();
+            statements.extend(self.function_body(body, syntax));
+            self.routine.body = Some(statements);
         }
         let references = syntax.parameters.iter().positions(|parameter| parameter.reference);
         self.routine.results.extend(references.map(|position| self.routine.parameters[position]));
+        hiding
     }
 
     fn declare(&mut self, declaration: &'a ast::Declaration) {
@@ -170,6 +217,16 @@ impl<'a> Body<'_, '_, 'a> {
         self.routine.body = Some(vec![Stmt::Assign { targets: vec![slot], value: value.expr }]);
     }
 
+    fn constant_value(&mut self, id: ConstantId) {
+        let constant = self.definitions.constant(id);
+        let mut value = self.value(&constant.syntax.value);
+        self.fit(&mut value, constant.plain.elem, Some((constant.syntax.ty.span, "the constant's type")));
+        let name = format!("the constant `{}`", constant.syntax.name.text);
+        let slot = self.new_slot(name, constant.plain.elem, constant.plain.shape.clone());
+        self.routine.results.push(slot);
+        self.routine.body = Some(vec![Stmt::Assign { targets: vec![slot], value: value.expr }]);
+    }
+
     pub fn report(&mut self, diagnostic: Diagnostic) {
         self.checker.errors.push(diagnostic);
     }
@@ -190,7 +247,9 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     pub fn plain(&mut self, ty: &ast::Type) -> Plain {
-        self.definitions.plain_type(self.routine.module, ty, &self.type_parameters, self.checker.errors)
+        let values = self.signature.map_or(&[][..], |signature| &signature.parameters);
+        let errors = &mut self.checker.errors;
+        self.definitions.plain_type_in_function(self.routine.module, ty, &self.type_parameters, values, errors)
     }
 
     /// Reports a value of another element type, with the place that asks for `expected`.
@@ -212,110 +271,6 @@ impl<'a> Body<'_, '_, 'a> {
         if !self.definitions.can_be_element(elem) {
             self.report(self.definitions.not_an_element(elem, span));
         }
-    }
-
-    fn new_slot(&mut self, name: String, elem: Elem, declared: Shape) -> Slot {
-        self.routine.variables.push(Variable { name, elem, declared });
-        Slot::new(self.routine.variables.len() - 1)
-    }
-
-    pub fn temporary(&mut self, elem: Elem) -> Slot {
-        self.new_slot(String::new(), elem, Shape::Any)
-    }
-
-    /// Gives `value` a temporary, which `statements` then sets.
-    pub fn hold(&mut self, value: Typed, statements: &mut Vec<Stmt>) -> Slot {
-        let slot = self.temporary(value.elem);
-        statements.push(Stmt::Assign { targets: vec![slot], value: value.expr });
-        slot
-    }
-
-    pub fn load(&self, slot: Slot, span: Span) -> Typed {
-        Typed::new(ExprKind::Variable(slot), self.elem_of(slot), span)
-    }
-
-    pub fn elem_of(&self, slot: Slot) -> Elem {
-        self.routine.variables[slot.index()].elem
-    }
-
-    fn slot(&mut self, name: &'a str, elem: Elem) -> Slot {
-        if let Some(&slot) = self.slots.get(&(name, elem)) {
-            return slot;
-        }
-        let declared = self.declared.get(name).map_or(Shape::Any, |(plain, _)| plain.shape.clone());
-        let slot = self.new_slot(format!("`{name}`"), elem, declared);
-        self.slots.insert((name, elem), slot);
-        slot
-    }
-
-    /// Gives a variable a value from here on, whatever it was declared as.
-    pub fn bind(&mut self, name: &'a Ident, elem: Elem) -> Slot {
-        let slot = self.slot(&name.text, elem);
-        self.environment
-            .set(&name.text, State::Bound(Binding { slot, assigned: name.span, depth: self.partition_depth }));
-        self.writes.push(slot);
-        self.mention(name.span, Meaning::Variable(slot, name.span));
-        slot
-    }
-
-    pub fn assign(&mut self, name: &'a Ident, elem: Elem, value: Span) -> Slot {
-        let Some(&(Plain { elem: declared, .. }, span)) = self.declared.get(&*name.text) else {
-            return self.bind(name, elem);
-        };
-        self.expect_at(elem, value, declared, Some((span, &format!("the declared type of `{}`", name.text))));
-        self.bind(name, declared)
-    }
-
-    /// Reads a variable without consuming it; `None` if there is no such variable.
-    pub fn read(&mut self, name: &Ident) -> Option<Typed> {
-        let Ident { text, span } = name;
-        let diagnostic = match self.environment.get(text)? {
-            State::Bound(binding)
-                if binding.depth < self.partition_depth && self.definitions.is_unique(self.elem_of(binding.slot)) =>
-            {
-                error(format!("the unique object `{text}` is used in a with-loop"), *span, "each index would use it")
-                    .with_note(format!("help: add the operation `propagate({text})`"))
-            }
-            State::Bound(binding) => {
-                self.mention(*span, Meaning::Variable(binding.slot, binding.assigned));
-                return Some(self.load(binding.slot, *span));
-            }
-            State::Partial(binding) => error(format!("`{text}` may have no value"), *span, "used here")
-                .with_label(binding.assigned.secondary("assigned here, but not on every path")),
-            State::Conflict(a, b) => {
-                let [first, second] = [a, b].map(|binding| self.elem_of(binding.slot));
-                if agree(first, second) {
-                    return Some(Typed::unknown(*span));
-                }
-                error(format!("the element type of `{text}` depends on the path taken"), *span, "used here")
-                    .with_label(a.assigned.secondary(format!("`{}` here", self.type_name(first))))
-                    .with_label(b.assigned.secondary(format!("`{}` here", self.type_name(second))))
-            }
-            State::Consumed(binding, first) => {
-                let label = if first == *span { "used in each round of the loop" } else { "used again here" };
-                let class = self.type_name(self.elem_of(binding.slot));
-                error(format!("the unique object `{text}` is used twice"), *span, label)
-                    .with_labels_iter((first != *span).then(|| first.secondary("passed on here")))
-                    .with_note(format!("help: a function leaves it usable if its parameter is written `{class} &`"))
-            }
-        };
-        Some(self.fail(diagnostic, *span))
-    }
-
-    /// Ends the life of a variable if it is unique.
-    pub fn consume(&mut self, name: &'a Ident) {
-        if let Some(State::Bound(binding)) = self.environment.get(&name.text)
-            && self.definitions.is_unique(self.elem_of(binding.slot))
-        {
-            self.environment.set(&name.text, State::Consumed(binding, name.span));
-        }
-    }
-
-    /// The variables assigned since `writes` had this length.
-    pub fn written_since(&mut self, start: usize) -> Vec<Slot> {
-        let written = self.writes.drain(start..).unique().collect_vec();
-        self.writes.extend(&written);
-        written
     }
 }
 

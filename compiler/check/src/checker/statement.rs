@@ -3,10 +3,9 @@
 use std::mem;
 
 use itertools::Itertools;
-use saccade_syntax::ast::{self, Access, AccessKind, Ident, Place, StmtKind};
+use saccade_syntax::ast::{self, Literal, Number, StmtKind};
 use saccade_syntax::{Span, error};
 
-use super::call::Callee;
 use super::environment::{Mark, Path, State};
 use super::routine::{Body, Typed};
 use crate::declare::Elem;
@@ -48,13 +47,6 @@ struct LoopSyntax<'a> {
     step: &'a [ast::Stmt],
 }
 
-/// What is written to a place.
-enum Change<'a> {
-    Set(Typed),
-    /// The operator, applied to the old value and perhaps another.
-    Apply(&'a Ident, Option<Typed>),
-}
-
 fn always_exits(block: &[ast::Stmt]) -> bool {
     block.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue))
 }
@@ -62,7 +54,8 @@ fn always_exits(block: &[ast::Stmt]) -> bool {
 /// Whether a loop starts as `for (i = 0; i < 3; ..)` does, with a first test that is plainly true.
 fn counts_between_literals(start: &[ast::Stmt], condition: &ast::Expr) -> bool {
     let number = |expr: &ast::Expr| match expr.kind {
-        ast::ExprKind::Literal(ast::Literal::Integer(bits, ast::BaseType::Int)) => Some(bits as i32),
+        ast::ExprKind::Literal(Literal::Number(Number::Integer { value, .. })) => Some(value as i32),
+        ast::ExprKind::Literal(Literal::Integer(bits, ast::BaseType::Int)) => Some(bits as i32),
         _ => None,
     };
     if let Some(StmtKind::Assign { targets, value }) = start.last().map(|last| &last.kind)
@@ -155,19 +148,12 @@ impl<'a> Body<'_, '_, 'a> {
     fn statement(&mut self, statement: &'a ast::Stmt, out: &mut Vec<Stmt>) {
         let span = statement.span;
         match &statement.kind {
-            StmtKind::Assign { targets, value } => match &targets[..] {
-                [target] if !target.accesses.is_empty() => {
-                    let value = self.value(value);
-                    self.change(target, Change::Set(value), span, out);
-                }
-                _ => out.push(self.assignment(targets, value)),
-            },
+            StmtKind::Assign { targets, value } => self.assignment(targets, value, span, out),
             StmtKind::CompoundAssign { target, operator, value } => {
-                let value = self.value(value);
-                self.change(target, Change::Apply(operator, Some(value)), span, out);
+                self.update(target, operator, Some(value), span, out)
             }
-            StmtKind::Step { target, operator } => self.change(target, Change::Apply(operator, None), span, out),
-            StmtKind::Expr(value) => out.push(self.assignment(&[], value)),
+            StmtKind::Step { target, operator } => self.update(target, operator, None, span, out),
+            StmtKind::Expr(value) => self.assignment(&[], value, span, out),
             StmtKind::If { .. } => unreachable!("a sequence checks its own branches"),
             StmtKind::While { condition, body } => {
                 self.repetition(LoopSyntax { condition, tests_first: true, is_entered: false, body, step: &[] }, out);
@@ -181,77 +167,9 @@ impl<'a> Body<'_, '_, 'a> {
                 self.repetition(LoopSyntax { condition, tests_first: true, is_entered, body, step }, out);
             }
             StmtKind::Return(values) => self.give_results(values, span, out),
-            StmtKind::Break => self.leave_round(true, span, out),
-            StmtKind::Continue => self.leave_round(false, span, out),
+            StmtKind::Break => self.leave_iteration(true, span, out),
+            StmtKind::Continue => self.leave_iteration(false, span, out),
         }
-    }
-
-    fn assignment(&mut self, targets: &'a [Place], value: &'a ast::Expr) -> Stmt {
-        let declared = |target: &Place| self.declared.get(&*target.variable.text).map(|(plain, _)| plain.elem);
-        let (expr, elems) = self.values(value, &targets.iter().map(declared).collect_vec());
-        let assign = |(target, elem): (&'a Place, Elem)| {
-            let name = &target.variable;
-            // A with-loop that propagates a global object hands it back, and it stays global.
-            let is_object = self.definitions.is_unique(elem)
-                && matches!(value.kind, ast::ExprKind::With(_))
-                && self.environment.get(&name.text).is_none()
-                && self.object(&name.clone().into()).is_some();
-            if is_object { self.temporary(elem) } else { self.assign(name, elem, value.span) }
-        };
-        Stmt::Assign { targets: targets.iter().zip(elems).map(assign).collect(), value: expr }
-    }
-
-    fn change(&mut self, place: &'a Place, change: Change<'a>, span: Span, out: &mut Vec<Stmt>) {
-        let name = &place.variable;
-        let old = self.read(name).unwrap_or_else(|| self.unknown_variable(&name.clone().into()));
-        let new = self.changed(old, &place.accesses, change, span);
-        out.push(Stmt::Assign { targets: vec![self.assign(name, new.elem, span)], value: new.expr });
-    }
-
-    /// `whole` with a change at the end of `accesses`: `a[i].f = x` is `modarray(a, i, set_f(sel(i, a), x))`.
-    fn changed(&mut self, whole: Typed, accesses: &'a [Access], change: Change<'a>, span: Span) -> Typed {
-        let Some((access, deeper)) = accesses.split_first() else {
-            return match change {
-                Change::Set(value) => value,
-                Change::Apply(operator, operand) => {
-                    let operands = std::iter::once(whole).chain(operand).collect();
-                    self.apply(Callee::implied(&operator.text, operator.span), operands, span)
-                }
-            };
-        };
-        let mut held = Vec::new();
-        let whole = self.hold(whole, &mut held);
-        let at = access.span;
-        let new = match &access.kind {
-            AccessKind::Index(index) => {
-                let index = self.value(index);
-                let index = self.hold(index, &mut held);
-                let part = match change {
-                    Change::Set(value) if deeper.is_empty() => value,
-                    change => {
-                        let old = self.apply(
-                            Callee::implied("sel", at),
-                            vec![self.load(index, at), self.load(whole, at)],
-                            at,
-                        );
-                        self.changed(old, deeper, change, span)
-                    }
-                };
-                self.apply(Callee::implied("modarray", at), vec![self.load(whole, at), self.load(index, at), part], at)
-            }
-            AccessKind::Field(name) => {
-                let old = self.field(self.load(whole, at), name, at);
-                let (ExprKind::Field(_, field), expected) = (&old.expr.kind, old.elem) else {
-                    return Typed::unknown(at);
-                };
-                let field = *field;
-                let part = self.changed(old, deeper, change, span);
-                self.expect(&part, expected, Some((name.span, "this field")));
-                let (record, value) = (Box::new(self.load(whole, at).expr), Box::new(part.expr));
-                Typed::new(ExprKind::SetField { record, field, value }, self.elem_of(whole), span)
-            }
-        };
-        Typed::new(ExprKind::Let(held, Box::new(new.expr)), new.elem, span)
     }
 
     fn repetition(&mut self, syntax: LoopSyntax<'a>, out: &mut Vec<Stmt>) {
@@ -259,7 +177,7 @@ impl<'a> Body<'_, '_, 'a> {
         let (writes, exits, returns) = (self.writes.len(), self.exits.count, self.exits.returns);
         let span = syntax.condition.span;
         let (condition, mut body, open, back) = loop {
-            let (condition, body, open) = self.round(syntax);
+            let (condition, body, open) = self.iteration(syntax);
             let back = self.environment.undo(open.head);
             if !self.environment.spoil(&back) {
                 break (condition, body, open, back);
@@ -268,7 +186,7 @@ impl<'a> Body<'_, '_, 'a> {
             self.routine.uses.truncate(uses);
             self.routine.size = size;
         };
-        let is_endless = matches!(syntax.condition.kind, ast::ExprKind::Literal(ast::Literal::Bool(true)));
+        let is_endless = matches!(syntax.condition.kind, ast::ExprKind::Literal(Literal::Bool(true)));
         let skipped = (!syntax.is_entered).then(Default::default);
         self.environment.join([skipped, back].into_iter().filter(|_| !is_endless).chain(open.breaks));
         let leaving = self.exits.leaving.filter(|_| self.exits.count != exits);
@@ -282,7 +200,15 @@ impl<'a> Body<'_, '_, 'a> {
             None => condition,
         };
         let carried = self.written_since(writes);
-        out.push(Stmt::Loop(Loop { condition, tests_first: syntax.tests_first, body, carried }));
+        let uses = uses..self.routine.uses.len();
+        out.push(Stmt::Loop(Loop {
+            condition,
+            tests_first: syntax.tests_first,
+            body,
+            carried,
+            has_results: true,
+            uses,
+        }));
         let returned = self.exits.returned.filter(|_| self.exits.returns != returns);
         let value = returned.map_or(Typed::bool(false, span), |flag| self.load(flag, span)).expr;
         out.extend(leaving.map(|flag| Stmt::Assign { targets: vec![flag], value }));
@@ -305,8 +231,8 @@ impl<'a> Body<'_, '_, 'a> {
         slots
     }
 
-    /// One round of a loop, from its head to its head.
-    fn round(&mut self, syntax: LoopSyntax<'a>) -> (Expr, Vec<Stmt>, OpenLoop<'a>) {
+    /// One iteration of a loop, from its head to its head.
+    fn iteration(&mut self, syntax: LoopSyntax<'a>) -> (Expr, Vec<Stmt>, OpenLoop<'a>) {
         let head = self.environment.mark();
         let first_test = syntax.tests_first.then(|| self.condition(syntax.condition));
         self.exits.loops.push(OpenLoop { head, stopped: None, breaks: Vec::new(), continues: Vec::new() });
@@ -349,7 +275,7 @@ impl<'a> Body<'_, '_, 'a> {
         self.environment.unreachable = true;
     }
 
-    fn leave_round(&mut self, is_break: bool, span: Span, out: &mut Vec<Stmt>) {
+    fn leave_iteration(&mut self, is_break: bool, span: Span, out: &mut Vec<Stmt>) {
         let Some(open) = self.exits.loops.last_mut() else {
             let word = if is_break { "break" } else { "continue" };
             let label =
@@ -379,7 +305,9 @@ impl<'a> Body<'_, '_, 'a> {
                 vec![(expr, elems)]
             }
             _ => {
-                values.iter().rev().map(|value| self.value(value)).map(|value| (value.expr, vec![value.elem])).collect()
+                let wanted = |at: usize| results.get(at).map(|&slot| self.elem_of(slot));
+                let wanted = (0..values.len()).map(wanted).collect_vec();
+                values.iter().zip(wanted).rev().map(|(value, wanted)| self.values(value, &[wanted])).collect()
             }
         };
         let mut given: usize = assignments.iter().map(|(_, elems)| elems.len()).sum();
@@ -416,13 +344,14 @@ impl<'a> Body<'_, '_, 'a> {
         for parameter in
             self.signature.iter().flat_map(|signature| &signature.parameters).filter(|p| p.reference).collect_vec()
         {
-            let name = &parameter.name.text;
-            if let Some(State::Consumed(_, consumed)) = self.environment.get(name) {
-                let message = format!("the reference parameter `{name}` has no value when the function ends");
-                self.report(
-                    error(message, end, "it is handed back here").with_label(consumed.secondary("passed on here")),
-                );
-            }
+            self.check_reference(&parameter.name.text, end);
+        }
+    }
+
+    pub fn check_reference(&mut self, name: &str, end: Span) {
+        if let Some(State::Consumed(_, consumed)) = self.environment.get(name) {
+            let message = format!("the reference parameter `{name}` has no value when the function ends");
+            self.report(error(message, end, "it is handed back here").with_label(consumed.secondary("passed on here")));
         }
     }
 }

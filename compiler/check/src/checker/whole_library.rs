@@ -4,16 +4,10 @@ use itertools::Itertools;
 use saccade_syntax::ast::BaseType;
 use saccade_syntax::{Sources, Span};
 
-use super::Checker;
-use crate::declare::{Definitions, Elem, FunctionId, ObjectId, TypeId};
+use super::{Checker, Job};
+use crate::declare::{ConstantId, Definitions, Elem, FunctionId, ObjectId, TypeId};
 use crate::library;
 use crate::load::Loader;
-use crate::tree::Source;
-
-const BASE_TYPES: [BaseType; 14] = {
-    use BaseType::*;
-    [Bool, Char, Byte, Short, Int, Long, LongLong, UByte, UShort, UInt, ULong, ULongLong, Float, Double]
-};
 
 #[test]
 fn every_function_checks_with_every_element_type() {
@@ -28,24 +22,29 @@ fn every_function_checks_with_every_element_type() {
     let definitions = Definitions::collect(&modules, &mut errors);
     let named = (0..definitions.types.len()).map(|id| Elem::Named(TypeId::new(id)));
     let named = named.filter(|&elem| definitions.can_be_element(elem));
-    let elements = BASE_TYPES.map(Elem::Base).into_iter().chain(named).collect_vec();
+    let elements = BaseType::ALL.map(Elem::Base).into_iter().chain(named).collect_vec();
 
-    let mut checker = Checker::new(&definitions, &mut errors);
+    let mut checker = Checker::new(&definitions);
+    let mut roots = Vec::new();
     for (id, function) in definitions.functions.iter().enumerate() {
         let is_private = definitions.provided(function.module, function.name()).is_empty();
-        if is_private && !function.syntax.signature.type_parameters.is_empty() {
+        if function.is_parameter() || is_private && !function.syntax.signature.type_parameters.is_empty() {
             // It is checked with the types that the public functions give it.
             continue;
         }
         let choices = function.syntax.signature.type_parameters.iter().map(|parameter| {
             elements.iter().copied().filter(|elem| parameter.bound.is_none_or(|bound| elem.satisfies(bound)))
         });
-        for type_arguments in choices.multi_cartesian_product() {
-            checker.request(Source::Function(FunctionId::new(id), type_arguments), None);
+        for types in choices.multi_cartesian_product() {
+            let functions = function.function_parameters.iter().map(|&own| checker.stand_in(own, &types)).collect();
+            roots.push(checker.request(Job::Function { id: FunctionId::new(id), types, functions }, None));
         }
     }
-    (0..definitions.objects.len()).for_each(|id| checker.request_object(ObjectId::new(id), None));
-    let tree = checker.finish();
+    roots.extend((0..definitions.objects.len()).filter_map(|id| checker.request_object(ObjectId::new(id), None)));
+    roots.extend((0..definitions.constants.len()).map(|id| checker.request_constant(ConstantId::new(id), None)));
+    checker.reach(roots);
+    errors.append(&mut checker.errors);
+    let tree = checker.tree;
 
     let described = errors.iter().map(|error| {
         let (file, start) = (error.labels[0].file_id, error.labels[0].range.start as u32);

@@ -3,47 +3,47 @@
 use std::mem;
 
 use itertools::Itertools;
-use saccade_syntax::ast::{self, Ident, Name, OperationKind};
+use saccade_syntax::ast::{self, Ident, OperationKind};
 use saccade_syntax::{Span, error};
 
-use super::Primitive;
-use super::call::Callee;
+use super::fold::PendingFold;
 use super::routine::{Body, Typed};
 use crate::declare::Elem;
 use crate::hints::counted;
-use crate::tree::{Combiner, Expr, ExprKind, Fold, Operation, Partition, Slot, Stmt, WithLoop};
+use crate::tree::{Expr, ExprKind, Operation, Partition, Slot, Stmt, WithLoop};
 
 /// An operation whose operands are checked, while the type of its elements is still open.
 enum Pending<'a> {
     Genarray { shape: Expr, default: Option<Typed> },
     Modarray(Typed),
-    Fold { function: &'a Name, arguments: Vec<Slot>, start: Typed, stop: Option<Expr> },
+    Fold(PendingFold<'a>),
     Propagate(Typed, Option<(&'a Ident, Slot)>),
 }
 
-impl Pending<'_> {
-    fn demand(&self) -> Demand {
-        let (operand, role) = match self {
-            Pending::Genarray { default, .. } => (default.as_ref()?, "the default"),
-            Pending::Modarray(array) => (array, "the array"),
-            Pending::Propagate(object, _) => (object, "the object"),
-            Pending::Fold { .. } => return None,
-        };
-        Some((operand.elem, operand.expr.span, role))
-    }
+/// The partitions' values, a list for each operation. They wait here until their literals have adapted.
+pub(super) struct Elements {
+    pub of_operations: Vec<Vec<Typed>>,
 }
 
-/// `&&` and `||` are not functions, but a fold may name them.
-fn logical_primitive(function: &Name) -> Option<Primitive> {
-    match &*function.ident.text {
-        "&&" => Primitive::named("_and_SxS_"),
-        "||" => Primitive::named("_or_SxS_"),
-        _ => None,
+impl Elements {
+    pub fn new(operations: usize) -> Self {
+        Elements { of_operations: (0..operations).map(|_| Vec::new()).collect() }
+    }
+
+    pub fn push(&mut self, values: Vec<Typed>) {
+        self.of_operations.iter_mut().zip(values).for_each(|(elements, value)| elements.push(value));
+    }
+
+    /// Hands the values to their partitions, but for those that have one expression for all of theirs.
+    pub fn store(self, partitions: &mut [Partition]) {
+        let takes_values = partitions.iter().map(|partition| partition.values.is_empty()).collect_vec();
+        for elements in self.of_operations {
+            for (at, element) in elements.into_iter().enumerate().filter(|&(at, _)| takes_values[at]) {
+                partitions[at].values.push(element.expr);
+            }
+        }
     }
 }
-
-/// The type that an operation's elements must have, with the place and role of what says so.
-pub(super) type Demand = Option<(Elem, Span, &'static str)>;
 
 /// The names of a partition's index.
 pub(super) struct IndexNames<'a> {
@@ -53,22 +53,26 @@ pub(super) struct IndexNames<'a> {
 
 impl<'a> Body<'_, '_, 'a> {
     pub fn with_loop(&mut self, with: &'a ast::WithLoop, span: Span) -> (Expr, Vec<Elem>) {
-        let mut held = Vec::new();
-        let pending = with.operations.iter().map(|operation| self.pending(operation, &mut held)).collect_vec();
+        let pending = with.operations.iter().map(|operation| self.pending(operation)).collect_vec();
         let (uses, size) = (self.routine.uses.len(), self.routine.size);
-        let mut demands = pending.iter().map(Pending::demand).collect_vec();
         let has_frame = pending.iter().any(|op| matches!(op, Pending::Genarray { .. } | Pending::Modarray(_)));
-        let mut partitions = Vec::new();
+        let (mut partitions, mut elements) = (Vec::new(), Elements::new(pending.len()));
         for syntax in &with.partitions {
-            let (partition, elems) = self.partition(syntax, &pending, has_frame);
-            self.agree_on_elements(&mut demands, elems, syntax.span);
+            let (partition, mut values) = self.partition(syntax, &pending, has_frame);
+            if values.len() != pending.len() {
+                let message = format!("this with-loop has {}", counted(pending.len(), "operation"));
+                let label = format!("this partition gives {}", counted(values.len(), "value"));
+                self.report(error(message, syntax.span, label));
+                values = pending.iter().map(|_| Typed::unknown(syntax.span)).collect();
+            }
+            elements.push(values);
             partitions.push(partition);
         }
-        let several = partitions.len() > 1;
-        let finish = |((pending, demand), syntax): ((_, Demand), &ast::Operation)| {
-            self.operation(pending, demand.map(|(elem, span, _)| (elem, span)), several, syntax.span)
-        };
-        let (operations, elems) = pending.into_iter().zip(demands).zip(&with.operations).map(finish).unzip();
+        let mut held = Vec::new();
+        let (operations, elems) = itertools::izip!(pending, &mut elements.of_operations, &with.operations)
+            .map(|(pending, elements, syntax)| self.operation(pending, elements, &mut held, syntax.span))
+            .unzip();
+        elements.store(&mut partitions);
         let with = self.finish_with_loop(partitions, operations, (uses, size), false);
         (Expr { kind: ExprKind::Let(held, Box::new(Expr { kind: with, span })), span }, elems)
     }
@@ -87,39 +91,42 @@ impl<'a> Body<'_, '_, 'a> {
         ExprKind::With(Box::new(WithLoop { partitions, operations, uses, size, is_comprehension }))
     }
 
-    pub fn agree_on_elements(&mut self, demands: &mut [Demand], elems: Vec<(Elem, Span)>, span: Span) {
-        if elems.len() != demands.len() {
-            let message = format!("this with-loop has {}", counted(demands.len(), "operation"));
-            demands.iter_mut().for_each(|demand| _ = demand.get_or_insert((Elem::Unknown, span, "")));
-            return self.report(error(
-                message,
-                span,
-                format!("this partition gives {}", counted(elems.len(), "value")),
-            ));
+    /// Gives one type to an operation's elements and to `model`, an operand with its role. `None` if there are none.
+    pub fn agree_on_elements(&mut self, model: Option<(&mut Typed, &str)>, elements: &mut [Typed]) -> Option<Elem> {
+        let role = model.as_ref().map_or("the first partition's element", |&(_, role)| role);
+        let mut values = model.map(|(value, _)| value).into_iter().chain(elements).collect_vec();
+        self.unify(values.iter_mut().map(|value| &mut **value));
+        let (first, others) = values.split_first_mut()?;
+        for other in others {
+            self.fit(other, first.elem, Some((first.expr.span, role)));
         }
-        for (demand, (elem, span)) in demands.iter_mut().zip(elems) {
-            let (expected, reason, role) = *demand.get_or_insert((elem, span, "the first partition's element"));
-            self.expect_at(elem, span, expected, Some((reason, role)));
-        }
+        Some(first.elem)
     }
 
-    fn pending(&mut self, operation: &'a ast::Operation, held: &mut Vec<Stmt>) -> Pending<'a> {
+    /// The `count` values that one expression gives a partition. If there are several, the partition gets the
+    /// expression now, and only their types are given.
+    pub fn partition_values(&mut self, value: &'a ast::Expr, count: usize, partition: &mut Partition) -> Vec<Typed> {
+        if count == 1 {
+            return vec![self.value(value)];
+        }
+        let (expr, elems) = self.values(value, &vec![None; count]);
+        partition.values.push(expr);
+        elems.into_iter().map(|elem| Typed { elem, ..Typed::unknown(value.span) }).collect()
+    }
+
+    fn pending(&mut self, operation: &'a ast::Operation) -> Pending<'a> {
         match &operation.kind {
             OperationKind::Genarray { shape, default } => Pending::Genarray {
                 shape: self.integer(shape),
                 default: default.as_ref().map(|value| self.value(value)),
             },
             OperationKind::Modarray(array) => Pending::Modarray(self.value(array)),
-            OperationKind::Fold { function, arguments, start, stop } => {
-                let mut hold = |argument| {
-                    let argument = self.value(argument);
-                    self.hold(argument, held)
-                };
-                let (arguments, start) = (arguments.iter().map(&mut hold).collect(), self.value(start));
-                let stop = stop.as_ref().map(|stop| self.value(stop));
-                stop.iter().for_each(|stop| self.expect(stop, start.elem, Some((start.expr.span, "the start value"))));
-                Pending::Fold { function, arguments, start, stop: stop.map(|stop| stop.expr) }
-            }
+            OperationKind::Fold { function, arguments, start, stop } => Pending::Fold(PendingFold {
+                function,
+                arguments: arguments.iter().map(|argument| self.value(argument)).collect(),
+                start: self.value(start),
+                stop: stop.as_ref().map(|stop| self.value(stop)),
+            }),
             OperationKind::Propagate(object) => {
                 let value = self.value(object);
                 let variable = match (&object.kind, &value.expr.kind) {
@@ -134,55 +141,30 @@ impl<'a> Body<'_, '_, 'a> {
     fn operation(
         &mut self,
         pending: Pending<'a>,
-        element: Option<(Elem, Span)>,
-        several: bool,
+        elements: &mut [Typed],
+        held: &mut Vec<Stmt>,
         span: Span,
     ) -> (Operation, Elem) {
         match pending {
-            Pending::Genarray { shape, default } => {
-                let elem = element.map(|(elem, _)| elem).unwrap_or_else(|| {
+            Pending::Genarray { shape, mut default } => {
+                let model = default.as_mut().map(|default| (default, "the default"));
+                let elem = self.agree_on_elements(model, elements).unwrap_or_else(|| {
                     self.fail(error("this genarray needs a default", span, "no partition gives an element"), span).elem
                 });
                 self.expect_element(elem, span);
                 (Operation::Genarray { elem, shape, default: default.map(|default| default.expr) }, elem)
             }
-            Pending::Modarray(array) => {
+            Pending::Modarray(mut array) => {
+                self.agree_on_elements(Some((&mut array, "the array")), elements);
                 self.expect_element(array.elem, span);
                 (Operation::Modarray(array.expr), array.elem)
             }
-            Pending::Propagate(object, variable) => {
+            Pending::Propagate(mut object, variable) => {
+                self.agree_on_elements(Some((&mut object, "the object")), elements);
                 (Operation::Propagate(object.expr, variable.map(|(_, slot)| slot)), object.elem)
             }
-            Pending::Fold { function, arguments, start, stop } => {
-                let accumulator = (start.elem, start.expr.span);
-                let combine = self.combiner(function, &arguments, accumulator, element.unwrap_or(accumulator), span);
-                let types = arguments.iter().map(|&slot| self.elem_of(slot)).chain([start.elem; 2]).collect_vec();
-                let merges = several
-                    && (self.resolve(Callee::written(function), &types, 1, span))
-                        .is_some_and(|overloads| self.checker.tree.overloads(overloads).results == [start.elem]);
-                let merge = merges.then(|| self.combiner(function, &arguments, accumulator, accumulator, span));
-                (Operation::Fold(Box::new(Fold { start: start.expr, stop, combine, merge })), start.elem)
-            }
+            Pending::Fold(fold) => self.fold(fold, elements, held, span),
         }
-    }
-
-    fn combiner(
-        &mut self,
-        function: &'a Name,
-        arguments: &[Slot],
-        start: (Elem, Span),
-        element: (Elem, Span),
-        span: Span,
-    ) -> Combiner {
-        let (left, right) = (self.temporary(start.0), self.temporary(element.0));
-        let operands = arguments.iter().map(|&slot| (slot, span)).chain([(left, start.1), (right, element.1)]);
-        let operands = operands.map(|(slot, span)| self.load(slot, span)).collect();
-        let call = match logical_primitive(function) {
-            Some(primitive) => self.primitive(primitive, &function.ident.text, operands, span),
-            None => self.apply(Callee::written(function), operands, span),
-        };
-        self.expect_at(call.elem, function.span(), start.0, Some((start.1, "the start value")));
-        Combiner { left, right, call: call.expr }
     }
 
     fn partition(
@@ -190,7 +172,7 @@ impl<'a> Body<'_, '_, 'a> {
         syntax: &'a ast::Partition,
         pending: &[Pending<'a>],
         has_frame: bool,
-    ) -> (Partition, Vec<(Elem, Span)>) {
+    ) -> (Partition, Vec<Typed>) {
         let generator = &syntax.generator;
         for bound in
             [&generator.lower, &generator.upper].into_iter().filter(|bound| bound.value.is_none() && !has_frame)
@@ -212,7 +194,7 @@ impl<'a> Body<'_, '_, 'a> {
             ..Partition::everywhere(generator.span)
         };
         let scalars = generator.scalars.as_ref().map(|names| names.iter().collect());
-        let elems = self.within(
+        let values = self.within(
             &mut partition,
             IndexNames { vector: generator.vector.as_ref(), scalars },
             |body, partition| {
@@ -223,18 +205,14 @@ impl<'a> Body<'_, '_, 'a> {
                 }
                 partition.statements = body.block(&syntax.statements);
                 if let ([value], 2..) = (&syntax.values[..], pending.len()) {
-                    let (expr, elems) = body.values(value, &vec![None; pending.len()]);
-                    partition.values.push(expr);
-                    return elems.into_iter().map(|elem| (elem, value.span)).collect();
+                    return body.partition_values(value, pending.len(), partition);
                 }
                 let mut values = syntax.values.iter().rev().map(|value| body.value(value)).collect_vec();
                 values.reverse();
-                let elems = values.iter().map(|value| (value.elem, value.expr.span)).collect();
-                partition.values = values.into_iter().map(|value| value.expr).collect();
-                elems
+                values
             },
         );
-        (partition, elems)
+        (partition, values)
     }
 
     /// Runs `check` in the scope of a partition, with its index bound.

@@ -1,26 +1,31 @@
 //! Types and signatures as messages show them.
 
 use itertools::Itertools;
-use saccade_syntax::ast::{ElementType, Feature, FeatureKind, Type, TypeParameter};
+use saccade_syntax::ast::{ElementType, Feature, FeatureKind, Parameter, Signature, Type, TypeParameter};
 
 use super::Function;
 use crate::checker::bound_name;
 
 impl Function<'_> {
     pub fn describe(&self) -> String {
-        let signature = &self.syntax.signature;
-        let dots = |present: bool| present.then(|| "...".to_owned());
-        let results =
-            signature.results.iter().map(describe_type).chain(dots(signature.result_dots.is_some())).join(", ");
-        let parameters =
-            signature.parameters.iter().map(|p| describe_type(&p.ty) + if p.reference { " &" } else { "" });
-        let parameters = parameters.chain(dots(signature.parameter_dots.is_some())).join(", ");
-        let generics = match &signature.type_parameters[..] {
-            [] => String::new(),
-            all => format!("<{}> ", all.iter().map(describe_parameter).format(", ")),
-        };
-        format!("{generics}{} {}({parameters})", if results.is_empty() { "void" } else { &results }, self.name())
+        describe_signature(&self.syntax.signature)
     }
+}
+
+fn describe_signature(signature: &Signature) -> String {
+    let dots = |present: bool| present.then(|| "...".to_owned());
+    let results = signature.results.iter().map(describe_type).chain(dots(signature.result_dots.is_some())).join(", ");
+    let value = |parameter: &Parameter| describe_type(&parameter.ty) + if parameter.reference { " &" } else { "" };
+    let mut parameters = signature.parameters.iter().map(value).collect_vec();
+    for function in &signature.function_parameters {
+        parameters.insert(function.position, describe_signature(&function.declaration.signature));
+    }
+    let parameters = parameters.into_iter().chain(dots(signature.parameter_dots.is_some())).join(", ");
+    let generics = match &signature.type_parameters[..] {
+        [] => String::new(),
+        all => format!("<{}> ", all.iter().map(describe_parameter).format(", ")),
+    };
+    format!("{generics}{} {}({parameters})", if results.is_empty() { "void" } else { &results }, signature.name.text)
 }
 
 fn describe_parameter(parameter: &TypeParameter) -> String {
@@ -48,6 +53,7 @@ fn describe_feature(feature: &Feature) -> String {
         FeatureKind::Plus => "+".to_owned(),
         FeatureKind::Extent(extent) => extent.to_string(),
         FeatureKind::Named(name) => name.text.clone(),
+        FeatureKind::Qualified(name) => name.to_string(),
         FeatureKind::FixedRank { rank, shape } => format!("{rank}:{}", shape.text),
         FeatureKind::NamedRank { rank, positive, shape } => {
             format!("{}{}:{}", rank.text, if *positive { ">0" } else { "" }, shape.text)

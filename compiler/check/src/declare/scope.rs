@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use saccade_syntax::ast::{Ident, Item, Name, Symbols};
 use saccade_syntax::{Diagnostic, Span, error};
 
-use super::{Definitions, FunctionId, ObjectId, TypeId};
+use super::{ConstantId, Definitions, FunctionId, ObjectId, TypeId};
 use crate::hints::nearest;
 use crate::load::{Module, ModuleId};
 
@@ -17,6 +17,7 @@ pub enum Symbol {
     Type(TypeId),
     Struct(TypeId),
     Object(ObjectId),
+    Constant(ConstantId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use saccade_syntax::ast::{self, ElementType, FeatureKind, Ident};
 use saccade_syntax::{Diagnostic, Span, error};
 
-use super::{Definitions, Elem, Shape};
+use super::{Definitions, Elem, Function, Shape};
 use crate::load::ModuleId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub struct PatternName<'a> {
     pub ident: &'a Ident,
     /// Whether it stands for a shape, not for one number.
     pub is_shape: bool,
-    /// The parameter of the same name.
+    /// The parameter of the same name, or the position among a call's arguments of one of [`Signature::shared`].
     pub parameter: Option<usize>,
     /// Whether only the results bind it.
     pub of_result: bool,
@@ -64,6 +64,8 @@ pub struct Signature<'a> {
     pub parameters: Vec<Pattern>,
     pub results: Vec<Pattern>,
     pub names: Vec<PatternName<'a>>,
+    /// For a function parameter: the names in its patterns that the enclosing signature binds.
+    pub shared: Vec<&'a Ident>,
     /// Positions of parameters, such that each has at most one unknown rank once those before it are matched.
     pub parameter_order: Vec<usize>,
     pub result_order: Vec<usize>,
@@ -73,6 +75,11 @@ struct Patterns<'d, 'a> {
     definitions: &'d Definitions<'a>,
     module: ModuleId,
     syntax: &'a ast::Signature,
+    /// For a function parameter, the enclosing signature; else the same as `syntax`.
+    outer: &'a ast::Signature,
+    /// The names that the enclosing signature binds on entry.
+    bound_outside: Vec<&'a str>,
+    shared: Vec<&'a Ident>,
     names: Vec<PatternName<'a>>,
     errors: &'d mut Vec<Diagnostic>,
 }
@@ -84,14 +91,67 @@ impl<'a> Definitions<'a> {
         syntax: &'a ast::Signature,
         errors: &mut Vec<Diagnostic>,
     ) -> Signature<'a> {
-        let mut patterns = Patterns { definitions: self, module, syntax, names: Vec::new(), errors };
+        self.patterns(module, syntax, syntax, Vec::new(), errors)
+    }
+
+    pub(super) fn parameter_signature(
+        &self,
+        module: ModuleId,
+        syntax: &'a ast::Signature,
+        outer: &'a ast::Signature,
+        outer_patterns: &Signature<'a>,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Signature<'a> {
+        let names = outer_patterns.names.iter().filter(|name| !name.of_result).map(|name| name.ident);
+        let bound = names.chain(outer.parameters.iter().map(|parameter| &parameter.name));
+        self.patterns(module, syntax, outer, bound.map(|name| &*name.text).collect(), errors)
+    }
+
+    fn patterns(
+        &self,
+        module: ModuleId,
+        syntax: &'a ast::Signature,
+        outer: &'a ast::Signature,
+        bound_outside: Vec<&'a str>,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Signature<'a> {
+        let mut patterns = Patterns {
+            definitions: self,
+            module,
+            syntax,
+            outer,
+            bound_outside,
+            shared: Vec::new(),
+            names: Vec::new(),
+            errors,
+        };
         let parameters = syntax.parameters.iter().map(|parameter| patterns.pattern(&parameter.ty, false)).collect_vec();
         let results = syntax.results.iter().map(|ty| patterns.pattern(ty, true)).collect_vec();
         patterns.check_parameters(&parameters);
         let mut bound = patterns.names.iter().map(|name| name.parameter.is_some()).collect_vec();
         let parameter_order = patterns.order(&parameters, &mut bound);
         let result_order = patterns.order(&results, &mut bound);
-        Signature { parameters, results, names: patterns.names, parameter_order, result_order }
+        Signature { parameters, results, names: patterns.names, shared: patterns.shared, parameter_order, result_order }
+    }
+
+    /// Each element-type parameter must follow from a value, or from the result of a function whose own parameters'
+    /// types do.
+    pub(super) fn check_type_parameters(&self, function: &Function, errors: &mut Vec<Diagnostic>) {
+        let mut given = function.signature.parameters.iter().map(|pattern| pattern.element).collect_vec();
+        let mut waiting = function.function_parameters.iter().map(|&id| &self.function(id).signature).collect_vec();
+        while let Some(next) = waiting.iter().position(|own| {
+            let is_given = |element| matches!(element, Element::Concrete(_)) || given.contains(&element);
+            own.parameters.iter().all(|pattern| is_given(pattern.element))
+        }) {
+            given.extend(waiting.remove(next).results.iter().map(|pattern| pattern.element));
+        }
+        for (position, parameter) in function.syntax.signature.type_parameters.iter().enumerate() {
+            if !given.contains(&Element::Parameter(position)) {
+                let message = format!("no argument can give the type `{}`", parameter.name.text);
+                let label = if waiting.is_empty() { "no parameter has this type" } else { "no value has this type" };
+                errors.push(error(message, parameter.name.span, label));
+            }
+        }
     }
 }
 
@@ -99,35 +159,41 @@ impl<'a> Patterns<'_, 'a> {
     fn pattern(&mut self, ty: &'a ast::Type, of_result: bool) -> Pattern {
         let parameter = match &ty.element {
             ElementType::Named(name) if name.module.is_none() => {
-                self.syntax.type_parameters.iter().find_position(|parameter| parameter.name.text == name.ident.text)
+                self.outer.type_parameters.iter().find_position(|parameter| parameter.name.text == name.ident.text)
             }
             _ => None,
         };
         let in_scope: FxHashMap<_, _> = parameter.iter().map(|(_, found)| (&*found.name.text, Elem::Unknown)).collect();
-        let plain = self.definitions.plain_type(self.module, ty, &in_scope, self.errors);
+        let plain =
+            self.definitions.plain_type_in_function(self.module, ty, &in_scope, &self.outer.parameters, self.errors);
         let element = parameter.map_or(Element::Concrete(plain.elem), |(position, _)| Element::Parameter(position));
         let all = |test: fn(&FeatureKind) -> bool| ty.features.iter().all(|feature| test(&feature.kind));
         let is_plain = all(|kind| matches!(kind, FeatureKind::Dot))
-            || all(|kind| matches!(kind, FeatureKind::Extent(_)))
+            || matches!(plain.shape, Shape::Exact(ref extents) if extents.len() == ty.features.len())
             || ty.features.len() == 1 && all(|kind| matches!(kind, FeatureKind::Star | FeatureKind::Plus));
         let written = if is_plain { &[] } else { &ty.features[..] };
-        let features = written.iter().map(|feature| self.feature(&feature.kind, of_result)).collect();
+        let features = written.iter().map(|feature| self.feature(feature, of_result)).collect();
         Pattern { element, plain: plain.shape, features, span: ty.span }
     }
 
-    fn feature(&mut self, kind: &'a FeatureKind, of_result: bool) -> Feature {
+    fn feature(&mut self, feature: &'a ast::Feature, of_result: bool) -> Feature {
+        let constant = self.definitions.constant_in(self.module, feature, &self.outer.parameters, self.errors);
+        let constant = constant.map(Term::Literal);
         let mut name = |ident, is_shape| self.name(ident, is_shape, of_result);
-        match kind {
+        match &feature.kind {
+            FeatureKind::Qualified(_) => Feature::Axis(constant.unwrap_or(Term::Any)),
             FeatureKind::Dot => Feature::Axis(Term::Any),
             FeatureKind::Extent(extent) => Feature::Axis(Term::Literal(*extent)),
-            FeatureKind::Named(ident) => Feature::Axis(name(ident, false).map_or(Term::Any, Term::Name)),
+            FeatureKind::Named(ident) => {
+                Feature::Axis(constant.or_else(|| name(ident, false).map(Term::Name)).unwrap_or(Term::Any))
+            }
             FeatureKind::Star => Feature::Axes { rank: Term::Any, positive: false, shape: None },
             FeatureKind::Plus => Feature::Axes { rank: Term::Any, positive: true, shape: None },
             FeatureKind::FixedRank { rank, shape } => {
                 Feature::Axes { rank: Term::Literal(*rank), positive: false, shape: name(shape, true) }
             }
             FeatureKind::NamedRank { rank, positive, shape } => {
-                let rank = name(rank, false).map_or(Term::Any, Term::Name);
+                let rank = constant.or_else(|| name(rank, false).map(Term::Name)).unwrap_or(Term::Any);
                 Feature::Axes { rank, positive: *positive, shape: name(shape, true) }
             }
         }
@@ -146,14 +212,24 @@ impl<'a> Patterns<'_, 'a> {
             }
             return Some(position);
         }
-        let parameter = self.syntax.parameters.iter().position(|parameter| parameter.name.text == ident.text);
+        let mut parameter = self.syntax.parameters.iter().position(|parameter| parameter.name.text == ident.text);
+        if parameter.is_none() && self.bound_outside.contains(&&*ident.text) {
+            parameter = Some(self.syntax.parameters.len() + self.shared.len());
+            self.shared.push(ident);
+        }
         self.names.push(PatternName { ident, is_shape, parameter, of_result: of_result && parameter.is_none() });
         Some(self.names.len() - 1)
     }
 
     fn check_parameters(&mut self, patterns: &[Pattern]) {
         let parameters = &self.syntax.parameters;
-        for again in parameters.iter().map(|p| &p.name).filter(|name| name.text != "_").duplicates_by(|name| &name.text)
+        let functions = self.syntax.function_parameters.iter().map(|function| &function.declaration.signature.name);
+        for again in parameters
+            .iter()
+            .map(|p| &p.name)
+            .chain(functions)
+            .filter(|name| name.text != "_")
+            .duplicates_by(|name| &name.text)
         {
             self.errors.push(error(format!("two parameters are named `{}`", again.text), again.span, "the second"));
         }
@@ -165,17 +241,11 @@ impl<'a> Patterns<'_, 'a> {
             }
         }
         for name in &self.names {
-            let Some(pattern) = name.parameter.map(|position| &patterns[position]) else { continue };
+            let Some(pattern) = name.parameter.and_then(|position| patterns.get(position)) else { continue };
             if !matches!(pattern.element, Element::Concrete(Elem::INT | Elem::Unknown)) {
                 let message = format!("`{}` is used in a type pattern, so it must be an `int`", name.ident.text);
                 self.errors
                     .push(error(message, pattern.span, "not `int`").with_label(name.ident.span.secondary("used here")));
-            }
-        }
-        for (position, parameter) in self.syntax.type_parameters.iter().enumerate() {
-            if patterns.iter().all(|pattern| pattern.element != Element::Parameter(position)) {
-                let message = format!("no argument can give the type `{}`", parameter.name.text);
-                self.errors.push(error(message, parameter.name.span, "no parameter has this type"));
             }
         }
     }
@@ -184,7 +254,7 @@ impl<'a> Patterns<'_, 'a> {
         let mut waiting = (0..patterns.len()).filter(|&position| !patterns[position].features.is_empty()).collect_vec();
         let mut order = Vec::new();
         while let Some(&first) = waiting.first() {
-            let Some(next) = waiting.iter().position(|&position| unknown_ranks(&patterns[position], bound) <= 1) else {
+            let Some(next) = waiting.iter().position(|&position| patterns[position].unknown_ranks(bound) <= 1) else {
                 let label = "only one rank in a type can be left for its argument to decide";
                 self.errors.push(error("the ranks in this type pattern cannot be found", patterns[first].span, label));
                 break;
@@ -205,11 +275,28 @@ impl<'a> Patterns<'_, 'a> {
     }
 }
 
-fn unknown_ranks(pattern: &Pattern, bound: &[bool]) -> usize {
-    let is_unknown = |feature: &&Feature| match **feature {
-        Feature::Axis(_) | Feature::Axes { rank: Term::Literal(_), .. } => false,
-        Feature::Axes { rank: Term::Name(name), .. } if bound[name] => false,
-        Feature::Axes { shape, .. } => !shape.is_some_and(|name| bound[name]),
-    };
-    pattern.features.iter().filter(is_unknown).count()
+impl Pattern {
+    /// The names of the single axes that are found without knowing any rank, each with its axis: from the start, or
+    /// from the end if it is negative.
+    pub fn anchored_names(&self) -> Vec<(usize, i64)> {
+        let single = |feature: &Feature| match feature {
+            Feature::Axis(term) => Some(*term),
+            Feature::Axes { .. } => None,
+        };
+        let leading = self.features.iter().map_while(single).zip(0..);
+        let trailing = self.features.iter().rev().map_while(single).zip((1..).map(|distance: i64| -distance));
+        let named = |(term, axis)| if let Term::Name(name) = term { Some((name, axis)) } else { None };
+        leading.chain(trailing).filter_map(named).collect()
+    }
+
+    fn unknown_ranks(&self, bound: &[bool]) -> usize {
+        let anchored = self.anchored_names();
+        let is_known = |name: usize| bound[name] || anchored.iter().any(|&(other, _)| other == name);
+        let is_unknown = |feature: &&Feature| match **feature {
+            Feature::Axis(_) | Feature::Axes { rank: Term::Literal(_), .. } => false,
+            Feature::Axes { rank: Term::Name(name), .. } if is_known(name) => false,
+            Feature::Axes { shape, .. } => !shape.is_some_and(|name| bound[name]),
+        };
+        self.features.iter().filter(is_unknown).count()
+    }
 }

@@ -57,22 +57,25 @@ pub enum Shape {
 impl Shape {
     pub const SCALAR: Shape = Shape::Exact(Vec::new());
 
-    /// The least plain shape that covers a pattern.
-    pub fn covering(features: &[ast::Feature]) -> Shape {
+    /// The least plain shape that covers a pattern. `constants` has the value of each feature's constant, if it has one.
+    fn covering(features: &[ast::Feature], constants: &[Option<i32>]) -> Shape {
         let mut extents = Some(Vec::new());
         let (mut rank, mut open) = (0, false);
-        for feature in features {
-            let (axes, more) = match &feature.kind {
-                FeatureKind::Extent(extent) => {
+        for (feature, constant) in features.iter().zip(constants) {
+            let (axes, more) = match (&feature.kind, constant) {
+                (FeatureKind::Extent(extent), _)
+                | (FeatureKind::Named(_) | FeatureKind::Qualified(_), Some(extent)) => {
                     extents.iter_mut().for_each(|extents| extents.push(*extent));
                     rank += 1;
                     continue;
                 }
-                FeatureKind::Dot | FeatureKind::Named(_) => (1, false),
-                FeatureKind::FixedRank { rank, .. } => (*rank as usize, false),
-                FeatureKind::Star => (0, true),
-                FeatureKind::Plus => (1, true),
-                FeatureKind::NamedRank { positive, .. } => (usize::from(*positive), true),
+                (FeatureKind::Dot | FeatureKind::Named(_) | FeatureKind::Qualified(_), _) => (1, false),
+                (FeatureKind::FixedRank { rank, .. }, _) | (FeatureKind::NamedRank { .. }, Some(rank)) => {
+                    (*rank as usize, false)
+                }
+                (FeatureKind::Star, _) => (0, true),
+                (FeatureKind::Plus, _) => (1, true),
+                (FeatureKind::NamedRank { positive, .. }, None) => (usize::from(*positive), true),
             };
             (extents, rank, open) = (None, rank + axes, open || more);
         }
@@ -417,6 +420,18 @@ impl<'a> Definitions<'a> {
         parameters: &FxHashMap<&str, Elem>,
         errors: &mut Vec<Diagnostic>,
     ) -> Plain {
+        self.plain_type_in_function(module, ty, parameters, &[], errors)
+    }
+
+    /// The same where the names of a function's `values` hide constants.
+    pub fn plain_type_in_function(
+        &self,
+        module: ModuleId,
+        ty: &ast::Type,
+        parameters: &FxHashMap<&str, Elem>,
+        values: &[ast::Parameter],
+        errors: &mut Vec<Diagnostic>,
+    ) -> Plain {
         let elem = match &ty.element {
             ElementType::Base(base) => Elem::Base(*base),
             ElementType::Struct(name) => self.struct_named(module, name, errors),
@@ -426,7 +441,9 @@ impl<'a> Definitions<'a> {
                 self.named_or_unknown(found, module, name, "type", errors)
             }),
         };
-        let mut shape = Shape::covering(&ty.features);
+        let constants =
+            ty.features.iter().map(|feature| self.constant_in(module, feature, values, errors)).collect_vec();
+        let mut shape = Shape::covering(&ty.features, &constants);
         if shape.rank().is_some_and(|rank| rank > MAX_RANK) {
             errors.push(error("this type has too many axes", ty.span, format!("the limit is {MAX_RANK}")));
             shape = Shape::Any;

@@ -8,7 +8,7 @@ use saccade_syntax::error;
 
 use super::Evaluator;
 use super::checks::{Leniency, Outcome, Shown, Stop, quoted};
-use super::control::values_of;
+use super::control::{state_of, values_of};
 use super::pattern::Bindings;
 use super::value::{Part, Val};
 
@@ -20,7 +20,7 @@ const MOST_VALUES: usize = 200_000;
 impl<'e> Evaluator<'e> {
     pub(super) fn function_of(&self, routine: RoutineId) -> &'e Function<'e> {
         let Source::Function(function, _) = self.tree.routine(routine).source else {
-            panic!("an initialiser is never called")
+            panic!("only a function has a signature of its own")
         };
         self.definitions.function(function)
     }
@@ -88,10 +88,14 @@ impl<'e> Evaluator<'e> {
                 self.require_instance(fits, overloads, arguments)?;
                 self.invoke(candidate, arguments.to_vec(), further)
             }
-            [(candidate, fits), ..] => self.choose_values(fits, |this, fits| match fits {
-                true => this.invoke(candidate, arguments.to_vec(), further),
-                false => this.dispatch(overloads, &viable[1..], arguments, further),
-            }),
+            [(candidate, fits), ..] => {
+                let is_witnessed = overloads.results.is_empty() && self.frame_asserts();
+                let mut arm = |this: &mut Self, fits| match fits {
+                    true => this.invoke(candidate, arguments.to_vec(), further).map(state_of),
+                    false => this.dispatch(overloads, &viable[1..], arguments, further).map(state_of),
+                };
+                values_of(self.choose_with_witness(fits, is_witnessed, &mut arm)?)
+            }
         }
     }
 
@@ -99,7 +103,9 @@ impl<'e> Evaluator<'e> {
         if self.holds(fits) {
             return Ok(());
         }
-        let shapes = arguments.iter().map(|argument| self.shape(argument)).collect_vec();
+        let function = self.definitions.function(overloads.candidates[0].function);
+        let shapes =
+            arguments[..function.signature.parameters.len()].iter().map(|argument| self.shape(argument)).collect_vec();
         let noun = if shapes.len() == 1 { "an argument of shape" } else { "arguments of shapes" };
         let message = format!(
             "no instance of `{}` takes {noun} {}",
@@ -136,6 +142,9 @@ impl<'e> Evaluator<'e> {
                     .with_note(format!("help: name the module, as in `{module}::{}`", function.name()));
             return Err(Stop::Errors(vec![diagnostic]));
         }
+        if function.is_parameter() {
+            return self.call_argument(function, candidate.routine, arguments);
+        }
         let is_library = self.definitions.in_library(function.module);
         self.locate(self.span, is_library.then(|| function.name()));
         let bindings = self.match_arguments(function, &mut arguments)?;
@@ -151,7 +160,7 @@ impl<'e> Evaluator<'e> {
         if function.external.is_some() {
             return self.call_external(candidate.routine, arguments, bindings, further);
         }
-        if !self.expands(candidate.routine, is_library, &arguments) {
+        if !self.expands(candidate.routine, &arguments) {
             let results = self.call_specialised(candidate.routine, &arguments)?;
             return self.shape_results(function, results, &bindings);
         }
@@ -162,7 +171,30 @@ impl<'e> Evaluator<'e> {
         results
     }
 
-    fn expands(&self, routine: RoutineId, is_library: bool, arguments: &[Val]) -> bool {
+    /// Calls a function that was passed as an argument, within the types that its parameter declares.
+    fn call_argument(
+        &mut self,
+        declaration: &'e Function<'e>,
+        routine: RoutineId,
+        mut arguments: Vec<Val>,
+    ) -> Outcome<Vec<Val>> {
+        let signature = &declaration.signature;
+        let mut bindings = self.match_arguments(declaration, &mut arguments)?;
+        arguments.drain(signature.parameters.len()..signature.parameters.len() + signature.shared.len());
+        let mut results = match self.expands(routine, &arguments) {
+            true => self.expand(routine, arguments)?,
+            false => self.call_specialised(routine, &arguments)?,
+        };
+        // A wrong shape is the fault of the argument, so it is reported there.
+        let span = self.tree.routine(routine).span;
+        self.in_frame(routine, |this| {
+            this.at(span, |this| this.match_argument_results(declaration, &mut results, &mut bindings))
+        })?;
+        Ok(results)
+    }
+
+    fn expands(&self, routine: RoutineId, arguments: &[Val]) -> bool {
+        let is_library = self.definitions.in_library(self.tree.routine(routine).module);
         let is_reentry = self.unit.expanding.get(&routine).is_some_and(|calls| {
             calls.len() >= MOST_REENTRIES
                 || calls.iter().any(|ranks| ranks.iter().copied().eq(arguments.iter().map(Val::rank)))
@@ -182,21 +214,42 @@ impl<'e> Evaluator<'e> {
 
     /// Evaluates a function in place. Its constraints on entry are left to the caller.
     pub(super) fn expand(&mut self, routine: RoutineId, mut arguments: Vec<Val>) -> Outcome<Vec<Val>> {
-        let bindings = self.match_arguments(self.function_of(routine), &mut arguments)?;
+        let bindings = match self.tree.routine(routine).source {
+            Source::Argument => Vec::new(),
+            _ => self.match_arguments(self.function_of(routine), &mut arguments)?,
+        };
         self.run_body(routine, arguments, bindings)
     }
 
     fn run_body(&mut self, id: RoutineId, arguments: Vec<Val>, bindings: Bindings) -> Outcome<Vec<Val>> {
-        let (function, routine) = (self.function_of(id), self.tree.routine(id));
+        let routine = self.tree.routine(id);
         self.unit.expanding.entry(id).or_default().push(arguments.iter().map(Val::rank).collect());
         let results = self.in_frame(id, |this| {
+            if routine.source == Source::Argument {
+                routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| this.assign(slot, argument));
+                return this.run_statements();
+            }
+            let function = this.function_of(id);
             this.bind_parameters(function, &arguments, &bindings);
-            this.block(routine.body.as_ref().expect("an external function is not expanded"))?;
-            let results = values_of(this.frame.get(&routine.results))?;
+            let results = this.run_statements()?;
             this.finish_call(function, &arguments, results, bindings)
         });
         self.unit.expanding.entry(id).or_default().pop();
         results
+    }
+
+    /// Runs the body of the present frame's routine, and gives its results.
+    fn run_statements(&mut self) -> Outcome<Vec<Val>> {
+        let routine = self.frame.routine;
+        let body = routine.body.as_ref().expect("an external function is not expanded");
+        if self.gives_witness(self.frame.id) && self.unit.witness.is_none() {
+            let start = self.b.bool(true);
+            let ((), witness) = self.witnessed(start, |this| this.block(body))?;
+            self.keep_alive(&witness);
+        } else {
+            self.block(body)?;
+        }
+        values_of(self.frame.get(&routine.results))
     }
 
     /// Checks the results' patterns and the constraints on them, in the callee's frame.

@@ -10,14 +10,15 @@ use super::Evaluator;
 impl Evaluator<'_> {
     /// The call that a frame which is entered now expands. A function of the IR starts from its own heading instead.
     pub(super) fn caller_of(&self, routine: RoutineId) -> Option<Site> {
-        let Source::Function(function, _) = self.tree.routine(routine).source else { return None };
-        let is_root = self.span == self.definitions.function(function).syntax.signature.name.span;
+        let routine = self.tree.routine(routine);
+        let is_root = self.span == routine.span || matches!(routine.source, Source::Object(_) | Source::Constant(_));
         (!is_root && self.b.site != Site::CALLER).then_some(self.b.site)
     }
 
     /// A loop that computes scalars by calls would lose its lanes, and so be no guide to the optimised program.
     pub(super) fn stays_for_debugger(&self, routine: RoutineId) -> bool {
-        let function = self.function_of(routine);
+        let Source::Function(function, _) = self.tree.routine(routine).source else { return false };
+        let function = self.definitions.function(function);
         let gives_scalars = || function.signature.results.iter().all(|result| result.plain == Shape::SCALAR);
         self.calls.keeps_calls
             && matches!(function.syntax.kind, FunctionKind::Defined { inlining: Inlining::Unmarked, .. })

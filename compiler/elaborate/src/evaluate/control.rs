@@ -14,12 +14,12 @@ pub(super) type State = Vec<Option<Val>>;
 #[derive(Clone, Copy)]
 pub(super) enum Repetition {
     For(Axis),
-    /// With the condition before the first round.
+    /// With the condition before the first iteration.
     While(Value),
 }
 
 /// Takes the index of a `For` and the state, and gives the next condition of a `While` and the next state.
-pub(super) type Round<'r, 'e> =
+pub(super) type Iteration<'r, 'e> =
     &'r mut dyn FnMut(&mut Evaluator<'e>, Option<Value>, State) -> Outcome<(Option<Value>, State)>;
 
 pub(super) fn state_of(values: Vec<Val>) -> State {
@@ -123,8 +123,14 @@ impl<'e> Evaluator<'e> {
         Ok(values[0].stored().clone())
     }
 
-    /// Builds a loop, again and again until the forms of its state hold for every round. `key` names the loop.
-    pub(super) fn repeat(&mut self, key: u64, kind: Repetition, entry: State, round: Round<'_, 'e>) -> Outcome<State> {
+    /// Builds a loop, again and again until the forms of its state hold for every iteration. `key` names the loop.
+    pub(super) fn repeat(
+        &mut self,
+        key: u64,
+        kind: Repetition,
+        entry: State,
+        iteration: Iteration<'_, 'e>,
+    ) -> Outcome<State> {
         let entered = match kind {
             Repetition::For(axis) => self.b.is_inhabited(&[axis]),
             Repetition::While(condition) => condition,
@@ -146,7 +152,7 @@ impl<'e> Evaluator<'e> {
                 }
             };
             let state = self.rebuild_all(&forms, &shared, &mut |b, ty| b.param(ty));
-            let outcome = survive(self.perhaps(|this| round(this, index, state)))?;
+            let outcome = survive(self.perhaps(|this| iteration(this, index, state)))?;
             let (assumed, next) = (forms.clone(), outcome.as_ref().map_or(&[][..], |(_, next)| next));
             for (form, value) in forms.iter_mut().zip(next).filter(|(form, _)| form.is_none()) {
                 *form = value.as_ref().map(|value| self.describe(value, &mut shared, outside));

@@ -3,7 +3,7 @@
 use std::mem;
 
 use itertools::Itertools;
-use saccade_check::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
+use saccade_check::declare::{Elem, Function, Pattern, Plain, Shape, describe_type};
 use saccade_check::tree::{Candidate, Source, Tree};
 use saccade_ir::{self as ir, Builder, Export, Port, PortShape, Site};
 use saccade_syntax::ast::Type;
@@ -12,22 +12,15 @@ use saccade_syntax::{Diagnostic, Sources, Span};
 use super::checks::{Outcome, Stop, quoted, survive};
 use super::form::Form;
 use super::value::{Val, base_scalar};
-use super::{Evaluator, Frame, Unit};
+use super::{Evaluator, Frame, Inputs, Unit};
 use crate::Elaborated;
-use crate::call_graph::CallGraph;
-use crate::labels::Labels;
 
 /// Code for a known rank is much faster, so arguments that may have any rank get it for the ranks up to this one.
 const HIGHEST_SPECIALISED_RANK: usize = 3;
 
-pub fn library<'e>(
-    definitions: &'e Definitions<'e>,
-    tree: &'e Tree,
-    calls: &'e CallGraph,
-    sources: &'e Sources,
-    labels: &'e Labels,
-) -> Result<Elaborated, Vec<Diagnostic>> {
-    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, labels, tree.exports[0].routine);
+pub fn library(inputs: Inputs) -> Result<Elaborated, Vec<Diagnostic>> {
+    let Inputs { definitions, tree, sources, .. } = inputs;
+    let mut evaluator = Evaluator::new(inputs, tree.exports[0].routine);
     let roots = tree.exports.iter().map(|candidate| evaluator.root(candidate)).collect::<Outcome<Vec<_>>>();
     let roots = roots.map_err(|stop| match stop {
         Stop::Errors(errors) => errors,
@@ -54,7 +47,7 @@ fn type_arguments<'t>(tree: &'t Tree, candidate: &Candidate) -> &'t [Elem] {
 impl<'e> Evaluator<'e> {
     fn root(&mut self, candidate: &'e Candidate) -> Outcome<ir::Function> {
         let (function, types) = (self.definitions.function(candidate.function), type_arguments(self.tree, candidate));
-        (self.unit, self.frame) = (Unit::new(true), Frame::new(self.tree.routine(candidate.routine)));
+        (self.unit, self.frame) = (Unit::new(true), Frame::new(self.tree, candidate.routine));
         self.locate(function.syntax.signature.name.span, None);
         let site = self.b.site;
         let mut arguments = Vec::new();
@@ -77,9 +70,7 @@ impl<'e> Evaluator<'e> {
     }
 
     fn run_export(&mut self, candidate: &'e Candidate, arguments: &[Val]) -> Outcome<Vec<Val>> {
-        for (object, initialiser) in self.calls.objects(self.tree, candidate.routine) {
-            self.create_object(object, initialiser)?;
-        }
+        self.initialise(candidate.routine)?;
         let function = self.definitions.function(candidate.function);
         let values = self.invoke_from_rank(1, candidate, arguments)?;
         let mismatch = || format!("a result of `{}` has the unexpected shape {{}}", quoted(function.name()));

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use saccade_check::declare::{Elem, STRING};
-use saccade_check::tree::{Expr, ExprKind, Slot, Source};
+use saccade_check::tree::{Adaptable, Expr, ExprKind, Slot, Source};
 use saccade_ir::{self as ir, Value};
-use saccade_syntax::ast::{BaseType, Literal};
+use saccade_syntax::ast::{BaseType, Literal, Number};
 
 use super::Evaluator;
 use super::checks::{Leniency, Outcome, Shown, Stop};
@@ -26,6 +26,7 @@ impl<'e> Evaluator<'e> {
     pub(super) fn value(&mut self, expr: &'e Expr) -> Outcome<Val> {
         match &expr.kind {
             ExprKind::Literal(literal) => Ok(self.literal(literal)),
+            ExprKind::Number(number) => Ok(self.adapted(*number)),
             // Only a path that is never taken reads a variable without a value.
             ExprKind::Variable(slot) => self.frame.variables[slot.index()].clone().ok_or(Stop::Dead(None)),
             _ => Ok(self.values(expr)?.pop().expect("the checker has counted the values")),
@@ -41,7 +42,7 @@ impl<'e> Evaluator<'e> {
 
     pub(super) fn values(&mut self, expr: &'e Expr) -> Outcome<Vec<Val>> {
         match expr.kind {
-            ExprKind::Literal(_) | ExprKind::Variable(_) => Ok(vec![self.value(expr)?]),
+            ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_) => Ok(vec![self.value(expr)?]),
             _ => self.at(expr.span, |this| {
                 this.nested(|this| this.compound(expr)).inspect(|values| this.record_types(values))
             }),
@@ -53,8 +54,10 @@ impl<'e> Evaluator<'e> {
             ExprKind::Call(call) => self.call(call),
             ExprKind::With(with) => self.with_loop(with),
             ExprKind::Check { condition, message, values } => {
-                self.assertion(condition, message, values).map(|()| Vec::new())
+                self.library_check(condition, message, values).map(|()| Vec::new())
             }
+            ExprKind::Assert { condition, message } => self.assert(condition, message).map(|()| Vec::new()),
+            ExprKind::Tuple(values) => self.operands(values),
             ExprKind::Let(statements, value) => self.block(statements).and_then(|()| self.values(value)),
             ExprKind::Arrange(value, axes) => {
                 self.values(value)?.iter().map(|value| self.arrange(value, axes)).collect()
@@ -67,6 +70,7 @@ impl<'e> Evaluator<'e> {
     fn operation(&mut self, expr: &'e Expr) -> Outcome<Val> {
         match &expr.kind {
             ExprKind::Object(object) => Ok(self.read_object(*object)),
+            ExprKind::Constant(constant) => Ok(self.read_constant(*constant)),
             ExprKind::Primitive(primitive, operands) => {
                 let operands = self.operands(operands)?;
                 self.primitive(*primitive, operands)
@@ -88,11 +92,13 @@ impl<'e> Evaluator<'e> {
                 let extents = self.indices(&[&[0], &cell[..]].concat());
                 Ok(Val::Array(self.zeros(*elem, extents)))
             }
-            ExprKind::DotSelect { array, axes, indices } => {
-                let (array, indices) = (self.value(array)?, self.operands(indices)?);
-                let indices =
-                    indices.into_iter().map(|index| self.index_of(index, "an index beside a dot")).try_collect()?;
-                self.select_dotted(&array, axes, indices)
+            ExprKind::Section { array, axes, operands } => {
+                let (array, operands) = (self.value(array)?, self.subscripts(operands)?);
+                self.section(&array, axes, &operands)
+            }
+            ExprKind::SetSection { array, axes, operands, value } => {
+                let (value, operands, array) = (self.value(value)?, self.subscripts(operands)?, self.value(array)?);
+                self.set_section(&array, axes, &operands, value)
             }
             ExprKind::Extent(array, axis) => self.value(array).and_then(|array| self.extent(&array, *axis as i64)),
             ExprKind::Least(vectors) => self.least(vectors),
@@ -103,6 +109,7 @@ impl<'e> Evaluator<'e> {
     fn literal(&mut self, literal: &Literal) -> Val {
         let (base, literal) = match *literal {
             Literal::String(ref bytes) => return Val::scalar(STRING, self.b.text(bytes)),
+            Literal::Number(_) => unreachable!("the checker gives each number a type"),
             Literal::Bool(truth) => (BaseType::Bool, ir::Literal::bool(truth)),
             Literal::Char(code) => (BaseType::Char, ir::Literal::integer(ir::Scalar::Char, code.into())),
             Literal::Integer(bits, base) => (base, ir::Literal::integer(scalar_type(base), bits.into())),
@@ -110,6 +117,28 @@ impl<'e> Evaluator<'e> {
             Literal::Double(real) => (BaseType::Double, ir::Literal::real(ir::Scalar::F64, real)),
         };
         Val::scalar(Elem::Base(base), self.b.literal(literal))
+    }
+
+    fn adapted(&mut self, Adaptable { number, is_negated, base }: Adaptable) -> Val {
+        let scalar = scalar_type(base);
+        let real = |magnitude: f64| ir::Literal::real(scalar, if is_negated { -magnitude } else { magnitude });
+        let literal = match number {
+            Number::Real { float, .. } if base == BaseType::Float => real(float.into()),
+            Number::Real { double, .. } => real(double),
+            Number::Integer { value: 0, .. } => ir::Literal::zero(scalar),
+            Number::Integer { value, .. } if scalar.is_real() => real(value as f64),
+            Number::Integer { value, .. } => {
+                ir::Literal::integer(scalar, if is_negated { value.wrapping_neg() } else { value } as i128)
+            }
+        };
+        Val::scalar(Elem::Base(base), self.b.literal(literal))
+    }
+
+    fn subscripts(&mut self, operands: &'e [Expr]) -> Outcome<Vec<Value>> {
+        let values = self.operands(operands)?.into_iter().zip(operands);
+        values
+            .map(|(value, expr)| self.at(expr.span, |this| this.index_of(value, "an entry beside a dot or slice")))
+            .collect()
     }
 
     fn conditional(&mut self, [condition, then, otherwise]: &'e [Expr; 3], rebound: &[Slot]) -> Outcome<Val> {
@@ -125,7 +154,7 @@ impl<'e> Evaluator<'e> {
         Ok(value)
     }
 
-    fn assertion(&mut self, condition: &'e Expr, message: &str, values: &'e [Expr]) -> Outcome<()> {
+    fn library_check(&mut self, condition: &'e Expr, message: &str, values: &'e [Expr]) -> Outcome<()> {
         let test = self.condition(condition)?;
         // Only generic code is sure to rest on primitives, and not on C functions that trust the check.
         let is_generic = matches!(&self.frame.routine.source, Source::Function(_, types) if !types.is_empty());

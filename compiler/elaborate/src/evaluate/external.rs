@@ -320,9 +320,20 @@ impl<'e> Evaluator<'e> {
     }
 
     fn call_runtime(&mut self, symbol: &str, arguments: &[Value], result: Type, destructor: Option<&str>) -> Value {
+        self.call_c(symbol, None, arguments, result, destructor)
+    }
+
+    pub(super) fn call_c(
+        &mut self,
+        symbol: &str,
+        header: Option<&str>,
+        arguments: &[Value],
+        result: Type,
+        destructor: Option<&str>,
+    ) -> Value {
         let call = ir::External {
             symbol: symbol.into(),
-            header: None,
+            header: header.map(Into::into),
             form: ExternalForm::Function,
             // Two equal calls must not share a result that is destroyed or changed.
             effect: Effect::Ordered,

@@ -270,10 +270,11 @@ impl<'e> Evaluator<'e> {
 
     /// The loops over the axes after those that `outer` fixes.
     fn run_axes(&mut self, tour: &Tour<'_, 'e>, outer: &[Value], state: State, visit: Visit<'_, 'e>) -> Outcome<State> {
+        let is_witnessed = state.is_empty() && self.frame_asserts();
         let Some(&axis) = tour.walk.axes.get(outer.len()) else {
             let index = self.index_of_walk(tour.generator, &tour.walk, outer);
             let is_held = if tour.walk.has_gaps { self.contains(tour.generator, &index) } else { self.b.bool(true) };
-            return self.choose(is_held, &mut |this, is_held| {
+            return self.choose_with_witness(is_held, is_witnessed, &mut |this, is_held| {
                 if is_held { visit(this, &index, state.clone()) } else { Ok(state.clone()) }
             });
         };
@@ -281,9 +282,13 @@ impl<'e> Evaluator<'e> {
         let mut inner =
             |this: &mut Self, index: Value, state| this.run_axes(tour, &[outer, &[index]].concat(), state, visit);
         let Some(stop) = tour.stop else {
-            return self.repeat(key, Repetition::For(axis), state, &mut |this, index, state| {
-                Ok((None, inner(this, index.expect("a For has an index"), state)?))
-            });
+            return self.repeat_with_witness(
+                key,
+                Repetition::For(axis),
+                is_witnessed,
+                state,
+                &mut |this, index, state| Ok((None, inner(this, index.expect("a For has an index"), state)?)),
+            );
         };
         let (first, entry) = self.until(axis, axis.lower, stop, state);
         let mut state = self.repeat(key, Repetition::While(first), entry, &mut |this, _, mut state| {

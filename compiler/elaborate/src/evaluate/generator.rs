@@ -68,13 +68,8 @@ impl<'e> Evaluator<'e> {
         Ok(self.short_length(length).map(|length| Vector::Known(self.first(&vector, length))).unwrap_or(vector))
     }
 
-    /// `frame` has the index's length, and gives the dots their meaning; the generator must lie within it.
-    pub(super) fn generator(
-        &mut self,
-        bounds: Bounds<'e>,
-        length: Value,
-        frame: Option<&Vector>,
-    ) -> Outcome<Generator<'e>> {
+    /// The generator must lie within each of the `frames`, which have the index's length. Dots refer to the first.
+    pub(super) fn generator(&mut self, bounds: Bounds<'e>, length: Value, frames: &[Vector]) -> Outcome<Generator<'e>> {
         let Bounds { partition, lower, upper, step, width } = bounds;
         let mut fit =
             |vector: Option<Vector>, what| vector.map(|vector| self.of_length(vector, length, what)).transpose();
@@ -92,14 +87,14 @@ impl<'e> Evaluator<'e> {
         let lower = lower.unwrap_or_else(|| self.filled(length, 0));
         let lower = self.shifted(lower, i64::from(!partition.lower_included));
         let dot = -i64::from(upper.is_none());
-        let upper = upper.or(frame.cloned()).expect("the checker allows a dot only beside a shape");
+        let upper = upper.or(frames.first().cloned()).expect("the checker allows a dot only beside a shape");
         let upper = self.shifted(upper, dot + i64::from(partition.upper_included));
         if let Some(step) = &step {
             let positive = self.every([step], |b, [step]| b.non_negative(b.affine(step) - 1));
             self.require(positive, "the step {} has an entry below 1", &[Shown::Vector(step)])?;
         }
         let generator = Generator { partition, lower, upper, step, width };
-        frame.map_or(Ok(()), |frame| self.require_within(&generator, frame))?;
+        frames.iter().try_for_each(|frame| self.require_within(&generator, frame))?;
         Ok(generator)
     }
 

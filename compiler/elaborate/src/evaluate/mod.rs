@@ -7,11 +7,13 @@
 //! u[mod(iv + ov - 1, shp)]   ==>   sel u [(i + p - 1) mod m, (j + q - 1) mod n]
 //! ```
 
+mod assertion;
 mod call;
 mod callers;
 mod checks;
+mod constants;
 mod control;
-mod dots;
+mod entry;
 mod exports;
 mod expression;
 mod external;
@@ -21,8 +23,10 @@ mod generate;
 mod generator;
 mod memo;
 mod objects;
+mod ordered;
 mod pattern;
 mod primitive;
+mod section;
 mod select;
 mod shape;
 mod specialise;
@@ -37,15 +41,15 @@ mod with_loop;
 use std::mem;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_check::declare::{Definitions, ObjectId};
-use saccade_check::tree::{Routine, RoutineId, Slot, Source, Tree};
+use saccade_check::declare::{ConstantId, Definitions, ObjectId};
+use saccade_check::tree::{Routine, RoutineId, Slot, Tree};
 use saccade_ir::{self as ir, Builder, Site, Value};
 use saccade_syntax::{Diagnostic, Sources, Span};
 
-use crate::Elaborated;
 use crate::call_graph::CallGraph;
 use crate::labels::Labels;
-use checks::{Leniency, Outcome, Stop};
+use checks::Leniency;
+pub use entry::{TEST_VARIABLE, constant, program, tests};
 pub use exports::library;
 use form::Form;
 use specialise::Specialisations;
@@ -61,6 +65,7 @@ struct Evaluator<'e> {
     program: ir::Program,
     sites: FxHashMap<(Span, Option<&'e str>, Option<Site>), Site>,
     globals: FxHashMap<(ObjectId, usize), ir::GlobalId>,
+    literal_constants: FxHashMap<ConstantId, constants::Known>,
     specialisations: Specialisations,
     warnings: Vec<Diagnostic>,
     /// The user's code that is being evaluated, or that called the library.
@@ -95,10 +100,15 @@ struct Unit {
     unspread_folds: FxHashSet<u64>,
     zero_arrays: FxHashSet<Value>,
     memo: memo::Memo,
+    /// The constants that are computed at run time.
+    constants: FxHashMap<ConstantId, Val>,
+    /// In a region that is kept for its assertions, the value that depends on all of them so far.
+    witness: Option<Value>,
 }
 
 /// The variables of one call. Assignments are logged, so that a branch can be undone.
 struct Frame<'e> {
+    id: RoutineId,
     routine: &'e Routine,
     /// The user's call that this frame expands.
     caller: Option<Site>,
@@ -109,8 +119,10 @@ struct Frame<'e> {
 }
 
 impl<'e> Frame<'e> {
-    fn new(routine: &'e Routine) -> Self {
+    fn new(tree: &'e Tree, id: RoutineId) -> Self {
+        let routine = tree.routine(id);
         Frame {
+            id,
             routine,
             caller: None,
             variables: vec![None; routine.variables.len()],
@@ -134,29 +146,14 @@ impl<'e> Frame<'e> {
     }
 }
 
-pub fn program<'e>(
-    definitions: &'e Definitions<'e>,
-    tree: &'e Tree,
-    calls: &'e CallGraph,
-    sources: &'e Sources,
-    labels: &'e Labels,
-    main: RoutineId,
-) -> Result<Elaborated, Vec<Diagnostic>> {
-    let mut evaluator = Evaluator::new(definitions, tree, calls, sources, labels, main);
-    let span = evaluator.function_of(main).syntax.signature.name.span;
-    evaluator.locate(span, None);
-    let site = evaluator.b.site;
-    let status = match evaluator.run(main) {
-        Ok(status) => status,
-        Err(Stop::Dead(_)) => evaluator.b.int(1),
-        Err(Stop::Errors(errors)) => return Err(errors),
-    };
-    let Evaluator { mut program, specialisations, warnings, b, .. } = evaluator;
-    program.functions = specialisations.into_functions();
-    program.entry = Some(ir::FunctionId(program.functions.len() as u32));
-    program.functions.push(b.finish("main".to_owned(), site, false, vec![status]));
-    ir::infer_effects(&mut program);
-    Ok(Elaborated { program, warnings })
+/// What evaluation reads.
+#[derive(Clone, Copy)]
+pub struct Inputs<'e> {
+    pub definitions: &'e Definitions<'e>,
+    pub tree: &'e Tree,
+    pub calls: &'e CallGraph,
+    pub sources: &'e Sources,
+    pub labels: &'e Labels,
 }
 
 impl Unit {
@@ -166,14 +163,8 @@ impl Unit {
 }
 
 impl<'e> Evaluator<'e> {
-    fn new(
-        definitions: &'e Definitions<'e>,
-        tree: &'e Tree,
-        calls: &'e CallGraph,
-        sources: &'e Sources,
-        labels: &'e Labels,
-        root: RoutineId,
-    ) -> Self {
+    fn new(inputs: Inputs<'e>, root: RoutineId) -> Self {
+        let Inputs { definitions, tree, calls, sources, labels } = inputs;
         Evaluator {
             definitions,
             tree,
@@ -183,22 +174,15 @@ impl<'e> Evaluator<'e> {
             program: ir::Program::default(),
             sites: FxHashMap::default(),
             globals: FxHashMap::default(),
+            literal_constants: FxHashMap::default(),
             specialisations: Specialisations::default(),
             warnings: Vec::new(),
             span: Span::default(),
             depth: 0,
             b: Builder::new(Site::CALLER),
             unit: Unit::new(true),
-            frame: Frame::new(tree.routine(root)),
+            frame: Frame::new(tree, root),
         }
-    }
-
-    fn run(&mut self, main: RoutineId) -> Outcome<Value> {
-        for (object, initialiser) in self.calls.objects(self.tree, main) {
-            self.create_object(object, initialiser)?;
-        }
-        let results = self.expand(main, Vec::new())?;
-        Ok(results[0].as_scalar())
     }
 
     fn in_library(&self) -> bool {
@@ -214,16 +198,12 @@ impl<'e> Evaluator<'e> {
         self.b.site = *self.sites.entry((span, callee, self.frame.caller)).or_insert_with(|| {
             let location = self.sources.locate(span);
             let (line, column) = (location.line as u32, location.column as u32);
-            let function = match self.frame.routine.source {
-                Source::Function(function, _) => self.definitions.function(function).name(),
-                Source::Object(_) => "objdef",
-            };
             self.program.sites.push(ir::Place {
                 file: location.file.into(),
                 line,
                 column,
                 length: span.end - span.start,
-                function: function.into(),
+                function: self.frame.routine.name.as_str().into(),
                 callee: callee.map(Into::into),
                 caller: self.frame.caller,
                 label: self.labels.get(&span).cloned(),
@@ -251,7 +231,7 @@ impl<'e> Evaluator<'e> {
     }
 
     fn in_frame<T>(&mut self, routine: RoutineId, run: impl FnOnce(&mut Self) -> T) -> T {
-        let frame = Frame { caller: self.caller_of(routine), ..Frame::new(self.tree.routine(routine)) };
+        let frame = Frame { caller: self.caller_of(routine), ..Frame::new(self.tree, routine) };
         let mut caller = mem::replace(&mut self.frame, frame);
         let borrows_names = self.in_library();
         if borrows_names {
@@ -268,7 +248,9 @@ impl<'e> Evaluator<'e> {
     /// Fills a region of the IR, which the program may never enter.
     fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
         let (certain, mark) = (mem::replace(&mut self.unit.certain, false), self.unit.memo.mark());
+        let witness = self.unit.witness.take();
         let result = run(self);
+        self.unit.witness = witness;
         self.unit.memo.forget_since(mark);
         self.unit.certain = certain;
         result

@@ -1,12 +1,9 @@
 //! Global objects. Each is held in global variables of the IR, as a value of its type crosses a call.
 
 use saccade_check::declare::{ObjectId, Plain, Shape, string_pragma};
-use saccade_check::tree::RoutineId;
 use saccade_ir::{Effect, External, ExternalForm, GlobalId, Op, Type, Value};
 
 use super::Evaluator;
-use super::checks::Outcome;
-use super::control::values_of;
 use super::form::Form;
 use super::value::Val;
 
@@ -21,15 +18,9 @@ impl Evaluator<'_> {
         carriers
     }
 
-    pub(super) fn create_object(&mut self, object: ObjectId, initialiser: RoutineId) -> Outcome<()> {
-        let routine = self.tree.routine(initialiser);
-        let value = self.in_frame(initialiser, |this| {
-            this.block(routine.body.as_deref().unwrap_or_default())?;
-            values_of(this.frame.get(&routine.results))
-        })?;
-        let carriers = self.carriers(object, &value[0]);
+    pub(super) fn create_object(&mut self, object: ObjectId, value: &Val) {
+        let carriers = self.carriers(object, value);
         self.write_object(object, carriers);
-        Ok(())
     }
 
     pub(super) fn change_object(&mut self, object: ObjectId, old: &Val, new: &Val) {

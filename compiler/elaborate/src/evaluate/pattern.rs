@@ -31,10 +31,13 @@ impl<'e> Subject<'e> {
         let syntax = &self.function.syntax.signature;
         let (role, ty) = match self.is_result {
             true => ("the result".to_owned(), &syntax.results[self.position]),
-            false => (
-                format!("the argument `{}`", syntax.parameters[self.position].name.text),
-                &syntax.parameters[self.position].ty,
-            ),
+            false => {
+                let parameter = &syntax.parameters[self.position];
+                match &*parameter.name.text {
+                    "_" => (format!("argument {}", self.position + 1), &parameter.ty),
+                    name => (format!("the argument `{name}`"), &parameter.ty),
+                }
+            }
         };
         let wanted = match self.pattern().element {
             Element::Parameter(_) if ty.features.is_empty() => "but must be a scalar".to_owned(),
@@ -88,6 +91,23 @@ impl<'e> Evaluator<'e> {
         Ok(())
     }
 
+    /// Checks what a function argument gives against the types of its parameter's `declaration`.
+    pub(super) fn match_argument_results(
+        &mut self,
+        declaration: &'e Function<'e>,
+        results: &mut [Val],
+        bindings: &mut Bindings,
+    ) -> Outcome<()> {
+        let subject = |position| Subject { function: declaration, position, is_result: true };
+        for (position, (result, pattern)) in results.iter_mut().zip(&declaration.signature.results).enumerate() {
+            *result = self.coerce(result.clone(), &pattern.plain, || subject(position).mismatch())?;
+        }
+        for &position in &declaration.signature.result_order {
+            results[position] = self.match_pattern(subject(position), results[position].clone(), bindings)?;
+        }
+        Ok(())
+    }
+
     /// Gives results that the callee has checked the shapes that the caller can work out from their patterns.
     pub(super) fn shape_results(
         &mut self,
@@ -114,6 +134,9 @@ impl<'e> Evaluator<'e> {
                 None => continue,
             };
             self.assign(slot, value);
+        }
+        for &(copy, original) in &routine.saved_names {
+            self.frame.set_all(&[copy], self.frame.get(&[original]));
         }
     }
 
@@ -191,6 +214,9 @@ impl<'e> Evaluator<'e> {
     fn match_pattern(&mut self, subject: Subject<'e>, value: Val, bindings: &mut Bindings) -> Outcome<Val> {
         let features = &subject.pattern().features;
         let shape = self.shape(&value);
+        if features.iter().filter(|&&feature| self.axes_of(feature, bindings).is_none()).count() > 1 {
+            self.bind_anchored_names(subject, &shape, bindings)?;
+        }
         let lengths = self.divide_axes(subject, &shape, bindings)?;
         let (mut start, mut pieces) = (self.b.index(0), Vec::new());
         for (&feature, length) in features.iter().zip(lengths) {
@@ -212,6 +238,20 @@ impl<'e> Evaluator<'e> {
         }
         let named = pieces.iter().fold(Vector::Known(Vec::new()), |named, piece| self.concat(&named, piece));
         self.known_as(value, &named)
+    }
+
+    /// Binds the extents at fixed places, as `k` in `[k,k:middle,+]`, which may give the ranks of other features.
+    fn bind_anchored_names(&mut self, subject: Subject<'e>, shape: &Vector, bindings: &mut Bindings) -> Outcome<()> {
+        let rank = self.length(shape);
+        for (name, axis) in subject.pattern().anchored_names() {
+            let position = if axis < 0 { self.b.plus(rank, axis) } else { self.b.index(axis) };
+            let axes = self.b.axis_to(rank);
+            let exists = self.b.within(position, axes);
+            self.require(exists, &subject.mismatch(), &[Shown::Vector(shape)])?;
+            let extent = Vector::Known(self.entries(shape, &[position]));
+            bindings[name].get_or_insert(extent);
+        }
+        Ok(())
     }
 
     /// The number of axes for each feature. One may be left to what remains.

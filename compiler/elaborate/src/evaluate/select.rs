@@ -82,7 +82,27 @@ impl Evaluator<'_> {
 
     fn require_inside(&mut self, inside: Value, index: &Vector, value: &Val) -> Outcome<()> {
         let shape = self.shape(value);
-        self.require(inside, OUTSIDE, &[Shown::Vector(index), Shown::Vector(&shape)])
+        self.require_index(
+            inside,
+            index.known().unwrap_or_default(),
+            OUTSIDE,
+            &[Shown::Vector(index), Shown::Vector(&shape)],
+        )
+    }
+
+    /// Like [`Self::require`], with a hint for those who expect `v[-1]` to be the last element.
+    pub(super) fn require_index(
+        &mut self,
+        inside: Value,
+        index: &[Value],
+        message: &str,
+        shown: &[Shown],
+    ) -> Outcome<()> {
+        if !index.iter().any(|&entry| self.b.as_integer(entry).is_some_and(|entry| entry < 0)) {
+            return self.require(inside, message, shown);
+        }
+        let hint = "only the bounds of a slice count from the end, so the last element is `v[shape(v)[0] - 1]`";
+        self.require(inside, &format!("{message}; {hint}"), shown)
     }
 
     pub(super) fn select(&mut self, index: &Vector, value: &Val) -> Outcome<Val> {
@@ -151,7 +171,7 @@ impl Evaluator<'_> {
         self.shaped(&updated, &shape)
     }
 
-    fn update_stored(&mut self, array: &Array, index: &[Value], new: &Array) -> Array {
+    pub(super) fn update_stored(&mut self, array: &Array, index: &[Value], new: &Array) -> Array {
         if index.is_empty() {
             return new.clone();
         }

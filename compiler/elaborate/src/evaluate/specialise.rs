@@ -8,9 +8,9 @@ use std::mem;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use saccade_check::declare::{Elem, Plain, Shape};
-use saccade_check::tree::RoutineId;
-use saccade_syntax::ast::{FunctionKind, Inlining};
+use saccade_check::tree::{RoutineId, Source};
 use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
+use saccade_syntax::ast::{FunctionKind, Inlining};
 
 use super::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
 use super::form::{Extent, Form};
@@ -89,6 +89,8 @@ fn integers(b: &Builder, arguments: &[Value]) -> Vec<Value> {
 
 impl Evaluator<'_> {
     pub(super) fn call_specialised(&mut self, routine: RoutineId, values: &[Val]) -> Outcome<Vec<Val>> {
+        let constants = self.passed_constants(routine).into_iter().map(|constant| self.read_constant(constant));
+        let values = &values.iter().cloned().chain(constants).collect_vec();
         let (id, shared) = self.specialisation(routine, values)?;
         let specialisation = &mut self.specialisations.all[id];
         specialisation.is_called = true;
@@ -110,7 +112,7 @@ impl Evaluator<'_> {
         self.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect }, carriers);
         let mut results = results.ok_or_else(|| {
             let site = self.b.site;
-            let endless = || format!("the recursion of `{}` never ends", quoted(self.function_of(routine).name()));
+            let endless = || format!("the recursion of `{}` never ends", quoted(&self.tree.routine(routine).name));
             let failure = failure.map_or_else(
                 || Failure { message: endless(), site },
                 |failure| match failure.site {
@@ -127,6 +129,9 @@ impl Evaluator<'_> {
                 let shape = self.shape(&values[position]);
                 *result = self.known_as(result.clone(), &shape)?;
             }
+        }
+        if self.gives_witness(routine) {
+            self.keep_alive(&results.remove(0));
         }
         Ok(results)
     }
@@ -158,14 +163,17 @@ impl Evaluator<'_> {
     fn argument_forms(&mut self, routine: RoutineId, arguments: &[Val], detail: Detail) -> (Vec<Form>, Vec<Value>) {
         let mut shared = Vec::new();
         let mut forms = Vec::new();
-        for (argument, pattern) in arguments.iter().zip(&self.function_of(routine).signature.parameters) {
+        let callee = self.tree.routine(routine);
+        let parameters = callee.parameters.iter().map(|slot| &callee.variables[slot.index()].declared);
+        let constants = self.passed_constants(routine).into_iter().map(|id| &self.definitions.constant(id).plain.shape);
+        for (argument, declared) in arguments.iter().zip(parameters.chain(constants).collect_vec()) {
             if detail == Detail::Declared {
-                forms.push(self.form_of(&Plain { elem: argument.elem(), shape: pattern.plain.clone() }));
+                forms.push(self.form_of(&Plain { elem: argument.elem(), shape: declared.clone() }));
                 continue;
             }
             let depth = (detail == Detail::Shapes).then_some(usize::MAX);
             let mut form = self.describe(argument, &mut shared, depth);
-            let is_exact = matches!(pattern.plain, Shape::Exact(_)) && !matches!(form, Form::Record(..));
+            let is_exact = matches!(declared, Shape::Exact(_)) && !matches!(form, Form::Record(..));
             form.for_each_array(&mut |elem, extents, is_stored| {
                 *is_stored = false;
                 let fixed =
@@ -201,20 +209,24 @@ impl Evaluator<'_> {
             function: None,
             is_called: false,
         });
-        let function = self.function_of(key.0);
-        let is_library = self.definitions.in_library(function.module);
+        let routine = self.tree.routine(key.0);
+        let is_library = self.definitions.in_library(routine.module);
         let (span, certain) = (self.span, self.unit.certain);
         let caller = (mem::replace(&mut self.b, Builder::new(Site::CALLER)), mem::take(&mut self.unit));
         let names = mem::take(&mut self.frame.names);
         let built = self.in_frame(key.0, |this| {
             loop {
                 (this.b, this.unit) = (Builder::new(Site::CALLER), Unit { leniency: key.2, ..Unit::new(certain) });
-                this.locate(function.syntax.signature.name.span, None);
+                this.locate(routine.span, None);
                 let site = this.b.site;
                 if let Some(results) = this.attempt(id, &key, shared)? {
                     let b = mem::replace(&mut this.b, Builder::new(site));
-                    let built = b.finish(function.name().to_owned(), site, is_library, results);
-                    let noinline = matches!(function.syntax.kind, FunctionKind::Defined { inlining: Inlining::NoInline, .. });
+                    let built = b.finish(routine.name.clone(), site, is_library, results);
+                    let noinline = matches!(routine.source, Source::Function(..))
+                        && matches!(
+                            this.function_of(key.0).syntax.kind,
+                            FunctionKind::Defined { inlining: Inlining::NoInline, .. }
+                        );
                     return Ok(saccade_ir::Function { noinline, ..built });
                 }
                 this.specialisations.forget_from(id + 1);
@@ -234,11 +246,18 @@ impl Evaluator<'_> {
             parameters.push(b.param(ty));
             parameters[parameters.len() - 1]
         };
-        let arguments = key.1.iter().map(|form| self.rebuild(form, &shared, &mut supply)).collect_vec();
+        let mut arguments = key.1.iter().map(|form| self.rebuild(form, &shared, &mut supply)).collect_vec();
         let shapes = arguments.iter().map(|argument| self.shape(argument)).collect_vec();
         let mut integers = integers(&self.b, &parameters);
         self.specialisations.all[id].is_called = false;
-        let outcome = survive(self.expand(key.0, arguments))?;
+        let constants = arguments.split_off(self.tree.routine(key.0).parameters.len());
+        self.unit.constants = self.passed_constants(key.0).into_iter().zip(constants).collect();
+        let outcome = survive(if self.gives_witness(key.0) {
+            let start = self.b.bool(true);
+            self.witnessed(start, |this| this.expand(key.0, arguments)).map(|(_, witness)| vec![witness])
+        } else {
+            self.expand(key.0, arguments)
+        })?;
         let assumed = self.specialisations.all[id].results.clone();
         let mut forms = assumed.clone();
         if let Ok(values) = &outcome {

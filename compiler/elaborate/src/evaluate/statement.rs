@@ -46,7 +46,8 @@ impl<'e> Evaluator<'e> {
                         this.block(if first { then } else { otherwise }).map(|()| this.frame.get(joined))
                     })
                 };
-                let state = self.at(condition.span, |this| this.choose(test, &mut arm))?;
+                let is_witnessed = self.needs_witness(self.frame_asserts(), !joined.is_empty());
+                let state = self.at(condition.span, |this| this.choose_with_witness(test, is_witnessed, &mut arm))?;
                 self.frame.set_all(joined, state);
             }
             Stmt::Loop(repetition) => self.at(repetition.condition.span, |this| this.repetition(repetition))?,
@@ -91,7 +92,7 @@ impl<'e> Evaluator<'e> {
     fn is_pure(&self, expr: &Expr) -> bool {
         let all = |exprs: &[Expr]| exprs.iter().all(|expr| self.is_pure(expr));
         match &expr.kind {
-            ExprKind::Literal(_) | ExprKind::Variable(_) => true,
+            ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_) | ExprKind::Constant(_) => true,
             ExprKind::Call(call) => {
                 self.tree.overloads(call.overloads).references.is_empty()
                     && !self.calls.has_effects(self.tree, &[Use::Call(call.overloads)])
@@ -99,7 +100,7 @@ impl<'e> Evaluator<'e> {
             }
             ExprKind::Primitive(_, operands) | ExprKind::Array(operands) => all(operands),
             ExprKind::Cast(value, ..) | ExprKind::Field(value, _) => self.is_pure(value),
-            ExprKind::DotSelect { array, indices, .. } => self.is_pure(array) && all(indices),
+            ExprKind::Section { array, operands, .. } => self.is_pure(array) && all(operands),
             _ => false,
         }
     }
@@ -117,16 +118,19 @@ impl<'e> Evaluator<'e> {
     }
 
     fn repetition(&mut self, repetition: &'e Loop) -> Outcome<()> {
-        let Loop { condition, tests_first, body, carried } = repetition;
+        let Loop { condition, tests_first, body, carried, has_results, uses } = repetition;
         let first = if *tests_first { self.condition(condition)? } else { self.b.bool(true) };
         let (key, entry) = (self.key(repetition, 0), self.frame.get(carried));
-        let state = self.repeat(key, Repetition::While(first), entry, &mut |this, _, state| {
-            this.scoped(|this| {
-                this.frame.set_all(carried, state);
-                this.block(body)?;
-                Ok((Some(this.condition(condition)?), this.frame.get(carried)))
-            })
-        })?;
+        let asserts = self.frame_asserts() && self.calls.asserts(self.tree, &self.frame.routine.uses[uses.clone()]);
+        let is_witnessed = self.needs_witness(asserts, *has_results);
+        let state =
+            self.repeat_with_witness(key, Repetition::While(first), is_witnessed, entry, &mut |this, _, state| {
+                this.scoped(|this| {
+                    this.frame.set_all(carried, state);
+                    this.block(body)?;
+                    Ok((Some(this.condition(condition)?), this.frame.get(carried)))
+                })
+            })?;
         self.frame.set_all(carried, state);
         Ok(())
     }

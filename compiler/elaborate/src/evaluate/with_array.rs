@@ -33,6 +33,12 @@ struct Targets<'p> {
     fillers: Vec<Filler>,
 }
 
+pub(super) enum Probed {
+    Cells(Vec<Cell>),
+    /// The extents are known only once an element has been computed.
+    Ranks(Vec<Option<usize>>),
+}
+
 fn pick(values: Vec<Val>, positions: &[usize]) -> Vec<Val> {
     positions.iter().map(|&position| values[position].clone()).collect()
 }
@@ -54,7 +60,7 @@ impl<'e> Evaluator<'e> {
                 return built.iter().map(|(array, cell)| self.framed(array, frame, cell)).collect();
             }
         }
-        let targets = self.targets(plan, frame, positions, false)?;
+        let targets = self.targets(plan, frame, positions)?;
         let unroll = unroll && targets.cells.iter().all(|cell| self.small_shape(&cell.storage).is_some());
         let arrays = match (&targets.fillers[..], frame) {
             ([Filler::Old(old)], Vector::Known(extents)) if !unroll && !extents.is_empty() => {
@@ -64,15 +70,6 @@ impl<'e> Evaluator<'e> {
                 this.cells_at_index(&targets, &plan.generators, indices)
             })?,
         };
-        self.finish_arrays(plan, &targets, &arrays)
-    }
-
-    /// The genarrays of a with-loop with effects, before any partition has run.
-    pub(super) fn blank_arrays(&mut self, plan: &Plan<'e>, frame: &Vector, positions: &[usize]) -> Outcome<Vec<Val>> {
-        let (targets, storage) = (self.targets(plan, frame, positions, true)?, self.storage(frame)?);
-        let arrays = self.generate(&storage, &targets.cells, false, &mut |this, indices| {
-            this.cells_at_index(&targets, &[], indices)
-        })?;
         self.finish_arrays(plan, &targets, &arrays)
     }
 
@@ -87,7 +84,7 @@ impl<'e> Evaluator<'e> {
         arrays.iter().zip(&targets.cells).zip(targets.positions).map(finish).collect()
     }
 
-    fn framed(&mut self, array: &Array, frame: &Vector, cell: &Cell) -> Outcome<Val> {
+    pub(super) fn framed(&mut self, array: &Array, frame: &Vector, cell: &Cell) -> Outcome<Val> {
         match self.concat(frame, &cell.shape) {
             Vector::Known(extents) if extents.len() == array.extents.len() => {
                 self.limit_rank(extents.len())?;
@@ -102,19 +99,13 @@ impl<'e> Evaluator<'e> {
         }
     }
 
-    fn targets<'p>(
-        &mut self,
-        plan: &Plan<'e>,
-        frame: &'p Vector,
-        positions: &'p [usize],
-        is_ordered: bool,
-    ) -> Outcome<Targets<'p>> {
+    fn targets<'p>(&mut self, plan: &Plan<'e>, frame: &'p Vector, positions: &'p [usize]) -> Outcome<Targets<'p>> {
         let bare = positions
             .iter()
             .copied()
             .filter(|&at| matches!(plan.jobs[at], Job::Genarray { default: None, .. }))
             .collect_vec();
-        let mut probed = if bare.is_empty() { Vec::new() } else { self.probe(plan, &bare, is_ordered)? }.into_iter();
+        let mut probed = if bare.is_empty() { Vec::new() } else { self.probe(plan, &bare)? }.into_iter();
         let mut targets = Targets { frame, positions, cells: Vec::new(), fillers: Vec::new() };
         for &position in positions {
             let (cell, filler) = match &plan.jobs[position] {
@@ -136,38 +127,40 @@ impl<'e> Evaluator<'e> {
     }
 
     /// The shapes of the elements, from the last partition at its first index, or at zero if it has none.
-    fn probe(&mut self, plan: &Plan<'e>, positions: &[usize], is_ordered: bool) -> Outcome<Vec<Cell>> {
+    fn probe(&mut self, plan: &Plan<'e>, positions: &[usize]) -> Outcome<Vec<Cell>> {
+        if let Probed::Cells(cells) = self.try_probe(plan, positions)? {
+            return Ok(cells);
+        }
+        let inhabited = self.is_inhabited(plan.generators.last().expect("a genarray has a default or a partition"));
+        let leniency = if self.holds(inhabited) { Leniency::Strict } else { Leniency::Calls };
+        Ok(self.sample(plan, positions, leniency)?.iter().map(|value| self.cell(value)).collect())
+    }
+
+    /// What is known of those shapes without any code that runs.
+    pub(super) fn try_probe(&mut self, plan: &Plan<'e>, positions: &[usize]) -> Outcome<Probed> {
+        let Some(values) = self.try_out(|this| this.sample(plan, positions, Leniency::Conditions))? else {
+            let scalar = |&position: &usize| match plan.jobs[position] {
+                Job::Genarray { elem, .. } => Cell::scalar(elem),
+                _ => unreachable!("only genarrays are probed"),
+            };
+            return Ok(Probed::Cells(positions.iter().map(scalar).collect()));
+        };
+        let Some(cells) = self.cells_visible_at(&values, self.b.depth()) else {
+            return Ok(Probed::Ranks(values.iter().map(Val::rank).collect()));
+        };
+        cells.iter().try_for_each(|cell| self.require_extents(&cell.shape))?;
+        Ok(Probed::Cells(cells))
+    }
+
+    pub(super) fn sample(&mut self, plan: &Plan<'e>, positions: &[usize], leniency: Leniency) -> Outcome<Vec<Val>> {
         let last = plan.generators.last().expect("a genarray has a default or a partition");
-        // sac2c evaluates a comprehension's element once more at zero, and its effects show.
-        let shows = is_ordered && plan.with.is_comprehension;
-        let (inhabited, zero) = (if shows { self.b.bool(false) } else { self.is_inhabited(last) }, self.b.index(0));
+        let (inhabited, zero) = (self.is_inhabited(last), self.b.index(0));
         let index = self.zip([&last.lower], |b, [lower]| b.select(inhabited, lower, zero));
         let objects = plan.jobs.iter().filter_map(|job| {
             if let Job::Propagate(object, slot) = job { Some(((*slot)?, object.clone())) } else { None }
         });
         let objects = objects.collect_vec();
-        let sample = |this: &mut Self, leniency| {
-            let values = this.leniently(leniency, |this| this.element(last.partition, &index, &objects))?;
-            Ok(pick(values, positions))
-        };
-        if !shows {
-            let values = self.try_out(|this| sample(this, Leniency::Conditions))?;
-            let scalar = |&position: &usize| match plan.jobs[position] {
-                Job::Genarray { elem, .. } => Cell::scalar(elem),
-                _ => unreachable!("only genarrays are probed"),
-            };
-            let Some(values) = values else { return Ok(positions.iter().map(scalar).collect()) };
-            if let Some(cells) = self.cells_visible_at(&values, self.b.depth()) {
-                cells.iter().try_for_each(|cell| self.require_extents(&cell.shape))?;
-                return Ok(cells);
-            }
-        }
-        let leniency = match (is_ordered, self.holds(inhabited)) {
-            (true, _) => Leniency::Indices,
-            (false, true) => Leniency::Strict,
-            (false, false) => Leniency::Calls,
-        };
-        Ok(sample(self, leniency)?.iter().map(|value| self.cell(value)).collect())
+        Ok(pick(self.leniently(leniency, |this| this.element(last.partition, &index, &objects))?, positions))
     }
 
     /// The cells at one place of the frame's storage: those of the first generator that holds it, or the fillers.
@@ -217,13 +210,13 @@ impl<'e> Evaluator<'e> {
         };
         if is_read && boxes.len() > 1 {
             let axes = self.hull(&boxes, &old.extents);
-            return self.replace_box(old, axes, targets, |this, indices| {
+            return self.replace_box(old, axes, &targets.cells, |this, indices| {
                 this.cells_at_index(targets, &plan.generators, indices)
             });
         }
         let mut array = old.clone();
         for (position, (generator, axes)) in plan.generators.iter().zip(boxes).enumerate() {
-            array = self.replace_box(&array, axes, targets, |this, indices| {
+            array = self.replace_box(&array, axes, &targets.cells, |this, indices| {
                 let index = Vector::Known(indices.to_vec());
                 let (taken, inside) =
                     (this.any_contains(&plan.generators[..position], &index), this.contains(generator, &index));
@@ -256,11 +249,11 @@ impl<'e> Evaluator<'e> {
         (0..boxes[0].len()).map(axis).collect()
     }
 
-    fn replace_box(
+    pub(super) fn replace_box(
         &mut self,
         array: &Array,
         axes: Vec<Axis>,
-        targets: &Targets,
+        cells: &[Cell],
         mut rule: impl FnMut(&mut Self, &[Value]) -> Outcome<Vec<Val>>,
     ) -> Outcome<Array> {
         let inhabited = self.b.is_inhabited(&axes);
@@ -268,7 +261,7 @@ impl<'e> Evaluator<'e> {
             return Ok(array.clone());
         }
         let outputs = self.wholes(array).into_iter().map(Output::Into).collect();
-        let elements = self.open_with(&axes, &targets.cells, &mut |this, indices| {
+        let elements = self.open_with(&axes, cells, &mut |this, indices| {
             for (&index, &extent) in indices.iter().zip(&array.extents) {
                 let whole_axis = this.b.axis_to(extent);
                 this.b.assume_within(index, whole_axis);

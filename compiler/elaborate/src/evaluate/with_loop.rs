@@ -2,14 +2,13 @@
 //!
 //! A pure one becomes with-loops of the IR. One with effects becomes loops that run in the order of the language.
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use saccade_check::declare::Elem;
 use saccade_check::tree::{Expr, Fold, Operation, Slot, WithLoop};
 use saccade_ir::{BinaryOp, Value};
 
 use super::Evaluator;
 use super::checks::{Leniency, Outcome, Shown};
-use super::control::{state_of, values_of};
 use super::generator::{Bounds, Generator};
 use super::value::{SMALL, Val};
 use super::vector::Vector;
@@ -38,6 +37,8 @@ pub(super) struct Plan<'e> {
     pub generators: Vec<Generator<'e>>,
     /// The index space of the genarrays and modarrays, if all partitions have indices of one length.
     pub frame: Option<Vector>,
+    /// Whether they all have that index space. If not, it is the first one's.
+    pub has_one_frame: Value,
 }
 
 impl<'e> Evaluator<'e> {
@@ -49,13 +50,20 @@ impl<'e> Evaluator<'e> {
         if is_ordered {
             return self.in_order(&plan);
         }
+        self.choose_values(plan.has_one_frame, |this, has_one_frame| match has_one_frame {
+            true => this.in_any_order(&plan),
+            false => this.in_order(&plan),
+        })
+    }
+
+    fn in_any_order(&mut self, plan: &Plan<'e>) -> Outcome<Vec<Val>> {
         let (arrays, folds): (Vec<usize>, Vec<usize>) = (0..plan.jobs.len()).partition(|&at| plan.jobs[at].is_array());
         let mut results = Vec::new();
         if let Some(frame) = &plan.frame {
-            results.extend(self.arrays(&plan, frame, &arrays)?);
+            results.extend(self.arrays(plan, frame, &arrays)?);
         }
         if !folds.is_empty() {
-            results.extend(self.folds(&plan, &folds)?);
+            results.extend(self.folds(plan, &folds)?);
         }
         Ok(arrays
             .into_iter()
@@ -139,29 +147,31 @@ impl<'e> Evaluator<'e> {
         }
         let (mut generators, mut frames) = (Vec::new(), Vec::new());
         for (bounds, own) in bounds.into_iter().zip(own_lengths) {
-            let (generator, frame) = self.at(bounds.partition.span, |this| {
-                let frame = this.frame_of(&jobs, common.or(own))?;
-                let length = frame
-                    .as_ref()
+            let (generator, own_frames) = self.at(bounds.partition.span, |this| {
+                let frames = this.frames_of(&jobs, common.or(own))?;
+                let length = frames
+                    .first()
                     .map(|frame| this.length(frame))
                     .or(own)
                     .expect("a partition without a frame has bounds");
-                Ok((this.generator(bounds, length, frame.as_ref())?, frame))
+                Ok((this.generator(bounds, length, &frames)?, frames))
             })?;
             generators.push(generator);
-            frames.extend(frame);
+            frames.extend(own_frames);
         }
         if generators.is_empty() {
-            frames.extend(self.frame_of(&jobs, common)?);
+            frames.extend(self.frames_of(&jobs, common)?);
         }
         let lengths = frames.iter().map(|frame| self.length(frame)).collect_vec();
         let agree = lengths.iter().all(|&length| self.b.proves_equal(length, lengths[0]));
-        Ok(Plan { with, jobs, generators, frame: frames.into_iter().next().filter(|_| agree) })
+        frames.truncate(if agree { jobs.iter().filter(|job| job.is_array()).count() } else { 0 });
+        let same = frames.iter().skip(1).map(|other| self.equal(&frames[0], other)).collect_vec();
+        Ok(Plan { with, jobs, generators, frame: frames.into_iter().next(), has_one_frame: self.b.all(same) })
     }
 
-    /// The shape that indices of this length run over; by default they reach scalars.
-    fn frame_of(&mut self, jobs: &[Job], mut length: Option<Value>) -> Outcome<Option<Vector>> {
-        let mut frame: Option<Vector> = None;
+    /// For each genarray and modarray, the shape that indices of this length run over; by default they reach scalars.
+    fn frames_of(&mut self, jobs: &[Job], mut length: Option<Value>) -> Outcome<Vec<Vector>> {
+        let mut frames = Vec::new();
         for job in jobs {
             let shape = match job {
                 Job::Genarray { shape, .. } => shape.clone(),
@@ -179,54 +189,19 @@ impl<'e> Evaluator<'e> {
                 }
                 Job::Fold { .. } | Job::Propagate(..) => continue,
             };
-            let first = frame.get_or_insert_with(|| shape.clone());
-            let same = self.equal(first, &shape);
-            self.require(
-                same,
-                "the operations have different index spaces, {} and {}",
-                &[Shown::Vector(first), Shown::Vector(&shape)],
-            )?;
+            frames.push(shape);
         }
-        Ok(frame)
+        Ok(frames)
     }
 
     /// Whether a with-loop over so many indices is to be unrolled.
     pub(super) fn unrolls(&self, with: &WithLoop, count: i64) -> bool {
-        let added = || self.calls.added_size(self.tree, &self.frame.routine.uses[with.uses.clone()]);
-        count <= 1
-            || count <= SMALL
-                && (self.in_library()
-                    || (with.size + added()).max(1) * count as usize * self.unit.copies <= UNROLLING_BUDGET)
-    }
-
-    /// Each partition in row-major order, the last partition first.
-    fn in_order(&mut self, plan: &Plan<'e>) -> Outcome<Vec<Val>> {
-        let mut state = self.initial_values(plan)?;
-        let has_arrays = plan.jobs.iter().any(Job::is_array);
-        let starts = state.clone();
-        for (position, generator) in plan.generators.iter().enumerate().rev() {
-            let is_fresh = |job: &Job| matches!(job, Job::Fold { fold, .. } if fold.merge.is_some());
-            let entry = izip!(&plan.jobs, &starts, &state)
-                .map(|(job, start, value)| if is_fresh(job) { start } else { value }.clone());
-            let earlier = if has_arrays && plan.frame.is_some() { &plan.generators[..position] } else { &[] };
-            let ended =
-                self.run_through(generator, state_of(entry.collect()), &plan.jobs, &mut |this, index, state| {
-                    let taken = this.any_contains(earlier, index);
-                    this.choose(taken, &mut |this, taken| match taken {
-                        true => Ok(state.clone()),
-                        false => this.step(plan, generator, index, values_of(state.clone())?).map(state_of),
-                    })
-                })?;
-            for (job, value, ended) in izip!(&plan.jobs, &mut state, values_of(ended)?) {
-                *value = match job {
-                    Job::Fold { fold, .. } if position + 1 < plan.generators.len() => {
-                        self.merge(fold, value.clone(), ended)?
-                    }
-                    _ => ended,
-                };
-            }
+        if !(2..=SMALL).contains(&count) {
+            return count <= 1;
         }
-        Ok(state)
+        let added = self.calls.added_size(self.tree, &self.frame.routine.uses[with.uses.clone()]);
+        self.in_library() && added == 0
+            || (with.size + added).max(1) * count as usize * self.unit.copies <= UNROLLING_BUDGET
     }
 
     pub(super) fn any_contains(&mut self, generators: &[Generator], index: &Vector) -> Value {
@@ -236,43 +211,4 @@ impl<'e> Evaluator<'e> {
             self.b.or(so_far, contains)
         })
     }
-
-    fn initial_values(&mut self, plan: &Plan<'e>) -> Outcome<Vec<Val>> {
-        let genarrays = plan.jobs.iter().positions(|job| matches!(job, Job::Genarray { .. })).collect_vec();
-        let mut blanks = match &plan.frame {
-            Some(frame) if !genarrays.is_empty() => self.blank_arrays(plan, frame, &genarrays)?,
-            _ => Vec::new(),
-        }
-        .into_iter();
-        let initial = |job: &Job| match job {
-            Job::Genarray { .. } => blanks.next().expect("a genarray has a frame"),
-            Job::Modarray(value) | Job::Fold { start: value, .. } | Job::Propagate(value, _) => value.clone(),
-        };
-        Ok(plan.jobs.iter().map(initial).collect())
-    }
-
-    /// The values of all operations after one more index.
-    fn step(
-        &mut self,
-        plan: &Plan<'e>,
-        generator: &Generator<'e>,
-        index: &Vector,
-        state: Vec<Val>,
-    ) -> Outcome<Vec<Val>> {
-        let elements = self.element(generator.partition, index, &propagated(&plan.jobs, &state))?;
-        let next = |(job, value, element): (&Job<'e>, Val, Val)| match job {
-            Job::Genarray { .. } | Job::Modarray(_) => self.update(&value, index, &element),
-            Job::Fold { fold, .. } => self.combine(&fold.combine, value, element),
-            Job::Propagate(..) => Ok(element),
-        };
-        izip!(&plan.jobs, state, elements).map(next).collect()
-    }
-}
-
-/// The variable and present value of each object that is propagated.
-pub(super) fn propagated(jobs: &[Job], state: &[Val]) -> Vec<(Slot, Val)> {
-    let object = |(job, value): (&Job, &Val)| {
-        if let Job::Propagate(_, slot) = job { Some(((*slot)?, value.clone())) } else { None }
-    };
-    jobs.iter().zip(state).filter_map(object).collect()
 }

@@ -36,7 +36,6 @@ cases! {
         import A: { shown };
         int main() { return A::hidden(); }",
         "A" => "module A; provide { shown }; int shown() { return 1; } int hidden() { return 2; }";
-    no_main: "int mane() { return 0; }";
     wrong_main: "int main(int argc) { return 0; }";
     missing_use: r#"
         use Array: all except { sum };

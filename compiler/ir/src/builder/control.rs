@@ -103,7 +103,12 @@ impl Builder {
                     self.as_integer(divisor).is_some_and(|divisor| divisor != 0)
                 }
                 Op::Pure(
-                    Expr::Affine(_) | Expr::Unary(..) | Expr::Binary(..) | Expr::MulAdd(..) | Expr::Convert(..) | Expr::Select(..),
+                    Expr::Affine(_)
+                    | Expr::Unary(..)
+                    | Expr::Binary(..)
+                    | Expr::MulAdd(..)
+                    | Expr::Convert(..)
+                    | Expr::Select(..),
                 ) => true,
                 _ => false,
             })

@@ -120,9 +120,14 @@ impl<'a> Contraction<'a> {
         let kernel = fold.body.statements.iter().filter(|code| is_joint(dependence.mask_of_uses(code))).collect_vec();
         let is_arithmetic = |code: &&Statement| match code.op {
             Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => values.element(a).is_real(),
-            Op::Pure(Expr::Unary(..) | Expr::Binary(..) | Expr::MulAdd(..) | Expr::Math(..) | Expr::Convert(..) | Expr::Select(..)) => {
-                true
-            }
+            Op::Pure(
+                Expr::Unary(..)
+                | Expr::Binary(..)
+                | Expr::MulAdd(..)
+                | Expr::Math(..)
+                | Expr::Convert(..)
+                | Expr::Select(..),
+            ) => true,
             _ => false,
         };
         let joined = kernel.iter().flat_map(|code| &code.results).copied().collect_vec();

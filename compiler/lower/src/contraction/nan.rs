@@ -19,18 +19,36 @@ impl Contraction<'_> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn left_gives_no_nan(&mut self, product: &Product<'_, 'a>, left: &[Value], rows: Axis, stretch: Stretch) -> Value {
+    pub fn left_gives_no_nan(
+        &mut self,
+        product: &Product<'_, 'a>,
+        left: &[Value],
+        rows: Axis,
+        stretch: Stretch,
+    ) -> Value {
         let lengths = [rows, stretch.turns].map(|axis| volume(self.builder(), &[axis]));
         self.gives_no_nan(product, left[0], &[], lengths)
     }
 
-    pub fn right_gives_no_nan(&mut self, product: &Product<'_, 'a>, right: &[Value], slot: Value, stretch: Stretch) -> Value {
+    pub fn right_gives_no_nan(
+        &mut self,
+        product: &Product<'_, 'a>,
+        right: &[Value],
+        slot: Value,
+        stretch: Stretch,
+    ) -> Value {
         let lengths = [volume(self.builder(), &[stretch.turns]), self.builder().index(product.width)];
         self.gives_no_nan(product, right[0], &[slot], lengths)
     }
 
     /// Tests the leading rows and columns of the matrix at `prefix`.
-    fn gives_no_nan(&mut self, product: &Product<'_, 'a>, packed: Value, prefix: &[Value], lengths: [Value; 2]) -> Value {
+    fn gives_no_nan(
+        &mut self,
+        product: &Product<'_, 'a>,
+        packed: Value,
+        prefix: &[Value],
+        lengths: [Value; 2],
+    ) -> Value {
         let contraction = product.contraction;
         let builder = self.builder();
         if !contraction.is_tropical() {
@@ -42,7 +60,8 @@ impl<'a> Lowering<'a> {
         let tested = self.repeat(rows, vec![yes], |this, row, so_far| {
             this.sweep(columns, columns, vec![(BinaryOp::And, so_far[0])], Pace::PLAIN, &|this, column| {
                 let operand = this.load(packed, [prefix, &[row, column]].concat());
-                let (low, high) = if contraction.op == BinaryOp::Min { (forbidden, operand) } else { (operand, forbidden) };
+                let (low, high) =
+                    if contraction.op == BinaryOp::Min { (forbidden, operand) } else { (operand, forbidden) };
                 vec![this.builder().less(low, high)]
             })
         });

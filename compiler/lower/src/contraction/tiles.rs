@@ -321,7 +321,8 @@ impl<'a> Lowering<'a> {
             let first_row = builder.times(tiles.lower, blocking.rows);
             let end_row = builder.times(tiles.upper, blocking.rows);
             let left = this.pack_left(product, Axis { lower: first_row, upper: end_row }, stretch.turns);
-            let left_is_safe = this.left_gives_no_nan(product, &left, Axis { lower: first_row, upper: end_row }, stretch);
+            let left_is_safe =
+                this.left_gives_no_nan(product, &left, Axis { lower: first_row, upper: end_row }, stretch);
             this.each(columns, |this, slot| {
                 let number = this.builder().add(panel.lower, slot);
                 let column = product.column(this.builder(), number);

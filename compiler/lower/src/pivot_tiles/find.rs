@@ -100,7 +100,8 @@ impl<'a> Elimination<'a> {
                 true => (extents[0] == rows).then_some(Role::Column(with))?,
             };
             if let Role::Stage(..) = role {
-                let is_steady = |end: Value| values.affine(end).atoms().all(|atom| atom == turn || !inside.contains(&atom));
+                let is_steady =
+                    |end: Value| values.affine(end).atoms().all(|atom| atom == turn || !inside.contains(&atom));
                 let rows = with.axes[0];
                 if values.element(result) != values.element(state) || !is_steady(rows.lower) || !is_steady(rows.upper) {
                     return None;

@@ -85,7 +85,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Only the array's rows are visited, so a stage that names others must run plainly, and fail its check.
-    fn stages_lie_within(&mut self, elimination: &Elimination<'a>, turn: Value, turns: Axis, rows: Value) -> Vec<Value> {
+    fn stages_lie_within(
+        &mut self,
+        elimination: &Elimination<'a>,
+        turn: Value,
+        turns: Axis,
+        rows: Value,
+    ) -> Vec<Value> {
         let mut conditions = Vec::new();
         for own_turn in [turns.lower, self.builder().plus(turns.upper, -1)] {
             self.copier.bind(turn, own_turn);

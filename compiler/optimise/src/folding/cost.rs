@@ -34,7 +34,8 @@ impl Cost {
         let mut arrays = with.body.results.clone();
         with.body.walk(&mut |statement| {
             cost.size += 1;
-            cost.has_arithmetic |= matches!(statement.op, Op::Pure(Expr::Binary(_, a, _)) if values.element(a).is_real());
+            cost.has_arithmetic |=
+                matches!(statement.op, Op::Pure(Expr::Binary(_, a, _)) if values.element(a).is_real());
             statement.op.for_each_operand(|operand| arrays.push(operand));
             statement.op.regions().for_each(|region| arrays.extend(&region.results));
             match &statement.op {

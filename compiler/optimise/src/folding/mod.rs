@@ -77,8 +77,16 @@ struct Planner<'a> {
 impl<'a> Planner<'a> {
     fn run(function: &'a Function, gate: &'a Gate, most_reads: usize) -> Self {
         let (costs, claimed, folded, stored) = Default::default();
-        let mut planner =
-            Self { values: &function.values, gate, timeline: Timeline::of(function), most_reads, costs, claimed, folded, stored };
+        let mut planner = Self {
+            values: &function.values,
+            gate,
+            timeline: Timeline::of(function),
+            most_reads,
+            costs,
+            claimed,
+            folded,
+            stored,
+        };
         // A statement comes after those within it, and those before it.
         let moments = &planner.timeline.moments;
         let order = (0..moments.len()).sorted_by_key(|&number| (moments[number].span.end, std::cmp::Reverse(number)));

@@ -48,6 +48,10 @@ enum Inside {
     Plain,
     Names,
     Partitions,
+    /// The entries of a selection, where `::` may be two colons of a slice.
+    Subscripts,
+    /// A comprehension's index, which `->` ends.
+    Index,
     /// A comprehension's element, which `|` ends.
     Element,
     /// A generator or a comprehension's range, after this many relations.
@@ -144,6 +148,9 @@ impl Scanner<'_> {
             (Kind::Operator, b"|", Inside::Element) => Kind::Bar,
             (Kind::Operator, b"|", _) if self.at(Stage::Parameters) => Kind::Bar,
             (Kind::Operator, b"<" | b"<=", Inside::Range(0 | 1)) => Kind::Relation,
+            (Kind::Colons, _, Inside::Subscripts) => return Ok(Token::new(Kind::Colon, token.start..token.start + 1)),
+            (Kind::Arrow, _, inside) if inside != Inside::Index => Kind::MapsTo,
+            (Kind::OpenParen, ..) if self.opens_lambda(token) => Kind::OpenLambda,
             (Kind::OpenBrace, ..) if self.opens_comprehension(token) => Kind::OpenComprehension,
             _ if self.at(Stage::Start) && self.text.spells(first, "<") => {
                 return Ok(first.with_kind(Kind::OpenTypeParameters));
@@ -163,6 +170,16 @@ impl Scanner<'_> {
             }
         }
         matches!(token.kind, Kind::Identifier | Kind::CloseBracket) && self.text.after(token).kind == Kind::Arrow
+    }
+
+    /// Whether `x, y) ->` follows.
+    fn opens_lambda(&self, paren: Token) -> bool {
+        let mut token = self.text.after(paren);
+        while matches!(token.kind, Kind::Identifier | Kind::Comma) {
+            token = self.text.after(token);
+        }
+        token.kind == Kind::CloseParen
+            && self.operators.longest_match(self.text, self.text.after(token)).kind == Kind::Arrow
     }
 
     /// Takes `#pragma` and its name, or skips a whole pragma that is only a hint.
@@ -238,7 +255,7 @@ impl Scanner<'_> {
                 Stage::Symbols
             }
             (Kind::Typedef | Kind::Classtype, _) => Stage::Typedef,
-            (Kind::Objdef, _) => Stage::Object,
+            (Kind::Objdef | Kind::Const, _) => Stage::Object,
             (Kind::Semicolon, _) => {
                 self.learn_names()?;
                 self.end_item();
@@ -276,6 +293,13 @@ impl Scanner<'_> {
                     Inside::Names
                 }
                 (Kind::OpenParen, Kind::OpenBrace | Kind::Semicolon, Inside::Partitions) => Inside::Range(0),
+                (Kind::OpenComprehension, ..) => Inside::Index,
+                (Kind::OpenBracket, Kind::OpenBracket, Inside::Subscripts) => Inside::Subscripts,
+                (Kind::OpenBracket, before, _)
+                    if before.closes() || matches!(before, Kind::Identifier | Kind::Qualified) =>
+                {
+                    Inside::Subscripts
+                }
                 _ => Inside::Plain,
             };
             self.brackets.push(Bracket { closer, inside });
@@ -292,7 +316,7 @@ impl Scanner<'_> {
                 (Kind::Arrow, _) => Inside::Element,
                 (Kind::Bar, _) => Inside::Range(0),
                 (Kind::Relation, Inside::Range(count)) => Inside::Range(count + 1),
-                (Kind::Semicolon, Inside::Element | Inside::Range(_)) => Inside::Plain,
+                (Kind::Semicolon, Inside::Element | Inside::Range(_)) => Inside::Index,
                 (_, inside) => inside,
             };
         }

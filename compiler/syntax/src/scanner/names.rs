@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::operators::{MAX_OPERATOR_BYTES, Operators, free_name, is_user_operator};
-use super::{Inside, Scanned, Scanner, Stage};
+use super::{Bracket, Inside, Scanned, Scanner, Stage};
 use crate::lexer::{Kind, Token};
 use crate::{Interface, error};
 
@@ -34,20 +34,34 @@ impl Scanner<'_> {
             }
         }
         let mut next = self.text.after(token);
-        if next.kind == Kind::Colons {
+        if word == b"const" && self.at(Stage::Start) && self.opens_constant(next) {
+            return Ok(token.with_kind(Kind::Const));
+        }
+        if next.kind == Kind::Colons && (self.inside() != Inside::Subscripts || self.is_module(token)) {
             let Some(qualified) = self.qualified(token, self.text.after(next))? else { return Ok(token) };
             token = qualified;
             next = self.text.after(token);
         }
         Ok(if token.kind == Kind::Operator || self.at(Stage::PragmaNames) || self.behind(1) == Kind::Struct {
             token
-        } else if next.kind == Kind::OpenBrace && !self.brackets.is_empty() {
+        } else if next.kind == Kind::OpenBrace && (!self.brackets.is_empty() || self.stage == Stage::Object) {
             token.with_kind(Kind::Constructor)
         } else if self.is_type(token, next)? {
             token.with_kind(Kind::TypeName)
         } else {
             token
         })
+    }
+
+    /// Whether the word `const` before `next` starts a constant. It is not reserved, so it may name a type.
+    fn opens_constant(&self, next: Token) -> bool {
+        let is_type = self.types.contains(&b"const"[..]) || self.behind(1) == Kind::Struct;
+        !is_type && matches!(next.kind, Kind::BaseType(_) | Kind::Identifier | Kind::Struct)
+    }
+
+    fn is_module(&mut self, name: Token) -> bool {
+        let name = self.text.string(name.range());
+        self.module_name.as_deref() == Some(&name) || self.modules.exists(&name)
     }
 
     fn bound_has_ended(&self) -> bool {
@@ -94,13 +108,15 @@ impl Scanner<'_> {
     fn room_for_type(&self, next: Token) -> Room {
         let previous = self.behind(1);
         let only_if = |condition| if condition { Room::Only } else { Room::None };
+        let is_paren = |bracket: &Bracket| bracket.closer == Kind::CloseParen;
         match &self.brackets[..] {
             [] => {
                 return only_if(
-                    self.stage == Stage::Start || matches!(previous, Kind::Typedef | Kind::Classtype | Kind::Objdef),
+                    self.stage == Stage::Start
+                        || matches!(previous, Kind::Typedef | Kind::Classtype | Kind::Objdef | Kind::Const),
                 );
             }
-            [bracket] if self.stage == Stage::Parameters && bracket.closer == Kind::CloseParen => {
+            [outer, inner @ ..] if self.stage == Stage::Parameters && is_paren(outer) && inner.iter().all(is_paren) => {
                 return only_if(matches!(previous, Kind::OpenParen | Kind::Comma));
             }
             _ => {}

@@ -4,9 +4,11 @@ use std::iter::Peekable;
 use std::vec;
 
 use super::{Builder, Built, refuse};
-use crate::ast::{Dotted, Expr, ExprKind, Ident, Literal, Name};
+use crate::ast::{
+    BaseType, Dotted, Expr, ExprKind, Ident, Lambda, Literal, Name, Number, Slice, SliceBound, Subscript,
+};
 use crate::lexer::{Kind, Token};
-use crate::{Diagnostic, Span, literal};
+use crate::{Span, literal, too_large};
 
 /// Operands and infix operators as written, before precedence groups them.
 pub struct Chain {
@@ -27,7 +29,7 @@ impl Chain {
 
 pub enum Suffix {
     Index(Expr),
-    Dots(Vec<Dotted<Expr>>),
+    Section(Vec<Subscript>),
     Field(Ident),
 }
 
@@ -100,7 +102,7 @@ impl Builder<'_> {
             let array = Box::new(operand);
             let kind = match suffix {
                 Suffix::Index(index) => ExprKind::Select { array, index: Box::new(index) },
-                Suffix::Dots(indices) => ExprKind::DotSelect { array, indices },
+                Suffix::Section(subscripts) => ExprKind::Section { array, subscripts },
                 Suffix::Field(field) => ExprKind::Field { value: array, field },
             };
             operand = Expr { kind, span: self.span(start, end) };
@@ -111,6 +113,24 @@ impl Builder<'_> {
     pub fn dot<T>(&self, token: Token) -> Dotted<T> {
         let span = self.token_span(token);
         if token.kind == Kind::Dot { Dotted::Dot(span) } else { Dotted::Ellipsis(span) }
+    }
+
+    pub fn dot_subscript(&self, token: Token) -> Subscript {
+        let span = self.token_span(token);
+        if token.kind == Kind::Dot { Subscript::Dot(span) } else { Subscript::Ellipsis(span) }
+    }
+
+    pub fn slice_bound(&self, start: u32, value: Expr) -> SliceBound {
+        SliceBound { value, from_end: self.text.spells(self.text.token_at(start), "-") }
+    }
+
+    pub fn lambda(&mut self, start: u32, parameters: Vec<Ident>, body: Expr, end: u32) -> Built<Expr> {
+        self.expression(start, ExprKind::Lambda(Box::new(Lambda { parameters, body })), end)
+    }
+
+    /// An operator that stands alone as an argument.
+    pub fn operator_argument(&self, token: Token) -> Expr {
+        Expr { kind: ExprKind::Variable(self.name(token)), span: self.token_span(token) }
     }
 
     fn literal(&self, token: Token, literal: Literal) -> Expr {
@@ -128,26 +148,30 @@ impl Builder<'_> {
 
     pub fn number(&mut self, token: Token) -> Built<Expr> {
         let mut value = self.number_value(token)?;
+        // The sign bit is meant in `-2147483648` and in a pattern such as `0xffffffff`.
+        let is_decimal = self.text.bytes[token.start as usize] != b'0';
+        let is_negated = self.text.slice(0..token.start).trim_ascii_end().ends_with(b"-");
+        let greatest = |bits: u32, signed: bool| {
+            let mask = u64::MAX >> (64 - bits);
+            if signed && is_decimal { mask / 2 + u64::from(is_negated) } else { mask }
+        };
         let overflow = match &mut value {
-            Literal::Integer(value, base) => {
-                let (bits, signed) = literal::integer_format(*base);
-                // The sign bit is meant in `-2147483648` and in a pattern such as `0xffffffff`.
-                let is_decimal = self.text.bytes[token.start as usize] != b'0';
-                let is_negated = self.text.slice(0..token.start).trim_ascii_end().ends_with(b"-");
-                let mask = u64::MAX >> (64 - bits);
-                let greatest = if signed && is_decimal { mask / 2 + u64::from(is_negated) } else { mask };
-                let overflows = *value > greatest;
-                *value &= mask;
-                overflows.then(|| (base.keyword(), format!("only its lowest {bits} bits are kept")))
+            // Its type is not known yet, so any warning is the checker's.
+            Literal::Number(Number::Integer { value, fits_int }) => {
+                *fits_int = *value <= greatest(32, true).into();
+                None
             }
-            Literal::Float(value) if value.is_infinite() => Some(("float", "it becomes infinity".into())),
-            Literal::Double(value) if value.is_infinite() => Some(("double", "it becomes infinity".into())),
+            Literal::Integer(value, base) => {
+                let (bits, signed) = base.integer_format().expect("the suffix is an integer type's");
+                let overflows = *value > greatest(bits, signed);
+                *value &= u64::MAX >> (64 - bits);
+                overflows.then_some(*base)
+            }
+            Literal::Float(value) if value.is_infinite() => Some(BaseType::Float),
+            Literal::Double(value) if value.is_infinite() => Some(BaseType::Double),
             _ => None,
         };
-        if let Some((ty, result)) = overflow {
-            let warning = Diagnostic::warning().with_message(format!("this number is too large for `{ty}`"));
-            self.warnings.push(warning.with_label(self.token_span(token).primary(result)));
-        }
+        self.warnings.extend(overflow.map(|base| too_large(base, self.token_span(token))));
         Ok(self.literal(token, value))
     }
 
@@ -180,13 +204,27 @@ pub fn index(mut indices: Vec<Expr>, span: Span) -> Suffix {
     Suffix::Index(if indices.len() == 1 { indices.remove(0) } else { Expr { kind: ExprKind::Array(indices), span } })
 }
 
-pub fn dotted_index(indices: Vec<Dotted<Expr>>) -> Built<Suffix> {
-    at_most_one_ellipsis(indices).map(Suffix::Dots)
+pub fn slice(start: Option<SliceBound>, stop: Option<SliceBound>, step: Option<Expr>, span: Span) -> Subscript {
+    if start.is_none() && stop.is_none() && step.is_none() {
+        return Subscript::Dot(span);
+    }
+    Subscript::Slice(Box::new(Slice { start, stop, step, span }))
+}
+
+pub fn section(subscripts: Vec<Subscript>) -> Built<Suffix> {
+    match subscripts.iter().filter(|subscript| matches!(subscript, Subscript::Ellipsis(_))).nth(1) {
+        Some(&Subscript::Ellipsis(span)) => second_ellipsis(span),
+        _ => Ok(Suffix::Section(subscripts)),
+    }
+}
+
+fn second_ellipsis<T>(span: Span) -> Built<T> {
+    refuse("an index has at most one `...`", span, "this is the second")
 }
 
 pub fn at_most_one_ellipsis<T>(entries: Vec<Dotted<T>>) -> Built<Vec<Dotted<T>>> {
     match entries.iter().filter(|entry| matches!(entry, Dotted::Ellipsis(_))).nth(1) {
-        Some(&Dotted::Ellipsis(span)) => refuse("an index has at most one `...`", span, "this is the second"),
+        Some(&Dotted::Ellipsis(span)) => second_ellipsis(span),
         _ => Ok(entries),
     }
 }

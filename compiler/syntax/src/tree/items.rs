@@ -1,9 +1,9 @@
 //! Files, their items, and types.
 
-use super::{Builder, Built, refuse};
+use super::{Builder, Built, Parameters, refuse};
 use crate::ast::{
-    Declaration, ElementType, Expr, Feature, FeatureKind, File, Function, FunctionKind, Header, Ident, Item, Literal,
-    Object, Parameter, Pragma, Signature, Type, TypeBound, TypeParameter, Typedef,
+    Constant, Declaration, ElementType, Expr, Feature, FeatureKind, File, Function, FunctionKind, Header, Ident, Item,
+    Literal, Number, Object, Pragma, Signature, Type, TypeBound, TypeParameter, Typedef,
 };
 use crate::lexer::{Kind, Token};
 use crate::{Diagnostic, Interface, Span, error};
@@ -66,7 +66,14 @@ pub fn object(ty: Type, name: Ident, initialiser: Option<Expr>, span: Span) -> E
     Item::Object(Object { ty, name, initialiser, pragmas: Vec::new(), span }).into()
 }
 
+pub fn constant(ty: Type, name: Ident, value: Expr, span: Span) -> Entry {
+    Item::Constant(Constant { ty, name, value, span }).into()
+}
+
 pub fn function(signature: Signature, kind: FunctionKind, span: Span) -> Built<Entry> {
+    if let (FunctionKind::External, Some(first)) = (&kind, signature.function_parameters.first()) {
+        return refuse("an external function cannot take a function", first.declaration.span, "C cannot call it");
+    }
     match signature.result_dots.or(signature.parameter_dots) {
         Some(dots) if !matches!(kind, FunctionKind::External) => {
             refuse("only an external function can have `...`", dots, "")
@@ -78,12 +85,22 @@ pub fn function(signature: Signature, kind: FunctionKind, span: Span) -> Built<E
 pub fn signature(
     (results, result_dots): (Vec<Type>, Option<Span>),
     name: Ident,
-    (parameters, parameter_dots): (Vec<Parameter>, Option<Span>),
+    Parameters { values: parameters, functions: function_parameters, dots: parameter_dots }: Parameters,
     constraints: Option<Vec<Expr>>,
     span: Span,
 ) -> Box<Signature> {
     let (type_parameters, constraints) = (Vec::new(), constraints.unwrap_or_default());
-    Box::new(Signature { type_parameters, results, result_dots, name, parameters, parameter_dots, constraints, span })
+    Box::new(Signature {
+        type_parameters,
+        results,
+        result_dots,
+        name,
+        parameters,
+        function_parameters,
+        parameter_dots,
+        constraints,
+        span,
+    })
 }
 
 pub fn type_parameter(name: Ident, bound: Option<Ident>) -> Built<TypeParameter> {
@@ -122,18 +139,9 @@ impl Builder<'_> {
     /// An extent, a rank or a position.
     pub fn count(&self, token: Token) -> Built<i32> {
         match self.number_value(token)? {
+            Literal::Number(Number::Integer { value, .. }) if let Ok(count) = i32::try_from(value) => Ok(count),
             Literal::Integer(value, _) if let Ok(count) = i32::try_from(value) => Ok(count),
             _ => refuse(format!("expected a whole number up to {}", i32::MAX), self.token_span(token), ""),
-        }
-    }
-
-    pub fn parameter(&self, ty: Type, mark: Option<Token>, name: Ident) -> Built<Parameter> {
-        match mark {
-            Some(mark) if !self.text.spells(mark, "&") => {
-                let message = format!("expected a name or `&`, found `{}`", self.text.string(mark.range()));
-                refuse(message, self.token_span(mark), "there are no pointers; an array's type is written `int[.]`")
-            }
-            _ => Ok(Parameter { ty, reference: mark.is_some(), name }),
         }
     }
 

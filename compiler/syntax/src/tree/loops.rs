@@ -3,7 +3,8 @@
 use super::{Builder, Built, refuse};
 use crate::Span;
 use crate::ast::{
-    Bound, ComprehensionIndex, ComprehensionPart, Dotted, Expr, ExprKind, Ident, Name, Operation, OperationKind,
+    Bound, ComprehensionIndex, ComprehensionPart, Dotted, Expr, ExprKind, FoldFunction, Ident, Name, Operation,
+    OperationKind,
 };
 use crate::lexer::Token;
 
@@ -51,12 +52,13 @@ fn value(argument: OperationArgument) -> Built<Expr> {
     }
 }
 
-fn fold_function(argument: OperationArgument) -> Built<(Name, Vec<Expr>)> {
+fn fold_function(argument: OperationArgument) -> Built<(FoldFunction, Vec<Expr>)> {
     match argument {
-        OperationArgument::Operator(name) => Ok((name, Vec::new())),
+        OperationArgument::Operator(name) => Ok((FoldFunction::Named(name), Vec::new())),
         OperationArgument::Value(value) => match value.kind {
-            ExprKind::Variable(name) => Ok((name, Vec::new())),
-            ExprKind::Call { function, arguments } => Ok((*function, arguments)),
+            ExprKind::Variable(name) => Ok((FoldFunction::Named(name), Vec::new())),
+            ExprKind::Call { function, arguments } => Ok((FoldFunction::Named(*function), arguments)),
+            ExprKind::Lambda(lambda) => Ok((FoldFunction::Anonymous(lambda), Vec::new())),
             _ => refuse("expected the function to fold with", value.span, "not the name of a function or operator"),
         },
     }

@@ -3,13 +3,15 @@
 mod expressions;
 mod items;
 mod loops;
+mod parameters;
 mod statements;
 
-pub use expressions::{Chain, Suffix, at_most_one_ellipsis, call, dotted_index, index};
+pub use expressions::{Chain, Suffix, at_most_one_ellipsis, call, index, section, slice};
 pub use items::{
-    Entry, array_type, base_type, class, declare, file, function, object, signature, type_parameter, typedef,
+    Entry, array_type, base_type, class, constant, declare, file, function, object, signature, type_parameter, typedef,
 };
 pub use loops::{OperationArgument, operation, range};
+pub use parameters::{Listed, Parameters};
 pub use statements::{Clause, LoopHead, for_head};
 
 use crate::ast::{Ident, Name};

@@ -64,7 +64,10 @@ fn statements(clauses: Vec<Clause>) -> Built<Vec<Stmt>> {
     for clause in clauses {
         statements.push(match clause {
             Clause::Bare(target)
-                if matches!(target.kind, ExprKind::Variable(_) | ExprKind::Select { .. } | ExprKind::Field { .. }) =>
+                if matches!(
+                    target.kind,
+                    ExprKind::Variable(_) | ExprKind::Select { .. } | ExprKind::Section { .. } | ExprKind::Field { .. }
+                ) =>
             {
                 targets.push(target);
                 continue;
@@ -97,12 +100,7 @@ fn is_step(operator: &Ident) -> bool {
 fn assignment(targets: Vec<Expr>, value: Expr) -> Built<Stmt> {
     let span = targets[0].span.to(value.span);
     let targets: Vec<Place> = targets.into_iter().map(place).collect::<Built<_>>()?;
-    match targets.iter().find(|target| !target.accesses.is_empty()) {
-        Some(part) if targets.len() > 1 => {
-            refuse("several results can only be assigned to variables", part.span, "this is a part of a variable")
-        }
-        _ => Ok(Stmt { kind: StmtKind::Assign { targets, value }, span }),
-    }
+    Ok(Stmt { kind: StmtKind::Assign { targets, value }, span })
 }
 
 fn effect(expr: Expr) -> Built<Stmt> {
@@ -134,9 +132,7 @@ fn place(mut target: Expr) -> Built<Place> {
             }
             ExprKind::Select { array, index } => (array, AccessKind::Index(*index)),
             ExprKind::Field { value, field } => (value, AccessKind::Field(field)),
-            ExprKind::DotSelect { .. } => {
-                return refuse("cannot assign to a selection with dots", target.span, "use a with-loop instead");
-            }
+            ExprKind::Section { array, subscripts } => (array, AccessKind::Section(subscripts)),
             // Without its `;`, `i++` joins the next statement's target as a concatenation.
             ExprKind::Call { function, arguments } if is_step(&function.ident) && arguments.len() == 2 => {
                 return refuse(format!("expected `;` after `{function}`"), function.span(), "add `;` after this");

@@ -82,7 +82,7 @@ fn tokens() {
         x = 1.2.3;
         x = 1.5l;
         x = 0x1.8;
-        x = 99999999999999999999;"#;
+        x = 99999999999999999999l;"#;
     assert_snapshot!(each_body(bodies));
 }
 
@@ -98,8 +98,8 @@ fn numbers_that_do_not_fit_are_warned_of() {
 fn statements() {
     assert_snapshot!(each_body(
         "f(x) = 1;
-         m[., 0] = v;
-         a[0], b = f();
+         m[1:2:3:4] = v;
+         a + 1, b = f();
          a = 1, b = 2;
          x;
          x +;

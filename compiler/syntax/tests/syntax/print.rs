@@ -36,6 +36,9 @@ fn item(item: &Item) -> String {
         Item::Object(Object { ty: of, name, initialiser, pragmas: after, .. }) => {
             format!("object {} {}{}{}", ty(of), name.text, optional(" = ", initialiser, expr), pragmas(after))
         }
+        Item::Constant(Constant { ty: of, name, value, .. }) => {
+            format!("const {} {} = {}", ty(of), name.text, expr(value))
+        }
         Item::Function(function) => {
             let kind = match &function.kind {
                 FunctionKind::Defined { inlining, body } => {
@@ -66,13 +69,15 @@ fn signature(signature: &Signature) -> String {
     let type_parameter =
         |it: &TypeParameter| ident(&it.name) + &optional(": ", &it.bound, |bound| format!("{bound:?}"));
     let parameter = |it: &Parameter| format!("{} {}{}", ty(&it.ty), if it.reference { "&" } else { "" }, it.name.text);
+    let function = |it: &FunctionParameter| format!(" @{} {}", it.position, self::signature(&it.declaration.signature));
     let dots = |dots| optional(" ", dots, |_| "...".into());
     format!(
-        "`{}`<{}>({}{}) -> ({}{}) | ({})",
+        "`{}`<{}>({}{}{}) -> ({}{}) | ({})",
         signature.name.text,
         list(&signature.type_parameters, type_parameter),
         list(&signature.parameters, parameter),
         dots(&signature.parameter_dots),
+        signature.function_parameters.iter().map(function).collect::<String>(),
         list(&signature.results, ty),
         dots(&signature.result_dots),
         list(&signature.constraints, expr),
@@ -92,6 +97,7 @@ fn ty(ty: &Type) -> String {
     let features = list(&ty.features, |feature| match &feature.kind {
         FeatureKind::Extent(extent) => extent.to_string(),
         FeatureKind::Named(name) => ident(name),
+        FeatureKind::Qualified(name) => name.to_string(),
         FeatureKind::FixedRank { rank, shape } => format!("{rank}:{}", shape.text),
         FeatureKind::NamedRank { rank, positive, shape } => {
             format!("{}{}:{}", rank.text, if *positive { ">0" } else { "" }, shape.text)
@@ -129,12 +135,15 @@ fn statement(statement: &Stmt) -> String {
 fn place(place: &Place) -> String {
     place.accesses.iter().fold(ident(&place.variable), |text, access| match &access.kind {
         AccessKind::Index(index) => format!("{text}[{}]", expr(index)),
+        AccessKind::Section(subscripts) => format!("{text}[{}]", list(subscripts, subscript)),
         AccessKind::Field(field) => format!("{text}.{}", field.text),
     })
 }
 
 pub fn expr(node: &Expr) -> String {
     match &node.kind {
+        ExprKind::Literal(Literal::Number(Number::Integer { value, .. })) => value.to_string(),
+        ExprKind::Literal(Literal::Number(Number::Real { double, .. })) => format!("Double({double:?})"),
         ExprKind::Literal(Literal::Integer(value, BaseType::Int)) => value.to_string(),
         ExprKind::Literal(Literal::String(text)) => format!("\"{}\"", text.escape_ascii()),
         ExprKind::Literal(literal) => format!("{literal:?}"),
@@ -147,7 +156,9 @@ pub fn expr(node: &Expr) -> String {
         }
         ExprKind::Cast { ty: to, value } => format!("Cast({}, {})", ty(to), expr(value)),
         ExprKind::Select { array, index } => format!("Select({}, {})", expr(array), expr(index)),
-        ExprKind::DotSelect { array, indices } => format!("DotSelect({}, {})", expr(array), dotted(indices, expr)),
+        ExprKind::Section { array, subscripts } => format!("Section({}, {})", expr(array), list(subscripts, subscript)),
+        ExprKind::Tuple(values) => format!("Tuple({})", list(values, expr)),
+        ExprKind::Lambda(lambda) => format!("Lambda({}; {})", list(&lambda.parameters, ident), expr(&lambda.body)),
         ExprKind::Field { value, field } => format!("Field({}, {})", expr(value), field.text),
         ExprKind::Array(elements) => format!("[{}]", list(elements, expr)),
         ExprKind::EmptyArray(of) => format!("Empty({})", ty(of)),
@@ -159,6 +170,21 @@ pub fn expr(node: &Expr) -> String {
             format!("With({}; {})", list(&with.partitions, partition), list(&with.operations, operation))
         }
         ExprKind::Comprehension(parts) => format!("Comprehension({})", list(parts, part)),
+    }
+}
+
+fn subscript(subscript: &Subscript) -> String {
+    let bound = |bound: &SliceBound| format!("{}{}", if bound.from_end { "end " } else { "" }, expr(&bound.value));
+    match subscript {
+        Subscript::Index(index) => expr(index),
+        Subscript::Dot(_) => ".".into(),
+        Subscript::Ellipsis(_) => "...".into(),
+        Subscript::Slice(slice) => {
+            optional("", &slice.start, bound)
+                + ":"
+                + &optional("", &slice.stop, bound)
+                + &optional(":", &slice.step, expr)
+        }
     }
 }
 
@@ -193,6 +219,12 @@ fn operation(operation: &Operation) -> String {
         }
         OperationKind::Modarray(array) => format!("modarray {}", expr(array)),
         OperationKind::Fold { function, arguments, start, stop } => {
+            let function = match function {
+                FoldFunction::Named(name) => name.to_string(),
+                FoldFunction::Anonymous(lambda) => {
+                    format!("{} -> {}", list(&lambda.parameters, ident), expr(&lambda.body))
+                }
+            };
             format!("fold `{function}`({}) {}{}", list(arguments, expr), expr(start), optional(" until ", stop, expr))
         }
         OperationKind::Propagate(object) => format!("propagate {}", expr(object)),

@@ -3,27 +3,31 @@
 //! Element types are settled here, and shapes are not. There is no `return`, `break` or `continue`: they have become
 //! assignments to flags, and tests of those.
 
+mod walk;
+
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use saccade_syntax::Span;
-use saccade_syntax::ast::Literal;
+use saccade_syntax::ast::{BaseType, Literal, Number};
+use saccade_syntax::{Diagnostic, Span};
 
 use crate::checker::Primitive;
-use crate::declare::{Elem, FunctionId, ObjectId, Shape};
+use crate::declare::{ConstantId, Elem, FunctionId, ObjectId, Shape};
 use crate::load::ModuleId;
 
 define_id!(RoutineId);
 define_id!(OverloadsId);
 define_id!(Slot);
 
-/// Every routine that the users' code may reach.
 #[derive(Default)]
 pub struct Tree {
+    /// Every routine that the users' code may reach. Those that were only tried have no body and no uses.
     pub routines: Vec<Routine>,
     pub overloads: Vec<Overloads>,
     /// For each global object that is mentioned and not external.
     pub initialisers: FxHashMap<ObjectId, RoutineId>,
+    pub constants: FxHashMap<ConstantId, RoutineId>,
+    pub warnings: Vec<Diagnostic>,
     /// In a library, what hosts may call.
     pub exports: Vec<Candidate>,
 }
@@ -36,6 +40,16 @@ impl Tree {
     pub fn overloads(&self, id: OverloadsId) -> &Overloads {
         &self.overloads[id.index()]
     }
+
+    /// The routines that may run for one use.
+    pub fn callees(&self, used: Use) -> Vec<RoutineId> {
+        match used {
+            Use::Call(id) => self.overloads(id).candidates.iter().map(|candidate| candidate.routine).collect(),
+            Use::Object(object) => self.initialisers.get(&object).copied().into_iter().collect(),
+            Use::Constant(constant) => vec![self.constants[&constant]],
+            Use::Assertion => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,16 +58,26 @@ pub enum Source {
     Function(FunctionId, Vec<Elem>),
     /// The initialiser of a global object.
     Object(ObjectId),
+    Constant(ConstantId),
+    /// A function that is passed as an argument, for the element types that the callee gives it.
+    Argument,
 }
 
+/// A function with function parameters has a routine for each choice of those. It takes the variables that they
+/// capture as further parameters, after its own, and so does the routine of each such argument.
 pub struct Routine {
     pub source: Source,
+    /// The name of the function or constant in whose text it stands, and the place of its own head.
+    pub name: String,
+    pub span: Span,
     pub module: ModuleId,
     /// A name has one slot for each element type that it takes.
     pub variables: Vec<Variable>,
     pub parameters: Vec<Slot>,
     /// The slot of each name in the signature's patterns.
     pub pattern_names: Vec<Slot>,
+    /// Copies that are made on entry, to and from: the names that function parameters' patterns use.
+    pub saved_names: Vec<(Slot, Slot)>,
     pub preconditions: Vec<Expr>,
     pub postconditions: Vec<Expr>,
     /// `None` for an external function.
@@ -73,6 +97,8 @@ pub struct Routine {
 pub enum Use {
     Call(OverloadsId),
     Object(ObjectId),
+    Constant(ConstantId),
+    Assertion,
 }
 
 /// A name or an operator in the source, with what it was resolved to.
@@ -87,6 +113,7 @@ pub enum Meaning {
     /// With the assignment or parameter that gives it its value here; one of them, if paths have met.
     Variable(Slot, Span),
     Function(OverloadsId),
+    Constant(ConstantId),
     Object(ObjectId),
     /// A struct, and the position of one of its fields.
     Field(Elem, usize),
@@ -110,6 +137,7 @@ pub struct Overloads {
 }
 
 pub struct Candidate {
+    /// In a call of a function parameter, this is its declaration, and the routine is that of the argument.
     pub function: FunctionId,
     pub routine: RoutineId,
     /// An instance from another module that has as good a claim.
@@ -143,6 +171,10 @@ pub struct Loop {
     pub body: Vec<Stmt>,
     /// The variables that the loop assigns and that are needed in a later round or afterwards.
     pub carried: Vec<Slot>,
+    /// Whether any of the user's variables among them is needed afterwards.
+    pub has_results: bool,
+    /// What it calls and mentions, within [`Routine::uses`].
+    pub uses: Range<usize>,
 }
 
 pub struct Expr {
@@ -151,9 +183,21 @@ pub struct Expr {
 }
 
 pub enum ExprKind {
+    /// Stands for an expression about which an error has been reported.
+    Invalid,
+    /// Any literal but a number without a suffix.
     Literal(Literal),
+    Number(Adaptable),
     Variable(Slot),
     Object(ObjectId),
+    Constant(ConstantId),
+    /// Several values at once.
+    Tuple(Vec<Expr>),
+    /// `assert`. The message is empty, or a format and its values.
+    Assert {
+        condition: Box<Expr>,
+        message: Vec<Expr>,
+    },
     Call(Call),
     Primitive(Primitive, Vec<Expr>),
     Check {
@@ -182,11 +226,18 @@ pub enum ExprKind {
     Construct(Elem, Vec<Option<Expr>>),
     Array(Vec<Expr>),
     EmptyArray(Elem, Vec<i32>),
-    /// `a[i, ., j]`, with one index for each [`Axis::Indexed`].
-    DotSelect {
+    /// `a[i, ., 1:n]`. The operands are the indices, bounds and steps that the axes call for, in order.
+    Section {
         array: Box<Expr>,
         axes: Vec<Axis>,
-        indices: Vec<Expr>,
+        operands: Vec<Expr>,
+    },
+    /// The array with such a section replaced.
+    SetSection {
+        array: Box<Expr>,
+        axes: Vec<Axis>,
+        operands: Vec<Expr>,
+        value: Box<Expr>,
     },
     /// Moves the leading axes of each value to the places of [`Axis::Indexed`], as `{ [., i] -> .. }` does.
     Arrange(Box<Expr>, Vec<Axis>),
@@ -197,17 +248,49 @@ pub enum ExprKind {
     With(Box<WithLoop>),
 }
 
-/// An entry of an index list that has dots.
+/// A number without a suffix, and the type that it has been given.
+#[derive(Clone, Copy, Debug)]
+pub struct Adaptable {
+    pub number: Number,
+    pub is_negated: bool,
+    pub base: BaseType,
+}
+
+/// An entry of an index list that has dots or slices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
     Indexed,
     Kept,
     /// `...`
     Rest,
+    Sliced {
+        start: Bound,
+        stop: Bound,
+        has_step: bool,
+    },
+}
+
+/// How a bound of a slice is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Omitted,
+    FromStart,
+    FromEnd,
+}
+
+/// The axes with their `...`, which stands last if it is not written.
+pub fn with_rest(axes: &[Axis]) -> Vec<Axis> {
+    let mut axes = axes.to_vec();
+    if !axes.contains(&Axis::Rest) {
+        axes.push(Axis::Rest);
+    }
+    axes
 }
 
 pub struct Call {
     pub overloads: OverloadsId,
+    /// The values; for a function parameter, then the names that its patterns share with the caller's; then the
+    /// variables that function arguments capture.
     pub arguments: Vec<Expr>,
     /// The types of the results that stand for an external's `...`.
     pub further_results: Vec<Elem>,
