@@ -2,7 +2,7 @@
 
        #define SAC_LANES 4
        #define SAC_REAL_BITS 64
-       #define SAC_WANT_EXP          (optional; also _LOG, _SIN, _COS, _POW and _TANH)
+       #define SAC_WANT_EXP          (optional; saccade_elementary.h lists the others)
        #include "saccade_vector.h"
 
    Given the types f64x4, i64x4 and u64x4, this defines sac_sqrt_f64x4, and likewise floor, ceil, fabs, min, max
@@ -289,10 +289,7 @@ SACV_INLINE SACV_REAL SACV_NAME(madd)(SACV_REAL a, SACV_REAL b, SACV_REAL c) {
 #endif
 }
 
-#if defined SAC_WANT_EXP || defined SAC_WANT_LOG || defined SAC_WANT_SIN || defined SAC_WANT_COS || \
-    defined SAC_WANT_POW || defined SAC_WANT_TANH
 #include "saccade_elementary.h"
-#endif
 
 #if SAC_LANES > 1
 #include "saccade_vector_memory.h"
@@ -316,9 +313,3 @@ SACV_INLINE SACV_REAL SACV_NAME(madd)(SACV_REAL a, SACV_REAL b, SACV_REAL c) {
 #undef SACV_ROUGH_RSQRT
 #undef SAC_LANES
 #undef SAC_REAL_BITS
-#undef SAC_WANT_EXP
-#undef SAC_WANT_LOG
-#undef SAC_WANT_SIN
-#undef SAC_WANT_COS
-#undef SAC_WANT_POW
-#undef SAC_WANT_TANH

@@ -102,7 +102,7 @@ pub enum Expr {
 pub const MATH_FUNCTIONS: &[&str] = &[
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "expm1",
     "exp2", "log", "log2", "log10", "log1p", "sqrt", "cbrt", "floor", "ceil", "rint", "round", "trunc", "fabs", "erf",
-    "erfc", "tgamma", "lgamma", "pow", "atan2", "fmod", "hypot", "copysign",
+    "erfc", "tgamma", "lgamma", "pow", "atan2", "fmod", "hypot", "copysign", "exp10",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

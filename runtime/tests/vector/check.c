@@ -1,5 +1,6 @@
 /* Checks saccade_vector.h, for LANES lanes of BITS bits, against the C library at a higher precision.
    Prints each function's largest error in ulps. The argument is the number of samples for each range. */
+#define _GNU_SOURCE /* for exp10 */
 #include <assert.h>
 #include <float.h>
 #include <math.h>
@@ -32,22 +33,12 @@ typedef JOIN(f, SHAPE) vector;
 
 #define SAC_LANES LANES
 #define SAC_REAL_BITS BITS
-#define SAC_WANT_EXP
-#define SAC_WANT_LOG
-#define SAC_WANT_SIN
-#define SAC_WANT_COS
-#define SAC_WANT_POW
-#define SAC_WANT_TANH
+#include "want_all.h"
 #include "saccade_vector.h"
 
 #define SAC_LANES 1
 #define SAC_REAL_BITS BITS
-#define SAC_WANT_EXP
-#define SAC_WANT_LOG
-#define SAC_WANT_SIN
-#define SAC_WANT_COS
-#define SAC_WANT_POW
-#define SAC_WANT_TANH
+#include "want_all.h"
 #include "saccade_vector.h"
 
 typedef struct {
@@ -64,14 +55,22 @@ typedef struct {
     static long double name##_precise(real x, real y) { return reference; }               \
     static function name##_function = {#name, name##_vector, name##_scalar, name##_precise, 0};
 #define UNARY(name) FUNCTION(name, PRECISE(name)(x), x)
+#define BINARY(name) FUNCTION(name, PRECISE(name)(x, y), x, y)
 
-UNARY(exp) UNARY(log) UNARY(sin) UNARY(cos) UNARY(tanh) UNARY(sqrt) UNARY(floor) UNARY(ceil) UNARY(fabs)
-FUNCTION(pow, PRECISE(pow)(x, y), x, y)
+#define EACH_FUNCTION(ONE, TWO)                                                                              \
+    ONE(exp) ONE(exp2) ONE(exp10) ONE(expm1) ONE(sinh) ONE(cosh) ONE(tanh) ONE(log) ONE(log2) ONE(log10)     \
+    ONE(log1p) ONE(asinh) ONE(acosh) ONE(atanh) ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan)     \
+    TWO(atan2) TWO(pow) ONE(cbrt) TWO(hypot) ONE(erf) ONE(erfc) ONE(sqrt) ONE(floor) ONE(ceil) ONE(fabs)     \
+    ONE(rint) ONE(round) ONE(trunc) TWO(fmod) TWO(copysign)
+#define ADDRESS(name) &name##_function,
+
+EACH_FUNCTION(UNARY, BINARY)
 FUNCTION(min, x < y ? x : y, x, y)
 FUNCTION(max, x > y ? x : y, x, y)
 
 static const real SPECIAL[] = {
     0, 0.5, 1, 2, 3, 2.5, 87, 88.7, 88.8, 103.9, 104, 708, 709.7, 709.8, 745.1, 745.2,
+    9.5, 10.2, 26.6, 27.2, 27.4, 127.9, 128, 149.5, 1023.9, 1024, 1074.5, 1 - LIMIT(EPSILON) / 2, 0.5 - LIMIT(EPSILON) / 4,
     0x1p22 + 1, 0x1p23 + 1, 0x1p24 - 1, 0x1p51 + 1, 0x1p52 + 1, 0x1p53 - 1,
     1 + LIMIT(EPSILON), LIMIT(TRUE_MIN), LIMIT(MIN), LIMIT(MAX), INFINITY, NAN,
 };
@@ -134,8 +133,26 @@ static void check_exact_values(void) {
     check_exact(&cos_function, 0, 0, 1);
     check_exact(&sin_function, acos(0), 0, 1);
     check_exact(&cos_function, acos(-1), 0, -1);
-    for (int n = LIMIT(MIN_EXP) - LIMIT(MANT_DIG); n < LIMIT(MAX_EXP); n++)
+    for (int n = LIMIT(MIN_EXP) - LIMIT(MANT_DIG); n < LIMIT(MAX_EXP); n++) {
         check_exact(&pow_function, 2, n, ldexp(1, n));
+        check_exact(&exp2_function, n, 0, ldexp(1, n));
+        check_exact(&log2_function, ldexp(1, n), 0, n);
+    }
+    for (int n = LIMIT(MIN_10_EXP); n <= LIMIT(MAX_10_EXP); n++) {
+        check_exact(&log10_function, powl(10, n), 0, n);
+        if (n >= 0 && (real)powl(10, n) == powl(10, n)) check_exact(&exp10_function, n, 0, powl(10, n));
+    }
+    check_exact(&cosh_function, 0, 0, 1);
+    check_exact(&erfc_function, 0, 0, 1);
+    check_exact(&atan_function, 1, 0, atanl(1));
+    check_exact(&asin_function, 1, 0, asinl(1));
+    check_exact(&acos_function, -1, 0, acosl(-1));
+    check_exact(&acos_function, 0, 0, acosl(0));
+    for (int y = -1; y <= 1; y++)
+        for (int x = -1; x <= 1; x++) check_exact(&atan2_function, y, x, atan2l(y, x));
+    for (int n = 1; n < 256; n++) check_exact(&cbrt_function, -n * n * n, 0, -n);
+    for (int m = 1; m < 45; m++)
+        for (int n = 0; n < m; n++) check_exact(&hypot_function, m * m - n * n, 2 * m * n, m * m + n * n);
     for (int base = -4000; base <= 4000; base++) {
         real power = 1;
         for (int n = 0; n < 60 && fabs(power) < 2 / LIMIT(EPSILON); n++, power *= base)
@@ -204,8 +221,7 @@ static void check_masks(void) {
 }
 
 int main(int argc, char **argv) {
-    function *all[] = {&exp_function,  &log_function,   &sin_function,  &cos_function,  &tanh_function, &pow_function,
-                       &sqrt_function, &floor_function, &ceil_function, &fabs_function, &min_function,  &max_function};
+    function *all[] = {EACH_FUNCTION(ADDRESS, ADDRESS) &min_function, &max_function};
     long samples = atol(argv[argc - 1]);
     check_masks();
     check_partial_vectors();
@@ -215,7 +231,13 @@ int main(int argc, char **argv) {
         real near_zero_crossing = round(exp2(between(0, 31))) * acosl(0);
         check(&sin_function, near_zero_crossing, 0);
         check(&cos_function, near_zero_crossing, 0);
+        check(&tan_function, near_zero_crossing, 0);
         check_random_powers();
+        real divisor = between(0, 3), x = between(-9, 9);
+        check(&fmod_function, round(exp2(between(0, 60))) * divisor, divisor);
+        check_exact(&hypot_function, x, divisor, SCALAR(hypot)(divisor, x));
+        check(&round_function, round(x) + 0.5, 0);
+        check(&rint_function, round(x) + 0.5, 0);
     }
     for (size_t index = 0; index < sizeof all / sizeof *all; index++) {
         function *f = all[index];
@@ -224,8 +246,10 @@ int main(int argc, char **argv) {
         for (long sample = 0; sample < samples; sample++) {
             check(f, any_real(), any_real());
             check(f, between(-1, 3), between(-3, 3));
+            check(f, between(-30, 30) * exp2(between(-4, 0)), between(-3, 3));
+            check(f, 1 + between(-1, 1) * exp2(between(-30, 0)), between(-3, 3));
             check(f, between(-750, 750), between(-3, 3));
-            check(f, between(-1, 1) * exp2(between(-10, 32)), between(-3, 3));
+            check(f, between(-1, 1) * exp2(between(-30, 32)), between(-3, 3));
         }
         printf("%s %.3f\n", f->name, f->worst);
     }

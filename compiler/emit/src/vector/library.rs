@@ -7,8 +7,12 @@ use saccade_ir::Scalar;
 
 use crate::text::scalar_type;
 
-/// The header has its own algorithm for these, which scalars share.
-const APPROXIMATED: &[&str] = &["exp", "log", "sin", "cos", "pow", "tanh"];
+/// The header defines these only when asked. Scalars share their code, so that both give the same bits.
+const ON_REQUEST: &[&str] = &[
+    "exp", "exp2", "exp10", "expm1", "sinh", "cosh", "tanh", "log", "log2", "log10", "log1p", "asinh", "acosh",
+    "atanh", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "pow", "cbrt", "hypot", "erf", "erfc", "fmod",
+    "copysign", "rint", "round", "trunc",
+];
 const EXACT: &[&str] = &["sqrt", "multiplied_sqrt", "floor", "ceil", "fabs", "min", "max"];
 
 #[derive(Default)]
@@ -33,7 +37,7 @@ impl Library {
     }
 
     pub fn scalar_function(&mut self, name: &'static str, scalar: Scalar) -> String {
-        if APPROXIMATED.contains(&name) {
+        if ON_REQUEST.contains(&name) {
             self.instances.entry((1, 8 * scalar.bytes())).or_default().insert(name);
             return format!("sac_{name}_{}", scalar.name());
         }
@@ -42,13 +46,13 @@ impl Library {
 
     /// The function on vectors of reals, if there is one.
     pub fn function(&mut self, name: &'static str, scalar: Scalar, lanes: usize) -> Option<String> {
-        (APPROXIMATED.contains(&name) || EXACT.contains(&name)).then(|| self.helper(name, scalar, lanes))
+        (ON_REQUEST.contains(&name) || EXACT.contains(&name)).then(|| self.helper(name, scalar, lanes))
     }
 
     /// A function that the header is known to have.
     pub fn helper(&mut self, name: &'static str, scalar: Scalar, lanes: usize) -> String {
         let wanted = self.instances.entry((lanes, 8 * scalar.bytes())).or_default();
-        wanted.extend(APPROXIMATED.contains(&name).then_some(name));
+        wanted.extend(ON_REQUEST.contains(&name).then_some(name));
         format!("sac_{name}_{}", vector_type(scalar, lanes))
     }
 
