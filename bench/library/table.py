@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Time the library's functions beside NumPy, SciPy or pandas, at a small and a large size, and compare the results.
 
 Needs `pip install numpy scipy pandas`. A figure is the peer's best time over ours, so above 1 we lead. Exits 0 when the
@@ -12,7 +11,6 @@ import re
 import shlex
 import statistics
 import subprocess
-import sys
 import tempfile
 import timeit
 from pathlib import Path
@@ -23,9 +21,10 @@ import pandas as pd
 import scipy.integrate
 import scipy.optimize
 import scipy.sparse.linalg
-from cases import MODULES, Case, inputs
 from scipy import special
 from scipy.linalg import lapack
+
+from .cases import MODULES, Case, inputs
 
 ROUNDS = 5
 # A round repeats its call for about this many seconds.
@@ -131,8 +130,7 @@ def measure(program: Path, cases: list[Case], data: dict[str, Any]) -> list[tupl
         return [(next(ours), time_peer(case, names), agrees(at, case, names)) for at, case in enumerate(cases)]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(parser: argparse.ArgumentParser) -> int:
     parser.add_argument("only", nargs="?", default="", help="a regular expression for `Module: call`")
     parser.add_argument("--compiler", default="saccade build", help="run as COMPILER FILE -o PROGRAM")
     parser.add_argument("--work", type=Path, help="keep the programs in this folder")
@@ -171,7 +169,3 @@ def main() -> int:
     means = [statistics.geometric_mean(column) for column in figures]
     print(f"| Geometric mean | | | {means[0]:.2f} | | {means[1]:.2f} |")
     return 0 if all_agree and min(map(min, figures)) >= args.each and min(means) >= args.mean else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Saccade's benchmarks. Run `python3 -m bench` in the top folder of the project."""

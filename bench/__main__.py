@@ -1,0 +1,32 @@
+"""The one command of the benchmarks. Each subcommand is a module, whose `main` adds its options to a parser."""
+
+import argparse
+import importlib
+import sys
+
+# A module is imported only when it runs, as some need large libraries.
+COMMANDS = {
+    "compare": ("compare", "time the kernels beside C with OpenMP, NumPy, Numba and JAX"),
+    "report": ("report", "turn saved runs of `compare` into the manual's tables and chart"),
+    "overheads": ("overheads", "the gain from threads, the cost of checks, and peak memory"),
+    "library": ("library.table", "time the library's functions beside NumPy, SciPy and pandas"),
+    "maths": ("maths", "time the elementary functions beside glibc's libmvec"),
+    "compile-times": ("compile_times", "compile times, their growth, and a rebuild after an edit"),
+    "search": ("search", "the tuner's search beside random search"),
+    "limits": ("limits", "the machine's peak arithmetic and memory speed"),
+}
+
+
+def main() -> int:
+    listing = "\n".join(f"  {name:15}{summary}" for name, (_, summary) in COMMANDS.items())
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser("python3 -m bench", epilog=f"commands:\n{listing}", formatter_class=raw)
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="its own --help lists its options")
+    command = parser.parse_args(sys.argv[1:2]).command
+    del sys.argv[1]
+    module = importlib.import_module(f"bench.{COMMANDS[command][0]}")
+    return module.main(argparse.ArgumentParser(f"{parser.prog} {command}", None, module.__doc__, formatter_class=raw))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

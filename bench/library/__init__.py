@@ -1,0 +1,1 @@
+"""The library's functions beside their peers."""
