@@ -1,7 +1,7 @@
 """Finds, builds and runs the kernels.
 
-A kernel is a folder `kernels/GROUP/NAME`, with `kernel.toml`, a `.sac` file for each way of writing it, and its peers in
-`peer.c` and `peers.py`. Each program takes a size and a number of repeats, and prints its best time and a checksum.
+A kernel is a folder `kernels/GROUP/NAME`, with `kernel.toml`, a `.sac` file for each way of writing it, and its peers
+in `peer.c` and `peers.py`. Each program takes a size and a number of repeats, and prints its best time and a checksum.
 """
 
 import argparse
