@@ -12,7 +12,11 @@ use crate::explain::{self, Format};
 use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::steer::{self, Mode};
+<<<<<<< HEAD
 use crate::{commands, output, sac2c, testing, toolchain, tune};
+=======
+use crate::{commands, formatting, output, sac2c, toolchain, tune};
+>>>>>>> abb285d (Add saccade fmt)
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,6 +72,7 @@ enum Command {
     },
     /// Report the errors of a program, a module or a file of functions, and build nothing
     Check(Source),
+<<<<<<< HEAD
     /// Run each `void test_NAME()` of programs or modules
     Test {
         #[arg(required = true, value_name = "FILE")]
@@ -79,6 +84,10 @@ enum Command {
         #[arg(short = 'I', value_name = "FOLDER")]
         include_folders: Vec<PathBuf>,
     },
+=======
+    /// Set the indentation and spacing of source files
+    Fmt(formatting::Arguments),
+>>>>>>> abb285d (Add saccade fmt)
     /// Show, line by line, what the optimiser did and why
     Explain {
         #[command(flatten)]
@@ -264,6 +273,7 @@ impl Cli {
             }
             Command::Tune { compilation, arguments } => tune::tune(compilation.of_program_or_library()?, &arguments),
             Command::Sac2c { arguments } => sac2c::main(&arguments),
+            Command::Fmt(arguments) => formatting::fmt(&arguments),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod error;
 mod explain;
+mod formatting;
 mod hosts;
 mod interruption;
 mod listing;

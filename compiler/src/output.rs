@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use crate::cache::Inputs;
@@ -18,10 +18,23 @@ pub fn write(path: &Path, contents: &[u8], mode: u32, inputs: &Inputs) -> Result
     if inputs.paths().any(|input| fs::canonicalize(input).is_ok_and(|input| input == place)) {
         return Err(Error::User(format!("the output `{}` would overwrite a source of the program", path.display())));
     }
-    replace(&place, contents, mode).map_err(Error::cannot("write", path))
+    replace(&place, contents, mode, None).map_err(Error::cannot("write", path))
 }
 
-fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+/// Changes a user's file, or the one that it links to, and keeps its permissions.
+pub fn rewrite(path: &Path, contents: &[u8]) -> Result<()> {
+    let attempt = || {
+        let permissions = fs::metadata(path)?.permissions();
+        if permissions.readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        replace(&fs::canonicalize(path)?, contents, permissions.mode(), Some(permissions))
+    };
+    attempt().map_err(Error::cannot("write", path))
+}
+
+/// `exact` overrules the umask.
+fn replace(path: &Path, contents: &[u8], mode: u32, exact: Option<fs::Permissions>) -> io::Result<()> {
     // A device or a pipe, such as /dev/null, must stay what it is.
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return fs::write(path, contents);
@@ -31,6 +44,7 @@ fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     let create = |name: &Path| fs::OpenOptions::new().write(true).create_new(true).mode(mode).open(name);
     let mut file = tempfile::Builder::new().make_in(folder, create)?;
     file.as_file_mut().write_all(contents)?;
+    exact.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
     file.persist(path)?;
     Ok(())
 }

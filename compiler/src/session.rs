@@ -46,22 +46,12 @@ impl Session {
     }
 
     pub fn warn(&mut self, diagnostics: &[Diagnostic]) {
-        self.warnings = self.render(diagnostics);
+        self.warnings = render(&self.sources, diagnostics);
         error::show(&self.warnings);
     }
 
     pub fn refusal(&self, diagnostics: &[Diagnostic]) -> Error {
-        Error::Source(self.render(diagnostics))
-    }
-
-    /// Always with colours, which `error::show` removes where they do not belong.
-    fn render(&self, diagnostics: &[Diagnostic]) -> String {
-        let mut text = Ansi::new(Vec::new());
-        for diagnostic in diagnostics {
-            term::emit(&mut text, &term::Config::default(), &self.sources, diagnostic)
-                .expect("spans lie in their files");
-        }
-        String::from_utf8_lossy(&text.into_inner()).into_owned()
+        Error::Source(render(&self.sources, diagnostics))
     }
 
     pub fn show_timings(&self) {
@@ -69,4 +59,13 @@ impl Session {
             error::show(&self.timings);
         }
     }
+}
+
+/// Always with colours, which `error::show` removes where they do not belong.
+pub fn render(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
+    let mut text = Ansi::new(Vec::new());
+    for diagnostic in diagnostics {
+        term::emit(&mut text, &term::Config::default(), sources, diagnostic).expect("spans lie in their files");
+    }
+    String::from_utf8_lossy(&text.into_inner()).into_owned()
 }

@@ -5,7 +5,7 @@
 //! ```
 
 pub mod ast;
-mod lexer;
+pub mod lexer;
 mod literal;
 mod parser;
 mod preprocess;
