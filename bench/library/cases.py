@@ -230,4 +230,23 @@ MODULES: dict[str, list[Case]] = {
         Case("matmul(csr, cm)", "csr @ cm"),
         Case("s = matmul(thin, thin); s.values", "(thin @ thin).data", compared=np.sort),
     ],
+    "Solvers": [
+        Case(
+            "findRoot(t -> sum(u * t * t * t + u * t) - tod(n), 0.0, 9.0)",
+            "scipy.optimize.brentq(lambda t: (u * t * t * t + u * t).sum() - n, 0, 9, xtol=1e-15)",
+        ),
+        Case(
+            "integrate(t -> Math::exp(-t) * Math::sin(tod(side) * t), 0.0, 1.0)",
+            "scipy.integrate.quad(lambda t: np.exp(-t) * np.sin(side * t), 0, 1, epsabs=1e-10, limit=2000)[0]",
+        ),
+        Case(
+            "solveOde((t, y) -> -y * y * y, 0.0, 1.0, tx)",
+            "scipy.integrate.solve_ivp(lambda t, y: -y * y * y, (0, 1), tx, rtol=1e-8, atol=1e-10).y[:, -1]",
+            tolerance=1e-6,
+        ),
+        Case(
+            "conjugateGradient(y -> LinearAlgebra::matmul(spd, y), x)",
+            "scipy.sparse.linalg.cg(spd, x, rtol=1e-10)[0]",
+        ),
+    ],
 }

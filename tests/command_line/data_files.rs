@@ -101,3 +101,10 @@ fn other_programs_do_not_carry_the_file_formats() {
     let knows_npy = |name| fs::read(project.path(name)).unwrap().windows(8).any(|bytes| bytes == b"not a .n");
     assert_eq!((knows_npy("tool"), knows_npy("main")), (true, false));
 }
+
+#[test]
+fn the_shallow_water_example_passes_its_tests() {
+    let project = Project::new();
+    project.write("water.sac", include_str!("../../examples/shallow_water.sac"));
+    project.saccade("test water.sac").prints("2 passed, 0 failed\n");
+}

@@ -112,6 +112,7 @@ def statistics() -> Reports:
     yield "variance", a.var(1)
     yield "stddev", d.std(0)
     yield "median", np.median(d, 1)
+    yield "median of large numbers", np.median([1.5, 1.7])
 
 
 def random() -> Reports:
@@ -202,7 +203,7 @@ def shaping() -> Reports:
     yield "last point", np.linspace(0.1, 0.7, 50)[49] == 0.7
     yield "size", [a.size, 1]
     yield "clip", np.clip(a, -0.5, 0.25)
-    yield "special values", [np.isnan(np.nan), np.isinf(np.inf)]
+    yield "special values", [np.isnan(np.nan), np.isinf(np.inf), np.isnan(np.clip(np.nan, 0, 1))]
     yield "broadcast", a - column
     yield "broadcast a scalar", np.broadcast_to(5, 2)
     yield "broadcast both", column * digits(2, 1, 4)

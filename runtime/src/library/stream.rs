@@ -16,9 +16,17 @@ unsafe extern "C" {
     static mut stdin: *mut FILE;
     static mut stdout: *mut FILE;
     static mut stderr: *mut FILE;
-    fn getc_unlocked(file: *mut FILE) -> i32;
-    fn feof_unlocked(file: *mut FILE) -> i32;
 }
+
+/// The start of glibc's `FILE`. Its `getc_unlocked` and `feof_unlocked` are macros over these fields, so they cannot change.
+#[repr(C)]
+struct Buffer {
+    flags: i32,
+    next: *const u8,
+    end: *const u8,
+}
+
+const END_SEEN: i32 = 0x10;
 
 /// A `File`, `TermFile` or `BinFile`.
 pub struct Stream {
@@ -168,11 +176,33 @@ impl Stream {
         self.ensure(unsafe { libc::ferror(self.file()?) } == 0, "read from")
     }
 
+    /// The stream's buffer, where it can be read without a call or a lock.
+    #[inline]
+    fn buffer(&mut self) -> Option<&mut Buffer> {
+        let (State::Standard(file) | State::File(file) | State::Pipe(file)) = self.state else { return None };
+        // SAFETY: the stream is open, and no other thread uses it.
+        (cfg!(target_env = "gnu") && !self.is_shared).then(|| unsafe { &mut *file.cast() })
+    }
+
+    /// Takes the next byte if it is in the buffer and `accept` does; nothing if it is not in the buffer.
+    #[inline]
+    fn read_buffered(&mut self, accept: impl Fn(u8) -> bool) -> Option<Option<u8>> {
+        let buffer = self.buffer().filter(|buffer| buffer.next < buffer.end)?;
+        // SAFETY: the bytes before the end have been read from the file.
+        let byte = Some(unsafe { *buffer.next }).filter(|&byte| accept(byte));
+        buffer.next = buffer.next.wrapping_add(byte.is_some().into());
+        Some(byte)
+    }
+
     #[inline]
     pub fn read_byte(&mut self) -> Result<Option<u8>> {
-        let file = self.file()?;
-        // SAFETY: `file` gives only open streams, and no other thread uses one that is not shared.
-        let byte = u8::try_from(unsafe { if self.is_shared { libc::fgetc(file) } else { getc_unlocked(file) } }).ok();
+        self.read_if(|_| true)
+    }
+
+    #[inline(never)]
+    fn read_from_file(&mut self) -> Result<Option<u8>> {
+        // SAFETY: `file` gives only open streams.
+        let byte = u8::try_from(unsafe { libc::fgetc(self.file()?) }).ok();
         if byte.is_none() {
             self.check_read()?;
         }
@@ -185,8 +215,12 @@ impl Stream {
     }
 
     /// Takes the next byte only if `accept` does.
+    #[inline]
     pub fn read_if(&mut self, accept: impl Fn(u8) -> bool) -> Result<Option<u8>> {
-        match self.read_byte()? {
+        if let Some(byte) = self.read_buffered(&accept) {
+            return Ok(byte);
+        }
+        match self.read_from_file()? {
             Some(byte) if !accept(byte) => self.unread(byte).map(|()| None),
             byte => Ok(byte),
         }
@@ -230,10 +264,13 @@ impl Stream {
         self.check_read()
     }
 
-    pub fn at_end(&self) -> Result<bool> {
-        let file = self.file()?;
-        // SAFETY: as in `read_byte`.
-        Ok(unsafe { if self.is_shared { libc::feof(file) } else { feof_unlocked(file) } } != 0)
+    #[inline]
+    pub fn at_end(&mut self) -> Result<bool> {
+        if let Some(buffer) = self.buffer() {
+            return Ok(buffer.flags & END_SEEN != 0);
+        }
+        // SAFETY: `file` gives only open streams.
+        Ok(unsafe { libc::feof(self.file()?) } != 0)
     }
 
     pub fn seek(&mut self, offset: i64, base: i32) -> Result<()> {

@@ -147,7 +147,8 @@ impl<'d, 'a> Checker<'d, 'a> {
             let chosen = waiting.remove(next);
             let rival = waiting.iter().find(|other| chosen.ties_with(other) && self.are_rivals(&chosen, other));
             let rival = rival.map(|other| other.id);
-            waiting.retain(|other| !chosen.ties_with(other));
+            // An instance that only takes what this one does is never reached, and need not suit these types.
+            waiting.retain(|other| !other.is_within(&chosen));
             let job = Job::Function { id: chosen.id, types: chosen.type_arguments, functions: chosen.functions };
             candidates.push(Candidate { function: chosen.id, routine: self.request(job, Some(call)), rival });
         }

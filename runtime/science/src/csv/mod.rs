@@ -15,7 +15,7 @@ use saccade_runtime::refuse;
 use crate::file::{self, Output};
 use crate::loaded::Loaded;
 use layout::{Layout, find_dialect};
-use rows::{Dialect, Rows};
+use rows::{Dialect, Rows, holds};
 
 const NAME_THE_FORMAT: &str = "give the separator and the decimal mark, as in readCsv(name, ';', ',')";
 
@@ -46,14 +46,14 @@ fn format(separator: u8, decimal_mark: u8) -> Result<Option<Format>> {
 /// The wanted columns as a matrix, and its shape.
 fn decode(file: &[u8], format: Option<Format>, wanted: &Wanted) -> Result<(Vec<f64>, [usize; 2])> {
     let mut text = encoding_rs::UTF_8.decode(file).0;
-    if text.contains('\r') {
+    if holds(&text, b'\r') {
         text = Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n"));
     }
-    if text.contains('\0') {
+    if holds(&text, 0) {
         refuse!("it is not text: save it as CSV in UTF-8");
     }
     let dialect = find_dialect(&text, format.map(|format| format.separator));
-    if dialect.separator == b' ' && text.contains('\t') {
+    if dialect.separator == b' ' && holds(&text, b'\t') {
         text = Cow::Owned(text.replace('\t', " "));
     }
     let layout = Layout::find(&text, dialect, wanted, format.is_none())?;

@@ -29,8 +29,13 @@ pub struct Row {
 }
 
 impl Row {
+    #[inline]
     pub fn cell(&self, column: usize) -> &str {
-        let cell = self.cells.get(column).map_or("", |cell| self.text[cell.clone()].trim());
+        let cell = self.cells.get(column).map_or("", |cell| &self.text[cell.clone()]);
+        if let [b'+'..=b'9', .., b'0'..=b'9'] = cell.as_bytes() {
+            return cell;
+        }
+        let cell = cell.trim();
         // The reader leaves quotes that follow a space.
         cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
     }
@@ -153,6 +158,11 @@ impl Iterator for Rows<'_> {
         }
         None
     }
+}
+
+/// Several times as fast as `str::contains`.
+pub fn holds(text: &str, byte: u8) -> bool {
+    memchr::memchr(byte, text.as_bytes()).is_some()
 }
 
 pub fn has_odd_quotes(text: &str) -> bool {

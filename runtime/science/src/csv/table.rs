@@ -11,7 +11,7 @@ use saccade_runtime::refuse;
 use super::NAME_THE_FORMAT;
 use super::layout::Layout;
 use super::number::{self, is_number};
-use super::rows::{Row, line_of};
+use super::rows::{Row, holds, line_of};
 use super::words::is_missing;
 
 /// The part of a file that one thread reads at a time.
@@ -47,7 +47,7 @@ fn search<T>(
 pub fn find_decimal_mark(text: &str, layout: &Layout) -> Result<char> {
     let body = &text[layout.body.clone()];
     let separator = layout.dialect.separator;
-    let has_commas = body.contains(if separator == b',' { '"' } else { ',' });
+    let has_commas = holds(body, if separator == b',' { b'"' } else { b',' });
     if !has_commas && separator != b';' {
         return Ok('.');
     }
@@ -80,7 +80,7 @@ pub fn find_decimal_mark(text: &str, layout: &Layout) -> Result<char> {
 
 /// Cuts the body between lines, unless a quoted cell could hold the end of one.
 fn parts(text: &str, body: Range<usize>) -> Vec<Range<usize>> {
-    let size = if text[body.clone()].contains('"') { body.len() } else { PART_BYTES };
+    let size = if holds(&text[body.clone()], b'"') { body.len() } else { PART_BYTES };
     let (mut parts, mut start) = (Vec::new(), body.start);
     while start < body.end {
         let least = body.end.min(start + size);

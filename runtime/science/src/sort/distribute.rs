@@ -1,6 +1,6 @@
-//! A parallel distribution sort. A sample cuts the keys into buckets that fit the cache; a bucket is sorted in the
-//! lanes of AVX-512, or else by one counting pass that leaves each item near its place. Crowded keys get finer bins or the
-//! standard sort, so no input takes quadratic time.
+//! A parallel sort, which cuts the keys into buckets and sorts each on its own. With AVX-512 both are steps of a quicksort.
+//! Without, a sample chooses buckets that fit the cache, and within one a counting pass leaves each item near its place.
+//! Crowded keys get finer bins or the standard sort, so no input takes quadratic time.
 
 use std::mem::MaybeUninit;
 use std::ops::{AddAssign, Range};
@@ -8,7 +8,7 @@ use std::ops::{AddAssign, Range};
 use saccade_runtime::pool::for_each_block;
 
 use super::keys::Key;
-use super::{order_in_lanes, vectorised};
+use super::lanes::{self, vectorised};
 use crate::scratch::filled;
 use crate::shared_slice::SharedSlice;
 
@@ -81,7 +81,7 @@ pub fn sort<I: Key>(
     if count <= LARGEST_BUCKET {
         return sort_bucket(vectorised(|| filled(room, item)), &|sorted| emit(0, sorted));
     }
-    let buckets = distribute(room, item);
+    let buckets = if lanes::is_supported() { halve_repeatedly(room, item) } else { distribute(room, item) };
     // SAFETY: every place has been written.
     let items = SharedSlice::new(unsafe { room.assume_init_mut() });
     for_each_block(buckets.len(), 20 * count, &|bucket| {
@@ -91,17 +91,46 @@ pub fn sort<I: Key>(
     });
 }
 
+fn chunk(number: usize, count: usize) -> Range<usize> {
+    count * number / CHUNKS..count * (number + 1) / CHUNKS
+}
+
 /// Fills `room` with the items, bucket by bucket, and tells where the buckets lie.
+fn halve_repeatedly<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
+    let count = room.len();
+    let parts = SharedSlice::new(room);
+    for_each_block(CHUNKS, count, &|number| {
+        let range = chunk(number, count);
+        // SAFETY: chunks do not overlap.
+        let (first, part) = (range.start, unsafe { parts.part(range) });
+        vectorised(|| _ = filled(part, |at| item(first + at)));
+    });
+    // SAFETY: every place has been written.
+    let items = SharedSlice::new(unsafe { room.assume_init_mut() });
+    let mut buckets = Vec::from_iter(std::iter::once(0..count));
+    while buckets.len() < CHUNKS {
+        let mut halves: Vec<_> = buckets.into_iter().map(|bucket| [bucket, 0..0]).collect();
+        for_each_part(&mut halves, 2 * count, &|_, [lower, upper]| {
+            // SAFETY: buckets do not overlap.
+            let middle = lower.start + lanes::halve(unsafe { items.part(lower.clone()) });
+            *upper = middle..lower.end;
+            lower.end = middle;
+        });
+        buckets = halves.concat();
+    }
+    buckets
+}
+
+/// The same without AVX-512.
 fn distribute<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
     let count = room.len();
     let buckets = (count / USUAL_BUCKET).min(MOST_BUCKETS);
     let splitter = Splitter::new(count, buckets, |at| item(at).into());
-    let chunk = |number: usize| count * number / CHUNKS..count * (number + 1) / CHUNKS;
 
     // For each chunk: each item's bucket; and for each bucket how many items it gets, then where the next one goes.
     let mut chunks: Vec<(Vec<u16>, Vec<usize>)> = vec![Default::default(); CHUNKS];
     for_each_part(&mut chunks, 5 * count, &|number, (homes, counts)| {
-        *homes = chunk(number).map(|at| splitter.bucket(item(at).into())).collect();
+        *homes = chunk(number, count).map(|at| splitter.bucket(item(at).into())).collect();
         *counts = vec![0; buckets];
         tally(homes, counts);
     });
@@ -116,7 +145,7 @@ fn distribute<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + S
     for_each_part(&mut chunks, 5 * count, &|number, (homes, next)| {
         // Copies stay in registers, whatever the stores below may touch.
         let (next, room, item) = (&mut next[..], room, item);
-        for (at, &home) in chunk(number).zip(&*homes) {
+        for (at, &home) in chunk(number, count).zip(&*homes) {
             let (item, place) = (item(at), next[usize::from(home)]);
             next[usize::from(home)] = place + 1;
             // SAFETY: the counts gave each item a place of its own.
@@ -139,7 +168,7 @@ fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
 }
 
 fn sort_bucket<I: Key>(items: &mut [I], emit: &dyn Fn(&[I])) {
-    if order_in_lanes(items, None) {
+    if lanes::order(items, None) {
         return emit(items);
     }
     if let Some(sorted) = sort_by_counting(items) {
@@ -220,7 +249,7 @@ mod tests {
             [&noise, &|_| 7, &|at| u64::MAX - at as u64, &|at| noise(at) % 5, &|at| noise(at) >> (at % 64), &|at| {
                 if at % 1000 == 0 { u64::MAX } else { noise(at) % 100_000 }
             }];
-        for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 257, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 70_001] {
+        for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 257, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 40_001] {
             for pattern in patterns {
                 let result = Mutex::new(vec![0; count]);
                 sort(&mut vec![MaybeUninit::uninit(); count], pattern, |at, run| {
@@ -232,6 +261,14 @@ mod tests {
                 // The way of processors without AVX-512.
                 let keys: Vec<u64> = (0..count).map(pattern).collect();
                 assert!(sort_by_counting(&keys).is_none_or(|sorted| sorted == expected), "{count} items");
+                if count > LARGEST_BUCKET {
+                    let mut room = vec![MaybeUninit::uninit(); count];
+                    let buckets = distribute(&mut room, pattern);
+                    // SAFETY: `distribute` writes every place.
+                    let items = unsafe { room.assume_init_mut() };
+                    buckets.into_iter().for_each(|bucket| items[bucket].sort_unstable());
+                    assert!(items == expected, "{count} items");
+                }
                 let mut words: Vec<u32> = keys.iter().map(|&key| key as u32).collect();
                 let mut expected = words.clone();
                 expected.sort_unstable();

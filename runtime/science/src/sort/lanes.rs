@@ -4,6 +4,7 @@
 
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use super::keys::Key;
 use crate::scratch::with_room;
@@ -14,7 +15,7 @@ const LONGEST_NETWORK: usize = 16;
 /// The exclusive or of two keys and the smaller is the larger, and costs less than a maximum.
 const XOR_OF_THREE: i32 = 0x96;
 
-fn is_supported() -> bool {
+pub fn is_supported() -> bool {
     is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("popcnt")
 }
 
@@ -34,10 +35,26 @@ pub fn order<K: Key>(keys: &mut [K], places: Option<&[usize]>) -> bool {
     if !is_supported() {
         return false;
     }
-    let depth = 2 * keys.len().max(1).ilog2();
+    let count = keys.len();
+    let depth = 2 * count.max(1).ilog2();
     // SAFETY: the processor has the instructions.
-    with_room(keys.len() + WORDS, |scratch| unsafe { quicksort(keys, 0, places, scratch, depth) });
+    let mut run = |scratch: &mut [MaybeUninit<K>]| unsafe { quicksort(keys, 0, places, scratch, depth) };
+    if count <= LONGEST_NETWORK * lanes::<K>() {
+        run(&mut []);
+    } else {
+        with_room(count + WORDS, run);
+    }
     true
+}
+
+/// Takes one step of the sort, and gives a place before which no key is larger than any after it.
+pub fn halve<K: Key>(keys: &mut [K]) -> usize {
+    let mut middle = 0;
+    if is_supported() && !keys.is_empty() {
+        // SAFETY: the processor has the instructions.
+        with_room(keys.len() + WORDS, |scratch| middle = unsafe { divide(keys, scratch) }.end);
+    }
+    middle
 }
 
 const fn words<K>() -> usize {
@@ -78,18 +95,30 @@ fn quicksort<K: Key>(
         _ if depth == 0 => return keys.sort_unstable(),
         _ => {}
     }
-    let mut sample: [K; WORDS] = std::array::from_fn(|at| keys[(2 * at + 1) * count / (2 * WORDS)]);
-    network::<K, 2>(&mut sample);
-    let pivot = sample[WORDS / 2];
-    let mut below = partition(keys, pivot, scratch);
-    if below > 0 {
-        quicksort(&mut keys[..below], first, places, scratch, depth - 1);
-    } else {
-        // The pivot is the least key, so its copies are in place once they stand first.
-        let next = pivot.into().checked_add(1).and_then(|next| K::try_from(next).ok());
-        below = next.map_or(count, |next| partition(keys, next, scratch));
+    let Range { start, end } = divide(keys, scratch);
+    quicksort(&mut keys[..start], first, places, scratch, depth - 1);
+    quicksort(&mut keys[end..], first + end, places, scratch, depth - 1);
+}
+
+/// Moves the smaller keys before the range that it gives, and the larger ones after it. Those within are in place.
+#[target_feature(enable = "avx512f,popcnt")]
+fn divide<K: Key>(keys: &mut [K], scratch: &mut [MaybeUninit<K>]) -> Range<usize> {
+    let count = keys.len();
+    let mut sample = [keys[0]; WORDS];
+    let sample = &mut sample[..lanes::<K>()];
+    for (at, key) in sample.iter_mut().enumerate() {
+        *key = keys[(2 * at + 1) * count / (2 * lanes::<K>())];
     }
-    quicksort(&mut keys[below..], first + below, places, scratch, depth - 1);
+    network::<K, 1>(sample);
+    let pivot = sample[sample.len() / 2];
+    match partition(keys, pivot, scratch) {
+        // The pivot is the least key, so its copies are in place once they stand first.
+        0 => {
+            let next = pivot.into().checked_add(1).and_then(|next| K::try_from(next).ok());
+            0..next.map_or(count, |next| partition(keys, next, scratch))
+        }
+        below => below..below,
+    }
 }
 
 /// The lanes that are below `pivot`; and the vector with those first, and with the others first.

@@ -2,7 +2,7 @@
 
 mod distribute;
 mod keys;
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_lanes.rs")]
 mod lanes;
 mod quantile;
 
@@ -14,21 +14,12 @@ use saccade_runtime::pool::for_each_block;
 use crate::scratch::with_room;
 use crate::shared_slice::SharedSlice;
 use keys::Keyed;
-#[cfg(target_arch = "x86_64")]
-use lanes::{order as order_in_lanes, vectorised};
-
-#[cfg(not(target_arch = "x86_64"))]
-fn order_in_lanes<K>(_keys: &mut [K], _places: Option<&[usize]>) -> bool {
-    false
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn vectorised<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
+use lanes::vectorised;
 
 /// With fewer rows than this, the threads share each row, where it is long enough.
 const ROWS_TO_SHARE_OUT: usize = 16;
+/// A block of short rows holds about this many elements.
+const BLOCK_ELEMENTS: usize = 2048;
 /// Marks an index whose key may equal the one before in the bits that were sorted.
 const TIED: i32 = i32::MIN;
 
@@ -36,7 +27,12 @@ const TIED: i32 = i32::MIN;
 fn for_each_row<K>(rows: usize, length: usize, work: &(dyn Fn(usize, &mut [MaybeUninit<K>]) + Sync)) {
     let shares_each_row = rows < ROWS_TO_SHARE_OUT && length > distribute::LARGEST_BUCKET;
     let cycles = if shares_each_row { 0 } else { 15 * rows * length };
-    for_each_block(rows, cycles, &|row| with_room(length, |room| work(row * length, room)));
+    let height = BLOCK_ELEMENTS.div_ceil(length.max(1));
+    for_each_block(rows.div_ceil(height), cycles, &|block| {
+        with_room(length, |room| {
+            (block * height..rows.min((block + 1) * height)).for_each(|row| work(row * length, room))
+        });
+    });
 }
 
 /// # Safety
@@ -129,8 +125,9 @@ mod tests {
 
     #[test]
     fn numbers_that_differ_only_in_their_last_bits_are_graded_stably() {
-        for count in [0, 1, 2, 1000, 70_001] {
-            let number = |at: u64| if at % 100 == 0 { -1e300 } else { f64::from_bits(1f64.to_bits() + at * at % 97) };
+        for count in [0, 1, 2, 1000, 40_001] {
+            let number =
+                |at: u64| if at.is_multiple_of(100) { -1e300 } else { f64::from_bits(1f64.to_bits() + at * at % 97) };
             let numbers: Vec<f64> = (0..count).map(number).collect();
             let (mut order, mut expected) = (vec![0; numbers.len()], Vec::from_iter(0..count as i32));
             grade_row(&mut order, &numbers, &mut vec![MaybeUninit::uninit(); numbers.len()]);

@@ -4,7 +4,7 @@ use saccade_runtime::library::abi::{elements, elements_mut};
 use saccade_runtime::pool::for_each_block;
 
 use super::keys::Keyed;
-use super::{order_in_lanes, vectorised};
+use super::lanes::{self, vectorised};
 use crate::scratch::{filled, with_room};
 use crate::shared_slice::SharedSlice;
 
@@ -45,7 +45,7 @@ fn quantiles(row: &[f64], fractions: &[f64], skips_nan: bool, results: &mut [f64
     places.dedup();
     with_room(row.len(), |room| {
         let keys = vectorised(|| filled(room, |at| row[at].to_key()));
-        if !order_in_lanes(keys, Some(&places)) {
+        if !lanes::order(keys, Some(&places)) {
             select(keys, 0, &places);
         }
         for (result, &fraction) in results.iter_mut().zip(fractions) {
@@ -86,7 +86,7 @@ mod tests {
         let places = [0, 1, 700, 2499, 2500, 4999];
         sorted.sort_unstable();
         select(&mut plain, 0, &places);
-        let has_lanes = order_in_lanes(&mut in_lanes, Some(&places));
+        let has_lanes = lanes::order(&mut in_lanes, Some(&places));
         for at in places {
             assert_eq!(plain[at], sorted[at]);
             assert!(!has_lanes || in_lanes[at] == sorted[at]);
