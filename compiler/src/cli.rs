@@ -60,7 +60,7 @@ enum Command {
         /// Make libNAME.so and the header NAME.h; with `-o FILE.a`, a static library
         #[arg(long)]
         lib: bool,
-        /// Make NAME.abi3.so, a Python module over NumPy arrays
+        /// Make NAME.abi3.so, a Python module over NumPy arrays, and its types in NAME.pyi
         #[arg(long, conflicts_with = "lib")]
         python: bool,
         /// Stop early, and write this instead of an executable
@@ -103,7 +103,7 @@ enum Command {
     Transform {
         #[command(flatten)]
         compilation: Compilation,
-        /// Only list the steps that are legal
+        /// Only list the steps that are legal, those where a run spends most time first
         #[arg(long, conflicts_with = "default")]
         list: bool,
         /// Only print all the steps that the optimiser takes, as a schedule
@@ -112,7 +112,7 @@ enum Command {
         /// Start from no loop transformation, not from the optimiser's own
         #[arg(long, conflicts_with = "schedule")]
         from_scratch: bool,
-        /// The program's arguments, for `time`; put `--` first if one starts with a dash
+        /// The program's arguments, for ranking and `time`; put `--` first if one starts with a dash
         arguments: Vec<OsString>,
     },
     /// Search for a schedule that makes the program faster
@@ -265,7 +265,7 @@ impl Cli {
             }
             Command::Transform { compilation, list, default, from_scratch, arguments } => {
                 let mode = match (list, default) {
-                    (true, _) => Mode::List,
+                    (true, _) => Mode::List(arguments),
                     (_, true) => Mode::Default,
                     _ => Mode::Converse(arguments),
                 };

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use saccade_emit::Unit;
-use saccade_emit::hosts::{HEADER_TITLE, c_header, c_unit, python_unit};
+use saccade_emit::hosts::{HEADER_TITLE, STUB_TITLE, c_header, c_unit, python_stub, python_units};
 use saccade_ir::{Export, Program};
 
 use crate::cache::Inputs;
@@ -45,35 +45,38 @@ impl Library {
     }
 
     /// The C that the host sees.
-    pub fn face(&self, program: &Program) -> Unit {
+    pub fn face(&self, program: &Program) -> Vec<Unit> {
         match self.kind {
-            LibraryKind::Shared | LibraryKind::Static => c_unit(program, &self.name),
-            LibraryKind::Python => python_unit(program, &self.name),
+            LibraryKind::Shared | LibraryKind::Static => vec![c_unit(program, &self.name)],
+            LibraryKind::Python => python_units(program, &self.name),
         }
     }
 
+    /// A Python module's header is its stub.
     pub fn keep_header(&self, program: &Program, cached: &Path) -> Result<()> {
-        if self.kind == LibraryKind::Python {
-            return Ok(());
-        }
+        let write = if self.kind == LibraryKind::Python { python_stub } else { c_header };
         let header = cached.with_file_name(CACHED_HEADER);
-        fs::write(&header, c_header(program, &self.name)).map_err(Error::cannot("write", &header))
+        fs::write(&header, write(program, &self.name)).map_err(Error::cannot("write", &header))
     }
 
     /// Copies the library from the cache, and its header to the same folder.
     pub fn deliver(&self, cached: &Path, output: &Path, inputs: &Inputs) -> Result<()> {
         let read = |path: &Path| fs::read(path).map_err(Error::cannot("read", path));
-        let mode = if self.kind == LibraryKind::Static { output::TEXT } else { output::EXECUTABLE };
-        if self.kind == LibraryKind::Python {
-            return output::write(output, &read(cached)?, mode, inputs);
-        }
-        let header = output.with_file_name(format!("{}.h", self.name));
-        let is_ours = |old: Vec<u8>| old.starts_with(HEADER_TITLE.as_bytes());
-        if header == output || header.exists() && !fs::read(&header).is_ok_and(is_ours) {
+        let is_python = self.kind == LibraryKind::Python;
+        let (extension, title) = if is_python { ("pyi", STUB_TITLE) } else { ("h", HEADER_TITLE) };
+        let header = output.with_file_name(format!("{}.{extension}", self.name));
+        let is_ours = |old: Vec<u8>| old.starts_with(title.as_bytes());
+        let is_taken = header == output || header.exists() && !fs::read(&header).is_ok_and(is_ours);
+        if is_taken && !is_python {
             let advice = "choose another folder with -o";
             return Err(Error::User(format!("the header would overwrite `{}`: {advice}", header.display())));
         }
+        let mode = if self.kind == LibraryKind::Static { output::TEXT } else { output::EXECUTABLE };
         output::write(output, &read(cached)?, mode, inputs)?;
+        if is_taken {
+            // The user's own stub does as well as ours.
+            return Ok(());
+        }
         output::write(&header, &read(&cached.with_file_name(CACHED_HEADER))?, output::TEXT, inputs)
     }
 }

@@ -33,6 +33,16 @@ impl Listing {
         Some(shorten(&text, LONGEST_EXCERPT))
     }
 
+    pub fn last_line(&self, place: &Place) -> u32 {
+        let lines = self.files.get(&*place.file).and_then(|lines| lines.get(place.line as usize - 1..));
+        let mut left = (place.column + place.length) as usize;
+        let passed = lines.into_iter().flatten().take_while(|line| {
+            left = left.saturating_sub(line.len() + 1);
+            left > 1
+        });
+        place.line + passed.count() as u32
+    }
+
     pub fn files(&self) -> impl Iterator<Item = (&str, &[String])> {
         self.files.iter().map(|(name, lines)| (name.as_str(), lines.as_slice()))
     }

@@ -107,7 +107,7 @@ pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<
         let listing = Listing::of(&session.sources);
         units[0].source += &saccade_emit::profile_table(program, |place| listing.line(place).unwrap_or_default());
     }
-    units.extend(session.options.library.as_ref().map(|library| library.face(program)));
+    units.extend(session.options.library.iter().flat_map(|library| library.face(program)));
     session.timings.lap("emit");
     units
 }

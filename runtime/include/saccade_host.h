@@ -6,16 +6,20 @@
 
 enum { SAC_MAX_RANK = 32 };
 
-/* Dense, row-major and borrowed. A scalar has rank 0. */
+/* A scalar has rank 0. */
 typedef struct {
     const void *data;
     int64_t rank;
     const int64_t *shape;
+    /* In bytes; NULL if the array is dense, row-major and aligned. */
+    const int64_t *strides;
+    /* The call may write over it, and results may lie in it. Otherwise it is only read. */
+    bool is_lent;
 } sac_input;
 
 typedef struct {
     /* Holds a result that is declared a scalar; the other fields hold any other. */
-    uint64_t scalar;
+    uint64_t scalar[2];
     sac_array array;
     int64_t rank, count;
     int64_t shape[SAC_MAX_RANK];
@@ -65,6 +69,30 @@ static inline int64_t sac_flatten_input(const sac_input *input, int32_t *shape, 
     return count;
 }
 
+/* The elements, copied only if their layout is not ours or, as NumPy allows, true is a byte other than 1. */
+static inline sac_array sac_take_input(const sac_input *input, int64_t count, int64_t size, bool is_bool,
+                                       const char *site) {
+    if (!input->strides && (!is_bool || sac_are_booleans(input->data, count)))
+        return input->is_lent ? sac_adopt((void *)input->data, NULL) : sac_borrow(input->data);
+    sac_array copy = sac_allocate(count, size, site);
+    if (input->strides) sac_gather(copy.data, input->data, input->rank, input->shape, input->strides, size);
+    else sac_copy_array(copy.data, input->data, count * size);
+    if (is_bool) sac_make_booleans(copy.data, count);
+    return copy;
+}
+
+static inline void sac_free_text(void *text) {
+    __builtin_free(text);
+}
+
+/* An external may change a string in place, or free it. */
+static inline sac_array sac_take_text(const sac_input *input, const char *name, const char *site) {
+    if (!input->data) sac_refuse_input("the argument `{}` is NULL", name, 0, site);
+    char *copy = __builtin_strdup(input->data);
+    if (!copy) sac_fail(site, "out of memory", NULL, 0);
+    return sac_adopt(copy, sac_free_text);
+}
+
 /* The host may write to a result, so one that is an argument, a constant or another result is copied. */
 static inline void sac_deliver(sac_output *output, int64_t rank, const int64_t *shape, sac_array array, int64_t size,
                                const char *site) {
@@ -85,6 +113,14 @@ static inline void sac_deliver_flat(sac_output *output, int64_t rank, sac_array 
     for (int64_t axis = 0; axis < rank; axis++) shape[axis] = ((const int32_t *)extents.data)[axis];
     sac_release(extents);
     sac_deliver(output, rank, shape, elements, size, site);
+}
+
+/* Gives a vector of the characters, which a NUL follows. */
+static inline void sac_deliver_text(sac_output *output, sac_array text, const char *site) {
+    const char *characters = text.data ? text.data : "";
+    int64_t length = (int64_t)__builtin_strlen(characters);
+    sac_deliver(output, 1, &length, sac_duplicate(sac_borrow(characters), length + 1, 1, site), 1, site);
+    sac_release(text);
 }
 
 /* Fills one of the array types of a library's header. */

@@ -1,4 +1,6 @@
-/* A library as a CPython module: chooses the instance that a call means, and runs it without the GIL. */
+/* A library as a CPython module. A function is an object of a Python class, from compiler/python/embedded, whose base
+   is here. The base chooses the instance that a call means and runs it without the GIL. It hands the call to the
+   class's `_call` if there are keywords, structs, or arguments that fit no instance as they are. */
 #ifndef SACCADE_PYTHON_H
 #define SACCADE_PYTHON_H
 
@@ -6,23 +8,12 @@
 #include <stdlib.h>
 
 #include "saccade_numpy.h"
+#include "saccade_profile.h"
 
 typedef struct {
-    sac_adapter *adapter;
-    int inputs, outputs;
-    /* The inputs, then the outputs. */
-    const sac_port *ports;
-    bool has_effects;
-} sac_instance;
-
-typedef struct {
-    const char *name;
-    /* The signatures, for messages. */
-    const char *listing;
-    /* In the order of dispatch. */
-    const sac_instance *instances;
-    int count;
-} sac_function;
+    PyObject base;
+    const sac_function *function;
+} sac_callable;
 
 static const sac_instance *sac_choose(const sac_function *function, const sac_argument *arguments, Py_ssize_t count) {
     const sac_instance *best = NULL;
@@ -35,24 +26,8 @@ static const sac_instance *sac_choose(const sac_function *function, const sac_ar
     return best;
 }
 
-static PyObject *sac_refuse_call(const sac_function *function, const sac_argument *arguments, PyObject *const *objects,
-                                 Py_ssize_t count) {
-    PyObject *given = PyUnicode_FromFormat("");
-    for (Py_ssize_t at = 0; given && at < count; at++) {
-        if (at > 0) PyUnicode_AppendAndDel(&given, PyUnicode_FromFormat(", "));
-        if (given) PyUnicode_AppendAndDel(&given, sac_describe(&arguments[at], objects[at]));
-    }
-    if (!given) return NULL;
-    PyErr_Format(PyExc_TypeError, "no instance of `%s` takes (%U); its instances are:%s\n"
-                 "Arrays are never cast: double is float64, float is float32, long is int64 and int is int32.",
-                 function->name, given, function->listing);
-    Py_DecRef(given);
-    return NULL;
-}
-
-/* The class is looked up each time, so that the saccade package can give all its modules the same one. */
-static PyObject *sac_raise(PyObject *module, char *message) {
-    PyObject *type = PyObject_GetAttrString(module, "RunError");
+static PyObject *sac_raise(sac_callable *self, char *message) {
+    PyObject *type = PyObject_GetAttrString(&self->base, "_error_type");
     if (type) PyErr_Format(type, "%s", message ? message : "out of memory");
     Py_DecRef(type);
     free(message);
@@ -71,12 +46,16 @@ static PyObject *sac_results(const sac_output *outputs, const sac_port *ports, i
     return tuple;
 }
 
-static PyObject *sac_run_instance(PyObject *module, const sac_instance *instance, sac_argument *arguments,
-                                  PyObject *const *objects) {
+/* `lent` is NULL, or says for each input whether it is lent. */
+static PyObject *sac_run_instance(sac_callable *self, const sac_instance *instance, sac_argument *arguments,
+                                  PyObject *objects, const char *lent) {
     sac_input inputs[instance->inputs + 1];
     sac_output outputs[instance->outputs + 1];
-    for (int at = 0; at < instance->inputs; at++)
-        if (!sac_prepare_input(&inputs[at], &arguments[at], objects[at], instance->ports[at].kind)) return NULL;
+    for (int at = 0; at < instance->inputs; at++) {
+        PyObject *object = PyTuple_GetItem(objects, at);
+        if (!sac_prepare_input(&inputs[at], &arguments[at], object, instance->ports[at].kind)) return NULL;
+        inputs[at].is_lent = lent && lent[at];
+    }
 
     char *message = NULL;
     void *thread = PyEval_SaveThread();
@@ -84,45 +63,136 @@ static PyObject *sac_run_instance(PyObject *module, const sac_instance *instance
     /* Python does not write through C's buffer, and would never empty it. */
     if (instance->has_effects) fflush(stdout);
     PyEval_RestoreThread(thread);
-    if (status != 0) return sac_raise(module, message);
+    if (status != 0) return sac_raise(self, message);
 
     const sac_port *ports = instance->ports + instance->inputs;
     PyObject *results = sac_results(outputs, ports, instance->outputs);
     for (int at = 0; at < instance->outputs; at++)
-        if (ports[at].most_rank > 0) sac_release(outputs[at].array);
+        if (sac_has_array(&ports[at])) sac_release(outputs[at].array);
     return results;
 }
 
-static PyObject *sac_python_call(PyObject *module, const sac_function *function, PyObject *const *objects,
-                                 Py_ssize_t count) {
+/* Runs the best of these instances on a tuple of inputs. Gives NULL without an exception if none fits. */
+static PyObject *sac_dispatch(sac_callable *self, const sac_function *function, PyObject *objects, const char *lent) {
+    Py_ssize_t count = PyTuple_Size(objects);
     bool is_possible = false;
     for (int at = 0; at < function->count; at++) is_possible |= function->instances[at].inputs == count;
-    if (!is_possible)
-        return PyErr_Format(PyExc_TypeError, "no instance of `%s` takes %zd argument%s; its instances are:%s",
-                            function->name, count, count == 1 ? "" : "s", function->listing);
+    if (!is_possible) return NULL;
     sac_argument arguments[count + 1];
-    for (Py_ssize_t at = 0; at < count; at++) sac_read_argument(&arguments[at], objects[at]);
+    for (Py_ssize_t at = 0; at < count; at++) sac_read_argument(&arguments[at], PyTuple_GetItem(objects, at));
     const sac_instance *instance = sac_choose(function, arguments, count);
-    PyObject *results = instance ? sac_run_instance(module, instance, arguments, objects)
-                                 : sac_refuse_call(function, arguments, objects, count);
+    PyObject *results = instance ? sac_run_instance(self, instance, arguments, objects, lent) : NULL;
     for (Py_ssize_t at = 0; at < count; at++) PyBuffer_Release(&arguments[at].view);
     return results;
 }
 
-static int sac_start_module(PyObject *module, const char *error_name) {
-    if (!sac_import_numpy()) return -1;
-    PyObject *error = PyErr_NewExceptionWithDoc(error_name, "A check failed in SaC code.", PyExc_RuntimeError, NULL);
-    int status = PyModule_AddObjectRef(module, "RunError", error);
-    Py_DecRef(error);
-    return status;
+static PyObject *sac_python_call(sac_callable *self, PyObject *objects, PyObject *keywords) {
+    if (self->function && !self->function->has_structs && (!keywords || PyDict_Size(keywords) == 0)) {
+        PyObject *results = sac_dispatch(self, self->function, objects, NULL);
+        if (results || PyErr_Occurred()) return results;
+    }
+    return PyObject_CallMethod(&self->base, "_call", keywords ? "(OO)" : "(O{})", objects, keywords);
 }
 
-#define SAC_PYTHON_MODULE(initialiser, module_name, table)                                                   \
-    static int sac_execute(PyObject *module) { return sac_start_module(module, module_name ".RunError"); }   \
-    PyObject *initialiser(void) {                                                                            \
-        static Py_slot slots[] = {{Py_mod_exec, sac_execute}, {0}};                                          \
-        static PyModuleDef definition = {{1, NULL}, .name = module_name, .methods = table, .slots = slots};  \
-        return PyModuleDef_Init(&definition);                                                                \
-    }
+/* The methods below trust their numbers, which only the module's own Python code passes. */
+
+static PyObject *sac_method_bind(sac_callable *self, PyObject *arguments) {
+    int number;
+    if (!PyArg_ParseTuple(arguments, "i", &number)) return NULL;
+    self->function = &sac_functions[number];
+    return Py_BuildValue("");
+}
+
+/* None for a misfit. */
+static PyObject *sac_method_cost(sac_callable *self, PyObject *arguments) {
+    int instance, position, ignores_shape;
+    PyObject *object;
+    if (!PyArg_ParseTuple(arguments, "iiOp", &instance, &position, &object, &ignores_shape)) return NULL;
+    const sac_port *port = &self->function->instances[instance].ports[position];
+    sac_argument argument;
+    sac_read_argument(&argument, object);
+    int cost = ignores_shape ? sac_element_cost(&argument, port->kind) : sac_cost(&argument, port);
+    PyBuffer_Release(&argument.view);
+    return Py_BuildValue(cost < SAC_MISFIT ? "i" : "", cost);
+}
+
+static PyObject *sac_method_run(sac_callable *self, PyObject *arguments) {
+    int instance;
+    PyObject *objects, *lent;
+    if (!PyArg_ParseTuple(arguments, "iOS", &instance, &objects, &lent)) return NULL;
+    sac_function chosen = {1, false, &self->function->instances[instance]};
+    return sac_dispatch(self, &chosen, objects, PyBytes_AsString(lent));
+}
+
+static void sac_copy_buffer(void *views) {
+    const Py_buffer *to = views, *from = to + 1;
+    sac_copy_array(to->buf, from->buf, to->len);
+}
+
+/* Between two dense arrays of one size. */
+static PyObject *sac_method_copy(sac_callable *self, PyObject *arguments) {
+    Py_buffer views[2];
+    char *message = NULL;
+    if (!PyArg_ParseTuple(arguments, "w*y*", &views[0], &views[1])) return NULL;
+    void *thread = PyEval_SaveThread();
+    int status = sac_call(sac_copy_buffer, views, &message);
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&views[0]);
+    PyBuffer_Release(&views[1]);
+    return status == 0 ? Py_BuildValue("") : sac_raise(self, message);
+}
+
+static PyObject *sac_method_set_threads(sac_callable *self, PyObject *arguments) {
+    unsigned threads;
+    if (!PyArg_ParseTuple(arguments, "I", &threads)) return NULL;
+    sac_set_threads(threads);
+    return Py_BuildValue("");
+}
+
+static PyObject *sac_method_rest(sac_callable *self, PyObject *arguments) {
+    sac_rest();
+    return Py_BuildValue("");
+}
+
+static PyObject *sac_method_profile(sac_callable *self, PyObject *arguments) {
+    char *tables = sac_profile_tables();
+    PyObject *text = Py_BuildValue("s", tables);
+    free(tables);
+    return text;
+}
+
+static PyObject *sac_method_import_numpy(sac_callable *self, PyObject *arguments) {
+    PyObject *capsule;
+    return PyArg_ParseTuple(arguments, "O", &capsule) && sac_import_numpy(capsule) ? Py_BuildValue("") : NULL;
+}
+
+/* Runs sac_python_code, with the base class as `Native`, and then its function `install`. */
+static int sac_start_module(PyObject *module) {
+#define SAC_METHOD(name) {"_" #name, sac_method_##name, METH_VARARGS}
+    static PyMethodDef methods[] = {SAC_METHOD(bind), SAC_METHOD(cost),    SAC_METHOD(run),         SAC_METHOD(copy),
+                                    SAC_METHOD(rest), SAC_METHOD(profile), SAC_METHOD(set_threads), SAC_METHOD(import_numpy),
+                                    {0}};
+    static Py_slot slots[] = {{Py_tp_call, sac_python_call}, {Py_tp_methods, methods}, {0}};
+    static PyType_Spec base = {"saccade.Native", sizeof(sac_callable), 0, Py_TPFLAGS_BASETYPE, slots};
+    PyObject *names = Py_BuildValue("{sNsssO}", "Native", PyType_FromSpec(&base), "__name__", "saccade",
+                                    "__builtins__", PyEval_GetBuiltins());
+    PyObject *code = names ? Py_CompileString(sac_python_code, "<saccade>", Py_file_input) : NULL;
+    PyObject *ran = code ? PyEval_EvalCode(code, names, names) : NULL;
+    PyObject *done = ran ? PyObject_CallFunction(PyDict_GetItemString(names, "install"), "Os", module, sac_description) : NULL;
+    Py_DecRef(done);
+    Py_DecRef(ran);
+    Py_DecRef(code);
+    Py_DecRef(names);
+    return done ? 0 : -1;
+}
+
+void *sac_define_module(const char *name) {
+    static Py_slot slots[] = {{Py_mod_exec, sac_start_module}, {0}};
+    static PyModuleDef definition = {{1, NULL}, .slots = slots};
+    const char *problem = sac_processor_problem(SAC_EXTENSIONS);
+    if (problem) return PyErr_Format(PyExc_ImportError, "%s", problem);
+    definition.name = name;
+    return PyModuleDef_Init(&definition);
+}
 
 #endif

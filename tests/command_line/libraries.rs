@@ -45,8 +45,8 @@ fn static_libraries_serve_c_under_the_address_sanitizer() {
 #[test]
 fn only_what_a_module_offers_and_a_host_can_pass_is_in_the_header() {
     let project = Project::new();
-    let functions = "struct P { int x; };\nint shown(int a) { return a; }\nint hidden(int a) { return a; }\n\
-                     int boxed(struct P p) { return p.x; }\nint free(int a) { return a; }\n";
+    let functions = "external typedef thing;\nint shown(int a) { return a; }\nint hidden(int a) { return a; }\n\
+                     int boxed(thing p) { return 1; }\nint free(int a) { return a; }\n";
     project.write("my-lib.sac", &format!("module M;\nexport {{shown, boxed, free}};\n{functions}"));
     let (_, warnings) = project.saccade("build --lib my-lib.sac").exits(0);
     assert!(warnings.contains("`boxed` is left out"), "{warnings}");

@@ -46,3 +46,22 @@ fn without_the_flag_nothing_is_counted() {
     project.write("main.sac", PROGRAM);
     assert!(!project.saccade("build main.sac --emit c").exits(0).0.to_lowercase().contains("profile"));
 }
+
+#[test]
+fn listed_steps_start_where_the_time_goes() {
+    let project = Project::new();
+    let program = "use Array: all;\nuse Math: all;\nint main() {\n\
+                   n = String::toi(CommandLine::argv(1));\n\
+                   setup = { [i,j,k] -> tod(i + j * k) | [i,j,k] < [20,20,n / 1000000] };\n\
+                   StdIO::print(setup);\n\
+                   work = { [i] -> sin(tod(i)) | [i] < [n] };\n\
+                   for (t = 0; t < 20; t++) work = { [i] -> sin(work[i] + work[n - 1 - i]) | [i] < [n] };\n\
+                   return toi(sum(work) > 1e30);\n}";
+    project.write("main.sac", program);
+    let first_step = |arguments: &str| {
+        let (listed, _) = project.saccade(&format!("transform --list main.sac {arguments}")).exits(0);
+        listed.lines().next().unwrap().to_owned()
+    };
+    assert!(first_step("").contains("main/setup"), "without its argument the program fails, and depth decides");
+    assert!(!first_step("3000000").contains("main/setup"));
+}

@@ -115,3 +115,17 @@ fn bad_requests_are_refused() {
         project.saccade(&format!("tune main.sac {flags}")).exits(2);
     }
 }
+
+#[test]
+fn a_library_is_tuned_through_the_command_that_calls_it() {
+    let project = Project::new();
+    project.write("k.sac", "use Array: all;\ndouble total(int n) { return sum(tod(iota(n))); }");
+    let host = "#include <stdio.h>\n#include \"k.h\"\n\
+                int main(void) { double x; k_total(1000, &x, 0); printf(\"%g\\n\", x); }";
+    project.write("host.c", host);
+    project.saccade("build --lib k.sac").prints("");
+    project.command("cc", "host.c -o host -L. -lk -Wl,-rpath,$ORIGIN").prints("");
+    assert!(project.saccade("tune k.sac --lib --evaluations 1 -- ./host").exits(0).0.contains("evaluations  1"));
+    project.saccade("tune k.sac").refuses("name a command that calls it");
+    project.saccade("tune k.sac -- true").refuses("does not load the library");
+}

@@ -89,7 +89,23 @@ static void *gather_repeatedly(void *unused) {
     return unused;
 }
 
+static void structs_and_strings(void) {
+    const int32_t numbers[] = {4, 5};
+    const int64_t two[] = {2}, place[] = {3};
+    saccade_string_array title;
+    saccade_double_array position;
+    saccade_int_array list;
+    double mass;
+    assert(kernels_retitled("a", 2.5, matrix, place, numbers, two, "b", &title, &mass, &position, &list, NULL) == 0);
+    assert(strcmp(title.data, "ab") == 0 && mass == 2.5 && position.data[2] == matrix[2] && list.data[1] == 5);
+    kernels_free(title.owner);
+    kernels_free(position.owner);
+    kernels_free(list.owner);
+    assert(kernels_retitled("a", 2.5, matrix, two, numbers, two, "b", &title, &mass, &position, &list, NULL) == 1);
+}
+
 static void *everything(void *unused) {
+    structs_and_strings();
     results();
     results_share_nothing();
     errors();

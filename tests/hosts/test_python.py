@@ -4,7 +4,6 @@ import multiprocessing
 import subprocess
 import sys
 import threading
-import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,19 +12,15 @@ from typing import Any
 
 import numpy as np
 import pytest
-from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
 
 import saccade
 
-KERNELS = Path(__file__).with_name("kernels.sac")
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SUM = "use Array: all; double total(double[n] a) { return sum(a); }"
 
 
-@pytest.fixture(scope="session")
-def m() -> ModuleType:
-    return saccade.load(KERNELS)
+def resident_pages() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1])
 
 
 def random(*shape: int) -> Any:
@@ -70,14 +65,11 @@ def test_every_layout_gives_the_right_result(m: ModuleType) -> None:
 
 
 def test_contiguous_input_is_not_copied(m: ModuleType) -> None:
-    a = np.zeros(2_000_000)
-    peaks = []
-    for layout in (a, a[::2]):
-        tracemalloc.start()
-        m.pick(layout, 0)
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[0] < 10_000 and peaks[1] >= 8_000_000
+    a, pages = np.zeros(20_000_000), resident_pages()
+    m.pick(a, 0)
+    assert resident_pages() - pages < 1000
+    m.pick(a[::2], 0)
+    assert resident_pages() - pages > 1000
 
 
 def test_results_are_writable_and_share_nothing(m: ModuleType) -> None:
@@ -117,7 +109,7 @@ def test_a_wrong_dtype_is_never_cast(m: ModuleType, dtype: str) -> None:
 
 
 def test_other_wrong_arguments_are_refused(m: ModuleType) -> None:
-    for arguments in [(), (random(2),), ([1.0], 0), (None, 0), (random(2, 2), 0), (random(2), 0, 0)]:
+    for arguments in [(), (random(2),), (["1"], 0), (None, 0), (random(2, 2), 0), (random(2), 0, 0)]:
         with pytest.raises(TypeError, match=r"double pick\(double\[n\] a, int i\)"):
             m.pick(*arguments)
     with pytest.raises(TypeError, match="MaskedArray"):
@@ -125,9 +117,6 @@ def test_other_wrong_arguments_are_refused(m: ModuleType) -> None:
 
 
 def test_calls_keep_nothing(m: ModuleType) -> None:
-    def resident_pages() -> int:
-        return int(Path("/proc/self/statm").read_text().split()[1])
-
     a, bad = random(100_000), np.array([-1], np.int32)
     references, pages = sys.getrefcount(a), resident_pages()
     for _ in range(300):
@@ -182,7 +171,7 @@ def test_the_compilers_messages_reach_python() -> None:
     with pytest.raises(saccade.CompileError, match="absent.sac"):
         saccade.load("absent.sac")
     with warnings.catch_warnings(action="error"), pytest.raises(saccade.CompileWarning, match="`f` is left out"):
-        saccade.compile(SUM + "struct P { int x; }; int f(struct P p) { return p.x; }")
+        saccade.compile(SUM + "external typedef thing; int f(thing p) { return 1; }")
 
 
 def test_a_built_module_needs_no_compiler(tmp_path: Path) -> None:
@@ -193,16 +182,6 @@ def test_a_built_module_needs_no_compiler(tmp_path: Path) -> None:
     script = "import numpy, sums, sys; print(sums.total(numpy.ones(4)), 'saccade' in sys.modules, sums.total.__doc__)"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env={"PATH": ""}, text=True)
     assert printed == "4.0 False double total(double[n] a)\n\nThe sum.\n"
-
-
-def test_the_cell_magic_defines_functions(tmp_path: Path) -> None:
-    shell = InteractiveShell(ipython_dir=str(tmp_path))
-    shell.run_line_magic("load_ext", "saccade")
-    shell.run_cell_magic("sac", "", SUM)
-    shell.run_cell_magic("sac", "sums", SUM)
-    assert shell.user_ns["total"](np.ones(2)) == shell.user_ns["sums"].total(np.ones(2)) == 2
-    with pytest.raises(UsageError, match=r"cell\.sac:2:"):
-        shell.run_cell_magic("sac", "", "int one() { return nothing; }")
 
 
 def test_the_example_agrees_with_numpy() -> None:

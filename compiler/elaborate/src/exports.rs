@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use saccade_check::Instance;
-use saccade_check::declare::{Definitions, Elem, Element, Function, FunctionId, Shape, Symbol};
+use saccade_check::declare::{Definitions, Elem, Element, Function, FunctionId, Pattern, Plain, Shape, Symbol};
 use saccade_check::load::ModuleId;
 use saccade_syntax::ast::{BaseType, TypeParameter};
 use saccade_syntax::{Diagnostic, error};
 
-use crate::Roots;
+use crate::{Roots, crossings};
 
 /// What element-type parameters are instantiated with. All fourteen base types would take too long to compile.
 const USUAL_TYPES: [BaseType; 4] = [BaseType::Double, BaseType::Float, BaseType::Long, BaseType::Int];
@@ -40,7 +40,7 @@ fn offered(definitions: &Definitions, root: ModuleId) -> Result<(Vec<Instance>, 
     for id in (0..definitions.functions.len()).map(FunctionId::new).filter(|&id| is_offered(definitions, root, id)) {
         let function = definitions.function(id);
         let signature = &function.syntax.signature;
-        if let Some(reason) = obstacle(function) {
+        if let Some(reason) = obstacle(definitions, function) {
             let warning = Diagnostic::warning().with_message(format!("`{}` is left out", function.name()));
             warnings.push(warning.with_label(signature.name.span.primary(reason)));
             continue;
@@ -68,14 +68,18 @@ fn is_offered(definitions: &Definitions, root: ModuleId, id: FunctionId) -> bool
     is_listed && !function.is_parameter() && function.external.is_none() && !definitions.in_library(function.module)
 }
 
-fn obstacle(function: &Function) -> Option<String> {
+fn obstacle(definitions: &Definitions, function: &Function) -> Option<String> {
     let mut patterns = function.signature.parameters.iter().chain(&function.signature.results);
+    let is_closed = |pattern: &Pattern| {
+        matches!(pattern.element, Element::Concrete(elem)
+            if crossings::ports(definitions, &Plain { elem, shape: pattern.plain.clone() }).is_none())
+    };
     if !function.name().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         Some("a host has no name for an operator".into())
     } else if !function.function_parameters.is_empty() {
         Some("a host cannot pass a function".into())
-    } else if patterns.any(|pattern| matches!(pattern.element, Element::Concrete(Elem::Named(_)))) {
-        Some("only numbers, bools, chars and arrays of them cross to a host".into())
+    } else if patterns.any(is_closed) {
+        Some("classes and external types do not cross to a host".into())
     } else if function.syntax.signature.type_parameters.len() > MOST_TYPE_PARAMETERS {
         Some(format!("it has more than {MOST_TYPE_PARAMETERS} element-type parameters"))
     } else {

@@ -6,6 +6,7 @@
 //! All of it recurses on the program's structure, so it needs a stack of 1 GiB.
 
 mod call_graph;
+mod crossings;
 mod evaluate;
 mod exports;
 mod extents;

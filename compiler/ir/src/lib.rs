@@ -28,7 +28,7 @@ pub use builder::{Builder, OpenRegion};
 pub use dead_code::remove_dead_code;
 pub use dependence::{Access, Dependence};
 pub use effects::{Effect, infer_effects, recursive_functions};
-pub use exports::{Export, Port, PortShape};
+pub use exports::{Crossing, Export, Port, PortElement, PortShape};
 pub use literal::Literal;
 pub use ops::*;
 pub use program::*;

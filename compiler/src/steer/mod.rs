@@ -63,6 +63,10 @@ impl Subject {
         Ok(Subject { verifies: subject.verifies || session.options.verify, ..subject })
     }
 
+    pub(crate) fn is_library(&self) -> bool {
+        self.program.entry.is_none()
+    }
+
     pub fn check(&self, schedule: &Schedule) -> Followed<()> {
         self.follow(schedule).map(drop)
     }

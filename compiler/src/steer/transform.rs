@@ -13,6 +13,7 @@ use saccade_schedule::{Schedule, Step};
 use super::{Followed, Match, Nest, Subject, catalogue, refused, starting_schedule};
 use crate::error::{self, Error, Result};
 use crate::session::Session;
+use crate::tune::Heat;
 use crate::{commands, output, pipeline};
 
 const HELP: &str = "\
@@ -27,7 +28,8 @@ quit
 ";
 
 pub enum Mode {
-    List,
+    /// With the arguments of a profiled run.
+    List(Vec<OsString>),
     Default,
     /// With the arguments of timed runs.
     Converse(Vec<OsString>),
@@ -36,10 +38,10 @@ pub enum Mode {
 pub fn transform(mut session: Session, mode: Mode, from_scratch: bool) -> Result<()> {
     pipeline::enter(|| {
         let (subject, schedule) = (Subject::new(&mut session)?, starting_schedule(&session, from_scratch));
-        let mut editor = Editor { session, subject, schedule, listed: Vec::new() };
+        let mut editor = Editor { session, subject, schedule, listed: Vec::new(), heat: None };
         editor.told(editor.subject.check(&editor.schedule))?;
         match mode {
-            Mode::List => editor.list(None),
+            Mode::List(arguments) => editor.measure(&arguments).and_then(|()| editor.list(None)),
             Mode::Default => editor.show("taken"),
             Mode::Converse(arguments) => editor.converse(&arguments),
         }
@@ -51,6 +53,8 @@ struct Editor {
     subject: Subject,
     schedule: Schedule,
     listed: Vec<Match>,
+    /// None for a script, whose numbers must mean the same steps in each run.
+    heat: Option<Heat>,
 }
 
 fn say(text: impl ToString) -> Result<()> {
@@ -67,6 +71,7 @@ impl Editor {
         let is_terminal = io::stdin().is_terminal();
         let prompt = || if is_terminal { say("> ") } else { Ok(()) };
         if is_terminal {
+            self.measure(arguments)?;
             say("`list` shows the legal steps, and `help` the commands.\n")?;
         }
         prompt()?;
@@ -111,10 +116,16 @@ impl Editor {
         }
     }
 
+    fn measure(&mut self, arguments: &[OsString]) -> Result<()> {
+        self.heat = Some(Heat::for_list(&mut self.session, &self.subject, &self.schedule, arguments)?);
+        Ok(())
+    }
+
     fn list(&mut self, name: Option<&str>) -> Result<()> {
         name.map_or(Ok(()), catalogue::check_name).map_err(Error::User)?;
         self.listed = self.told(self.subject.matches(&self.schedule))?;
         self.listed.retain(|found| name.is_none_or(|name| found.variants[0].name == name));
+        self.heat.iter().for_each(|heat| heat.rank(&mut self.listed));
         let lines = self.listed.iter().zip(1..).map(|(found, number)| format!("{number:3}  {}\n", found.variants[0]));
         say(if self.listed.is_empty() { "no step matches\n".to_owned() } else { lines.collect() })
     }
@@ -155,6 +166,11 @@ impl Editor {
     }
 
     fn time(&self, arguments: &[OsString]) -> Result<()> {
+        if self.subject.is_library() {
+            return Err(Error::User(
+                "this file has no `main` to time; `saccade tune` takes a command that calls it".into(),
+            ));
+        }
         let mut session = Session::new(self.session.options.clone())?;
         session.options.schedule = Some(self.schedule.clone());
         let path = commands::executable(&mut session)?;

@@ -100,7 +100,9 @@ impl<'a> CBuild<'a> {
     fn object(&self, number: usize, unit: &Unit) -> Result<(PathBuf, Inputs)> {
         let mut command = self.compile_command(unit.cold);
         let flags = command.get_args().map(OsStr::to_owned).collect_vec();
-        let tools = (&self.compiler.identity, self.processor, &flags, env::current_dir().ok());
+        // Debug information names the current folder.
+        let folder = env::current_dir().ok().filter(|_| flags.iter().any(|flag| flag.as_bytes().starts_with(b"-g")));
+        let tools = (&self.compiler.identity, self.processor, &flags, folder);
         let request = Key::new("unit", (&unit.source, tools));
         if let Some(found) = self.cache.find_result(&request).filter(|_| !self.options.timings) {
             return Ok(found);

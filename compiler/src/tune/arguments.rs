@@ -62,6 +62,12 @@ pub struct Arguments {
     /// The standard input of every run [default: none]
     #[arg(long, value_name = "FILE")]
     pub stdin: Option<PathBuf>,
+    /// Build a C library, and time the command that the arguments name
+    #[arg(long)]
+    pub lib: bool,
+    /// The same with a Python module [default for a file without `main`]
+    #[arg(long, conflicts_with = "lib")]
+    pub python: bool,
     /// The program's arguments; put `--` first if one starts with a dash
     #[arg(help_heading = None)]
     pub arguments: Vec<OsString>,

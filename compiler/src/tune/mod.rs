@@ -2,6 +2,8 @@
 
 mod arguments;
 mod compare;
+mod heat;
+mod host;
 mod problem;
 mod sandbox;
 mod search;
@@ -22,19 +24,22 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 pub use self::arguments::Arguments;
 use self::compare::Comparison;
+pub use self::heat::Heat;
 use self::problem::Outcome;
-use self::sandbox::Sandbox;
 use self::search::Search;
 use self::tree::{ROOT, Tree};
 use self::trial::{Record, Trials};
 use self::workshop::{Executable, Tuning, Workshop};
 use crate::cache::Key;
 use crate::error::{self, Error, Result};
+use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::steer::{self, Subject};
 use crate::{output, pipeline};
 
 const DEFAULT_BUDGET: Duration = Duration::from_secs(60);
+/// The starting schedule may be far slower than the default. Its profile ends after this, or twice the default's time.
+const LONGEST_PROFILE: Duration = Duration::from_secs(3);
 /// A larger batch would choose too many candidates without knowing how the others fared.
 const LARGEST_BATCH: usize = 4;
 /// A schedule must beat the default by this factor; less is taken for noise.
@@ -49,9 +54,13 @@ struct Progress {
     best: Option<Record>,
 }
 
-pub fn tune(session: Session, arguments: &Arguments) -> Result<()> {
+pub fn tune(mut session: Session, arguments: &Arguments) -> Result<()> {
     if session.options.unoptimised || session.options.marks != saccade_ir::Marks::None {
         return Err(Error::User("`tune` takes neither -O0 nor --profile".into()));
+    }
+    if arguments.lib || arguments.python {
+        let library = if arguments.lib { Library::for_c } else { Library::for_python };
+        session.options.library = Some(library(&session.options, None)?);
     }
     let mut name = session.options.program_name().as_os_str().to_owned();
     name.push(".tuned.schedule");
@@ -76,15 +85,28 @@ impl<'a> Tuner<'a> {
         let began = Instant::now();
         let start = steer::starting_schedule(&session, arguments.from_scratch);
         let subject = Subject::new(&mut session)?;
+        choose_library(&mut session.options, &subject)?;
+        let mut trials = trials(&session, arguments)?;
         let mut workshop = Workshop { session, subject };
         let file = workshop.session.options.schedule_file.as_deref();
         workshop.subject.check(&start).map_err(|refusal| steer::refused(&refusal, file))?;
         let source = workshop.translate(&Schedule::default()).map_err(refused)?;
-        let executable = workshop.build(&source)?;
-        let mut trials = trials(&workshop.session, arguments)?;
+        let executable = workshop.build(&source);
+        if trials.is_interrupted() {
+            return Err(trial::interrupted_early());
+        }
+        let executable = executable?;
         let (reference, record) = trials.reference(&executable.path)?;
+        let Workshop { session, subject } = &mut workshop;
+        let heat =
+            match Heat::measure(session, subject, &start, &mut trials, Some(LONGEST_PROFILE.max(2 * record.time)))? {
+                None if subject.is_library() && !trials.is_interrupted() => {
+                    return Err(Error::User("the command does not load the library that is tuned".into()));
+                }
+                heat => heat.unwrap_or_default(),
+            };
         let allowed = arguments.allow.clone();
-        let tuning = Tuning { workshop, trials, reference, start, allowed, best: None, deadline: None };
+        let tuning = Tuning { workshop, trials, reference, heat, start, allowed, best: None, deadline: None };
         Ok(Self { arguments, tuning, default: (executable, record), default_fingerprint: source.fingerprint(), began })
     }
 
@@ -217,21 +239,27 @@ impl<'a> Tuner<'a> {
     }
 }
 
+/// A file without `main` is built as a Python module, unless the user has chosen.
+fn choose_library(options: &mut Options, subject: &Subject) -> Result<()> {
+    if subject.is_library() && options.library.is_none() {
+        options.library = Some(Library::for_python(options, None)?);
+    }
+    Ok(())
+}
+
 fn trials(session: &Session, arguments: &Arguments) -> Result<Trials> {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, interrupted.clone()).expect("these signals can be caught");
     }
     let masks = arguments.mask.iter().chain(&arguments.objective).cloned().collect();
-    Ok(Trials {
-        sandbox: Sandbox::new(session.cache.scratch()?, &arguments.arguments, &arguments.input)?,
-        comparison: Comparison { masks, tolerance: arguments.tolerance },
-        objective: arguments.objective.clone(),
-        stdin: arguments.stdin.clone(),
-        name: session.options.program_name().to_owned(),
-        repeats: arguments.repeats,
-        interrupted,
-    })
+    let mut trials = Trials::new(session, &arguments.arguments, &arguments.input)?;
+    trials.comparison = Comparison { masks, tolerance: arguments.tolerance };
+    trials.objective = arguments.objective.clone();
+    trials.stdin = arguments.stdin.clone();
+    trials.repeats = arguments.repeats;
+    trials.interrupted = interrupted;
+    Ok(trials)
 }
 
 fn refused(refusal: saccade_schedule::Refusal) -> Error {

@@ -1,5 +1,6 @@
 //! Runs executables, one at a time, and judges them by the default schedule's.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,10 +14,12 @@ use regex::bytes::Regex;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::compare::Comparison;
+use super::host::Host;
 use super::problem::Outcome;
 use super::sandbox::Sandbox;
 use crate::error::{Error, Result};
 use crate::listing::shorten;
+use crate::session::Session;
 
 /// A candidate is stopped at this many times the best run's time, plus the grace.
 const PATIENCE: f64 = 1.5;
@@ -35,11 +38,13 @@ pub struct Run {
 }
 
 pub struct Trials {
-    pub sandbox: Sandbox,
+    sandbox: Sandbox,
+    host: Option<Host>,
+    pub variables: Vec<(&'static str, OsString)>,
     pub comparison: Comparison,
     pub objective: Option<Regex>,
     pub stdin: Option<PathBuf>,
-    pub name: PathBuf,
+    name: PathBuf,
     pub repeats: usize,
     pub interrupted: Arc<AtomicBool>,
 }
@@ -52,6 +57,22 @@ pub struct Record {
 }
 
 impl Trials {
+    /// `inputs` are copied into the sandbox, with what the arguments name.
+    pub fn new(session: &Session, arguments: &[OsString], inputs: &[PathBuf]) -> Result<Trials> {
+        let (host, arguments) = Host::of(&session.options, arguments)?;
+        Ok(Trials {
+            sandbox: Sandbox::new(session.cache.scratch()?, arguments, inputs)?,
+            host,
+            variables: Vec::new(),
+            comparison: Comparison { masks: Vec::new(), tolerance: 0.0 },
+            objective: None,
+            stdin: None,
+            name: session.options.program_name().to_owned(),
+            repeats: 1,
+            interrupted: Arc::default(),
+        })
+    }
+
     pub fn is_interrupted(&self) -> bool {
         self.interrupted.load(Relaxed)
     }
@@ -134,21 +155,30 @@ impl Trials {
     }
 
     /// `None` if the run was stopped, by the limit or by the user.
-    fn run(&mut self, executable: &Path, limit: Option<Duration>) -> Result<Option<Run>> {
+    pub fn run(&mut self, executable: &Path, limit: Option<Duration>) -> Result<Option<Run>> {
         let folder = self.sandbox.reset()?;
         let logs = ["stdout", "stderr"].map(|stream| executable.with_extension(stream));
         let create = |log: &PathBuf| File::create(log).map_err(Error::cannot("write", log));
         let stdin =
             self.stdin.as_ref().map(|path| File::open(path).map_err(Error::cannot("read", path))).transpose()?;
         let mut command = Command::new(executable);
-        command.arg0(&self.name).args(&self.sandbox.arguments).current_dir(&folder).env("PWD", &folder);
+        command.arg0(&self.name);
+        if let Some(host) = &self.host {
+            command = host.command(executable, &folder)?;
+        }
+        let program = PathBuf::from(command.get_program());
+        command
+            .envs(self.variables.iter().cloned())
+            .args(&self.sandbox.arguments)
+            .current_dir(&folder)
+            .env("PWD", &folder);
         command.env("TMPDIR", &folder).env_remove("SACCADE_STATS").process_group(0);
         command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(create(&logs[0])?).stderr(create(&logs[1])?);
 
         let launch = || {
             let confined = self.sandbox.confine_thread(executable.parent().expect("it lies in a folder"));
             confined.map_err(|cause| Error::User(format!("cannot confine the trial runs: {cause}")))?;
-            Ok((Instant::now(), command.spawn().map_err(Error::cannot("run", executable))?))
+            Ok((Instant::now(), command.spawn().map_err(Error::cannot("run", &program))?))
         };
         let (start, mut child) =
             thread::scope(|scope| scope.spawn(launch).join()).expect("launching does not panic")?;

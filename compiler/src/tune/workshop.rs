@@ -11,16 +11,20 @@ use saccade_ir::Program;
 use saccade_schedule::{Refusal, Schedule, Step};
 use tempfile::TempDir;
 
+use super::heat::Heat;
 use super::problem::{Move, Outcome, Problem};
 use super::trial::{Record, Run, Trials};
 use crate::cache::Inputs;
 use crate::error::{Error, Result};
+use crate::options::Library;
 use crate::pipeline;
 use crate::session::Session;
 use crate::steer::Subject;
 use crate::toolchain::CBuild;
 
-/// A nest is taken to matter this many times as much as one that is a loop shallower.
+/// No step is ruled out, even where the profile saw no time.
+const LEAST_HEAT: f64 = 0.002;
+/// Without a profile, a nest is taken to matter this many times as much as one that is a loop shallower.
 const TURNS_PER_LOOP: f64 = 8.0;
 
 /// How often a transformation pays, from 0 to 1. Lanes, threads and the order of accesses make the large differences;
@@ -42,8 +46,8 @@ pub struct Workshop {
 }
 
 pub struct Source {
-    program: Program,
-    units: Vec<Unit>,
+    pub program: Program,
+    pub units: Vec<Unit>,
 }
 
 pub struct Executable {
@@ -64,14 +68,18 @@ impl Workshop {
     }
 
     pub fn build(&self, source: &Source) -> Result<Executable> {
-        let Session { options, compiler, processor, cache, .. } = &self.session;
-        let folder = cache.scratch()?;
-        let path = folder.path().join("candidate");
-        let c = CBuild::new(options, compiler, processor, &source.program, cache)?;
-        let mut inputs = Inputs::default();
-        c.link(&c.compile(&source.units, &mut inputs)?, &path, &mut inputs)?;
-        Ok(Executable { path, _folder: folder })
+        build(&self.session, source)
     }
+}
+
+pub fn build(session: &Session, source: &Source) -> Result<Executable> {
+    let Session { options, compiler, processor, cache, .. } = session;
+    let folder = cache.scratch()?;
+    let path = folder.path().join(options.library.as_ref().map_or("candidate".into(), Library::usual_file_name));
+    let c = CBuild::new(options, compiler, processor, &source.program, cache)?;
+    let mut inputs = Inputs::default();
+    c.link(&c.compile(&source.units, &mut inputs)?, &path, &mut inputs)?;
+    Ok(Executable { path, _folder: folder })
 }
 
 /// The real [`Problem`].
@@ -79,6 +87,7 @@ pub struct Tuning {
     pub workshop: Workshop,
     pub trials: Trials,
     pub reference: Run,
+    pub heat: Heat,
     pub start: Schedule,
     /// Empty for all.
     pub allowed: Vec<String>,
@@ -108,11 +117,13 @@ impl Problem for Tuning {
         let deepest = matches.iter().map(|found| found.depth).max().unwrap_or_default();
         let moves = matches.into_iter().map(|found| {
             let step = &found.variants[0];
+            let by_depth = TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32));
+            let importance = self.heat.share(&found).map_or(by_depth, |share| share.max(LEAST_HEAT));
             Move {
                 place: step.places[0].name.clone(),
                 transformation: format!("{}{}", if step.forbids { "no " } else { "" }, step.name),
                 variants: found.variants.iter().map(ToString::to_string).collect(),
-                prior: TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32)) * promise(step, &survey.taken),
+                prior: importance * promise(step, &survey.taken),
             }
         });
         moves.collect()

@@ -3,17 +3,18 @@
 use std::mem;
 
 use itertools::Itertools;
-use saccade_check::declare::{Elem, Function, Pattern, Plain, Shape, describe_type};
+use saccade_check::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
 use saccade_check::tree::{Candidate, Source, Tree};
-use saccade_ir::{self as ir, Builder, Export, Port, PortShape, Site};
+use saccade_ir::{self as ir, BinaryOp, Builder, Crossing, Export, Port, PortElement, PortShape, Site};
 use saccade_syntax::ast::Type;
 use saccade_syntax::{Diagnostic, Sources, Span};
 
-use super::checks::{Outcome, Stop, quoted, survive};
+use super::checks::{Outcome, Shown, Stop, quoted, survive};
 use super::form::Form;
-use super::value::{Val, base_scalar};
+use super::value::{Val, scalar_type};
 use super::{Evaluator, Frame, Inputs, Unit};
 use crate::Elaborated;
+use crate::crossings::{self, Layer};
 
 /// Code for a known rank is much faster, so arguments that may have any rank get it for the ranks up to this one.
 const HIGHEST_SPECIALISED_RANK: usize = 3;
@@ -30,7 +31,7 @@ pub fn library(inputs: Inputs) -> Result<Elaborated, Vec<Diagnostic>> {
     program.functions = specialisations.into_functions();
     for (candidate, root) in tree.exports.iter().zip(roots) {
         let (function, id) = (definitions.function(candidate.function), ir::FunctionId(program.functions.len() as u32));
-        program.exports.push(describe(function, type_arguments(tree, candidate), id, sources));
+        program.exports.push(describe(definitions, function, type_arguments(tree, candidate), id, sources));
         program.functions.push(root);
     }
     ir::infer_effects(&mut program);
@@ -50,23 +51,96 @@ impl<'e> Evaluator<'e> {
         (self.unit, self.frame) = (Unit::new(true), Frame::new(self.tree, candidate.routine));
         self.locate(function.syntax.signature.name.span, None);
         let site = self.b.site;
-        let mut arguments = Vec::new();
-        for pattern in &function.signature.parameters {
-            arguments.push(self.rebuild(&self.port_form(pattern, types), &[], &mut |b, ty| b.param(ty)));
+        let types_of = |patterns: &[Pattern]| patterns.iter().map(|pattern| plain_of(pattern, types)).collect_vec();
+        let (parameters, result_types) =
+            (types_of(&function.signature.parameters), types_of(&function.signature.results));
+        let mut inputs = Vec::new();
+        for form in self.port_forms(&parameters) {
+            inputs.push(self.rebuild(&form, &[], &mut |b, ty| b.param(ty)));
         }
-        let values = survive(self.run_export(candidate, &arguments))?.unwrap_or_default();
+        let outputs = survive(self.run_on_ports(candidate, inputs, &parameters, &result_types))?.unwrap_or_default();
         let mut results = Vec::new();
-        for (at, pattern) in function.signature.results.iter().enumerate() {
-            self.flatten(&self.port_form(pattern, types), values.get(at), &[], false, &mut results);
+        for (at, form) in self.port_forms(&result_types).iter().enumerate() {
+            self.flatten(form, outputs.get(at), &[], false, &mut results);
         }
         let b = mem::replace(&mut self.b, Builder::new(Site::CALLER));
         Ok(b.finish(function.name().to_owned(), site, false, results))
     }
 
     /// Even fixed extents cross, so that the call checks them as it would a SaC caller's.
-    fn port_form(&self, pattern: &Pattern, types: &[Elem]) -> Form {
-        let shape = pattern.plain.rank().map_or(Shape::Any, Shape::Rank);
-        self.form_of(&Plain { elem: pattern.element.given(types), shape })
+    fn port_forms(&self, types: &[Plain]) -> Vec<Form> {
+        let ports = types.iter().flat_map(|plain| crossings::ports(self.definitions, plain).expect("it can cross"));
+        let form =
+            |port: Plain| self.form_of(&Plain { shape: port.shape.rank().map_or(Shape::Any, Shape::Rank), ..port });
+        ports.map(form).collect()
+    }
+
+    fn run_on_ports(
+        &mut self,
+        candidate: &'e Candidate,
+        inputs: Vec<Val>,
+        parameters: &[Plain],
+        result_types: &[Plain],
+    ) -> Outcome<Vec<Val>> {
+        let mut inputs = inputs.into_iter();
+        let arguments: Vec<Val> = parameters.iter().map(|plain| self.put_together(plain, &mut inputs)).try_collect()?;
+        let mut outputs = Vec::new();
+        for (result, plain) in self.run_export(candidate, &arguments)?.into_iter().zip(result_types) {
+            self.take_apart(result, plain, &mut outputs)?;
+        }
+        Ok(outputs)
+    }
+
+    fn put_together(&mut self, plain: &Plain, ports: &mut dyn Iterator<Item = Val>) -> Outcome<Val> {
+        match crossings::open(self.definitions, plain) {
+            Layer::Alias(inner) => {
+                let value = self.put_together(&inner, ports)?;
+                self.cast(value, plain.elem, &plain.shape)
+            }
+            Layer::Struct(fields) => {
+                let values: Vec<Val> = fields.iter().map(|(_, inner)| self.put_together(inner, ports)).try_collect()?;
+                if plain.shape == Shape::SCALAR {
+                    return self.construct(plain.elem, values.into_iter().map(Some).collect());
+                }
+                self.array_of_structs(plain.elem, values)
+            }
+            _ => Ok(ports.next().expect("there is a value for each port")),
+        }
+    }
+
+    /// The first field gives the shape, and each must fit it.
+    fn array_of_structs(&mut self, elem: Elem, fields: Vec<Val>) -> Outcome<Val> {
+        let (name, first) = &self.definitions.fields(elem).expect("it is a struct")[0];
+        let own_axes = self.b.index(first.shape.rank().expect("the fields of an element have exact shapes") as i64);
+        let shape = self.shape(&fields[0]);
+        let rank = self.length(&shape);
+        let has_them = self.b.binary(BinaryOp::Le, own_axes, rank);
+        self.require(has_them, &format!("the shape {{}} has too few axes for `{name}`"), &[Shown::Vector(&shape)])?;
+        let outer_axes = self.b.sub(rank, own_axes);
+        let (outer, _) = self.split(&shape, outer_axes);
+        let extents = self.storage(&outer)?;
+        let zeros = self.zeros(elem, extents);
+        let blank = self.shaped(&zeros, &outer)?;
+        fields.into_iter().enumerate().try_fold(blank, |record, (field, value)| self.set_field(record, field, value))
+    }
+
+    fn take_apart(&mut self, value: Val, plain: &Plain, ports: &mut Vec<Val>) -> Outcome<()> {
+        match crossings::open(self.definitions, plain) {
+            Layer::Alias(inner) => {
+                let value = self.cast(value, inner.elem, &inner.shape)?;
+                self.take_apart(value, &inner, ports)?;
+            }
+            Layer::Struct(fields) => {
+                for (position, (name, inner)) in fields.iter().enumerate() {
+                    let field = self.field(value.clone(), position)?;
+                    let field =
+                        self.coerce(field, &inner.shape, || format!("`{name}` has the unexpected shape {{}}"))?;
+                    self.take_apart(field, inner, ports)?;
+                }
+            }
+            _ => ports.push(value),
+        }
+        Ok(())
     }
 
     fn run_export(&mut self, candidate: &'e Candidate, arguments: &[Val]) -> Outcome<Vec<Val>> {
@@ -100,25 +174,53 @@ impl<'e> Evaluator<'e> {
     }
 }
 
-fn describe(function: &Function, types: &[Elem], id: ir::FunctionId, sources: &Sources) -> Export {
-    let (syntax, signature) = (&function.syntax.signature, &function.signature);
-    let port = |pattern: &Pattern| {
-        let shape = match &pattern.plain {
-            Shape::Exact(extents) => PortShape::Exact(extents.clone()),
-            Shape::Rank(rank) => PortShape::Rank(*rank),
-            Shape::NonScalar => PortShape::NonScalar,
-            Shape::Any => PortShape::Any,
-        };
-        Port { element: base_scalar(pattern.element.given(types)), shape }
+fn plain_of(pattern: &Pattern, types: &[Elem]) -> Plain {
+    Plain { elem: pattern.element.given(types), shape: pattern.plain.clone() }
+}
+
+fn crossing(definitions: &Definitions, plain: &Plain) -> Crossing {
+    let element = match crossings::open(definitions, plain) {
+        Layer::Number(base) => PortElement::Number(scalar_type(base)),
+        Layer::Complex => PortElement::Complex,
+        Layer::Text => PortElement::Text,
+        Layer::Alias(inner) => return crossing(definitions, &inner),
+        Layer::Struct(fields) => {
+            return Crossing::Struct {
+                name: definitions.type_def(plain.elem).expect("a struct is defined").name.to_owned(),
+                is_array: plain.shape != Shape::SCALAR,
+                fields: fields.iter().map(|(name, inner)| (name.to_string(), crossing(definitions, inner))).collect(),
+            };
+        }
+        Layer::Closed => unreachable!("a function with such a type is left out"),
     };
+    let shape = match &plain.shape {
+        Shape::Exact(extents) => PortShape::Exact(extents.clone()),
+        Shape::Rank(rank) => PortShape::Rank(*rank),
+        Shape::NonScalar => PortShape::NonScalar,
+        Shape::Any => PortShape::Any,
+    };
+    Crossing::Port(Port { element, shape })
+}
+
+fn describe(
+    definitions: &Definitions,
+    function: &Function,
+    types: &[Elem],
+    id: ir::FunctionId,
+    sources: &Sources,
+) -> Export {
+    let (syntax, signature) = (&function.syntax.signature, &function.signature);
+    let port = |pattern: &Pattern| crossing(definitions, &plain_of(pattern, types));
     let spell = |ty: &Type, pattern: &Pattern| {
         let written = describe_type(ty);
-        format!("{}{}", port(pattern).element.source_name(), written.find('[').map_or("", |at| &written[at..]))
+        let Elem::Base(base) = pattern.element.given(types) else { return written };
+        format!("{}{}", scalar_type(base).source_name(), written.find('[').map_or("", |at| &written[at..]))
     };
     let parameters = syntax.parameters.iter().zip(&signature.parameters);
     let results = syntax.results.iter().zip(&signature.results).map(|(ty, pattern)| spell(ty, pattern)).join(", ");
     let list =
         parameters.clone().map(|(it, pattern)| format!("{} {}", spell(&it.ty, pattern), it.name.text)).join(", ");
+    let mut patterns = signature.parameters.iter().chain(&signature.results);
     Export {
         name: function.name().to_owned(),
         declaration: format!("{} {}({list})", if results.is_empty() { "void" } else { &results }, function.name()),
@@ -126,6 +228,7 @@ fn describe(function: &Function, types: &[Elem], id: ir::FunctionId, sources: &S
         function: id,
         parameters: parameters.map(|(parameter, pattern)| (parameter.name.text.clone(), port(pattern))).collect(),
         results: signature.results.iter().map(port).collect(),
+        has_only_numbers: patterns.all(|pattern| matches!(pattern.element.given(types), Elem::Base(_))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Checks a host's arguments, calls an export's function, and hands over results that nothing else refers to.
 
 use itertools::Itertools;
-use saccade_ir::{Export, Port, Program};
+use saccade_ir::{Export, Port, PortElement, Program, Scalar};
 
 use super::adapter_name;
 use crate::function::prototype;
@@ -38,21 +38,11 @@ fn enter(globals: &Globals) -> String {
 fn body(program: &Program, export: &Export, globals: &Globals) -> String {
     let function = &program.functions[export.function.index()];
     let site = text::site(program, function.site);
-    let (mut lines, mut arguments) = (Vec::new(), Vec::new());
-    for (at, (name, port)) in export.parameters.iter().enumerate() {
-        let (input, name) = (format!("frame->inputs[{at}]"), text::string(name.as_bytes()));
-        let elements = format!("sac_borrow({input}.data)");
-        match port.rank() {
-            Some(0) => arguments.push(format!("*(const {} *){input}.data", scalar_type(port.element))),
-            Some(rank) => {
-                lines.push(format!("sac_check_input(&{input}, {name}, {site});"));
-                arguments.extend((0..rank).map(|axis| format!("{input}.shape[{axis}]")).chain([elements]));
-            }
-            None => {
-                lines.push(format!("int32_t shape{at}[SAC_MAX_RANK];"));
-                lines.push(format!("int64_t count{at} = sac_flatten_input(&{input}, shape{at}, {name}, {site});"));
-                arguments.push(format!("{input}.rank, sac_borrow(shape{at}), count{at}, {elements}"));
-            }
+    let (mut lines, mut arguments, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, (name, port)) in export.inputs().into_iter().enumerate() {
+        let is_counted = receive(at, &name, port, &site, &mut lines, &mut arguments);
+        if is_counted && function.borrowed[arguments.len() - 1] {
+            releases.push(format!("sac_release(a{at});"));
         }
     }
     let carriers = &function.body.results;
@@ -60,21 +50,74 @@ fn body(program: &Program, export: &Export, globals: &Globals) -> String {
     arguments.extend((1..carriers.len()).map(|at| format!("&r{at}")));
     let target = if carriers.is_empty() { "" } else { "r0 = " };
     lines.push(format!("{target}{}({});", text::function_name(program, export.function), arguments.join(", ")));
+    lines.extend(releases);
 
     let mut carriers = (0..).map(|at| format!("r{at}"));
-    let deliveries = export.results.iter().enumerate().map(|(at, port)| deliver(at, port, &mut carriers, &site));
+    let outputs = export.outputs().into_iter().enumerate();
+    let deliveries = outputs.map(|(at, (_, port))| deliver(at, port, &mut carriers, &site));
     indented(lines) + &release_globals(globals) + &indented(deliveries)
 }
 
+fn element_bytes(element: PortElement) -> usize {
+    match element {
+        PortElement::Number(scalar) => scalar.bytes(),
+        PortElement::Complex => 16,
+        PortElement::Text => 1,
+    }
+}
+
+/// Adds the arguments that carry an input, and says whether the last is counted. It is then named after its position.
+fn receive(
+    at: usize,
+    name: &str,
+    port: &Port,
+    site: &str,
+    lines: &mut Vec<String>,
+    arguments: &mut Vec<String>,
+) -> bool {
+    let (input, name) = (format!("frame->inputs[{at}]"), text::string(name.as_bytes()));
+    match (port.element, port.rank()) {
+        (PortElement::Number(Scalar::Bool), Some(0)) => arguments.push(format!("*(const uint8_t *){input}.data != 0")),
+        (PortElement::Number(scalar), Some(0)) => {
+            arguments.push(format!("*(const {} *){input}.data", scalar_type(scalar)));
+        }
+        (PortElement::Complex, Some(0)) => {
+            arguments.extend([0, 1].map(|part| format!("((const double *){input}.data)[{part}]")))
+        }
+        (PortElement::Text, _) => {
+            lines.push(format!("sac_array a{at} = sac_take_text(&{input}, {name}, {site});"));
+            arguments.push(format!("a{at}"));
+            return true;
+        }
+        (element, rank) => {
+            if let Some(rank) = rank {
+                lines.push(format!("int64_t count{at} = sac_check_input(&{input}, {name}, {site});"));
+                arguments.extend((0..rank).map(|axis| format!("{input}.shape[{axis}]")));
+            } else {
+                lines.push(format!("int32_t shape{at}[SAC_MAX_RANK];"));
+                lines.push(format!("int64_t count{at} = sac_flatten_input(&{input}, shape{at}, {name}, {site});"));
+                arguments.extend([format!("{input}.rank"), format!("sac_borrow(shape{at})"), format!("count{at}")]);
+            }
+            let (size, is_bool) = (element_bytes(element), element == PortElement::Number(Scalar::Bool));
+            lines.push(format!("sac_array a{at} = sac_take_input(&{input}, count{at}, {size}, {is_bool}, {site});"));
+            arguments.push(format!("a{at}"));
+            return true;
+        }
+    }
+    false
+}
+
 fn deliver(at: usize, port: &Port, carriers: &mut impl Iterator<Item = String>, site: &str) -> String {
-    let (output, size) = (format!("frame->outputs[{at}]"), port.element.bytes());
+    let (output, size) = (format!("frame->outputs[{at}]"), element_bytes(port.element));
     let mut next = |count| carriers.by_ref().take(count).join(", ");
-    match port.rank() {
-        Some(0) => format!("*({} *)&{output}.scalar = {};", scalar_type(port.element), next(1)),
-        Some(rank) => {
+    match (port.element, port.rank()) {
+        (PortElement::Text, _) => format!("sac_deliver_text(&{output}, {}, {site});", next(1)),
+        (PortElement::Number(scalar), Some(0)) => format!("*({} *){output}.scalar = {};", scalar_type(scalar), next(1)),
+        (PortElement::Complex, Some(0)) => format!("sac_copy({output}.scalar, (double[]){{{}}}, {size});", next(2)),
+        (_, Some(rank)) => {
             format!("sac_deliver(&{output}, {rank}, (int64_t[]){{{}}}, {}, {size}, {site});", next(rank), next(1))
         }
-        None => format!("sac_deliver_flat(&{output}, {}, {size}, {site});", next(4)),
+        (_, None) => format!("sac_deliver_flat(&{output}, {}, {size}, {site});", next(4)),
     }
 }
 

@@ -6,10 +6,12 @@
 mod adapters;
 mod c;
 mod python;
+mod stub;
 
 pub(crate) use adapters::adapters;
 pub use c::{HEADER_TITLE, c_header, c_symbols, c_unit};
-pub use python::python_unit;
+pub use python::python_units;
+pub use stub::{STUB_TITLE, python_stub};
 
 fn adapter_name(export: usize) -> String {
     format!("sac_export{export}")
@@ -17,4 +19,11 @@ fn adapter_name(export: usize) -> String {
 
 fn declare_adapter(export: usize) -> String {
     format!("SAC_HIDDEN sac_adapter {};\n", adapter_name(export))
+}
+
+fn distinct(mut name: String, taken: &mut rustc_hash::FxHashSet<String>) -> String {
+    while !taken.insert(name.clone()) {
+        name.push('_');
+    }
+    name
 }

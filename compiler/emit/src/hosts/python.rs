@@ -1,30 +1,35 @@
-//! A library as a CPython module: tables of its functions, which `saccade_python.h` dispatches on.
+//! A library as a CPython module: tables of its functions for `saccade_python.h`, and a description of them for the
+//! Python code that each module carries.
 
 use itertools::Itertools;
-use saccade_ir::{Effect, Export, Port, PortShape, Program, Scalar};
+use saccade_ir::{Crossing, Effect, Export, Port, PortElement, PortShape, Program, Scalar};
+use serde_json::{Value, json};
 
+use super::stub::{self, Overloads};
 use super::{adapter_name, declare_adapter};
 use crate::Unit;
 use crate::control::kind;
 use crate::text::string;
 
-pub fn python_unit(program: &Program, module: &str) -> Unit {
-    let mut source = String::from("#include \"saccade_python.h\"\n\n");
+const FUNCTIONS: &str = include_str!("../../../python/embedded/functions.py");
+
+/// The first unit is the same for all modules, so the cache has its object.
+pub fn python_units(program: &Program, module: &str) -> Vec<Unit> {
+    let code = FUNCTIONS.split_inclusive('\n').map(|line| string(line.as_bytes())).join("\n");
+    let common = format!("#include \"saccade_python.h\"\n\nconst char sac_python_code[] =\n{code};\n");
+
+    let mut source = String::from("#include \"saccade_module.h\"\n\n");
     for (at, export) in program.exports.iter().enumerate() {
-        let ports = export.parameters.iter().map(|(_, port)| port).chain(&export.results).map(port).join("");
+        let ports = export.inputs().into_iter().chain(export.outputs()).map(|(_, it)| port(it)).join("");
         source += &format!("{}static const sac_port sac_ports{at}[] = {{{ports}{{0}}}};\n", declare_adapter(at));
     }
-    let by_name = program.exports.iter().enumerate().into_group_map_by(|(_, export)| &export.name);
-    let mut methods = String::new();
-    for (number, (name, instances)) in by_name.into_iter().sorted_by_key(|function| function.0).enumerate() {
-        let name = string(name.as_bytes());
-        source += &function(program, number, &name, &instances);
-        let help = string(help(&instances).as_bytes());
-        methods += &format!("    {{{name}, sac_method{number}, METH_FASTCALL, {help}}},\n");
-    }
-    source += &format!("\nstatic PyMethodDef sac_methods[] = {{\n{methods}    {{0}},\n}};\n\n");
-    source += &format!("SAC_PYTHON_MODULE(PyInit_{module}, \"{module}\", sac_methods)\n");
-    Unit { source, cold: true }
+    let functions = stub::functions(program);
+    let rows = functions.iter().map(|overloads| function_row(program, overloads)).join("");
+    let description = Value::from_iter(functions.iter().map(describe_function)).to_string();
+    source += &format!("\nconst sac_function sac_functions[] = {{\n{rows}}};\n\n");
+    source += &format!("const char sac_description[] = {};\n\n", string(description.as_bytes()));
+    source += &format!("void *PyInit_{module}(void) {{\n    return sac_define_module(\"{module}\");\n}}\n");
+    vec![Unit { source: common, cold: false }, Unit { source, cold: true }]
 }
 
 fn port(port: &Port) -> String {
@@ -37,33 +42,53 @@ fn port(port: &Port) -> String {
         PortShape::NonScalar => "1, INT32_MAX, NULL".to_owned(),
         PortShape::Any => "0, INT32_MAX, NULL".to_owned(),
     };
-    // NumPy has no type for one character.
-    format!("{{{}, {shape}}}, ", kind(if port.element == Scalar::Char { Scalar::U8 } else { port.element }))
+    let kind = match port.element {
+        // NumPy has no type for one character.
+        PortElement::Number(Scalar::Char) => kind(Scalar::U8),
+        PortElement::Number(scalar) => kind(scalar),
+        PortElement::Complex => "SAC_COMPLEX".to_owned(),
+        PortElement::Text => "SAC_STRING".to_owned(),
+    };
+    format!("{{{kind}, {shape}}}, ")
 }
 
-fn function(program: &Program, number: usize, name: &str, instances: &[(usize, &Export)]) -> String {
-    let row = |&(at, export): &(usize, &Export)| {
+fn function_row(program: &Program, overloads: &Overloads) -> String {
+    let instance = |&(at, export): &(usize, &Export)| {
         let has_effects = program.functions[export.function.index()].body.effect() != Effect::None;
-        let (inputs, outputs) = (export.parameters.len(), export.results.len());
+        let (inputs, outputs) = (export.inputs().len(), export.outputs().len());
         format!("        {{{}, {inputs}, {outputs}, sac_ports{at}, {has_effects}}},\n", adapter_name(at))
     };
-    let listing = instances.iter().map(|(_, export)| format!("\n  {}", export.declaration)).join("");
-    format!(
-        "
-static PyObject *sac_method{number}(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {{
-    static const sac_instance instances[] = {{\n{}    }};
-    static const sac_function function = {{{name}, {}, instances, {}}};
-    return sac_python_call(module, &function, arguments, count);
-}}
-",
-        instances.iter().map(row).join(""),
-        string(listing.as_bytes()),
-        instances.len()
-    )
+    let exports = overloads.instances.iter().map(|(_, export)| export);
+    let mut crossings = exports.flat_map(|export| export.parameters.iter().map(|(_, it)| it).chain(&export.results));
+    let has_structs = crossings.any(|crossing| matches!(crossing, Crossing::Struct { .. }));
+    let instances = overloads.instances.iter().map(instance).join("");
+    format!("    {{{}, {has_structs}, (const sac_instance[]){{\n{instances}    }}}},\n", overloads.instances.len())
 }
 
-fn help(instances: &[(usize, &Export)]) -> String {
-    let declarations = instances.iter().map(|(_, export)| &export.declaration).join("\n");
-    let comments = instances.iter().map(|(_, export)| export.comment.join("\n")).filter(|text| !text.is_empty());
-    [declarations].into_iter().chain(comments.unique()).join("\n\n")
+fn describe_function(overloads: &Overloads) -> Value {
+    let instance = |&(_, export): &(usize, &Export)| {
+        let parameter = |(name, (_, crossing)): (String, &(String, Crossing))| {
+            json!([name, stub::annotation(crossing), describe(crossing)])
+        };
+        json!({
+            "declaration": export.declaration,
+            "parameters": Value::from_iter(stub::names(&export.parameters).into_iter().zip(&export.parameters).map(parameter)),
+            "results": Value::from_iter(export.results.iter().map(describe)),
+            "returns": stub::result_annotation(export),
+            "takes_out": stub::takes_out(export),
+        })
+    };
+    let instances = Value::from_iter(overloads.instances.iter().map(instance));
+    json!({"name": overloads.name, "doc": overloads.help(), "instances": instances})
+}
+
+fn describe(crossing: &Crossing) -> Value {
+    match crossing {
+        Crossing::Port(port) => json!({"dtype": stub::dtype(port.element)}),
+        Crossing::Struct { name, is_array, fields } => {
+            let field = |(alias, (name, inner)): (String, &(String, Crossing))| json!([name, alias, describe(inner)]);
+            let fields = Value::from_iter(stub::names(fields).into_iter().zip(fields).map(field));
+            json!({"name": stub::python_name(name), "is_array": is_array, "fields": fields})
+        }
+    }
 }
