@@ -10,6 +10,7 @@ COMMANDS = {
     "report": ("report", "turn saved runs of `compare` into the manual's tables and chart"),
     "overheads": ("overheads", "the gain from threads, the cost of checks, and peak memory"),
     "library": ("library.table", "time the library's functions beside NumPy, SciPy and pandas"),
+    "python": ("python.calls", "what calling from Python costs, beside a program and beside NumPy"),
     "maths": ("maths", "time the elementary functions beside glibc's libmvec"),
     "compile-times": ("compile_times", "compile times, their growth, and a rebuild after an edit"),
     "search": ("search", "the tuner's search beside random search"),

@@ -46,7 +46,7 @@ fn check(case: &Case, variant: &Variant, cache: &Path) -> Verdict {
     let (folder, product) = (scratch.path().join("case"), scratch.path().join("product"));
     lay_out(case, &folder);
 
-    let mut saccade = Command::new(env!("CARGO_BIN_EXE_saccade"));
+    let mut saccade = variant.saccade();
     saccade.args(["build", "--verify"]).args(variant.flags).args(case.words("flags"));
     saccade.arg(&case.file_name).arg("-o").arg(&product).current_dir(&folder);
     saccade.env("XDG_CACHE_HOME", cache).env("NO_COLOR", "1").envs(variant.c_compiler.map(|name| ("CC", name)));
@@ -95,7 +95,7 @@ fn copy_folder(from: &Path, to: &Path) {
 
 /// Runs the program once, and returns the output that was judged.
 fn run(case: &Case, variant: &Variant, program: &Path, folder: &Path, threads: u32) -> Result<String, String> {
-    let mut command = Command::new(program);
+    let mut command = variant.command(program.as_os_str());
     command.args(case.words("args")).current_dir(folder);
     command
         .stdin(case.directive("stdin").map_or_else(Stdio::null, |name| File::open(folder.join(name)).unwrap().into()));

@@ -1,6 +1,7 @@
 //! The other ways to build a case. Each runs on a sample, to keep the suite quick.
 
 use std::env;
+use std::ffi::OsStr;
 use std::process::Command;
 
 use crate::case::Case;
@@ -31,7 +32,11 @@ pub enum Needs {
     Processor(fn() -> bool),
     /// A C compiler that builds a program with these flags.
     Tools(&'static [&'static str]),
+    /// A build of Saccade for Arm, which `SACCADE_TEST_ARM` names. It and its programs run under qemu.
+    ArmBuild,
 }
+
+const ARM_BUILD: &str = "SACCADE_TEST_ARM";
 
 pub const PLAIN: Variant =
     Variant { name: "", flags: &[], c_compiler: None, goal: Goal::RunWithinLimits, needs: Needs::Nothing, one_in: 1 };
@@ -63,6 +68,14 @@ pub const OTHERS: &[Variant] = &[
         needs: Needs::Tools(&[]),
         ..SAMPLED
     },
+    Variant {
+        name: "emulated_arm",
+        flags: &["--cpu", "neoverse-n1"],
+        c_compiler: Some("aarch64-linux-gnu-gcc"),
+        needs: Needs::ArmBuild,
+        one_in: 24,
+        ..SAMPLED
+    },
 ];
 
 fn has_avx2() -> bool {
@@ -88,9 +101,24 @@ impl Variant {
     pub fn is_ignored(&self) -> bool {
         match self.needs {
             Needs::Nothing => false,
+            Needs::ArmBuild => env::var_os(ARM_BUILD).is_none(),
             Needs::Processor(is_present) => !is_present(),
             Needs::Tools(flags) => !env::var("CI").is_ok_and(|ci| ci == "true") && !self.builds_a_program(flags),
         }
+    }
+
+    pub fn saccade(&self) -> Command {
+        let arm_build = env::var_os(ARM_BUILD).filter(|_| matches!(self.needs, Needs::ArmBuild));
+        self.command(&arm_build.unwrap_or(env!("CARGO_BIN_EXE_saccade").into()))
+    }
+
+    pub fn command(&self, program: &OsStr) -> Command {
+        if !matches!(self.needs, Needs::ArmBuild) {
+            return Command::new(program);
+        }
+        let mut emulator = Command::new("qemu-aarch64");
+        emulator.args(["-cpu", "neoverse-n1"]).arg(program);
+        emulator
     }
 
     fn builds_a_program(&self, flags: &[&str]) -> bool {
