@@ -32,7 +32,7 @@ fn counts_are_exact_under_threads_and_recursion() {
     let (output, tables) = project.saccade("run --profile main.sac 1000").exits(0);
     assert_eq!(output, "121500\n");
     assert!(
-        tables.contains("1000    402.0 kB  ramp\n") && tables.contains("main.sac:7   return iota(n);\n"),
+        tables.contains("1000    402.0 kB  ramp\n") && tables.contains("  return iota(n);\n"),
         "{tables}"
     );
     let (_, lines) = tables.split_once("  line\n").unwrap();

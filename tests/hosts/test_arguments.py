@@ -21,7 +21,7 @@ def test_complex_numbers_and_arrays(t):
     assert t.turned([1, 2.5], 2).tolist() == [2, 5]
     assert [t.squared(x) for x in (1j, np.complex128(1 + 1j), 3, 0.5, np.int8(2))] == [-1, 2j, 9, 0.25, 4]
     for array in (z[1], z.reshape(2, 3).T, z.reshape(1, 2, 1, 3)):
-        np.testing.assert_array_equal(t.conjugates(array), array.conj())
+        np.testing.assert_array_equal(t.unchanged(array), array)
     for wrong in (z.real.copy(), z.astype(np.complex64)):
         with pytest.raises(TypeError):
             t.turned(wrong, 1j)

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     Native = Any
 
 # Of `emit/src/hosts/python.rs`. A crossing is a port, which has a "dtype", or a struct, which has "fields".
-Crossing = Instance = dict[str, Any]
+Crossing = dict[str, Any]
+Instance = dict[str, Any]
 
 MOST_THREADS = 1024
 CASTING = "Arrays are never cast: double is float64, float is float32, long is int64 and int is int32."
@@ -59,9 +60,8 @@ def readable(value: Any) -> Any:
         return np.promote_types(value.dtype, np.float64).type(value)
     if isinstance(value, np.generic):
         return value
-    for base in (int, float, complex):
-        if isinstance(value, base):
-            return base(value)
+    if isinstance(value, int | float | complex):
+        return int(value) if isinstance(value, int) else float(value) if isinstance(value, float) else complex(value)
     array = np.asarray(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
@@ -183,7 +183,7 @@ class Function(Native):
 
     def _choose(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[int, list[Any], list[Any]]:
         """The number of the instance that fits best, its inputs, and where each result goes."""
-        best, reasons = None, {}
+        best, reasons = None, dict[str, None]()
         for number, instance in enumerate(self._instances):
             try:
                 cost, inputs, outs = self._fit(number, instance, arguments, dict(keywords))

@@ -63,9 +63,12 @@ def _import(name: str, code: bytes) -> ModuleType:
 @functools.cache
 def _struct_type(name: str, fields: tuple[str, ...]) -> Any:
     """The same for all modules, and pickled without any."""
-    struct: Any = collections.namedtuple(name, fields, module="saccade")  # type: ignore[misc]
-    struct.__reduce__ = lambda self: (_make_struct, (name, fields, tuple(self)))
-    return struct
+    members = {
+        "__module__": "saccade",
+        "__slots__": (),
+        "__reduce__": lambda self: (_make_struct, (name, fields, tuple(self))),
+    }
+    return type(name, (collections.namedtuple(name, fields),), members)
 
 
 def _make_struct(name: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
