@@ -12,5 +12,6 @@ mod machines;
 mod profile;
 mod project;
 mod sac2c;
+mod testing;
 mod transform;
 mod tune;

@@ -66,6 +66,12 @@ impl WholeLibrary {
             (usual.unwrap_or(USUAL_MODULES.len()), !definitions.defines(id, name), module)
         })?;
         let module = &self.0[best.index()].name;
+        let elementary = self.0.iter().position(|module| module.name == "Elementary").map(ModuleId::new);
+        if module == "Math" && elementary.is_some_and(|id| definitions.defines(id, name)) {
+            return Some(format!(
+                "help: for `{name}`, add `use Math: all;` for scalars, or `use Elementary: all;` for arrays too"
+            ));
+        }
         Some(format!("help: `{module}` has `{name}`; add `use {module}: all;` or write `{module}::{name}`"))
     }
 }

@@ -25,6 +25,7 @@ macro_rules! define_id {
 
 mod checker;
 pub mod declare;
+mod habits;
 mod hints;
 pub mod load;
 pub mod tree;

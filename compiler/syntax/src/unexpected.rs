@@ -14,8 +14,8 @@ pub struct Unexpected<'a> {
     pub expected: Vec<String>,
 }
 
-const DECLARATIONS: &str =
-    "help: a variable needs no declaration: write `x = 1;`. A declaration, `int x;`, stands at the head of the body";
+const DECLARATIONS: &str = "help: leave the type out, as in `x = 1.0;` or `for (i = 0; i < n; i++)`. A declaration is optional, has no value, \
+     and stands at the head of the body";
 
 impl Unexpected<'_> {
     pub fn diagnose(&self) -> Diagnostic {
@@ -238,6 +238,12 @@ impl Unexpected<'_> {
             Kind::Assign if self.expects(")") && !self.expects(",") => "help: compare with `==`",
             Kind::OpenBracket if previous.kind == Kind::Identifier && self.expects(",") => {
                 "help: the shape belongs to the type, as in `int[3] v`"
+            }
+            Kind::Identifier if self.expects("?") && matches!(self.text.slice(found.range()), b"and" | b"or") => {
+                "help: write `&&` and `||` for scalars, or `&` and `|` for arrays"
+            }
+            Kind::OpenParen if self.behind(2).is_some_and(|token| token.kind == Kind::Dot) => {
+                "help: there are no methods; write `sum(a)`, or `Module::name(a)` for a function of a module"
             }
             Kind::OpenBrace if self.expects("if") => "help: a block cannot stand alone",
             Kind::OpenBrace if self.expects("with") => {

@@ -8,6 +8,7 @@ use super::argument::NOT_A_VALUE;
 use super::call::Callee;
 use super::routine::{Body, Typed, agree, conversion_hint};
 use crate::declare::{Elem, Plain, STRING, Shape, TypeKind};
+use crate::habits;
 use crate::hints::{counted, nearest};
 use crate::tree::{Adaptable, Axis, Bound, Expr, ExprKind, Meaning};
 use crate::visit::operands;
@@ -200,6 +201,7 @@ impl<'a> Body<'_, '_, 'a> {
         if found.is_none() && elem != Elem::Unknown {
             let names = || fields.iter().map(|(field, _)| *field);
             let listed = (!fields.is_empty()).then(|| format!("its fields are `{}`", names().format("`, `")));
+            let listed = listed.or_else(|| habits::for_attribute(&name.text));
             let message = format!("`{}` has no field `{}`", self.type_name(elem), name.text);
             self.report(
                 error(message, name.span, "not found").with_notes_iter(nearest(&name.text, names()).or(listed)),

@@ -8,6 +8,7 @@ use super::call::Invocation;
 use super::overloads::{accepts, gives, takes, takes_functions};
 use super::routine::{Body, Typed};
 use crate::declare::{Definitions, Elem, Function, STRING, Symbol};
+use crate::habits;
 use crate::hints::counted;
 use crate::tree::ExprKind;
 
@@ -42,7 +43,8 @@ impl<'a> Body<'_, '_, 'a> {
         if of_arity.is_empty() {
             let counts = functions.iter().map(|function| arity(function));
             let message = format!("`{name}` takes {}, not {count}", alternatives(counts, "argument"));
-            return self.report(self.with_candidates(error(message, call.span, "in this call"), &functions));
+            let diagnostic = self.with_candidates(error(message, call.span, "in this call"), &functions);
+            return self.report(diagnostic.with_notes_iter(self.library_hint(call, operands)));
         }
         if operands.iter().any(|operand| operand.elem == Elem::Unknown) {
             return;
@@ -100,28 +102,48 @@ impl<'a> Body<'_, '_, 'a> {
         for &(position, _) in &call.functions {
             types.insert(position, "a function".to_owned());
         }
+        let hint = match functions.iter().all(|function| !function.function_parameters.is_empty()) {
+            true => Some("help: a function is passed by its name, as an operator, or as `x -> e`".to_owned())
+                .filter(|_| call.functions.is_empty()),
+            false => self.call_hint(call, operands, &elems),
+        };
         let message = format!("no instance of `{name}` takes ({})", types.join(", "));
         let diagnostic = error(message, call.callee.span, "in this call")
             .with_labels_iter(operands.iter().map(|operand| operand.expr.span.secondary(self.type_name(operand.elem))));
-        self.with_candidates(diagnostic, functions).with_notes_iter(self.call_hint(call, operands, &elems))
+        self.with_candidates(diagnostic, functions).with_notes_iter(hint)
+    }
+
+    /// The SaC way to write a call, or the module that has an instance for it.
+    fn library_hint(&self, call: &Invocation, operands: &[Typed]) -> Option<String> {
+        let text = call.callee.text;
+        let elems = operands.iter().map(|operand| operand.elem).collect_vec();
+        let is_portable = |elem: &Elem| matches!(*elem, Elem::Base(_) | STRING);
+        if !elems.iter().all(is_portable) || self.function_parameter(call.callee).is_some() {
+            return None;
+        }
+        let offering = |elems: &[Elem], is_wanted: fn(&Function) -> bool| {
+            self.definitions.whole_library().missing_use(text, |library: &Definitions, module| {
+                library.provided(module, text).into_iter().any(|symbol| {
+                    let Symbol::Function(id) = symbol else { return false };
+                    let function = library.function(id);
+                    is_wanted(function)
+                        && gives(function, call.results)
+                        && takes_functions(function, call.functions.iter().map(|&(at, _)| at))
+                        && accepts(library, function, elems).is_some()
+                })
+            })
+        };
+        let ends_in_literal = matches!(operands, [_, last] if matches!(last.expr.kind, ExprKind::Number(_)));
+        if let ([array, Elem::INT], true) = (&elems[..], ends_in_literal)
+            && let Some(hint) = offering(&[Elem::INT, *array], habits::takes_axis_first)
+        {
+            return Some(format!("{hint}\nthe axis comes first, as in `{text}(0, a)`"));
+        }
+        habits::for_call(text, &elems).or_else(|| offering(&elems, |_| true))
     }
 
     fn call_hint(&self, call: &Invocation, operands: &[Typed], elems: &[Elem]) -> Option<String> {
-        let text = call.callee.text;
-        let is_portable = |elem: &Elem| matches!(*elem, Elem::Base(_) | STRING);
-        let has_instance = |library: &Definitions, module| {
-            library.provided(module, text).into_iter().any(|symbol| {
-                let Symbol::Function(id) = symbol else { return false };
-                let function = library.function(id);
-                gives(function, call.results)
-                    && takes_functions(function, call.functions.iter().map(|&(at, _)| at))
-                    && accepts(library, function, elems).is_some()
-            })
-        };
-        if elems.iter().all(is_portable)
-            && self.function_parameter(call.callee).is_none()
-            && let Some(hint) = self.definitions.whole_library().missing_use(text, has_instance)
-        {
+        if let Some(hint) = self.library_hint(call, operands) {
             return Some(hint);
         }
         if !elems.iter().all(|elem| elem.satisfies(TypeBound::Number)) || !call.functions.is_empty() {

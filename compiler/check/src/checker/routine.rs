@@ -289,5 +289,5 @@ pub(super) fn conversion_hint(found: Elem, expected: Elem) -> Option<String> {
         Elem::Base(Double) => "tod",
         _ => return None,
     };
-    Some(format!("help: nothing converts implicitly; use `{function}`"))
+    Some(format!("help: only literals adapt; convert other values with `{function}`"))
 }

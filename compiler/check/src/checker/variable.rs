@@ -7,6 +7,7 @@ use saccade_syntax::{Span, error};
 use super::environment::{Binding, State};
 use super::routine::{Body, Typed, agree};
 use crate::declare::{ConstantId, Elem, ObjectId, Plain, Shape, Symbol};
+use crate::habits;
 use crate::hints::nearest;
 use crate::tree::{Expr, ExprKind, Meaning, Slot, Stmt, Use, Variable};
 use crate::visit::{Node, targets};
@@ -217,7 +218,9 @@ impl<'a> Body<'_, '_, 'a> {
         } else {
             let constants = self.definitions.constants.iter().filter(|constant| constant.module == self.routine.module);
             let known = self.environment.names().chain(constants.map(|constant| &*constant.syntax.name.text));
-            let hint = nearest(text, known).or_else(|| self.definitions.whole_library().missing_value(text));
+            let hint = habits::for_value(text)
+                .or_else(|| nearest(text, known))
+                .or_else(|| self.definitions.whole_library().missing_value(text));
             error(format!("cannot find the variable `{text}`"), span, "not assigned before this").with_notes_iter(hint)
         };
         self.fail(diagnostic, span)

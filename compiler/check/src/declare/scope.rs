@@ -8,6 +8,7 @@ use saccade_syntax::ast::{Ident, Item, Name, Symbols};
 use saccade_syntax::{Diagnostic, Span, error};
 
 use super::{ConstantId, Definitions, FunctionId, ObjectId, TypeId};
+use crate::habits;
 use crate::hints::nearest;
 use crate::load::{Module, ModuleId};
 
@@ -149,6 +150,7 @@ impl<'a> Definitions<'a> {
         };
         let hint = withheld
             .or_else(|| self.whole_library().missing_use(text, |_, _| true))
+            .or_else(|| habits::for_function(text).filter(|_| kind == "function"))
             .or_else(|| nearest(text, self.all_names().filter(visible)));
         diagnostic.with_notes_iter(hint)
     }

@@ -14,7 +14,7 @@ use saccade_check::tree::{Expr, ExprKind, RoutineId};
 use saccade_ir::{Check, Value};
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, quoted};
+use super::checks::{Leniency, Outcome, Reach, quoted};
 use super::control::{Iteration, Repetition, State};
 use super::value::Val;
 
@@ -30,7 +30,9 @@ impl<'e> Evaluator<'e> {
         if !values.is_empty() {
             text = format!("{text}: {}", Check::FORMATTED);
         }
-        self.unit.certain &= self.b.decide(test).is_none();
+        if self.b.decide(test).is_some() {
+            self.unit.reach = Reach::Perhaps;
+        }
         self.unit.witness = self.unit.witness.map(|witness| self.b.and(witness, test));
         self.b.check(test, text, values);
         Ok(())

@@ -30,6 +30,16 @@ pub(super) enum Leniency {
     Calls,
 }
 
+/// When the code that is being evaluated runs, provided that the program gets as far as the code before it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Reach {
+    Always,
+    /// Whenever the user's loop around it is entered.
+    WithItsLoop,
+    #[default]
+    Perhaps,
+}
+
 #[derive(Clone)]
 pub(super) struct Failure {
     /// With a name or `?` for each value that is not known.
@@ -104,7 +114,8 @@ impl Evaluator<'_> {
         Ok(result?.ok())
     }
 
-    /// A check that is sure to fail. It is an error now if the program is sure to reach it.
+    /// A check that is sure to fail. It is an error now if the program is sure to reach it, and a warning if only the
+    /// entry of a loop is in doubt.
     pub(super) fn fail(&mut self, message: &str, shown: &[Shown]) -> Stop {
         let (message, values) = self.spell_out(message, shown);
         let known = message
@@ -112,8 +123,13 @@ impl Evaluator<'_> {
             .map(str::to_owned)
             .interleave(values.iter().map(|&value| self.name_of(value)))
             .collect::<String>();
-        if self.unit.certain {
-            return self.refuse(known, "this always fails");
+        match self.unit.reach {
+            Reach::Always => return self.refuse(known, "this always fails"),
+            Reach::WithItsLoop if self.unit.leniency == Leniency::Strict => {
+                let label = self.span.primary("this fails as soon as its loop is entered");
+                self.warnings.push(Diagnostic::warning().with_message(&known).with_label(label));
+            }
+            Reach::WithItsLoop | Reach::Perhaps => {}
         }
         let never = self.b.bool(false);
         self.b.check(never, message, values);

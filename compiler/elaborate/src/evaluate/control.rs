@@ -152,7 +152,7 @@ impl<'e> Evaluator<'e> {
                 }
             };
             let state = self.rebuild_all(&forms, &shared, &mut |b, ty| b.param(ty));
-            let outcome = survive(self.perhaps(|this| iteration(this, index, state)))?;
+            let outcome = survive(self.in_loop(|this| iteration(this, index, state)))?;
             let (assumed, next) = (forms.clone(), outcome.as_ref().map_or(&[][..], |(_, next)| next));
             for (form, value) in forms.iter_mut().zip(next).filter(|(form, _)| form.is_none()) {
                 *form = value.as_ref().map(|value| self.describe(value, &mut shared, outside));

@@ -9,7 +9,7 @@ use saccade_ir::{self as ir, BinaryOp, Builder, Crossing, Export, Port, PortElem
 use saccade_syntax::ast::Type;
 use saccade_syntax::{Diagnostic, Sources, Span};
 
-use super::checks::{Outcome, Shown, Stop, quoted, survive};
+use super::checks::{Outcome, Reach, Shown, Stop, quoted, survive};
 use super::form::Form;
 use super::value::{Val, scalar_type};
 use super::{Evaluator, Frame, Inputs, Unit};
@@ -48,7 +48,7 @@ fn type_arguments<'t>(tree: &'t Tree, candidate: &Candidate) -> &'t [Elem] {
 impl<'e> Evaluator<'e> {
     fn root(&mut self, candidate: &'e Candidate) -> Outcome<ir::Function> {
         let (function, types) = (self.definitions.function(candidate.function), type_arguments(self.tree, candidate));
-        (self.unit, self.frame) = (Unit::new(true), Frame::new(self.tree, candidate.routine));
+        (self.unit, self.frame) = (Unit::new(Reach::Always), Frame::new(self.tree, candidate.routine));
         self.locate(function.syntax.signature.name.span, None);
         let site = self.b.site;
         let types_of = |patterns: &[Pattern]| patterns.iter().map(|pattern| plain_of(pattern, types)).collect_vec();
@@ -169,7 +169,11 @@ impl<'e> Evaluator<'e> {
             for argument in ranked.iter_mut().filter(|argument| is_open(argument)) {
                 *argument = this.coerce(argument.clone(), &shape, || "the shape {} has another rank".to_owned())?;
             }
-            this.invoke(candidate, ranked, &[])
+            // The function need not suit every rank that its types allow.
+            let warnings = this.warnings.len();
+            let results = this.invoke(candidate, ranked, &[]);
+            this.warnings.truncate(warnings);
+            results
         })
     }
 }

@@ -174,7 +174,15 @@ impl<'e> Evaluator<'e> {
             let values: Vec<Result<Value, Vector>> = values.into_iter().map(show).try_collect()?;
             let shown =
                 values.iter().map(|value| value.as_ref().map_or_else(Shown::Vector, |&value| Shown::Scalar(value)));
-            self.require(test, message, &shown.collect_vec())?;
+            let ranks = same_shape_operands(condition)
+                .map(|slots| self.frame.get(&slots).iter().map(|value| value.as_ref()?.rank()).collect_vec());
+            let hint = match ranks.as_deref() {
+                Some([Some(a), Some(b)]) if a != b => {
+                    "; to stretch the smaller, write `Shaping::broadcast(shape(large), small)`"
+                }
+                _ => "",
+            };
+            self.require(test, &format!("{message}{hint}"), &shown.collect_vec())?;
         }
         if let Some(pair) = same_shape_operands(condition) {
             self.share_shape(pair)?;

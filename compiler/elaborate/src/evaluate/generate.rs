@@ -69,7 +69,7 @@ impl<'e> Evaluator<'e> {
         }
         let (axes, outside) = (frame.iter().map(|&extent| self.b.axis_to(extent)).collect_vec(), self.b.depth());
         let index = self.b.open_loop(&axes);
-        let values = survive(self.perhaps(|this| rule(this, &index)))?.ok();
+        let values = survive(self.in_loop(|this| rule(this, &index)))?.ok();
         let Some((cells, values)) = values.and_then(|values| Some((self.cells_visible_at(&values, outside)?, values)))
         else {
             self.b.close(Vec::new());
@@ -115,7 +115,7 @@ impl<'e> Evaluator<'e> {
     /// Opens the body of a with-loop, and gives its results, one for each leaf of each cell.
     pub(super) fn open_with(&mut self, axes: &[Axis], cells: &[Cell], rule: Rule<'_, 'e>) -> Outcome<Vec<Value>> {
         let index = self.b.open_loop(axes);
-        match survive(self.perhaps(|this| rule(this, &index)))? {
+        match survive(self.in_loop(|this| rule(this, &index)))? {
             Ok(values) => Ok(values.iter().flat_map(|value| self.wholes(value.stored())).collect()),
             Err(_) => {
                 let mut elements = Vec::new();

@@ -48,7 +48,7 @@ use saccade_syntax::{Diagnostic, Sources, Span};
 
 use crate::call_graph::CallGraph;
 use crate::labels::Labels;
-use checks::Leniency;
+use checks::{Leniency, Reach};
 pub use entry::{TEST_VARIABLE, constant, program, tests};
 pub use exports::library;
 use form::Form;
@@ -80,8 +80,7 @@ struct Evaluator<'e> {
 /// What belongs to the IR function that is being built.
 #[derive(Default)]
 struct Unit {
-    /// Whether the present code runs whenever the program gets this far.
-    certain: bool,
+    reach: Reach,
     leniency: Leniency,
     /// How many checks have been left out for that reason.
     excused: usize,
@@ -157,8 +156,8 @@ pub struct Inputs<'e> {
 }
 
 impl Unit {
-    fn new(certain: bool) -> Self {
-        Unit { certain, copies: 1, ..Unit::default() }
+    fn new(reach: Reach) -> Self {
+        Unit { reach, copies: 1, ..Unit::default() }
     }
 }
 
@@ -180,7 +179,7 @@ impl<'e> Evaluator<'e> {
             span: Span::default(),
             depth: 0,
             b: Builder::new(Site::CALLER),
-            unit: Unit::new(true),
+            unit: Unit::new(Reach::Always),
             frame: Frame::new(tree, root),
         }
     }
@@ -247,13 +246,22 @@ impl<'e> Evaluator<'e> {
 
     /// Fills a region of the IR, which the program may never enter.
     fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let (certain, mark) = (mem::replace(&mut self.unit.certain, false), self.unit.memo.mark());
+        let (reach, mark) = (mem::replace(&mut self.unit.reach, Reach::Perhaps), self.unit.memo.mark());
         let witness = self.unit.witness.take();
         let result = run(self);
         self.unit.witness = witness;
         self.unit.memo.forget_since(mark);
-        self.unit.certain = certain;
+        self.unit.reach = reach;
         result
+    }
+
+    /// Fills the body of a loop.
+    fn in_loop<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let reach = if self.in_library() { Reach::Perhaps } else { Reach::WithItsLoop };
+        self.perhaps(|this| {
+            this.unit.reach = reach;
+            run(this)
+        })
     }
 
     /// Names a node of the tree within the calls that are being expanded.

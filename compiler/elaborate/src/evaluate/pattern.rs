@@ -53,7 +53,11 @@ impl<'e> Evaluator<'e> {
         let signature = &function.signature;
         let subject = |position| Subject { function, position, is_result: false };
         for (position, (argument, pattern)) in arguments.iter_mut().zip(&signature.parameters).enumerate() {
-            *argument = self.coerce(argument.clone(), &pattern.plain, || subject(position).mismatch())?;
+            let (definitions, is_array) = (self.definitions, argument.rank().is_some_and(|rank| rank > 0));
+            *argument = self.coerce(argument.clone(), &pattern.plain, || {
+                let hint = definitions.scalar_hint(function, position).filter(|_| is_array);
+                subject(position).mismatch() + &hint.map(|hint| format!("; {hint}")).unwrap_or_default()
+            })?;
         }
         let mut bindings = Vec::new();
         for name in &signature.names {

@@ -211,12 +211,12 @@ impl Evaluator<'_> {
         });
         let routine = self.tree.routine(key.0);
         let is_library = self.definitions.in_library(routine.module);
-        let (span, certain) = (self.span, self.unit.certain);
+        let (span, reach) = (self.span, self.unit.reach);
         let caller = (mem::replace(&mut self.b, Builder::new(Site::CALLER)), mem::take(&mut self.unit));
         let names = mem::take(&mut self.frame.names);
         let built = self.in_frame(key.0, |this| {
             loop {
-                (this.b, this.unit) = (Builder::new(Site::CALLER), Unit { leniency: key.2, ..Unit::new(certain) });
+                (this.b, this.unit) = (Builder::new(Site::CALLER), Unit { leniency: key.2, ..Unit::new(reach) });
                 this.locate(routine.span, None);
                 let site = this.b.site;
                 if let Some(results) = this.attempt(id, &key, shared)? {

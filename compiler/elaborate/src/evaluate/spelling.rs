@@ -16,9 +16,11 @@ const LONGEST: usize = 24;
 impl Evaluator<'_> {
     /// Sets a variable. The first `int` variable to hold a value gives it its name.
     pub(super) fn assign(&mut self, slot: Slot, value: Val) {
+        let variable = &self.frame.routine.variables[slot.index()];
+        assert_eq!(value.elem(), variable.elem, "{} has the element type that the checker gave it", variable.name);
         if value.elem() == Elem::INT && value.rank() == Some(0) && !self.in_library() {
             let named = self.unconverted(value.as_scalar());
-            let name = self.frame.routine.variables[slot.index()].name.trim_matches('`');
+            let name = variable.name.trim_matches('`');
             self.frame.names.entry(named).or_insert(name);
         }
         self.frame.set(slot, value);

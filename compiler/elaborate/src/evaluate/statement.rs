@@ -5,7 +5,7 @@ use saccade_check::tree::{Expr, ExprKind, Loop, Slot, Stmt, Use};
 use saccade_syntax::Diagnostic;
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, Stop};
+use super::checks::{Leniency, Outcome, Reach, Stop};
 use super::control::Repetition;
 use super::value::Val;
 
@@ -25,7 +25,11 @@ impl<'e> Evaluator<'e> {
                     Err(Stop::Dead(None)) => {}
                     Err(Stop::Dead(Some(_))) => break,
                 }
-                if !this.unit.certain || this.in_library() || this.b.depth() != regions || errors.len() >= MOST_ERRORS {
+                if this.unit.reach != Reach::Always
+                    || this.in_library()
+                    || this.b.depth() != regions
+                    || errors.len() >= MOST_ERRORS
+                {
                     break;
                 }
                 let assigned = assigned_by(statement);
@@ -68,10 +72,10 @@ impl<'e> Evaluator<'e> {
         if self.unit.leniency > Leniency::Strict || !self.is_pure(value) {
             return self.assignment(targets, value);
         }
-        let (certain, excused) = (self.unit.certain, self.unit.excused);
+        let (reach, excused) = (self.unit.reach, self.unit.excused);
         let rehearse = |this: &mut Self, leniency| {
             this.try_out(|this| {
-                this.unit.certain = certain;
+                this.unit.reach = reach;
                 this.leniently(leniency, |this| this.scoped(|this| this.assignment(targets, value)))
             })
         };
@@ -79,7 +83,9 @@ impl<'e> Evaluator<'e> {
         if self.unit.excused == excused {
             return self.assignment(targets, value);
         }
-        if certain && let Err(Stop::Errors(errors)) = rehearse(self, Leniency::Strict) {
+        if reach == Reach::Always
+            && let Err(Stop::Errors(errors)) = rehearse(self, Leniency::Strict)
+        {
             let warning =
                 |error: Diagnostic| Diagnostic::warning().with_message(error.message).with_labels(error.labels);
             let note = "nothing uses the result, so it is not computed";

@@ -200,5 +200,101 @@ cases! {
         int front(int k, int[n] v) | k < n { return v[k]; }
         int main() { return front(2, [1, 2]); }";
     declared_shape_contradicted: "int main() { int[2] v; v = [1, 2, 3]; return 0; }";
+    error_in_a_loop: "
+        use Array: all;
+        int main() { v = [0.5]; s = 0; for (i = 0; i < 1; i++) s += v[i]; return toi(s); }";
+    uncalled_functions: "
+        use Array: all;
+        <T> T suits_some(T x) { return x + x; }
+        <T> double suits_a_callers_struct(T body) { return body.mass; }
+        <T: real> T suits_none(T total, int parts) { return total / parts; }
+        int misuses_its_function(int f(double), int x) { return f(x); }
+        int main() { return 0; }";
+    literals_that_cannot_adapt: "
+        use Array: all;
+        int pick(long x) { return 1; }
+        int pick(short x) { return 2; }
+        ubyte negative() { return -1; }
+        int main() { a = 1f * 16777217; b = 2.0 * (1 / 2); c = [1l, 2.5]; return pick(1); }";
+    function_arguments_misused: "
+        use Array: all;
+        int apply(int f(int), int x) { return f(x); }
+        int pass_on(double g(double)) { return apply(g, 1); }
+        int returned(int f(int)) { return f; }
+        <T> int open(int f(T)) { return 0; }
+        int main() {
+            stored = x -> x;
+            if (true) late = 1;
+            a = apply((x, y) -> x, 1) + apply(x -> tod(x), 1) + apply(x -> x + late, 1);
+            return apply(missing, 1) + apply(1, 1) + abs(x -> x) + apply(max, 1);
+        }";
+    unique_object_captured: "
+        use Counter: all;
+        int apply(int f()) { return f(); }
+        int main() { c = make(); return apply(() -> finish(c)); }", "Counter" => COUNTER;
+    ever_larger_function: "
+        use Array: all;
+        int grow(int f(int), int g(int), int n) {
+            return n == 0 ? f(0) : grow(x -> g(f(x)), g, n - 1) + grow(f, x -> f(g(x)), n - 1);
+        }
+        int main() { return grow(abs, abs, 3); }";
+    constants_misused: "
+        use A: all; use B: all;
+        const int TWICE = 1;
+        const int TWICE = 2;
+        const int WRONG = 0.5;
+        int main() { return SIZE; }",
+        "A" => "module A; export all; const int SIZE = 1;",
+        "B" => "module B; export all; const int SIZE = 2;";
+    constant_with_effects: "const int NOISE = Rand::random(0, 9); int main() { return NOISE; }";
+    constant_extent_in_a_circle: "
+        use Array: all;
+        struct Row { int[N] cells; };
+        const int N = shape(Row{}.cells)[0] + 1;
+        int main() { return 0; }";
+    negative_extent: "use Array: all; const int N = 1 - 2; int f(int[N] v) { return 0; } int main() { return 0; }";
+    slices_misused: "
+        use Array: all;
+        int main() {
+            v = [1, 2, 3];
+            a = v[1:5]; b = v[1:, 0]; c = v; c[1:] = v;
+            return sum(a) + sum(b) + sum(c);
+        }";
+    rank_error_in_a_loop: "
+        use Array: all;
+        int main() {
+            v = [1, 2];
+            total = 0;
+            for (i = 0; i < Hiding::hideValue(2); i++) total += v[i, i];
+            for (i = 0; i < Hiding::hideValue(2); i++) if (i > 5) total += v[0, 0];
+            return total + sum({ [i] -> i * v + [v, v] | [i] < [Hiding::hideValue(2)] });
+        }";
+    habits_from_numpy: "
+        use Array: all;
+        int main() {
+            v = [1.0, 2.0]; m = [v, v];
+            a = v**2;
+            a = sin(v);
+            a = sum(m, 0);
+            a = max(v);
+            a = 2 * pi;
+            a = roll(v, 1);
+            a = m.T;
+            a = m[:, None];
+            return 0;
+        }";
+    shapes_from_numpy: "
+        use Array: all;
+        use Math: all;
+        use Statistics: all;
+        int main() {
+            v = [1.0, 2.0]; m = [v, v];
+            a = sin(v);
+            b = v[-1];
+            c = m - v;
+            d = sum(toi(m), 0);
+            return toi(sum(a) + b + sum(c)) + sum(d);
+        }";
+    matrix_product_from_numpy: "int main() { return a @ b; }";
     too_many_axes: "use Array: all; int main() { a = genarray(genarray([32], 1), [0]); return dim(a); }";
 }

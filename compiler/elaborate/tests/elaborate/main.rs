@@ -2,8 +2,11 @@
 
 mod diagnostics;
 mod growth;
+mod mutants;
 mod shapes;
+mod slices;
 
+use std::path::Path;
 use std::{fs, thread};
 
 use codespan_reporting::term::{self, termcolor::NoColor};
@@ -20,17 +23,23 @@ fn elaborate_files(text: &str, modules: &[(&str, &str)]) -> (Option<Program>, St
     for (name, text) in modules.iter().chain([&("test", text)]) {
         fs::write(file(name), text).unwrap();
     }
+    elaborate_path(&file("test"), folder.path())
+}
+
+/// The same for a file, whose modules are in the folder `modules`.
+fn elaborate_path(path: &Path, modules: &Path) -> (Option<Program>, String) {
+    let file = |name: &str| modules.join(format!("{name}.sac"));
     let run = || {
-        let preprocessor = Preprocessor { program: "cc".into(), arguments: Vec::new() };
+        let preprocessor = Preprocessor { program: "cc".into(), arguments: vec!["-I".into(), modules.into()] };
         let mut find_module = |name: &str| file(name).exists().then(|| (file(name), preprocessor.clone()));
-        let request = Request { path: &file("test"), preprocessor: &preprocessor, find_module: &mut find_module };
+        let request = Request { path, preprocessor: &preprocessor, find_module: &mut find_module };
         let mut sources = Sources::new();
         let (program, messages) = match check(request, &mut sources) {
             Ok(checked) => (checked.program, checked.warnings),
             Err(errors) => (None, errors),
         };
         program.iter().for_each(|program| verify(program, Stage::WithLoops).unwrap());
-        (program, render(&messages, &sources).replace(&format!("{}/", folder.path().display()), ""))
+        (program, render(&messages, &sources).replace(&format!("{}/", modules.display()), ""))
     };
     thread::scope(|scope| {
         thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).unwrap().join().unwrap()

@@ -244,8 +244,11 @@ impl Scanner<'_> {
             character = found;
         }
         let shown = if character == '\\' { "\\".to_owned() } else { character.escape_debug().to_string() };
-        error(format!("unexpected character `{shown}`"), span, "not part of any name or known operator")
-            .with_note("help: names are made of ASCII letters, digits and `_`; an operator is defined before its use")
+        let help = match character {
+            '@' => "help: a matrix product is written `LinearAlgebra::matmul(a, b)`",
+            _ => "help: names are made of ASCII letters, digits and `_`; an operator is defined before its use",
+        };
+        error(format!("unexpected character `{shown}`"), span, "not part of any name or known operator").with_note(help)
     }
 
     fn follow_item(&mut self, token: Token) -> Scanned<()> {

@@ -42,6 +42,27 @@ fn precedence() {
 }
 
 #[test]
+fn slices_and_tuples() {
+    let lines = "
+        x = a[1:-1, ::2] + a[:, k::-1] + a[Time::k::2] + a[i - 1:(-1), ...];
+        x = a[c ? i : k : 5] + a[[1:, .]] + a[::];
+        a[1:].f, b = (b, a[:1]);";
+    let with_operator = statements("int :- (int a, int b) {}", "x = a[1:-1] + a[1: -1];");
+    assert_snapshot!(statements("", lines) + &with_operator);
+}
+
+#[test]
+fn functions_as_arguments_and_constants() {
+    let source = "
+const struct S ORIGIN = S{0, 0};
+<T> T[Time::N] f(int[n] v, int, T parts(int[n], T &x), void done()) {
+    const = g(+, Time::>>>, x -> x | 1, (a, b) -> (b, a), () -> { [i] -> h(j -> i | j) | [i] < [2] });
+    return with {} : fold((a, b) -> a, 0);
+}";
+    assert_snapshot!(whole(source));
+}
+
+#[test]
 fn user_operators_match_longest() {
     let items = "use Time: all; int ** (int a, int b) {} int<+>(int a, int b) {} int (@) (int a) {} int ⊗ (int a) {}";
     let lines = "
