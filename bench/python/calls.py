@@ -77,13 +77,13 @@ def fastest(statement: str, other: str, names: dict[str, Any], calls: int) -> tu
 
 
 def calls() -> Iterator[Row]:
-    """Beside `numpy.add`, on vectors of four. Keywords and `out=` go through Python code, and have no limit."""
+    """Beside `numpy.add`, on vectors of four. `out=` goes through Python code, and has no limit."""
     names = vars(saccade.compile(SMALL)) | {"numpy_add": np.add, "a": np.arange(4.0), "b": np.ones(4)}
     names["large"] = np.zeros(9_000_000)
-    for statement in ["add(a, b)", "add_any_rank(a, b)", "dot(a, b)"]:
+    for statement in ["add(a, b)", "add_any_rank(a, b)", "dot(a, b)", "add(a, b=b)"]:
         yield statement, *fastest(statement, "numpy_add(a, b)", names, 3000), 2
-    for statement in ["add(a, b=b)", "set_first(large, out=large)"]:
-        yield statement, *fastest(statement, "numpy_add(a, b)", names, 300), None
+    update = "set_first(large, out=large)"
+    yield update, *fastest(update, "numpy_add(a, b)", names, 300), None
 
 
 def layouts() -> Iterator[Row]:

@@ -27,6 +27,8 @@ typedef struct {
     int count;
     /* Then an argument or a result is several ports. */
     bool has_structs;
+    /* Those of the parameters and then NULL, if all instances have the same. Otherwise NULL. */
+    const char *const *names;
     /* In the order of dispatch. */
     const sac_instance *instances;
 } sac_function;

@@ -1,6 +1,6 @@
 /* A library as a CPython module. A function is an object of a Python class, from compiler/python/embedded, whose base
    is here. The base chooses the instance that a call means and runs it without the GIL. It hands the call to the
-   class's `_call` if there are keywords, structs, or arguments that fit no instance as they are. */
+   class's `_call` if there is an `out`, a struct, or an argument that fits no instance as it is. */
 #ifndef SACCADE_PYTHON_H
 #define SACCADE_PYTHON_H
 
@@ -86,9 +86,25 @@ static PyObject *sac_dispatch(sac_callable *self, const sac_function *function, 
     return results;
 }
 
+/* A new tuple of all arguments by position. Gives NULL without an exception unless each parameter has just one. */
+static PyObject *sac_by_position(const sac_function *function, PyObject *objects, PyObject *keywords) {
+    if (!keywords || PyDict_Size(keywords) == 0) return Py_IncRef(objects), objects;
+    Py_ssize_t given = PyTuple_Size(objects), count = given + PyDict_Size(keywords);
+    PyObject *all = function->names && count == function->instances->inputs ? PyTuple_New(count) : NULL;
+    for (Py_ssize_t at = 0; all && at < count; at++) {
+        PyObject *object = at < given ? PyTuple_GetItem(objects, at) : PyDict_GetItemString(keywords, function->names[at]);
+        if (!object) return Py_DecRef(all), NULL;
+        Py_IncRef(object);
+        PyTuple_SetItem(all, at, object);
+    }
+    return all;
+}
+
 static PyObject *sac_python_call(sac_callable *self, PyObject *objects, PyObject *keywords) {
-    if (self->function && !self->function->has_structs && (!keywords || PyDict_Size(keywords) == 0)) {
-        PyObject *results = sac_dispatch(self, self->function, objects, NULL);
+    if (self->function && !self->function->has_structs) {
+        PyObject *all = sac_by_position(self->function, objects, keywords);
+        PyObject *results = all ? sac_dispatch(self, self->function, all, NULL) : NULL;
+        Py_DecRef(all);
         if (results || PyErr_Occurred()) return results;
     }
     return PyObject_CallMethod(&self->base, "_call", keywords ? "(OO)" : "(O{})", objects, keywords);
@@ -120,7 +136,7 @@ static PyObject *sac_method_run(sac_callable *self, PyObject *arguments) {
     int instance;
     PyObject *objects, *lent;
     if (!PyArg_ParseTuple(arguments, "iOS", &instance, &objects, &lent)) return NULL;
-    sac_function chosen = {1, false, &self->function->instances[instance]};
+    sac_function chosen = {1, false, NULL, &self->function->instances[instance]};
     return sac_dispatch(self, &chosen, objects, PyBytes_AsString(lent));
 }
 

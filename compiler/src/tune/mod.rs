@@ -56,7 +56,7 @@ struct Progress {
 
 pub fn tune(mut session: Session, arguments: &Arguments) -> Result<()> {
     if session.options.unoptimised || session.options.marks != saccade_ir::Marks::None {
-        return Err(Error::User("`tune` takes neither -O0 nor --profile".into()));
+        return Err(Error::User("`tune` takes none of -O0, -g and --profile".into()));
     }
     if arguments.lib || arguments.python {
         let library = if arguments.lib { Library::for_c } else { Library::for_python };

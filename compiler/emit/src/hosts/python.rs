@@ -62,7 +62,12 @@ fn function_row(program: &Program, overloads: &Overloads) -> String {
     let mut crossings = exports.flat_map(|export| export.parameters.iter().map(|(_, it)| it).chain(&export.results));
     let has_structs = crossings.any(|crossing| matches!(crossing, Crossing::Struct { .. }));
     let instances = overloads.instances.iter().map(instance).join("");
-    format!("    {{{}, {has_structs}, (const sac_instance[]){{\n{instances}    }}}},\n", overloads.instances.len())
+    let names = overloads.instances.iter().map(|(_, export)| stub::names(&export.parameters)).all_equal_value();
+    let names = names.map_or("NULL".to_owned(), |names| {
+        format!("(const char *const[]){{{}NULL}}", names.iter().map(|name| string(name.as_bytes()) + ", ").format(""))
+    });
+    let count = overloads.instances.len();
+    format!("    {{{count}, {has_structs}, {names}, (const sac_instance[]){{\n{instances}    }}}},\n")
 }
 
 fn describe_function(overloads: &Overloads) -> Value {
