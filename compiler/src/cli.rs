@@ -12,11 +12,7 @@ use crate::explain::{self, Format};
 use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::steer::{self, Mode};
-<<<<<<< HEAD
-use crate::{commands, output, sac2c, testing, toolchain, tune};
-=======
-use crate::{commands, formatting, output, sac2c, toolchain, tune};
->>>>>>> abb285d (Add saccade fmt)
+use crate::{commands, formatting, output, sac2c, testing, toolchain, tune};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -72,7 +68,6 @@ enum Command {
     },
     /// Report the errors of a program, a module or a file of functions, and build nothing
     Check(Source),
-<<<<<<< HEAD
     /// Run each `void test_NAME()` of programs or modules
     Test {
         #[arg(required = true, value_name = "FILE")]
@@ -84,10 +79,8 @@ enum Command {
         #[arg(short = 'I', value_name = "FOLDER")]
         include_folders: Vec<PathBuf>,
     },
-=======
     /// Set the indentation and spacing of source files
     Fmt(formatting::Arguments),
->>>>>>> abb285d (Add saccade fmt)
     /// Show, line by line, what the optimiser did and why
     Explain {
         #[command(flatten)]
