@@ -143,7 +143,7 @@ MODULES: dict[str, list[Case]] = {
         *alike("asin acos atanh log log2 log10 log1p sqrt", "u"),
         *alike("atan2 hypot copysign fmod fmin fmax nextafter", "v, w"),
         *alike("pow", "u, w"),
-        *alike("erf erfc exp10 tgamma=gamma lgamma=gammaln j0 j1 y0 y1", "u", "special"),
+        *alike("erf erfc exp10 tgamma=gamma lgamma=gammaln", "u", "special"),
         Case("acosh(1.0 + u)", "np.acosh(1.0 + u)"),
         Case("jn(3, u)", "special.jv(3, u)"),
         Case("yn(3, u)", "special.yn(3, u)"),

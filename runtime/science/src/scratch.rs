@@ -15,12 +15,13 @@ unsafe extern "C" {
 }
 
 /// Calls `work` with room for `count` elements. Stops the program if there is none.
-pub fn with_room<T>(count: usize, work: impl FnOnce(&mut [MaybeUninit<T>])) {
+pub fn with_room<T, R>(count: usize, work: impl FnOnce(&mut [MaybeUninit<T>]) -> R) -> R {
     // SAFETY: the block is aligned for any number, and is freed after its last use.
     unsafe {
         let array = sac_scratch(count.max(1) as i64, size_of::<T>() as i64, std::ptr::null());
-        work(std::slice::from_raw_parts_mut(array.data.cast(), count));
+        let result = work(std::slice::from_raw_parts_mut(array.data.cast(), count));
         sac_free(array.owner);
+        result
     }
 }
 

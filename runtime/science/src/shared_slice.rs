@@ -10,7 +10,7 @@ pub struct SharedSlice<'a, T> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: the callers of `part` and `read` keep the threads apart.
+// SAFETY: the callers of `part` keep the threads apart.
 unsafe impl<T: Send> Sync for SharedSlice<'_, T> {}
 
 impl<'a, T> SharedSlice<'a, T> {
@@ -24,16 +24,5 @@ impl<'a, T> SharedSlice<'a, T> {
         assert!(range.start <= range.end && range.end <= self.length);
         // SAFETY: the range lies inside the slice, and the caller has it to itself.
         unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
-    }
-
-    /// # Safety
-    /// No part that holds this element may be in use.
-    pub unsafe fn read(&self, at: usize) -> T
-    where
-        T: Copy,
-    {
-        assert!(at < self.length);
-        // SAFETY: the element lies inside the slice, and nothing writes it.
-        unsafe { self.start.add(at).read() }
     }
 }

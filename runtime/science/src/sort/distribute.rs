@@ -9,7 +9,7 @@ use saccade_runtime::pool::for_each_block;
 
 use super::keys::Key;
 use super::lanes::{self, vectorised};
-use crate::scratch::filled;
+use crate::scratch::with_room;
 use crate::shared_slice::SharedSlice;
 
 /// Up to here, all the items make one bucket.
@@ -70,24 +70,17 @@ impl Splitter {
     }
 }
 
-/// Sorts `item(0)` to `item(count - 1)`, and gives the result to `emit` in runs, each with its offset. No item is read
-/// after the first run is given. `room` has space for the items.
-pub fn sort<I: Key>(
-    room: &mut [MaybeUninit<I>],
-    item: impl Fn(usize) -> I + Sync + Copy,
-    emit: impl Fn(usize, &[I]) + Sync,
-) {
-    let count = room.len();
+/// Calls `work` with each chunk of a slice and its offset; on several threads if the slice is long.
+pub fn for_each_chunk<T: Send>(slice: &mut [T], work: impl Fn(usize, &mut [T]) + Sync) {
+    let count = slice.len();
     if count <= LARGEST_BUCKET {
-        return sort_bucket(vectorised(|| filled(room, item)), &|sorted| emit(0, sorted));
+        return vectorised(|| work(0, slice));
     }
-    let buckets = if lanes::is_supported() { halve_repeatedly(room, item) } else { distribute(room, item) };
-    // SAFETY: every place has been written.
-    let items = SharedSlice::new(unsafe { room.assume_init_mut() });
-    for_each_block(buckets.len(), 20 * count, &|bucket| {
-        let range = buckets[bucket].clone();
-        // SAFETY: buckets do not overlap.
-        sort_bucket(unsafe { items.part(range.clone()) }, &|sorted| emit(range.start, sorted));
+    let slice = SharedSlice::new(slice);
+    for_each_block(CHUNKS, count, &|number| {
+        let range = chunk(number, count);
+        // SAFETY: chunks do not overlap.
+        vectorised(|| work(range.start, unsafe { slice.part(range) }));
     });
 }
 
@@ -95,18 +88,27 @@ fn chunk(number: usize, count: usize) -> Range<usize> {
     count * number / CHUNKS..count * (number + 1) / CHUNKS
 }
 
-/// Fills `room` with the items, bucket by bucket, and tells where the buckets lie.
-fn halve_repeatedly<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
-    let count = room.len();
-    let parts = SharedSlice::new(room);
-    for_each_block(CHUNKS, count, &|number| {
-        let range = chunk(number, count);
-        // SAFETY: chunks do not overlap.
-        let (first, part) = (range.start, unsafe { parts.part(range) });
-        vectorised(|| _ = filled(part, |at| item(first + at)));
+/// Sorts the items in place, and gives each run of them to `finish` with its offset, while it is in the cache.
+pub fn sort<I: Key>(items: &mut [I], finish: impl Fn(usize, &mut [I]) + Sync) {
+    let sort_run = |offset: usize, run: &mut [I]| {
+        sort_bucket(run);
+        vectorised(|| finish(offset, run));
+    };
+    let count = items.len();
+    if count <= LARGEST_BUCKET {
+        return sort_run(0, items);
+    }
+    let buckets = if lanes::is_supported() { halve_repeatedly(items) } else { distribute(items) };
+    let items = SharedSlice::new(items);
+    for_each_block(buckets.len(), 20 * count, &|bucket| {
+        // SAFETY: buckets do not overlap.
+        sort_run(buckets[bucket].start, unsafe { items.part(buckets[bucket].clone()) });
     });
-    // SAFETY: every place has been written.
-    let items = SharedSlice::new(unsafe { room.assume_init_mut() });
+}
+
+/// Moves the items into buckets, and tells where those lie.
+fn halve_repeatedly<I: Key>(items: &mut [I]) -> Vec<Range<usize>> {
+    let (count, items) = (items.len(), SharedSlice::new(items));
     let mut buckets = Vec::from_iter(std::iter::once(0..count));
     while buckets.len() < CHUNKS {
         let mut halves: Vec<_> = buckets.into_iter().map(|bucket| [bucket, 0..0]).collect();
@@ -122,7 +124,17 @@ fn halve_repeatedly<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) ->
 }
 
 /// The same without AVX-512.
-fn distribute<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
+fn distribute<I: Key>(items: &mut [I]) -> Vec<Range<usize>> {
+    with_room(items.len(), |room| {
+        let buckets = distribute_into(room, |at| items[at]);
+        // SAFETY: every place has been written.
+        let room = unsafe { room.assume_init_mut() };
+        for_each_chunk(items, |offset, part| part.copy_from_slice(&room[offset..offset + part.len()]));
+        buckets
+    })
+}
+
+fn distribute_into<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
     let count = room.len();
     let buckets = (count / USUAL_BUCKET).min(MOST_BUCKETS);
     let splitter = Splitter::new(count, buckets, |at| item(at).into());
@@ -167,15 +179,13 @@ fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
     homes.iter().for_each(|&home| counts[usize::from(home)] += T::from(1));
 }
 
-fn sort_bucket<I: Key>(items: &mut [I], emit: &dyn Fn(&[I])) {
-    if lanes::order(items, None) {
-        return emit(items);
+fn sort_bucket<I: Key>(items: &mut [I]) {
+    if !lanes::order(items, None) {
+        match sort_by_counting(items) {
+            Some(sorted) => items.copy_from_slice(&sorted),
+            None => items.sort_unstable(),
+        }
     }
-    if let Some(sorted) = sort_by_counting(items) {
-        return emit(&sorted);
-    }
-    items.sort_unstable();
-    emit(items);
 }
 
 /// Gives nothing where counting does not pay.
@@ -237,8 +247,6 @@ fn settle<I: Key>(items: &mut [I]) {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
-
     use super::*;
 
     #[test]
@@ -251,29 +259,23 @@ mod tests {
             }];
         for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 257, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 40_001] {
             for pattern in patterns {
-                let result = Mutex::new(vec![0; count]);
-                sort(&mut vec![MaybeUninit::uninit(); count], pattern, |at, run| {
-                    result.lock().unwrap()[at..at + run.len()].copy_from_slice(run);
-                });
-                let mut expected: Vec<u64> = (0..count).map(pattern).collect();
-                expected.sort_unstable();
-                assert!(result.into_inner().unwrap() == expected, "{count} items");
-                // The way of processors without AVX-512.
                 let keys: Vec<u64> = (0..count).map(pattern).collect();
-                assert!(sort_by_counting(&keys).is_none_or(|sorted| sorted == expected), "{count} items");
-                if count > LARGEST_BUCKET {
-                    let mut room = vec![MaybeUninit::uninit(); count];
-                    let buckets = distribute(&mut room, pattern);
-                    // SAFETY: `distribute` writes every place.
-                    let items = unsafe { room.assume_init_mut() };
-                    buckets.into_iter().for_each(|bucket| items[bucket].sort_unstable());
-                    assert!(items == expected, "{count} items");
-                }
-                let mut words: Vec<u32> = keys.iter().map(|&key| key as u32).collect();
-                let mut expected = words.clone();
-                expected.sort_unstable();
-                sort_bucket(&mut words, &|sorted| assert!(sorted == expected, "{count} words"));
+                check(&keys);
+                check(&keys.iter().map(|&key| key as u32).collect::<Vec<_>>());
             }
+        }
+    }
+
+    fn check<I: Key>(keys: &[I]) {
+        let (mut expected, mut sorted, mut distributed) = (keys.to_vec(), keys.to_vec(), keys.to_vec());
+        expected.sort_unstable();
+        sort(&mut sorted, |at, run| assert!(run == &expected[at..at + run.len()]));
+        assert!(sorted == expected, "{} items", keys.len());
+        // The way of processors without AVX-512.
+        assert!(sort_by_counting(keys).is_none_or(|sorted| sorted == expected), "{} items", keys.len());
+        if keys.len() > LARGEST_BUCKET {
+            distribute(&mut distributed).into_iter().for_each(|bucket| distributed[bucket].sort_unstable());
+            assert!(distributed == expected, "{} items", keys.len());
         }
     }
 }

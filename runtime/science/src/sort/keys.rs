@@ -1,12 +1,14 @@
 //! Numbers as unsigned keys of the same order.
 
-pub trait Key: Copy + Ord + Send + Sync + Into<u64> + TryFrom<u64> {}
+use bytemuck::Pod;
+
+pub trait Key: Pod + Ord + Send + Sync + Into<u64> + TryFrom<u64> {}
 
 impl Key for u32 {}
 
 impl Key for u64 {}
 
-pub trait Keyed: Copy + Send + Sync {
+pub trait Keyed: Pod + Send + Sync {
     type Key: Key;
 
     fn to_key(self) -> Self::Key;

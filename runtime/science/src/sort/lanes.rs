@@ -3,15 +3,15 @@
 //! A key takes one or two 32-bit words. All but comparisons work on words, so both sizes share the code.
 
 use std::arch::x86_64::*;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::keys::Key;
-use crate::scratch::with_room;
 
 const WORDS: usize = 16;
 /// The most vectors that a network sorts.
 const LONGEST_NETWORK: usize = 16;
+/// The vectors that a partition reads at a time. Three times as many are fewer than the longest network.
+const BATCH: usize = 4;
 /// The exclusive or of two keys and the smaller is the larger, and costs less than a maximum.
 const XOR_OF_THREE: i32 = 0x96;
 
@@ -35,26 +35,16 @@ pub fn order<K: Key>(keys: &mut [K], places: Option<&[usize]>) -> bool {
     if !is_supported() {
         return false;
     }
-    let count = keys.len();
-    let depth = 2 * count.max(1).ilog2();
+    let depth = 2 * keys.len().max(1).ilog2();
     // SAFETY: the processor has the instructions.
-    let mut run = |scratch: &mut [MaybeUninit<K>]| unsafe { quicksort(keys, 0, places, scratch, depth) };
-    if count <= LONGEST_NETWORK * lanes::<K>() {
-        run(&mut []);
-    } else {
-        with_room(count + WORDS, run);
-    }
+    unsafe { quicksort(keys, 0, places, depth) };
     true
 }
 
 /// Takes one step of the sort, and gives a place before which no key is larger than any after it.
 pub fn halve<K: Key>(keys: &mut [K]) -> usize {
-    let mut middle = 0;
-    if is_supported() && !keys.is_empty() {
-        // SAFETY: the processor has the instructions.
-        with_room(keys.len() + WORDS, |scratch| middle = unsafe { divide(keys, scratch) }.end);
-    }
-    middle
+    // SAFETY: the processor has the instructions.
+    if is_supported() && keys.len() > LONGEST_NETWORK * lanes::<K>() { unsafe { divide(keys) }.end } else { 0 }
 }
 
 const fn words<K>() -> usize {
@@ -72,13 +62,7 @@ fn mask(count: usize) -> u16 {
 
 /// The keys start at the place `first`. Past `depth`, the pivots have been bad, and the standard sort takes over.
 #[target_feature(enable = "avx512f,popcnt")]
-fn quicksort<K: Key>(
-    keys: &mut [K],
-    first: usize,
-    places: Option<&[usize]>,
-    scratch: &mut [MaybeUninit<K>],
-    depth: u32,
-) {
+fn quicksort<K: Key>(keys: &mut [K], first: usize, places: Option<&[usize]>, depth: u32) {
     let count = keys.len();
     if let Some(places) = places
         && places.get(places.partition_point(|&at| at < first)).is_none_or(|&at| at >= first + count)
@@ -95,14 +79,14 @@ fn quicksort<K: Key>(
         _ if depth == 0 => return keys.sort_unstable(),
         _ => {}
     }
-    let Range { start, end } = divide(keys, scratch);
-    quicksort(&mut keys[..start], first, places, scratch, depth - 1);
-    quicksort(&mut keys[end..], first + end, places, scratch, depth - 1);
+    let Range { start, end } = divide(keys);
+    quicksort(&mut keys[..start], first, places, depth - 1);
+    quicksort(&mut keys[end..], first + end, places, depth - 1);
 }
 
 /// Moves the smaller keys before the range that it gives, and the larger ones after it. Those within are in place.
 #[target_feature(enable = "avx512f,popcnt")]
-fn divide<K: Key>(keys: &mut [K], scratch: &mut [MaybeUninit<K>]) -> Range<usize> {
+fn divide<K: Key>(keys: &mut [K]) -> Range<usize> {
     let count = keys.len();
     let mut sample = [keys[0]; WORDS];
     let sample = &mut sample[..lanes::<K>()];
@@ -111,11 +95,11 @@ fn divide<K: Key>(keys: &mut [K], scratch: &mut [MaybeUninit<K>]) -> Range<usize
     }
     network::<K, 1>(sample);
     let pivot = sample[sample.len() / 2];
-    match partition(keys, pivot, scratch) {
+    match partition(keys, pivot) {
         // The pivot is the least key, so its copies are in place once they stand first.
         0 => {
             let next = pivot.into().checked_add(1).and_then(|next| K::try_from(next).ok());
-            0..next.map_or(count, |next| partition(keys, next, scratch))
+            0..next.map_or(count, |next| partition(keys, next))
         }
         below => below..below,
     }
@@ -136,31 +120,59 @@ fn split<K: Key>(vector: __m512i, pivot: K) -> (u16, __m512i, __m512i) {
 }
 
 /// Moves the keys below `pivot` to the front, and counts them.
+///
+/// A batch from each end is set aside, which leaves gaps to write into. The next batch is read at the end with the
+/// smaller gap, so both then have room for all of it.
 #[target_feature(enable = "avx512f,popcnt")]
-fn partition<K: Key>(keys: &mut [K], pivot: K, scratch: &mut [MaybeUninit<K>]) -> usize {
-    let count = keys.len();
-    assert!(scratch.len() >= count + WORDS);
-    let (keys, scratch) = (keys.as_mut_ptr(), scratch.as_mut_ptr().cast::<K>());
-    let mut below = 0;
-    let mut step = |at: usize, active: u16| {
-        // SAFETY: the active words lie inside the keys. `below` is at most `at`, so the store to the keys covers only
-        // words that have been read. The scratch has a vector to spare.
+fn partition<K: Key>(keys: &mut [K], pivot: K) -> usize {
+    let (count, batch) = (keys.len(), BATCH * lanes::<K>());
+    assert!(count >= 3 * batch);
+    let start = keys.as_mut_ptr();
+    // Places a vector that holds so many keys, between what has been placed from the two ends.
+    let place = |placed: &mut Range<usize>, vector: __m512i, length: usize| {
+        let (below, lower, upper) = split(vector, pivot);
+        let below = below.count_ones() as usize;
+        placed.end -= length - below;
+        // SAFETY: each gap has room for `length` keys.
         unsafe {
-            let vector = _mm512_mask_loadu_epi32(_mm512_set1_epi32(-1), active, keys.add(at).cast());
-            let (mask, lower, upper) = split(vector, pivot);
-            _mm512_storeu_epi32(scratch.add(at - below).cast(), upper);
-            _mm512_mask_storeu_epi32(keys.add(below).cast(), active, lower);
-            below += mask.count_ones() as usize;
+            _mm512_mask_storeu_epi32(start.add(placed.start).cast(), mask(length * words::<K>()), lower);
+            _mm512_mask_storeu_epi32(start.add(placed.end).cast(), mask((length - below) * words::<K>()), upper);
         }
+        placed.start += below;
     };
-    let rest = count % lanes::<K>();
-    for vector in 0..count / lanes::<K>() {
-        step(vector * lanes::<K>(), u16::MAX);
+    // Reads a batch, or its first keys. The other lanes are never below the pivot.
+    let read = |first: usize, length: usize| {
+        let mut vectors = [_mm512_set1_epi32(-1); BATCH];
+        for (number, vector) in vectors.iter_mut().enumerate() {
+            let active = mask((length * words::<K>()).saturating_sub(number * WORDS));
+            // SAFETY: the active words lie inside the keys.
+            *vector =
+                unsafe { _mm512_mask_loadu_epi32(*vector, active, start.add(first + number * lanes::<K>()).cast()) };
+        }
+        vectors
+    };
+    let rest = count % batch;
+    let (ends, odd) = ([read(0, batch), read(count - batch, batch)], read(batch, rest));
+    let (mut unread, mut placed) = (batch + rest..count - batch, 0..count);
+    while !unread.is_empty() {
+        let first = if unread.start - placed.start <= placed.end - unread.end {
+            unread.start += batch;
+            unread.start - batch
+        } else {
+            unread.end -= batch;
+            unread.end
+        };
+        for vector in read(first, batch) {
+            place(&mut placed, vector, lanes::<K>());
+        }
     }
-    step(count - rest, mask(rest * words::<K>()));
-    // SAFETY: the scratch holds the other keys.
-    unsafe { keys.add(below).copy_from_nonoverlapping(scratch, count - below) };
-    below
+    for &vector in ends.as_flattened() {
+        place(&mut placed, vector, lanes::<K>());
+    }
+    for (number, vector) in odd.into_iter().enumerate() {
+        place(&mut placed, vector, rest.saturating_sub(number * lanes::<K>()).min(lanes::<K>()));
+    }
+    placed.start
 }
 
 /// Exchanges the lanes whose numbers differ in these bits.
@@ -178,23 +190,23 @@ fn order_vectors<K>(a: __m512i, b: __m512i) -> (__m512i, __m512i) {
     (least, _mm512_ternarylogic_epi32::<XOR_OF_THREE>(least, a, b))
 }
 
-/// Orders the pairs of lanes whose numbers differ in each of these sets of bits in turn, as far as there are such lanes.
+/// Orders the pairs of lanes whose numbers differ in these bits, if there are such lanes.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn order_lanes<K, const STEPS: usize>(mut vector: __m512i, steps: [usize; STEPS]) -> __m512i {
-    for bits in steps {
-        if bits < lanes::<K>() {
-            let upper = [0xaaaa, 0xcccc, 0xf0f0, 0xff00][(bits * words::<K>()).ilog2() as usize];
-            let other = flipped::<K>(vector, bits);
-            vector = _mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(
-                order_vectors::<K>(vector, other).0,
-                upper,
-                vector,
-                other,
-            );
-        }
+fn order_lanes<K, const BITS: usize>(vector: __m512i) -> __m512i {
+    if BITS >= lanes::<K>() {
+        return vector;
     }
-    vector
+    let upper = const { [0xaaaa, 0xcccc, 0xf0f0, 0xff00, 0][(BITS * words::<K>()).ilog2() as usize] };
+    let other = flipped::<K>(vector, BITS);
+    _mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(order_vectors::<K>(vector, other).0, upper, vector, other)
+}
+
+/// Takes these steps of `order_lanes`, each with constant shuffles.
+macro_rules! order_lanes {
+    ($key:ty, $vector:expr, $($bits:literal),*) => {{
+        $($vector = order_lanes::<$key, $bits>($vector);)*
+    }};
 }
 
 /// Merges sorted runs of `RUN / 2` vectors in pairs.
@@ -215,7 +227,7 @@ fn merge<K, const RUN: usize>(vectors: &mut [__m512i]) {
             }
         }
         for vector in run {
-            *vector = order_lanes::<K, 4>(*vector, [8, 4, 2, 1]);
+            order_lanes!(K, *vector, 8, 4, 2, 1);
         }
     }
 }
@@ -229,9 +241,10 @@ fn network<K, const VECTORS: usize>(keys: &mut [K]) {
     for (number, vector) in vectors.iter_mut().enumerate() {
         let (active, address) = place(number);
         // SAFETY: the active words lie inside the keys.
-        *vector = order_lanes::<K, 6>(unsafe { _mm512_mask_loadu_epi32(*vector, active, address) }, [1, 3, 1, 7, 2, 1]);
+        *vector = unsafe { _mm512_mask_loadu_epi32(*vector, active, address) };
+        order_lanes!(K, *vector, 1, 3, 1, 7, 2, 1);
         if lanes::<K>() > 8 {
-            *vector = order_lanes::<K, 4>(*vector, [15, 4, 2, 1]);
+            order_lanes!(K, *vector, 15, 4, 2, 1);
         }
     }
     merge::<K, 2>(&mut vectors);

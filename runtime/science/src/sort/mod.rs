@@ -8,11 +8,13 @@ mod quantile;
 
 use std::mem::MaybeUninit;
 
+use bytemuck::{cast, cast_slice_mut};
 use saccade_runtime::library::abi::{elements, elements_mut};
 use saccade_runtime::pool::for_each_block;
 
-use crate::scratch::with_room;
+use crate::scratch::{filled, with_room};
 use crate::shared_slice::SharedSlice;
+use distribute::for_each_chunk;
 use keys::Keyed;
 use lanes::vectorised;
 
@@ -23,15 +25,17 @@ const BLOCK_ELEMENTS: usize = 2048;
 /// Marks an index whose key may equal the one before in the bits that were sorted.
 const TIED: i32 = i32::MIN;
 
-/// Calls `work` with the offset of each row, and room for one key for each of its elements.
-fn for_each_row<K>(rows: usize, length: usize, work: &(dyn Fn(usize, &mut [MaybeUninit<K>]) + Sync)) {
-    let shares_each_row = rows < ROWS_TO_SHARE_OUT && length > distribute::LARGEST_BUCKET;
-    let cycles = if shares_each_row { 0 } else { 15 * rows * length };
-    let height = BLOCK_ELEMENTS.div_ceil(length.max(1));
-    for_each_block(rows.div_ceil(height), cycles, &|block| {
-        with_room(length, |room| {
-            (block * height..rows.min((block + 1) * height)).for_each(|row| work(row * length, room))
-        });
+/// Calls `work` with each block of whole rows, and its offset.
+fn for_each_rows<T: Send>(elements: &mut [T], length: usize, work: &(dyn Fn(usize, &mut [T]) + Sync)) {
+    let (count, elements) = (elements.len(), SharedSlice::new(elements));
+    if count == 0 {
+        return;
+    }
+    let shares_each_row = count / length < ROWS_TO_SHARE_OUT && length > distribute::LARGEST_BUCKET;
+    let size = BLOCK_ELEMENTS.next_multiple_of(length);
+    for_each_block(count.div_ceil(size), if shares_each_row { 0 } else { 15 * count }, &|block| {
+        // SAFETY: each block has rows of its own.
+        work(block * size, unsafe { elements.part(block * size..count.min((block + 1) * size)) });
     });
 }
 
@@ -39,16 +43,13 @@ fn for_each_row<K>(rows: usize, length: usize, work: &(dyn Fn(usize, &mut [Maybe
 /// `numbers` must have the given shape.
 unsafe fn sort<T: Keyed>(numbers: *mut T, shape: &[i32; 2]) {
     let [rows, length] = shape.map(|extent| extent as usize);
-    // SAFETY: the caller's promise.
-    let numbers = SharedSlice::new(unsafe { elements_mut(numbers, rows * length) });
-    for_each_row(rows, length, &|start, room| {
-        // SAFETY: a row is read before any of it is written, and its runs do not overlap.
-        let key = move |at| unsafe { numbers.read(start + at) }.to_key();
-        distribute::sort(room, key, |at, keys| {
-            // SAFETY: as above.
-            let run = unsafe { numbers.part(start + at..start + at + keys.len()) };
-            vectorised(|| run.iter_mut().zip(keys).for_each(|(number, &key)| *number = T::from_key(key)));
-        });
+    // SAFETY: the caller's promise. Each key takes the place of its number.
+    let keys: &mut [T::Key] = cast_slice_mut(unsafe { elements_mut(numbers, rows * length) });
+    for_each_rows(keys, length, &|_, keys| {
+        for_each_chunk(keys, |_, part| part.iter_mut().for_each(|key| *key = cast::<_, T>(*key).to_key()));
+        for row in keys.chunks_mut(length) {
+            distribute::sort(row, |_, run| run.iter_mut().for_each(|key| *key = cast(T::from_key(*key))));
+        }
     });
 }
 
@@ -61,12 +62,14 @@ fn grade_row<T: Keyed<Key = u64>>(order: &mut [i32], numbers: &[T], room: &mut [
     let index_bits = numbers.len().next_power_of_two().ilog2();
     let dropped_bits = index_bits.saturating_sub(highest.saturating_sub(lowest).leading_zeros());
     let key = move |at: usize| (numbers[at].to_rank() - lowest) >> dropped_bits << index_bits | at as u64;
+    for_each_chunk(room, |offset, part| _ = filled(part, |at| key(offset + at)));
     let runs = SharedSlice::new(order);
-    distribute::sort(room, key, |at, keys| {
+    // SAFETY: every place has been written.
+    distribute::sort(unsafe { room.assume_init_mut() }, |at, keys| {
         // SAFETY: runs do not overlap.
         let run = unsafe { runs.part(at..at + keys.len()) };
         let mut previous = keys.first().map_or(0, |key| key >> index_bits);
-        for (index, key) in run.iter_mut().zip(keys) {
+        for (index, key) in run.iter_mut().zip(&*keys) {
             let is_tied = dropped_bits > 0 && key >> index_bits == previous;
             *index = (key & ((1 << index_bits) - 1)) as i32 | if is_tied { TIED } else { 0 };
             previous = key >> index_bits;
@@ -88,10 +91,12 @@ unsafe fn grade<T: Keyed<Key = u64>>(order: *mut i32, numbers: *const T, shape: 
     let [rows, length] = shape.map(|extent| extent as usize);
     // SAFETY: the caller's promise.
     let (order, numbers) = unsafe { (elements_mut(order, rows * length), elements(numbers, rows * length)) };
-    let order = SharedSlice::new(order);
-    for_each_row(rows, length, &|start, room| {
-        // SAFETY: each row has a part of its own.
-        grade_row(unsafe { order.part(start..start + length) }, &numbers[start..start + length], room);
+    for_each_rows(order, length, &|offset, order| {
+        with_room(length, |room| {
+            for (order, numbers) in order.chunks_mut(length).zip(numbers[offset..].chunks(length)) {
+                grade_row(order, numbers, room);
+            }
+        });
     });
 }
 
