@@ -65,9 +65,13 @@ extern "C" fn finish() {
     }
 }
 
-/// Skips the exit handlers: statistics and leak reports would mislead, as nothing has been freed.
+/// An error of ours skips the exit handlers: statistics and leak reports would mislead, as nothing has been freed.
 pub(crate) fn exit_with_error(report: &Report) -> ! {
     let _ = flush_output();
+    if let Some((message, status)) = &report.own_exit {
+        let _ = io::stderr().write_all(message);
+        std::process::exit(*status);
+    }
     print_line(&report.to_string());
     // SAFETY: ending the process is always allowed.
     unsafe { libc::_exit(1) }

@@ -13,11 +13,13 @@ pub struct Report {
     /// Innermost first, each with the number of times that it follows itself. A call's text starts a new line.
     calls: Vec<(&'static CStr, usize)>,
     call_count: usize,
+    /// What a program that ends itself prints instead of the text, and its exit status.
+    pub own_exit: Option<(Vec<u8>, i32)>,
 }
 
 impl Report {
     pub fn new(text: String) -> Report {
-        Report { text, calls: Vec::new(), call_count: 0 }
+        Report { text, calls: Vec::new(), call_count: 0, own_exit: None }
     }
 
     pub fn is_full(&self) -> bool {

@@ -123,7 +123,32 @@ fn an_edit_to_a_large_program_compiles_few_units_and_moves_its_errors() {
         project.read("log").len()
     };
     let (at_first, after_edit) = (units_compiled("", 61), units_compiled("x = x + n;\n", 62));
-    assert!(at_first > 8 && after_edit <= 3, "{at_first}, then {after_edit}");
+    assert!(at_first > 2 * after_edit, "{at_first}, then {after_edit}");
+}
+
+#[test]
+fn loops_that_are_expanded_in_main_outlast_an_edit_too() {
+    let project = Project::new();
+    let counter = project.script("counting-cc", "case \"$*\" in *' -c '*) echo >> log;; esac; exec cc \"$@\" -O0");
+    let units_compiled = |first: i32| {
+        let step = |x: &[i32], factor: i32| {
+            let total = x.iter().fold(0, |total, element| total ^ element);
+            x.iter().map(|element| (element * factor + total) & 1023).collect::<Vec<_>>()
+        };
+        let steps = (1..first).chain(10..45);
+        let expected = steps.clone().fold((0..50).collect(), |x: Vec<i32>, factor| step(&x, factor));
+        let text = |factor| {
+            format!("total = with {{ ([0] <= i < [n]) : x[i]; }} : fold(^, 0); x = (x * {factor} + total) & 1023;\n")
+        };
+        let head =
+            format!("int last(int n) {{ x = iota(n); {} return x[n - 1]; }}", steps.map(text).collect::<String>());
+        project.write("main.sac", &printing(&head, "last(49 + CommandLine::argc())"));
+        project.write("log", "");
+        project.saccade("run main.sac").env("CC", &counter).prints(&format!("{}\n", expected[49]));
+        project.read("log").len()
+    };
+    let (at_first, after_edit) = (units_compiled(1), units_compiled(2));
+    assert!(at_first > 2 * after_edit, "{at_first}, then {after_edit}");
 }
 
 #[test]

@@ -41,6 +41,7 @@ pub struct Emitter<'a> {
     name: String,
     indent: usize,
     labels: usize,
+    parallel_loops: usize,
     outlined: Vec<Definition>,
 }
 
@@ -62,6 +63,7 @@ impl<'a> Emitter<'a> {
             name: text::function_name(program, id),
             indent: 0,
             labels: 0,
+            parallel_loops: 0,
             outlined: Vec::new(),
         };
         put!(emitter, "{} {{", prototype(program, id));
@@ -192,7 +194,8 @@ impl<'a> Emitter<'a> {
     /// The body becomes a function over a range of blocks. The arrays that it is given have no owner, so that no
     /// thread writes their counts.
     fn parallel(&mut self, parallel: &Parallel) {
-        let name = format!("{}_blocks{}", self.name.clone(), self.label());
+        let name = format!("{}_blocks{}", self.name, self.parallel_loops);
+        self.parallel_loops += 1;
         let captured = parallel.body.free_values(self.values).into_iter();
         let captured = captured.filter(|value| self.storage.get(value) != Some(&Storage::Message)).collect_vec();
         let frozen = |emitter: &Self, value: Value| emitter.values.ty(value).is_counted();
@@ -208,6 +211,8 @@ impl<'a> Emitter<'a> {
         put!(self, "sac_run_blocks({name}, {environment}, {blocks}, {work}, {});", parallel.uneven);
 
         let outer = (std::mem::take(&mut self.out), std::mem::take(&mut self.indent), std::mem::take(&mut self.spares));
+        let outer_labels = std::mem::take(&mut self.labels);
+        self.out.blocks_name = Some(name.clone());
         self.out.needs.declarations.insert(record);
         put!(self, "{header} {{");
         self.mark_entry(false);
@@ -234,6 +239,7 @@ impl<'a> Emitter<'a> {
         self.line("}");
         self.outlined.push(std::mem::take(&mut self.out));
         (self.out, self.indent, self.spares) = outer;
+        self.labels = outer_labels;
     }
 }
 

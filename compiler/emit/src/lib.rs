@@ -7,6 +7,7 @@ mod function;
 pub mod hosts;
 mod marks;
 mod references;
+mod renaming;
 mod scalars;
 mod spares;
 mod text;

@@ -14,7 +14,7 @@ use crate::marks::ORIGIN;
 use crate::text;
 
 /// Stands before and after a reference. String literals hold it only as an escape.
-const BRACKET: char = '\u{1}';
+pub const BRACKET: char = '\u{1}';
 /// Of a long chain of expanded calls, only so many at each end are kept.
 const CALLS_AT_EACH_END: usize = 8;
 /// Under [`Marks::Debug`], a function's name in C is its name in SaC, then this, then what makes it unique.

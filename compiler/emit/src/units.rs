@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use saccade_ir::{FunctionId, Marks, Program};
 
 use crate::references::Speller;
-use crate::{Unit, hosts, text, vector};
+use crate::{Unit, hosts, renaming, text, vector};
 
 /// Below this many bytes of C, starting another compiler costs more than it saves.
 const SMALLEST_UNIT: usize = 6000;
@@ -31,6 +31,8 @@ pub struct Definition {
     pub code: String,
     pub needs: Needs,
     pub cold: bool,
+    /// The name of the function and of its struct, if it is the body of a parallel loop.
+    pub blocks_name: Option<String>,
 }
 
 #[derive(Default)]
@@ -51,10 +53,13 @@ pub fn assemble(program: &Program, marks: Marks, mut definitions: Vec<Definition
     };
     definitions.push(outermost);
     let speller = Speller::new(program, marks);
-    let all = definitions.iter().collect_vec();
-    if size(&all) > LARGE_PROGRAM && most_units > 1 {
-        return lasting_units(&speller, &all);
+    if size(&definitions.iter().collect_vec()) > LARGE_PROGRAM && most_units > 1 {
+        if marks == Marks::None {
+            definitions = renaming::name_by_content(&speller, definitions);
+        }
+        return lasting_units(&speller, &definitions.iter().collect_vec());
     }
+    let all = definitions.iter().collect_vec();
     let groups = if most_units == 1 || size(&all) < SMALLEST_UNIT { vec![all] } else { even_groups(all, most_units) };
     groups.iter().map(|group| unit(&speller, group, None)).collect()
 }

@@ -1,14 +1,13 @@
 //! The program's arguments and environment, other programs, and stopping.
 
 use std::ffi::OsStr;
-use std::io::{Error, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use super::abi::{OwnedText, Text};
 use super::checked;
 use super::format::formatted;
-use super::stream::Stream;
 use super::tagged::scalars;
+use crate::error::{self, Site};
 use crate::program::arguments;
 use crate::value::SacValue;
 
@@ -71,15 +70,11 @@ extern "C" fn sac_system(command: Text) -> i32 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_user_error(status: i32, format: Text, values: *const SacValue, count: i64) {
-    checked(|| {
-        // SAFETY: compiled code passes `count` tagged values.
-        let message = formatted(format.bytes(), unsafe { scalars(values, count) })?;
-        if arguments().is_empty() {
-            // The process is a host's, and not ours to end.
-            return Err(Error::other(String::from_utf8_lossy(&message).trim_end()));
-        }
-        Stream::output().flush()?;
-        Stream::errors().write_all(&[b"\n\n*** USER runtime error\n*** ", &message[..], b"\n\n"].concat())
-    });
-    std::process::exit(status)
+    // SAFETY: compiled code passes `count` tagged values.
+    let message = checked(|| formatted(format.bytes(), unsafe { scalars(values, count) }));
+    // A host gets the text, since its process is not ours to end.
+    let mut report = Site::UNKNOWN.report(String::from_utf8_lossy(&message).trim_end());
+    report.own_exit = Some(([b"\n\n*** USER runtime error\n*** ", &message[..], b"\n\n"].concat(), status));
+    drop(message);
+    error::raise(report)
 }
