@@ -11,6 +11,7 @@ mod evaluate;
 mod exports;
 mod extents;
 mod labels;
+mod symbolic;
 
 use saccade_check::declare::{Function, FunctionId};
 use saccade_check::load::{Files, ModuleId};

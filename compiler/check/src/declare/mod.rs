@@ -17,7 +17,7 @@ pub use constants::{Constant, Extents};
 pub use describe::describe_type;
 pub use external::{External, string_pragma};
 pub use scope::{Origin, Symbol};
-pub use signature::{Element, Feature, Pattern, Signature, Term};
+pub use signature::{Element, Feature, Pattern, PatternName, Signature, Term};
 pub use types::{Elem, Leaf, Plain, STRING, Shape, TypeDef, TypeId, TypeKind};
 
 use crate::hints::WholeLibrary;

@@ -14,15 +14,15 @@ use saccade_check::tree::{Expr, ExprKind, RoutineId};
 use saccade_ir::{Check, Value};
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, Reach, quoted};
-use super::control::{Iteration, Repetition, State};
-use super::value::Val;
+use crate::symbolic::checks::{Leniency, Outcome, Reach, quoted};
+use crate::symbolic::control::{Control, Iteration, Repetition, State};
+use crate::symbolic::value::Val;
 
 impl<'e> Evaluator<'e> {
     /// Even an assertion that is sure to fail is left to run time, which can format its message.
     pub(super) fn assert(&mut self, condition: &'e Expr, message: &'e [Expr]) -> Outcome<()> {
         let test = self.condition(condition)?;
-        if self.holds(test) || self.unit.leniency >= Leniency::Conditions && self.excuses(test) {
+        if self.code.holds(test) || self.code.leniency >= Leniency::Conditions && self.code.excuses(test) {
             return Ok(());
         }
         let values = self.message_values(test, message)?;
@@ -30,11 +30,11 @@ impl<'e> Evaluator<'e> {
         if !values.is_empty() {
             text = format!("{text}: {}", Check::FORMATTED);
         }
-        if self.b.decide(test).is_some() {
-            self.unit.reach = Reach::Perhaps;
+        if self.code.b.decide(test).is_some() {
+            self.code.reach = Reach::Perhaps;
         }
-        self.unit.witness = self.unit.witness.map(|witness| self.b.and(witness, test));
-        self.b.check(test, text, values);
+        self.code.witness = self.code.witness.map(|witness| self.code.b.and(witness, test));
+        self.code.b.check(test, text, values);
         Ok(())
     }
 
@@ -45,7 +45,7 @@ impl<'e> Evaluator<'e> {
         let scalar = |this: &mut Self, expr: &'e Expr| {
             let value = this.value(expr)?;
             let elem = value.elem();
-            Ok(Val::scalar(elem, this.at(expr.span, |this| this.scalar_of(value, "a value in a message"))?))
+            Ok(Val::scalar(elem, this.at(expr.span, |this| this.code.scalar_of(value, "a value in a message"))?))
         };
         let costly = message.iter().filter(|expr| !is_ready(expr)).collect_vec();
         let mut computed = Vec::new();
@@ -77,17 +77,17 @@ impl<'e> Evaluator<'e> {
         start: Value,
         run: impl FnOnce(&mut Self) -> Outcome<T>,
     ) -> Outcome<(T, Val)> {
-        let outer = self.unit.witness.replace(start);
+        let outer = self.code.witness.replace(start);
         let result = run(self);
-        let witness = std::mem::replace(&mut self.unit.witness, outer).expect("the witness has been set");
+        let witness = std::mem::replace(&mut self.code.witness, outer).expect("the witness has been set");
         Ok((result?, Val::scalar(Elem::BOOL, witness)))
     }
 
     /// Makes the present region depend on the witness of a region or call within it.
     pub(super) fn keep_alive(&mut self, witness: &Val) {
-        match self.unit.witness {
-            Some(so_far) => self.unit.witness = Some(self.b.and(so_far, witness.as_scalar())),
-            None => self.b.check(witness.as_scalar(), "an assertion does not hold", Vec::new()),
+        match self.code.witness {
+            Some(so_far) => self.code.witness = Some(self.code.b.and(so_far, witness.as_scalar())),
+            None => self.code.b.check(witness.as_scalar(), "an assertion does not hold", Vec::new()),
         }
     }
 
@@ -98,7 +98,7 @@ impl<'e> Evaluator<'e> {
 
     /// Whether a branch or loop needs a witness.
     pub(super) fn needs_witness(&self, asserts: bool, has_results: bool) -> bool {
-        asserts && (!has_results || self.unit.witness.is_some())
+        asserts && (!has_results || self.code.witness.is_some())
     }
 
     /// Like [`Self::choose`].
@@ -108,10 +108,10 @@ impl<'e> Evaluator<'e> {
         is_needed: bool,
         arm: &mut dyn FnMut(&mut Self, bool) -> Outcome<State>,
     ) -> Outcome<State> {
-        if !is_needed || self.b.decide(condition).is_some() {
+        if !is_needed || self.code.b.decide(condition).is_some() {
             return self.choose(condition, arm);
         }
-        let start = self.b.bool(true);
+        let start = self.code.b.bool(true);
         let mut state = self.choose(condition, &mut |this, truth| {
             let (mut state, witness) = this.witnessed(start, |this| arm(this, truth))?;
             state.push(Some(witness));
@@ -128,13 +128,13 @@ impl<'e> Evaluator<'e> {
         kind: Repetition,
         is_needed: bool,
         mut entry: State,
-        iteration: Iteration<'_, 'e>,
+        iteration: Iteration<Self>,
     ) -> Outcome<State> {
         if !is_needed {
-            return self.repeat(key, kind, entry, iteration);
+            return self.repeat(Some(key), kind, entry, iteration);
         }
-        entry.push(Some(Val::scalar(Elem::BOOL, self.b.bool(true))));
-        let mut state = self.repeat(key, kind, entry, &mut |this, index, mut state| {
+        entry.push(Some(Val::scalar(Elem::BOOL, self.code.b.bool(true))));
+        let mut state = self.repeat(Some(key), kind, entry, &mut |this, index, mut state| {
             let so_far = state.pop().flatten().expect("the witness is carried").as_scalar();
             let ((again, mut state), witness) = this.witnessed(so_far, |this| iteration(this, index, state))?;
             state.push(Some(witness));

@@ -7,10 +7,10 @@ use saccade_ir::Value;
 use saccade_syntax::error;
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, Shown, Stop, quoted};
-use super::control::{state_of, values_of};
-use super::pattern::Bindings;
-use super::value::{Part, Val};
+use crate::symbolic::checks::{Leniency, Outcome, Shown, Stop, quoted};
+use crate::symbolic::control::{state_of, values_of};
+use crate::symbolic::pattern::Bindings;
+use crate::symbolic::value::{Part, Val};
 
 /// How often a function may be expanded within itself, each time for other ranks.
 const MOST_REENTRIES: usize = 4;
@@ -35,7 +35,7 @@ impl<'e> Evaluator<'e> {
         let mut viable = Vec::new();
         for candidate in &overloads.candidates {
             let fits = self.accepts(candidate, &arguments);
-            match self.b.decide(fits) {
+            match self.code.b.decide(fits) {
                 Some(false) => {}
                 decided => {
                     viable.push((candidate, fits));
@@ -54,7 +54,7 @@ impl<'e> Evaluator<'e> {
         for (&position, object) in overloads.references.iter().zip(returned) {
             match call.arguments[position].kind {
                 ExprKind::Variable(slot) => self.frame.set(slot, object),
-                ExprKind::Object(global) => self.change_object(global, &arguments[position], &object),
+                ExprKind::Object(global) => self.objects.change(&mut self.code, global, &arguments[position], &object),
                 _ => unreachable!("only a variable or an object is passed by reference"),
             }
         }
@@ -64,9 +64,9 @@ impl<'e> Evaluator<'e> {
     fn accepts(&mut self, candidate: &Candidate, arguments: &[Val]) -> Value {
         let parameters = &self.definitions.function(candidate.function).signature.parameters;
         let conditions =
-            parameters.iter().zip(arguments).map(|(pattern, argument)| self.fits(argument, &pattern.plain));
+            parameters.iter().zip(arguments).map(|(pattern, argument)| self.code.fits(argument, &pattern.plain));
         let conditions = conditions.collect_vec();
-        self.b.all(conditions)
+        self.code.b.all(conditions)
     }
 
     /// Calls the first candidate whose condition holds.
@@ -81,7 +81,7 @@ impl<'e> Evaluator<'e> {
             // With one instance, its own checks say best what is wrong.
             _ if overloads.candidates.len() == 1 => self.invoke(&overloads.candidates[0], arguments.to_vec(), further),
             [] => {
-                let never = self.b.bool(false);
+                let never = self.code.b.bool(false);
                 self.require_instance(never, overloads, arguments).map(|()| Vec::new())
             }
             [(candidate, fits)] => {
@@ -100,19 +100,21 @@ impl<'e> Evaluator<'e> {
     }
 
     fn require_instance(&mut self, fits: Value, overloads: &Overloads, arguments: &[Val]) -> Outcome<()> {
-        if self.holds(fits) {
+        if self.code.holds(fits) {
             return Ok(());
         }
         let function = self.definitions.function(overloads.candidates[0].function);
-        let shapes =
-            arguments[..function.signature.parameters.len()].iter().map(|argument| self.shape(argument)).collect_vec();
+        let shapes = arguments[..function.signature.parameters.len()]
+            .iter()
+            .map(|argument| self.code.shape(argument))
+            .collect_vec();
         let noun = if shapes.len() == 1 { "an argument of shape" } else { "arguments of shapes" };
         let message = format!(
             "no instance of `{}` takes {noun} {}",
             quoted(&overloads.name),
             vec!["{}"; shapes.len()].join(", ")
         );
-        self.require(fits, &message, &shapes.iter().map(Shown::Vector).collect_vec()).map_err(|stop| match stop {
+        self.code.require(fits, &message, &shapes.iter().map(Shown::Vector).collect_vec()).map_err(|stop| match stop {
             Stop::Errors(mut errors) => {
                 let mut instances = overloads
                     .candidates
@@ -136,25 +138,28 @@ impl<'e> Evaluator<'e> {
             let places = [function, self.definitions.function(rival)]
                 .map(|f| f.syntax.signature.span.secondary("it may mean this"));
             let module = &self.definitions.modules[function.module.index()].name;
-            let diagnostic =
-                error(format!("this call of `{}` is ambiguous", function.name()), self.span, "two modules offer it")
-                    .with_labels(places.into())
-                    .with_note(format!("help: name the module, as in `{module}::{}`", function.name()));
+            let diagnostic = error(
+                format!("this call of `{}` is ambiguous", function.name()),
+                self.code.span,
+                "two modules offer it",
+            )
+            .with_labels(places.into())
+            .with_note(format!("help: name the module, as in `{module}::{}`", function.name()));
             return Err(Stop::Errors(vec![diagnostic]));
         }
         if function.is_parameter() {
             return self.call_argument(function, candidate.routine, arguments);
         }
         let is_library = self.definitions.in_library(function.module);
-        self.locate(self.span, is_library.then(|| function.name()));
-        let bindings = self.match_arguments(function, &mut arguments)?;
+        self.locate(self.code.span, is_library.then(|| function.name()));
+        let bindings = Bindings::of(&mut self.code, function, &mut arguments)?;
         let skips_constraints =
-            self.unit.leniency >= Leniency::Conditions && function.external.is_none() && !is_library;
-        self.unit.excused += usize::from(skips_constraints && !routine.preconditions.is_empty());
+            self.code.leniency >= Leniency::Conditions && function.external.is_none() && !is_library;
+        self.code.excused += usize::from(skips_constraints && !routine.preconditions.is_empty());
         if !routine.preconditions.is_empty() && !skips_constraints {
             self.in_frame(candidate.routine, |this| {
-                this.bind_parameters(function, &arguments, &bindings);
-                this.check_constraints(function, &routine.preconditions, &bindings)
+                this.bind_parameters(&arguments, &bindings);
+                this.check_constraints(&routine.preconditions, &bindings)
             })?;
         }
         if function.external.is_some() {
@@ -162,11 +167,11 @@ impl<'e> Evaluator<'e> {
         }
         if !self.expands(candidate.routine, &arguments) {
             let results = self.call_specialised(candidate.routine, &arguments)?;
-            return self.shape_results(function, results, &bindings);
+            return bindings.shape_results(&mut self.code, results);
         }
         let outer = self.unit.path;
         self.unit.path = self.key(candidate, 0);
-        let results = self.run_body(candidate.routine, arguments, bindings);
+        let results = self.run_body(candidate.routine, arguments, Some(bindings));
         self.unit.path = outer;
         results
     }
@@ -179,7 +184,7 @@ impl<'e> Evaluator<'e> {
         mut arguments: Vec<Val>,
     ) -> Outcome<Vec<Val>> {
         let signature = &declaration.signature;
-        let mut bindings = self.match_arguments(declaration, &mut arguments)?;
+        let mut bindings = Bindings::of(&mut self.code, declaration, &mut arguments)?;
         arguments.drain(signature.parameters.len()..signature.parameters.len() + signature.shared.len());
         let mut results = match self.expands(routine, &arguments) {
             true => self.expand(routine, arguments)?,
@@ -188,7 +193,7 @@ impl<'e> Evaluator<'e> {
         // A wrong shape is the fault of the argument, so it is reported there.
         let span = self.tree.routine(routine).span;
         self.in_frame(routine, |this| {
-            this.at(span, |this| this.match_argument_results(declaration, &mut results, &mut bindings))
+            this.at(span, |this| bindings.match_argument_results(&mut this.code, &mut results))
         })?;
         Ok(results)
     }
@@ -209,30 +214,33 @@ impl<'e> Evaluator<'e> {
             && !is_reentry
             && !is_generic
             && (is_library || !self.stays_for_debugger(routine))
-            && (is_library || self.b.count() < MOST_VALUES)
+            && (is_library || self.code.b.count() < MOST_VALUES)
     }
 
     /// Evaluates a function in place. Its constraints on entry are left to the caller.
     pub(super) fn expand(&mut self, routine: RoutineId, mut arguments: Vec<Val>) -> Outcome<Vec<Val>> {
         let bindings = match self.tree.routine(routine).source {
-            Source::Argument => Vec::new(),
-            _ => self.match_arguments(self.function_of(routine), &mut arguments)?,
+            Source::Argument => None,
+            _ => {
+                let function = self.function_of(routine);
+                Some(Bindings::of(&mut self.code, function, &mut arguments)?)
+            }
         };
         self.run_body(routine, arguments, bindings)
     }
 
-    fn run_body(&mut self, id: RoutineId, arguments: Vec<Val>, bindings: Bindings) -> Outcome<Vec<Val>> {
+    /// A function argument has no patterns of its own, and so no `bindings`.
+    fn run_body(&mut self, id: RoutineId, arguments: Vec<Val>, bindings: Option<Bindings>) -> Outcome<Vec<Val>> {
         let routine = self.tree.routine(id);
         self.unit.expanding.entry(id).or_default().push(arguments.iter().map(Val::rank).collect());
         let results = self.in_frame(id, |this| {
-            if routine.source == Source::Argument {
+            let Some(bindings) = bindings else {
                 routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| this.assign(slot, argument));
                 return this.run_statements();
-            }
-            let function = this.function_of(id);
-            this.bind_parameters(function, &arguments, &bindings);
+            };
+            this.bind_parameters(&arguments, &bindings);
             let results = this.run_statements()?;
-            this.finish_call(function, &arguments, results, bindings)
+            this.finish_call(&arguments, results, bindings)
         });
         self.unit.expanding.entry(id).or_default().pop();
         results
@@ -242,29 +250,13 @@ impl<'e> Evaluator<'e> {
     fn run_statements(&mut self) -> Outcome<Vec<Val>> {
         let routine = self.frame.routine;
         let body = routine.body.as_ref().expect("an external function is not expanded");
-        if self.gives_witness(self.frame.id) && self.unit.witness.is_none() {
-            let start = self.b.bool(true);
+        if self.gives_witness(self.frame.id) && self.code.witness.is_none() {
+            let start = self.code.b.bool(true);
             let ((), witness) = self.witnessed(start, |this| this.block(body))?;
             self.keep_alive(&witness);
         } else {
             self.block(body)?;
         }
         values_of(self.frame.get(&routine.results))
-    }
-
-    /// Checks the results' patterns and the constraints on them, in the callee's frame.
-    pub(super) fn finish_call(
-        &mut self,
-        function: &'e Function<'e>,
-        arguments: &[Val],
-        mut results: Vec<Val>,
-        mut bindings: Bindings,
-    ) -> Outcome<Vec<Val>> {
-        self.match_results(function, &mut results, &mut bindings)?;
-        if let postconditions @ [first, ..] = &self.frame.routine.postconditions[..] {
-            self.bind_parameters(function, arguments, &bindings);
-            self.at(first.span, |this| this.check_constraints(function, postconditions, &bindings))?;
-        }
-        Ok(results)
     }
 }

@@ -11,8 +11,9 @@ impl Evaluator<'_> {
     /// The call that a frame which is entered now expands. A function of the IR starts from its own heading instead.
     pub(super) fn caller_of(&self, routine: RoutineId) -> Option<Site> {
         let routine = self.tree.routine(routine);
-        let is_root = self.span == routine.span || matches!(routine.source, Source::Object(_) | Source::Constant(_));
-        (!is_root && self.b.site != Site::CALLER).then_some(self.b.site)
+        let is_root =
+            self.code.span == routine.span || matches!(routine.source, Source::Object(_) | Source::Constant(_));
+        (!is_root && self.code.b.site != Site::CALLER).then_some(self.code.b.site)
     }
 
     /// A loop that computes scalars by calls would lose its lanes, and so be no guide to the optimised program.
@@ -22,6 +23,6 @@ impl Evaluator<'_> {
         let gives_scalars = || function.signature.results.iter().all(|result| result.plain == Shape::SCALAR);
         self.calls.keeps_calls
             && matches!(function.syntax.kind, FunctionKind::Defined { inlining: Inlining::Unmarked, .. })
-            && !(self.b.is_in_loop() && gives_scalars())
+            && !(self.code.b.is_in_loop() && gives_scalars())
     }
 }

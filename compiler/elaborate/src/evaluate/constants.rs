@@ -10,9 +10,9 @@ use saccade_check::tree::{RoutineId, Source};
 use saccade_ir::{Expr, Literal};
 
 use super::Evaluator;
-use super::checks::Outcome;
-use super::control::values_of;
-use super::value::{Array, Part, Val, base_scalar};
+use crate::symbolic::checks::Outcome;
+use crate::symbolic::control::values_of;
+use crate::symbolic::value::{Array, Part, Val, base_scalar};
 
 /// An array of literals, apart from any function of the IR.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ impl Evaluator<'_> {
             })?;
             let value = values.remove(0);
             match routine.source {
-                Source::Object(object) => self.create_object(object, &value),
+                Source::Object(object) => self.objects.create(&mut self.code, object, &value),
                 Source::Constant(constant) => match self.known(&value) {
                     Some(known) => _ = self.literal_constants.insert(constant, known),
                     None => _ = self.unit.constants.insert(constant, value),
@@ -54,16 +54,16 @@ impl Evaluator<'_> {
         let Val::Array(array) = value else { return None };
         let part = |part: &Part| match part {
             Part::Items(items) => {
-                items.iter().map(|&item| self.b.as_literal(item)).collect::<Option<_>>().map(KnownPart::Items)
+                items.iter().map(|&item| self.code.b.as_literal(item)).collect::<Option<_>>().map(KnownPart::Items)
             }
-            Part::Whole(whole) => match self.b.definition(*whole)? {
+            Part::Whole(whole) => match self.code.b.definition(*whole)? {
                 Expr::Constant(elements) => Some(KnownPart::Whole(elements.clone())),
                 _ => None,
             },
             Part::Index { .. } => None,
         };
         let parts = array.parts.iter().map(part).collect::<Option<_>>()?;
-        Some(Known { elem: array.elem, extents: self.literals(&array.extents)?, parts })
+        Some(Known { elem: array.elem, extents: self.code.literals(&array.extents)?, parts })
     }
 
     pub(super) fn read_constant(&mut self, constant: ConstantId) -> Val {
@@ -73,15 +73,17 @@ impl Evaluator<'_> {
         let mut built = Vec::new();
         for (part, leaf) in parts.into_iter().zip(self.definitions.leaves(elem)) {
             built.push(match part {
-                KnownPart::Items(items) => Part::Items(items.into_iter().map(|item| self.b.literal(item)).collect()),
+                KnownPart::Items(items) => {
+                    Part::Items(items.into_iter().map(|item| self.code.b.literal(item)).collect())
+                }
                 KnownPart::Whole(elements) => {
                     let shape: Vec<i64> =
                         extents.iter().copied().chain(leaf.trailing.iter().map(|&extent| extent.into())).collect();
-                    Part::Whole(self.b.constant(base_scalar(leaf.elem), &shape, elements.to_vec()))
+                    Part::Whole(self.code.b.constant(base_scalar(leaf.elem), &shape, elements.to_vec()))
                 }
             });
         }
-        Val::Array(Array { elem, extents: self.indices(&extents), parts: built })
+        Val::Array(Array { elem, extents: self.code.indices(&extents), parts: built })
     }
 
     /// The constants that a function of the IR for this routine takes after its arguments.

@@ -5,9 +5,9 @@ use saccade_check::tree::{Candidate, RoutineId};
 use saccade_ir::{self as ir, BinaryOp, Scalar, Type, Value};
 use saccade_syntax::Diagnostic;
 
-use super::checks::{Outcome, Stop};
 use super::{Evaluator, Inputs};
 use crate::Elaborated;
+use crate::symbolic::checks::{Outcome, Stop};
 
 /// The environment variable that tells a program of tests which one to run, counted from 0.
 pub const TEST_VARIABLE: &str = "SACCADE_TEST";
@@ -33,12 +33,12 @@ pub fn constant(inputs: Inputs, constant: ConstantId) -> Result<Elaborated, Vec<
 pub fn tests<'e>(inputs: Inputs<'e>) -> Result<Elaborated, Vec<Diagnostic>> {
     let tests: &'e [Candidate] = &inputs.tree.exports;
     with_entry(inputs, tests[0].routine, |this| {
-        let name = this.b.text(TEST_VARIABLE.as_bytes());
-        let text = this.call_c("getenv", Some("<stdlib.h>"), &[name], Type::Handle, None);
-        let chosen = this.call_c("atoi", Some("<stdlib.h>"), &[text], Type::Scalar(Scalar::I32), None);
+        let name = this.code.b.text(TEST_VARIABLE.as_bytes());
+        let text = this.code.call_c("getenv", Some("<stdlib.h>"), &[name], Type::Handle, None);
+        let chosen = this.code.call_c("atoi", Some("<stdlib.h>"), &[text], Type::Scalar(Scalar::I32), None);
         for (number, test) in (0..).zip(tests) {
-            let number = this.b.int(number);
-            let is_chosen = this.b.binary(BinaryOp::Eq, chosen, number);
+            let number = this.code.b.int(number);
+            let is_chosen = this.code.b.binary(BinaryOp::Eq, chosen, number);
             this.locate(inputs.tree.routine(test.routine).span, None);
             this.choose_with_witness(is_chosen, true, &mut |this, is_chosen| {
                 if is_chosen {
@@ -48,7 +48,7 @@ pub fn tests<'e>(inputs: Inputs<'e>) -> Result<Elaborated, Vec<Diagnostic>> {
                 Ok(Vec::new())
             })?;
         }
-        Ok(this.b.int(0))
+        Ok(this.code.b.int(0))
     })
 }
 
@@ -59,16 +59,16 @@ fn with_entry<'e>(
 ) -> Result<Elaborated, Vec<Diagnostic>> {
     let mut evaluator = Evaluator::new(inputs, root);
     evaluator.locate(inputs.tree.routine(root).span, None);
-    let site = evaluator.b.site;
+    let site = evaluator.code.b.site;
     let status = match status(&mut evaluator) {
         Ok(status) => status,
-        Err(Stop::Dead(_)) => evaluator.b.int(1),
+        Err(Stop::Dead(_)) => evaluator.code.b.int(1),
         Err(Stop::Errors(errors)) => return Err(errors),
     };
-    let Evaluator { mut program, specialisations, warnings, b, .. } = evaluator;
+    let Evaluator { mut program, specialisations, code, .. } = evaluator;
     program.functions = specialisations.into_functions();
     program.entry = Some(ir::FunctionId(program.functions.len() as u32));
-    program.functions.push(b.finish("main".to_owned(), site, false, vec![status]));
+    program.functions.push(code.b.finish("main".to_owned(), site, false, vec![status]));
     ir::infer_effects(&mut program);
-    Ok(Elaborated { program, warnings })
+    Ok(Elaborated { program, warnings: code.warnings })
 }

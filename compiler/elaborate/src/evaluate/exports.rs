@@ -1,20 +1,19 @@
 //! The roots of a library: a function of the IR for each instance that hosts may call.
 
-use std::mem;
-
 use itertools::Itertools;
 use saccade_check::declare::{Definitions, Elem, Function, Pattern, Plain, Shape, describe_type};
 use saccade_check::tree::{Candidate, Source, Tree};
-use saccade_ir::{self as ir, BinaryOp, Builder, Crossing, Export, Port, PortElement, PortShape, Site};
+use saccade_ir::{self as ir, BinaryOp, Crossing, Export, Port, PortElement, PortShape};
 use saccade_syntax::ast::Type;
 use saccade_syntax::{Diagnostic, Sources, Span};
 
-use super::checks::{Outcome, Reach, Shown, Stop, quoted, survive};
-use super::form::Form;
-use super::value::{Val, scalar_type};
-use super::{Evaluator, Frame, Inputs, Unit};
+use super::{Evaluator, Inputs};
 use crate::Elaborated;
 use crate::crossings::{self, Layer};
+use crate::symbolic::checks::{Leniency, Outcome, Reach, Shown, Stop, quoted, survive};
+use crate::symbolic::control::Control;
+use crate::symbolic::form::Form;
+use crate::symbolic::value::{Val, scalar_type};
 
 /// Code for a known rank is much faster, so arguments that may have any rank get it for the ranks up to this one.
 const HIGHEST_SPECIALISED_RANK: usize = 3;
@@ -27,7 +26,7 @@ pub fn library(inputs: Inputs) -> Result<Elaborated, Vec<Diagnostic>> {
         Stop::Errors(errors) => errors,
         Stop::Dead(_) => unreachable!("a root outlives a path that ends"),
     })?;
-    let Evaluator { mut program, specialisations, warnings, .. } = evaluator;
+    let Evaluator { mut program, specialisations, code, .. } = evaluator;
     program.functions = specialisations.into_functions();
     for (candidate, root) in tree.exports.iter().zip(roots) {
         let (function, id) = (definitions.function(candidate.function), ir::FunctionId(program.functions.len() as u32));
@@ -35,7 +34,7 @@ pub fn library(inputs: Inputs) -> Result<Elaborated, Vec<Diagnostic>> {
         program.functions.push(root);
     }
     ir::infer_effects(&mut program);
-    Ok(Elaborated { program, warnings })
+    Ok(Elaborated { program, warnings: code.warnings })
 }
 
 fn type_arguments<'t>(tree: &'t Tree, candidate: &Candidate) -> &'t [Elem] {
@@ -47,31 +46,34 @@ fn type_arguments<'t>(tree: &'t Tree, candidate: &Candidate) -> &'t [Elem] {
 
 impl<'e> Evaluator<'e> {
     fn root(&mut self, candidate: &'e Candidate) -> Outcome<ir::Function> {
+        let run = |this: &mut Self| this.root_results(candidate).map(Some);
+        let built = self.in_function(candidate.routine, Reach::Always, Leniency::Strict, run)?;
+        Ok(built.expect("a root is never given up"))
+    }
+
+    fn root_results(&mut self, candidate: &'e Candidate) -> Outcome<Vec<ir::Value>> {
         let (function, types) = (self.definitions.function(candidate.function), type_arguments(self.tree, candidate));
-        (self.unit, self.frame) = (Unit::new(Reach::Always), Frame::new(self.tree, candidate.routine));
-        self.locate(function.syntax.signature.name.span, None);
-        let site = self.b.site;
         let types_of = |patterns: &[Pattern]| patterns.iter().map(|pattern| plain_of(pattern, types)).collect_vec();
         let (parameters, result_types) =
             (types_of(&function.signature.parameters), types_of(&function.signature.results));
         let mut inputs = Vec::new();
         for form in self.port_forms(&parameters) {
-            inputs.push(self.rebuild(&form, &[], &mut |b, ty| b.param(ty)));
+            inputs.push(self.code.rebuild(&form, &[], &mut |b, ty| b.param(ty)));
         }
         let outputs = survive(self.run_on_ports(candidate, inputs, &parameters, &result_types))?.unwrap_or_default();
         let mut results = Vec::new();
         for (at, form) in self.port_forms(&result_types).iter().enumerate() {
-            self.flatten(form, outputs.get(at), &[], false, &mut results);
+            self.code.flatten(form, outputs.get(at), &[], false, &mut results);
         }
-        let b = mem::replace(&mut self.b, Builder::new(Site::CALLER));
-        Ok(b.finish(function.name().to_owned(), site, false, results))
+        Ok(results)
     }
 
     /// Even fixed extents cross, so that the call checks them as it would a SaC caller's.
     fn port_forms(&self, types: &[Plain]) -> Vec<Form> {
         let ports = types.iter().flat_map(|plain| crossings::ports(self.definitions, plain).expect("it can cross"));
-        let form =
-            |port: Plain| self.form_of(&Plain { shape: port.shape.rank().map_or(Shape::Any, Shape::Rank), ..port });
+        let form = |port: Plain| {
+            self.code.form_of(&Plain { shape: port.shape.rank().map_or(Shape::Any, Shape::Rank), ..port })
+        };
         ports.map(form).collect()
     }
 
@@ -95,12 +97,12 @@ impl<'e> Evaluator<'e> {
         match crossings::open(self.definitions, plain) {
             Layer::Alias(inner) => {
                 let value = self.put_together(&inner, ports)?;
-                self.cast(value, plain.elem, &plain.shape)
+                self.code.cast(value, plain.elem, &plain.shape)
             }
             Layer::Struct(fields) => {
                 let values: Vec<Val> = fields.iter().map(|(_, inner)| self.put_together(inner, ports)).try_collect()?;
                 if plain.shape == Shape::SCALAR {
-                    return self.construct(plain.elem, values.into_iter().map(Some).collect());
+                    return self.code.construct(plain.elem, values.into_iter().map(Some).collect());
                 }
                 self.array_of_structs(plain.elem, values)
             }
@@ -111,30 +113,38 @@ impl<'e> Evaluator<'e> {
     /// The first field gives the shape, and each must fit it.
     fn array_of_structs(&mut self, elem: Elem, fields: Vec<Val>) -> Outcome<Val> {
         let (name, first) = &self.definitions.fields(elem).expect("it is a struct")[0];
-        let own_axes = self.b.index(first.shape.rank().expect("the fields of an element have exact shapes") as i64);
-        let shape = self.shape(&fields[0]);
-        let rank = self.length(&shape);
-        let has_them = self.b.binary(BinaryOp::Le, own_axes, rank);
-        self.require(has_them, &format!("the shape {{}} has too few axes for `{name}`"), &[Shown::Vector(&shape)])?;
-        let outer_axes = self.b.sub(rank, own_axes);
-        let (outer, _) = self.split(&shape, outer_axes);
-        let extents = self.storage(&outer)?;
-        let zeros = self.zeros(elem, extents);
-        let blank = self.shaped(&zeros, &outer)?;
-        fields.into_iter().enumerate().try_fold(blank, |record, (field, value)| self.set_field(record, field, value))
+        let own_axes =
+            self.code.b.index(first.shape.rank().expect("the fields of an element have exact shapes") as i64);
+        let shape = self.code.shape(&fields[0]);
+        let rank = self.code.length(&shape);
+        let has_them = self.code.b.binary(BinaryOp::Le, own_axes, rank);
+        self.code.require(
+            has_them,
+            &format!("the shape {{}} has too few axes for `{name}`"),
+            &[Shown::Vector(&shape)],
+        )?;
+        let outer_axes = self.code.b.sub(rank, own_axes);
+        let (outer, _) = self.code.split(&shape, outer_axes);
+        let extents = self.code.storage(&outer)?;
+        let zeros = self.code.zeros(elem, extents);
+        let blank = self.code.shaped(&zeros, &outer)?;
+        fields
+            .into_iter()
+            .enumerate()
+            .try_fold(blank, |record, (field, value)| self.code.set_field(record, field, value))
     }
 
     fn take_apart(&mut self, value: Val, plain: &Plain, ports: &mut Vec<Val>) -> Outcome<()> {
         match crossings::open(self.definitions, plain) {
             Layer::Alias(inner) => {
-                let value = self.cast(value, inner.elem, &inner.shape)?;
+                let value = self.code.cast(value, inner.elem, &inner.shape)?;
                 self.take_apart(value, &inner, ports)?;
             }
             Layer::Struct(fields) => {
                 for (position, (name, inner)) in fields.iter().enumerate() {
-                    let field = self.field(value.clone(), position)?;
+                    let field = self.code.field(value.clone(), position)?;
                     let field =
-                        self.coerce(field, &inner.shape, || format!("`{name}` has the unexpected shape {{}}"))?;
+                        self.code.coerce(field, &inner.shape, || format!("`{name}` has the unexpected shape {{}}"))?;
                     self.take_apart(field, inner, ports)?;
                 }
             }
@@ -149,7 +159,7 @@ impl<'e> Evaluator<'e> {
         let values = self.invoke_from_rank(1, candidate, arguments)?;
         let mismatch = || format!("a result of `{}` has the unexpected shape {{}}", quoted(function.name()));
         let typed = values.into_iter().zip(&function.signature.results);
-        typed.map(|(value, pattern)| self.coerce(value, &pattern.plain, mismatch)).collect()
+        typed.map(|(value, pattern)| self.code.coerce(value, &pattern.plain, mismatch)).collect()
     }
 
     /// Tests whether all the arguments of run-time rank have this rank, and then the next.
@@ -159,20 +169,21 @@ impl<'e> Evaluator<'e> {
             return self.invoke(candidate, arguments.to_vec(), &[]);
         }
         let shape = Shape::Rank(rank);
-        let tests = arguments.iter().filter(|it| is_open(it)).map(|it| self.fits(it, &shape)).collect_vec();
-        let all_fit = self.b.all(tests);
+        let tests = arguments.iter().filter(|it| is_open(it)).map(|it| self.code.fits(it, &shape)).collect_vec();
+        let all_fit = self.code.b.all(tests);
         self.choose_values(all_fit, |this, all_fit| {
             if !all_fit {
                 return this.invoke_from_rank(rank + 1, candidate, arguments);
             }
             let mut ranked = arguments.to_vec();
             for argument in ranked.iter_mut().filter(|argument| is_open(argument)) {
-                *argument = this.coerce(argument.clone(), &shape, || "the shape {} has another rank".to_owned())?;
+                *argument =
+                    this.code.coerce(argument.clone(), &shape, || "the shape {} has another rank".to_owned())?;
             }
             // The function need not suit every rank that its types allow.
-            let warnings = this.warnings.len();
+            let warnings = this.code.warnings.len();
             let results = this.invoke(candidate, ranked, &[]);
-            this.warnings.truncate(warnings);
+            this.code.warnings.truncate(warnings);
             results
         })
     }

@@ -1,26 +1,27 @@
 //! Expressions.
 
 use itertools::Itertools;
+use saccade_check::Primitive;
 use saccade_check::declare::{Elem, STRING};
 use saccade_check::tree::{Adaptable, Expr, ExprKind, Slot, Source};
 use saccade_ir::{self as ir, Value};
 use saccade_syntax::ast::{BaseType, Literal, Number};
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, Shown, Stop};
-use super::primitive::same_shape_operands;
-use super::value::{Val, scalar_type};
-use super::vector::Vector;
+use crate::symbolic::checks::{Leniency, Outcome, Shown, Stop};
+use crate::symbolic::control::Control;
+use crate::symbolic::value::{Val, scalar_type};
+use crate::symbolic::vector::Vector;
 
 impl<'e> Evaluator<'e> {
     pub(super) fn condition(&mut self, expr: &'e Expr) -> Outcome<Value> {
         let value = self.value(expr)?;
-        self.at(expr.span, |this| this.scalar_of(value, "a condition"))
+        self.at(expr.span, |this| this.code.scalar_of(value, "a condition"))
     }
 
     pub(super) fn vector_at(&mut self, expr: &'e Expr, what: &str) -> Outcome<Vector> {
         let value = self.value(expr)?;
-        self.at(expr.span, |this| this.vector_of(value, what))
+        self.at(expr.span, |this| this.code.vector_of(value, what))
     }
 
     pub(super) fn value(&mut self, expr: &'e Expr) -> Outcome<Val> {
@@ -28,7 +29,7 @@ impl<'e> Evaluator<'e> {
             ExprKind::Literal(literal) => Ok(self.literal(literal)),
             ExprKind::Number(number) => Ok(self.adapted(*number)),
             // Only a path that is never taken reads a variable without a value.
-            ExprKind::Variable(slot) => self.frame.variables[slot.index()].clone().ok_or(Stop::Dead(None)),
+            ExprKind::Variable(slot) => self.frame.value(*slot).cloned().ok_or(Stop::Dead(None)),
             _ => Ok(self.values(expr)?.pop().expect("the checker has counted the values")),
         }
     }
@@ -60,7 +61,7 @@ impl<'e> Evaluator<'e> {
             ExprKind::Tuple(values) => self.operands(values),
             ExprKind::Let(statements, value) => self.block(statements).and_then(|()| self.values(value)),
             ExprKind::Arrange(value, axes) => {
-                self.values(value)?.iter().map(|value| self.arrange(value, axes)).collect()
+                self.values(value)?.iter().map(|value| self.code.arrange(value, axes)).collect()
             }
             ExprKind::Conditional { operands, rebound } => self.conditional(operands, rebound).map(|value| vec![value]),
             _ => Ok(vec![self.operation(expr)?]),
@@ -69,36 +70,38 @@ impl<'e> Evaluator<'e> {
 
     fn operation(&mut self, expr: &'e Expr) -> Outcome<Val> {
         match &expr.kind {
-            ExprKind::Object(object) => Ok(self.read_object(*object)),
+            ExprKind::Object(object) => Ok(self.objects.read(&mut self.code, *object)),
             ExprKind::Constant(constant) => Ok(self.read_constant(*constant)),
             ExprKind::Primitive(primitive, operands) => {
                 let operands = self.operands(operands)?;
-                self.primitive(*primitive, operands)
+                self.code.primitive(*primitive, operands)
             }
-            ExprKind::Cast(value, elem, shape) => self.value(value).and_then(|value| self.cast(value, *elem, shape)),
-            ExprKind::Wrap(value, class) => self.value(value).and_then(|value| self.wrap(value, *class)),
-            ExprKind::Field(record, field) => self.value(record).and_then(|record| self.field(record, *field)),
+            ExprKind::Cast(value, elem, shape) => {
+                self.value(value).and_then(|value| self.code.cast(value, *elem, shape))
+            }
+            ExprKind::Wrap(value, class) => self.value(value).and_then(|value| self.code.wrap(value, *class)),
+            ExprKind::Field(record, field) => self.value(record).and_then(|record| self.code.field(record, *field)),
             ExprKind::SetField { record, field, value } => {
                 let (value, record) = (self.value(value)?, self.value(record)?);
-                self.set_field(record, *field, value)
+                self.code.set_field(record, *field, value)
             }
             ExprKind::Construct(elem, fields) => {
                 let given = fields.iter().rev().map(|field| field.as_ref().map(|field| self.value(field)).transpose());
                 let given: Vec<_> = given.try_collect()?;
-                self.construct(*elem, given.into_iter().rev().collect())
+                self.code.construct(*elem, given.into_iter().rev().collect())
             }
-            ExprKind::Array(elements) => self.operands(elements).and_then(|elements| self.stack(&elements)),
+            ExprKind::Array(elements) => self.operands(elements).and_then(|elements| self.code.stack(&elements)),
             ExprKind::EmptyArray(elem, cell) => {
-                let extents = self.indices(&[&[0], &cell[..]].concat());
-                Ok(Val::Array(self.zeros(*elem, extents)))
+                let extents = self.code.indices(&[&[0], &cell[..]].concat());
+                Ok(Val::Array(self.code.zeros(*elem, extents)))
             }
             ExprKind::Section { array, axes, operands } => {
                 let (array, operands) = (self.value(array)?, self.subscripts(operands)?);
-                self.section(&array, axes, &operands)
+                self.code.section(&array, axes, &operands)
             }
             ExprKind::SetSection { array, axes, operands, value } => {
                 let (value, operands, array) = (self.value(value)?, self.subscripts(operands)?, self.value(array)?);
-                self.set_section(&array, axes, &operands, value)
+                self.code.set_section(&array, axes, &operands, value)
             }
             ExprKind::Extent(array, axis) => self.value(array).and_then(|array| self.extent(&array, *axis as i64)),
             ExprKind::Least(vectors) => self.least(vectors),
@@ -108,7 +111,7 @@ impl<'e> Evaluator<'e> {
 
     fn literal(&mut self, literal: &Literal) -> Val {
         let (base, literal) = match *literal {
-            Literal::String(ref bytes) => return Val::scalar(STRING, self.b.text(bytes)),
+            Literal::String(ref bytes) => return Val::scalar(STRING, self.code.b.text(bytes)),
             Literal::Number(_) => unreachable!("the checker gives each number a type"),
             Literal::Bool(truth) => (BaseType::Bool, ir::Literal::bool(truth)),
             Literal::Char(code) => (BaseType::Char, ir::Literal::integer(ir::Scalar::Char, code.into())),
@@ -116,7 +119,7 @@ impl<'e> Evaluator<'e> {
             Literal::Float(real) => (BaseType::Float, ir::Literal::real(ir::Scalar::F32, real.into())),
             Literal::Double(real) => (BaseType::Double, ir::Literal::real(ir::Scalar::F64, real)),
         };
-        Val::scalar(Elem::Base(base), self.b.literal(literal))
+        Val::scalar(Elem::Base(base), self.code.b.literal(literal))
     }
 
     fn adapted(&mut self, Adaptable { number, is_negated, base }: Adaptable) -> Val {
@@ -131,13 +134,13 @@ impl<'e> Evaluator<'e> {
                 ir::Literal::integer(scalar, if is_negated { value.wrapping_neg() } else { value } as i128)
             }
         };
-        Val::scalar(Elem::Base(base), self.b.literal(literal))
+        Val::scalar(Elem::Base(base), self.code.b.literal(literal))
     }
 
     fn subscripts(&mut self, operands: &'e [Expr]) -> Outcome<Vec<Value>> {
         let values = self.operands(operands)?.into_iter().zip(operands);
         values
-            .map(|(value, expr)| self.at(expr.span, |this| this.index_of(value, "an entry beside a dot or slice")))
+            .map(|(value, expr)| self.at(expr.span, |this| this.code.index_of(value, "an entry beside a dot or slice")))
             .collect()
     }
 
@@ -159,17 +162,17 @@ impl<'e> Evaluator<'e> {
         // Only generic code is sure to rest on primitives, and not on C functions that trust the check.
         let is_generic = matches!(&self.frame.routine.source, Source::Function(_, types) if !types.is_empty());
         if is_generic
-            && self.unit.leniency >= Leniency::Conditions
+            && self.code.leniency >= Leniency::Conditions
             && same_shape_operands(condition).is_none()
-            && self.excuses(test)
+            && self.code.excuses(test)
         {
             return Ok(());
         }
-        if !self.holds(test) {
+        if !self.code.holds(test) {
             let values = self.operands(values)?;
             let show = |value: Val| match value.elem() == Elem::INT && value.rank() != Some(0) {
-                true => self.vector_of(value, "a value in a message").map(Err),
-                false => self.scalar_of(value, "a value in a message").map(Ok),
+                true => self.code.vector_of(value, "a value in a message").map(Err),
+                false => self.code.scalar_of(value, "a value in a message").map(Ok),
             };
             let values: Vec<Result<Value, Vector>> = values.into_iter().map(show).try_collect()?;
             let shown =
@@ -182,7 +185,7 @@ impl<'e> Evaluator<'e> {
                 }
                 _ => "",
             };
-            self.require(test, &format!("{message}{hint}"), &shown.collect_vec())?;
+            self.code.require(test, &format!("{message}{hint}"), &shown.collect_vec())?;
         }
         if let Some(pair) = same_shape_operands(condition) {
             self.share_shape(pair)?;
@@ -192,30 +195,30 @@ impl<'e> Evaluator<'e> {
 
     /// Lets two variables of equal shapes name one shape, so that an index of either selects from both without a check.
     fn share_shape(&mut self, slots: [Slot; 2]) -> Outcome<()> {
-        let [Some(first), Some(second)] = slots.map(|slot| self.frame.variables[slot.index()].clone()) else {
+        let [Some(first), Some(second)] = slots.map(|slot| self.frame.value(slot).cloned()) else {
             return Ok(());
         };
-        let shape = self.shape(if first.rank().is_none() && second.rank().is_some() { &second } else { &first });
-        let second = self.known_as(second, &shape)?;
-        let shape = self.shape(&second);
-        let first = self.known_as(first, &shape)?;
+        let shape = self.code.shape(if first.rank().is_none() && second.rank().is_some() { &second } else { &first });
+        let second = self.code.known_as(second, &shape)?;
+        let shape = self.code.shape(&second);
+        let first = self.code.known_as(first, &shape)?;
         self.frame.set_all(&slots, vec![Some(first), Some(second)]);
         Ok(())
     }
 
     fn extent(&mut self, array: &Val, axis: i64) -> Outcome<Val> {
-        let shape = self.shape(array);
-        let rank = self.length(&shape);
+        let shape = self.code.shape(array);
+        let rank = self.code.length(&shape);
         let (position, axes) =
-            (if axis < 0 { self.b.plus(rank, axis) } else { self.b.index(axis) }, self.b.axis_to(rank));
-        let exists = self.b.within(position, axes);
-        self.require(
+            (if axis < 0 { self.code.b.plus(rank, axis) } else { self.code.b.index(axis) }, self.code.b.axis_to(rank));
+        let exists = self.code.b.within(position, axes);
+        self.code.require(
             exists,
             "this array is selected from with too many indices for its shape {}",
             &[Shown::Vector(&shape)],
         )?;
-        let extent = self.entries(&shape, &[position])[0];
-        Ok(self.int_of(extent))
+        let extent = self.code.entries(&shape, &[position])[0];
+        Ok(self.code.int_of(extent))
     }
 
     fn least(&mut self, vectors: &'e [Expr]) -> Outcome<Val> {
@@ -224,11 +227,20 @@ impl<'e> Evaluator<'e> {
             if a.is(&b) {
                 return a;
             }
-            let lengths = [&a, &b].map(|vector| self.length(vector));
-            let (start, length) = (self.b.index(0), self.b.min(lengths[0], lengths[1]));
-            let a = self.slice(&a, start, length);
-            self.zip([&a, &b], |b, [x, y]| b.min(x, y))
+            let lengths = [&a, &b].map(|vector| self.code.length(vector));
+            let (start, length) = (self.code.b.index(0), self.code.b.min(lengths[0], lengths[1]));
+            let a = self.code.slice(&a, start, length);
+            self.code.zip([&a, &b], |b, [x, y]| b.min(x, y))
         });
-        Ok(Val::Array(self.vector_array(&least.expect("a bound has a candidate"))))
+        Ok(Val::Array(self.code.vector_array(&least.expect("a bound has a candidate"))))
+    }
+}
+
+/// Two variables whose shapes are equal if `condition` holds.
+fn same_shape_operands(condition: &Expr) -> Option<[Slot; 2]> {
+    let ExprKind::Primitive(Primitive::SameShape, operands) = &condition.kind else { return None };
+    match [&operands[0].kind, &operands[1].kind] {
+        [ExprKind::Variable(a), ExprKind::Variable(b)] => Some([*a, *b]),
+        _ => None,
     }
 }

@@ -9,14 +9,15 @@ use saccade_check::tree::{Combiner, ExprKind, Fold, WithLoop};
 use saccade_ir::{Axis, BinaryOp, Output, Scalar, Value, With};
 
 use super::Evaluator;
-use super::checks::{Outcome, survive};
-use super::control::{Repetition, State, state_of, values_of};
-use super::form::Form;
-use super::generator::{Generator, Walk};
-use super::shape::Cell;
-use super::value::{Val, count, positions};
-use super::vector::Vector;
 use super::with_loop::{Job, Plan};
+use crate::symbolic::Builds;
+use crate::symbolic::checks::{Outcome, survive};
+use crate::symbolic::control::{Control, Repetition, State, state_of, values_of};
+use crate::symbolic::form::Form;
+use crate::symbolic::generator::{Generator, Walk};
+use crate::symbolic::shape::Cell;
+use crate::symbolic::value::{Val, count, positions};
+use crate::symbolic::vector::Vector;
 
 /// The library's fold functions that treat a scalar as an array of the other operand's shape.
 const ELEMENT_WISE: [&str; 7] = ["+", "*", "min", "max", "&", "|", "^"];
@@ -90,7 +91,7 @@ impl<'e> Evaluator<'e> {
             }
             if !self.unit.unspread_folds.contains(&key) {
                 if let Some(shapes) = self.shapes_to_spread_to(&tour, folds, &starts, &elements)? {
-                    let inhabited = self.b.is_inhabited(&tour.walk.axes);
+                    let inhabited = self.code.b.is_inhabited(&tour.walk.axes);
                     return self.choose_values(inhabited, |this, inhabited| {
                         if !inhabited {
                             return Ok(starts.clone());
@@ -124,11 +125,11 @@ impl<'e> Evaluator<'e> {
         if tour.walk.has_gaps || !spreads.contains(&true) {
             return Ok(None);
         }
-        let (outside, indices) = (self.b.depth(), self.b.open_loop(&tour.walk.axes));
-        let index = self.index_of_walk(tour.generator, &tour.walk, &indices);
+        let (outside, indices) = (self.code.b.depth(), self.code.b.open_loop(&tour.walk.axes));
+        let index = tour.generator.index_of_walk(&mut self.code, &tour.walk, &indices);
         let values = survive(self.perhaps(|this| elements(this, &index)))?.unwrap_or_default();
-        self.b.close(Vec::new());
-        let shape = |(value, spreads): (Val, bool)| match self.cells_visible_at(&[value], outside) {
+        self.code.b.close(Vec::new());
+        let shape = |(value, spreads): (Val, bool)| match self.code.cells_visible_at(&[value], outside) {
             Some(mut cells) if spreads => cells.remove(0).storage,
             _ => Vec::new(),
         };
@@ -150,8 +151,8 @@ impl<'e> Evaluator<'e> {
         if shape.is_empty() {
             return Ok(start.clone());
         }
-        self.require_extents(&Vector::Known(shape.to_vec()))?;
-        self.tabulate(shape, &Cell::scalar(start.elem()), |_, _| Ok(start.stored().clone())).map(Val::Array)
+        self.code.require_extents(&Vector::Known(shape.to_vec()))?;
+        self.code.tabulate(shape, &Cell::scalar(start.elem()), |_, _| Ok(start.stored().clone())).map(Val::Array)
     }
 
     /// `None` if the accumulators and the elements do not all keep one small shape.
@@ -169,35 +170,38 @@ impl<'e> Evaluator<'e> {
         if tour.walk.has_gaps || !folds.iter().all(has_one_type) || !starts.iter().all(is_spread) {
             return Ok(None);
         }
-        let forms = starts.iter().map(|start| self.describe(start, &mut Vec::new(), None)).collect_vec();
+        let forms = starts.iter().map(|start| self.code.describe(start, &mut Vec::new(), None)).collect_vec();
         let Some(inits) = self.scalars_of(&forms, starts).filter(|inits| !inits.is_empty()) else { return Ok(None) };
-        self.b.open();
-        let [lefts, rights] =
-            [(); 2].map(|()| forms.iter().map(|form| self.rebuild(form, &[], &mut |b, ty| b.param(ty))).collect_vec());
+        self.code.b.open();
+        let [lefts, rights] = [(); 2]
+            .map(|()| forms.iter().map(|form| self.code.rebuild(form, &[], &mut |b, ty| b.param(ty))).collect_vec());
         let combined = self.perhaps(|this| {
             izip!(folds, lefts, rights).map(|(fold, left, right)| this.combine(&fold.combine, left, right)).collect()
         });
         let results = survive(combined)?.ok().and_then(|values: Vec<Val>| self.scalars_of(&forms, &values));
-        let combine = self.b.close(results.unwrap_or_default());
+        let combine = self.code.b.close(results.unwrap_or_default());
         if combine.results.is_empty() {
             return Ok(None);
         }
-        let indices = self.b.open_loop(&tour.walk.axes);
-        let index = self.index_of_walk(tour.generator, &tour.walk, &indices);
+        let indices = self.code.b.open_loop(&tour.walk.axes);
+        let index = tour.generator.index_of_walk(&mut self.code, &tour.walk, &indices);
         let results = survive(self.perhaps(|this| elements(this, &index)))?
             .ok()
             .and_then(|values| self.scalars_of(&forms, &values));
-        let body = self.b.close(results.unwrap_or_default());
+        let body = self.code.b.close(results.unwrap_or_default());
         if body.results.is_empty() {
             return Ok(None);
         }
         let outputs = inits.into_iter().map(Output::Combine).collect();
-        let mut totals =
-            self.b.with(With { axes: tour.walk.axes.clone(), body, outputs, combine: Some(combine) }, &[]).into_iter();
+        let mut totals = self
+            .code
+            .b
+            .with(With { axes: tour.walk.axes.clone(), body, outputs, combine: Some(combine) }, &[])
+            .into_iter();
         Ok(Some(
             forms
                 .iter()
-                .map(|form| self.rebuild(form, &[], &mut |_, _| totals.next().expect("a total for each scalar")))
+                .map(|form| self.code.rebuild(form, &[], &mut |_, _| totals.next().expect("a total for each scalar")))
                 .collect(),
         ))
     }
@@ -207,14 +211,14 @@ impl<'e> Evaluator<'e> {
         let mut scalars = Vec::new();
         for (form, value) in forms.iter().zip(values) {
             let mut widened = form.clone();
-            self.widen(&mut widened, value, &[]);
+            self.code.widen(&mut widened, value, &[]);
             widened.for_each_array(&mut |_, _, is_stored| *is_stored = false);
             if widened != *form {
                 return None;
             }
-            self.flatten(form, Some(value), &[], false, &mut scalars);
+            self.code.flatten(form, Some(value), &[], false, &mut scalars);
         }
-        scalars.iter().all(|&scalar| !self.b.ty(scalar).is_counted()).then_some(scalars)
+        scalars.iter().all(|&scalar| !self.code.b.ty(scalar).is_counted()).then_some(scalars)
     }
 
     fn tour<'t>(&mut self, generator: &'t Generator<'e>, jobs: &[Job]) -> Outcome<Tour<'t, 'e>> {
@@ -224,7 +228,7 @@ impl<'e> Evaluator<'e> {
             }
             _ => None,
         };
-        Ok(Tour { generator, walk: self.walk(generator)?, stop })
+        Ok(Tour { generator, walk: generator.walk(&mut self.code)?, stop })
     }
 
     /// Visits each index of a generator in row-major order.
@@ -244,7 +248,7 @@ impl<'e> Evaluator<'e> {
         let ranges: Vec<_> = walk
             .axes
             .iter()
-            .map(|axis| Some(self.b.as_integer(axis.lower)?..self.b.as_integer(axis.upper)?))
+            .map(|axis| Some(self.code.b.as_integer(axis.lower)?..self.code.b.as_integer(axis.upper)?))
             .collect::<Option<_>>()?;
         let trips = count(&ranges.iter().map(|range| (range.end - range.start).max(0)).collect_vec());
         unrollable.map_or(trips <= 1, |with| self.unrolls(with, trips)).then(|| positions(ranges))
@@ -262,7 +266,7 @@ impl<'e> Evaluator<'e> {
         };
         self.copied(all.len(), |this| {
             all.iter().try_fold(state, |state, position| {
-                let indices = this.indices(position);
+                let indices = this.code.indices(position);
                 this.run_axes(tour, &indices, state, visit)
             })
         })
@@ -272,8 +276,12 @@ impl<'e> Evaluator<'e> {
     fn run_axes(&mut self, tour: &Tour<'_, 'e>, outer: &[Value], state: State, visit: Visit<'_, 'e>) -> Outcome<State> {
         let is_witnessed = state.is_empty() && self.frame_asserts();
         let Some(&axis) = tour.walk.axes.get(outer.len()) else {
-            let index = self.index_of_walk(tour.generator, &tour.walk, outer);
-            let is_held = if tour.walk.has_gaps { self.contains(tour.generator, &index) } else { self.b.bool(true) };
+            let index = tour.generator.index_of_walk(&mut self.code, &tour.walk, outer);
+            let is_held = if tour.walk.has_gaps {
+                tour.generator.contains(&mut self.code, &index)
+            } else {
+                self.code.b.bool(true)
+            };
             return self.choose_with_witness(is_held, is_witnessed, &mut |this, is_held| {
                 if is_held { visit(this, &index, state.clone()) } else { Ok(state.clone()) }
             });
@@ -291,10 +299,10 @@ impl<'e> Evaluator<'e> {
             );
         };
         let (first, entry) = self.until(axis, axis.lower, stop, state);
-        let mut state = self.repeat(key, Repetition::While(first), entry, &mut |this, _, mut state| {
-            let index = this.b.to_index(state.pop().flatten().expect("the index is carried").as_scalar());
-            this.b.assume_within(index, axis);
-            let (state, next) = (inner(this, index, state)?, this.b.plus(index, 1));
+        let mut state = self.repeat(Some(key), Repetition::While(first), entry, &mut |this, _, mut state| {
+            let index = this.code.b.to_index(state.pop().flatten().expect("the index is carried").as_scalar());
+            this.code.b.assume_within(index, axis);
+            let (state, next) = (inner(this, index, state)?, this.code.b.plus(index, 1));
             let (again, state) = this.until(axis, next, stop, state);
             Ok((Some(again), state))
         })?;
@@ -304,12 +312,12 @@ impl<'e> Evaluator<'e> {
 
     /// Whether a foldfix goes on at this index, and its state with the index last.
     fn until(&mut self, axis: Axis, index: Value, stop: Value, mut state: State) -> (Value, State) {
-        let mut goes_on = self.b.less(index, axis.upper);
+        let mut goes_on = self.code.b.less(index, axis.upper);
         if let Some(total) = state[0].as_ref().filter(|total| total.rank() == Some(0)) {
-            let differs = self.b.binary(BinaryOp::Ne, total.as_scalar(), stop);
-            goes_on = self.b.and(goes_on, differs);
+            let differs = self.code.b.binary(BinaryOp::Ne, total.as_scalar(), stop);
+            goes_on = self.code.b.and(goes_on, differs);
         }
-        state.push(Some(Val::scalar(Elem::INT, self.b.convert(index, Scalar::I32))));
+        state.push(Some(Val::scalar(Elem::INT, self.code.b.convert(index, Scalar::I32))));
         (goes_on, state)
     }
 }

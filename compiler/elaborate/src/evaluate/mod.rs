@@ -10,139 +10,78 @@
 mod assertion;
 mod call;
 mod callers;
-mod checks;
 mod constants;
-mod control;
 mod entry;
 mod exports;
 mod expression;
 mod external;
 mod fold;
-mod form;
-mod generate;
-mod generator;
-mod memo;
+mod frame;
 mod objects;
 mod ordered;
-mod pattern;
-mod primitive;
-mod section;
-mod select;
-mod shape;
+mod parameters;
+mod sites;
 mod specialise;
-mod spelling;
 mod statement;
-mod structs;
-mod value;
-mod vector;
 mod with_array;
 mod with_loop;
 
 use std::mem;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_check::declare::{ConstantId, Definitions, ObjectId};
-use saccade_check::tree::{Routine, RoutineId, Slot, Tree};
-use saccade_ir::{self as ir, Builder, Site, Value};
-use saccade_syntax::{Diagnostic, Sources, Span};
+use saccade_check::declare::{ConstantId, Definitions};
+use saccade_check::tree::{RoutineId, Slot, Tree};
+use saccade_ir as ir;
+use saccade_syntax::{Sources, Span};
 
 use crate::call_graph::CallGraph;
 use crate::labels::Labels;
-use checks::{Leniency, Reach};
+use crate::symbolic::checks::{Leniency, Outcome, Reach};
+use crate::symbolic::value::Val;
+use crate::symbolic::{Builds, Code};
 pub use entry::{TEST_VARIABLE, constant, program, tests};
 pub use exports::library;
-use form::Form;
+use frame::Frame;
+use objects::Objects;
+use sites::Sites;
 use specialise::Specialisations;
-use value::Val;
 
+/// The deepest nest of expressions and statements, counted through all the calls that lead to them.
+const MAX_DEPTH: usize = 30_000;
+
+/// Walks the typed tree. The work on values is left to [`Code`].
 struct Evaluator<'e> {
     definitions: &'e Definitions<'e>,
     tree: &'e Tree,
     calls: &'e CallGraph,
     sources: &'e Sources,
-    labels: &'e Labels,
     /// Its functions are added last, from `specialisations`.
     program: ir::Program,
-    sites: FxHashMap<(Span, Option<&'e str>, Option<Site>), Site>,
-    globals: FxHashMap<(ObjectId, usize), ir::GlobalId>,
+    sites: Sites<'e>,
+    objects: Objects,
     literal_constants: FxHashMap<ConstantId, constants::Known>,
     specialisations: Specialisations,
-    warnings: Vec<Diagnostic>,
-    /// The user's code that is being evaluated, or that called the library.
-    span: Span,
     /// How many expressions and statements are being evaluated, through all calls.
     depth: usize,
-    b: Builder,
+    code: Code<'e>,
     unit: Unit,
     frame: Frame<'e>,
 }
 
-/// What belongs to the IR function that is being built.
+/// What the evaluator has found out while it builds one function of the IR.
 #[derive(Default)]
 struct Unit {
-    reach: Reach,
-    leniency: Leniency,
-    /// How many checks have been left out for that reason.
-    excused: usize,
     /// A with-loop is on trial for effects; those within it need no trials of their own.
     seeks_effects: bool,
-    /// How many copies of the present code the unrolled with-loops around it make.
-    copies: usize,
     /// A hash of the calls that are being expanded.
     path: u64,
     /// The ranks of the arguments of each call that is being expanded.
     expanding: FxHashMap<RoutineId, Vec<Vec<Option<usize>>>>,
-    /// What earlier attempts at each loop have found, so that nests take polynomial time.
-    widened: FxHashMap<u64, Vec<Option<Form>>>,
     sequential_folds: FxHashSet<u64>,
     /// The folds whose start values have been found to need no spreading.
     unspread_folds: FxHashSet<u64>,
-    zero_arrays: FxHashSet<Value>,
-    memo: memo::Memo,
     /// The constants that are computed at run time.
     constants: FxHashMap<ConstantId, Val>,
-    /// In a region that is kept for its assertions, the value that depends on all of them so far.
-    witness: Option<Value>,
-}
-
-/// The variables of one call. Assignments are logged, so that a branch can be undone.
-struct Frame<'e> {
-    id: RoutineId,
-    routine: &'e Routine,
-    /// The user's call that this frame expands.
-    caller: Option<Site>,
-    variables: Vec<Option<Val>>,
-    trail: Vec<(Slot, Option<Val>)>,
-    /// The user's variables by which to call extents. A function of the library borrows those of its caller.
-    names: FxHashMap<Value, &'e str>,
-}
-
-impl<'e> Frame<'e> {
-    fn new(tree: &'e Tree, id: RoutineId) -> Self {
-        let routine = tree.routine(id);
-        Frame {
-            id,
-            routine,
-            caller: None,
-            variables: vec![None; routine.variables.len()],
-            trail: Vec::new(),
-            names: FxHashMap::default(),
-        }
-    }
-
-    fn get(&self, slots: &[Slot]) -> Vec<Option<Val>> {
-        slots.iter().map(|slot| self.variables[slot.index()].clone()).collect()
-    }
-
-    fn set(&mut self, slot: Slot, value: Val) {
-        self.trail.push((slot, self.variables[slot.index()].replace(value)));
-    }
-
-    fn set_all(&mut self, slots: &[Slot], values: Vec<Option<Val>>) {
-        for (&slot, value) in slots.iter().zip(values) {
-            self.trail.push((slot, mem::replace(&mut self.variables[slot.index()], value)));
-        }
-    }
 }
 
 /// What evaluation reads.
@@ -155,9 +94,13 @@ pub struct Inputs<'e> {
     pub labels: &'e Labels,
 }
 
-impl Unit {
-    fn new(reach: Reach) -> Self {
-        Unit { reach, copies: 1, ..Unit::default() }
+impl<'e> Builds<'e> for Evaluator<'e> {
+    fn code(&mut self) -> &mut Code<'e> {
+        &mut self.code
+    }
+
+    fn is_in_users_code(&self) -> bool {
+        !self.in_library()
     }
 }
 
@@ -169,19 +112,38 @@ impl<'e> Evaluator<'e> {
             tree,
             calls,
             sources,
-            labels,
             program: ir::Program::default(),
-            sites: FxHashMap::default(),
-            globals: FxHashMap::default(),
+            sites: Sites::new(sources, labels),
+            objects: Objects::default(),
             literal_constants: FxHashMap::default(),
             specialisations: Specialisations::default(),
-            warnings: Vec::new(),
-            span: Span::default(),
             depth: 0,
-            b: Builder::new(Site::CALLER),
-            unit: Unit::new(Reach::Always),
-            frame: Frame::new(tree, root),
+            code: Code::new(definitions, Span::default(), Reach::Always, Leniency::Strict),
+            unit: Unit::default(),
+            frame: Frame::new(tree, root, None),
         }
+    }
+
+    /// Builds a further function of the IR. `run` gives its results, or `None` if it is given up.
+    fn in_function(
+        &mut self,
+        routine: RoutineId,
+        reach: Reach,
+        leniency: Leniency,
+        run: impl FnOnce(&mut Self) -> Outcome<Option<Vec<ir::Value>>>,
+    ) -> Outcome<Option<ir::Function>> {
+        let inner = Code::new(self.definitions, self.code.span, reach, leniency);
+        let frame = Frame::new(self.tree, routine, None);
+        let outer =
+            (mem::replace(&mut self.code, inner), mem::take(&mut self.unit), mem::replace(&mut self.frame, frame));
+        let (routine, is_library) = (self.frame.routine, self.in_library());
+        self.locate(routine.span, None);
+        let site = self.code.b.site;
+        let results = run(self);
+        let inner = mem::replace(&mut self.code, outer.0);
+        (self.unit, self.frame) = (outer.1, outer.2);
+        self.code.warnings.extend(inner.warnings);
+        Ok(results?.map(|results| inner.b.finish(routine.name.clone(), site, is_library, results)))
     }
 
     fn in_library(&self) -> bool {
@@ -190,78 +152,69 @@ impl<'e> Evaluator<'e> {
 
     /// Gives new code this place, unless it is the library's: that keeps the place of the user's call.
     fn locate(&mut self, span: Span, callee: Option<&'e str>) {
-        if self.in_library() {
-            return;
+        if !self.in_library() {
+            self.code.span = span;
+            self.code.b.site = self.sites.site(&mut self.program, &self.frame, span, callee);
         }
-        self.span = span;
-        self.b.site = *self.sites.entry((span, callee, self.frame.caller)).or_insert_with(|| {
-            let location = self.sources.locate(span);
-            let (line, column) = (location.line as u32, location.column as u32);
-            self.program.sites.push(ir::Place {
-                file: location.file.into(),
-                line,
-                column,
-                length: span.end - span.start,
-                function: self.frame.routine.name.as_str().into(),
-                callee: callee.map(Into::into),
-                caller: self.frame.caller,
-                label: self.labels.get(&span).cloned(),
-            });
-            Site(self.program.sites.len() as u32 - 1)
-        });
     }
 
     fn at<T>(&mut self, span: Span, run: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = (self.span, self.b.site);
+        let outer = (self.code.span, self.code.b.site);
         self.locate(span, None);
         let result = run(self);
-        (self.span, self.b.site) = outer;
+        (self.code.span, self.code.b.site) = outer;
         result
     }
 
     /// Runs code whose assignments are then forgotten.
     fn scoped<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let mark = self.frame.trail.len();
+        let mark = self.frame.mark();
         let result = run(self);
-        for (slot, old) in self.frame.trail.drain(mark..).rev() {
-            self.frame.variables[slot.index()] = old;
-        }
+        self.frame.undo(mark);
         result
     }
 
+    /// A function of the library calls extents by the names of its caller.
     fn in_frame<T>(&mut self, routine: RoutineId, run: impl FnOnce(&mut Self) -> T) -> T {
-        let frame = Frame { caller: self.caller_of(routine), ..Frame::new(self.tree, routine) };
-        let mut caller = mem::replace(&mut self.frame, frame);
-        let borrows_names = self.in_library();
-        if borrows_names {
-            mem::swap(&mut self.frame.names, &mut caller.names);
-        }
+        let frame = Frame::new(self.tree, routine, self.caller_of(routine));
+        let caller = mem::replace(&mut self.frame, frame);
+        let names = (!self.in_library()).then(|| mem::take(&mut self.code.names));
         let result = run(self);
-        if borrows_names {
-            mem::swap(&mut self.frame.names, &mut caller.names);
+        if let Some(names) = names {
+            self.code.names = names;
         }
         self.frame = caller;
         result
     }
 
-    /// Fills a region of the IR, which the program may never enter.
-    fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let (reach, mark) = (mem::replace(&mut self.unit.reach, Reach::Perhaps), self.unit.memo.mark());
-        let witness = self.unit.witness.take();
-        let result = run(self);
-        self.unit.witness = witness;
-        self.unit.memo.forget_since(mark);
-        self.unit.reach = reach;
-        result
+    fn assign(&mut self, slot: Slot, value: Val) {
+        let variable = &self.frame.routine.variables[slot.index()];
+        assert_eq!(value.elem(), variable.elem, "{} has the element type that the checker gave it", variable.name);
+        if !self.in_library() {
+            self.code.name_value(&value, variable.name.trim_matches('`'));
+        }
+        self.frame.set(slot, value);
     }
 
-    /// Fills the body of a loop.
-    fn in_loop<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let reach = if self.in_library() { Reach::Perhaps } else { Reach::WithItsLoop };
-        self.perhaps(|this| {
-            this.unit.reach = reach;
-            run(this)
-        })
+    /// Records the types of those of an expression's values that are arrays.
+    fn record_types(&mut self, values: &[Val]) {
+        if self.in_library() || self.code.leniency > Leniency::Strict {
+            return;
+        }
+        for value in values.iter().filter(|value| value.rank() != Some(0)) {
+            self.program.array_types.insert((self.code.b.site, self.code.spell_type(value).into()));
+        }
+    }
+
+    fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.depth == MAX_DEPTH {
+            let label = format!("the limit is {MAX_DEPTH} levels of statements and expressions, through all calls");
+            return Err(self.code.refuse("calls are nested too deeply to be specialised", label));
+        }
+        self.depth += 1;
+        let result = run(self);
+        self.depth -= 1;
+        result
     }
 
     /// Names a node of the tree within the calls that are being expanded.

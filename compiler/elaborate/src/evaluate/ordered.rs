@@ -8,14 +8,15 @@ use saccade_check::declare::Elem;
 use saccade_check::tree::Slot;
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome};
-use super::control::{state_of, values_of};
-use super::generator::Generator;
-use super::shape::Cell;
-use super::value::Val;
-use super::vector::Vector;
 use super::with_array::Probed;
 use super::with_loop::{Job, Plan};
+use crate::symbolic::checks::{Leniency, Outcome};
+use crate::symbolic::control::{Control, state_of, values_of};
+use crate::symbolic::generate::Generate;
+use crate::symbolic::generator::{Generator, any_contains};
+use crate::symbolic::shape::Cell;
+use crate::symbolic::value::Val;
+use crate::symbolic::vector::Vector;
 
 impl<'e> Evaluator<'e> {
     /// The state has a value for each operation and then, if some genarrays wait for their shape, whether they have it.
@@ -32,7 +33,7 @@ impl<'e> Evaluator<'e> {
             }
             let earlier = if has_arrays && plan.frame.is_some() { &plan.generators[..position] } else { &[] };
             let ended = self.run_through(generator, state_of(entry), &plan.jobs, &mut |this, index, state| {
-                let taken = this.any_contains(earlier, index);
+                let taken = any_contains(&mut this.code, earlier, index);
                 this.choose(taken, &mut |this, taken| match taken {
                     true => Ok(state.clone()),
                     false => this.step(plan, generator, index, values_of(state.clone())?, &waiting).map(state_of),
@@ -64,37 +65,40 @@ impl<'e> Evaluator<'e> {
                 bare.clear();
                 cells.into_iter().map(|cell| cell.storage).collect_vec()
             }
-            Probed::Ranks(ranks) => ranks.into_iter().map(|rank| self.indices(&vec![0; rank.unwrap_or(1)])).collect(),
+            Probed::Ranks(ranks) => {
+                ranks.into_iter().map(|rank| self.code.indices(&vec![0; rank.unwrap_or(1)])).collect()
+            }
         }
         .into_iter();
         let mut state = Vec::new();
         for job in &plan.jobs {
             state.push(match job {
                 Job::Genarray { shape, default: Some(default), .. } => {
-                    let default = self.settled(default.clone())?;
-                    let cell = self.cell(&default);
+                    let default = self.code.settled(default.clone())?;
+                    let cell = self.code.cell(&default);
                     self.blank_array(shape, &cell, Some(&default))?
                 }
                 Job::Genarray { elem, shape, default: None } => {
-                    let cell = self.cell_of(*elem, Vector::Known(cell_shapes.next().expect("each has been probed")))?;
+                    let cell =
+                        self.code.cell_of(*elem, Vector::Known(cell_shapes.next().expect("each has been probed")))?;
                     self.blank_array(shape, &cell, None)?
                 }
                 Job::Modarray(value) | Job::Fold { start: value, .. } | Job::Propagate(value, _) => value.clone(),
             });
         }
         if !bare.is_empty() {
-            state.push(Val::scalar(Elem::BOOL, self.b.bool(false)));
+            state.push(Val::scalar(Elem::BOOL, self.code.b.bool(false)));
         }
         Ok((state, bare))
     }
 
     /// An array of defaults, or else of zeros.
     fn blank_array(&mut self, frame: &Vector, cell: &Cell, default: Option<&Val>) -> Outcome<Val> {
-        let storage = self.storage(frame)?;
+        let storage = self.code.storage(frame)?;
         let arrays = self.generate(&storage, std::slice::from_ref(cell), false, &mut |this, _| {
             Ok(vec![Val::Array(match default {
                 Some(default) => default.stored().clone(),
-                None => this.zeros(cell.elem, cell.storage.clone()),
+                None => this.code.zeros(cell.elem, cell.storage.clone()),
             })])
         })?;
         self.framed(&arrays[0], frame, cell)
@@ -116,7 +120,7 @@ impl<'e> Evaluator<'e> {
             let mut arrays = Vec::new();
             for (&at, model) in waiting.iter().zip(models(this)?) {
                 let Job::Genarray { shape, .. } = &plan.jobs[at] else { unreachable!("only a genarray waits") };
-                let cell = this.cell(&model);
+                let cell = this.code.cell(&model);
                 arrays.push(this.blank_array(shape, &cell, None)?);
             }
             Ok(arrays)
@@ -124,7 +128,7 @@ impl<'e> Evaluator<'e> {
         for (&at, array) in waiting.iter().zip(arrays) {
             state[at] = array;
         }
-        state[plan.jobs.len()] = Val::scalar(Elem::BOOL, self.b.bool(true));
+        state[plan.jobs.len()] = Val::scalar(Elem::BOOL, self.code.b.bool(true));
         Ok(())
     }
 
@@ -143,7 +147,7 @@ impl<'e> Evaluator<'e> {
         })?;
         for (job, value, element) in izip!(&plan.jobs, &mut state, elements) {
             *value = match job {
-                Job::Genarray { .. } | Job::Modarray(_) => self.update(value, index, &element)?,
+                Job::Genarray { .. } | Job::Modarray(_) => self.code.update(value, index, &element)?,
                 Job::Fold { fold, .. } => self.combine(&fold.combine, value.clone(), element)?,
                 Job::Propagate(..) => element,
             };

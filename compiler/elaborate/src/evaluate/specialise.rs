@@ -3,8 +3,6 @@
 //! A recursive call assumes the forms of the results found so far, at first that there are none. The function is built
 //! again until the assumption holds.
 
-use std::mem;
-
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use saccade_check::declare::{Elem, Plain, Shape};
@@ -12,10 +10,10 @@ use saccade_check::tree::{RoutineId, Source};
 use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
 use saccade_syntax::ast::{FunctionKind, Inlining};
 
-use super::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
-use super::form::{Extent, Form};
-use super::value::{Val, count};
-use super::{Evaluator, Unit};
+use super::Evaluator;
+use crate::symbolic::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
+use crate::symbolic::form::{Extent, Form};
+use crate::symbolic::value::{Val, count};
 
 /// An argument's static shape is kept if it has at most this many elements, and any extent that is at most the next.
 const LARGEST_KEPT_SHAPE: i64 = 32;
@@ -100,18 +98,18 @@ impl Evaluator<'_> {
         forms
             .iter()
             .zip(values)
-            .for_each(|(form, value)| self.flatten(form, Some(value), &shared, false, &mut arguments));
-        let (integers, mut carriers) = (integers(&self.b, &arguments), Vec::new());
+            .for_each(|(form, value)| self.code.flatten(form, Some(value), &shared, false, &mut arguments));
+        let (integers, mut carriers) = (integers(&self.code.b, &arguments), Vec::new());
         let mut supply = |b: &mut Builder, ty| {
             carriers.push(b.fresh(ty));
             carriers[carriers.len() - 1]
         };
         let results: Option<Vec<Val>> =
-            results.map(|forms| forms.iter().map(|form| self.rebuild(form, &integers, &mut supply)).collect());
+            results.map(|forms| forms.iter().map(|form| self.code.rebuild(form, &integers, &mut supply)).collect());
         let effect = if self.calls.summary(routine).has_effects { Effect::Ordered } else { Effect::None };
-        self.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect }, carriers);
+        self.code.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect }, carriers);
         let mut results = results.ok_or_else(|| {
-            let site = self.b.site;
+            let site = self.code.b.site;
             let endless = || format!("the recursion of `{}` never ends", quoted(&self.tree.routine(routine).name));
             let failure = failure.map_or_else(
                 || Failure { message: endless(), site },
@@ -120,14 +118,14 @@ impl Evaluator<'_> {
                     _ => failure,
                 },
             );
-            let reached = self.b.bool(true);
-            self.rule_out(reached, Some(failure.clone()));
+            let reached = self.code.b.bool(true);
+            self.code.rule_out(reached, Some(failure.clone()));
             Stop::Dead(Some(failure))
         })?;
         for (result, source) in results.iter_mut().zip(self.specialisations.all[id].shapes_from.clone()) {
             if let Some(position) = source {
-                let shape = self.shape(&values[position]);
-                *result = self.known_as(result.clone(), &shape)?;
+                let shape = self.code.shape(&values[position]);
+                *result = self.code.known_as(result.clone(), &shape)?;
             }
         }
         if self.gives_witness(routine) {
@@ -138,7 +136,7 @@ impl Evaluator<'_> {
 
     /// Gives the specialisation, and the extents that its forms share.
     fn specialisation(&mut self, routine: RoutineId, arguments: &[Val]) -> Outcome<(usize, Vec<Value>)> {
-        let is_lenient = self.unit.leniency == Leniency::Calls && !self.calls.summary(routine).has_effects;
+        let is_lenient = self.code.leniency == Leniency::Calls && !self.calls.summary(routine).has_effects;
         let leniency = if is_lenient { Leniency::Calls } else { Leniency::Strict };
         let all = self.specialisations.of(routine, leniency).count();
         let open = self.specialisations.of(routine, leniency).filter(|(_, other)| other.function.is_none());
@@ -168,11 +166,11 @@ impl Evaluator<'_> {
         let constants = self.passed_constants(routine).into_iter().map(|id| &self.definitions.constant(id).plain.shape);
         for (argument, declared) in arguments.iter().zip(parameters.chain(constants).collect_vec()) {
             if detail == Detail::Declared {
-                forms.push(self.form_of(&Plain { elem: argument.elem(), shape: declared.clone() }));
+                forms.push(self.code.form_of(&Plain { elem: argument.elem(), shape: declared.clone() }));
                 continue;
             }
             let depth = (detail == Detail::Shapes).then_some(usize::MAX);
-            let mut form = self.describe(argument, &mut shared, depth);
+            let mut form = self.code.describe(argument, &mut shared, depth);
             let is_exact = matches!(declared, Shape::Exact(_)) && !matches!(form, Form::Record(..));
             form.for_each_array(&mut |elem, extents, is_stored| {
                 *is_stored = false;
@@ -186,7 +184,7 @@ impl Evaluator<'_> {
                     if let Extent::Fixed(fixed) = *extent {
                         *extent = match detail {
                             Detail::Shapes if fixed <= LARGEST_KEPT_EXTENT => continue,
-                            Detail::Shapes => Extent::Shared(share(&mut shared, self.b.index(fixed))),
+                            Detail::Shapes => Extent::Shared(share(&mut shared, self.code.b.index(fixed))),
                             Detail::Ranks | Detail::Declared => Extent::Free,
                         };
                     }
@@ -209,51 +207,42 @@ impl Evaluator<'_> {
             function: None,
             is_called: false,
         });
-        let routine = self.tree.routine(key.0);
-        let is_library = self.definitions.in_library(routine.module);
-        let (span, reach) = (self.span, self.unit.reach);
-        let caller = (mem::replace(&mut self.b, Builder::new(Site::CALLER)), mem::take(&mut self.unit));
-        let names = mem::take(&mut self.frame.names);
-        let built = self.in_frame(key.0, |this| {
-            loop {
-                (this.b, this.unit) = (Builder::new(Site::CALLER), Unit { leniency: key.2, ..Unit::new(reach) });
-                this.locate(routine.span, None);
-                let site = this.b.site;
-                if let Some(results) = this.attempt(id, &key, shared)? {
-                    let b = mem::replace(&mut this.b, Builder::new(site));
-                    let built = b.finish(routine.name.clone(), site, is_library, results);
-                    let noinline = matches!(routine.source, Source::Function(..))
-                        && matches!(
-                            this.function_of(key.0).syntax.kind,
-                            FunctionKind::Defined { inlining: Inlining::NoInline, .. }
-                        );
-                    return Ok(saccade_ir::Function { noinline, ..built });
+        let built = loop {
+            match self.in_function(key.0, self.code.reach, key.2, |this| this.attempt(id, &key, shared)) {
+                Ok(Some(built)) => break built,
+                Ok(None) => self.specialisations.forget_from(id + 1),
+                Err(stop) => {
+                    self.specialisations.forget_from(id);
+                    return Err(stop);
                 }
-                this.specialisations.forget_from(id + 1);
             }
-        });
-        ((self.b, self.unit), self.span, self.frame.names) = (caller, span, names);
-        let built = built.inspect_err(|_| self.specialisations.forget_from(id))?;
+        };
+        let noinline = matches!(self.tree.routine(key.0).source, Source::Function(..))
+            && matches!(
+                self.function_of(key.0).syntax.kind,
+                FunctionKind::Defined { inlining: Inlining::NoInline, .. }
+            );
+        let built = ir::Function { noinline, ..built };
         self.specialisations.all[id].function = Some(built);
         Ok(id)
     }
 
     /// Builds the body and gives its results, or `None` if a recursive call assumed too much of those.
     fn attempt(&mut self, id: usize, key: &Key, shared: usize) -> Outcome<Option<Vec<Value>>> {
-        let shared = (0..shared).map(|_| self.b.param(Type::Extent)).collect_vec();
+        let shared = (0..shared).map(|_| self.code.b.param(Type::Extent)).collect_vec();
         let mut parameters = shared.clone();
         let mut supply = |b: &mut Builder, ty| {
             parameters.push(b.param(ty));
             parameters[parameters.len() - 1]
         };
-        let mut arguments = key.1.iter().map(|form| self.rebuild(form, &shared, &mut supply)).collect_vec();
-        let shapes = arguments.iter().map(|argument| self.shape(argument)).collect_vec();
-        let mut integers = integers(&self.b, &parameters);
+        let mut arguments = key.1.iter().map(|form| self.code.rebuild(form, &shared, &mut supply)).collect_vec();
+        let shapes = arguments.iter().map(|argument| self.code.shape(argument)).collect_vec();
+        let mut integers = integers(&self.code.b, &parameters);
         self.specialisations.all[id].is_called = false;
         let constants = arguments.split_off(self.tree.routine(key.0).parameters.len());
         self.unit.constants = self.passed_constants(key.0).into_iter().zip(constants).collect();
         let outcome = survive(if self.gives_witness(key.0) {
-            let start = self.b.bool(true);
+            let start = self.code.b.bool(true);
             self.witnessed(start, |this| this.expand(key.0, arguments)).map(|(_, witness)| vec![witness])
         } else {
             self.expand(key.0, arguments)
@@ -261,10 +250,11 @@ impl Evaluator<'_> {
         let assumed = self.specialisations.all[id].results.clone();
         let mut forms = assumed.clone();
         if let Ok(values) = &outcome {
-            let forms = forms
-                .get_or_insert_with(|| values.iter().map(|value| self.describe(value, &mut integers, None)).collect());
+            let forms = forms.get_or_insert_with(|| {
+                values.iter().map(|value| self.code.describe(value, &mut integers, None)).collect()
+            });
             for (form, value) in forms.iter_mut().zip(values) {
-                self.widen(form, value, &integers);
+                self.code.widen(form, value, &integers);
                 form.for_each_array(&mut |_, _, is_stored| *is_stored = false);
             }
         }
@@ -277,12 +267,12 @@ impl Evaluator<'_> {
         specialisation.failure = outcome.as_ref().err().cloned().flatten();
         let (values, mut results) = (outcome.unwrap_or_default(), Vec::new());
         let source = |value: &Val| {
-            let own = self.shape(value);
+            let own = self.code.shape(value);
             shapes.iter().position(|shape| own.known().is_none() && shape.is(&own))
         };
         self.specialisations.all[id].shapes_from = values.iter().map(source).collect();
         for (at, form) in forms.iter().flatten().enumerate() {
-            self.flatten(form, values.get(at), &integers, false, &mut results);
+            self.code.flatten(form, values.get(at), &integers, false, &mut results);
         }
         Ok(Some(results))
     }

@@ -5,9 +5,10 @@ use saccade_check::tree::{Expr, ExprKind, Loop, Slot, Stmt, Use};
 use saccade_syntax::Diagnostic;
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, Reach, Stop};
-use super::control::Repetition;
-use super::value::Val;
+use crate::symbolic::Builds;
+use crate::symbolic::checks::{Leniency, Outcome, Reach, Stop};
+use crate::symbolic::control::Repetition;
+use crate::symbolic::value::Val;
 
 /// No further errors are looked for after so many.
 const MOST_ERRORS: usize = 10;
@@ -15,7 +16,7 @@ const MOST_ERRORS: usize = 10;
 impl<'e> Evaluator<'e> {
     pub(super) fn block(&mut self, statements: &'e [Stmt]) -> Outcome<()> {
         self.nested(|this| {
-            let (regions, mut errors) = (this.b.depth(), Vec::new());
+            let (regions, mut errors) = (this.code.b.depth(), Vec::new());
             for statement in statements {
                 match this.statement(statement) {
                     Ok(()) => continue,
@@ -25,9 +26,9 @@ impl<'e> Evaluator<'e> {
                     Err(Stop::Dead(None)) => {}
                     Err(Stop::Dead(Some(_))) => break,
                 }
-                if this.unit.reach != Reach::Always
+                if this.code.reach != Reach::Always
                     || this.in_library()
-                    || this.b.depth() != regions
+                    || this.code.b.depth() != regions
                     || errors.len() >= MOST_ERRORS
                 {
                     break;
@@ -69,18 +70,18 @@ impl<'e> Evaluator<'e> {
 
     /// sac2c never computes such a value, so programs that work may have a bad index in one. Its shapes must still fit.
     fn unused_assignment(&mut self, targets: &[Slot], value: &'e Expr) -> Outcome<()> {
-        if self.unit.leniency > Leniency::Strict || !self.is_pure(value) {
+        if self.code.leniency > Leniency::Strict || !self.is_pure(value) {
             return self.assignment(targets, value);
         }
-        let (reach, excused) = (self.unit.reach, self.unit.excused);
+        let (reach, excused) = (self.code.reach, self.code.excused);
         let rehearse = |this: &mut Self, leniency| {
             this.try_out(|this| {
-                this.unit.reach = reach;
+                this.code.reach = reach;
                 this.leniently(leniency, |this| this.scoped(|this| this.assignment(targets, value)))
             })
         };
         rehearse(self, Leniency::Indices)?;
-        if self.unit.excused == excused {
+        if self.code.excused == excused {
             return self.assignment(targets, value);
         }
         if reach == Reach::Always
@@ -89,7 +90,7 @@ impl<'e> Evaluator<'e> {
             let warning =
                 |error: Diagnostic| Diagnostic::warning().with_message(error.message).with_labels(error.labels);
             let note = "nothing uses the result, so it is not computed";
-            self.warnings.extend(errors.into_iter().map(|error| warning(error).with_note(note)));
+            self.code.warnings.extend(errors.into_iter().map(|error| warning(error).with_note(note)));
         }
         Ok(())
     }
@@ -120,12 +121,12 @@ impl<'e> Evaluator<'e> {
         let message = || {
             format!("{name} is `{}{declared}`, but this value has the shape {{}}", definitions.type_name(variable.elem))
         };
-        self.at(source.span, |this| this.coerce(value, declared, message))
+        self.at(source.span, |this| this.code.coerce(value, declared, message))
     }
 
     fn repetition(&mut self, repetition: &'e Loop) -> Outcome<()> {
         let Loop { condition, tests_first, body, carried, has_results, uses } = repetition;
-        let first = if *tests_first { self.condition(condition)? } else { self.b.bool(true) };
+        let first = if *tests_first { self.condition(condition)? } else { self.code.b.bool(true) };
         let (key, entry) = (self.key(repetition, 0), self.frame.get(carried));
         let asserts = self.frame_asserts() && self.calls.asserts(self.tree, &self.frame.routine.uses[uses.clone()]);
         let is_witnessed = self.needs_witness(asserts, *has_results);

@@ -5,17 +5,19 @@
 
 use itertools::Itertools;
 use saccade_check::tree::{Expr, ExprKind, Operation};
-use saccade_ir::{Axis, Output, Value, With};
+use saccade_ir::{Axis, Value};
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome};
-use super::generate::DIFFERENT_CELLS;
-use super::generator::Generator;
-use super::select::Cells;
-use super::shape::Cell;
-use super::value::{Array, Val, count};
-use super::vector::Vector;
 use super::with_loop::{Job, Plan};
+use crate::symbolic::Builds;
+use crate::symbolic::checks::{Leniency, Outcome};
+use crate::symbolic::control::Control;
+use crate::symbolic::generate::{DIFFERENT_CELLS, Generate};
+use crate::symbolic::generator::{Generator, any_contains};
+use crate::symbolic::select::Cells;
+use crate::symbolic::shape::Cell;
+use crate::symbolic::value::{Array, Val, count};
+use crate::symbolic::vector::Vector;
 
 /// What an array holds where no partition reaches.
 enum Filler {
@@ -45,15 +47,15 @@ fn pick(values: Vec<Val>, positions: &[usize]) -> Vec<Val> {
 
 impl<'e> Evaluator<'e> {
     pub(super) fn arrays(&mut self, plan: &Plan<'e>, frame: &Vector, positions: &[usize]) -> Outcome<Vec<Val>> {
-        let storage = self.storage(frame)?;
-        let unroll = self.literals(&storage).is_some_and(|shape| self.unrolls(plan.with, count(&shape)));
+        let storage = self.code.storage(frame)?;
+        let unroll = self.code.literals(&storage).is_some_and(|shape| self.unrolls(plan.with, count(&shape)));
         let has_no_default = |&position: &usize| matches!(plan.jobs[position], Job::Genarray { default: None, .. });
         if let [only] = &plan.generators[..]
             && positions.iter().all(has_no_default)
-            && self.covers(only, frame)
+            && only.covers(&self.code, frame)
         {
             let built = self.generate_unshaped(&storage, unroll, &mut |this, indices| {
-                let index = this.index_within(frame, indices);
+                let index = this.code.index_within(frame, indices);
                 Ok(pick(this.element(only.partition, &index, &[])?, positions))
             })?;
             if let Some(built) = built {
@@ -61,7 +63,7 @@ impl<'e> Evaluator<'e> {
             }
         }
         let targets = self.targets(plan, frame, positions)?;
-        let unroll = unroll && targets.cells.iter().all(|cell| self.small_shape(&cell.storage).is_some());
+        let unroll = unroll && targets.cells.iter().all(|cell| self.code.small_shape(&cell.storage).is_some());
         let arrays = match (&targets.fillers[..], frame) {
             ([Filler::Old(old)], Vector::Known(extents)) if !unroll && !extents.is_empty() => {
                 vec![self.modify(plan, &targets, old)?]
@@ -76,8 +78,8 @@ impl<'e> Evaluator<'e> {
     fn finish_arrays(&mut self, plan: &Plan<'e>, targets: &Targets, arrays: &[Array]) -> Outcome<Vec<Val>> {
         let finish = |((array, cell), &position)| match &plan.jobs[position] {
             Job::Modarray(old) => {
-                let shape = self.shape(old);
-                self.shaped(array, &shape)
+                let shape = self.code.shape(old);
+                self.code.shaped(array, &shape)
             }
             _ => self.framed(array, targets.frame, cell),
         };
@@ -85,16 +87,16 @@ impl<'e> Evaluator<'e> {
     }
 
     pub(super) fn framed(&mut self, array: &Array, frame: &Vector, cell: &Cell) -> Outcome<Val> {
-        match self.concat(frame, &cell.shape) {
+        match self.code.concat(frame, &cell.shape) {
             Vector::Known(extents) if extents.len() == array.extents.len() => {
-                self.limit_rank(extents.len())?;
+                self.code.limit_rank(extents.len())?;
                 Ok(Val::Array(array.clone()))
             }
             shape => {
                 if !cell.storage.is_empty() {
-                    self.storage(&shape)?;
+                    self.code.storage(&shape)?;
                 }
-                self.shaped(array, &shape)
+                self.code.shaped(array, &shape)
             }
         }
     }
@@ -110,12 +112,12 @@ impl<'e> Evaluator<'e> {
         for &position in positions {
             let (cell, filler) = match &plan.jobs[position] {
                 Job::Genarray { default: Some(default), .. } => {
-                    let default = self.settled(default.clone())?;
-                    (self.cell(&default), Filler::Default(default.stored().clone()))
+                    let default = self.code.settled(default.clone())?;
+                    (self.code.cell(&default), Filler::Default(default.stored().clone()))
                 }
                 Job::Modarray(old) => {
-                    let length = self.length(frame);
-                    let Cells { array, cell, .. } = self.cells(old, length)?;
+                    let length = self.code.length(frame);
+                    let Cells { array, cell, .. } = self.code.cells(old, length)?;
                     (cell, Filler::Old(array))
                 }
                 _ => (probed.next().expect("each genarray without a default is probed"), Filler::Zero),
@@ -131,9 +133,10 @@ impl<'e> Evaluator<'e> {
         if let Probed::Cells(cells) = self.try_probe(plan, positions)? {
             return Ok(cells);
         }
-        let inhabited = self.is_inhabited(plan.generators.last().expect("a genarray has a default or a partition"));
-        let leniency = if self.holds(inhabited) { Leniency::Strict } else { Leniency::Calls };
-        Ok(self.sample(plan, positions, leniency)?.iter().map(|value| self.cell(value)).collect())
+        let inhabited =
+            plan.generators.last().expect("a genarray has a default or a partition").is_inhabited(&mut self.code);
+        let leniency = if self.code.holds(inhabited) { Leniency::Strict } else { Leniency::Calls };
+        Ok(self.sample(plan, positions, leniency)?.iter().map(|value| self.code.cell(value)).collect())
     }
 
     /// What is known of those shapes without any code that runs.
@@ -145,17 +148,17 @@ impl<'e> Evaluator<'e> {
             };
             return Ok(Probed::Cells(positions.iter().map(scalar).collect()));
         };
-        let Some(cells) = self.cells_visible_at(&values, self.b.depth()) else {
+        let Some(cells) = self.code.cells_visible_at(&values, self.code.b.depth()) else {
             return Ok(Probed::Ranks(values.iter().map(Val::rank).collect()));
         };
-        cells.iter().try_for_each(|cell| self.require_extents(&cell.shape))?;
+        cells.iter().try_for_each(|cell| self.code.require_extents(&cell.shape))?;
         Ok(Probed::Cells(cells))
     }
 
     pub(super) fn sample(&mut self, plan: &Plan<'e>, positions: &[usize], leniency: Leniency) -> Outcome<Vec<Val>> {
         let last = plan.generators.last().expect("a genarray has a default or a partition");
-        let (inhabited, zero) = (self.is_inhabited(last), self.b.index(0));
-        let index = self.zip([&last.lower], |b, [lower]| b.select(inhabited, lower, zero));
+        let (inhabited, zero) = (last.is_inhabited(&mut self.code), self.code.b.index(0));
+        let index = self.code.zip([&last.lower], |b, [lower]| b.select(inhabited, lower, zero));
         let objects = plan.jobs.iter().filter_map(|job| {
             if let Job::Propagate(object, slot) = job { Some(((*slot)?, object.clone())) } else { None }
         });
@@ -173,14 +176,17 @@ impl<'e> Evaluator<'e> {
         let Some((generator, later)) = generators.split_first() else {
             let filler = |(filler, cell): (&Filler, &Cell)| match filler {
                 Filler::Default(default) => default.clone(),
-                Filler::Old(old) => self.select_stored(old, indices),
-                Filler::Zero => self.zeros(cell.elem, cell.storage.clone()),
+                Filler::Old(old) => self.code.select_stored(old, indices),
+                Filler::Zero => self.code.zeros(cell.elem, cell.storage.clone()),
             };
             return Ok(targets.fillers.iter().zip(&targets.cells).map(filler).map(Val::Array).collect());
         };
-        let index = self.index_within(targets.frame, indices);
-        let inside =
-            if self.covers(generator, targets.frame) { self.b.bool(true) } else { self.contains(generator, &index) };
+        let index = self.code.index_within(targets.frame, indices);
+        let inside = if generator.covers(&self.code, targets.frame) {
+            self.code.b.bool(true)
+        } else {
+            generator.contains(&mut self.code, &index)
+        };
         self.choose_values(inside, |this, inside| match inside {
             true => this.cells_of(targets, generator, &index),
             false => this.cells_at_index(targets, later, indices),
@@ -194,7 +200,7 @@ impl<'e> Evaluator<'e> {
             values
                 .iter()
                 .zip(&targets.cells)
-                .map(|(value, cell)| Ok(Val::Array(this.conform(value, cell, DIFFERENT_CELLS)?)))
+                .map(|(value, cell)| Ok(Val::Array(this.code.conform(value, cell, DIFFERENT_CELLS)?)))
                 .collect()
         })
     }
@@ -218,13 +224,15 @@ impl<'e> Evaluator<'e> {
         for (position, (generator, axes)) in plan.generators.iter().zip(boxes).enumerate() {
             array = self.replace_box(&array, axes, &targets.cells, |this, indices| {
                 let index = Vector::Known(indices.to_vec());
-                let (taken, inside) =
-                    (this.any_contains(&plan.generators[..position], &index), this.contains(generator, &index));
-                let free = this.b.not(taken);
-                let is_own = this.b.and(inside, free);
+                let (taken, inside) = (
+                    any_contains(&mut this.code, &plan.generators[..position], &index),
+                    generator.contains(&mut this.code, &index),
+                );
+                let free = this.code.b.not(taken);
+                let is_own = this.code.b.and(inside, free);
                 this.choose_values(is_own, |this, is_own| match is_own {
                     true => this.cells_of(targets, generator, &index),
-                    false => Ok(vec![Val::Array(this.select_stored(&array, indices))]),
+                    false => Ok(vec![Val::Array(this.code.select_stored(&array, indices))]),
                 })
             })?;
         }
@@ -232,7 +240,7 @@ impl<'e> Evaluator<'e> {
     }
 
     fn box_of(&mut self, generator: &Generator) -> Vec<Axis> {
-        let reach = self.reach(generator);
+        let reach = generator.reach(&mut self.code);
         let [lower, upper] =
             [&generator.lower, &reach].map(|bound| bound.known().expect("the index has a known length"));
         lower.iter().zip(upper).map(|(&lower, &upper)| Axis { lower, upper }).collect()
@@ -241,35 +249,11 @@ impl<'e> Evaluator<'e> {
     /// A box within the extents that holds all of these. An empty one may lie outside.
     fn hull(&mut self, boxes: &[Vec<Axis>], extents: &[Value]) -> Vec<Axis> {
         let axis = |at: usize| {
-            let lower = boxes.iter().fold(boxes[0][at].lower, |lower, axes| self.b.min(lower, axes[at].lower));
-            let upper = boxes.iter().fold(boxes[0][at].upper, |upper, axes| self.b.max(upper, axes[at].upper));
-            let zero = self.b.index(0);
-            Axis { lower: self.b.max(lower, zero), upper: self.b.min(upper, extents[at]) }
+            let lower = boxes.iter().fold(boxes[0][at].lower, |lower, axes| self.code.b.min(lower, axes[at].lower));
+            let upper = boxes.iter().fold(boxes[0][at].upper, |upper, axes| self.code.b.max(upper, axes[at].upper));
+            let zero = self.code.b.index(0);
+            Axis { lower: self.code.b.max(lower, zero), upper: self.code.b.min(upper, extents[at]) }
         };
         (0..boxes[0].len()).map(axis).collect()
-    }
-
-    pub(super) fn replace_box(
-        &mut self,
-        array: &Array,
-        axes: Vec<Axis>,
-        cells: &[Cell],
-        mut rule: impl FnMut(&mut Self, &[Value]) -> Outcome<Vec<Val>>,
-    ) -> Outcome<Array> {
-        let inhabited = self.b.is_inhabited(&axes);
-        if self.b.decide(inhabited) == Some(false) {
-            return Ok(array.clone());
-        }
-        let outputs = self.wholes(array).into_iter().map(Output::Into).collect();
-        let elements = self.open_with(&axes, cells, &mut |this, indices| {
-            for (&index, &extent) in indices.iter().zip(&array.extents) {
-                let whole_axis = this.b.axis_to(extent);
-                this.b.assume_within(index, whole_axis);
-            }
-            rule(this, indices)
-        })?;
-        let body = self.b.close(elements);
-        let wholes = self.b.with(With { axes, body, outputs, combine: None }, &[]);
-        Ok(self.assemble(array.elem, array.extents.clone(), wholes))
     }
 }

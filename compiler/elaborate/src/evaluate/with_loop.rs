@@ -4,14 +4,16 @@
 
 use itertools::Itertools;
 use saccade_check::declare::Elem;
-use saccade_check::tree::{Expr, Fold, Operation, Slot, WithLoop};
+use saccade_check::tree::{Expr, Fold, Operation, Partition, Slot, WithLoop};
 use saccade_ir::{BinaryOp, Value};
 
 use super::Evaluator;
-use super::checks::{Leniency, Outcome, Shown};
-use super::generator::{Bounds, Generator};
-use super::value::{SMALL, Val};
-use super::vector::Vector;
+use crate::symbolic::Builds;
+use crate::symbolic::checks::{Leniency, Outcome, Shown};
+use crate::symbolic::control::Control;
+use crate::symbolic::generator::{Bounds, Generator, of_length};
+use crate::symbolic::value::{SMALL, Val};
+use crate::symbolic::vector::Vector;
 
 /// A user's with-loop is unrolled if all copies of it together are no larger than this.
 const UNROLLING_BUDGET: usize = 320;
@@ -82,7 +84,7 @@ impl<'e> Evaluator<'e> {
             return Ok(suspected);
         }
         self.unit.seeks_effects = true;
-        let found = self.try_out(|this| this.in_order(plan).map(|_| this.b.has_effects()));
+        let found = self.try_out(|this| this.in_order(plan).map(|_| this.code.b.has_effects()));
         self.unit.seeks_effects = false;
         Ok(found?.unwrap_or(true))
     }
@@ -90,11 +92,11 @@ impl<'e> Evaluator<'e> {
     /// The element that a comprehension has everywhere, evaluated once. An empty result needs only its shape.
     fn constant_element(&mut self, element: &'e Expr, shape: &Vector) -> Outcome<Val> {
         let (inhabited, excused) =
-            (self.every([shape], |b, [extent]| b.non_negative(b.affine(extent) - 1)), self.unit.excused);
-        if !self.holds(inhabited) {
+            (self.code.every([shape], |b, [extent]| b.non_negative(b.affine(extent) - 1)), self.code.excused);
+        if !self.code.holds(inhabited) {
             self.try_out(|this| this.leniently(Leniency::Conditions, |this| this.value(element)))?;
         }
-        if self.unit.excused == excused {
+        if self.code.excused == excused {
             return self.value(element);
         }
         let mut values = self.choose_values(inhabited, |this, inhabited| match inhabited {
@@ -108,7 +110,7 @@ impl<'e> Evaluator<'e> {
         Ok(match operation {
             Operation::Genarray { elem, shape, default } => {
                 let shape = self.vector_at(shape, "a shape")?;
-                self.require_extents(&shape)?;
+                self.code.require_extents(&shape)?;
                 let default = match default {
                     Some(element) if is_comprehension => Some(self.constant_element(element, &shape)?),
                     Some(default) => Some(self.value(default)?),
@@ -125,15 +127,26 @@ impl<'e> Evaluator<'e> {
         })
     }
 
+    fn bounds(&mut self, partition: &'e Partition) -> Outcome<Bounds<'e>> {
+        let mut vector = |expr: &'e Option<_>, what| expr.as_ref().map(|expr| self.vector_at(expr, what)).transpose();
+        Ok(Bounds {
+            partition,
+            lower: vector(&partition.lower, "a bound")?,
+            upper: vector(&partition.upper, "a bound")?,
+            step: vector(&partition.step, "a step")?,
+            width: vector(&partition.width, "a width")?,
+        })
+    }
+
     fn plan(&mut self, with: &'e WithLoop) -> Outcome<Plan<'e>> {
         let mut jobs: Vec<Job> =
             with.operations.iter().map(|operation| self.job(operation, with.is_comprehension)).try_collect()?;
         let bounds: Vec<Bounds> = with.partitions.iter().map(|partition| self.bounds(partition)).try_collect()?;
-        let own_lengths = bounds.iter().map(|bounds| self.index_length(bounds)).collect_vec();
+        let own_lengths = bounds.iter().map(|bounds| bounds.index_length(&mut self.code)).collect_vec();
         let of_shapes =
             jobs.iter().filter_map(|job| if let Job::Genarray { shape, .. } = job { Some(shape) } else { None });
-        let of_shapes = of_shapes.map(|shape| self.length(shape)).collect_vec();
-        let is_known = |length: &Value| self.b.as_literal(*length).is_some();
+        let of_shapes = of_shapes.map(|shape| self.code.length(shape)).collect_vec();
+        let is_known = |length: &Value| self.code.b.as_literal(*length).is_some();
         let common = of_shapes
             .iter()
             .chain(own_lengths.iter().flatten())
@@ -142,7 +155,7 @@ impl<'e> Evaluator<'e> {
             .filter(|_| !of_shapes.is_empty());
         for job in &mut jobs {
             if let (Job::Genarray { shape, .. }, Some(length)) = (job, common) {
-                *shape = self.of_length(shape.clone(), length, "the shape")?;
+                *shape = of_length(&mut self.code, shape.clone(), length, "the shape")?;
             }
         }
         let (mut generators, mut frames) = (Vec::new(), Vec::new());
@@ -151,10 +164,10 @@ impl<'e> Evaluator<'e> {
                 let frames = this.frames_of(&jobs, common.or(own))?;
                 let length = frames
                     .first()
-                    .map(|frame| this.length(frame))
+                    .map(|frame| this.code.length(frame))
                     .or(own)
                     .expect("a partition without a frame has bounds");
-                Ok((this.generator(bounds, length, &frames)?, frames))
+                Ok((bounds.generator(&mut this.code, length, &frames)?, frames))
             })?;
             generators.push(generator);
             frames.extend(own_frames);
@@ -162,11 +175,11 @@ impl<'e> Evaluator<'e> {
         if generators.is_empty() {
             frames.extend(self.frames_of(&jobs, common)?);
         }
-        let lengths = frames.iter().map(|frame| self.length(frame)).collect_vec();
-        let agree = lengths.iter().all(|&length| self.b.proves_equal(length, lengths[0]));
+        let lengths = frames.iter().map(|frame| self.code.length(frame)).collect_vec();
+        let agree = lengths.iter().all(|&length| self.code.b.proves_equal(length, lengths[0]));
         frames.truncate(if agree { jobs.iter().filter(|job| job.is_array()).count() } else { 0 });
-        let same = frames.iter().skip(1).map(|other| self.equal(&frames[0], other)).collect_vec();
-        Ok(Plan { with, jobs, generators, frame: frames.into_iter().next(), has_one_frame: self.b.all(same) })
+        let same = frames.iter().skip(1).map(|other| self.code.equal(&frames[0], other)).collect_vec();
+        Ok(Plan { with, jobs, generators, frame: frames.into_iter().next(), has_one_frame: self.code.b.all(same) })
     }
 
     /// For each genarray and modarray, the shape that indices of this length run over; by default they reach scalars.
@@ -176,22 +189,49 @@ impl<'e> Evaluator<'e> {
             let shape = match job {
                 Job::Genarray { shape, .. } => shape.clone(),
                 Job::Modarray(array) => {
-                    let shape = self.shape(array);
-                    let (start, rank) = (self.b.index(0), self.length(&shape));
+                    let shape = self.code.shape(array);
+                    let (start, rank) = (self.code.b.index(0), self.code.length(&shape));
                     let length = *length.get_or_insert(rank);
-                    let fits = self.b.binary(BinaryOp::Le, length, rank);
-                    self.require(
+                    let fits = self.code.b.binary(BinaryOp::Le, length, rank);
+                    self.code.require(
                         fits,
                         "an index of length {} is too long for the shape {}",
                         &[Shown::Scalar(length), Shown::Vector(&shape)],
                     )?;
-                    self.slice(&shape, start, length)
+                    self.code.slice(&shape, start, length)
                 }
                 Job::Fold { .. } | Job::Propagate(..) => continue,
             };
             frames.push(shape);
         }
         Ok(frames)
+    }
+
+    /// The partition's values at an index. `objects` are the variables that it propagates.
+    pub(super) fn element(
+        &mut self,
+        partition: &'e Partition,
+        index: &Vector,
+        objects: &[(Slot, Val)],
+    ) -> Outcome<Vec<Val>> {
+        self.scoped(|this| {
+            objects.iter().for_each(|(slot, object)| this.frame.set(*slot, object.clone()));
+            if let Some(slot) = partition.vector {
+                let vector = this.code.vector_array(index);
+                this.frame.set(slot, Val::Array(vector));
+            }
+            if let Some(slots) = &partition.scalars {
+                for (&slot, index) in slots.iter().zip(this.code.first(index, slots.len())) {
+                    let index = this.code.int_of(index);
+                    this.frame.set(slot, index);
+                }
+            }
+            this.block(&partition.statements)?;
+            match &partition.values[..] {
+                [only] => this.values(only),
+                values => this.operands(values),
+            }
+        })
     }
 
     /// Whether a with-loop over so many indices is to be unrolled.
@@ -201,14 +241,6 @@ impl<'e> Evaluator<'e> {
         }
         let added = self.calls.added_size(self.tree, &self.frame.routine.uses[with.uses.clone()]);
         self.in_library() && added == 0
-            || (with.size + added).max(1) * count as usize * self.unit.copies <= UNROLLING_BUDGET
-    }
-
-    pub(super) fn any_contains(&mut self, generators: &[Generator], index: &Vector) -> Value {
-        let none = self.b.bool(false);
-        generators.iter().fold(none, |so_far, generator| {
-            let contains = self.contains(generator, index);
-            self.b.or(so_far, contains)
-        })
+            || (with.size + added).max(1) * count as usize * self.code.copies <= UNROLLING_BUDGET
     }
 }

@@ -5,13 +5,13 @@ use saccade_check::MAX_RANK;
 use saccade_check::declare::{Elem, Shape};
 use saccade_ir::{BinaryOp, Builder, Scalar, Value};
 
-use super::Evaluator;
+use super::Code;
 use super::checks::{Outcome, Shown};
 use super::memo::Operation;
 use super::value::{Array, Part, Val};
 
 #[derive(Clone, Debug)]
-pub(super) enum Vector {
+pub enum Vector {
     /// `Index` values.
     Known(Vec<Value>),
     /// An `int` vector of run-time length.
@@ -43,27 +43,27 @@ fn read(b: &mut Builder, vector: Value, position: Value) -> Value {
     b.to_index(item)
 }
 
-impl Evaluator<'_> {
+impl Code<'_> {
     /// A length, if it is known here and could be a rank.
-    pub(super) fn short_length(&mut self, length: Value) -> Option<usize> {
+    pub fn short_length(&mut self, length: Value) -> Option<usize> {
         let length = self.b.from_affine(self.b.affine(length));
         self.b.as_integer(length).and_then(|length| usize::try_from(length).ok()).filter(|&length| length <= MAX_RANK)
     }
 
-    pub(super) fn vector(&mut self, array: Array) -> Vector {
+    pub fn vector(&mut self, array: Array) -> Vector {
         let length = self.short_length(array.extents[0]);
         let vector = Vector::Open(array);
         length.map(|length| Vector::Known(self.first(&vector, length))).unwrap_or(vector)
     }
 
     /// `what` names the value in the message, if it is no vector.
-    pub(super) fn vector_of(&mut self, value: Val, what: &str) -> Outcome<Vector> {
+    pub fn vector_of(&mut self, value: Val, what: &str) -> Outcome<Vector> {
         let value =
             self.coerce(value, &Shape::Rank(1), || format!("{what} must be a vector, but has the shape {{}}"))?;
         Ok(self.vector(value.stored().clone()))
     }
 
-    pub(super) fn vector_array(&mut self, vector: &Vector) -> Array {
+    pub fn vector_array(&mut self, vector: &Vector) -> Array {
         match vector {
             Vector::Open(array) => array.clone(),
             Vector::Known(indices) => {
@@ -73,12 +73,12 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn vector_whole(&mut self, vector: &Vector) -> Value {
+    pub fn vector_whole(&mut self, vector: &Vector) -> Value {
         let array = self.vector_array(vector);
         self.whole(&array, 0)
     }
 
-    pub(super) fn length(&mut self, vector: &Vector) -> Value {
+    pub fn length(&mut self, vector: &Vector) -> Value {
         match vector {
             Vector::Known(items) => self.b.index(items.len() as i64),
             Vector::Open(array) => array.extents[0],
@@ -86,12 +86,12 @@ impl Evaluator<'_> {
     }
 
     /// The first entries of a vector that has at least so many.
-    pub(super) fn first(&mut self, vector: &Vector, count: usize) -> Vec<Value> {
+    pub fn first(&mut self, vector: &Vector, count: usize) -> Vec<Value> {
         let positions = self.indices(&(0..count as i64).collect_vec());
         self.entries(vector, &positions)
     }
 
-    pub(super) fn entries(&mut self, vector: &Vector, positions: &[Value]) -> Vec<Value> {
+    pub fn entries(&mut self, vector: &Vector, positions: &[Value]) -> Vec<Value> {
         let known = self.literals(positions).map(|positions| positions.into_iter().map(|at| at as usize));
         match (vector, known) {
             (Vector::Known(items), Some(positions)) => positions.map(|at| items[at]).collect(),
@@ -113,25 +113,25 @@ impl Evaluator<'_> {
         Vector::Open(Array { elem: Elem::INT, extents: vec![length], parts: vec![Part::Whole(whole)] })
     }
 
-    pub(super) fn filled(&mut self, length: Value, entry: i64) -> Vector {
+    pub fn filled(&mut self, length: Value, entry: i64) -> Vector {
         let value = self.b.index(entry);
         if let Some(length) = self.short_length(length) {
             return Vector::Known(vec![value; length]);
         }
         let vector = self.open_vector(length, |_, _| value);
-        self.unit.zero_arrays.extend(vector.whole().filter(|_| entry == 0));
+        self.zero_arrays.extend(vector.whole().filter(|_| entry == 0));
         vector
     }
 
-    pub(super) fn is_zeros(&self, vector: &Vector) -> bool {
+    pub fn is_zeros(&self, vector: &Vector) -> bool {
         match vector {
             Vector::Known(items) => items.iter().all(|&item| self.b.as_integer(item) == Some(0)),
-            Vector::Open(_) => vector.whole().is_some_and(|whole| self.unit.zero_arrays.contains(&whole)),
+            Vector::Open(_) => vector.whole().is_some_and(|whole| self.zero_arrays.contains(&whole)),
         }
     }
 
     /// Entries that must all exist.
-    pub(super) fn slice(&mut self, vector: &Vector, start: Value, length: Value) -> Vector {
+    pub fn slice(&mut self, vector: &Vector, start: Value, length: Value) -> Vector {
         if let Some((piece, start)) = self.piece_of(vector, start, length) {
             return self.slice(&piece, start, length);
         }
@@ -153,13 +153,13 @@ impl Evaluator<'_> {
     }
 
     /// The entries before `at`, and the others.
-    pub(super) fn split(&mut self, vector: &Vector, at: Value) -> (Vector, Vector) {
+    pub fn split(&mut self, vector: &Vector, at: Value) -> (Vector, Vector) {
         let (start, length) = (self.b.index(0), self.length(vector));
         let rest = self.b.sub(length, at);
         (self.slice(vector, start, at), self.slice(vector, at, rest))
     }
 
-    pub(super) fn concat(&mut self, front: &Vector, back: &Vector) -> Vector {
+    pub fn concat(&mut self, front: &Vector, back: &Vector) -> Vector {
         match (front.known(), back.known()) {
             (Some(front), Some(back)) => return Vector::Known([front, back].concat()),
             (Some([]), _) => return back.clone(),
@@ -175,7 +175,7 @@ impl Evaluator<'_> {
                 b.choose(in_front, |b| vec![b.sel(front, &[position])], |b| vec![b.sel(back, &[in_back])])[0]
             })
         });
-        self.unit.memo.pieces.entry(joined.whole().expect("it has just been built")).or_insert(pieces);
+        self.memo.pieces.entry(joined.whole().expect("it has just been built")).or_insert(pieces);
         joined
     }
 
@@ -187,7 +187,7 @@ impl Evaluator<'_> {
         Some((0..length).map(|at| std::array::from_fn(|row| rows[row][at])).collect())
     }
 
-    pub(super) fn zip<const N: usize>(
+    pub fn zip<const N: usize>(
         &mut self,
         vectors: [&Vector; N],
         f: impl Fn(&mut Builder, [Value; N]) -> Value,
@@ -202,7 +202,7 @@ impl Evaluator<'_> {
         })
     }
 
-    pub(super) fn reduce<const N: usize>(
+    pub fn reduce<const N: usize>(
         &mut self,
         vectors: [&Vector; N],
         start: Value,
@@ -219,7 +219,7 @@ impl Evaluator<'_> {
         })[0]
     }
 
-    pub(super) fn every<const N: usize>(
+    pub fn every<const N: usize>(
         &mut self,
         vectors: [&Vector; N],
         f: impl Fn(&mut Builder, [Value; N]) -> Value,
@@ -232,7 +232,7 @@ impl Evaluator<'_> {
     }
 
     /// `first && second`, where the second can be found only if the first holds.
-    pub(super) fn and_then(&mut self, first: Value, second: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub fn and_then(&mut self, first: Value, second: impl FnOnce(&mut Self) -> Value) -> Value {
         match self.b.decide(first) {
             Some(true) => return second(self),
             Some(false) => return self.b.bool(false),
@@ -247,7 +247,7 @@ impl Evaluator<'_> {
         self.b.and(first, both)
     }
 
-    pub(super) fn equal(&mut self, a: &Vector, b: &Vector) -> Value {
+    pub fn equal(&mut self, a: &Vector, b: &Vector) -> Value {
         if a.is(b) {
             return self.b.bool(true);
         }
@@ -258,7 +258,7 @@ impl Evaluator<'_> {
     }
 
     /// The extents under which an array of this shape is stored.
-    pub(super) fn storage(&mut self, shape: &Vector) -> Outcome<Vec<Value>> {
+    pub fn storage(&mut self, shape: &Vector) -> Outcome<Vec<Value>> {
         if let Vector::Known(extents) = shape {
             self.limit_rank(extents.len())?;
             return Ok(extents.clone());
@@ -282,13 +282,13 @@ impl Evaluator<'_> {
     }
 
     /// The index vector for the loop indices that run over [`Self::storage`].
-    pub(super) fn index_within(&mut self, shape: &Vector, indices: &[Value]) -> Vector {
+    pub fn index_within(&mut self, shape: &Vector, indices: &[Value]) -> Vector {
         let Vector::Open(array) = shape else { return Vector::Known(indices.to_vec()) };
         let part = Part::Index { offset: indices[0], shape: self.whole(array, 0) };
         Vector::Open(Array { parts: vec![part], ..array.clone() })
     }
 
-    pub(super) fn unravel_open(&mut self, offset: Value, shape: Value) -> Value {
+    pub fn unravel_open(&mut self, offset: Value, shape: Value) -> Value {
         let length = self.b.extents(shape)[0];
         self.b.tabulate(&[length], |b, axis| {
             let later = saccade_ir::Axis { lower: b.plus(axis[0], 1), upper: length };

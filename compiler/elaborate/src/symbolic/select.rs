@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use saccade_ir::{BinaryOp, Expr, Value};
 
-use super::Evaluator;
+use super::Code;
 use super::checks::{Outcome, Shown};
+use super::control::Control;
 use super::shape::Cell;
 use super::value::{Array, Part, Val, count, positions};
 use super::vector::Vector;
@@ -15,16 +16,16 @@ const MOST_CHOSEN: usize = 4;
 const OUTSIDE: &str = "the index {} is outside the shape {}";
 
 /// A value seen as an array of cells.
-pub(super) struct Cells {
+pub struct Cells {
     /// Its leading axes store the frame, and the others a cell.
     pub array: Array,
     pub frame: Vector,
     pub cell: Cell,
 }
 
-impl Evaluator<'_> {
+impl Code<'_> {
     /// `length` is the number of axes in the frame; the value has at least so many.
-    pub(super) fn cells(&mut self, value: &Val, length: Value) -> Outcome<Cells> {
+    pub fn cells(&mut self, value: &Val, length: Value) -> Outcome<Cells> {
         let shape = self.shape(value);
         let (frame, cell) = self.split(&shape, length);
         let cell = self.cell_of(value.elem(), cell)?;
@@ -67,7 +68,7 @@ impl Evaluator<'_> {
     }
 
     /// Where an index that lies inside a frame is in its storage.
-    pub(super) fn stored_index(&mut self, index: &Vector, frame: &Vector) -> Vec<Value> {
+    pub fn stored_index(&mut self, index: &Vector, frame: &Vector) -> Vec<Value> {
         if let Vector::Known(extents) = frame {
             return self.first(index, extents.len());
         }
@@ -91,13 +92,7 @@ impl Evaluator<'_> {
     }
 
     /// Like [`Self::require`], with a hint for those who expect `v[-1]` to be the last element.
-    pub(super) fn require_index(
-        &mut self,
-        inside: Value,
-        index: &[Value],
-        message: &str,
-        shown: &[Shown],
-    ) -> Outcome<()> {
+    pub fn require_index(&mut self, inside: Value, index: &[Value], message: &str, shown: &[Shown]) -> Outcome<()> {
         if !index.iter().any(|&entry| self.b.as_integer(entry).is_some_and(|entry| entry < 0)) {
             return self.require(inside, message, shown);
         }
@@ -105,7 +100,7 @@ impl Evaluator<'_> {
         self.require(inside, &format!("{message}; {hint}"), shown)
     }
 
-    pub(super) fn select(&mut self, index: &Vector, value: &Val) -> Outcome<Val> {
+    pub fn select(&mut self, index: &Vector, value: &Val) -> Outcome<Val> {
         let Cells { array, frame, cell } = self.cells_at(value, index)?;
         let inside = self.is_inside(index, &frame);
         let read = |this: &mut Self| {
@@ -132,7 +127,7 @@ impl Evaluator<'_> {
     }
 
     /// The index must lie inside the array.
-    pub(super) fn select_stored(&mut self, array: &Array, index: &[Value]) -> Array {
+    pub fn select_stored(&mut self, array: &Array, index: &[Value]) -> Array {
         if index.is_empty() {
             return array.clone();
         }
@@ -151,7 +146,7 @@ impl Evaluator<'_> {
         Array { elem: array.elem, extents, parts }
     }
 
-    pub(super) fn update(&mut self, value: &Val, index: &Vector, new: &Val) -> Outcome<Val> {
+    pub fn update(&mut self, value: &Val, index: &Vector, new: &Val) -> Outcome<Val> {
         let Cells { array, frame, cell } = self.cells_at(value, index)?;
         let inside = self.is_inside(index, &frame);
         let is_excused = self.excuses(inside);
@@ -171,7 +166,7 @@ impl Evaluator<'_> {
         self.shaped(&updated, &shape)
     }
 
-    pub(super) fn update_stored(&mut self, array: &Array, index: &[Value], new: &Array) -> Array {
+    pub fn update_stored(&mut self, array: &Array, index: &[Value], new: &Array) -> Array {
         if index.is_empty() {
             return new.clone();
         }

@@ -6,13 +6,13 @@ use itertools::Itertools;
 use saccade_check::declare::{Elem, Plain, STRING, Shape, TypeKind};
 use saccade_ir::BinaryOp;
 
-use super::Evaluator;
+use super::Code;
 use super::checks::{Outcome, Shown};
 use super::shape::Cell;
 use super::value::{Array, Val};
 use super::vector::Vector;
 
-impl<'e> Evaluator<'e> {
+impl<'e> Code<'e> {
     fn fields(&self, elem: Elem) -> &'e [(&'e str, Plain)] {
         self.definitions.fields(elem).expect("the checker allows only structs here")
     }
@@ -28,7 +28,7 @@ impl<'e> Evaluator<'e> {
         (start..start + leaves(&fields[field]), *elem, extents)
     }
 
-    pub(super) fn field(&mut self, record: Val, field: usize) -> Outcome<Val> {
+    pub fn field(&mut self, record: Val, field: usize) -> Outcome<Val> {
         if let Val::Record(_, mut fields) = record {
             return Ok(fields.swap_remove(field));
         }
@@ -52,7 +52,7 @@ impl<'e> Evaluator<'e> {
         })
     }
 
-    pub(super) fn set_field(&mut self, record: Val, field: usize, value: Val) -> Outcome<Val> {
+    pub fn set_field(&mut self, record: Val, field: usize, value: Val) -> Outcome<Val> {
         if let Val::Record(elem, mut fields) = record {
             fields[field] = self.fit_field(elem, field, value)?;
             return Ok(Val::Record(elem, fields));
@@ -68,7 +68,7 @@ impl<'e> Evaluator<'e> {
         self.shaped(&stored, &shape)
     }
 
-    pub(super) fn construct(&mut self, elem: Elem, given: Vec<Option<Val>>) -> Outcome<Val> {
+    pub fn construct(&mut self, elem: Elem, given: Vec<Option<Val>>) -> Outcome<Val> {
         let field = |(field, value): (usize, Option<Val>)| match value {
             Some(value) => self.fit_field(elem, field, value),
             None => self.zero(&self.fields(elem)[field].1),
@@ -99,7 +99,7 @@ impl<'e> Evaluator<'e> {
         Ok(Val::Array(self.zeros(plain.elem, extents)))
     }
 
-    pub(super) fn wrap(&mut self, value: Val, class: Elem) -> Outcome<Val> {
+    pub fn wrap(&mut self, value: Val, class: Elem) -> Outcome<Val> {
         let Some(TypeKind::Class(plain)) = self.definitions.type_kind_of(class) else {
             panic!("only a class has a representation")
         };
@@ -108,7 +108,7 @@ impl<'e> Evaluator<'e> {
         Ok(Val::Record(class, vec![value]))
     }
 
-    pub(super) fn cast(&mut self, value: Val, elem: Elem, plain: &Shape) -> Outcome<Val> {
+    pub fn cast(&mut self, value: Val, elem: Elem, plain: &Shape) -> Outcome<Val> {
         let name = self.definitions.type_name(elem);
         let message = || format!("cannot cast a value of shape {{}} to `{name}{plain}`");
         let value = match value {

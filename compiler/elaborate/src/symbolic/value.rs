@@ -7,13 +7,13 @@ use saccade_check::declare::{Elem, Leaf};
 use saccade_ir::{Literal, Scalar, Type, Value};
 use saccade_syntax::ast::BaseType;
 
-use super::Evaluator;
+use super::Code;
 
 /// An array of static shape with at most this many elements is held as scalars.
-pub(super) const SMALL: i64 = 16;
+pub const SMALL: i64 = 16;
 
 #[derive(Clone, Debug)]
-pub(super) enum Val {
+pub enum Val {
     Array(Array),
     /// The rank is known only at run time: an `int` vector, and a vector of the elements in row-major order.
     Unranked {
@@ -26,7 +26,7 @@ pub(super) enum Val {
 
 /// A scalar, or an array of known rank.
 #[derive(Clone, Debug)]
-pub(super) struct Array {
+pub struct Array {
     pub elem: Elem,
     pub extents: Vec<Value>,
     /// One for each leaf of the element type, in the shape of `extents` followed by the leaf's trailing axes.
@@ -34,7 +34,7 @@ pub(super) struct Array {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Part {
+pub enum Part {
     /// The elements in row-major order. All extents are literals.
     Items(Rc<[Value]>),
     /// An array of the IR.
@@ -93,7 +93,7 @@ impl Val {
     }
 }
 
-pub(super) fn scalar_type(base: BaseType) -> Scalar {
+pub fn scalar_type(base: BaseType) -> Scalar {
     match base {
         BaseType::Bool => Scalar::Bool,
         BaseType::Char => Scalar::Char,
@@ -110,21 +110,21 @@ pub(super) fn scalar_type(base: BaseType) -> Scalar {
     }
 }
 
-pub(super) fn base_scalar(elem: Elem) -> Scalar {
+pub fn base_scalar(elem: Elem) -> Scalar {
     let Elem::Base(base) = elem else { panic!("the checker allows only base types here") };
     scalar_type(base)
 }
 
-pub(super) fn leaf_type(leaf: &Leaf, extents: Vec<Value>) -> Type {
+pub fn leaf_type(leaf: &Leaf, extents: Vec<Value>) -> Type {
     if let Elem::Base(base) = leaf.elem { Type::of_shape(scalar_type(base), extents) } else { Type::Handle }
 }
 
-pub(super) fn count(shape: &[i64]) -> i64 {
+pub fn count(shape: &[i64]) -> i64 {
     shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 /// Every index of a box, in row-major order.
-pub(super) fn positions(ranges: impl IntoIterator<Item = std::ops::Range<i64>>) -> Vec<Vec<i64>> {
+pub fn positions(ranges: impl IntoIterator<Item = std::ops::Range<i64>>) -> Vec<Vec<i64>> {
     let ranges = ranges.into_iter().collect_vec();
     if ranges.iter().any(|range| range.is_empty()) {
         return Vec::new();
@@ -132,25 +132,25 @@ pub(super) fn positions(ranges: impl IntoIterator<Item = std::ops::Range<i64>>) 
     ranges.into_iter().multi_cartesian_product().collect()
 }
 
-impl Evaluator<'_> {
-    pub(super) fn literals(&self, values: &[Value]) -> Option<Vec<i64>> {
+impl Code<'_> {
+    pub fn literals(&self, values: &[Value]) -> Option<Vec<i64>> {
         values.iter().map(|&value| self.b.as_integer(value)).collect()
     }
 
-    pub(super) fn indices(&mut self, numbers: &[impl Into<i64> + Copy]) -> Vec<Value> {
+    pub fn indices(&mut self, numbers: &[impl Into<i64> + Copy]) -> Vec<Value> {
         numbers.iter().map(|&number| self.b.index(number.into())).collect()
     }
 
-    pub(super) fn small_shape(&self, extents: &[Value]) -> Option<Vec<i64>> {
+    pub fn small_shape(&self, extents: &[Value]) -> Option<Vec<i64>> {
         self.literals(extents).filter(|shape| count(shape) <= SMALL)
     }
 
-    pub(super) fn int_of(&mut self, index: Value) -> Val {
+    pub fn int_of(&mut self, index: Value) -> Val {
         Val::scalar(Elem::INT, self.b.convert(index, Scalar::I32))
     }
 
     /// The extents of one leaf of an array.
-    pub(super) fn leaf_extents(&mut self, extents: &[Value], leaf: &Leaf) -> Vec<Value> {
+    pub fn leaf_extents(&mut self, extents: &[Value], leaf: &Leaf) -> Vec<Value> {
         extents.iter().copied().chain(self.indices(&leaf.trailing)).collect()
     }
 
@@ -160,7 +160,7 @@ impl Evaluator<'_> {
     }
 
     /// One part as one value of the IR.
-    pub(super) fn whole(&mut self, array: &Array, part: usize) -> Value {
+    pub fn whole(&mut self, array: &Array, part: usize) -> Value {
         match array.parts[part] {
             Part::Whole(whole) => whole,
             Part::Index { offset, shape } => self.unravel_open(offset, shape),
@@ -174,12 +174,12 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn wholes(&mut self, array: &Array) -> Vec<Value> {
+    pub fn wholes(&mut self, array: &Array) -> Vec<Value> {
         (0..array.parts.len()).map(|part| self.whole(array, part)).collect()
     }
 
     /// The elements of one part of an array of static shape.
-    pub(super) fn items(&mut self, array: &Array, part: usize) -> Rc<[Value]> {
+    pub fn items(&mut self, array: &Array, part: usize) -> Rc<[Value]> {
         if let Part::Items(items) = &array.parts[part] {
             return items.clone();
         }
@@ -197,7 +197,7 @@ impl Evaluator<'_> {
     }
 
     /// The cell at `index` of an array of the IR; a small one is read at once.
-    pub(super) fn read(&mut self, whole: Value, index: &[Value], cell: &[Value]) -> Part {
+    pub fn read(&mut self, whole: Value, index: &[Value], cell: &[Value]) -> Part {
         match self.small_shape(cell) {
             Some(shape) => Part::Items(self.read_items(whole, index, &shape)),
             None => Part::Whole(self.b.sel(whole, index)),
@@ -205,12 +205,7 @@ impl Evaluator<'_> {
     }
 
     /// An array from one value of the IR for each leaf.
-    pub(super) fn assemble(
-        &mut self,
-        elem: Elem,
-        extents: Vec<Value>,
-        wholes: impl IntoIterator<Item = Value>,
-    ) -> Array {
+    pub fn assemble(&mut self, elem: Elem, extents: Vec<Value>, wholes: impl IntoIterator<Item = Value>) -> Array {
         let leaves = self.definitions.leaves(elem);
         let read = |(leaf, whole): (Leaf, Value)| {
             let cell = self.leaf_extents(&extents, &leaf);
@@ -221,13 +216,13 @@ impl Evaluator<'_> {
     }
 
     /// An array of a base type from its elements. A large one becomes an array of the IR here, so only once.
-    pub(super) fn pack(&mut self, elem: Elem, extents: Vec<Value>, items: Vec<Value>) -> Array {
+    pub fn pack(&mut self, elem: Elem, extents: Vec<Value>, items: Vec<Value>) -> Array {
         let is_large = items.len() > saccade_check::MAX_RANK;
         let array = Array { elem, extents, parts: vec![Part::Items(items.into())] };
         if is_large { Array { parts: vec![Part::Whole(self.whole(&array, 0))], ..array } } else { array }
     }
 
-    pub(super) fn zeros(&mut self, elem: Elem, extents: Vec<Value>) -> Array {
+    pub fn zeros(&mut self, elem: Elem, extents: Vec<Value>) -> Array {
         let leaves = self.definitions.leaves(elem);
         let zero = |leaf: Leaf| {
             let (zero, extents) =
@@ -236,7 +231,7 @@ impl Evaluator<'_> {
                 Some(shape) => Part::Items(vec![zero; count(&shape) as usize].into()),
                 None => {
                     let whole = self.b.tabulate(&extents, |_, _| zero);
-                    self.unit.zero_arrays.insert(whole);
+                    self.zero_arrays.insert(whole);
                     Part::Whole(whole)
                 }
             }
@@ -246,7 +241,7 @@ impl Evaluator<'_> {
     }
 
     /// The same elements under other extents, which must hold as many.
-    pub(super) fn rearrange(&mut self, array: &Array, extents: &[Value]) -> Array {
+    pub fn rearrange(&mut self, array: &Array, extents: &[Value]) -> Array {
         if array.extents == extents {
             return array.clone();
         }
@@ -270,7 +265,7 @@ impl Evaluator<'_> {
     }
 
     /// The same array under other names for its extents. Literals are kept.
-    pub(super) fn rename_extents(&mut self, array: &Array, extents: &[Value]) -> Array {
+    pub fn rename_extents(&mut self, array: &Array, extents: &[Value]) -> Array {
         let better = |(&own, &other): (&Value, &Value)| if self.b.as_literal(own).is_some() { own } else { other };
         let extents = array.extents.iter().zip(extents).map(better).collect_vec();
         if array.extents == extents || self.small_shape(&extents).is_none() {

@@ -4,14 +4,14 @@ use itertools::Itertools;
 use saccade_check::declare::{Elem, Shape};
 use saccade_ir::{BinaryOp, Interval, Value};
 
-use super::Evaluator;
+use super::Code;
 use super::checks::{Outcome, Shown};
 use super::value::{Array, Part, Val, count};
 use super::vector::Vector;
 
 /// What all the elements of an array share, when they may be arrays themselves.
 #[derive(Clone)]
-pub(super) struct Cell {
+pub struct Cell {
     pub elem: Elem,
     pub shape: Vector,
     pub storage: Vec<Value>,
@@ -23,8 +23,8 @@ impl Cell {
     }
 }
 
-impl Evaluator<'_> {
-    pub(super) fn shape(&mut self, value: &Val) -> Vector {
+impl Code<'_> {
+    pub fn shape(&mut self, value: &Val) -> Vector {
         match value {
             Val::Array(array) => Vector::Known(array.extents.clone()),
             Val::Record(..) => Vector::Known(Vec::new()),
@@ -36,29 +36,29 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(super) fn assume_extent(&mut self, extent: Value) {
+    pub fn assume_extent(&mut self, extent: Value) {
         let extent = self.b.affine(extent);
         self.b.assume_non_negative(-extent.clone() + Interval::INT.max);
         self.b.assume_non_negative(extent);
     }
 
-    pub(super) fn cell(&mut self, value: &Val) -> Cell {
+    pub fn cell(&mut self, value: &Val) -> Cell {
         let shape = self.shape(value);
         let storage = shape.known().unwrap_or(&value.stored().extents).to_vec();
         Cell { elem: value.elem(), shape, storage }
     }
 
-    pub(super) fn cell_of(&mut self, elem: Elem, shape: Vector) -> Outcome<Cell> {
+    pub fn cell_of(&mut self, elem: Elem, shape: Vector) -> Outcome<Cell> {
         Ok(Cell { elem, storage: self.storage(&shape)?, shape })
     }
 
-    pub(super) fn flatten_array(&mut self, array: &Array) -> Array {
+    pub fn flatten_array(&mut self, array: &Array) -> Array {
         let count = self.b.product(&array.extents);
         self.rearrange(array, &[count])
     }
 
     /// The elements of `array` in a shape that holds as many.
-    pub(super) fn shaped(&mut self, array: &Array, shape: &Vector) -> Outcome<Val> {
+    pub fn shaped(&mut self, array: &Array, shape: &Vector) -> Outcome<Val> {
         Ok(match shape {
             Vector::Known(extents) => {
                 self.limit_rank(extents.len())?;
@@ -72,7 +72,7 @@ impl Evaluator<'_> {
     }
 
     /// The value under another spelling of its own shape, which may tell more.
-    pub(super) fn known_as(&mut self, value: Val, shape: &Vector) -> Outcome<Val> {
+    pub fn known_as(&mut self, value: Val, shape: &Vector) -> Outcome<Val> {
         match (&value, shape) {
             (Val::Array(array), Vector::Known(extents)) => Ok(Val::Array(self.rename_extents(array, extents))),
             (Val::Unranked { flat, .. }, _) => {
@@ -84,7 +84,7 @@ impl Evaluator<'_> {
     }
 
     /// The value with its rank, if that has become known.
-    pub(super) fn settled(&mut self, value: Val) -> Outcome<Val> {
+    pub fn settled(&mut self, value: Val) -> Outcome<Val> {
         if value.rank().is_some() {
             return Ok(value);
         }
@@ -94,7 +94,7 @@ impl Evaluator<'_> {
 
     /// Checks that a value has the cell's shape, and gives it as the cell is stored. The message shows the value's
     /// shape and then the cell's.
-    pub(super) fn conform(&mut self, value: &Val, cell: &Cell, message: &str) -> Outcome<Array> {
+    pub fn conform(&mut self, value: &Val, cell: &Cell, message: &str) -> Outcome<Array> {
         let shape = self.shape(value);
         let same = self.equal(&shape, &cell.shape);
         self.require(same, message, &[Shown::Vector(&shape), Shown::Vector(&cell.shape)])?;
@@ -105,12 +105,12 @@ impl Evaluator<'_> {
         })
     }
 
-    pub(super) fn require_extents(&mut self, shape: &Vector) -> Outcome<()> {
+    pub fn require_extents(&mut self, shape: &Vector) -> Outcome<()> {
         let valid = self.every([shape], |b, [extent]| b.non_negative(b.affine(extent)));
         self.require(valid, "the shape {} has a negative extent", &[Shown::Vector(shape)])
     }
 
-    pub(super) fn fits(&mut self, value: &Val, plain: &Shape) -> Value {
+    pub fn fits(&mut self, value: &Val, plain: &Shape) -> Value {
         let decided = match (plain, value.rank()) {
             (Shape::Any, _) => Some(true),
             (Shape::NonScalar, rank) => rank.map(|rank| rank > 0),
@@ -137,7 +137,7 @@ impl Evaluator<'_> {
     }
 
     /// Checks that a value fits a plain type, and gives it with all that the type tells. The message shows its shape.
-    pub(super) fn coerce(&mut self, value: Val, plain: &Shape, message: impl FnOnce() -> String) -> Outcome<Val> {
+    pub fn coerce(&mut self, value: Val, plain: &Shape, message: impl FnOnce() -> String) -> Outcome<Val> {
         let fits = self.fits(&value, plain);
         if !self.holds(fits) {
             let shape = self.shape(&value);
@@ -155,18 +155,18 @@ impl Evaluator<'_> {
     }
 
     /// `what` names the value in the message, if it is no scalar.
-    pub(super) fn scalar_of(&mut self, value: Val, what: &str) -> Outcome<Value> {
+    pub fn scalar_of(&mut self, value: Val, what: &str) -> Outcome<Value> {
         let value =
             self.coerce(value, &Shape::SCALAR, || format!("{what} must be a scalar, but has the shape {{}}"))?;
         Ok(value.as_scalar())
     }
 
-    pub(super) fn index_of(&mut self, value: Val, what: &str) -> Outcome<Value> {
+    pub fn index_of(&mut self, value: Val, what: &str) -> Outcome<Value> {
         let int = self.scalar_of(value, what)?;
         Ok(self.b.to_index(int))
     }
 
-    pub(super) fn reshape(&mut self, shape: &Vector, value: &Val) -> Outcome<Val> {
+    pub fn reshape(&mut self, shape: &Vector, value: &Val) -> Outcome<Val> {
         self.require_extents(shape)?;
         let storage = self.storage(shape)?;
         let (wanted, count) = (self.checked_product(&storage), self.b.product(&value.stored().extents));
@@ -195,7 +195,7 @@ impl Evaluator<'_> {
     }
 
     /// An array literal.
-    pub(super) fn stack(&mut self, elements: &[Val]) -> Outcome<Val> {
+    pub fn stack(&mut self, elements: &[Val]) -> Outcome<Val> {
         let model =
             elements.iter().find_or_first(|element| element.rank().is_some()).expect("a literal has an element");
         let cell = self.cell(model);

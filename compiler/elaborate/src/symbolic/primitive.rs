@@ -2,27 +2,18 @@
 
 use itertools::Itertools;
 use saccade_check::declare::{Elem, Shape};
-use saccade_check::tree::{Expr, ExprKind, Slot};
 use saccade_check::{Hidden, Operator, Primitive};
 use saccade_ir::{BinaryOp, Literal, Op, Output, Type, UnaryOp, Value, With};
 
-use super::Evaluator;
+use super::Code;
 use super::checks::{Outcome, Shown};
+use super::control::Control;
 use super::shape::Cell;
 use super::value::{Array, Part, Val, base_scalar, scalar_type};
 use super::vector::Vector;
 
-/// Two variables whose shapes are equal if `condition` holds.
-pub(super) fn same_shape_operands(condition: &Expr) -> Option<[Slot; 2]> {
-    let ExprKind::Primitive(Primitive::SameShape, operands) = &condition.kind else { return None };
-    match [&operands[0].kind, &operands[1].kind] {
-        [ExprKind::Variable(a), ExprKind::Variable(b)] => Some([*a, *b]),
-        _ => None,
-    }
-}
-
-impl Evaluator<'_> {
-    pub(super) fn primitive(&mut self, primitive: Primitive, operands: Vec<Val>) -> Outcome<Val> {
+impl Code<'_> {
+    pub fn primitive(&mut self, primitive: Primitive, operands: Vec<Val>) -> Outcome<Val> {
         match (primitive, &operands[..]) {
             (Primitive::Map(operator, vectors), _) => self.map(operator, vectors, operands),
             (Primitive::All, [vector]) => self.array_of_rank_one(vector).map(|vector| self.all(&vector)),

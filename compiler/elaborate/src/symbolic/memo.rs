@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 use saccade_ir::Value;
 
-use super::Evaluator;
+use super::Code;
 use super::vector::Vector;
 
 /// An operation on vectors, each of which is named by its array.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Operation {
+pub enum Operation {
     Slice { vector: Value, start: Value, length: Value },
     Concat(Value, Value),
     Product(Value),
@@ -16,7 +16,7 @@ pub(super) enum Operation {
 
 /// The results in the regions that are still open.
 #[derive(Default)]
-pub(super) struct Memo {
+pub struct Memo {
     results: FxHashMap<Operation, Vector>,
     order: Vec<Operation>,
     /// The two vectors that each concatenation was made from.
@@ -35,20 +35,20 @@ impl Memo {
     }
 }
 
-impl Evaluator<'_> {
-    pub(super) fn shared(&mut self, operation: Operation, build: impl FnOnce(&mut Self) -> Vector) -> Vector {
-        if let Some(result) = self.unit.memo.results.get(&operation) {
+impl Code<'_> {
+    pub fn shared(&mut self, operation: Operation, build: impl FnOnce(&mut Self) -> Vector) -> Vector {
+        if let Some(result) = self.memo.results.get(&operation) {
             return result.clone();
         }
         let result = build(self);
-        self.unit.memo.results.insert(operation.clone(), result.clone());
-        self.unit.memo.order.push(operation);
+        self.memo.results.insert(operation.clone(), result.clone());
+        self.memo.order.push(operation);
         result
     }
 
     /// The piece of a concatenation that holds a range of its entries, and where the range starts in it.
-    pub(super) fn piece_of(&mut self, vector: &Vector, start: Value, length: Value) -> Option<(Vector, Value)> {
-        let [front, back] = self.unit.memo.pieces.get(&vector.whole()?)?.clone();
+    pub fn piece_of(&mut self, vector: &Vector, start: Value, length: Value) -> Option<(Vector, Value)> {
+        let [front, back] = self.memo.pieces.get(&vector.whole()?)?.clone();
         let seam = self.length(&front);
         let in_back = self.b.affine(start) - self.b.affine(seam);
         if self.b.proves(&(-in_back.clone() - self.b.affine(length))) {

@@ -7,12 +7,12 @@ use itertools::Itertools;
 use saccade_check::declare::{Elem, Leaf, Plain, Shape, TypeKind};
 use saccade_ir::{Builder, Scalar, Type, Value};
 
-use super::Evaluator;
+use super::Code;
 use super::value::{Array, Part, SMALL, Val, count, leaf_type};
 use super::vector::Vector;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Form {
+pub enum Form {
     Array {
         elem: Elem,
         extents: Vec<Extent>,
@@ -24,7 +24,7 @@ pub(super) enum Form {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Extent {
+pub enum Extent {
     Fixed(i64),
     /// A position in a list of integers that are known on both sides.
     Shared(usize),
@@ -33,7 +33,7 @@ pub(super) enum Extent {
 }
 
 /// Makes the next value of the IR that a form needs.
-pub(super) type Supply<'s> = &'s mut dyn FnMut(&mut Builder, Type) -> Value;
+pub type Supply<'s> = &'s mut dyn FnMut(&mut Builder, Type) -> Value;
 
 impl Form {
     fn vector(elem: Elem) -> Form {
@@ -83,7 +83,7 @@ fn spread(extents: &[Extent], leaf: &Leaf, is_stored: bool) -> Option<i64> {
     (shape.is_empty() || !is_stored && count(&shape) <= SMALL).then(|| count(&shape))
 }
 
-impl Evaluator<'_> {
+impl Code<'_> {
     fn shared_extent(&mut self, shared: &[Value], position: usize) -> Option<Value> {
         shared.get(position).map(|&value| self.b.convert(value, Scalar::Index))
     }
@@ -95,7 +95,7 @@ impl Evaluator<'_> {
     }
 
     /// The form of one value. An extent that is defined within `depth` regions is added to `shared`.
-    pub(super) fn describe(&mut self, value: &Val, shared: &mut Vec<Value>, depth: Option<usize>) -> Form {
+    pub fn describe(&mut self, value: &Val, shared: &mut Vec<Value>, depth: Option<usize>) -> Form {
         match value {
             Val::Array(array) => {
                 let extents = array.extents.iter().map(|&extent| self.describe_extent(extent, shared, depth)).collect();
@@ -135,7 +135,7 @@ impl Evaluator<'_> {
     }
 
     /// Widens a form until the value has it.
-    pub(super) fn widen(&mut self, form: &mut Form, value: &Val, shared: &[Value]) {
+    pub fn widen(&mut self, form: &mut Form, value: &Val, shared: &[Value]) {
         match (&mut *form, value) {
             (Form::Array { extents, is_stored, .. }, Val::Array(array)) if extents.len() == array.extents.len() => {
                 *is_stored |= self.is_stored(array);
@@ -153,7 +153,7 @@ impl Evaluator<'_> {
     }
 
     /// The form of all the values of a type.
-    pub(super) fn form_of(&self, plain: &Plain) -> Form {
+    pub fn form_of(&self, plain: &Plain) -> Form {
         let (elem, inner) = (plain.elem, self.definitions.unfolded(plain.elem).0);
         let extents = match (self.definitions.type_kind_of(inner), &plain.shape) {
             (Some(TypeKind::Class(representation)), _) => {
@@ -170,14 +170,7 @@ impl Evaluator<'_> {
     }
 
     /// Adds the values of the IR that carry a value of this form. With `retype`, arrays name the very same extents.
-    pub(super) fn flatten(
-        &mut self,
-        form: &Form,
-        value: Option<&Val>,
-        shared: &[Value],
-        retype: bool,
-        out: &mut Vec<Value>,
-    ) {
+    pub fn flatten(&mut self, form: &Form, value: Option<&Val>, shared: &[Value], retype: bool, out: &mut Vec<Value>) {
         let Some(value) = value else {
             self.rebuild(form, shared, &mut |b, ty| {
                 out.push(b.undefined(ty));
@@ -222,7 +215,7 @@ impl Evaluator<'_> {
     }
 
     /// The value of this form that is carried by what `supply` gives, in the order of [`Self::flatten`].
-    pub(super) fn rebuild(&mut self, form: &Form, shared: &[Value], supply: Supply) -> Val {
+    pub fn rebuild(&mut self, form: &Form, shared: &[Value], supply: Supply) -> Val {
         match form {
             Form::Array { elem, extents: forms, is_stored } => {
                 let extent = |&form: &Extent| {

@@ -5,13 +5,10 @@ use saccade_check::MAX_RANK;
 use saccade_ir::{Scalar, Site, Value};
 use saccade_syntax::{Diagnostic, error};
 
-use super::Evaluator;
+use super::Code;
 use super::vector::Vector;
 
-/// The deepest nest of expressions and statements, counted through all the calls that lead to them.
-const MAX_DEPTH: usize = 30_000;
-
-pub(super) enum Stop {
+pub enum Stop {
     /// The program never gets past this point: a check is sure to fail, or else a loop never ends.
     Dead(Option<Failure>),
     Errors(Vec<Diagnostic>),
@@ -19,7 +16,7 @@ pub(super) enum Stop {
 
 /// Which checks are left out, in code of which only the shapes are wanted. Each level includes those before it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Leniency {
+pub enum Leniency {
     #[default]
     Strict,
     /// A bad selection or division gives zero, and a bad update does nothing.
@@ -32,7 +29,7 @@ pub(super) enum Leniency {
 
 /// When the code that is being evaluated runs, provided that the program gets as far as the code before it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Reach {
+pub enum Reach {
     Always,
     /// Whenever the user's loop around it is entered.
     WithItsLoop,
@@ -41,16 +38,16 @@ pub(super) enum Reach {
 }
 
 #[derive(Clone)]
-pub(super) struct Failure {
+pub struct Failure {
     /// With a name or `?` for each value that is not known.
     pub message: String,
     pub site: Site,
 }
 
-pub(super) type Outcome<T> = Result<T, Stop>;
+pub type Outcome<T> = Result<T, Stop>;
 
 /// Tells a path that ends from a program that is refused.
-pub(super) fn survive<T>(outcome: Outcome<T>) -> Outcome<Result<T, Option<Failure>>> {
+pub fn survive<T>(outcome: Outcome<T>) -> Outcome<Result<T, Option<Failure>>> {
     match outcome {
         Ok(value) => Ok(Ok(value)),
         Err(Stop::Dead(failure)) => Ok(Err(failure)),
@@ -60,22 +57,22 @@ pub(super) fn survive<T>(outcome: Outcome<T>) -> Outcome<Result<T, Option<Failur
 
 /// What stands for one `{}` of a message.
 #[derive(Clone, Copy)]
-pub(super) enum Shown<'v> {
+pub enum Shown<'v> {
     Scalar(Value),
     Vector(&'v Vector),
 }
 
 /// Users' text, made fit to be part of a message.
-pub(super) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     text.split_whitespace().join(" ").replace("{}", "{ }")
 }
 
-impl Evaluator<'_> {
-    pub(super) fn holds(&self, condition: Value) -> bool {
+impl Code<'_> {
+    pub fn holds(&self, condition: Value) -> bool {
         self.b.decide(condition) == Some(true)
     }
 
-    pub(super) fn require(&mut self, condition: Value, message: &str, shown: &[Shown]) -> Outcome<()> {
+    pub fn require(&mut self, condition: Value, message: &str, shown: &[Shown]) -> Outcome<()> {
         match self.b.decide(condition) {
             Some(true) => {}
             Some(false) => return Err(self.fail(message, shown)),
@@ -88,44 +85,24 @@ impl Evaluator<'_> {
     }
 
     /// Whether a check is to be left out, because only shapes are wanted.
-    pub(super) fn excuses(&mut self, condition: Value) -> bool {
-        let is_excused = self.unit.leniency > Leniency::Strict && !self.holds(condition);
-        self.unit.excused += usize::from(is_excused);
+    pub fn excuses(&mut self, condition: Value) -> bool {
+        let is_excused = self.leniency > Leniency::Strict && !self.holds(condition);
+        self.excused += usize::from(is_excused);
         is_excused
-    }
-
-    pub(super) fn leniently<T>(&mut self, leniency: Leniency, run: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.unit.leniency;
-        self.unit.leniency = outer.max(leniency);
-        let result = run(self);
-        self.unit.leniency = outer;
-        result
-    }
-
-    /// Evaluates code to learn about it, and throws away what it builds.
-    pub(super) fn try_out<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<Option<T>> {
-        let outside = self.b.depth();
-        self.b.open();
-        let result = survive(self.perhaps(run));
-        // An error leaves its regions open.
-        while self.b.depth() > outside {
-            self.b.close(Vec::new());
-        }
-        Ok(result?.ok())
     }
 
     /// A check that is sure to fail. It is an error now if the program is sure to reach it, and a warning if only the
     /// entry of a loop is in doubt.
-    pub(super) fn fail(&mut self, message: &str, shown: &[Shown]) -> Stop {
+    pub fn fail(&mut self, message: &str, shown: &[Shown]) -> Stop {
         let (message, values) = self.spell_out(message, shown);
         let known = message
             .split("{}")
             .map(str::to_owned)
             .interleave(values.iter().map(|&value| self.name_of(value)))
             .collect::<String>();
-        match self.unit.reach {
+        match self.reach {
             Reach::Always => return self.refuse(known, "this always fails"),
-            Reach::WithItsLoop if self.unit.leniency == Leniency::Strict => {
+            Reach::WithItsLoop if self.leniency == Leniency::Strict => {
                 let label = self.span.primary("this fails as soon as its loop is entered");
                 self.warnings.push(Diagnostic::warning().with_message(&known).with_label(label));
             }
@@ -136,12 +113,12 @@ impl Evaluator<'_> {
         Stop::Dead(Some(Failure { message: known, site: self.b.site }))
     }
 
-    pub(super) fn refuse(&self, message: impl ToString, label: impl ToString) -> Stop {
+    pub fn refuse(&self, message: impl ToString, label: impl ToString) -> Stop {
         Stop::Errors(vec![error(message, self.span, label)])
     }
 
     /// Repeats a failure after the region that holds it. That region gives no value, so it may be dropped.
-    pub(super) fn rule_out(&mut self, reached: Value, failure: Option<Failure>) {
+    pub fn rule_out(&mut self, reached: Value, failure: Option<Failure>) {
         if let Some(Failure { message, site }) = failure {
             let avoided = self.b.not(reached);
             let outer = std::mem::replace(&mut self.b.site, site);
@@ -153,9 +130,9 @@ impl Evaluator<'_> {
     /// Puts known integers into the message, and gives each other element of a short vector a `{}` of its own.
     fn spell_out(&mut self, message: &str, shown: &[Shown]) -> (String, Vec<Value>) {
         let mut values = Vec::new();
-        let mut place = |evaluator: &Self, value: Value| {
-            let is_number = !matches!(evaluator.b.ty(value).element(), Some(Scalar::Bool | Scalar::Char));
-            match evaluator.b.as_literal(value).filter(|literal| is_number && !literal.scalar.is_real()) {
+        let mut place = |code: &Self, value: Value| {
+            let is_number = !matches!(code.b.ty(value).element(), Some(Scalar::Bool | Scalar::Char));
+            match code.b.as_literal(value).filter(|literal| is_number && !literal.scalar.is_real()) {
                 Some(literal) => literal.as_integer().to_string(),
                 None => {
                     values.push(value);
@@ -177,21 +154,10 @@ impl Evaluator<'_> {
         (message, values)
     }
 
-    pub(super) fn limit_rank(&self, rank: usize) -> Outcome<()> {
+    pub fn limit_rank(&self, rank: usize) -> Outcome<()> {
         if rank > MAX_RANK {
             return Err(self.refuse("this array has too many axes", format!("the limit is {MAX_RANK}")));
         }
         Ok(())
-    }
-
-    pub(super) fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        if self.depth == MAX_DEPTH {
-            let label = format!("the limit is {MAX_DEPTH} levels of statements and expressions, through all calls");
-            return Err(self.refuse("calls are nested too deeply to be specialised", label));
-        }
-        self.depth += 1;
-        let result = run(self);
-        self.depth -= 1;
-        result
     }
 }

@@ -2,51 +2,38 @@
 
 use itertools::Itertools;
 use saccade_check::declare::Elem;
-use saccade_check::tree::Slot;
 use saccade_ir::{BinaryOp, Expr, UnaryOp, Value};
 
-use super::Evaluator;
-use super::checks::Leniency;
+use super::Code;
 use super::value::Val;
 
 /// An extent whose formula is deeper or longer than this is shown as a dot.
 const DEEPEST: usize = 5;
 const LONGEST: usize = 24;
 
-impl Evaluator<'_> {
-    /// Sets a variable. The first `int` variable to hold a value gives it its name.
-    pub(super) fn assign(&mut self, slot: Slot, value: Val) {
-        let variable = &self.frame.routine.variables[slot.index()];
-        assert_eq!(value.elem(), variable.elem, "{} has the element type that the checker gave it", variable.name);
-        if value.elem() == Elem::INT && value.rank() == Some(0) && !self.in_library() {
+impl<'e> Code<'e> {
+    /// The first `int` variable to hold a value gives it its name.
+    pub fn name_value(&mut self, value: &Val, name: &'e str) {
+        if value.elem() == Elem::INT && value.rank() == Some(0) {
             let named = self.unconverted(value.as_scalar());
-            let name = variable.name.trim_matches('`');
-            self.frame.names.entry(named).or_insert(name);
+            self.names.entry(named).or_insert(name);
         }
-        self.frame.set(slot, value);
     }
 
-    /// Records the types of those of an expression's values that are arrays.
-    pub(super) fn record_types(&mut self, values: &[Val]) {
-        if self.in_library() || self.unit.leniency > Leniency::Strict {
-            return;
-        }
-        for value in values {
-            let shape = match value {
-                Val::Array(array) if !array.extents.is_empty() => {
-                    let spell = |&extent: &Value| self.spell(extent, DEEPEST).unwrap_or_else(|| ".".to_owned());
-                    array.extents.iter().map(spell).join(",")
-                }
-                Val::Unranked { .. } => "*".to_owned(),
-                Val::Array(_) | Val::Record(..) => continue,
-            };
-            let text = format!("{}[{shape}]", self.definitions.type_name(value.elem()));
-            self.program.array_types.insert((self.b.site, text.into()));
-        }
+    pub fn spell_type(&self, value: &Val) -> String {
+        let shape = match value {
+            Val::Array(array) if !array.extents.is_empty() => {
+                let spell = |&extent: &Value| self.spell(extent, DEEPEST).unwrap_or_else(|| ".".to_owned());
+                format!("[{}]", array.extents.iter().map(spell).join(","))
+            }
+            Val::Unranked { .. } => "[*]".to_owned(),
+            Val::Array(_) | Val::Record(..) => String::new(),
+        };
+        format!("{}{shape}", self.definitions.type_name(value.elem()))
     }
 
     /// A value that only run time knows, for a message that is given now.
-    pub(super) fn name_of(&self, value: Value) -> String {
+    pub fn name_of(&self, value: Value) -> String {
         self.spell(value, DEEPEST).filter(|name| !name.is_empty()).unwrap_or_else(|| "?".to_owned())
     }
 
@@ -66,7 +53,7 @@ impl Evaluator<'_> {
         if let Some(number) = self.b.as_integer(value) {
             return Some(number.to_string());
         }
-        if let Some(&name) = self.frame.names.get(&value) {
+        if let Some(&name) = self.names.get(&value) {
             return Some(name.to_owned());
         }
         let depth = depth.checked_sub(1)?;

@@ -14,9 +14,10 @@ use saccade_check::declare::Shape;
 use saccade_check::tree::{Axis, Bound, with_rest};
 use saccade_ir::{self as ir, BinaryOp, Value};
 
-use super::Evaluator;
+use super::Code;
 use super::checks::{Outcome, Shown};
-use super::control::Repetition;
+use super::control::{Control, Repetition};
+use super::generate::Generate;
 use super::shape::Cell;
 use super::value::{Array, Val, positions};
 use super::vector::Vector;
@@ -62,9 +63,9 @@ struct Written {
     step: Option<Value>,
 }
 
-impl<'e> Evaluator<'e> {
+impl Code<'_> {
     /// `a[i, ., lo:hi]`
-    pub(super) fn section(&mut self, value: &Val, axes: &[Axis], operands: &[Value]) -> Outcome<Val> {
+    pub fn section(&mut self, value: &Val, axes: &[Axis], operands: &[Value]) -> Outcome<Val> {
         let section = self.locate_section(value, axes, operands)?;
         let (array, storage) = (&section.array, section.storage());
         if section.is_excused {
@@ -94,7 +95,7 @@ impl<'e> Evaluator<'e> {
     fn locate_section(&mut self, value: &Val, axes: &[Axis], operands: &[Value]) -> Outcome<Section> {
         let axes = with_rest(axes);
         let (array, groups) = self.group(value, &axes)?;
-        let (excused, whole) = (self.unit.excused, self.shape(value));
+        let (excused, whole) = (self.excused, self.shape(value));
         let mut operands = operands.iter().copied();
         let mut operand = |is_written: bool| is_written.then(|| operands.next().expect("the axes count the operands"));
         let (mut runs, mut shape) = (Vec::new(), Vector::Known(Vec::new()));
@@ -120,7 +121,7 @@ impl<'e> Evaluator<'e> {
                 }
             }
         }
-        Ok(Section { array, runs, shape, is_excused: self.unit.excused != excused })
+        Ok(Section { array, runs, shape, is_excused: self.excused != excused })
     }
 
     fn whole_axis(&mut self, extent: Value) -> Run {
@@ -205,7 +206,7 @@ impl<'e> Evaluator<'e> {
     }
 
     /// `a[i, ., lo:hi] = new`
-    pub(super) fn set_section(&mut self, value: &Val, axes: &[Axis], operands: &[Value], new: Val) -> Outcome<Val> {
+    pub fn set_section(&mut self, value: &Val, axes: &[Axis], operands: &[Value], new: Val) -> Outcome<Val> {
         let section = self.locate_section(value, axes, operands)?;
         if section.is_excused {
             return Ok(value.clone());
@@ -251,10 +252,9 @@ impl<'e> Evaluator<'e> {
         if inner.iter().all(|run| run.range.is_some()) {
             return self.scatter_box(&array, runs, source, outer);
         }
-        let (key, axis) = (self.key(self.frame.routine, outer.len()), self.b.axis_to(inner[0].count));
-        self.unit.widened.remove(&key);
+        let axis = self.b.axis_to(inner[0].count);
         let mut state =
-            self.repeat(key, Repetition::For(axis), vec![Some(Val::Array(array))], &mut |this, index, state| {
+            self.repeat(None, Repetition::For(axis), vec![Some(Val::Array(array))], &mut |this, index, state| {
                 let array = state[0].as_ref().expect("the array is carried").stored().clone();
                 let outer = outer.iter().copied().chain(index).collect_vec();
                 Ok((None, vec![Some(Val::Array(this.scatter_from(array, runs, source, &outer)?))]))
@@ -285,7 +285,7 @@ impl<'e> Evaluator<'e> {
     }
 
     /// The result of `{ [., i] -> e }`, given that of `{ [i] -> e }`.
-    pub(super) fn arrange(&mut self, value: &Val, axes: &[Axis]) -> Outcome<Val> {
+    pub fn arrange(&mut self, value: &Val, axes: &[Axis]) -> Outcome<Val> {
         let axes = with_rest(axes);
         let order = (0..axes.len()).sorted_by_key(|&entry| axes[entry] != Axis::Indexed).collect_vec();
         let (array, groups) = self.group(value, &order.iter().map(|&entry| axes[entry]).collect_vec())?;
