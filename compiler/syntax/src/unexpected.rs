@@ -232,6 +232,9 @@ impl Unexpected<'_> {
         let previous = self.behind(1)?;
         let starts_statement = self.expects("if") || self.behind(2).is_some_and(|token| token.kind == Kind::For);
         Some(match found.kind {
+            Kind::BaseType(_) | Kind::Struct if self.text.spells(previous, "const") => {
+                "help: a constant stands outside all functions; within one, write `x = 1.0;`"
+            }
             Kind::BaseType(_) | Kind::TypeName | Kind::Struct if starts_statement => DECLARATIONS,
             Kind::BaseType(_) if self.expects("with") => "help: convert with `toi(x)`, `tod(x)` and the like",
             Kind::Assign if self.expects(";") && !self.expects("?") && !self.expects("with") => DECLARATIONS,

@@ -1,16 +1,15 @@
 //! Expressions other than calls and with-loops.
 
 use itertools::Itertools;
-use saccade_syntax::ast::{self, BaseType, Ident, Literal, Name, SliceBound, Subscript};
+use saccade_syntax::ast::{self, BaseType, Ident, Literal, Name, Number, SliceBound, Subscript};
 use saccade_syntax::{Span, error};
 
 use super::argument::NOT_A_VALUE;
 use super::call::Callee;
 use super::routine::{Body, Typed, agree, conversion_hint};
 use crate::declare::{Elem, Plain, STRING, Shape, TypeKind};
-use crate::habits;
-use crate::hints::{counted, nearest};
-use crate::tree::{Adaptable, Axis, Bound, Expr, ExprKind, Meaning};
+use crate::hints::counted;
+use crate::tree::{Adaptable, Axis, Bound, Expr, ExprKind};
 use crate::visit::operands;
 
 pub(super) fn axes_of(subscripts: &[Subscript]) -> Vec<Axis> {
@@ -120,7 +119,7 @@ impl<'a> Body<'_, '_, 'a> {
             }
             ast::ExprKind::Section { array, subscripts } => {
                 let array = self.value(array);
-                let operands = operands(subscripts).map(|operand| self.integer(operand)).collect();
+                let operands = operands(subscripts).map(|operand| self.subscript(operand)).collect();
                 self.section(array, axes_of(subscripts), operands, span)
             }
             ast::ExprKind::Field { value, field } => {
@@ -150,6 +149,22 @@ impl<'a> Body<'_, '_, 'a> {
         let value = self.value(expr);
         self.expect(&value, Elem::INT, None);
         value.expr
+    }
+
+    /// An index, a bound or a step in a section. Slices need no `use`, so neither does the minus of `v[:-1]`.
+    pub fn subscript(&mut self, expr: &'a ast::Expr) -> Expr {
+        if let ast::ExprKind::Call { function, arguments } = &expr.kind
+            && let [ast::Expr { kind: ast::ExprKind::Literal(Literal::Number(number @ Number::Integer { .. })), .. }] =
+                arguments[..]
+            && function.ident.text == "-"
+            && !self.names_function(function)
+        {
+            return Expr {
+                kind: ExprKind::Number(Adaptable { is_negated: true, ..Adaptable::new(number) }),
+                span: expr.span,
+            };
+        }
+        self.integer(expr)
     }
 
     pub fn section(&mut self, array: Typed, axes: Vec<Axis>, operands: Vec<Expr>, span: Span) -> Typed {
@@ -193,30 +208,6 @@ impl<'a> Body<'_, '_, 'a> {
     pub fn representation(&self, class: Elem) -> Option<Elem> {
         let definition = self.definitions.type_def(class).filter(|ty| ty.class == Some(self.routine.module))?;
         if let TypeKind::Class(plain) = &definition.kind { Some(plain.elem) } else { None }
-    }
-
-    fn field_of(&mut self, elem: Elem, name: &Ident) -> Option<(usize, Elem)> {
-        let fields = self.definitions.fields(elem).unwrap_or_default();
-        let found = fields.iter().find_position(|(field, _)| *field == name.text);
-        if found.is_none() && elem != Elem::Unknown {
-            let names = || fields.iter().map(|(field, _)| *field);
-            let listed = (!fields.is_empty()).then(|| format!("its fields are `{}`", names().format("`, `")));
-            let listed = listed.or_else(|| habits::for_attribute(&name.text));
-            let message = format!("`{}` has no field `{}`", self.type_name(elem), name.text);
-            self.report(
-                error(message, name.span, "not found").with_notes_iter(nearest(&name.text, names()).or(listed)),
-            );
-        }
-        let (position, (_, plain)) = found?;
-        self.mention(name.span, Meaning::Field(elem, position));
-        Some((position, plain.elem))
-    }
-
-    pub fn field(&mut self, record: Typed, name: &Ident, span: Span) -> Typed {
-        match self.field_of(record.elem, name) {
-            Some((position, elem)) => Typed::new(ExprKind::Field(Box::new(record.expr), position), elem, span),
-            None => Typed::unknown(span),
-        }
     }
 
     fn array(&mut self, elements: &'a [ast::Expr], span: Span) -> Typed {

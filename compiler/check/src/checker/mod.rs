@@ -11,6 +11,7 @@ mod call;
 mod comprehension;
 mod environment;
 mod expression;
+mod field;
 mod fold;
 mod literal;
 mod liveness;

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use saccade_syntax::Span;
 use saccade_syntax::ast::{self, AccessKind, Ident, Literal, Number, Place};
 
-use super::call::Callee;
+use super::Primitive;
+use super::call::{Callee, Invocation};
 use super::environment::State;
 use super::expression::axes_of;
 use super::routine::{Body, Typed};
@@ -29,6 +30,8 @@ struct Step<'a> {
 #[derive(Clone)]
 enum StepKind<'a> {
     Index(Slot),
+    /// An index that goes to the primitives, and not to the `sel` and `modarray` in scope.
+    Element(Slot),
     Section(Vec<Axis>, Vec<Slot>),
     Field(&'a Ident),
 }
@@ -142,7 +145,7 @@ impl<'a> Body<'_, '_, 'a> {
                 }
                 AccessKind::Section(subscripts) => {
                     let hold = |operand| {
-                        let expr = self.integer(operand);
+                        let expr = self.subscript(operand);
                         self.hold(Typed { expr, elem: Elem::INT }, held)
                     };
                     StepKind::Section(axes_of(subscripts), operands(subscripts).map(hold).collect())
@@ -171,6 +174,10 @@ impl<'a> Body<'_, '_, 'a> {
         let mut held = Vec::new();
         let whole = self.hold(whole, &mut held);
         let at = step.span;
+        if let Some(steps) = self.field_before_index(whole, steps, &mut held) {
+            let new = self.changed(self.load(whole, at), &steps, change, span);
+            return Typed::new(ExprKind::Let(held, Box::new(new.expr)), new.elem, span);
+        }
         let part = |body: &mut Self, change, old: &dyn Fn(&mut Self) -> Typed| match change {
             Change::Set(value) if deeper.is_empty() => value,
             change => {
@@ -185,6 +192,14 @@ impl<'a> Body<'_, '_, 'a> {
                 });
                 self.apply(Callee::implied("modarray", at), vec![self.load(whole, at), self.load(index, at), part], at)
             }
+            &StepKind::Element(index) => {
+                let mut part = part(self, change, &|body| {
+                    body.primitive(Primitive::Sel, "sel", vec![body.load(index, at), body.load(whole, at)], at)
+                });
+                self.fit(&mut part, self.elem_of(whole), Some((at, "this field")));
+                let new = vec![self.load(whole, at).expr, self.load(index, at).expr, part.expr];
+                Typed::new(ExprKind::Primitive(Primitive::Modarray, new), self.elem_of(whole), at)
+            }
             StepKind::Section(axes, slots) => {
                 let elem = self.elem_of(whole);
                 let mut part = part(self, change, &|body| {
@@ -198,10 +213,10 @@ impl<'a> Body<'_, '_, 'a> {
                 Typed::new(ExprKind::SetSection { array, axes: axes.clone(), operands, value }, elem, at)
             }
             StepKind::Field(name) => {
-                let old = self.field(self.load(whole, at), name, at);
-                let (&ExprKind::Field(_, field), expected) = (&old.expr.kind, old.elem) else {
+                let Some((field, expected)) = self.field_of(self.elem_of(whole), name) else {
                     return Typed::unknown(at);
                 };
+                let old = Typed::new(ExprKind::Field(Box::new(self.load(whole, at).expr), field), expected, at);
                 let mut part = self.changed(old, deeper, change, span);
                 self.fit(&mut part, expected, Some((name.span, "this field")));
                 let (record, value) = (Box::new(self.load(whole, at).expr), Box::new(part.expr));
@@ -209,6 +224,27 @@ impl<'a> Body<'_, '_, 'a> {
             }
         };
         Typed::new(ExprKind::Let(held, Box::new(new.expr)), new.elem, span)
+    }
+
+    /// Turns the place `a[i].f` into `a.f[i]`, unless the user has a `sel` or `modarray` for the struct.
+    fn field_before_index(&mut self, whole: Slot, steps: &[Step<'a>], held: &mut Vec<Stmt>) -> Option<Vec<Step<'a>>> {
+        let [first, field @ Step { kind: StepKind::Field(_), .. }, deeper @ ..] = steps else { return None };
+        let (elem, at) = (self.elem_of(whole), first.span);
+        self.definitions.fields(elem)?;
+        let index = match first.kind {
+            StepKind::Element(index) => index,
+            StepKind::Index(index) if self.elem_of(index) == Elem::INT => {
+                for (name, types) in [("sel", &[Elem::INT, elem][..]), ("modarray", &[elem, Elem::INT, elem])] {
+                    let overloads = self.resolve(&Invocation::plain(Callee::implied(name, at), 1, at), types);
+                    overloads.filter(|&overloads| self.is_basic(overloads, name))?;
+                }
+                index
+            }
+            _ => return None,
+        };
+        let checked = self.primitive(Primitive::IndexInto, "sel", vec![self.load(index, at), self.load(whole, at)], at);
+        let element = Step { kind: StepKind::Element(self.hold(checked, held)), span: field.span };
+        Some([field.clone(), element].into_iter().chain(deeper.iter().cloned()).collect())
     }
 
     /// Turns the place `a[::2].f` into `a.f[::2]`, which leaves the other fields alone and takes a scalar too.

@@ -20,6 +20,8 @@ pub enum Primitive {
     Size,
     SameShape,
     Sel,
+    /// Its first operand, once that is known to be an index of the second. It has no name in the source.
+    IndexInto,
     Modarray,
     OffsetSel,
     OffsetModarray,
@@ -189,6 +191,7 @@ impl Primitive {
             Self::Sel | Self::OffsetSel | Self::Reshape | Self::Take | Self::Drop | Self::Hide(_) => {
                 (vec![int, Element], Like(1))
             }
+            Self::IndexInto => (vec![int, Element], int),
             Self::Modarray | Self::OffsetModarray => (vec![Element, int, Like(0)], Like(0)),
             Self::Cat => (vec![Element, Like(0)], Like(0)),
             Self::Zero => (vec![Element], Like(0)),

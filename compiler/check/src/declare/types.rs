@@ -1,5 +1,6 @@
 //! Element types, the tree of shapes above each, and the types that programs define.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use itertools::Itertools;
@@ -316,15 +317,15 @@ impl<'a> Definitions<'a> {
 
     fn member_leaves(&self, member: &Plain) -> Option<Vec<Leaf>> {
         let Shape::Exact(extents) = &member.shape else { return None };
-        let nested = |leaf: Leaf| Leaf { trailing: [&extents[..], &leaf.trailing].concat(), ..leaf };
-        self.can_be_element(member.elem).then(|| self.leaves(member.elem).into_iter().map(nested).collect())
+        let nested = |leaf: &Leaf| Leaf { trailing: [&extents[..], &leaf.trailing].concat(), ..*leaf };
+        self.can_be_element(member.elem).then(|| self.leaves(member.elem).iter().map(nested).collect())
     }
 
     /// The arrays that hold an array of `elem`, or the one handle of an opaque type.
-    pub fn leaves(&self, elem: Elem) -> Vec<Leaf> {
+    pub fn leaves(&self, elem: Elem) -> Cow<'_, [Leaf]> {
         match self.type_def(elem).and_then(|definition| definition.leaves.as_ref()) {
-            Some(leaves) => leaves.clone(),
-            None => vec![Leaf { elem: self.unfolded(elem).0, trailing: Vec::new() }],
+            Some(leaves) => leaves.into(),
+            None => vec![Leaf { elem: self.unfolded(elem).0, trailing: Vec::new() }].into(),
         }
     }
 

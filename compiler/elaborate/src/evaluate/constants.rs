@@ -71,7 +71,7 @@ impl Evaluator<'_> {
             return self.unit.constants[&constant].clone();
         };
         let mut built = Vec::new();
-        for (part, leaf) in parts.into_iter().zip(self.definitions.leaves(elem)) {
+        for (part, leaf) in parts.into_iter().zip(self.definitions.leaves(elem).iter()) {
             built.push(match part {
                 KnownPart::Items(items) => {
                     Part::Items(items.into_iter().map(|item| self.code.b.literal(item)).collect())

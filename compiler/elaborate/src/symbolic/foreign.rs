@@ -179,7 +179,7 @@ impl ForeignCall<'_, '_> {
         if storage.is_empty() && pattern.plain != Shape::SCALAR {
             storage.push(self.code.b.index(1));
         }
-        let leaf = self.code.definitions.leaves(elem).swap_remove(0);
+        let leaf = self.code.definitions.leaves(elem)[0].clone();
         let ty = leaf_type(&leaf, self.code.leaf_extents(&storage, &leaf));
         let destructor = match self.code.definitions.type_kind_of(leaf.elem) {
             _ if self.crosses_as_file(elem) => None,

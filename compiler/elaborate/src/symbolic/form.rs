@@ -238,7 +238,7 @@ impl Code<'_> {
                         Part::Whole(supply(&mut self.b, ty))
                     }
                 };
-                let parts = leaves.into_iter().map(part).collect();
+                let parts = leaves.iter().cloned().map(part).collect();
                 Val::Array(Array { elem: *elem, extents, parts })
             }
             Form::Unranked(elem) => {

@@ -87,7 +87,7 @@ pub trait Generate<'e>: Builds<'e> {
             Err(_) => {
                 let mut elements = Vec::new();
                 for cell in cells {
-                    for leaf in self.code().definitions.leaves(cell.elem) {
+                    for leaf in self.code().definitions.leaves(cell.elem).into_owned() {
                         let extents = self.code().leaf_extents(&cell.storage, &leaf);
                         elements.push(self.code().b.undefined(leaf_type(&leaf, extents)));
                     }
@@ -154,8 +154,9 @@ impl Code<'_> {
     fn close_fresh(&mut self, axes: Vec<Axis>, cells: &[Cell], elements: Vec<Value>) -> Vec<Array> {
         let is_zero = elements.iter().map(|&element| self.b.as_integer(element) == Some(0)).collect_vec();
         let (outputs, body) = (vec![Output::Fresh; elements.len()], self.b.close(elements));
-        let leaves =
-            cells.iter().flat_map(|cell| self.definitions.leaves(cell.elem).into_iter().map(move |leaf| (cell, leaf)));
+        let leaves = cells
+            .iter()
+            .flat_map(|cell| self.definitions.leaves(cell.elem).into_owned().into_iter().map(move |leaf| (cell, leaf)));
         let extents =
             leaves.collect_vec().iter().map(|(cell, leaf)| self.leaf_extents(&cell.storage, leaf)).collect_vec();
         let frame = axes.iter().map(|axis| axis.upper).collect_vec();

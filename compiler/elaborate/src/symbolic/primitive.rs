@@ -38,6 +38,11 @@ impl Code<'_> {
                 Ok(Val::scalar(Elem::BOOL, self.equal(&a, &b)))
             }
             (Primitive::Sel, [index, array]) => self.index_vector(index).and_then(|index| self.select(&index, array)),
+            (Primitive::IndexInto, [index, array]) => {
+                let index = self.index_vector(index)?;
+                self.check_index(&index, array)?;
+                Ok(Val::Array(self.vector_array(&index)))
+            }
             (Primitive::Modarray, [array, index, new]) => {
                 self.index_vector(index).and_then(|index| self.update(array, &index, new))
             }
@@ -75,7 +80,14 @@ impl Code<'_> {
     fn index_vector(&mut self, index: &Val) -> Outcome<Vector> {
         match index.rank() {
             Some(0) => Ok(Vector::Known(vec![self.b.to_index(index.as_scalar())])),
-            _ => self.vector_of(index.clone(), "an index"),
+            Some(_) => self.vector_of(index.clone(), "an index"),
+            None => {
+                let shape = self.shape(index);
+                let (rank, one) = (self.length(&shape), self.b.index(1));
+                let fits = self.b.binary(BinaryOp::Le, rank, one);
+                self.require(fits, "an index must be a vector, but has the shape {}", &[Shown::Vector(&shape)])?;
+                Ok(self.vector(index.stored().clone()))
+            }
         }
     }
 
@@ -222,7 +234,7 @@ impl Code<'_> {
             let (whole, extents) = (self.whole(array, part), self.leaf_extents(&extents, &leaf));
             self.b.push_one(Op::Hide(whole), Type::of_shape(self.b.element(whole), extents))
         };
-        let wholes = leaves.into_iter().enumerate().map(hide_part).collect_vec();
+        let wholes = leaves.iter().cloned().enumerate().map(hide_part).collect_vec();
         self.assemble(array.elem, extents, wholes)
     }
 }

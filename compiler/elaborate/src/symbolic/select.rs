@@ -40,12 +40,25 @@ impl Code<'_> {
     }
 
     fn cells_at(&mut self, value: &Val, index: &Vector) -> Outcome<Cells> {
+        let length = self.index_length(value, index)?;
+        self.cells(value, length)
+    }
+
+    /// Checks an index as a selection would, but reads nothing.
+    pub fn check_index(&mut self, index: &Vector, value: &Val) -> Outcome<()> {
+        let (length, shape) = (self.index_length(value, index)?, self.shape(value));
+        let (frame, _) = self.split(&shape, length);
+        let inside = self.is_inside(index, &frame);
+        if self.excuses(inside) { Ok(()) } else { self.require_inside(inside, index, value) }
+    }
+
+    fn index_length(&mut self, value: &Val, index: &Vector) -> Outcome<Value> {
         let shape = self.shape(value);
         let (length, rank) = (self.length(index), self.length(&shape));
         let fits = self.b.binary(BinaryOp::Le, length, rank);
         let message = "the index {} has more entries than the shape {} has axes";
         self.require(fits, message, &[Shown::Vector(index), Shown::Vector(&shape)])?;
-        self.cells(value, length)
+        Ok(length)
     }
 
     fn offset_within(index: &Vector, frame: &Vector) -> Option<Value> {

@@ -155,7 +155,7 @@ impl Code<'_> {
     }
 
     fn part_extents(&mut self, array: &Array, part: usize) -> (Elem, Vec<Value>) {
-        let leaf = self.definitions.leaves(array.elem).swap_remove(part);
+        let leaf = self.definitions.leaves(array.elem)[part].clone();
         (leaf.elem, self.leaf_extents(&array.extents, &leaf))
     }
 
@@ -211,7 +211,7 @@ impl Code<'_> {
             let cell = self.leaf_extents(&extents, &leaf);
             self.read(whole, &[], &cell)
         };
-        let parts = leaves.into_iter().zip(wholes).map(read).collect();
+        let parts = leaves.iter().cloned().zip(wholes).map(read).collect();
         Array { elem, extents, parts }
     }
 
@@ -236,7 +236,7 @@ impl Code<'_> {
                 }
             }
         };
-        let parts = leaves.into_iter().map(zero).collect();
+        let parts = leaves.iter().cloned().map(zero).collect();
         Array { elem, extents, parts }
     }
 

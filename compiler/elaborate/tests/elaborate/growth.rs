@@ -54,3 +54,15 @@ fn a_chain_of_calls_past_the_limit_is_refused() {
         elaborate_files(&format!("int f0(int x) {{ return x; }}\n{chain}int main() {{ return f16000(0); }}"), &[]);
     assert!(messages.starts_with("error: calls are nested too deeply"), "{messages}");
 }
+
+#[test]
+fn a_field_of_an_element_takes_no_code_for_the_other_fields() {
+    let wide = |fields: usize| {
+        let declarations: String = (0..fields).map(|k| format!("double f{k}; ")).collect();
+        let updates: String =
+            (0..fields).map(|k| format!("s[t].f{k} += s[n - 1 - t].f{};\n", (k + 1) % fields)).collect();
+        let body = format!("n = unknown(); s = genarray([n], S{{}}); for (t = 0; t < n; t++) {{ {updates} }}");
+        size(&program(&format!("struct S {{ {declarations} }}; int main() {{ {body} return toi(s[0].f0); }}")))
+    };
+    assert!(wide(80) < 5 * wide(20));
+}
