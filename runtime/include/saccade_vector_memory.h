@@ -32,6 +32,13 @@ SACV_INLINE void SACV_MOVER(store_first)(void *to, SACV_BITS bits, int64_t count
 #endif
 }
 
+#ifdef SACV_MASKED
+/* Stores the lanes whose bits are set in `lanes`. The others may lie outside the array, so the address is a number. */
+SACV_INLINE void SACV_MOVER(store_some)(uintptr_t to, SACV_BITS bits, unsigned lanes) {
+    SACV_MASKED(store)((void *)to, (SACV_REAL)bits, lanes);
+}
+#endif
+
 #if SAC_LANES * SAC_REAL_BITS == 512 && defined __AVX512F__ || SAC_LANES * SAC_REAL_BITS == 256 && defined __AVX__
 #define SACV_STREAM "vmovntps %1, %0"
 #endif

@@ -168,6 +168,7 @@ impl Emitter<'_> {
     pub fn memory(&mut self, memory: &Memory, results: &[Value]) {
         match *memory {
             Memory::Allocate { reuse, scratch } => self.allocate(results[0], reuse, scratch),
+            Memory::Zeroed => self.define(results[0], &format!("sac_allocate_zeroed({})", self.allocation(results[0]))),
             Memory::Unique(array) => self.define(results[0], &self.unique(array)),
             Memory::Load(buffer, ref index) => self.define(results[0], &self.plain_place(buffer, index)),
             Memory::Store(buffer, ref index, new) => self.store(buffer, index, new),

@@ -68,7 +68,7 @@ impl<'a> Emitter<'a> {
         };
         put!(emitter, "{} {{", prototype(program, id));
         emitter.mark_entry(true);
-        emitter.out.cold = !recursive && only_directs(&function.body, program.entry == Some(id));
+        emitter.out.cold = function.cold || !recursive && only_directs(&function.body, program.entry == Some(id));
         if recursive {
             put!(emitter, "sac_check_stack({});", emitter.site_text());
         }

@@ -58,7 +58,22 @@ impl With {
     }
 }
 
+/// Elements up to this far apart are loaded as whole vectors, and shuffled.
+pub const LONGEST_SHUFFLED_STRIDE: i64 = 4;
+
 impl Values {
+    /// How many elements a selection moves when each subscript moves by its `slope`, if that is a constant.
+    pub fn element_distance(&self, array: Value, subscripts: &[Value], slope: impl Fn(Value) -> Option<i64>) -> Option<i64> {
+        let mut distance = 0i64;
+        for (axis, &extent) in self.extents(array).iter().enumerate() {
+            if distance != 0 {
+                distance = distance.checked_mul(self.as_integer(extent)?)?;
+            }
+            distance = distance.checked_add(subscripts.get(axis).map_or(Some(0), |&at| slope(at))?)?;
+        }
+        Some(distance)
+    }
+
     /// The number of indices of an axis, if it is a constant.
     pub fn static_length(&self, axis: Axis) -> Option<i64> {
         (self.affine(axis.upper) - self.affine(axis.lower)).as_constant().map(|length| length.max(0))

@@ -1,5 +1,8 @@
 //! What statements do besides giving results.
 
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
 use crate::{FunctionId, Memory, Op, Program, Region, Statement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +27,18 @@ impl Statement {
         }
     }
 
+    fn exits(&self) -> bool {
+        matches!(&self.op, Op::External(external) if &*external.symbol == "sac_user_error")
+    }
+
+    /// Whether it has an effect after which the program goes on. Those that end it are ordered as failed checks are.
+    pub fn has_lasting_effect(&self) -> bool {
+        match self.op.regions().next() {
+            None => self.effect() != Effect::None && !self.exits(),
+            Some(_) => self.op.regions().flat_map(|region| &region.statements).any(Self::has_lasting_effect),
+        }
+    }
+
     /// Whether it can stop the program by a check of its own or of a function that it calls.
     pub fn may_fail(&self) -> bool {
         matches!(self.op, Op::Check(_) | Op::Call { .. } | Op::External(_)) || self.op.regions().any(Region::may_fail)
@@ -31,6 +46,11 @@ impl Statement {
 }
 
 impl Region {
+    /// Whether it runs into the library's `error`, which does not return.
+    pub fn exits(&self) -> bool {
+        self.statements.iter().any(Statement::exits)
+    }
+
     pub fn effect(&self) -> Effect {
         self.statements.iter().map(Statement::effect).max().unwrap_or(Effect::None)
     }
@@ -68,25 +88,28 @@ fn set_calls(program: &mut Program, effects: &[Effect]) {
     }
 }
 
-/// Marks at least one function of every cycle of calls, and no function outside one.
+/// The cycles of calls and the functions outside them, each after all that it calls.
+fn components(program: &Program) -> Vec<Vec<FunctionId>> {
+    let mut graph: DiGraph<(), ()> = DiGraph::new();
+    let nodes: Vec<_> = program.functions.iter().map(|_| graph.add_node(())).collect();
+    for (caller, callees) in call_graph(program).into_iter().enumerate() {
+        graph.extend_with_edges(callees.into_iter().map(|callee| (nodes[caller], nodes[callee.index()])));
+    }
+    let functions = |component: Vec<NodeIndex>| component.into_iter().map(|node| FunctionId(node.index() as u32)).collect();
+    kosaraju_scc(&graph).into_iter().map(functions).collect()
+}
+
+pub fn callees_first(program: &Program) -> Vec<FunctionId> {
+    components(program).concat()
+}
+
+/// Marks the functions that lie in a cycle of calls.
 pub fn recursive_functions(program: &Program) -> Vec<bool> {
-    #[derive(Clone, Copy, PartialEq)]
-    enum Visit {
-        Waiting,
-        Open,
-        Done,
+    let mut recursive = vec![false; program.functions.len()];
+    for component in components(program) {
+        let is_cycle = component.len() > 1 || program.functions[component[0].index()].body.callees().contains(&component[0]);
+        component.into_iter().for_each(|function| recursive[function.index()] = is_cycle);
     }
-    fn visit(function: usize, graph: &[Vec<FunctionId>], state: &mut [Visit], recursive: &mut [bool]) {
-        recursive[function] |= state[function] == Visit::Open;
-        if state[function] == Visit::Waiting {
-            state[function] = Visit::Open;
-            graph[function].iter().for_each(|callee| visit(callee.index(), graph, state, recursive));
-            state[function] = Visit::Done;
-        }
-    }
-    let graph = call_graph(program);
-    let (mut state, mut recursive) = (vec![Visit::Waiting; graph.len()], vec![false; graph.len()]);
-    (0..graph.len()).for_each(|function| visit(function, &graph, &mut state, &mut recursive));
     recursive
 }
 

@@ -276,6 +276,8 @@ pub enum Memory {
         reuse: Option<Value>,
         scratch: bool,
     },
+    /// A buffer of the result's type whose bits are all zero.
+    Zeroed,
     /// A buffer with the array's elements: the array itself if nothing else holds it, else a copy.
     Unique(Value),
     Load(Value, Vec<Value>),

@@ -104,6 +104,7 @@ impl Printer<'_> {
             }
             Op::Memory(Memory::Allocate { reuse: Some(old), .. }) => format!("allocate or reuse {}", self.value(*old)),
             Op::Memory(Memory::Allocate { scratch, .. }) => if *scratch { "scratch" } else { "allocate" }.to_owned(),
+            Op::Memory(Memory::Zeroed) => "zeroed".to_owned(),
             Op::Memory(Memory::Unique(value)) => format!("unique {}", self.value(*value)),
             Op::Memory(Memory::Seal(value)) => format!("seal {}", self.value(*value)),
             Op::Memory(Memory::Retain(value)) => format!("retain {}", self.value(*value)),

@@ -131,7 +131,7 @@ pub struct ValueData {
     pub ty: Type,
     /// The expression that defines it, unless it is a parameter or another operation's result.
     pub definition: Option<Expr>,
-    /// Meaningful for `Index` values.
+    /// Meaningful for integers.
     pub interval: Interval,
     /// How many regions lie around its definition, the function's body not counted.
     pub(crate) depth: usize,

@@ -7,11 +7,13 @@ pub struct Copier<'a> {
     pub source: &'a Function,
     pub builder: Builder,
     map: Vec<Option<Value>>,
+    /// Old arrays whose counterparts have this type instead of their own.
+    retyped: Option<(Vec<Value>, Type)>,
 }
 
 impl<'a> Copier<'a> {
     pub fn new(source: &'a Function) -> Self {
-        Self { source, builder: Builder::new(source.site), map: vec![None; source.values.count()] }
+        Self { source, builder: Builder::new(source.site), map: vec![None; source.values.count()], retyped: None }
     }
 
     /// A region may be copied many times; each copy binds its values anew.
@@ -43,7 +45,25 @@ impl<'a> Copier<'a> {
         axes.iter().map(|&axis| self.axis(axis)).collect()
     }
 
+    /// The new value of a form of old atoms.
+    pub fn form(&mut self, form: &Affine) -> Value {
+        let mut sum = Affine::constant(form.constant);
+        for &(atom, coefficient) in &form.terms {
+            let atom = self.value(atom);
+            sum = sum.plus_scaled(&self.builder.affine(atom), coefficient);
+        }
+        self.builder.from_affine(sum)
+    }
+
+    /// Gives some arrays another type until further notice.
+    pub fn retype(&mut self, arrays: Option<(Vec<Value>, Type)>) {
+        self.retyped = arrays;
+    }
+
     pub fn ty(&mut self, old: Value) -> Type {
+        if let Some((_, ty)) = self.retyped.as_ref().filter(|retyped| retyped.0.contains(&old)) {
+            return ty.clone();
+        }
         match self.source.values.ty(old) {
             Type::Array(element, extents) => Type::Array(*element, self.values(extents)),
             ty => ty.clone(),
@@ -284,8 +304,12 @@ pub trait Rewriter<'a>: Sized {
     /// Binds the results of an `If`. Its branches may have learnt other names for an array's extents, so the
     /// old type is restored where the new one knows less.
     fn bind_with_types(&mut self, statement: &'a Statement, results: &[Value]) {
+        self.bind_with_types_to(&statement.results, results);
+    }
+
+    fn bind_with_types_to(&mut self, old: &[Value], new: &[Value]) {
         let copier = self.copier();
-        for (&old, &new) in statement.results.iter().zip(results) {
+        for (&old, &new) in old.iter().zip(new) {
             let ty = copier.ty(old);
             let builder = &mut copier.builder;
             let same = ty.extents().len() == builder.extents(new).len()

@@ -54,11 +54,15 @@ pub struct Target {
     pub fused_multiply_add: bool,
     /// It loads and stores a part of a vector as fast as a whole one.
     pub masked_memory: bool,
+    /// In bytes: the data caches of one core, and the one that all share.
+    pub first_cache: i64,
+    pub second_cache: i64,
+    pub last_cache: i64,
 }
 
 impl Default for Target {
     fn default() -> Self {
-        Self { vector_bytes: 16, vector_registers: 16, fused_multiply_add: false, masked_memory: false }
+        Self { vector_bytes: 16, vector_registers: 16, fused_multiply_add: false, masked_memory: false, first_cache: 32 << 10, second_cache: 512 << 10, last_cache: 32 << 20 }
     }
 }
 

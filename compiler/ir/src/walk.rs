@@ -46,7 +46,7 @@ impl Op {
                     }
                 }
             }
-            Self::GlobalGet(_) => {}
+            Self::GlobalGet(_) | Self::Memory(Memory::Zeroed) => {}
             Self::Check(check) => {
                 all(&[check.condition]);
                 all(&check.values);

@@ -16,9 +16,9 @@ const BLOCK_CYCLES: i64 = 16_000;
 const WHOLE_VECTORS: i64 = 64;
 
 /// How the rows and columns are cut.
-struct Grid {
+pub struct Grid {
     height: Value,
-    width: Value,
+    pub width: Value,
     across: Value,
     blocks: Value,
 }
@@ -63,7 +63,7 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let (rows, columns) = (volume(builder, outer), volume(builder, &[inner]));
         let work = builder.product(&[rows, columns, cycles]);
-        let grid = self.grid(job, rows, columns, cycles);
+        let grid = self.grid(rows, columns, cycles, job.plan.vector_unroll.is_some(), job.plan.tile_width);
         let types = starts.iter().map(|&start| self.builder().element(start)).collect_vec();
         let partials = types.into_iter().map(|element| self.scratch(element, vec![grid.blocks])).collect_vec();
 
@@ -149,15 +149,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// The runtime works the grid out: as generated code, it would be much of what the C compiler spends its time on.
-    fn grid(&mut self, job: &Job<'_, 'a>, rows: Value, columns: Value, cycles: Value) -> Grid {
+    pub fn grid(&mut self, rows: Value, columns: Value, cycles: Value, has_lanes: bool, side: Option<i64>) -> Grid {
         let tiny = self.settings.tiny_blocks;
-        let step = match job.plan.vector_unroll {
-            Some(_) if tiny => 19,
-            Some(_) => WHOLE_VECTORS,
-            None => 1,
+        let step = match has_lanes {
+            true if tiny => 19,
+            true => WHOLE_VECTORS,
+            false => 1,
         };
         let builder = self.builder();
-        let sizes = [if tiny { 24 } else { BLOCK_CYCLES }, step, job.plan.tile_width.unwrap_or(0)]
+        let sizes = [if tiny { 24 } else { BLOCK_CYCLES }, step, side.unwrap_or(0)]
             .map(|size| builder.index(size));
         let given = [rows, columns, cycles].into_iter().chain(sizes).map(Argument::In);
         let call = External {

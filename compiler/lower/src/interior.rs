@@ -102,6 +102,25 @@ impl<'a> Lowering<'a> {
         interleaving.and_then(|both| both.flatten(&mut self.copier.builder, array, &index)).unwrap_or((array, index))
     }
 
+    /// The integer as the fast body best computes it.
+    pub fn narrowed(&mut self, value: Value) -> Value {
+        match &self.interior {
+            Some(interior) => self.copier.builder.narrowed(value, interior.depth),
+            None => value,
+        }
+    }
+
+    fn counted_loop_in_lanes(&mut self, statement: &'a Statement, axis: Axis) {
+        let root = saccade_analysis::Loop::of(statement).expect("it is a counted loop");
+        let (inits, inner_loops) = (self.copier.values(root.inits), self.interior.as_ref().map_or(0, |own| own.inner_loops.len()));
+        let results = self.repeat(axis, inits, |this, index, carried| {
+            this.enter_inner_loop(index, axis);
+            this.inline(root.body, &[vec![index], carried].concat())
+        });
+        self.interior.iter_mut().for_each(|interior| interior.inner_loops.truncate(inner_loops));
+        self.copier.bind_all(&statement.results, &results);
+    }
+
     /// Notes a loop that was just opened within the fast body.
     pub fn enter_inner_loop(&mut self, index: Value, axis: Axis) {
         if let Some(interior) = &mut self.interior {
@@ -161,6 +180,24 @@ impl<'a> Lowering<'a> {
                 builder.check(condition, "", Vec::new());
                 self.interior = Some(interior);
                 return;
+            }
+            Op::If { condition, ref then, ref otherwise } if then.exits() || otherwise.exits() => {
+                let condition = self.copier.value(condition);
+                let builder = self.builder();
+                let goes_on = if then.exits() { builder.not(condition) } else { condition };
+                let never = builder.bool(false);
+                builder.check(if then.exits() && otherwise.exits() { never } else { goes_on }, "", Vec::new());
+                self.interior = Some(interior);
+                let results = match [otherwise, then].into_iter().find(|branch| !branch.exits()) {
+                    Some(branch) => self.contents(branch),
+                    None => statement.results.iter().map(|&result| { let ty = self.copier.ty(result); self.builder().undefined(ty) }).collect(),
+                };
+                return self.copier.bind_all(&statement.results, &results);
+            }
+            Op::For { axis, .. } => {
+                self.interior = Some(interior);
+                let axis = self.copier.axis(axis);
+                return self.counted_loop_in_lanes(statement, axis);
             }
             Op::If { condition, .. } => {
                 let condition = self.copier.value(condition);

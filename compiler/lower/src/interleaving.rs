@@ -7,6 +7,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
 
 use crate::lowering::Lowering;
@@ -96,16 +97,16 @@ pub fn pays(nest: &Nest) -> bool {
     if rank < 2 || !is_short {
         return false;
     }
-    let (runs, both) = (whole_runs(with, nest.values), Dependence::bit(rank - 1) | Dependence::bit(rank - 2));
+    let (runs, both) = (whole_runs(with, nest.values), Variance::bit(rank - 1) | Variance::bit(rank - 2));
     let is_in_order = |&(_, array, leading): &(Value, Value, &[Value])| {
-        let access = |axis: usize| nest.dependence.access(array, leading, axis);
-        access(rank - 2) == Access::Contiguous && access(rank - 1) == Access::Invariant
+        let access = |axis: usize| nest.variance.stride(array, leading, axis);
+        access(rank - 2) == Stride::Contiguous && access(rank - 1) == Stride::Invariant
     };
     let needs_an_index = |code: &Statement| match code.op {
         Op::Pure(Expr::Sel(..)) => {
-            nest.dependence.mask(code.results[0]) & both != 0 && !runs.iter().any(|run| run.0 == code.results[0])
+            nest.variance.mask(code.results[0]) & both != 0 && !runs.iter().any(|run| run.0 == code.results[0])
         }
-        Op::Pure(Expr::Affine(_)) => nest.dependence.mask(code.results[0]) & Dependence::bit(rank - 1) != 0,
+        Op::Pure(Expr::Affine(_)) => nest.variance.mask(code.results[0]) & Variance::bit(rank - 1) != 0,
         _ => false,
     };
     !runs.is_empty() && runs.iter().all(is_in_order) && !with.body.any(&needs_an_index)

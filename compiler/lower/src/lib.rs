@@ -6,6 +6,7 @@ mod contraction;
 mod counts;
 mod exclusive;
 mod grouping;
+mod independent;
 mod interior;
 mod interleaving;
 mod lowering;
@@ -44,9 +45,10 @@ pub fn lower_as_planned(
 ) {
     let unplanned = Plans::default();
     let lower_function = |(number, function): (usize, &mut saccade_ir::Function)| {
+        let settings = &Settings { optimise: settings.optimise && !function.cold, ..settings.clone() };
         let mut lowering = Lowering::new(function, settings, plans.get(number).unwrap_or(&unplanned));
         let lowered = lowering.rewrite();
-        let remarks = lowering.remarks;
+        let remarks = if function.cold { Remarks::default() } else { lowering.remarks };
         *function = lowered;
         remove_dead_code(function);
         remarks

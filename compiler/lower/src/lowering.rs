@@ -1,9 +1,11 @@
 //! Copies a function, giving each with-loop its buffers and its loops.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
 
 use crate::contraction::FinishedFold;
+use crate::independent::Independent;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::pivot_tiles::Elimination;
@@ -47,6 +49,7 @@ pub struct Lowering<'a> {
     pub copier: Copier<'a>,
     pub settings: &'a Settings,
     plans: &'a Plans,
+    pub contexts: Contexts,
     pub remarks: Remarks,
     pub setting: Setting,
     /// Present while the fast body of a sweep is built.
@@ -55,6 +58,8 @@ pub struct Lowering<'a> {
     pub offers: FxHashMap<Value, Destination>,
     /// By the selection's result.
     pub redirects: FxHashMap<Value, Redirect>,
+    /// The versions of the arrays that a loop around has made unique for all its iterations.
+    pub in_place: FxHashSet<Value>,
     pub finished_fold: Option<FinishedFold>,
     chains: FxHashMap<Value, Vec<Link<'a>>>,
     /// For each with-loop's first result, the arrays that are not used after it.
@@ -71,6 +76,12 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             Op::With(_) if let Some(fold) = self.finished_fold.filter(|fold| statement.results == [fold.result]) => {
                 fold.bind(&mut self.copier)
             }
+            Op::With(with) if self.is_zero_fill(statement, with) => {
+                let ty = self.copier.ty(statement.results[0]);
+                let buffer = self.memory(Memory::Zeroed, ty);
+                let zeros = self.sealed(buffer);
+                self.copier.bind(statement.results[0], zeros);
+            }
             Op::With(with) => match statement.results.first().and_then(|first| self.chains.get(first)).cloned() {
                 Some(chain) if Self::is_last_link(&chain, statement) => self.chain(&chain),
                 Some(_) => {}
@@ -83,8 +94,14 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 } else if may_tile && let Some(elimination) = Elimination::find(body, self.source()) {
                     self.pivot_loop(statement, &elimination)
                 } else {
-                    self.counted_loop(statement)
+                    self.for_loop(statement)
                 }
+            }
+            Op::Pure(Expr::Update(array, subscripts, new)) if self.in_place.contains(array) => {
+                let (buffer, index, new) = (self.copier.value(*array), self.copier.values(subscripts), self.copier.value(*new));
+                self.store(buffer, index, new);
+                let updated = self.sealed(buffer);
+                self.copier.bind(statement.results[0], updated);
             }
             Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
                 if self.redirects.contains_key(&statement.results[0]) =>
@@ -100,7 +117,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             }
             Op::Pure(Expr::Unset) => {
                 let ty = self.copier.ty(statement.results[0]);
-                let buffer = self.memory(Memory::Allocate { reuse: None, scratch: true }, ty.clone());
+                let buffer = self.memory(Memory::Allocate { reuse: None, scratch: false }, ty.clone());
                 let array = self.memory(Memory::Seal(buffer), ty);
                 self.copier.bind(statement.results[0], array);
             }
@@ -122,11 +139,13 @@ impl<'a> Lowering<'a> {
             copier: Copier::new(function),
             settings,
             plans,
+            contexts: Contexts::of(function),
             remarks: Remarks::default(),
-            setting: Setting::Outermost,
+            setting: if function.cold { Setting::Nested } else { Setting::Outermost },
             interior: None,
             offers: FxHashMap::default(),
             redirects: FxHashMap::default(),
+            in_place: FxHashSet::default(),
             finished_fold: None,
             chains,
             dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
@@ -174,7 +193,40 @@ impl<'a> Lowering<'a> {
             return;
         }
         let (buffer, index) = self.flatten(buffer, index);
+        let value = self.narrowed(value);
         self.builder().push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
+    }
+
+    /// The runtime clears an array without touching pages that are still clear.
+    fn is_zero_fill(&self, statement: &Statement, with: &With) -> bool {
+        let (values, array) = (self.source(), statement.results.first());
+        let is_zero = |&element: &Value| values.as_literal(element).is_some_and(|literal| literal == Literal::zero(literal.scalar));
+        with.outputs == [Output::Fresh]
+            && with.body.statements.is_empty()
+            && with.body.results.iter().all(is_zero)
+            && self.settings.optimise
+            && self.contexts.around(&with.body).indices.is_empty()
+            && values.static_volume(&with.axes).is_none_or(|count| count > 4096)
+            && array.is_some_and(|array| !self.chains.contains_key(array) && !self.offers.contains_key(array))
+    }
+
+    fn for_loop(&mut self, statement: &'a Statement) {
+        let root = Loop::of(statement).expect("it is a counted loop");
+        let (may_have_threads, may_have_lanes) = self.plans.allows(root);
+        let may_have_threads = may_have_threads && self.setting == Setting::Outermost;
+        let is_worth_asking = may_have_threads || may_have_lanes && !root.body.any(&|inner| matches!(inner.op, Op::With(_)));
+        let found = if is_worth_asking { Independent::find(root, &self.contexts, self.source(), self.settings) } else { None };
+        match found.map(|own| Independent { has_lanes: own.has_lanes && may_have_lanes, ..own }) {
+            Some(own) if own.has_threads && may_have_threads => self.independent_loop(&own, true),
+            Some(own) if own.has_lanes => self.independent_loop(&own, false),
+            _ => self.counted_loop(statement),
+        }
+    }
+
+    /// A buffer with the elements of `array`, which stands for `old`.
+    pub fn writable(&mut self, old: Value, array: Value) -> Value {
+        let ty = self.builder().ty(array).clone();
+        if self.in_place.contains(&old) { array } else { self.memory(Memory::Unique(array), ty) }
     }
 
     /// Once the loop is known to run, its invariant checks and loads can leave it, and so can the test whether an
@@ -192,9 +244,8 @@ impl<'a> Lowering<'a> {
                 let updates =
                     |code: &Statement| matches!(code.op, Op::Pure(Expr::Update(array, ..)) if array == carried);
                 if let Some(update) = body.statements.iter().find(|code| updates(code)) {
-                    let ty = this.builder().ty(*init).clone();
                     this.builder().site = update.site;
-                    *init = this.memory(Memory::Unique(*init), ty);
+                    *init = this.writable(carried, *init);
                     this.builder().site = statement.site;
                 }
             }
@@ -268,6 +319,10 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    fn reads(&self, job: &Job<'_, 'a>, array: Value) -> Reads {
+        reuse::reads(job.nest.statement, job.nest.with, array, self.contexts.around(&job.nest.with.body), self.source())
+    }
+
     fn fresh_sink(&mut self, job: &mut Job<'_, 'a>, result: Value, rebound: &mut Vec<(Value, Value)>) -> Sink {
         let (ty, site) = (self.copier.ty(result), job.nest.statement.site);
         let builder = &self.copier.builder;
@@ -291,7 +346,7 @@ impl<'a> Lowering<'a> {
                 && own.iter().zip(extents).all(|(&a, &b)| builder.proves_equal(a, b))
                 && !rebound.iter().any(|pair| pair.0 == old)
                 && !with.outputs.contains(&Output::Into(old))
-                && reuse::reads(&mut self.copier, with, old) == Reads::OwnPart
+                && self.reads(job, old) == Reads::OwnPart
         });
         // The body reads through a reference of its own: any other use then shows in the count.
         let reuse = reused.map(|old| {
@@ -315,9 +370,8 @@ impl<'a> Lowering<'a> {
         let old = output.operand().expect("an update has a base");
         let earlier = rebound.iter().find(|pair| pair.0 == old).map(|pair| pair.1);
         let base = earlier.unwrap_or_else(|| self.copier.value(old));
-        let reads = reuse::reads(&mut self.copier, job.nest.with, old);
-        let ty = self.builder().ty(base).clone();
-        let buffer = self.memory(Memory::Unique(base), ty);
+        let reads = self.reads(job, old);
+        let buffer = self.writable(old, base);
         let site = job.nest.statement.site;
         if reads == Reads::Anywhere {
             self.remarks.add_about(Topic::InPlace, site, "updates a copy: it reads elements that it also writes");

@@ -1,6 +1,7 @@
 //! Estimates, as code, what one index of a with-loop costs. The estimate depends only on extents.
 
 use rustc_hash::FxHashSet;
+use saccade_analysis::Loop;
 use saccade_ir::*;
 
 use crate::blocks::volume;
@@ -27,6 +28,14 @@ impl<'a> Lowering<'a> {
         let rounds = volume(builder, &unlooped.collect::<Vec<_>>());
         let speed = builder.index(if job.plan.vector_unroll.is_some() { 4 } else { 1 });
         let cycles = builder.mul(cycles, rounds);
+        let cycles = builder.binary(BinaryOp::Div, cycles, speed);
+        builder.plus(cycles, 1)
+    }
+
+    pub fn cycles_per_iteration(&mut self, root: Loop, has_lanes: bool) -> Value {
+        let cycles = self.cycles_of(root.body, &root.body.defined());
+        let builder = self.builder();
+        let speed = builder.index(if has_lanes { 4 } else { 1 });
         let cycles = builder.binary(BinaryOp::Div, cycles, speed);
         builder.plus(cycles, 1)
     }
@@ -60,6 +69,11 @@ impl<'a> Lowering<'a> {
         }
         match (self.known_outside(axis.lower, inside), self.known_outside(axis.upper, inside)) {
             (Some(lower), Some(upper)) => self.builder().sub(upper, lower),
+            // A triangle's rows are half as long as its side.
+            (None, Some(end)) | (Some(end), None) if self.builder().as_literal(end).is_none() => {
+                let two = self.builder().index(2);
+                self.builder().binary(BinaryOp::Div, end, two)
+            }
             _ => self.builder().index(GUESSED_TURNS),
         }
     }

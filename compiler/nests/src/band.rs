@@ -6,7 +6,7 @@ use saccade_ir::*;
 
 use crate::Target;
 use crate::building::{carry, floor, replace_loop, turn};
-use crate::polyhedra::{eliminate, is_tame, may_hold, simplified};
+use saccade_analysis::polyhedra::{eliminate, is_tame, may_hold, simplified};
 
 const TOO_INVOLVED: &str = "its bounds are too involved";
 

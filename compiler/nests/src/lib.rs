@@ -4,14 +4,11 @@
 //! memory does, and a dependence analysis on the affine subscripts says which turns may change their order.
 //! No loop with effects is reordered; so a reordered nest fails if and only if the plain one does.
 
-mod accesses;
 mod band;
 mod building;
-mod dependences;
 mod engine;
 mod names;
 mod pieces;
-mod polyhedra;
 mod target;
 mod transformations;
 
@@ -22,7 +19,8 @@ pub use engine::{apply, candidates, loosen, obstacle};
 pub use names::Names;
 use saccade_ir::Function;
 use saccade_schedule::Parameters;
-pub use target::{Loop, Target};
+pub use saccade_analysis::Loop;
+pub use target::Target;
 pub use transformations::BUILT_IN;
 
 /// A transformation of `for` loops. An error is the reason that the user is given.

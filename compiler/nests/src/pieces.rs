@@ -94,12 +94,11 @@ impl<'a> Pieces<'a> {
         require_fixed_shapes(root, values)?;
         let piece_of = |position: usize| cuts.partition_point(|&cut| cut <= position);
         let later_turn = vec![target.distance(0) - 1];
-        dependences.forbid(|first, second| piece_of(first.position) > piece_of(second.position), &[later_turn])?;
+        target.source.forbid(dependences, |first, second| piece_of(first.position) > piece_of(second.position), &[later_turn])?;
 
         let statements = &root.body.statements;
         let accesses = &dependences.accesses;
-        let thread =
-            |value: &Value| accesses.threads.get(value).copied().filter(|&at| accesses.irregular[at].is_none());
+        let thread = |value: &Value| accesses.variable_of(*value);
         let made =
             statements.iter().enumerate().flat_map(|(at, maker)| maker.results.iter().map(move |&r| (r, Some(at))));
         let mut versions = vec![Vec::new(); root.carried().len()];

@@ -6,50 +6,8 @@ use itertools::Itertools;
 use saccade_ir::*;
 use saccade_schedule::Step;
 
-use crate::accesses::Accesses;
-use crate::dependences::{Dependences, is_ordered, shadow};
-use crate::polyhedra::is_zero;
-
-/// A statement that is an [`Op::For`].
-#[derive(Clone, Copy)]
-pub struct Loop<'a> {
-    pub statement: &'a Statement,
-    pub axis: Axis,
-    pub inits: &'a [Value],
-    pub body: &'a Region,
-}
-
-impl<'a> Loop<'a> {
-    pub fn of(statement: &'a Statement) -> Option<Self> {
-        let Op::For { axis, inits, body } = &statement.op else { return None };
-        Some(Self { statement, axis: *axis, inits, body })
-    }
-
-    pub fn site(self) -> Site {
-        self.statement.site
-    }
-
-    pub fn index(self) -> Value {
-        self.body.params[0]
-    }
-
-    /// The parameters that stand for the carried values.
-    pub fn carried(self) -> &'a [Value] {
-        &self.body.params[1..]
-    }
-
-    /// Where in the body a loop that is directly within this one stands.
-    pub(crate) fn position_of(self, inner: Loop) -> usize {
-        let position = self.body.statements.iter().position(|statement| std::ptr::eq(statement, inner.statement));
-        position.expect("the loops are nested")
-    }
-
-    /// Where `inner` carries the value that this loop carries at `position`, if it only passes that on.
-    pub(crate) fn passes_to(self, inner: Loop, position: usize) -> Option<usize> {
-        let passed = (self.carried()[position], self.body.results[position]);
-        inner.inits.iter().copied().zip(inner.statement.results.iter().copied()).position(|pair| pair == passed)
-    }
-}
+use saccade_analysis::polyhedra::is_zero;
+use saccade_analysis::{Access, Contexts, Dependences, Loop, Role, shadow};
 
 /// A function, with what is needed to speak of its source.
 #[derive(Clone, Copy)]
@@ -116,20 +74,25 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Whether the carried scalar only has things folded into it, in a way that may be reordered.
-    fn is_reduction(self, carrier: Loop, position: usize) -> bool {
-        let (param, result) = (carrier.carried()[position], carrier.body.results[position]);
-        let ty = self.values().ty(param);
-        if ty.is_counted() || self.settings.strict_float && self.values().element(param).is_real() {
-            return false;
+    /// Fails, with the dependence, if some chosen pair of accesses can meet in one of the `cases`.
+    pub fn forbid(self, dependences: &Dependences, chosen: impl Fn(&Access, &Access) -> bool, cases: &[Vec<Affine>]) -> Result<(), String> {
+        let pairs = dependences.accesses.regular().flat_map(|variable| dependences.conflicts(variable));
+        for (first, second) in pairs.filter(|(first, second)| chosen(first, second)) {
+            if cases.iter().any(|case| dependences.may_meet_when(first, second, case)) {
+                return Err(self.describe(first, second));
+            }
         }
-        let mut uses = 0;
-        carrier.body.for_each_use(&mut |value| uses += usize::from(value == param || value == result));
-        let mut inner = carrier.body.statements.iter().filter_map(Loop::of);
-        match inner.find_map(|inner| Some((inner, carrier.passes_to(inner, position)?))) {
-            Some((inner, position)) => uses == 2 && self.is_reduction(inner, position),
-            None => saccade_optimise::reduction_operator(carrier.body, position).is_some(),
-        }
+        Ok(())
+    }
+
+    fn describe(self, first: &Access, second: &Access) -> String {
+        // Only a fusion looks at a later loop first.
+        let (first, second) = if first.position == usize::MAX { (second, first) } else { (first, second) };
+        let array = self.variable(if first.writes { first.site } else { second.site });
+        let [first, second] = [first, second].map(|access| {
+            format!("{} at {}", if access.writes { "written" } else { "read" }, self.line(access.site))
+        });
+        format!("an element of `{array}` that is {first} may be {second} in a later turn")
     }
 }
 
@@ -155,14 +118,16 @@ impl<'a> Target<'a> {
         let root = self.loops[0];
         let analyse = || {
             self.source.require_pure(root.statement)?;
-            Dependences::new(self.source, Accesses::of(root, self.source.values()), &root.body.defined())
+            Ok(Dependences::of(root, Contexts::of(self.source.function).around(root.body), self.source.values()))
         };
         self.dependences.get_or_init(analyse).as_ref().map_err(String::clone)
     }
 
-    /// Whether the array that the first loop carries at `position` must see its operations in their order.
-    pub(crate) fn is_exact(&self, position: usize) -> bool {
-        self.source.settings.strict_float && self.source.values().element(self.loops[0].carried()[position]).is_real()
+    /// Whether the order of two accesses matters: not if both fold something into the element by one operator.
+    pub(crate) fn is_ordered(&self, first: &Access, second: &Access) -> bool {
+        let scalar = self.source.values().element(self.loops[0].carried()[first.variable]);
+        let op = first.reduction.filter(|&op| Dependences::may_regroup(op, scalar, self.source.settings));
+        op.is_none() || op != second.reduction
     }
 
     /// How many turns of the loop at this level lie between the two ends of a dependence.
@@ -176,14 +141,14 @@ impl<'a> Target<'a> {
     pub fn keeps_order(&self, new: &[Affine]) -> Result<(), String> {
         let (root, dependences) = (self.loops[0], self.dependences()?);
         let mut whole = dependences.accesses.irregular.iter().positions(Option::is_some);
-        if let Some(position) = whole.find(|&position| !self.source.is_reduction(root, position)) {
+        if let Some(position) = whole.find(|&position| !matches!(dependences.role(root, position, self.source.settings), Ok(Role::Reduced(_)))) {
             return Err(self.source.recurrence(root, position));
         }
         let old = (0..self.loops.len()).map(|level| self.distance(level)).collect_vec();
         let backwards = new.iter().map(|distance| -distance.clone()).collect_vec();
         let cases = forwards(&old).into_iter().cartesian_product(forwards(&backwards));
         let cases = cases.map(|(before, after)| [before, after].concat()).collect_vec();
-        dependences.forbid(|first, second| is_ordered(first, second, self.is_exact(first.thread)), &cases)
+        self.source.forbid(dependences, |first, second| self.is_ordered(first, second), &cases)
     }
 }
 

@@ -7,6 +7,7 @@
 //! vector lanes.
 
 use itertools::Itertools;
+use saccade_analysis::{Variance};
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -101,10 +102,10 @@ struct Read<'a> {
 fn plain_reads<'a>(pass: &mut Pass<'a>, with: &'a With, axes: &[Axis], kept: usize) -> Option<Vec<Read<'a>>> {
     let (values, joined) = (pass.values, &with.body.params[kept..]);
     let (mut reads, mut shifts) = (Vec::new(), Vec::new());
-    let dependence = Dependence::of(&with.body, joined, values);
+    let variance = Variance::of(&with.body, joined, values);
     with.body.walk(&mut |statement| match &statement.op {
         Op::Pure(Expr::Affine(form)) if form.coefficient(joined[0]) == 1 => {
-            let is_shift = form.without(joined[0]).atoms().all(|atom| dependence.mask(atom) == 0);
+            let is_shift = form.without(joined[0]).atoms().all(|atom| variance.mask(atom) == 0);
             shifts.extend(is_shift.then_some(statement.results[0]));
         }
         Op::Pure(Expr::Sel(array, subscripts)) => {

@@ -10,6 +10,7 @@
 //! A with-loop can be only one contraction, so the first of two folds in its body is taken out in the same way.
 
 use itertools::Itertools;
+use saccade_analysis::{Variance};
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass, are_cheap};
@@ -90,12 +91,12 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
         return None;
     }
     let found = Found { outer, middle, fold, code };
-    let dependence = Dependence::of(&outer.body, &found.indices(), values);
-    let rows = Dependence::bit(outer.axes.len() - usize::from(middle.is_none())) - 1;
+    let variance = Variance::of(&outer.body, &found.indices(), values);
+    let rows = Variance::bit(outer.axes.len() - usize::from(middle.is_none())) - 1;
     let mut sides = Vec::new();
     fold.body.walk(&mut |read| {
         if let Op::Pure(Expr::Sel(..)) = read.op {
-            let mask = dependence.mask(read.results[0]);
+            let mask = variance.mask(read.results[0]);
             sides.push((mask & rows != 0, mask & !rows != 0));
         }
     });

@@ -7,6 +7,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
+use saccade_analysis::{Variance};
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -44,7 +45,7 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
     if rank > 32 || !body.any(&is_work) || body.effect() == Effect::Barrier {
         return None;
     }
-    let dependence = Dependence::of(body, &body.params, values);
+    let variance = Variance::of(body, &body.params, values);
     let mut before = Vec::new();
     let mut skipped = FxHashSet::default();
     let mut after_effect = false;
@@ -56,8 +57,8 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
             before.push(inner);
             continue;
         }
-        let mask = dependence.mask_of_uses(inner);
-        let axes = (0..rank).filter(|&axis| mask & Dependence::bit(axis) != 0).collect_vec();
+        let mask = variance.mask_of_uses(inner);
+        let axes = (0..rank).filter(|&axis| mask & Variance::bit(axis) != 0).collect_vec();
         let gives_scalars = inner
             .results
             .iter()

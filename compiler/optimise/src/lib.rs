@@ -1,25 +1,23 @@
 //! The passes over the with-loop IR. Each works on one function, and opens with what it does in SaC.
 
-mod accesses;
-mod array_folds;
 mod collapse;
+mod column_folds;
 mod copies;
-mod counted_loops;
 mod distribution;
 mod folding;
 mod forwarding;
 mod fusion;
 mod hoisting;
-mod independent_loops;
+mod inlining;
+mod loops;
 mod multiply_add;
+mod narrow_sums;
 mod nested_folds;
 mod pass;
-mod promotion;
 mod reachable;
-mod reductions;
 mod rerolling;
-mod row_loops;
 mod scalarise;
+mod staging;
 mod timeline;
 mod transposed_copy;
 mod triangular_folds;
@@ -27,29 +25,35 @@ mod views;
 mod whole_updates;
 
 use rayon::prelude::*;
-pub use reductions::operator as reduction_operator;
 use saccade_ir::*;
 use saccade_schedule::Gate;
 
 use crate::pass::{Context, Rule};
 
 /// One pass uncovers work for another, a level of nesting at a time. No real program needs this many rounds.
-const MOST_ROUNDS: usize = 12;
+const MOST_ROUNDS: usize = 32;
 
-/// Rules that reshape loops. They are tried on each statement in this order, under their names in schedules.
+/// Rules that give loops their indices. They are tried on each statement in this order.
+const COUNTING_RULES: &[Rule] = &[loops::counted::count, loops::induction::substitute];
+
+/// Rules that reshape loops, under their names in schedules.
 const LOOP_RULES: &[Rule] = &[
-    counted_loops::count,
+    loops::counted::count,
+    loops::induction::substitute,
     copies::drop_copy,
+    narrow_sums::narrow,
+    nested_folds::drop_single_axes,
+    |pass, statement| pass.gated("convert", loops::rows::by_element, statement),
+    |pass, statement| pass.gated("scalarise", loops::unroll::unroll, statement),
     |pass, statement| pass.gated("rebuild", whole_updates::rebuild, statement),
     |pass, statement| pass.gated("merge", nested_folds::merge, statement),
     |pass, statement| pass.gated("scalarise", scalarise::scalarise, statement),
-    |pass, statement| pass.gated("invert", array_folds::interchange, statement),
-    |pass, statement| pass.gated("convert", reductions::recognise, statement),
-    |pass, statement| pass.gated("promote", promotion::promote, statement),
-    |pass, statement| pass.gated("convert", independent_loops::recognise, statement),
-    |pass, statement| pass.gated("convert", row_loops::split, statement),
+    loops::simplify,
     triangular_folds::narrow,
 ];
+
+/// Rules that wait until the others have settled.
+const REARRANGING_RULES: &[Rule] = &[|pass, statement| pass.gated("convert", loops::separate_outputs, statement), loops::rearrange];
 
 /// Gives whether it changed the function.
 type Pass = fn(&mut Function, &mut Context) -> bool;
@@ -74,7 +78,7 @@ pub fn count_loops(program: &mut Program, settings: &Settings) {
     prune(program);
     program.functions.par_iter_mut().for_each(|function| {
         let mut context = Context { settings, gate: &Gate::default(), remarks: Remarks::default() };
-        (0..MOST_ROUNDS).all(|_| pass::apply(function, &mut context, &[counted_loops::count]));
+        (0..MOST_ROUNDS).all(|_| pass::apply(function, &mut context, &[loops::counted::count]));
     });
 }
 
@@ -92,31 +96,39 @@ pub fn optimise_under(
         return;
     }
 
+    inlining::inline_calls(program, remarks);
+    reachable::drop_unreachable_functions(program);
+    after_pass("inline", program);
     let mut runner = Runner { program, settings, gate, remarks, after_pass };
-    let all = vec![true; runner.program.functions.len()];
+    let all = runner.all();
     if settings.fuses() {
         runner.run("fold", folding::fold_single_reads, &all);
         runner.run("muladd", multiply_add::fuse, &all);
     }
-    let mut unsettled = all.clone();
-    for _ in 0..MOST_ROUNDS {
-        let reshaped = runner.run("loops", |function, context| pass::apply(function, context, LOOP_RULES), &unsettled);
-        let folded = runner.run("fold", folding::fold, &unsettled);
-        unsettled = reshaped.iter().zip(folded).map(|(reshaped, folded)| *reshaped || folded).collect();
-        if !unsettled.contains(&true) {
-            break;
-        }
-    }
+    runner.repeat("count-loops", |function, context| pass::apply(function, context, COUNTING_RULES), all.clone());
+    runner.run("fold", folding::fold, &all);
+    runner.guard(false);
+    runner.normalise(runner.all());
+    let guarded = runner.guard(true);
+    runner.normalise(guarded);
+    let all = runner.all();
     runner.run("hoist", hoisting::hoist, &all);
     runner.run("distribute", distribution::distribute, &all);
     runner.run("transpose", transposed_copy::keep_copies, &all);
     runner.run("reroll", rerolling::reroll, &all);
     runner.run("fuse", fusion::fuse, &all);
+    runner.run("columns", column_folds::by_rows, &all);
+    runner.run("stage", staging::stage, &all);
     runner.run("views", views::detach, &all);
     runner.run("collapse", collapse::collapse, &all);
     runner.run("forward", forwarding::forward, &all);
     runner.run("stored", folding::explain_stored, &all);
     reachable::drop_unreachable_functions(program);
+}
+
+/// Whether there is a `for` loop or a with-loop of several outputs for the nests' rules to look at.
+fn has_nest(function: &Function) -> bool {
+    function.body.any(&|statement| matches!(statement.op, Op::For { .. }) || statement.op.is_loop() && statement.results.len() > 1)
 }
 
 struct Runner<'a> {
@@ -128,12 +140,49 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
+    fn all(&self) -> Vec<bool> {
+        vec![true; self.program.functions.len()]
+    }
+
+    fn guard(&mut self, is_late: bool) -> Vec<bool> {
+        let changed = loops::guard::guard_nests(self.program, self.settings, self.remarks, is_late);
+        (self.after_pass)("guard", self.program);
+        changed
+    }
+
+    /// Runs a pass until it changes none of the chosen functions.
+    fn repeat(&mut self, name: &'static str, pass: Pass, mut chosen: Vec<bool>) {
+        for _ in 0..MOST_ROUNDS {
+            if chosen.contains(&true) {
+                chosen = self.run(name, pass, &chosen);
+            }
+        }
+    }
+
+    /// Reshapes the loops of the chosen functions, and folds their arrays, until nothing changes.
+    fn normalise(&mut self, mut unsettled: Vec<bool>) {
+        let delinearise: Pass = |function, context| has_nest(function) && pass::apply(function, context, &[loops::flat::delinearise]);
+        let rearrange: Pass = |function, context| has_nest(function) && pass::apply(function, context, REARRANGING_RULES);
+        self.repeat("delinearise", delinearise, unsettled.clone());
+        for _ in 0..MOST_ROUNDS {
+            if !unsettled.contains(&true) {
+                break;
+            }
+            let reshaped = self.run("loops", |function, context| pass::apply(function, context, LOOP_RULES), &unsettled);
+            let folded = self.run("fold", folding::fold, &unsettled);
+            let changed: Vec<_> = reshaped.iter().zip(folded).map(|(reshaped, folded)| *reshaped || folded).collect();
+            let settled: Vec<_> = unsettled.iter().zip(&changed).map(|(chosen, changed)| *chosen && !changed).collect();
+            let rearranged = self.run("rearrange", rearrange, &settled);
+            unsettled = changed.iter().zip(rearranged).map(|(changed, rearranged)| *changed || rearranged).collect();
+        }
+    }
+
     /// Runs a pass on the chosen functions, side by side, and gives which of them it changed.
     fn run(&mut self, name: &'static str, pass: Pass, chosen: &[bool]) -> Vec<bool> {
         let (settings, gate) = (self.settings, self.gate);
         let run_on = |(function, &chosen): (&mut Function, &bool)| {
             let mut context = Context { settings, gate, remarks: Remarks::default() };
-            (chosen && pass(function, &mut context), context.remarks)
+            (chosen && !function.cold && pass(function, &mut context), context.remarks)
         };
         let (changed, remarks): (Vec<_>, Vec<_>) =
             self.program.functions.par_iter_mut().zip(chosen).map(run_on).unzip();

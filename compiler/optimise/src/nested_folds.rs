@@ -50,3 +50,25 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     pass.remarks.add(statement.site, "merged with the fold that is its element");
     true
 }
+
+/// Drops the axes of a fold that have one index.
+pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Op::With(with) = &statement.op else { return false };
+    let is_single = |axis: &Axis| pass.values.static_length(*axis) == Some(1);
+    let kept: Vec<usize> = (0..with.axes.len()).filter(|&at| !is_single(&with.axes[at])).collect();
+    if kept.is_empty() || kept.len() == with.axes.len() || with.outputs.iter().any(|output| output.is_array()) {
+        return false;
+    }
+    let all = pass.copier.axes(&with.axes);
+    let axes: Vec<Axis> = kept.iter().map(|&at| all[at]).collect();
+    let outputs = with.outputs.iter().map(|&output| pass.copier.output(output)).collect();
+    let body = pass.over(&axes, |pass, own| {
+        let mut index: Vec<Value> = all.iter().map(|axis| axis.lower).collect();
+        kept.iter().zip(own).for_each(|(&at, &own)| index[at] = own);
+        pass.inline(&with.body, &index)
+    });
+    let combine = pass.combine(with);
+    let results = pass.builder().with(With { axes, body, outputs, combine }, &[]);
+    pass.copier.bind_all(&statement.results, &results);
+    true
+}

@@ -1,10 +1,12 @@
 //! The rewriter that all passes share: it tries rules on each statement, and computes deferred arrays' elements
 //! where they are read.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
 use saccade_schedule::{Gate, Stance};
 
@@ -39,6 +41,7 @@ pub struct Pass<'a> {
     /// By the first result of the statement.
     replacements: FxHashMap<Value, Replacement<'a>>,
     rules: &'a [Rule],
+    contexts: OnceCell<Contexts>,
     changed: bool,
     gate: Option<&'a Gate>,
     /// The gated rules that are not even tried, and those that applied.
@@ -143,6 +146,7 @@ impl<'a> Pass<'a> {
             uses,
             replacements: FxHashMap::default(),
             rules,
+            contexts: OnceCell::new(),
             changed: false,
             gate: None,
             barred: FxHashSet::default(),
@@ -157,11 +161,47 @@ impl<'a> Pass<'a> {
     }
 
     /// Tries a rule that schedules know by `name`.
-    pub fn gated(&mut self, name: &'static str, rule: Rule, statement: &'a Statement) -> bool {
+    pub fn gated(&mut self, name: &'static str, rule: impl FnOnce(&mut Self, &'a Statement) -> bool, statement: &'a Statement) -> bool {
         let choice = (name, statement.site);
         let applied = !self.barred.contains(&choice) && rule(self, statement);
         self.taken.extend(applied.then_some(choice));
         applied
+    }
+
+    pub fn contexts(&self) -> &Contexts {
+        self.contexts.get_or_init(|| Contexts::of(self.copier.source))
+    }
+
+    /// Tries no rule on what `build` copies.
+    pub fn without_rules<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let rules = std::mem::take(&mut self.rules);
+        let built = build(self);
+        self.rules = rules;
+        built
+    }
+
+    /// Copies a loop that goes on carrying only the values at these positions. `start` binds the others for an index.
+    pub fn keep_carrying(&mut self, root: Loop<'a>, kept: &[usize], start: impl FnOnce(&mut Self, Value)) {
+        let pick = |all: &[Value]| kept.iter().map(|&position| all[position]).collect_vec();
+        let (axis, inits) = (self.copier.axis(root.axis), self.copier.values(&pick(root.inits)));
+        let index = self.builder().open_loop(&[axis])[0];
+        self.copier.bind(root.index(), index);
+        self.copier.params(&pick(root.carried()));
+        start(self, index);
+        let next = pick(&self.contents(root.body));
+        let body = self.builder().close(next);
+        let results = self.builder().push_loop(Op::For { axis, inits, body });
+        self.copier.bind_all(&pick(&root.statement.results), &results);
+    }
+
+    /// Whether a new box, unless it is empty, is proved to lie within an old array.
+    pub fn holds_box(&mut self, array: Value, axes: &[Axis]) -> bool {
+        let array = self.copier.value(array);
+        let index = self.builder().open_loop(axes);
+        let within = self.is_within(array, &index);
+        let holds = self.builder().decide(within) == Some(true);
+        self.builder().close(Vec::new());
+        holds
     }
 
     /// Whether the schedule overrides the cost test of a rule.
@@ -302,16 +342,6 @@ impl<'a> Pass<'a> {
         self.builder().check(passed[0], "a check of an empty cell failed", Vec::new());
     }
 
-    /// Builds in a region that is thrown away, to ask the prover questions.
-    pub fn explore<T>(&mut self, ask: impl FnOnce(&mut Copier<'a>) -> T) -> T {
-        let depth = self.builder().depth();
-        self.builder().open();
-        let answer = ask(&mut self.copier);
-        while self.builder().depth() > depth {
-            self.builder().close(Vec::new());
-        }
-        answer
-    }
 }
 
 pub fn definition_in(region: &Region, value: Value) -> Option<&Statement> {

@@ -7,6 +7,7 @@
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -54,7 +55,7 @@ fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &
     }
     let mut makers = FxHashMap::default();
     with.body.walk(&mut |code| makers.extend(code.results.iter().map(|&result| (result, code))));
-    let last = Dependence::of(&with.body, &with.body.params[with.axes.len() - 1..], values);
+    let last = Variance::of(&with.body, &with.body.params[with.axes.len() - 1..], values);
     let (mut pending, mut seen, mut reads) = (vec![elements.clone()], FxHashMap::default(), Vec::new());
     let mut shared = Vec::new();
     while let Some(peers) = pending.pop() {
@@ -69,7 +70,7 @@ fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &
                     && at.starts_with(leading) && values.as_integer(at[leading.len()]) == Some(part as i64))
             };
             let is_whole = values.as_integer(extents[leading.len()]) == Some(peers.len() as i64);
-            let is_in_order = !leading.is_empty() && last.access(*array, leading, 0) == Access::Contiguous;
+            let is_in_order = !leading.is_empty() && last.stride(*array, leading, 0) == Stride::Contiguous;
             (is_whole && is_in_order && peers.iter().enumerate().all(is_part)).then_some(())?;
             reads.push((peers[0], *array, leading));
         } else {

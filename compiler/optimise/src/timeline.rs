@@ -86,6 +86,17 @@ impl<'a> Timeline<'a> {
         meets(&self.barriers, range)
     }
 
+    /// The same between two statements. A with-loop around `to` does not count: its body sees the old array.
+    pub fn is_consumed_before(&self, array: Value, from: usize, to: usize) -> bool {
+        let range = self.between(from, to);
+        match self.moments[to].loops.get(self.moments[from].loops.len()) {
+            Some(&reader) if matches!(self.moments[reader].statement.op, Op::With(_)) => {
+                self.is_consumed(array, &(range.start..reader)) || self.is_consumed(array, &(reader + 1..range.end))
+            }
+            _ => self.is_consumed(array, &range),
+        }
+    }
+
     /// Whether keeping the array alive through `range` could turn an update in place into a copy.
     pub fn is_consumed(&self, array: Value, range: &Range<usize>) -> bool {
         self.consumptions.get(&array).is_some_and(|moments| meets(moments, range))

@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -34,11 +35,11 @@ fn column_reads<'a>(statement: &'a Statement, values: &Values) -> Vec<&'a Statem
                     [then, otherwise].into_iter().for_each(|branch| visit(branch, depth, values, found))
                 }
                 Op::With(with) if depth > 0 && with.axes.len() == 1 && is_long(with.axes[0]) => {
-                    let dependence = Dependence::of(&with.body, &with.body.params, values);
+                    let variance = Variance::of(&with.body, &with.body.params, values);
                     with.body.walk(&mut |read| {
                         if let Op::Pure(Expr::Sel(array, subscripts)) = &read.op
                             && let [row, column] = subscripts[..]
-                            && dependence.access(*array, &[column, row], 0) == Access::Contiguous
+                            && variance.stride(*array, &[column, row], 0) == Stride::Contiguous
                         {
                             found.push(read);
                         }

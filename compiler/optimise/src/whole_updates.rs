@@ -19,13 +19,15 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if statement.effect() != Effect::None {
         return false;
     }
+    // A border's condition would hide a contraction.
+    let has_long_loop = with.body.any(&|inner| matches!(&inner.op, Op::With(fold) if pass.values.static_volume(&fold.axes).is_none()));
     let (axes, base) = (pass.copier.axes(&with.axes), pass.copier.value(base));
     let builder = pass.builder();
     let (extents, cell) = builder.extents(base).split_at(axes.len());
     let (extents, cell) = (extents.to_vec(), cell.to_vec());
     let nearly_covers = |(&axis, &extent): (&Axis, &Value)| {
         let is_long = builder.static_length(axis).is_none_or(|length| length >= SHORTEST_AXIS);
-        let widest = if is_long && cell.is_empty() { WIDEST_BORDER } else { 0 };
+        let widest = if is_long && cell.is_empty() && !has_long_loop { WIDEST_BORDER } else { 0 };
         let borders = [builder.affine(axis.lower), builder.affine(extent) - builder.affine(axis.upper)];
         borders.into_iter().all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
     };

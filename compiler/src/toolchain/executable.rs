@@ -27,6 +27,7 @@ const FLAGS: &[&str] = &[
     // An error unwinds the stack, to learn the calls that led to it.
     "-fexceptions",
     "-fno-math-errno",
+    "-fno-trapping-math",
     "-fno-strict-aliasing",
     "-fno-tree-vectorize",
     "-fno-tree-slp-vectorize",

@@ -30,6 +30,8 @@ pub struct Processor {
     macros: String,
     /// Where the C compiler looks for headers unasked.
     pub(super) include_folders: Vec<PathBuf>,
+    /// The bytes of its three caches, which are known only for the processor that we run on.
+    caches: [Option<i64>; 3],
 }
 
 impl Processor {
@@ -40,7 +42,8 @@ impl Processor {
         let mut answer = words::decode(&cache.remember(&key, || ask(compiler, name))?).into_iter();
         let mut text = || answer.next().unwrap_or_default().to_string_lossy().into_owned();
         let (flag, macros) = (text(), text());
-        let processor = Processor { flag, macros, include_folders: answer.map(PathBuf::from).collect() };
+        let caches = [1, 2, 3].map(|level| cache_bytes(level).filter(|_| name == "native"));
+        let processor = Processor { flag, macros, caches, include_folders: answer.map(PathBuf::from).collect() };
         let found = match processor.family() {
             Family::Gcc(version @ ..OLDEST_GCC) => format!("gcc {version}"),
             Family::Clang(version @ ..OLDEST_CLANG) => format!("clang {version}"),
@@ -102,8 +105,29 @@ impl Processor {
         let vector_registers = if self.defines("__AVX512F__") || self.defines("__aarch64__") { 32 } else { 16 };
         let fused_multiply_add =
             ["__FMA__", "__AVX512F__", "__ARM_FEATURE_FMA", "__FP_FAST_FMA"].iter().any(|name| self.defines(name));
-        Target { vector_bytes, vector_registers, fused_multiply_add, masked_memory: self.defines("__AVX512VL__") }
+        let usual = Target::default();
+        let [first, second, last] = self.caches;
+        Target {
+            vector_bytes,
+            vector_registers,
+            fused_multiply_add,
+            masked_memory: self.defines("__AVX512VL__"),
+            first_cache: first.unwrap_or(usual.first_cache),
+            second_cache: second.unwrap_or(usual.second_cache),
+            last_cache: last.unwrap_or(usual.last_cache),
+        }
     }
+}
+
+/// The bytes of this machine's data cache at a level, as Linux gives them.
+fn cache_bytes(level: u32) -> Option<i64> {
+    (0..8).find_map(|index| {
+        let read = |name| std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}")).ok();
+        if read("level")?.trim() != level.to_string() || read("type")?.trim() == "Instruction" {
+            return None;
+        }
+        Some(read("size")?.trim().strip_suffix('K')?.parse::<i64>().ok()? << 10)
+    })
 }
 
 /// The flag, the macros, and then the folders of headers.

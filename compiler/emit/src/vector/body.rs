@@ -137,6 +137,11 @@ impl<'b, 'a> Body<'b, 'a> {
                     self.masked_loop(inits, body, results)
                 }
                 Op::While { inits, body } => self.repeat(None, inits, body, results),
+                // Lanes run a counted loop in step, or not at all.
+                Op::For { axis, .. } if [axis.lower, axis.upper].iter().any(|&end| self.lanes.class(end) != UNIFORM) => {
+                    self.leave_if("true");
+                    results.iter().for_each(|&result| self.declare(result));
+                }
                 Op::For { axis, inits, body } => self.repeat(Some(*axis), inits, body, results),
                 _ => self.emitter.statement(statement),
             }
@@ -195,6 +200,15 @@ impl<'b, 'a> Body<'b, 'a> {
         let words = count * mask.bytes() / 4;
         library.use_lanes(words);
         format!("{}(({})({all}) != 0)", library.helper("any", Scalar::I32, words), vector_type(Scalar::I32, words))
+    }
+
+    /// Leaves if one copy's mask is set in an active lane.
+    pub fn leave_if_any(&mut self, lanes: &str, copy: usize) {
+        let active = self.mask.as_ref().map_or(String::new(), |mask| format!("{mask}_{copy} & "));
+        let copies = std::mem::replace(&mut self.copies, 1);
+        let any = self.any(|_, _| format!("({active}{lanes})"));
+        self.copies = copies;
+        self.leave_if(&any);
     }
 
     fn check(&mut self, condition: Value) {

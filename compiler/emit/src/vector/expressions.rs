@@ -43,11 +43,11 @@ impl Body<'_, '_> {
         match self.lanes.class(value) {
             Class::Varying => format!("{value}_{copy}"),
             UNIFORM => self.splat(self.values.element(value), &self.emitter.value(value)),
-            Class::Stride(stride) => self.ramp(Scalar::Index, value, stride, copy),
+            Class::Stride(stride) => self.ramp(Scalar::Index, &value.to_string(), stride, copy),
         }
     }
 
-    fn ramp(&self, scalar: Scalar, first: Value, stride: i64, copy: usize) -> String {
+    fn ramp(&self, scalar: Scalar, first: &str, stride: i64, copy: usize) -> String {
         let ty = scalar_type(scalar);
         let lanes = copy * self.lanes.count..(copy + 1) * self.lanes.count;
         let steps = self.of_lanes(scalar, lanes.map(|lane| format!("({ty}){}L", stride.wrapping_mul(lane as i64))));
@@ -135,17 +135,19 @@ impl Body<'_, '_> {
         let to = self.values.element(result);
         Some(match *expr {
             Expr::Affine(ref form) => form.render(|atom| self.vector(atom, copy)),
+            Expr::Unary(op @ (UnaryOp::NonNegative | UnaryOp::IsZero), a)
+                if let Class::Stride(stride @ -1000..=1000) = self.lanes.class(a) =>
+            {
+                // Far from zero all lanes agree, so a clamped index tells as much, and fits narrow lanes.
+                let first = format!("(int32_t)({a} < -0x1000000 ? -0x1000000 : {a} > 0x1000000 ? 0x1000000 : {a})");
+                self.unary(op, Scalar::I32, &self.ramp(Scalar::I32, &first, stride, copy))
+            }
             Expr::Unary(op, a) => self.unary(op, self.values.element(a), &self.vector(a, copy)),
             Expr::Binary(op, a, b) => {
                 let (scalar, x, y) = (self.values.element(a), self.vector(a, copy), self.vector(b, copy));
-                match (op, self.values.as_integer(b).filter(|&known| known > 0)) {
-                    (BinaryOp::Div, _) if scalar.is_real() => format!("{x} / {y}"),
-                    (BinaryOp::Mod, Some(divisor)) if divisor.count_ones() == 1 => format!("{x} & ({y} - 1)"),
-                    (BinaryOp::Div | BinaryOp::Rem, Some(_)) => format!("{x} {} {y}", operator(op)),
-                    (BinaryOp::Mod, Some(_)) => {
-                        format!("{x} % {y} + ({y} & ({})({x} % {y} < 0))", self.vector_type(scalar))
-                    }
-                    (BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, None) => return None,
+                match op {
+                    BinaryOp::Div if scalar.is_real() => format!("{x} / {y}"),
+                    BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod => self.divide(op, a, b, copy)?,
                     _ => self.operate(op, scalar, &x, &y),
                 }
             }
@@ -164,7 +166,7 @@ impl Body<'_, '_> {
             }
             Expr::MulAdd(a, b, c) => self.mul_add(to, [a, b, c].map(|operand| self.vector(operand, copy))),
             Expr::Convert(_, a) => match (self.values.element(a), self.lanes.class(a)) {
-                (_, Class::Stride(stride)) if to == Scalar::I32 => self.ramp(to, a, stride, copy),
+                (_, Class::Stride(stride)) if to == Scalar::I32 => self.ramp(to, &a.to_string(), stride, copy),
                 (from, _) if to == Scalar::Bool => self.compared(from, &format!("{} != 0", self.vector(a, copy))),
                 (Scalar::Bool, _) if to.is_real() => {
                     self.blend(to, &self.vector(a, copy), &self.splat(to, "1"), &self.splat(to, "0"))
@@ -244,7 +246,7 @@ impl Body<'_, '_> {
     }
 
     /// A comparison of vectors of `scalar` as a mask.
-    fn compared(&self, scalar: Scalar, comparison: &str) -> String {
+    pub fn compared(&self, scalar: Scalar, comparison: &str) -> String {
         self.converted(comparison, signed_like(self.lane_type(scalar)), self.lanes.mask)
     }
 

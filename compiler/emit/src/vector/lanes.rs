@@ -1,6 +1,6 @@
 //! How each value of a sweep's body varies across the lanes.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
 /// With a shorter period, most vectors would hold its end.
@@ -24,17 +24,41 @@ impl Class {
     }
 }
 
+fn choosing(body: &Region, values: &Values) -> FxHashSet<Value> {
+    let (mut pending, mut branching) = (Vec::new(), Vec::new());
+    body.walk(&mut |statement| match statement.op {
+        Op::Pure(Expr::Select(condition, a, _)) if values.element(a) == Scalar::Index => branching.push(condition),
+        Op::Pure(Expr::Select(condition, ..) | Expr::Convert(_, condition)) => pending.push(condition),
+        Op::If { condition, .. } => branching.push(condition),
+        _ => {}
+    });
+    let parts = |mut pending: Vec<Value>| {
+        let mut found = FxHashSet::default();
+        while let Some(condition) = pending.pop() {
+            if values.element(condition) == Scalar::Bool && found.insert(condition) {
+                values.definition(condition).into_iter().for_each(|expr| expr.for_each_operand(|operand| pending.push(operand)));
+            }
+        }
+        found
+    };
+    &parts(pending) - &parts(branching)
+}
+
 pub struct Lanes {
     classes: FxHashMap<Value, Class>,
+    /// The conditions that choose between data. Each lane has its own, even where they test an index.
+    choosing: FxHashSet<Value>,
     /// As many as the widest varying type has in a register.
     pub count: usize,
     /// The integer type whose vectors hold `bool`s, as all ones or zero.
     pub mask: Scalar,
+    /// Only AVX-512 gathers faster than it loads lane by lane.
+    has_gathers: bool,
 }
 
 impl Lanes {
     pub fn of(sweep: &Sweep, values: &Values, vector_bytes: usize) -> Self {
-        let mut lanes = Self { classes: FxHashMap::default(), count: 0, mask: Scalar::I32 };
+        let mut lanes = Self { classes: FxHashMap::default(), choosing: choosing(&sweep.fast, values), count: 0, mask: Scalar::I32, has_gathers: vector_bytes == 64 };
         lanes.classes.insert(sweep.fast.params[0], Class::Stride(1));
         lanes.region(&sweep.fast, values);
         let mut vectors: Vec<_> = lanes.classes.keys().copied().filter(|&v| lanes.class(v) == Class::Varying).collect();
@@ -59,10 +83,12 @@ impl Lanes {
     fn may_be_narrow(&self, sweep: &Sweep, values: &Values) -> bool {
         let is_short = values.static_length(sweep.axis).is_some_and(|length| length < MOST_LANES as i64);
         let goes_lane_by_lane = |statement: &Statement| match &statement.op {
-            Op::Pure(Expr::Sel(_, index)) | Op::Memory(Memory::Load(_, index) | Memory::Store(_, index, _)) => {
-                !matches!(self.spacing(index), Some(-1..=1))
+            Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index)) => {
+                !matches!(self.spacing(*array, index, values), Some(-1..=LONGEST_SHUFFLED_STRIDE))
             }
-            Op::Pure(Expr::Convert(_, a)) => !matches!(self.class(*a), UNIFORM | Class::Varying),
+            Op::Memory(Memory::Store(array, index, _)) => !matches!(self.spacing(*array, index, values), Some(-1..=1)),
+            Op::Pure(Expr::Convert(_, a) | Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, a))
+                if self.class(statement.results[0]) == Class::Varying => !matches!(self.class(*a), UNIFORM | Class::Varying),
             _ => false,
         };
         !sweep.pace.whole_steps && !is_short && !sweep.fast.any(&goes_lane_by_lane)
@@ -72,24 +98,27 @@ impl Lanes {
         self.classes.get(&value).copied().unwrap_or(UNIFORM)
     }
 
-    /// The distance between neighbouring lanes' elements, if only the last index varies, and evenly.
-    pub fn spacing(&self, index: &[Value]) -> Option<i64> {
-        let (&last, leading) = index.split_last()?;
-        match self.class(last) {
-            Class::Stride(stride) if leading.iter().all(|&other| self.class(other) == UNIFORM) => Some(stride),
-            _ => None,
-        }
+    /// The distance between neighbouring lanes' elements, if it is a constant.
+    pub fn spacing(&self, array: Value, index: &[Value], values: &Values) -> Option<i64> {
+        values.element_distance(array, index, |at| if let Class::Stride(stride) = self.class(at) { Some(stride) } else { None })
     }
 
-    /// Whether all vectors are loaded and stored in order, with elements of four or eight bytes.
+    /// Whether one instruction gathers these elements, at offsets that only a vector holds.
+    pub fn gathers(&self, array: Value, index: &[Value], values: &Values) -> bool {
+        self.has_gathers && values.element(array).bytes() >= 4 && index.iter().any(|&at| self.class(at) == Class::Varying)
+    }
+
+    /// Whether all vectors are loaded and stored in order or gathered, with elements of four or eight bytes.
     pub fn moves_only_words(&self, body: &Region, values: &Values) -> bool {
         !body.any(&|statement| match &statement.op {
-            Op::Pure(Expr::Sel(..)) | Op::Memory(Memory::Load(..)) if self.class(statement.results[0]) == UNIFORM => {
+            Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index))
+                if self.class(statement.results[0]) == UNIFORM || self.gathers(*array, index, values) =>
+            {
                 false
             }
             Op::Pure(Expr::Sel(array, index))
             | Op::Memory(Memory::Load(array, index) | Memory::Store(array, index, _)) => {
-                self.spacing(index) != Some(1) || values.element(*array).bytes() < 4
+                self.spacing(*array, index, values) != Some(1) || values.element(*array).bytes() < 4
             }
             _ => false,
         })
@@ -99,6 +128,11 @@ impl Lanes {
         for statement in &region.statements {
             let results = &statement.results;
             match &statement.op {
+                Op::Pure(Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, a))
+                    if self.choosing.contains(&results[0]) && self.class(*a) != UNIFORM =>
+                {
+                    self.set(results[0], Class::Varying);
+                }
                 Op::Pure(expr) => self.set(results[0], self.expr(expr, values)),
                 Op::Memory(Memory::Load(_, index)) => self.set(results[0], self.uniform_if_all_are(index)),
                 Op::If { condition, then, otherwise } => {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::body::Body;
+use super::lanes::UNIFORM;
 use super::library::vector_type;
 use crate::function::put;
 
@@ -25,19 +26,23 @@ impl Body<'_, '_> {
     }
 
     pub fn load(&mut self, array: Value, index: &[Value], result: Value) {
-        let Some(spacing @ (1 | -1)) = self.lanes.spacing(index) else {
+        let Some(spacing @ (-1 | 1..=LONGEST_SHUFFLED_STRIDE)) = self.lanes.spacing(array, index, self.values) else {
             for copy in 0..self.copies {
-                let code = self.lane_by_lane(&Expr::Sel(array, index.to_vec()), result, copy);
+                let code = match self.lanes.gathers(array, index, self.values) {
+                    true => self.gather(array, index, copy),
+                    false => self.lane_by_lane(&Expr::Sel(array, index.to_vec()), result, copy),
+                };
                 self.define(result, copy, &code);
             }
             return;
         };
         if self.is_in_branch() {
             // Only the active lanes are known to be in range.
-            let (first, extent) =
-                (index[index.len() - 1], self.emitter.value(self.values.extents(array)[index.len() - 1]));
-            let outside = |end: String| format!("(uint64_t){end} >= (uint64_t){extent}");
-            self.leave_if(&format!("{} || {}", outside(first.to_string()), outside(self.last_lane(first))));
+            for (&first, &extent) in index.iter().zip(self.values.extents(array)).filter(|pair| self.lanes.class(*pair.0) != UNIFORM) {
+                let extent = self.emitter.value(extent);
+                let outside = |end: String| format!("(uint64_t){end} >= (uint64_t){extent}");
+                self.leave_if(&format!("{} || {}", outside(first.to_string()), outside(self.last_lane(first))));
+            }
         }
         if self.is_partial {
             let (ty, (load, _)) = (self.vector_type(self.values.element(array)), self.word_helper("load_first", array));
@@ -54,6 +59,9 @@ impl Body<'_, '_> {
             if spacing < 0 {
                 code = format!("SAC_SHUFFLE({code}, {code}, {})", (0..count).rev().join(", "));
             }
+            if spacing > 1 {
+                code = self.picked(array, index, copy, spacing as usize);
+            }
             if self.values.element(array) == Scalar::Bool {
                 code = format!("-{}", self.converted(&code, Scalar::U8, self.lanes.mask));
             }
@@ -61,17 +69,32 @@ impl Body<'_, '_> {
         }
     }
 
+    fn gather(&mut self, array: Value, index: &[Value], copy: usize) -> String {
+        let extents = self.values.extents(array).iter().map(|&extent| self.vector(extent, copy));
+        let offset = index.iter().map(|&at| self.vector(at, copy)).zip(extents).fold(String::new(), |rows, (at, extent)| {
+            if rows.is_empty() { at } else { format!("({rows} * {extent} + {at})") }
+        });
+        let active = self.mask.as_ref().map_or_else(|| self.splat(Scalar::I64, "-1"), |mask| format!("{mask}_{copy}"));
+        let element = self.values.element(array);
+        self.emitter.out.needs.headers.insert("\"saccade_gather.h\"".to_owned());
+        format!("({})sac_gather_{}({}, {offset}, {active})", self.vector_type(element), 8 * element.bytes(), self.emitter.elements(array))
+    }
+
     pub fn store(&mut self, buffer: Value, index: &[Value], value: Value) {
         if self.is_partial {
             let ((store, ty), address) = (self.word_helper("store_first", buffer), self.address(buffer, index, 0));
             return put!(self.emitter, "{store}({address}, ({ty}){}, left{});", self.vector(value, 0), self.id);
         }
-        if self.lanes.spacing(index) != Some(1) {
-            for lane in 0..self.copies * self.lanes.count {
-                let place = self.emitter.place(buffer, index, &self.lane(lane));
-                put!(self.emitter, "{place} = {};", self.lane(lane)(self.emitter, value));
+        match self.lanes.spacing(buffer, index, self.values) {
+            Some(1) => {}
+            Some(spacing @ 2..=LONGEST_SHUFFLED_STRIDE) if self.store_spaced(buffer, index, value, spacing as usize) => return,
+            _ => {
+                for lane in 0..self.copies * self.lanes.count {
+                    let place = self.emitter.place(buffer, index, &self.lane(lane));
+                    put!(self.emitter, "{place} = {};", self.lane(lane)(self.emitter, value));
+                }
+                return;
             }
-            return;
         }
         for copy in 0..self.copies {
             let (mut code, lane) = (self.vector(value, copy), copy * self.lanes.count);

@@ -4,11 +4,13 @@
 //! failing check, it jumps to the scalar copy of the body for those indices; it has stored nothing by then.
 
 mod body;
+mod division;
 mod expressions;
 mod lanes;
 mod library;
 mod loops;
 mod memory;
+mod spaced;
 mod streams;
 
 pub use library::Library;

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use saccade_ir::*;
 
 use super::body::Body;
+use super::lanes::UNIFORM;
 use crate::function::put;
 
 /// A smaller array may still be in the last-level cache when it is read.
@@ -57,10 +58,10 @@ impl Body<'_, '_> {
         let (mut reads, mut buffers) = (Vec::new(), Vec::new());
         for statement in &self.sweep.fast.statements {
             match &statement.op {
-                Op::Pure(Expr::Sel(array, index)) if self.lanes.spacing(index) == Some(1) => {
+                Op::Pure(Expr::Sel(array, index)) if self.runs_along_last_axis(*array, index) => {
                     reads.push((*array, (&index[..index.len() - 1], statement.results[0])));
                 }
-                Op::Memory(Memory::Store(buffer, index, _)) if self.lanes.spacing(index) == Some(1) => {
+                Op::Memory(Memory::Store(buffer, index, _)) if self.runs_along_last_axis(*buffer, index) => {
                     buffers.push((*buffer, &index[..]))
                 }
                 _ => {}
@@ -88,6 +89,10 @@ impl Body<'_, '_> {
                 .unique_by(|store| store.0)
                 .for_each(|(buffer, index)| self.choose_bypass(buffer, index));
         }
+    }
+
+    fn runs_along_last_axis(&self, array: Value, index: &[Value]) -> bool {
+        self.lanes.spacing(array, index, self.values) == Some(1) && index[..index.len() - 1].iter().all(|&at| self.lanes.class(at) == UNIFORM)
     }
 
     fn choose_bypass(&mut self, buffer: Value, index: &[Value]) {

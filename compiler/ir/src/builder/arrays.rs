@@ -19,8 +19,10 @@ impl Builder {
             return elements[0];
         }
         let literals: Option<Vec<_>> = elements.iter().map(|&element| self.as_literal(element)).collect();
-        let expr = literals.map_or(Expr::Pack(elements), |literals| Expr::Constant(literals.into()));
-        self.share(expr, ty, Mobility::Fixed)
+        match literals {
+            Some(literals) => self.share(Expr::Constant(literals.into()), ty, Mobility::Fixed),
+            None => self.share(Expr::Pack(elements), ty, Mobility::OutOfLoops),
+        }
     }
 
     /// A constant array of rank one or more.
@@ -66,6 +68,8 @@ impl Builder {
             (Some(Expr::Constant(elements)), None) if !ty.is_counted() && is_uniform(elements) => {
                 self.literal(elements[0])
             }
+            (Some(Expr::Pack(elements)), None) if elements.len() == 1 && !ty.is_counted() => elements[0],
+            (Some(Expr::Unset), _) if !ty.is_counted() => self.undefined(ty),
             (Some(Expr::Update(_, written, new)), _) if *written == index => *new,
             _ if ty.is_counted() => self.share(Expr::Slice(array, index), ty, Mobility::Fixed),
             _ => self.share(Expr::Sel(array, index), ty, Mobility::OutOfEnteredLoops),

@@ -247,7 +247,13 @@ impl Builder {
                     Type::Array(self.element(element), extents.collect())
                 }
             };
-            results.push(self.fresh(ty));
+            let result = self.fresh(ty);
+            if let Output::Fold(BinaryOp::Add, start) = *output
+                && self.element(start) == Scalar::I64
+            {
+                self.values.0[result.index()].interval = self.range_of_sum(&with.axes, start, element);
+            }
+            results.push(result);
         }
         self.push(Op::With(Box::new(with)), results.clone());
         results

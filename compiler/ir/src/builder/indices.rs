@@ -32,6 +32,13 @@ impl Builder {
         let index = match definition {
             Some(Expr::Literal(literal)) => return Affine::constant(literal.as_integer() as i64),
             Some(Expr::Convert(_, index)) if self.element(index) == Scalar::Index => index,
+            Some(Expr::Convert(_, long)) if self.element(long) == Scalar::I64 && *budget > 0 && self.fits(long, Scalar::I32) => {
+                let narrow = self.narrowed(int, 0);
+                if narrow != int && self.as_literal(narrow).is_none() && !matches!(self.definition(narrow), Some(Expr::Convert(..))) {
+                    return self.modular_form(narrow, budget);
+                }
+                self.share(Expr::Convert(Scalar::Index, int), Type::INDEX, Mobility::Anywhere)
+            }
             Some(Expr::Unary(UnaryOp::Neg, a)) => return -self.modular_form(a, budget),
             Some(Expr::Binary(Add, a, b)) => return self.modular_form(a, budget) + self.modular_form(b, budget),
             Some(Expr::Binary(Sub, a, b)) => return self.modular_form(a, budget) - self.modular_form(b, budget),
@@ -339,14 +346,11 @@ impl Builder {
     pub(super) fn interval_of_expr(&self, expr: &Expr, scalar: Scalar) -> Interval {
         let of = |value: Value| self.values[value].interval;
         match *expr {
-            _ if scalar != Scalar::Index => Interval::ANY,
+            _ if scalar != Scalar::Index => self.range_of_expr(expr, scalar).unwrap_or(Interval::ANY),
             Expr::Literal(literal) => Interval::clamped(literal.as_integer(), literal.as_integer()),
             Expr::Affine(ref form) => self.interval_of(form),
             Expr::Unary(UnaryOp::Wrap, _) => Interval::INT,
-            Expr::Convert(_, from) if self.element(from) == Scalar::I32 => match self.definition(from) {
-                Some(&Expr::Convert(_, flag)) if self.element(flag) == Scalar::Bool => Interval { min: 0, max: 1 },
-                _ => Interval::INT,
-            },
+            Expr::Convert(_, from) => self.range(from),
             Expr::Select(_, a, b) => of(a).hull(of(b)),
             Expr::Binary(op, a, b) => {
                 let (a, b) = (of(a), of(b));

@@ -8,6 +8,7 @@ mod arrays;
 mod control;
 mod indices;
 mod prover;
+mod ranges;
 mod scalars;
 
 use std::ops::Deref;

@@ -131,6 +131,9 @@ impl Builder {
         if a == b && !scalar.is_real() {
             return self.bool(matches!(op, BinaryOp::Eq | BinaryOp::Le));
         }
+        if let Some(truth) = self.compare_ranges(op, a, b).filter(|_| self.fits(a, Scalar::I64)) {
+            return self.bool(truth);
+        }
         if scalar == Scalar::I32 {
             let (left, right) = (self.to_index(a), self.to_index(b));
             let on_indices = self.index_binary(op, left, right);
@@ -186,6 +189,12 @@ impl Builder {
                 self.convert(flag, to)
             }
             (_, Scalar::I32, Scalar::Index) => self.to_index(a),
+            // The conversion in between kept the value.
+            (Some(&Expr::Convert(_, first)), ..)
+                if from != Scalar::Bool && ![from, to, self.element(first)].contains(&Scalar::Index) && self.fits(first, from) =>
+            {
+                self.convert(first, to)
+            }
             (Some(&Expr::Convert(_, int)), Scalar::Index, Scalar::I32) if self.element(int) == to => int,
             (Some(&Expr::Unary(UnaryOp::Wrap, inner)), Scalar::Index, Scalar::I32) => self.convert(inner, to),
             _ => self.share(Expr::Convert(to, a), Type::Scalar(to), Mobility::OutOfLoops),

@@ -16,6 +16,7 @@ mod tiles;
 mod triangles;
 
 use itertools::Itertools;
+use saccade_analysis::{Variance};
 use saccade_ir::*;
 
 pub use self::epilogue::FinishedFold;
@@ -80,8 +81,8 @@ impl<'a> Contraction<'a> {
         let (before, statement, condition) = find_fold(body, values).ok_or("its body has not exactly one loop")?;
         let Op::With(fold) = &statement.op else { return Err("its inner loop is no fold") };
         let [Output::Fold(op, start)] = fold.outputs[..] else { return Err("its inner loop is not one fold") };
-        let dependence =
-            Dependence::of_statements(before.iter().copied().chain(&fold.body.statements), &body.params, values);
+        let variance =
+            Variance::of_statements(before.iter().copied().chain(&fold.body.statements), &body.params, values);
         let defined = body.defined();
         let is_ragged = fold.axes.iter().any(|axis| defined.contains(&axis.lower) || defined.contains(&axis.upper));
         if fold.body.has_loop() {
@@ -93,15 +94,15 @@ impl<'a> Contraction<'a> {
         let (mut left_mask, mut right_mask) = (0, 0);
         fold.body.walk(&mut |statement| {
             if let Op::Pure(Expr::Sel(..)) = statement.op {
-                let mask = dependence.mask(statement.results[0]);
-                *(if mask & Dependence::bit(last) == 0 { &mut left_mask } else { &mut right_mask }) |= mask;
+                let mask = variance.mask(statement.results[0]);
+                *(if mask & Variance::bit(last) == 0 { &mut left_mask } else { &mut right_mask }) |= mask;
             }
         });
         let (row_mask, column_mask) = (left_mask & !right_mask, right_mask & !left_mask);
         if row_mask == 0 || column_mask == 0 {
             return Err("its operands do not each ignore an axis");
         }
-        let axes_in = |mask: u64| (0..=last).filter(|&axis| mask & Dependence::bit(axis) != 0).collect_vec();
+        let axes_in = |mask: u64| (0..=last).filter(|&axis| mask & Variance::bit(axis) != 0).collect_vec();
 
         let (rows, columns) = (axes_in(row_mask), axes_in(column_mask));
         let corner = rows.iter().chain(&columns).map(|&axis| body.params[axis]).collect_tuple();
@@ -114,10 +115,10 @@ impl<'a> Contraction<'a> {
 
         let ignoring = |mask: u64| {
             let code = before.iter().copied().chain(&fold.body.statements);
-            code.filter(|code| dependence.mask_of_uses(code) & mask == 0).collect_vec()
+            code.filter(|code| variance.mask_of_uses(code) & mask == 0).collect_vec()
         };
         let is_joint = |mask: u64| mask & row_mask != 0 && mask & column_mask != 0;
-        let kernel = fold.body.statements.iter().filter(|code| is_joint(dependence.mask_of_uses(code))).collect_vec();
+        let kernel = fold.body.statements.iter().filter(|code| is_joint(variance.mask_of_uses(code))).collect_vec();
         let is_arithmetic = |code: &&Statement| match code.op {
             Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => values.element(a).is_real(),
             Op::Pure(
@@ -134,10 +135,10 @@ impl<'a> Contraction<'a> {
         let mut operands = Vec::new();
         kernel.iter().for_each(|code| code.op.for_each_operand(|operand| operands.push(operand)));
         let operands = operands.into_iter().unique().filter(|value| defined.contains(value) && !joined.contains(value));
-        let (left, right): (Vec<_>, Vec<_>) = operands.partition(|&value| dependence.mask(value) & column_mask == 0);
+        let (left, right): (Vec<_>, Vec<_>) = operands.partition(|&value| variance.mask(value) & column_mask == 0);
         if !kernel.iter().all(is_arithmetic)
             || !joined.contains(&fold.body.results[0])
-            || right.iter().any(|&value| is_joint(dependence.mask(value)))
+            || right.iter().any(|&value| is_joint(variance.mask(value)))
             || [&left, &right].iter().any(|side| !(1..=MOST_OPERANDS).contains(&side.len()))
         {
             return Err("its operands are not joined by plain arithmetic");
@@ -152,7 +153,7 @@ impl<'a> Contraction<'a> {
             widest: sizes.fold(4, usize::max),
             is_symmetric: guard.is_none()
                 && !is_ragged
-                && corner.is_some_and(|corner| symmetry::is_symmetric(fold, corner, &dependence, values)),
+                && corner.is_some_and(|corner| symmetry::is_symmetric(fold, corner, &variance, values)),
             guard,
             is_ragged,
             rows,

@@ -1,5 +1,6 @@
 //! Symmetric contractions, such as a Gram or distance matrix: the upper half is computed, and the lower copied.
 
+use saccade_analysis::{Variance};
 use saccade_ir::*;
 
 use super::tiles::Product;
@@ -13,16 +14,16 @@ const LEAST_DEPTH: i64 = 128;
 const SIDE: i64 = 32;
 const MOST_COMPARISONS: u32 = 400;
 
-pub fn is_symmetric(fold: &With, (row, column): (Value, Value), dependence: &Dependence, values: &Values) -> bool {
-    let (element, axes) = (fold.body.results[0], dependence.mask(row) | dependence.mask(column));
-    Mirror { row, column, axes, dependence, values, budget: MOST_COMPARISONS }.agree(element, element)
+pub fn is_symmetric(fold: &With, (row, column): (Value, Value), variance: &Variance, values: &Values) -> bool {
+    let (element, axes) = (fold.body.results[0], variance.mask(row) | variance.mask(column));
+    Mirror { row, column, axes, variance, values, budget: MOST_COMPARISONS }.agree(element, element)
 }
 
 struct Mirror<'m> {
     row: Value,
     column: Value,
     axes: u64,
-    dependence: &'m Dependence<'m>,
+    variance: &'m Variance<'m>,
     values: &'m Values,
     budget: u32,
 }
@@ -30,7 +31,7 @@ struct Mirror<'m> {
 impl Mirror<'_> {
     /// Whether `x` is `y` with the row and the column exchanged.
     fn agree(&mut self, x: Value, y: Value) -> bool {
-        if self.dependence.mask(x) & self.axes == 0 || self.budget == 0 {
+        if self.variance.mask(x) & self.axes == 0 || self.budget == 0 {
             return x == y && self.budget > 0;
         }
         self.budget -= 1;

@@ -1,5 +1,6 @@
 //! The default schedule of a with-loop.
 
+use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
 
 use super::{Blocking, Nest, Plan, Setting, Step};
@@ -104,13 +105,13 @@ impl Traffic {
         for outer in &with.body.statements {
             let mut inner_indices = Vec::new();
             outer.walk(&mut |statement| inner_indices.extend(statement.op.regions().flat_map(|region| &region.params)));
-            let inner = (!inner_indices.is_empty()).then(|| Dependence::of(&with.body, &inner_indices, nest.values));
+            let inner = (!inner_indices.is_empty()).then(|| Variance::of(&with.body, &inner_indices, nest.values));
             outer.walk(&mut |statement| {
                 let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op else { return };
-                match nest.dependence.access(*array, subscripts, axis) {
-                    Access::Invariant => {}
-                    Access::Contiguous => traffic.contiguous_loads += 1,
-                    Access::Scattered => {
+                match nest.variance.stride(*array, subscripts, axis) {
+                    Stride::Invariant => {}
+                    Stride::Contiguous | Stride::Short => traffic.contiguous_loads += 1,
+                    Stride::Scattered => {
                         traffic.scattered += 1;
                         traffic.scattered_in_loops +=
                             i64::from(inner.as_ref().is_some_and(|inner| inner.mask(statement.results[0]) != 0));

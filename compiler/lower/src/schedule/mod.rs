@@ -9,7 +9,7 @@ mod steering;
 mod steps;
 mod wording;
 
-pub(crate) use nest::fits_lanes;
+pub(crate) use nest::{fits_lanes, has_uneven_cost};
 pub use nest::{Nest, Setting};
 use saccade_ir::{Remarks, Topic};
 pub use steering::{Planned, Plans, plan_program};

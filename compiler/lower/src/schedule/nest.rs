@@ -1,6 +1,7 @@
 //! What the transformations and the cost model know of a with-loop.
 
 use rustc_hash::FxHashSet;
+use saccade_analysis::{Variance};
 use saccade_ir::*;
 
 use crate::contraction::Contraction;
@@ -23,7 +24,7 @@ pub struct Nest<'a> {
     pub settings: &'a Settings,
     pub has_effects: bool,
     /// On the with-loop's own indices.
-    pub dependence: Dependence<'a>,
+    pub variance: Variance<'a>,
     pub(crate) contraction: Result<Contraction<'a>, &'static str>,
 }
 
@@ -41,8 +42,8 @@ impl<'a> Nest<'a> {
             values,
             setting,
             settings,
-            has_effects: statement.effect() != Effect::None,
-            dependence: Dependence::of(&with.body, &with.body.params, values),
+            has_effects: statement.has_lasting_effect(),
+            variance: Variance::of(&with.body, &with.body.params, values),
             contraction: Contraction::find(with, values),
         }
     }
@@ -76,21 +77,27 @@ impl<'a> Nest<'a> {
         if !body.results.iter().all(is_listed) {
             return Err("its elements are arrays");
         }
-        let varies = |value: Value| self.dependence.mask(value) & Dependence::bit(axis) != 0;
+        let varies = |value: Value| self.variance.mask(value) & Variance::bit(axis) != 0;
         fits_lanes(body, self.values, &varies)
     }
 
     /// Whether indices may differ much in cost.
     pub fn is_uneven(&self) -> bool {
-        let varies = |axis: &Axis| self.dependence.mask(axis.lower) | self.dependence.mask(axis.upper) != 0;
-        self.with.body.any(&|statement| match &statement.op {
-            Op::While { .. } | Op::Call { .. } => true,
-            Op::For { axis, .. } => varies(axis),
-            Op::With(with) => with.axes.iter().any(varies),
-            Op::If { then, otherwise, .. } => then.has_loop() || otherwise.has_loop(),
-            _ => false,
-        })
+        has_uneven_cost(&self.with.body, &self.with.body.params, self.values)
     }
+}
+
+/// Whether the body may cost much more at some of these indices than at others.
+pub(crate) fn has_uneven_cost(body: &Region, indices: &[Value], values: &Values) -> bool {
+    let variance = Variance::of(body, indices, values);
+    let varies = |axis: &Axis| values.static_length(*axis).is_none() && variance.mask(axis.lower) | variance.mask(axis.upper) != 0;
+    body.any(&|statement| match &statement.op {
+        Op::While { .. } | Op::Call { .. } => true,
+        Op::For { axis, .. } => varies(axis),
+        Op::With(with) => with.axes.iter().any(varies),
+        Op::If { then, otherwise, .. } => then.has_loop() || otherwise.has_loop(),
+        _ => false,
+    })
 }
 
 /// Lanes hold only scalars, and run counted loops in step. A list of scalars may stand in the body for a message
@@ -98,8 +105,13 @@ impl<'a> Nest<'a> {
 pub(crate) fn fits_lanes(body: &Region, values: &Values, varies: &dyn Fn(Value) -> bool) -> Result<(), &'static str> {
     let mut lists = FxHashSet::default();
     let mut problem = None;
-    body.walk(&mut |statement| {
-        let in_step = |axis: &Axis| !varies(axis.lower) && !varies(axis.upper);
+    walk_but_exits(body, &mut |statement| {
+        // A window that is clipped at the borders has fixed bounds in the interior.
+        let is_fixed = |end: Value| {
+            let is_clipped = |atom| matches!(values.definition(atom), Some(Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) if !varies(*a) || !varies(*b));
+            values.affine(end).atoms().all(|atom| !varies(atom) || is_clipped(atom))
+        };
+        let in_step = |axis: &Axis| is_fixed(axis.lower) && is_fixed(axis.upper);
         problem = problem.or(match &statement.op {
             Op::Pure(Expr::Pack(_) | Expr::Constant(_) | Expr::Text(_)) => {
                 lists.extend(matches!(statement.op, Op::Pure(Expr::Pack(_))).then_some(statement.results[0]));
@@ -116,4 +128,13 @@ pub(crate) fn fits_lanes(body: &Region, values: &Values, varies: &dyn Fn(Value) 
         });
     });
     problem.map_or(Ok(()), Err)
+}
+
+/// Lanes leave a branch that ends the program to the scalar code.
+fn walk_but_exits<'a>(region: &'a Region, visit: &mut impl FnMut(&'a Statement)) {
+    for statement in &region.statements {
+        visit(statement);
+        let is_branch = matches!(statement.op, Op::If { .. });
+        statement.op.regions().filter(|inner| !(is_branch && inner.exits())).for_each(|inner| walk_but_exits(inner, visit));
+    }
 }

@@ -2,12 +2,14 @@
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
 use saccade_schedule::{Base, Gate, Step as Written};
 
 use super::cost_model::default_steps;
 use super::wording::Wording;
 use super::{Nest, Plan, Setting, Step, plan};
+use crate::independent::Independent;
 use crate::pivot_tiles::Elimination;
 use crate::row_tiles::find_chains;
 use crate::time_tiles::Stencil;
@@ -19,6 +21,9 @@ pub struct Plans {
     nests: FxHashMap<Value, Planned>,
     /// The results of chains and the indices of time loops that are not to be tiled.
     pub(crate) untiled: FxHashSet<Value>,
+    /// The indices of the `for` loops that are not to have threads, and of those that are not to have lanes.
+    serial: FxHashSet<Value>,
+    scalar: FxHashSet<Value>,
 }
 
 pub struct Planned {
@@ -40,6 +45,11 @@ impl Plans {
         self.nests.get(&with.body.params[0])
     }
 
+    /// Whether the loop may have threads, and whether lanes.
+    pub(crate) fn allows(&self, root: Loop) -> (bool, bool) {
+        (!self.serial.contains(&root.index()), !self.scalar.contains(&root.index()))
+    }
+
     /// How a loop runs within another's lanes is part of vectorising that one, and always up to the cost model.
     pub(crate) fn plan(&self, nest: &Nest, remarks: Option<&mut Remarks>) -> Plan {
         let steps = match self.of(nest.with) {
@@ -56,8 +66,11 @@ impl Plans {
 pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<Plans> {
     let mut copies = FxHashMap::default();
     let plan_function = |function: &Function| {
+        if function.cold {
+            return Plans::default();
+        }
         let (plans, tiled) = Default::default();
-        let mut planner = Planner { values: &function.values, settings, gate, copies: &mut copies, plans, tiled };
+        let mut planner = Planner { values: &function.values, contexts: Contexts::of(function), settings, gate, copies: &mut copies, plans, tiled };
         for (result, chain) in find_chains(function) {
             let is_tiled = gate.decide("tile-rows", &[chain[chain.len() - 1].statement.site], true);
             if is_tiled { &mut planner.tiled } else { &mut planner.plans.untiled }.insert(result);
@@ -70,6 +83,7 @@ pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<
 
 struct Planner<'p> {
     values: &'p Values,
+    contexts: Contexts,
     settings: &'p Settings,
     gate: &'p Gate,
     copies: &'p mut FxHashMap<String, usize>,
@@ -107,10 +121,29 @@ impl Planner<'_> {
                         false => _ = self.plans.untiled.insert(body.params[0]),
                     }
                 }
+                Op::For { body, .. } if self.for_loop(statement, setting == Setting::Outermost && !is_shared) => {
+                    self.region(body, Setting::Nested, true);
+                    continue;
+                }
                 _ => {}
             }
             statement.op.regions().for_each(|inner| self.region(inner, setting, is_shared));
         }
+    }
+
+    /// Gives whether the loop gets threads or lanes.
+    fn for_loop(&mut self, statement: &Statement, may_have_threads: bool) -> bool {
+        let root = Loop::of(statement).expect("it is a counted loop");
+        let Some(own) = Independent::find(root, &self.contexts, self.values, self.settings) else { return false };
+        let has_threads = may_have_threads && own.has_threads && self.gate.decide("parallelise", &[root.site()], true);
+        let has_lanes = own.has_lanes && self.gate.decide("vectorise", &[root.site()], true);
+        if !has_threads {
+            self.plans.serial.insert(root.index());
+        }
+        if !has_lanes {
+            self.plans.scalar.insert(root.index());
+        }
+        has_threads || has_lanes
     }
 
     fn with_loop(&mut self, nest: &Nest, is_shared: bool) -> Plan {

@@ -10,9 +10,8 @@ use itertools::Itertools;
 use saccade_ir::*;
 use saccade_schedule::Parameters;
 
-use crate::accesses::Accesses;
 use crate::building::{require_fixed_shapes, rewrite};
-use crate::dependences::{Dependences, is_ordered, shadow};
+use saccade_analysis::{Accesses, Contexts, Dependences, shadow};
 use crate::{Names, Shape, Target, Transformation};
 
 pub struct Fuse;
@@ -74,13 +73,15 @@ impl Transformation for Fuse {
                 return Err("an array is needed as it is between the two loops".into());
             }
         }
-        let inside = first.body.defined().into_iter().chain(second.body.defined()).collect();
+        let contexts = Contexts::of(source.function);
+        let dependences = Dependences::new(accesses, &[first.body, second.body], 1, contexts.around(first.body), values);
         let ahead = Affine::atom(shadow(values, first.index())) - Affine::atom(second.index()) - 1;
-        Dependences::new(source, accesses, &inside)?.forbid(
+        source.forbid(
+            &dependences,
             |late, early| {
                 late.position == usize::MAX
                     && early.position != usize::MAX
-                    && is_ordered(late, early, target.is_exact(late.thread))
+                    && target.is_ordered(late, early)
             },
             &[vec![ahead]],
         )

@@ -1,6 +1,7 @@
 //! What one element of a producer costs, with those of the producers that are folded into it.
 
 use rustc_hash::FxHashMap;
+use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
 
 /// Stands for a loop or a call.
@@ -29,7 +30,7 @@ impl Cost {
 
     pub fn of(with: &With, values: &Values, folded: &FxHashMap<Value, Cost>) -> Self {
         let mut cost = Self { may_fail: with.body.may_fail(), ..Self::default() };
-        let dependence = Dependence::of(&with.body, &with.body.params, values);
+        let variance = Variance::of(&with.body, &with.body.params, values);
         let inside = with.body.defined();
         let mut arrays = with.body.results.clone();
         with.body.walk(&mut |statement| {
@@ -41,7 +42,7 @@ impl Cost {
             match &statement.op {
                 Op::Pure(expr @ (Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts))) => {
                     cost.is_scattered |=
-                        dependence.access(*array, subscripts, with.axes.len() - 1) == Access::Scattered;
+                        variance.stride(*array, subscripts, with.axes.len() - 1) == Stride::Scattered;
                     match folded.get(array) {
                         Some(producer) => cost.include(producer),
                         None => (cost.loads, cost.cycles) = (cost.loads + 1, cost.cycles + expr.cycles(values)),

@@ -159,7 +159,7 @@ impl<'a> Planner<'a> {
             if cost.may_fail && self.timeline.has_effect(&range) {
                 return Err("its checks must come before an effect");
             }
-            if cost.sources.iter().any(|&source| self.timeline.is_consumed(source, &range)) {
+            if cost.sources.iter().any(|&source| self.timeline.is_consumed_before(source, number, read.moment)) {
                 return Err("an array that it reads is updated before its last use");
             }
         }

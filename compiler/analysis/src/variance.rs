@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::*;
+use saccade_ir::*;
 
 /// For each value, a set of the chosen indices: bit `k` stands for the `k`th. Those past 63 share the last bit.
-pub struct Dependence<'a> {
+pub struct Variance<'a> {
     values: &'a Values,
     indices: Vec<Value>,
     masks: FxHashMap<Value, u64>,
@@ -13,14 +13,16 @@ pub struct Dependence<'a> {
 
 /// How the element that a selection reads moves when one index grows by one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum Stride {
     Invariant,
     /// To a neighbour in memory, but for a few indices.
     Contiguous,
+    /// By a constant so small that whole vectors can be loaded and shuffled.
+    Short,
     Scattered,
 }
 
-impl<'a> Dependence<'a> {
+impl<'a> Variance<'a> {
     /// `indices` are parameters of `body`, or of loops within it.
     pub fn of(body: &Region, indices: &[Value], values: &'a Values) -> Self {
         Self::of_statements(&body.statements, indices, values)
@@ -33,9 +35,9 @@ impl<'a> Dependence<'a> {
         values: &'a Values,
     ) -> Self {
         let masks = indices.iter().enumerate().map(|(at, &index)| (index, Self::bit(at))).collect();
-        let mut dependence = Self { values, indices: indices.to_vec(), masks };
-        statements.into_iter().for_each(|outer| outer.walk(&mut |statement| dependence.visit(statement)));
-        dependence
+        let mut variance = Self { values, indices: indices.to_vec(), masks };
+        statements.into_iter().for_each(|outer| outer.walk(&mut |statement| variance.visit(statement)));
+        variance
     }
 
     pub fn bit(position: usize) -> u64 {
@@ -44,6 +46,15 @@ impl<'a> Dependence<'a> {
 
     pub fn mask(&self, value: Value) -> u64 {
         self.masks.get(&value).copied().unwrap_or(0)
+    }
+
+    /// The same for a subscript, without what the bounds of its indices depend on.
+    pub fn own_mask(&self, subscript: Value) -> u64 {
+        let of_atom = |atom: Value| match self.indices.iter().position(|&index| index == atom) {
+            Some(position) => Self::bit(position),
+            None => self.mask(atom),
+        };
+        self.values.affine(subscript).atoms().fold(0, |mask, atom| mask | of_atom(atom))
     }
 
     /// What anything in the statement depends on, its own loops' indices apart.
@@ -77,22 +88,43 @@ impl<'a> Dependence<'a> {
         self.masks.extend(statement.results.iter().map(|&result| (result, mask)));
     }
 
-    pub fn access(&self, array: Value, subscripts: &[Value], position: usize) -> Access {
-        let moves = |value: &Value| self.mask(*value) & Self::bit(position) != 0;
+    pub fn stride(&self, array: Value, subscripts: &[Value], position: usize) -> Stride {
+        if self.mask(array) & Self::bit(position) != 0 { Stride::Scattered } else { self.stride_in(array, subscripts, position) }
+    }
+
+    /// The same if the array stays where it is.
+    pub fn stride_in(&self, array: Value, subscripts: &[Value], position: usize) -> Stride {
+        let stride = self.stride_of(subscripts, position);
+        let index = self.indices[position];
+        let slope = |at: Value| {
+            let form = self.values.affine(at);
+            let is_affine = form.atoms().all(|atom| atom == index || self.own_mask(atom) & Self::bit(position) == 0);
+            if is_affine { Some(form.coefficient(index)) } else { None }
+        };
+        match self.values.element_distance(array, subscripts, slope) {
+            Some(1 | -1) if stride == Stride::Scattered => Stride::Contiguous,
+            Some(2..=LONGEST_SHUFFLED_STRIDE) => Stride::Short,
+            _ => stride,
+        }
+    }
+
+    /// The same whatever the array's extents.
+    pub fn stride_of(&self, subscripts: &[Value], position: usize) -> Stride {
+        let moves = |value: &Value| self.own_mask(*value) & Self::bit(position) != 0;
         let (last, leading) = subscripts.split_last().expect("a selection has an index");
-        if moves(&array) || leading.iter().any(moves) {
-            Access::Scattered
+        if leading.iter().any(moves) {
+            Stride::Scattered
         } else if !moves(last) {
-            Access::Invariant
+            Stride::Invariant
         } else if self.has_unit_step(*last, position, 8) {
-            Access::Contiguous
+            Stride::Contiguous
         } else {
-            Access::Scattered
+            Stride::Scattered
         }
     }
 
     fn has_unit_step(&self, subscript: Value, position: usize, depth: u32) -> bool {
-        let moves = |value: Value| self.mask(value) & Self::bit(position) != 0;
+        let moves = |value: Value| self.own_mask(value) & Self::bit(position) != 0;
         let form = self.values.affine(subscript);
         let moving: Vec<_> = form.terms.iter().filter(|term| moves(term.0)).collect();
         let [&(atom, 1 | -1)] = moving[..] else { return false };

@@ -1,0 +1,33 @@
+//! What passes may ask about loops. Nothing here changes a program.
+//!
+//! A loop carries its arrays as values. Where an array is only ever read and updated in its latest version, it behaves
+//! as a variable in memory does, and its subscripts say which iterations depend on each other.
+//!
+//! | Question | Answered by |
+//! |---|---|
+//! | Which elements does a loop read and write? | [`Accesses`] |
+//! | May that read meet this write, and in which iterations? | [`Dependences`] |
+//! | Is each element written before it is read? | [`Dependences::is_scratch`] |
+//! | Is this a reduction? | [`reduction`], and [`Access::reduction`] |
+//! | May the iterations run in any order? | [`Dependences::roles`] |
+//! | On which indices does a value depend, and how does a subscript move? | [`Variance`] |
+//!
+//! An answer of "may" is safe to give when the truth is unknown; every other answer is proved.
+
+mod accesses;
+mod dependences;
+mod facts;
+mod loops;
+pub mod polyhedra;
+mod reductions;
+mod roles;
+mod scratch;
+mod variance;
+
+pub use accesses::{Access, Accesses};
+pub use dependences::{Dependences, shadow};
+pub use facts::{Context, Contexts, condition_facts};
+pub use loops::Loop;
+pub use reductions::{reduction, reduction_between};
+pub use roles::{Obstacle, Role};
+pub use variance::{Stride, Variance};

@@ -1,0 +1,91 @@
+//! Normalises nests of `for` loops, so that all spellings of a computation become one program.
+//!
+//! The steps ask `saccade_analysis` what is legal. The first kind only simplifies, and runs until nothing changes. The
+//! second kind rearranges a nest where that pays, after which the first runs again. What is not raised to a with-loop
+//! stays a `for` loop, which lowering may still give threads and lanes.
+
+mod cells;
+pub mod counted;
+mod distribute;
+mod extremes;
+pub mod flat;
+pub mod guard;
+pub mod induction;
+mod interchange;
+mod invert;
+mod pivots;
+mod privatise;
+mod raise;
+mod reuse;
+pub mod rows;
+pub mod unroll;
+
+use saccade_analysis::{Context, Dependences, Loop};
+use saccade_ir::*;
+
+pub use self::reuse::separate_outputs;
+use crate::pass::Pass;
+
+/// In statements. The analysis of a loop takes time in proportion to its body, at each level of nesting.
+const LARGEST_NEST: usize = 4000;
+
+/// A counted loop without effects, and what the analysis knows of it.
+pub struct Nest<'a> {
+    pub root: Loop<'a>,
+    pub context: Context,
+    pub dependences: Dependences<'a>,
+}
+
+/// Builds something better than the loop and binds its results, or builds nothing that is used and gives false.
+type Step = for<'a> fn(&mut Pass<'a>, &Nest<'a>) -> bool;
+
+impl<'a> Nest<'a> {
+    fn of(pass: &Pass<'a>, statement: &'a Statement) -> Option<Self> {
+        let root = Loop::of(statement)?;
+        if root.inits.is_empty() || root.body.effect() != Effect::None || root.body.size() > LARGEST_NEST {
+            return None;
+        }
+        let context = pass.contexts().around(root.body).clone();
+        let dependences = Dependences::of(root, &context, pass.values);
+        Some(Self { root, context, dependences })
+    }
+
+    /// Whether the value is the same in all iterations.
+    fn is_invariant(&self, value: Value) -> bool {
+        !self.dependences.inside.contains(&value)
+    }
+
+    /// Whether the form is made of the loop's index and invariants.
+    fn is_linear(&self, form: &Affine) -> bool {
+        form.atoms().all(|atom| atom == self.root.index() || self.is_invariant(atom))
+    }
+
+    /// Makes every version of the variable stand for one new array.
+    fn bind_versions(&self, pass: &mut Pass<'a>, variable: usize, array: Value) {
+        for (&version, _) in self.dependences.accesses.variables.iter().filter(|entry| *entry.1 == variable) {
+            pass.copier.bind(version, array);
+        }
+    }
+}
+
+fn try_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement, steps: &[(&'static str, Step)]) -> bool {
+    let Some(nest) = Nest::of(pass, statement) else { return false };
+    // A step builds from what the analysis saw, so no other may change the loops within it meanwhile.
+    pass.without_rules(|pass| steps.iter().any(|&(name, step)| pass.gated(name, |pass, _| step(pass, &nest), statement)))
+}
+
+/// The steps stand under their names in schedules.
+pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let steps: [(_, Step); 5] = [
+        ("promote", cells::promote),
+        ("promote", privatise::privatise),
+        ("promote", cells::store_once),
+        ("convert", raise::raise),
+        ("invert", invert::invert),
+    ];
+    try_steps(pass, statement, &steps)
+}
+
+pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    try_steps(pass, statement, &[("convert", distribute::distribute), ("invert", interchange::interchange)])
+}

@@ -1,0 +1,45 @@
+//! Gives each iteration a scratch array of its own.
+//!
+//!     for (i ..) { for (j ..) line[j] = ..; for (j ..) a[i,j] = line[j]; }   ==>   for (i ..) { line = unset; .. }
+//!
+//! Legal when each iteration writes an element before it reads it, and nothing after the loop reads the array: no value
+//! then passes through it from one iteration to another. Pays as the iterations no longer share its storage.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use super::Nest;
+use super::unroll::is_small;
+use crate::pass::Pass;
+
+pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
+    let (root, dependences, values) = (nest.root, &nest.dependences, pass.values);
+    let is_private = |&variable: &usize| {
+        pass.uses[root.statement.results[variable].index()] == 0
+            && dependences.accesses.writes(variable).any(|write| dependences.may_meet_later(write, write))
+            && dependences.is_scratch(variable, values.extents(root.carried()[variable]))
+    };
+    let private = dependences.accesses.regular().filter(is_private).collect_vec();
+    if private.is_empty() || !root.has_fixed_shapes(values) {
+        return false;
+    }
+    let kept = (0..root.inits.len()).filter(|position| !private.contains(position)).collect_vec();
+    pass.keep_carrying(root, &kept, |pass, _| {
+        for &variable in &private {
+            let param = root.carried()[variable];
+            let ty = pass.copier.ty(param);
+            let builder = pass.builder();
+            let array = match values.static_shape(param).filter(|shape| is_small(shape)) {
+                // The builder keeps the elements of a constant apart as they are updated.
+                Some(shape) => {
+                    let zero = Literal::zero(values.element(param));
+                    builder.constant(zero.scalar, &shape, vec![zero; shape.iter().product::<i64>() as usize])
+                }
+                None => builder.expr(Expr::Unset, ty),
+            };
+            pass.copier.bind(param, array);
+        }
+    });
+    pass.remarks.add(root.site(), "each iteration has a scratch array of its own");
+    true
+}
