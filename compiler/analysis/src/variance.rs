@@ -1,6 +1,6 @@
 //! Which of some loop indices each value of a loop's body depends on, and how selections move with them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use saccade_ir::*;
 
@@ -9,6 +9,8 @@ pub struct Variance<'a> {
     values: &'a Values,
     indices: Vec<Value>,
     masks: FxHashMap<Value, u64>,
+    /// Those of the loops within.
+    inner_indices: FxHashSet<Value>,
 }
 
 /// How the element that a selection reads moves when one index grows by one.
@@ -35,7 +37,7 @@ impl<'a> Variance<'a> {
         values: &'a Values,
     ) -> Self {
         let masks = indices.iter().enumerate().map(|(at, &index)| (index, Self::bit(at))).collect();
-        let mut variance = Self { values, indices: indices.to_vec(), masks };
+        let mut variance = Self { values, indices: indices.to_vec(), masks, inner_indices: FxHashSet::default() };
         statements.into_iter().for_each(|outer| outer.walk(&mut |statement| variance.visit(statement)));
         variance
     }
@@ -52,6 +54,7 @@ impl<'a> Variance<'a> {
     pub fn own_mask(&self, subscript: Value) -> u64 {
         let of_atom = |atom: Value| match self.indices.iter().position(|&index| index == atom) {
             Some(position) => Self::bit(position),
+            None if self.inner_indices.contains(&atom) => 0,
             None => self.mask(atom),
         };
         self.values.affine(subscript).atoms().fold(0, |mask, atom| mask | of_atom(atom))
@@ -81,6 +84,7 @@ impl<'a> Variance<'a> {
         for (number, region) in statement.op.regions().enumerate() {
             for (at, &param) in region.params.iter().enumerate() {
                 let axis = axes.get(at).filter(|_| number == 0);
+                self.inner_indices.extend(axis.map(|_| param));
                 let mask = axis.map_or(mask, |axis| self.mask(axis.lower) | self.mask(axis.upper));
                 *self.masks.entry(param).or_default() |= mask;
             }

@@ -113,6 +113,15 @@ impl Statement {
     }
 }
 
+impl crate::Function {
+    /// How often each value is used, but as an extent.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.values.count()];
+        self.body.for_each_use(&mut |value| uses[value.index()] += 1);
+        uses
+    }
+}
+
 impl Region {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Statement)) {
         self.statements.iter().for_each(|statement| statement.walk(visit));

@@ -60,6 +60,8 @@ pub struct Lowering<'a> {
     pub redirects: FxHashMap<Value, Redirect>,
     /// The versions of the arrays that a loop around has made unique for all its iterations.
     pub in_place: FxHashSet<Value>,
+    /// The arrays that a loop goes on to write most of.
+    swept: FxHashSet<Value>,
     pub finished_fold: Option<FinishedFold>,
     chains: FxHashMap<Value, Vec<Link<'a>>>,
     /// For each with-loop's first result, the arrays that are not used after it.
@@ -146,6 +148,7 @@ impl<'a> Lowering<'a> {
             offers: FxHashMap::default(),
             redirects: FxHashMap::default(),
             in_place: FxHashSet::default(),
+            swept: reuse::swept_arrays(function),
             finished_fold: None,
             chains,
             dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
@@ -197,7 +200,7 @@ impl<'a> Lowering<'a> {
         self.builder().push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
     }
 
-    /// The runtime clears an array without touching pages that are still clear.
+    /// The runtime clears an array without touching its pages. Each then costs a fault if it is written.
     fn is_zero_fill(&self, statement: &Statement, with: &With) -> bool {
         let (values, array) = (self.source(), statement.results.first());
         let is_zero = |&element: &Value| values.as_literal(element).is_some_and(|literal| literal == Literal::zero(literal.scalar));
@@ -207,7 +210,7 @@ impl<'a> Lowering<'a> {
             && self.settings.optimise
             && self.contexts.around(&with.body).indices.is_empty()
             && values.static_volume(&with.axes).is_none_or(|count| count > 4096)
-            && array.is_some_and(|array| !self.chains.contains_key(array) && !self.offers.contains_key(array))
+            && array.is_some_and(|array| !self.chains.contains_key(array) && !self.offers.contains_key(array) && !self.swept.contains(array))
     }
 
     fn for_loop(&mut self, statement: &'a Statement) {

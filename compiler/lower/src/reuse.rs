@@ -52,3 +52,17 @@ fn visit(region: &Region, inherited: Vec<Value>, values: &Values, dying: &mut Fx
         }
     }
 }
+
+/// The arrays that a counted loop or a with-loop updates, also in another shape.
+pub fn swept_arrays(function: &Function) -> FxHashSet<Value> {
+    let mut swept = FxHashSet::default();
+    function.body.walk(&mut |statement| {
+        if matches!(statement.op, Op::For { .. } | Op::With(_)) {
+            statement.op.for_each_operand(|array| match function.values.definition(array) {
+                Some(&Expr::Reshape(source)) => _ = swept.insert(source),
+                _ => _ = swept.insert(array),
+            });
+        }
+    });
+    swept
+}

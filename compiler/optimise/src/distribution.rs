@@ -19,6 +19,9 @@ const LEAST_ROWS: i64 = 384;
 /// With fewer columns or turns of the fold, a register tile is mostly idle.
 const LEAST_LENGTH: i64 = 8;
 
+/// Such a fold is unrolled, and the outer loop takes the lanes.
+const LONGEST_UNROLLED: i64 = 9;
+
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function.body.any(&|statement| find(statement, &function.values).is_some());
     has_candidate
@@ -68,9 +71,10 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
     let Op::With(outer) = &statement.op else { return None };
     let (first_at, first) = first_loop(&outer.body, values)?;
     let (before, rest) = outer.body.statements.split_at(first_at + 1);
+    let has_cells = outer.body.results.iter().any(|&cell| values.ty(cell).is_counted());
     let (middle, code) = match first_loop(first.body, values) {
         Some((at, _)) => (Some(first), [&before[..first_at], &first.body.statements[..=at]]),
-        None if outer.axes.len() > 1 && rest.iter().any(|later| later.op.is_loop()) => (None, [&[], before]),
+        None if outer.axes.len() > 1 && (has_cells || rest.iter().any(|later| later.op.is_loop())) => (None, [&[], before]),
         None => return None,
     };
     let Op::With(fold) = &code[1].last()?.op else { return None };
@@ -79,7 +83,8 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
     code[1].iter().for_each(|code| code.for_each_use(&mut |value| needs_earlier_turns |= carried.contains(&value)));
     let inside = outer.body.defined();
     let is_fixed = |axis: &Axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper);
-    if outer.outputs != [Output::Fresh]
+    if outer.outputs.iter().any(|output| *output != Output::Fresh)
+        || values.static_volume(&fold.axes).is_some_and(|length| length <= LONGEST_UNROLLED)
         || !matches!(fold.outputs[..], [Output::Fold(..)])
         || needs_earlier_turns
         || fold.body.has_loop()
@@ -109,6 +114,8 @@ fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let axes = pass.copier.axes(&[&outer.axes[..], middle.map_or(&[][..], |middle| middle.axes)].concat());
     let (fold_axes, indices) = (pass.copier.axes(&fold.axes), found.indices());
     let (least_rows, least_length) = if pass.settings.tiny_blocks { (2, 2) } else { (LEAST_ROWS, LEAST_LENGTH) };
+    // Without a middle loop the table is no larger than the result.
+    let least_rows = if middle.is_some() { least_rows } else { least_length };
     let builder = pass.builder();
     let lengths = fold_axes.iter().map(|&axis| builder.length(axis)).collect_vec();
     let sizes = [
@@ -119,13 +126,21 @@ fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let mut pays = sizes.map(|(size, least)| builder.non_negative(builder.affine(size) - least)).to_vec();
     pays.push(builder.is_inhabited(&axes));
     let pays = builder.all(pays);
-    let total = code[1][code[1].len() - 1].results[0];
+    // Further folds over the same box, such as the imaginary part's, get tables too.
+    let first = code[1].len() - 1;
+    let is_alike = |later: &Statement| matches!(&later.op, Op::With(other) if other.axes == fold.axes && matches!(other.outputs[..], [Output::Fold(..)]));
+    let body = middle.map_or(&outer.body, |middle| middle.body);
+    let count = 1 + body.statements[first + 1..].iter().take_while(|later| middle.is_none() && is_alike(later)).count();
     let results = pass.choose(pays, |pass, pays| {
         pass.locally(|pass| {
-            if pays {
+            for taken in body.statements[first..first + count].iter().filter(|_| pays) {
+                let total = taken.results[0];
                 let body = pass.over(&axes, |pass, index| {
                     pass.copier.bind_all(&indices, index);
-                    pass.statements(code.into_iter().flatten());
+                    pass.statements(code[0].iter().chain(&body.statements[..first]));
+                    // An earlier table may give this fold its start.
+                    pass.statements(body.statements[first..].iter().take_while(|earlier| !std::ptr::eq(*earlier, taken)));
+                    pass.statements([taken]);
                     vec![pass.copier.value(total)]
                 });
                 let table = With { axes: axes.clone(), body, outputs: vec![Output::Fresh], combine: None };

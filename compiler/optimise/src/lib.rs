@@ -9,6 +9,7 @@ mod forwarding;
 mod fusion;
 mod hoisting;
 mod inlining;
+mod known_arguments;
 mod loops;
 mod multiply_add;
 mod narrow_sums;
@@ -96,6 +97,7 @@ pub fn optimise_under(
         return;
     }
 
+    known_arguments::propagate(program);
     inlining::inline_calls(program, remarks);
     reachable::drop_unreachable_functions(program);
     after_pass("inline", program);

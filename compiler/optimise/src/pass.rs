@@ -38,6 +38,8 @@ pub struct Pass<'a> {
     pub deferred: FxHashMap<Value, Deferred<'a>>,
     /// How often each value is used.
     pub uses: Vec<u32>,
+    /// The arrays whose elements are all one value, and that are made in the region that uses them.
+    pub fills: FxHashSet<Value>,
     /// By the first result of the statement.
     replacements: FxHashMap<Value, Replacement<'a>>,
     rules: &'a [Rule],
@@ -135,9 +137,11 @@ pub fn depth(statement: &Statement, values: &Values) -> usize {
 
 impl<'a> Pass<'a> {
     pub fn new(function: &'a Function, settings: &'a Settings, rules: &'a [Rule]) -> Self {
-        let mut uses = vec![0; function.values.count()];
-        function.body.for_each_use(&mut |value| uses[value.index()] += 1);
+        let uses = function.use_counts();
+        let mut fills = FxHashSet::default();
+        find_fills(&function.body, &mut fills);
         Self {
+            fills,
             copier: Copier::new(function),
             values: &function.values,
             settings,
@@ -342,6 +346,19 @@ impl<'a> Pass<'a> {
         self.builder().check(passed[0], "a check of an empty cell failed", Vec::new());
     }
 
+}
+
+pub fn is_fill(statement: &Statement) -> bool {
+    matches!(&statement.op, Op::With(with) if with.outputs == [Output::Fresh] && with.body.statements.is_empty() && !with.body.params.contains(&with.body.results[0]))
+}
+
+fn find_fills(region: &Region, fills: &mut FxHashSet<Value>) {
+    let mut own = FxHashSet::default();
+    for statement in &region.statements {
+        own.extend(statement.results.iter().copied().filter(|_| is_fill(statement)));
+        statement.op.for_each_operand(|operand| fills.extend(own.get(&operand)));
+        statement.op.regions().for_each(|inner| find_fills(inner, fills));
+    }
 }
 
 pub fn definition_in(region: &Region, value: Value) -> Option<&Statement> {

@@ -1,10 +1,11 @@
-//! Turns an update of nearly all of an array into a new array.
+//! Turns an update of nearly all of an array, or of a new constant one, into a new array.
 //!
 //!     with { (. < iv < .) : e; } : modarray(a)   ==>   { iv -> 0 < iv < shape(a) - 1 ? e : a[iv] }
 //!
 //! Always legal. Pays because `a` need not be copied first when `e` reads it, and the result can be folded;
 //! if nothing stands in the way, it still reuses the storage of `a`.
 
+use itertools::Itertools;
 use saccade_ir::*;
 
 use crate::pass::Pass;
@@ -15,14 +16,22 @@ const SHORTEST_AXIS: i64 = 32;
 
 pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::With(with) = &statement.op else { return false };
-    let [Output::Into(base)] = with.outputs[..] else { return false };
-    if statement.effect() != Effect::None {
+    let base_of = |output: &Output| if let Output::Into(base) = *output { Some(base) } else { None };
+    let Some(old_bases) = with.outputs.iter().map(base_of).collect::<Option<Vec<_>>>() else { return false };
+    let values = pass.values;
+    if statement.effect() != Effect::None || !old_bases.iter().map(|&base| values.extents(base)).all_equal() || old_bases.is_empty() {
         return false;
     }
     // A border's condition would hide a contraction.
-    let has_long_loop = with.body.any(&|inner| matches!(&inner.op, Op::With(fold) if pass.values.static_volume(&fold.axes).is_none()));
-    let (axes, base) = (pass.copier.axes(&with.axes), pass.copier.value(base));
-    let builder = pass.builder();
+    let has_long_loop = with.body.any(&|inner| matches!(&inner.op, Op::With(fold) if values.static_volume(&fold.axes).is_none()));
+    let (axes, bases) = (pass.copier.axes(&with.axes), pass.copier.values(&old_bases));
+    // All of a new constant array is written anyway.
+    let is_fill = |&base: &Value| pass.fills.contains(&base) && pass.uses[base.index()] == 1 && values.extents(base).len() == axes.len();
+    let fills_anyway = old_bases.iter().all(is_fill)
+        && !has_long_loop
+        && axes.iter().all(|&axis| pass.copier.builder.static_length(axis).is_none_or(|length| length >= SHORTEST_AXIS))
+        && pass.holds_box(old_bases[0], &axes);
+    let (builder, base) = (pass.builder(), bases[0]);
     let (extents, cell) = builder.extents(base).split_at(axes.len());
     let (extents, cell) = (extents.to_vec(), cell.to_vec());
     let nearly_covers = |(&axis, &extent): (&Axis, &Value)| {
@@ -31,7 +40,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let borders = [builder.affine(axis.lower), builder.affine(extent) - builder.affine(axis.upper)];
         borders.into_iter().all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
     };
-    if !axes.iter().zip(&extents).all(nearly_covers) {
+    if !fills_anyway && (bases.len() > 1 || !axes.iter().zip(&extents).all(nearly_covers)) {
         return false;
     }
     let whole: Vec<_> = extents.iter().map(|&extent| builder.axis_to(extent)).collect();
@@ -41,10 +50,10 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let inside = pass.builder().all(inside);
         pass.choose(
             inside,
-            |pass, inside| if inside { pass.inline(&with.body, index) } else { vec![pass.builder().sel(base, index)] },
+            |pass, inside| if inside { pass.inline(&with.body, index) } else { bases.iter().map(|&base| pass.builder().sel(base, index)).collect() },
         )
     });
-    let results = pass.builder().with(With { axes: whole, body, outputs: vec![Output::Fresh], combine: None }, &[cell]);
+    let results = pass.builder().with(With { axes: whole, body, outputs: vec![Output::Fresh; bases.len()], combine: None }, &vec![cell; bases.len()]);
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks.add(statement.site, "replaces nearly all elements, so is built as a new array");
     true

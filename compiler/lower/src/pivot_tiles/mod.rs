@@ -97,8 +97,8 @@ impl<'a> Lowering<'a> {
             self.copier.bind(turn, own_turn);
             for (_, role) in &elimination.steps {
                 let Role::Stage(with, _) = role else { continue };
-                let ends = [with.axes[0].lower, with.axes[0].upper].map(|end| Expr::Affine(self.source().affine(end)));
-                let [lower, upper] = ends.map(|end| self.copier.expr(&end, turn));
+                let ends = [with.axes[0].lower, with.axes[0].upper].map(|end| self.source().affine(end));
+                let [lower, upper] = ends.map(|end| self.copier.form(&end));
                 let builder = self.builder();
                 conditions.push(builder.non_negative(builder.affine(lower)));
                 conditions.push(builder.binary(BinaryOp::Le, upper, rows));

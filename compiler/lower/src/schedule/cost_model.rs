@@ -52,14 +52,19 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
     }
     let traffic = |axis: usize| Traffic::along(nest, axis);
     let best = plan.order.iter().copied().max_by_key(|&axis| traffic(axis).score()).expect("there is a loop");
-    if best != plan.innermost() && !nest.with.body.has_loop() && !traffic(best).is_short {
-        propose(plan, Step::Interchange { axis: best });
+    if !nest.with.body.has_loop() && !traffic(best).is_short {
+        // A transposition goes by squares, of the axes along which the loads and the stores run.
+        let loaded = plan.order.iter().copied().filter(|&axis| axis != best && traffic(axis).contiguous_loads > 0);
+        let across = loaded.last().filter(|_| traffic(best).scattered > 0);
+        let wanted: Vec<usize> = across.into_iter().chain([best]).collect();
+        if !plan.order.ends_with(&wanted) {
+            wanted.into_iter().for_each(|axis| propose(plan, Step::Interchange { axis }));
+        }
+        if across.is_some() {
+            propose(plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 32 } });
+        }
     }
     let inner = traffic(plan.innermost());
-    let transposes = plan.order.iter().rev().nth(1).is_some_and(|&axis| traffic(axis).contiguous_loads > 0);
-    if transposes && inner.scattered > 0 && !nest.with.body.has_loop() {
-        propose(plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 32 } });
-    }
     if inner.pays_in_lanes(nest) {
         propose(plan, Step::Vectorise { unroll: vectors_per_turn(nest) });
     }
@@ -73,6 +78,11 @@ fn is_window(nest: &Nest) -> bool {
     nest.setting != Setting::Outermost
         && !body.has_loop()
         && nest.values.static_volume(&nest.with.axes).is_some_and(is_small)
+}
+
+/// Whether it is a window that lanes around it would unroll.
+fn is_unrolled(statement: &Statement, values: &Values) -> bool {
+    matches!(&statement.op, Op::With(with) if values.static_volume(&with.axes).is_some_and(|volume| volume <= 9) && !with.body.has_loop())
 }
 
 fn is_surely_small(nest: &Nest) -> bool {
@@ -104,7 +114,10 @@ impl Traffic {
         let mut traffic = Self { is_short, ..Self::default() };
         for outer in &with.body.statements {
             let mut inner_indices = Vec::new();
-            outer.walk(&mut |statement| inner_indices.extend(statement.op.regions().flat_map(|region| &region.params)));
+            outer.walk(&mut |statement| {
+                let repeats = statement.op.regions().filter(|_| !is_unrolled(statement, nest.values));
+                inner_indices.extend(repeats.flat_map(|region| &region.params));
+            });
             let inner = (!inner_indices.is_empty()).then(|| Variance::of(&with.body, &inner_indices, nest.values));
             outer.walk(&mut |statement| {
                 let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op else { return };
@@ -139,7 +152,7 @@ impl Traffic {
             false
         } else if self.scattered_in_loops > 0 {
             // An inner with-loop can take the lanes instead.
-            !body.any(&|statement| matches!(statement.op, Op::With(_))) && arithmetic >= 6 * self.scattered_in_loops
+            !body.any(&|inner| matches!(inner.op, Op::With(_)) && !is_unrolled(inner, nest.values)) && arithmetic >= 6 * self.scattered_in_loops
         } else {
             body.has_loop() || 2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic >= 3 * self.scattered
         }

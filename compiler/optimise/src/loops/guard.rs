@@ -13,7 +13,10 @@ use saccade_ir::*;
 
 use super::LARGEST_NEST;
 use super::extremes::Extremes;
+use crate::pass::is_fill;
 
+/// In statements.
+const LONGEST_RUN: usize = 120;
 /// A sum of indices with such small factors does not overflow unless it is a mistake.
 const LARGEST_HARMLESS_FACTOR: i64 = 64;
 
@@ -31,6 +34,7 @@ pub fn guard_nests(program: &mut Program, settings: &Settings, remarks: &mut Rem
         let mut guarder = Guarder {
             copier: Copier::new(function),
             contexts: Contexts::of(function),
+            uses: function.use_counts(),
             settings,
             remarks,
             is_late,
@@ -64,6 +68,7 @@ struct Settled {
 struct Guarder<'g, 'a> {
     copier: Copier<'a>,
     contexts: Contexts,
+    uses: Vec<u32>,
     settings: &'g Settings,
     remarks: &'g mut Remarks,
     is_late: bool,
@@ -91,39 +96,115 @@ impl<'a> Rewriter<'a> for Guarder<'_, 'a> {
                 let inner = self.copier.value(inner);
                 self.copier.bind(statement.results[0], inner);
             }
-            (None, op) if op.is_loop() && statement.effect() == Effect::None && op.regions().all(|body| body.size() <= LARGEST_NEST) => {
-                self.nest(statement)
+            (None, op) if op.is_loop() => {
+                // A call within a loop would keep it from threads or lanes.
+                let is_open = statement.effect() != Effect::None || self.is_late && self.is_sequential(statement) || !is_movable(statement);
+                self.settled = if is_open { None } else { Some(Settled::default()) };
+                self.copy(statement);
+                self.settled = None;
             }
             _ => self.copy(statement),
         }
     }
+
+    fn contents(&mut self, region: &'a Region) -> Vec<Value> {
+        let site = self.builder().site;
+        let mut rest = &region.statements[..];
+        while !rest.is_empty() {
+            let (before, run) = if self.settled.is_none() { self.next_run(rest) } else { (rest.len(), 0) };
+            self.each(&rest[..before]);
+            let run = &rest[before..before + run];
+            if !run.is_empty() && !self.guard(run) {
+                self.each(run);
+            }
+            rest = &rest[before + run.len()..];
+        }
+        self.builder().site = site;
+        self.copier.values(&region.results)
+    }
+}
+
+fn is_movable(statement: &Statement) -> bool {
+    statement.effect() == Effect::None && statement.op.regions().all(|body| body.size() <= LARGEST_NEST)
+}
+
+fn is_checked_nest(statement: &Statement) -> bool {
+    let is_for = |code: &Statement| Loop::of(code).is_some_and(|own| has_work(own.body));
+    statement.op.is_loop() && is_movable(statement) && (is_for(statement) || statement.op.regions().any(|body| body.any(&is_for)))
+}
+
+/// Whether it computes a scalar that cannot fault, and so may be built before the guard.
+fn is_arithmetic(statement: &Statement, values: &Values) -> bool {
+    match statement.op {
+        Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, by)) => values.element(by).is_real() || values.as_integer(by).is_some_and(|by| by != 0),
+        Op::Pure(Expr::Sel(..)) => false,
+        Op::Pure(_) => !values.ty(statement.results[0]).is_counted(),
+        _ => false,
+    }
 }
 
 impl<'a> Guarder<'_, 'a> {
-    fn nest(&mut self, statement: &'a Statement) {
-        let is_for = |code: &Statement| Loop::of(code).is_some_and(|own| has_work(own.body));
-        let is_checked = is_for(statement) || statement.op.regions().any(|body| body.any(&is_for));
-        let (guard, settled) = if is_checked { Survey::run(&mut self.copier, statement) } else { (self.builder().bool(true), Settled::default()) };
-        if settled.checks.is_empty() && settled.wraps.is_empty() || self.builder().decide(guard) == Some(false) {
-            // A call within a loop would keep it from threads or lanes.
-            self.settled = if self.is_late && self.is_sequential(statement) { None } else { Some(Settled::default()) };
-            self.copy(statement);
-            self.settled = None;
-            return;
+    fn each(&mut self, statements: impl IntoIterator<Item = &'a Statement>) {
+        for statement in statements {
+            self.builder().site = statement.site;
+            self.statement(statement);
         }
-        self.remarks.add(statement.site, "its subscripts are checked once, before it starts");
+    }
+
+    /// How many statements come before the next run of nests, and how many it has. Nests that share a guard can be
+    /// folded into each other, and so can the constant arrays that they start from.
+    fn next_run(&self, statements: &[Statement]) -> (usize, usize) {
+        let values = &self.copier.source.values;
+        let Some(first) = statements.iter().position(is_checked_nest) else { return (statements.len(), 0) };
+        let is_light = |own: &Statement| is_fill(own) || is_arithmetic(own, values) || matches!(own.op, Op::Check(_) | Op::Pure(Expr::Reshape(_)));
+        let light = statements[..first].iter().rev().take(LONGEST_RUN).take_while(|own| is_light(own)).count();
+        let start = (first - light..first).find(|&at| is_fill(&statements[at])).unwrap_or(first);
+        let later = statements[first..].iter().take(if self.is_late { 1 } else { LONGEST_RUN });
+        let length = later.take_while(|own| is_light(own) || is_checked_nest(own)).positions(is_checked_nest).last().unwrap_or(0) + 1;
+        (start, first - start + length)
+    }
+
+    /// Builds the statements under a guard, or gives false if none would settle anything.
+    fn guard(&mut self, run: &'a [Statement]) -> bool {
+        let values = &self.copier.source.values;
+        let (mut inside, mut guarded) = (FxHashSet::default(), Vec::new());
+        for statement in run {
+            let mut is_early = is_arithmetic(statement, values);
+            statement.for_each_use(&mut |value| is_early &= !inside.contains(&value));
+            if is_early {
+                self.each([statement]);
+            } else {
+                inside.extend(statement.results.iter().copied().chain(statement.op.regions().flat_map(Region::defined)));
+                guarded.push(statement);
+            }
+        }
+        let (guard, settled) = Survey::run(&mut self.copier, &guarded, inside);
+        let nests = guarded.iter().filter(|own| own.op.is_loop());
+        let mut gains = !settled.wraps.is_empty();
+        nests.clone().for_each(|nest| nest.walk(&mut |inner| gains |= settled.checks.contains_key(&std::ptr::from_ref(inner))));
+        if !gains || self.builder().decide(guard) == Some(false) {
+            return false;
+        }
+        nests.filter(|own| is_checked_nest(own)).for_each(|nest| self.remarks.add(nest.site, "its subscripts are checked once, before it starts"));
+        let mut uses_within: FxHashMap<Value, u32> = FxHashMap::default();
+        guarded.iter().for_each(|statement| statement.for_each_use(&mut |value| *uses_within.entry(value).or_default() += 1));
+        let is_needed = |value: &Value| {
+            self.uses[value.index()] > uses_within.get(value).copied().unwrap_or(0) || values.ty(*value).matches(&Type::INDEX)
+        };
+        let needed = guarded.iter().flat_map(|statement| statement.results.iter().copied()).filter(is_needed).collect_vec();
         let mut settled = Some(settled);
         let results = self.choose(guard, |this, holds| {
             if holds {
                 this.settled = settled.take();
-                this.copy(statement);
+                this.each(guarded.iter().copied());
                 this.settled = None;
             } else {
-                this.call_cold_copy(statement);
+                this.call_cold_copy(&guarded, &needed);
             }
-            this.copier.values(&statement.results)
+            this.copier.values(&needed)
         });
-        self.bind_with_types(statement, &results);
+        self.bind_with_types_to(&needed, &results);
+        true
     }
 
     fn is_sequential(&self, statement: &'a Statement) -> bool {
@@ -133,20 +214,23 @@ impl<'a> Guarder<'_, 'a> {
         }
     }
 
-    fn call_cold_copy(&mut self, statement: &'a Statement) {
+    fn call_cold_copy(&mut self, statements: &[&'a Statement], results: &[Value]) {
         let source = self.copier.source;
-        let alone = Region { params: Vec::new(), statements: vec![statement.clone()], results: statement.results.clone() };
+        let alone = Region { params: Vec::new(), statements: statements.iter().copied().cloned().collect(), results: results.to_vec() };
         let free = alone.free_values(&source.values);
         let mut copier = Copier::new(source);
         copier.params(&free);
-        copier.builder.site = statement.site;
-        copier.copy(statement);
-        let results = copier.values(&statement.results);
-        let copy = copier.builder.finish(source.name.clone(), source.site, source.library, results);
+        for statement in statements {
+            copier.builder.site = statement.site;
+            copier.copy(statement);
+        }
+        let given = copier.values(results);
+        let copy = copier.builder.finish(source.name.clone(), source.site, source.library, given);
         let function = FunctionId((self.first_cold + self.cold.len()) as u32);
         self.cold.push(Function { noinline: true, cold: true, ..copy });
-        let arguments = self.copier.values(&free);
-        self.copier.push_like(statement, Op::Call { function, arguments, effect: Effect::None });
+        let op = Op::Call { function, arguments: self.copier.values(&free), effect: Effect::None };
+        // Without a site of its own, the call does not show in an error's chain of calls.
+        self.copier.push_like(&Statement { results: results.to_vec(), op: op.clone(), site: Site::CALLER }, op);
     }
 }
 
@@ -161,14 +245,15 @@ struct Survey<'c, 'a> {
 }
 
 impl<'c, 'a> Survey<'c, 'a> {
-    fn run(copier: &'c mut Copier<'a>, nest: &'a Statement) -> (Value, Settled) {
+    fn run(copier: &'c mut Copier<'a>, statements: &[&'a Statement], inside: FxHashSet<Value>) -> (Value, Settled) {
         let values = &copier.source.values;
         let mut forms = Vec::new();
-        nest.walk(&mut |statement| match &statement.op {
+        let mut note_forms = |statement: &Statement| match &statement.op {
             Op::Check(check) => _ = condition_facts(values, check.condition, true, &mut forms),
             Op::For { axis, .. } => forms.extend([axis.lower, axis.upper].map(|end| values.affine(end))),
             _ => {}
-        });
+        };
+        statements.iter().for_each(|outer| outer.walk(&mut note_forms));
         let mut checked: FxHashSet<Value> = FxHashSet::default();
         let mut pending = forms.iter().flat_map(Affine::atoms).collect_vec();
         while let Some(atom) = pending.pop() {
@@ -176,10 +261,9 @@ impl<'c, 'a> Survey<'c, 'a> {
                 expr.for_each_operand(|operand| pending.extend(values.affine(operand).atoms()));
             }
         }
-        let inside = nest.op.regions().flat_map(Region::defined).collect();
         let extremes = Extremes { copier, inside, facts: Vec::new(), idle_wraps: FxHashSet::default() };
         let mut survey = Self { extremes, values, checked, conditions: Vec::new(), settled: Settled::default() };
-        survey.statement(nest, true);
+        statements.iter().for_each(|statement| survey.statement(statement, true));
         survey.settled.wraps = survey.extremes.idle_wraps;
         (survey.extremes.copier.builder.all(survey.conditions.into_iter().unique()), survey.settled)
     }
