@@ -13,6 +13,7 @@ use faer::MatMut;
 /// `float` or `double`.
 trait Real: faer::traits::RealField + Copy + std::ops::SubAssign + std::ops::DivAssign {
     const ZERO: Self;
+    const ONE: Self;
     const MINUS_ONE: Self;
 
     /// An integer that is ordered as the magnitudes are, with NaN last. Its maximum vectorises.
@@ -24,6 +25,7 @@ macro_rules! real {
     ($type:ty, $lu:ident, $cholesky:ident, $substitute:ident) => {
         impl Real for $type {
             const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
             const MINUS_ONE: Self = -1.0;
 
             #[inline(always)]

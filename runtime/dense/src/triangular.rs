@@ -4,6 +4,7 @@
 //! thread that updates the first of those goes on to factorise it, beside the other updates. faer's own factorisations
 //! would use one thread, and multiply by a pivot's reciprocal, which hides that equal rows are singular.
 
+use std::array::from_fn;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -75,9 +76,9 @@ fn substitute<T: Real>(t: MatRef<T>, triangle: Triangle, mut b: MatMut<T>) {
     );
 }
 
-/// Factorises some columns of a panel, which has had all updates from the columns before them. With `swaps` it is LU,
-/// and each column adds the row of its pivot; without, it is Cholesky.
-fn factorise_columns<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, mut swaps: Option<&mut Vec<usize>>) {
+/// Factorises some columns of a panel, which has had all updates from the columns before them. Each column adds the row
+/// of its pivot to `swaps`.
+fn lu_columns<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, swaps: &mut Vec<usize>) {
     let Range { start, end } = columns;
     if columns.len() <= LEAF {
         return Arch::new().dispatch(
@@ -86,33 +87,24 @@ fn factorise_columns<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, mut swa
         );
     }
     let half = half_of(columns.len());
-    factorise_columns(panel, start..start + half, swaps.as_deref_mut());
+    lu_columns(panel, start..start + half, swaps);
     let (corner, mut upper, lower, rest) = panel.get_mut(start.., start..end).split_at_mut(half, half);
-    if swaps.is_some() {
-        substitute(corner.rb(), Triangle::UnitLower, upper.rb_mut());
-        subtract_product(rest, lower.rb(), upper.rb());
-    } else {
-        subtract_product(rest, lower.rb(), lower.rb().subrows(0, upper.ncols()).transpose());
-    }
-    factorise_columns(panel, start + half..end, swaps);
+    substitute(corner.rb(), Triangle::UnitLower, upper.rb_mut());
+    subtract_product(rest, lower.rb(), upper.rb());
+    lu_columns(panel, start + half..end, swaps);
 }
 
 #[inline(always)]
-fn eliminate<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, mut swaps: Option<&mut Vec<usize>>) {
+fn eliminate<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, swaps: &mut Vec<usize>) {
     for k in columns.clone() {
-        if let Some(swaps) = &mut swaps {
-            let candidates = &panel.col_as_slice(k)[k..];
-            let mut largest = 0;
-            for candidate in candidates {
-                largest = largest.max(candidate.magnitude());
-            }
-            let best = k + candidates.iter().position(|candidate| candidate.magnitude() == largest).unwrap_or(0);
-            swaps.push(best);
-            swap_rows_idx(panel.as_mut(), k, best);
-        } else {
-            // A pivot that is not positive leaves a zero or NaN on the diagonal, which the library looks for.
-            panel[(k, k)] = panel[(k, k)].root();
+        let candidates = &panel.col_as_slice(k)[k..];
+        let mut largest = 0;
+        for candidate in candidates {
+            largest = largest.max(candidate.magnitude());
         }
+        let best = k + candidates.iter().position(|candidate| candidate.magnitude() == largest).unwrap_or(0);
+        swaps.push(best);
+        swap_rows_idx(panel.as_mut(), k, best);
         let pivot = panel[(k, k)];
         if pivot == T::ZERO {
             continue;
@@ -121,7 +113,7 @@ fn eliminate<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, mut swaps: Opti
             *below /= pivot;
         }
         for j in k + 1..columns.end {
-            let factor = if swaps.is_some() { panel[(k, j)] } else { panel[(j, k)] };
+            let factor = panel[(k, j)];
             let (source, target) = panel.get_mut(k + 1.., ..).two_cols_mut(k, j);
             let (Some(source), Some(target)) = (source.try_as_col_major_mut(), target.try_as_col_major_mut()) else {
                 unreachable!("a panel is column-major")
@@ -142,14 +134,85 @@ fn copy<T: Real>(mut target: MatMut<T>, source: MatRef<T>) {
     }
 }
 
-/// Factorises a strip from its diagonal down, in a copy whose columns are contiguous. Gives the rows of the pivots.
-fn factorise_panel<T: Real>(strip: MatMut<T>, is_lu: bool) -> Vec<usize> {
+/// Factorises a copy whose columns are contiguous, for the search of the pivots. Gives their rows.
+fn lu_panel<T: Real>(strip: MatMut<T>) -> Vec<usize> {
     let mut panel = Mat::zeros(strip.nrows(), strip.ncols());
     let mut swaps = Vec::with_capacity(strip.ncols());
     copy(panel.as_mut(), strip.rb());
-    factorise_columns(&mut panel, 0..strip.ncols(), Some(&mut swaps).filter(|_| is_lu));
+    lu_columns(&mut panel, 0..strip.ncols(), &mut swaps);
     copy(strip, panel.as_ref());
     swaps
+}
+
+fn cholesky_panel<T: Real>(mut strip: MatMut<T>) {
+    let width = strip.ncols();
+    if width <= LEAF {
+        return cholesky_leaf(strip);
+    }
+    let half = half_of(width);
+    cholesky_panel(strip.rb_mut().subcols_mut(0, half));
+    let (_, _, lower, mut rest) = strip.split_at_mut(half, half);
+    subtract_product(rest.rb_mut(), lower.rb(), lower.rb().subrows(0, width - half).transpose());
+    cholesky_panel(rest);
+}
+
+/// A pivot that is not positive leaves a zero or NaN on the diagonal, which the library looks for.
+fn cholesky_leaf<T: Real>(mut strip: MatMut<T>) {
+    let width = strip.ncols();
+    let mut corner = [[T::ZERO; LEAF]; LEAF];
+    for j in 0..width {
+        for i in j..width {
+            let mut rest = strip[(i, j)];
+            for (&x, &y) in corner[i][..j].iter().zip(&corner[j]) {
+                rest -= x * y;
+            }
+            corner[i][j] = if i == j { rest.root() } else { rest / corner[j][j] };
+            strip[(i, j)] = corner[i][j];
+        }
+    }
+    // Only the last leaf of the matrix is narrower, and it has no rows below its corner.
+    let (count, below) = (strip.nrows() - width, strip.get_mut(width.., ..));
+    if count > 0 {
+        Arch::new().dispatch(
+            #[inline(always)]
+            || divide_by_corner(below, &corner),
+        );
+    }
+}
+
+/// Solves each row with the corner's transpose. Several rows are turned, so that they lie side by side in the lanes.
+#[inline(always)]
+fn divide_by_corner<T: Real>(mut rows: MatMut<T>, corner: &[[T; LEAF]; LEAF]) {
+    const LANES: usize = 4;
+    assert!(rows.ncols() == LEAF && rows.col_stride() == 1);
+    let reciprocals: [T; LEAF] = from_fn(|j| T::ONE / corner[j][j]);
+    for first in (0..rows.nrows()).step_by(LANES) {
+        // Lanes past the end repeat the last row.
+        let last = rows.nrows() - 1;
+        let places: [*mut T; LANES] = from_fn(|lane| rows.rb_mut().ptr_at_mut(last.min(first + lane), 0));
+        let mut columns = [[T::ZERO; LANES]; LEAF];
+        for j in 0..LEAF {
+            // SAFETY: each place starts a row of `LEAF` elements.
+            let mut rest = places.map(|row| unsafe { *row.add(j) });
+            for k in 0..j {
+                rest = from_fn(|lane| rest[lane] - columns[k][lane] * corner[j][k]);
+            }
+            columns[j] = rest.map(|x| x * reciprocals[j]);
+        }
+        for (lane, row) in places.into_iter().enumerate() {
+            // SAFETY: as above.
+            unsafe { row.cast::<[T; LEAF]>().write(from_fn(|j| columns[j][lane])) };
+        }
+    }
+}
+
+/// Factorises a strip from its diagonal down, and gives the swaps that this has made.
+fn factorise_panel<T: Real>(strip: MatMut<T>, is_lu: bool) -> Vec<usize> {
+    if is_lu {
+        return lu_panel(strip);
+    }
+    cholesky_panel(strip);
+    Vec::new()
 }
 
 fn swap_rows<T: Real>(mut rows: MatMut<T>, swaps: &[usize]) {
