@@ -28,6 +28,8 @@ const REMARKS: &[&str] = &[
     "distributed over",
     "moved inside a recurrence",
     "is given rows",
+    "a wavefront of tiles",
+    "computed ahead",
     "accumulate into copies",
     "a few rows at a time",
     "built straight in",

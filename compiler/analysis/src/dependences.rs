@@ -128,6 +128,27 @@ impl<'a> Dependences<'a> {
         self.may_meet_when(first, second, &[self.distance(0) - 1])
     }
 
+    /// Whether `second` may meet `first` at any later time.
+    pub fn may_follow(&self, first: &Access, second: &Access) -> bool {
+        let common = first.loops.iter().zip(&second.loops).take_while(|(a, b)| a == b && a.1).map(|(own, _)| own.0);
+        let mut equal = Vec::new();
+        for index in [self.indices[0]].into_iter().chain(common) {
+            let distance = Affine::atom(shadow(self.values, index)) - Affine::atom(index);
+            if self.may_meet_when(first, second, &[equal.clone(), vec![distance.clone() - 1]].concat()) {
+                return true;
+            }
+            equal.extend(is_zero(distance));
+        }
+        // The iterations of a `while` are not told apart.
+        (first.number < second.number || !first.is_certain) && self.may_meet_when(first, second, &equal)
+    }
+
+    /// Whether `form` is not negative in an iteration that has both accesses.
+    pub fn proves_for_both(&self, first: &Access, second: &Access, form: &Affine) -> bool {
+        let domains = self.domain(first).iter().chain(self.domain(second)).cloned();
+        !self.may_hold(domains.chain([-form.clone() - 1]))
+    }
+
     /// Whether they may meet in different iterations.
     pub fn may_meet_apart(&self, first: &Access, second: &Access) -> bool {
         let cases = (0..self.indices.len()).flat_map(|axis| is_zero(self.distance(axis)));

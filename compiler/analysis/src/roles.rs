@@ -52,6 +52,9 @@ impl Dependences<'_> {
             let op = if ty.is_counted() { None } else { reduction(root.body, position, self.values) };
             return op.filter(may_regroup).map(Role::Reduced).ok_or(Obstacle::Recurrence(position));
         }
+        if self.values[root.index()].is_unordered {
+            return Ok(Role::Shared);
+        }
         let Some((first, second)) = self.conflicts(position).find(|(first, second)| self.may_meet_later(first, second)) else {
             return Ok(Role::Shared);
         };

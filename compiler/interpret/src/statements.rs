@@ -56,7 +56,10 @@ impl<'a> Machine<'a> {
             }
             Op::For { axis, inits, body } => {
                 let mut carried = frame.all(inits);
-                for index in frame.get(axis.lower).integer()..frame.get(axis.upper).integer() {
+                let (lower, upper) = (frame.get(axis.lower).integer(), frame.get(axis.upper).integer());
+                for step in lower..upper {
+                    // Running it backwards tests the claim that its order does not matter.
+                    let index = if frame.values[body.params[0]].is_unordered { upper - 1 - (step - lower) } else { step };
                     carried.insert(0, Datum::of_integer(Scalar::Index, index));
                     carried = self.region(frame, body, carried)?;
                 }

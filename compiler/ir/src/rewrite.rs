@@ -269,6 +269,9 @@ pub trait Rewriter<'a>: Sized {
             Op::For { axis, inits, body } => {
                 let (axis, inits) = (copier.axis(*axis), copier.values(inits));
                 let index = copier.builder.open_loop(&[axis])[0];
+                if copier.source.values[body.params[0]].is_unordered {
+                    copier.builder.declare_unordered();
+                }
                 copier.bind(body.params[0], index);
                 copier.params(&body.params[1..]);
                 let results = self.contents(body);

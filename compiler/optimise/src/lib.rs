@@ -56,6 +56,12 @@ const LOOP_RULES: &[Rule] = &[
 /// Rules that wait until the others have settled.
 const REARRANGING_RULES: &[Rule] = &[|pass, statement| pass.gated("convert", loops::separate_outputs, statement), loops::rearrange];
 
+/// Rules for the innermost loops that must keep their order.
+const RECURRENCE_RULES: &[Rule] = &[
+    |pass, statement| pass.gated("forward", loops::jam::jam, statement),
+    |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),
+];
+
 /// Gives whether it changed the function.
 type Pass = fn(&mut Function, &mut Context) -> bool;
 
@@ -114,6 +120,7 @@ pub fn optimise_under(
     let guarded = runner.guard(true);
     runner.normalise(guarded);
     let all = runner.all();
+    runner.run("wavefront", |function, context| on_nests(function, context, &[|pass, own| pass.gated("tile-time", loops::wavefront::tile, own)]), &all);
     runner.run("hoist", hoisting::hoist, &all);
     runner.run("distribute", distribution::distribute, &all);
     runner.run("transpose", transposed_copy::keep_copies, &all);
@@ -124,13 +131,15 @@ pub fn optimise_under(
     runner.run("views", views::detach, &all);
     runner.run("collapse", collapse::collapse, &all);
     runner.run("forward", forwarding::forward, &all);
+    runner.run("recurrences", |function, context| on_nests(function, context, RECURRENCE_RULES), &all);
     runner.run("stored", folding::explain_stored, &all);
     reachable::drop_unreachable_functions(program);
 }
 
-/// Whether there is a `for` loop or a with-loop of several outputs for the nests' rules to look at.
-fn has_nest(function: &Function) -> bool {
-    function.body.any(&|statement| matches!(statement.op, Op::For { .. }) || statement.op.is_loop() && statement.results.len() > 1)
+/// Applies rules that need a `for` loop or a with-loop of several outputs.
+fn on_nests(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
+    let is_nest = |statement: &Statement| matches!(statement.op, Op::For { .. }) || statement.op.is_loop() && statement.results.len() > 1;
+    function.body.any(&is_nest) && pass::apply(function, context, rules)
 }
 
 struct Runner<'a> {
@@ -163,8 +172,8 @@ impl Runner<'_> {
 
     /// Reshapes the loops of the chosen functions, and folds their arrays, until nothing changes.
     fn normalise(&mut self, mut unsettled: Vec<bool>) {
-        let delinearise: Pass = |function, context| has_nest(function) && pass::apply(function, context, &[loops::flat::delinearise]);
-        let rearrange: Pass = |function, context| has_nest(function) && pass::apply(function, context, REARRANGING_RULES);
+        let delinearise: Pass = |function, context| on_nests(function, context, &[loops::flat::delinearise]);
+        let rearrange: Pass = |function, context| on_nests(function, context, REARRANGING_RULES);
         self.repeat("delinearise", delinearise, unsettled.clone());
         for _ in 0..MOST_ROUNDS {
             if !unsettled.contains(&true) {

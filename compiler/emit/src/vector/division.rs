@@ -25,7 +25,7 @@ impl Body<'_, '_> {
         let ty = self.vector_type(within);
         let rest = if known.is_some() {
             format!("{x} {} {y}", operator(op))
-        } else if within.bytes() == 8 || within == Scalar::U32 {
+        } else if within.bytes() == 8 || within == Scalar::U32 || self.sweep.pace.whole_steps {
             return None;
         } else {
             let quotient = self.real_quotient(within, &x, &y, b, copy);

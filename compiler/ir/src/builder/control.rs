@@ -191,6 +191,13 @@ impl Builder {
         self.scopes.iter().any(|scope| scope.kind != Kind::Branch)
     }
 
+    /// Claims that the iterations of the `For` just opened may run in any order. A pass that rebuilds the loop other than
+    /// by copying it drops the claim.
+    pub fn declare_unordered(&mut self) {
+        let index = self.scope().params[0];
+        self.values.0[index.index()].is_unordered = true;
+    }
+
     /// Opens the body of a `While`. All carried values are [`Self::param`]s, the condition first.
     pub fn open_while(&mut self) {
         self.scopes.push(OpenRegion { kind: Kind::Loop, ..OpenRegion::default() });

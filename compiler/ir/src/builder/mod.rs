@@ -92,7 +92,7 @@ impl Builder {
     /// A value for the statement that is about to be given to [`Self::push`].
     pub fn fresh(&mut self, ty: Type) -> Value {
         let interval = ty.interval();
-        self.new_value(ValueData { ty, definition: None, interval, depth: self.depth(), role: Role::Plain })
+        self.new_value(ValueData { ty, definition: None, interval, depth: self.depth(), role: Role::Plain, is_unordered: false })
     }
 
     /// Adds a statement as it is. Expressions, checks, branches and with-loops have methods of their own.
@@ -169,7 +169,7 @@ impl Builder {
         }
         let expr = Expr::Literal(literal);
         let (ty, interval) = (Type::Scalar(literal.scalar), self.interval_of_expr(&expr, literal.scalar));
-        let value = self.new_value(ValueData { ty, definition: Some(expr), interval, depth: 0, role: Role::Plain });
+        let value = self.new_value(ValueData { ty, definition: Some(expr), interval, depth: 0, role: Role::Plain, is_unordered: false });
         self.literals.insert(literal, value);
         value
     }
@@ -264,7 +264,7 @@ impl Builder {
     fn define(&mut self, expr: Expr, ty: Type, depth: usize) -> Value {
         let interval = ty.element().map_or(Interval::ANY, |scalar| self.interval_of_expr(&expr, scalar));
         let value =
-            self.new_value(ValueData { ty, definition: Some(expr.clone()), interval, depth, role: Role::Plain });
+            self.new_value(ValueData { ty, definition: Some(expr.clone()), interval, depth, role: Role::Plain, is_unordered: false });
         self.scopes[depth].statements.push(Statement { results: vec![value], op: Op::Pure(expr), site: self.site });
         value
     }

@@ -4,6 +4,7 @@
 //! second kind rearranges a nest where that pays, after which the first runs again. What is not raised to a with-loop
 //! stays a `for` loop, which lowering may still give threads and lanes.
 
+pub mod ahead;
 mod cells;
 pub mod counted;
 mod distribute;
@@ -13,12 +14,14 @@ pub mod guard;
 pub mod induction;
 mod interchange;
 mod invert;
+pub mod jam;
 mod pivots;
 mod privatise;
 mod raise;
 mod reuse;
 pub mod rows;
 pub mod unroll;
+pub mod wavefront;
 
 use saccade_analysis::{Context, Dependences, Loop};
 use saccade_ir::*;
