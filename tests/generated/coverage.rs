@@ -28,6 +28,7 @@ const REMARKS: &[&str] = &[
     "distributed over",
     "moved inside a recurrence",
     "is given rows",
+    "appends without a branch",
     "a wavefront of tiles",
     "computed ahead",
     "accumulate into copies",

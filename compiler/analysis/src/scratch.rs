@@ -8,9 +8,9 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use crate::polyhedra::is_zero;
-use crate::{Access, Dependences};
+use crate::{Access, Dependences, Loop};
 
-const MOST_COVERS: usize = 8;
+const MOST_COVERS: usize = 32;
 
 impl Dependences<'_> {
     /// Whether no read of the variable sees what it held as the iteration began.
@@ -23,6 +23,25 @@ impl Dependences<'_> {
             let within = within.flat_map(|(at, &extent)| [at.clone(), self.values.affine(extent) - at.clone() - 1]);
             !self.is_exposed(self.domain(read).iter().cloned().chain(within).collect(), &covers)
         })
+    }
+
+    /// Whether the loop is sure to write every element of the variable.
+    pub fn writes_all(&self, root: Loop, variable: usize, extents: &[Value]) -> bool {
+        // Variables that no value has stand for the subscripts of any element.
+        let subscripts = (0..extents.len()).map(|axis| Affine::atom(Value(u32::MAX - axis as u32))).collect_vec();
+        let within = subscripts.iter().zip(extents).flat_map(|(at, &extent)| [at.clone(), self.values.affine(extent) - at.clone() - 1]);
+        let within = within.collect_vec();
+        let covers = self.accesses.writes(variable).filter_map(|write| {
+            let write = Access { loops: [&[(root.index(), true)], &write.loops[..]].concat(), ..write.clone() };
+            let is_fixed = |atom: Value| write.loops.iter().any(|own| own.0 == atom) || !self.inside.contains(&atom);
+            if !write.subscripts.iter().chain(&write.domain).flat_map(Affine::atoms).all(is_fixed) {
+                return None;
+            }
+            let element = Access { subscripts: subscripts.clone(), domain: within.clone(), loops: Vec::new(), ..write.clone() };
+            self.instance(&write, &element).map(|(_, cover)| cover)
+        });
+        let covers = covers.take(MOST_COVERS).collect_vec();
+        !covers.is_empty() && !self.is_exposed(within, &covers)
     }
 
     fn is_exposed(&self, domain: Vec<Affine>, covers: &[Vec<Affine>]) -> bool {

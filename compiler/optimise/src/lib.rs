@@ -44,6 +44,7 @@ const LOOP_RULES: &[Rule] = &[
     copies::drop_copy,
     narrow_sums::narrow,
     nested_folds::drop_single_axes,
+    nested_folds::shift_index,
     |pass, statement| pass.gated("convert", loops::rows::by_element, statement),
     |pass, statement| pass.gated("scalarise", loops::unroll::unroll, statement),
     |pass, statement| pass.gated("rebuild", whole_updates::rebuild, statement),
@@ -54,10 +55,11 @@ const LOOP_RULES: &[Rule] = &[
 ];
 
 /// Rules that wait until the others have settled.
-const REARRANGING_RULES: &[Rule] = &[|pass, statement| pass.gated("convert", loops::separate_outputs, statement), loops::rearrange];
+const REARRANGING_RULES: &[Rule] = &[loops::counted::count_ahead, |pass, statement| pass.gated("convert", loops::separate_outputs, statement), loops::rearrange];
 
 /// Rules for the innermost loops that must keep their order.
 const RECURRENCE_RULES: &[Rule] = &[
+    |pass, statement| pass.gated("forward", loops::compaction::compact, statement),
     |pass, statement| pass.gated("forward", loops::jam::jam, statement),
     |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),
 ];
@@ -138,7 +140,7 @@ pub fn optimise_under(
 
 /// Applies rules that need a `for` loop or a with-loop of several outputs.
 fn on_nests(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
-    let is_nest = |statement: &Statement| matches!(statement.op, Op::For { .. }) || statement.op.is_loop() && statement.results.len() > 1;
+    let is_nest = |statement: &Statement| matches!(statement.op, Op::For { .. } | Op::While { .. }) || statement.op.is_loop() && statement.results.len() > 1;
     function.body.any(&is_nest) && pass::apply(function, context, rules)
 }
 

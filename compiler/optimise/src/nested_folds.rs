@@ -72,3 +72,35 @@ pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
     pass.copier.bind_all(&statement.results, &results);
     true
 }
+
+/// Lets a fold over a slice count in the subscripts of the array, as a `for` loop over the same elements would.
+pub fn shift_index<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let (Op::With(with), values) = (&statement.op, pass.values) else { return false };
+    let (&[axis], [Output::Fold(..)]) = (&with.axes[..], &with.outputs[..]) else { return false };
+    let index = with.body.params[0];
+    let mut offsets = Vec::new();
+    with.body.walk(&mut |inner| match &inner.op {
+        Op::Pure(Expr::Affine(form)) if form.coefficient(index) == 1 => offsets.push(Affine { constant: 0, ..form.without(index) }),
+        _ => {}
+    });
+    let Some(offset) = offsets.first().filter(|first| !first.terms.is_empty() && offsets.iter().all(|other| other == *first)) else { return false };
+    let (inside, context) = (with.body.defined(), pass.contexts().around(&with.body));
+    if offsets.len() != pass.uses[index.index()] as usize
+        || values.static_length(axis).is_some()
+        || context.is_in_with_loop
+        || context.indices.is_empty()
+        || offset.atoms().any(|atom| inside.contains(&atom))
+    {
+        return false;
+    }
+    let (offset, old, outputs) = (pass.copier.form(offset), pass.copier.axis(axis), vec![pass.copier.output(with.outputs[0])]);
+    let builder = pass.builder();
+    let axes = vec![Axis { lower: builder.add(old.lower, offset), upper: builder.add(old.upper, offset) }];
+    let body = pass.over(&axes, |pass, shifted| {
+        let index = pass.builder().sub(shifted[0], offset);
+        pass.inline(&with.body, &[index])
+    });
+    let results = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
+    pass.copier.bind_all(&statement.results, &results);
+    true
+}

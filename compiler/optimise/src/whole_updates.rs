@@ -19,11 +19,15 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let base_of = |output: &Output| if let Output::Into(base) = *output { Some(base) } else { None };
     let Some(old_bases) = with.outputs.iter().map(base_of).collect::<Option<Vec<_>>>() else { return false };
     let values = pass.values;
-    if statement.effect() != Effect::None || !old_bases.iter().map(|&base| values.extents(base)).all_equal() || old_bases.is_empty() {
+    if statement.has_lasting_effect() || !old_bases.iter().map(|&base| values.extents(base)).all_equal() || old_bases.is_empty() {
         return false;
     }
     // A border's condition would hide a contraction.
-    let has_long_loop = with.body.any(&|inner| matches!(&inner.op, Op::With(fold) if values.static_volume(&fold.axes).is_none()));
+    let has_long_loop = with.body.any(&|inner| match &inner.op {
+        Op::With(fold) => values.static_volume(&fold.axes).is_none(),
+        Op::For { axis, .. } => values.static_length(*axis).is_none(),
+        _ => false,
+    });
     let (axes, bases) = (pass.copier.axes(&with.axes), pass.copier.values(&old_bases));
     // All of a new constant array is written anyway.
     let is_fill = |&base: &Value| pass.fills.contains(&base) && pass.uses[base.index()] == 1 && values.extents(base).len() == axes.len();

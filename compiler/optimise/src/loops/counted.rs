@@ -6,7 +6,7 @@
 
 use saccade_ir::*;
 
-use crate::pass::Pass;
+use crate::pass::{Pass, definition_in};
 
 struct Counter {
     /// Its place among the carried values.
@@ -97,4 +97,56 @@ fn implies(builder: &mut Builder, premise: Value, conclusion: Value) -> bool {
     let follows = builder.decide(conclusion) == Some(true);
     builder.close(Vec::new());
     follows
+}
+
+/// Counts the iterations of a loop first, if only scalars that do not depend on its arrays decide when it ends.
+///
+///     while (time < end) { u = step(u); time += dt; }   ==>   n = 0; while (time < end) { time += dt; n++; } for (n times) u = step(u);
+///
+/// A loop that would never end then hides an error in its arrays, so this needs a body that cannot fail.
+pub fn count_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let (Op::While { inits, body }, values) = (&statement.op, pass.values) else { return false };
+    if !body.has_loop() || body.may_fail() || body.effect() != Effect::None || !inits.iter().any(|&init| values.ty(init).is_counted()) {
+        return false;
+    }
+    let (mut clock, mut deciding, mut pending) = (vec![0], Vec::new(), vec![body.results[0]]);
+    while let Some(value) = pending.pop() {
+        if let Some(position) = body.params.iter().position(|&param| param == value).filter(|position| !clock.contains(position)) {
+            clock.push(position);
+            pending.push(body.results[position]);
+        }
+        let Some(maker) = definition_in(body, value).filter(|_| !deciding.contains(&value)) else { continue };
+        if !matches!(maker.op, Op::Pure(_)) || values.ty(value).is_counted() {
+            return false;
+        }
+        deciding.push(value);
+        maker.for_each_use(&mut |operand| pending.push(operand));
+    }
+    if clock.iter().any(|&position| values.ty(inits[position]).is_counted()) {
+        return false;
+    }
+    let pick = |all: &[Value]| clock.iter().map(|&position| all[position]).collect::<Vec<_>>();
+    let mut starts = pass.copier.values(&pick(inits));
+    starts.push(pass.builder().index(0));
+    pass.builder().open_while();
+    pass.copier.params(&pick(&body.params));
+    let count = pass.builder().param(Type::INDEX);
+    pass.statements(body.statements.iter().filter(|own| own.results.iter().any(|result| deciding.contains(result))));
+    let mut next = pass.copier.values(&pick(&body.results));
+    let builder = pass.builder();
+    next.push(builder.plus(count, 1));
+    let counting = builder.close(next);
+    let count = builder.push_loop(Op::While { inits: starts, body: counting })[clock.len()];
+
+    let (axis, yes, no) = (builder.axis_to(count), builder.bool(true), builder.bool(false));
+    let starts = pass.copier.values(&inits[1..]);
+    pass.builder().open_loop(&[axis]);
+    pass.copier.bind(body.params[0], yes);
+    pass.copier.params(&body.params[1..]);
+    let next = pass.contents(body).split_off(1);
+    let counted = pass.builder().close(next);
+    let results = pass.builder().push_loop(Op::For { axis, inits: starts, body: counted });
+    pass.copier.bind_all(&statement.results, &[vec![no], results].concat());
+    pass.remarks.add(statement.site, "its iterations are counted before it starts");
+    true
 }

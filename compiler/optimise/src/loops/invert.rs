@@ -38,6 +38,7 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         || !root.has_fixed_shapes(values)
         || !ends.iter().flatten().all(|end| nest.is_linear(end))
         || slopes.iter().any(|slope| slope.abs() > 1)
+        || slopes.chunks(2).any(|ends| ends[0] != 0 && ends[1] != 0)
         || !are_cheap(others(body, maker), values)
         || is_triangle && (with.outputs.contains(&Output::Fresh) || body.may_fail() || !reuse::has_product(nest, &body.statements, values))
         || !(0..places.len()).all(is_elementwise)

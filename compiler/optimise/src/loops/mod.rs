@@ -6,6 +6,7 @@
 
 pub mod ahead;
 mod cells;
+pub mod compaction;
 pub mod counted;
 mod distribute;
 mod extremes;
@@ -45,7 +46,11 @@ type Step = for<'a> fn(&mut Pass<'a>, &Nest<'a>) -> bool;
 impl<'a> Nest<'a> {
     fn of(pass: &Pass<'a>, statement: &'a Statement) -> Option<Self> {
         let root = Loop::of(statement)?;
-        if root.inits.is_empty() || root.body.effect() != Effect::None || root.body.size() > LARGEST_NEST {
+        if root.body.effect() != Effect::None { None } else { Self::despite_exits(pass, root) }
+    }
+
+    fn despite_exits(pass: &Pass<'a>, root: Loop<'a>) -> Option<Self> {
+        if root.inits.is_empty() || root.statement.has_lasting_effect() || root.body.size() > LARGEST_NEST {
             return None;
         }
         let context = pass.contexts().around(root.body).clone();
@@ -79,12 +84,18 @@ fn try_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement, steps: &[(&'stat
 
 /// The steps stand under their names in schedules.
 pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let steps: [(_, Step); 5] = [
+    // Raising alone keeps the order in which the iterations may end the program.
+    if let Some(root) = Loop::of(statement).filter(|root| root.body.effect() != Effect::None) {
+        let Some(nest) = Nest::despite_exits(pass, root) else { return false };
+        return pass.without_rules(|pass| pass.gated("convert", |pass, _| raise::raise(pass, &nest), statement));
+    }
+    let steps: [(_, Step); 6] = [
         ("promote", cells::promote),
         ("promote", privatise::privatise),
         ("promote", cells::store_once),
         ("convert", raise::raise),
         ("invert", invert::invert),
+        ("rebuild", privatise::drop_old_elements),
     ];
     try_steps(pass, statement, &steps)
 }

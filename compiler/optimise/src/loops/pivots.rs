@@ -41,7 +41,7 @@ impl<'n, 'a> Pivots<'n, 'a> {
                 reads.push(read);
             }
         }
-        let is_simple = nest.root.inits.len() == 1 && !raised.is_triangle() && reads.iter().map(|read| &read.subscripts[raised.moving]).all_equal();
+        let is_simple = nest.root.inits.len() == 1 && nest.root.body.effect() == Effect::None && !raised.is_triangle() && reads.iter().map(|read| &read.subscripts[raised.moving]).all_equal();
         if reads.is_empty() || is_simple { Some(Self { reads }) } else { None }
     }
 

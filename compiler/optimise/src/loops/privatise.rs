@@ -43,3 +43,30 @@ pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     pass.remarks.add(root.site(), "each iteration has a scratch array of its own");
     true
 }
+
+/// Starts a nest that writes all of an array, and reads none of its old elements, from an unset one. That spares the
+/// array's fill, or its copy if it is shared.
+pub fn drop_old_elements<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
+    let (root, dependences, values) = (nest.root, &nest.dependences, pass.values);
+    let is_replaced = |&variable: &usize| {
+        let (init, extents) = (root.inits[variable], values.extents(root.inits[variable]));
+        (root.body.has_loop() || extents.len() == 1 || dependences.accesses.writes(variable).count() > 1)
+            && values.definition(init).is_none_or(|made| matches!(made, Expr::Reshape(_)))
+            && !values.static_shape(init).is_some_and(|shape| is_small(&shape))
+            && dependences.writes_all(root, variable, extents)
+            && dependences.is_scratch(variable, extents)
+    };
+    let replaced = dependences.accesses.regular().filter(is_replaced).collect_vec();
+    if replaced.is_empty() || !root.has_fixed_shapes(values) {
+        return false;
+    }
+    let (axis, mut inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
+    for variable in replaced {
+        let ty = pass.copier.ty(root.inits[variable]);
+        inits[variable] = pass.builder().expr(Expr::Unset, ty);
+    }
+    let results = pass.repeat(axis, inits, |pass, index, carried| pass.inline(root.body, &[vec![index], carried].concat()));
+    pass.copier.bind_all(&root.statement.results, &results);
+    pass.remarks.add(root.site(), "writes all of an array, whose old elements are never made");
+    true
+}

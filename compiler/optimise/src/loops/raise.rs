@@ -102,7 +102,10 @@ impl<'n, 'a> Raised<'n, 'a> {
         let moving = bounds.iter().positions(steps).exactly_one().ok()?;
         let (direction, offset) = (bounds[moving][0].coefficient(root.index()), bounds[moving][0].without(root.index()));
         let raised = Self { nest, elements, writers, inner: inner.map(|inner| inner.1), bounds, moving, direction, offset };
+        let keeps_order = direction == 1 && raised.bounds[..moving].iter().all(|[lower, upper]| *upper == lower.clone() + 1);
+        let others_exit = raised.others().any(|other| other.effect() != Effect::None);
         let fits = direction.abs() == 1
+            && (root.body.effect() == Effect::None || keeps_order && !(inner.is_some() && others_exit))
             && raised.bounds.iter().flatten().all(|end| nest.is_linear(end))
             && (inner.is_none() || are_cheap(raised.others(), values))
             && (!raised.is_triangle() || raised.elements.iter().all(|element| element.1.is_none()) && reuse::has_folded_product(nest, values));

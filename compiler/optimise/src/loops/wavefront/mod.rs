@@ -115,7 +115,7 @@ impl<'n, 'a> Wavefront<'n, 'a> {
         let is_table = accesses.writes(0).all(|write| {
             matches!(write.statement.op, Op::Pure(_)) && write.loops.len() == 1 && write.subscripts.iter().any(|at| at.coefficient(nest.root.index()) != 0)
         });
-        if products.is_empty() && (!is_table || dependences.roles(nest.root, pass.settings).is_ok()) {
+        if products.is_empty() && (!is_table || nest.root.body.any(&|inner| matches!(inner.op, Op::With(_))) || dependences.roles(nest.root, pass.settings).is_ok()) {
             return None;
         }
         Some(Self { nest, ascends, products })
