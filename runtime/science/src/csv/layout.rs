@@ -59,11 +59,11 @@ pub fn find_dialect(text: &str, separator: Option<u8>) -> Dialect {
             0
         }
     });
-    // A stray separator in a title, or in one cell, must not outvote the table, even if that has one column.
-    let lone_numbers = sample.lines().filter(|line| is_number(line.trim())).count();
-    let most = votes.into_iter().fold(lone_numbers, usize::max);
-    let winner = votes.iter().position(|&count| 2 * count > most);
-    dialect(winner.map_or(b'\t', |at| SEPARATORS[at] as u8))
+    // A stray separator in a title, or in one cell, must not outvote the table.
+    let most = votes.into_iter().max().unwrap_or(0);
+    let winner = votes.iter().position(|&count| 2 * count > most).map_or(b',', |at| SEPARATORS[at] as u8);
+    let lone_numbers = sample.lines().filter(|line| line.trim().parse::<f64>().is_ok()).count();
+    dialect(if winner == b' ' && lone_numbers >= most { b',' } else { winner })
 }
 
 /// What the rows with numbers are like.
@@ -293,7 +293,7 @@ impl<'a> Survey<'a> {
         let is_no_label =
             self.width() > 1 && !self.labels[0] || first.contains(": ") || is_short && first.contains(' ');
         let is_text = is_word(first) && (is_short || row.filled == 1 || !self.labels[0] && is_apart);
-        starts_footer(first) || is_text && (is_apart || is_no_label && !row.cells().any(is_number))
+        starts_footer(first, self.labels[0]) || is_text && (is_apart || is_no_label && !row.cells().any(is_number))
     }
 }
 

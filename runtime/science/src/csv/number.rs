@@ -11,7 +11,9 @@ pub fn parse(cell: &str, mark: char) -> Option<f64> {
         return Some(value);
     }
     if cell.contains(|c: char| c.is_alphabetic() && c != 'e' && c != 'E') {
-        return cell.parse().ok();
+        // Fortran writes a double's exponent with a D.
+        let is_fortran = mark == '.' && ["D+", "D-", "d+", "d-"].iter().any(|exponent| cell.contains(exponent));
+        return if is_fortran { cell.replace(['D', 'd'], "e").parse().ok() } else { cell.parse().ok() };
     }
     let other_mark = if mark == '.' { ',' } else { '.' };
     let cell = cell.replace('−', "-");
@@ -46,6 +48,7 @@ mod tests {
             ("1.234,5", None, Some(1234.5)),
             ("+1,234,567.5", Some(1_234_567.5), None),
             ("12 345", Some(12345.0), Some(12345.0)),
+            ("2.5D-01", Some(0.25), None),
             ("1 2", None, None),
             ("1.2.3", None, None),
             ("12%", None, None),

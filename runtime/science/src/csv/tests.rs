@@ -63,6 +63,8 @@ fn faults_name_their_line_and_cause() {
         ("1.5x,2x\n3,4\n", "line 1, column 1: \"1.5x\" is not a number"),
         ("x,y\n***,***\n3,4\n", "line 2, column 1: \"***\" is not a number"),
         ("x,y\nlow,low\n3,4\n", "line 2, column 1: \"low\" is not a number"),
+        ("x,y\nM,M\n3,4\n", "line 2, column 1: \"M\" is not a number"),
+        ("x,y\n1,2\n3\n", "line 3 has 1 cells"),
         ("x\ntrace\n3\n", "line 2, column 1: \"trace\" is not a number"),
         ("x\n1\n2\noops\n", "line 4, column 1: \"oops\" is not a number"),
         ("Nr;Masse\n1.1;1,250\n", "on line 2, 1,250 could be 1250 or 1.25"),
@@ -123,6 +125,9 @@ fn chosen_columns_may_stand_beside_text() {
 fn a_name_finds_its_row_among_other_headings() {
     for text in [
         "Run,7\nx,y\n1,2\n3,4\n",
+        "x,y\n1,2\n3,4\nMean,3\n",
+        "name,y\nAl,2\nSource,4\n",
+        "Run 7\ny\n2\n4\n",
         "400nm,y\n1,2\n3,4\n",
         "#y,x\n2,1\n4,3\n",
         "# x y\n1 2\n3 4\n",
@@ -141,6 +146,7 @@ fn a_name_finds_its_row_among_other_headings() {
 fn a_named_column_loses_no_row_and_takes_no_neighbour() {
     for (text, message) in [
         ("name,y\nAl,absent\nBo,2\nCy,3\n", "line 2, column 2: \"absent\" is not a number"),
+        ("day,y\nMon,T\nTue,1.5\n", "line 2, column 2: \"T\" is not a number"),
         ("x,y\nlow,high\n1,2\n", "line 2, column 2: \"high\" is not a number"),
         ("x,y\n-,-\n1,2\n", "line 2, column 2: \"-\" is not a number"),
         ("name,y,z\nAl,1\nBo,2,3\nCy,3,4\n", "line 2 has 2 cells, but the table has 3 columns"),

@@ -7,8 +7,11 @@ const MISSING: &str = "na n/a n.a. <na> #n/a #na null none missing ? . ..";
 /// These stand in a number's place too, but may mean zero, a small number or a fault.
 const MARKS: &str = "true false nd n.d. n/d nil nr bd bdl lod loq trace absent unknown pending tbd error err fail \
                      failed invalid void offline nodata no yes";
-const FOOTERS: [&str; 11] =
-    ["total", "totals", "grand total", "sum", "summe", "gesamt", "source", "sources", "quelle", "note", "notes"];
+const TOTALS: &str = "total totals sum summe gesamt";
+/// These could also be the labels of rows of data.
+const FOOTERS: &str = "source sources quelle note notes mean average median min max std count";
+/// These are units, but also stand for missing, trace, high and low.
+const FLAGS: [&str; 6] = ["M", "MM", "T", "H", "L", "B"];
 const PREFIXES: [&str; 17] = ["", "f", "p", "n", "u", "µ", "μ", "m", "c", "d", "h", "k", "K", "M", "G", "T", "da"];
 const SYMBOLS: &str = "m g s A K C F N J W V T H S L l M t h B Pa Hz eV Wh Ah VA mol bar rad Bq Gy Sv Ω ohm Ohm cal";
 const UNITS: &str = "sec second min minute hr hour d day week month y yr year deg degree degc degf celsius kelvin \
@@ -55,13 +58,17 @@ pub fn is_unit(cell: &str) -> bool {
         || word.strip_suffix('s').is_some_and(|singular| is_among(UNITS, singular));
     let is_bracketed = cell.starts_with(['[', '(']) && !cell.contains(|c: char| c.is_ascii_digit());
     let is_rule = cell.len() > 2 && cell.chars().all(|c| "-=".contains(c));
-    is_known && is_word(cell) || is_bracketed || is_rule || cell.starts_with(['%', '°', '$', '€', '£', '‰'])
+    is_known && is_word(cell) && !FLAGS.contains(&cell)
+        || is_bracketed
+        || is_rule
+        || cell.starts_with(['%', '°', '$', '€', '£', '‰'])
 }
 
-/// Whether a row that starts with this cell is a total or a note.
-pub fn starts_footer(cell: &str) -> bool {
-    let label = cell.split(':').next().unwrap_or(cell);
-    FOOTERS.iter().any(|known| known.eq_ignore_ascii_case(label.trim()))
+/// Whether a row that starts with this cell is a total or a note, in a table whose rows start with labels or with numbers.
+pub fn starts_footer(cell: &str, among_labels: bool) -> bool {
+    let word = cell.split(':').next().unwrap_or(cell).trim();
+    let is_total = is_among(TOTALS, word) || word.eq_ignore_ascii_case("grand total");
+    is_total || is_among(FOOTERS, word) && (!among_labels || cell.contains(':'))
 }
 
 /// Whether the first line of `text` is a comment.
