@@ -131,6 +131,14 @@
     -0x1.aadfed8c5cab7p-31), SACV_POLY7(x, 0x1.06eba8p-3, -0x1.81273ep-2, 0x1.ce2cfp-4, -0x1.b7f858p-6, \
     0x1.53ff92p-8, -0x1.a3c95cp-11, 0x1.48edeep-14))
 
+/* 1 / gamma(1 + x) = 1 + x P(x), with relative errors of 2^-58.0 and 2^-28.3. */
+#define SACV_INVERSE_GAMMA_P(x) SACV_PICK(SACV_POLY15(x, 0x1.2788cfc6fb619p-1, -0x1.4fcf4026afa26p-1, \
+    -0x1.5815e8fa2719ep-5, 0x1.5512320b43364p-3, -0x1.59af103c2f1cfp-5, -0x1.3b4af282dc91dp-7, 0x1.d919c52467184p-8, \
+    -0x1.317113a54d784p-10, -0x1.c364f93f98ae2p-13, 0x1.0c8ab3456ba09p-13, -0x1.51cf955dbdd27p-16, \
+    -0x1.503900f2f3511p-20, 0x1.306080ae6dda4p-20, -0x1.aecaba12e3b4ap-23, 0x1.36674f7e04edap-28), SACV_POLY8(x, \
+    0x1.2788dp-1, -0x1.4fcf44p-1, -0x1.581832p-5, 0x1.5513e6p-3, -0x1.59853cp-5, -0x1.3c4022p-7, 0x1.d165cep-8, \
+    -0x1.1614b6p-10))
+
 /* erf(1 + x) = 1 - exp(P(x)), with relative errors of 2^-54.7 and 2^-26.9. */
 #define SACV_LOG_ERFC_P(x) SACV_PICK(SACV_POLY17(x, -0x1.d97fbf27aa2a2p+0, -0x1.51c9b0006c199p+1, \
     -0x1.afabc11a31d4fp-1, -0x1.5477f090cf0a6p-5, 0x1.48c9d20436883p-7, -0x1.033f34c18252bp-9, \

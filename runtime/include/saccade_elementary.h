@@ -55,7 +55,7 @@ SACV_INLINE SACV_REAL SACV_NAME(if_less)(SACV_REAL a, SACV_REAL b, SACV_REAL the
 }
 
 #if defined SAC_WANT_POW || defined SAC_WANT_EXP10 || defined SAC_WANT_ERFC || defined SAC_WANT_CBRT || \
-    defined SAC_WANT_FMOD
+    defined SAC_WANT_FMOD || defined SAC_WANT_REMAINDER || defined SAC_WANT_TGAMMA
 /* a * b - near, to full precision, where `near` is close to the product. */
 SACV_INLINE SACV_REAL SACV_NAME(product_error)(SACV_REAL a, SACV_REAL b, SACV_REAL near) {
 #if SACV_HAS_FMA
@@ -73,7 +73,7 @@ SACV_INLINE SACV_REAL SACV_NAME(product_error)(SACV_REAL a, SACV_REAL b, SACV_RE
 #include "saccade_logarithm.h"
 #include "saccade_power.h"
 #include "saccade_trigonometry.h"
-#include "saccade_error_function.h"
+#include "saccade_special.h"
 
 #undef SAC_WANT_ACOS
 #undef SAC_WANT_ACOSH
@@ -92,17 +92,22 @@ SACV_INLINE SACV_REAL SACV_NAME(product_error)(SACV_REAL a, SACV_REAL b, SACV_RE
 #undef SAC_WANT_EXP10
 #undef SAC_WANT_EXP2
 #undef SAC_WANT_EXPM1
+#undef SAC_WANT_FMA
 #undef SAC_WANT_FMOD
 #undef SAC_WANT_HYPOT
 #undef SAC_WANT_LOG
 #undef SAC_WANT_LOG10
 #undef SAC_WANT_LOG1P
 #undef SAC_WANT_LOG2
+#undef SAC_WANT_LOGB
 #undef SAC_WANT_POW
+#undef SAC_WANT_REMAINDER
 #undef SAC_WANT_RINT
 #undef SAC_WANT_ROUND
+#undef SAC_WANT_SCALB
 #undef SAC_WANT_SIN
 #undef SAC_WANT_SINH
 #undef SAC_WANT_TAN
 #undef SAC_WANT_TANH
+#undef SAC_WANT_TGAMMA
 #undef SAC_WANT_TRUNC

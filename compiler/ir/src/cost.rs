@@ -6,10 +6,12 @@ impl Expr {
     pub fn cycles(&self, values: &Values) -> u64 {
         match self {
             Self::Math("sqrt", _) => 8,
-            Self::Math("floor" | "ceil" | "copysign" | "rint" | "round" | "trunc", _) => 1,
-            Self::Math("hypot" | "fmod", _) => 12,
+            Self::Math("floor" | "ceil" | "copysign" | "rint" | "round" | "trunc" | "fma", _) => 1,
+            Self::Math("logb" | "scalb", _) => 4,
+            Self::Math("hypot" | "fmod" | "remainder", _) => 12,
             Self::Math("pow" | "erf" | "erfc" | "asinh" | "acosh" | "atanh", _) => 48,
-            Self::Math("tgamma" | "lgamma", _) => 200,
+            Self::Math("tgamma", _) => 80,
+            Self::Math("lgamma", _) => 200,
             Self::Math(..) => 24,
             Self::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, _, divisor) => {
                 if values.as_integer(*divisor).is_some() { 3 } else { 6 }

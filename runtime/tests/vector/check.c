@@ -61,10 +61,12 @@ typedef struct {
     ONE(exp) ONE(exp2) ONE(exp10) ONE(expm1) ONE(sinh) ONE(cosh) ONE(tanh) ONE(log) ONE(log2) ONE(log10)     \
     ONE(log1p) ONE(asinh) ONE(acosh) ONE(atanh) ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan)     \
     TWO(atan2) TWO(pow) ONE(cbrt) TWO(hypot) ONE(erf) ONE(erfc) ONE(sqrt) ONE(floor) ONE(ceil) ONE(fabs)     \
-    ONE(rint) ONE(round) ONE(trunc) TWO(fmod) TWO(copysign)
+    ONE(rint) ONE(round) ONE(trunc) TWO(fmod) TWO(copysign) TWO(remainder) ONE(logb) ONE(tgamma)
 #define ADDRESS(name) &name##_function,
 
 EACH_FUNCTION(UNARY, BINARY)
+FUNCTION(scalb, (real)ldexpl(x, y), x, y)
+FUNCTION(fma, (real)(BITS == 64 ? fma(x, y, x) : fmaf(x, y, x)), x, y, x)
 FUNCTION(min, x < y ? x : y, x, y)
 FUNCTION(max, x > y ? x : y, x, y)
 
@@ -142,6 +144,8 @@ static void check_exact_values(void) {
         check_exact(&log10_function, powl(10, n), 0, n);
         if (n >= 0 && (real)powl(10, n) == powl(10, n)) check_exact(&exp10_function, n, 0, powl(10, n));
     }
+    for (real n = 1, factorial = 1; factorial * n < 2 / LIMIT(EPSILON); factorial *= n++)
+        check_exact(&tgamma_function, n, 0, factorial);
     check_exact(&cosh_function, 0, 0, 1);
     check_exact(&erfc_function, 0, 0, 1);
     check_exact(&atan_function, 1, 0, atanl(1));
@@ -221,7 +225,7 @@ static void check_masks(void) {
 }
 
 int main(int argc, char **argv) {
-    function *all[] = {EACH_FUNCTION(ADDRESS, ADDRESS) &min_function, &max_function};
+    function *all[] = {EACH_FUNCTION(ADDRESS, ADDRESS) &fma_function, &min_function, &max_function};
     long samples = atol(argv[argc - 1]);
     check_masks();
     check_partial_vectors();
@@ -236,6 +240,9 @@ int main(int argc, char **argv) {
         real divisor = between(0, 3), x = between(-9, 9);
         check(&fmod_function, round(exp2(between(0, 60))) * divisor, divisor);
         check_exact(&hypot_function, x, divisor, SCALAR(hypot)(divisor, x));
+        check(&remainder_function, round(exp2(between(0, 60))) * divisor / 2, divisor);
+        real scaled = any_real(), exponent = round(between(-2.5, 2.5) * LIMIT(MAX_EXP));
+        if (!isnan(scaled)) check_exact(&scalb_function, scaled, exponent, ldexpl(scaled, exponent));
         check(&round_function, round(x) + 0.5, 0);
         check(&rint_function, round(x) + 0.5, 0);
     }

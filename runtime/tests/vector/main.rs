@@ -34,7 +34,7 @@ fn check(vector_bits: u32, flags: &[&str]) {
         let checker = Path::new(env!("CARGO_TARGET_TMPDIR")).join(&name);
         output_of(compile(vector_bits, real_bits, flags).args(["-lm", "-o"]).arg(&checker));
         let errors = output_of(Command::new(checker).arg(SAMPLES));
-        assert_eq!(errors.lines().count(), 37);
+        assert_eq!(errors.lines().count(), 41);
         for (function, ulps) in errors.lines().map(|line| line.split_once(' ').unwrap()) {
             assert!(ulps.parse::<f64>().unwrap() <= bound(function), "{name}: {function} is off by {ulps} ulps");
         }

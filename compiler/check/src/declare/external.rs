@@ -133,7 +133,11 @@ impl Definitions<'_> {
 }
 
 fn suits_intrinsic(function: &str, syntax: &ast::Signature, signature: &Signature) -> bool {
-    let operands = if ["pow", "atan2", "fmod", "hypot", "copysign"].contains(&function) { 2 } else { 1 };
+    let operands = match function {
+        "fma" => 3,
+        "pow" | "atan2" | "fmod" | "remainder" | "hypot" | "copysign" | "scalb" => 2,
+        _ => 1,
+    };
     let [result] = &signature.results[..] else { return false };
     let is_real = match result.element {
         Element::Concrete(elem) => elem.satisfies(TypeBound::Real),

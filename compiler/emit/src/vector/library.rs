@@ -11,7 +11,7 @@ use crate::text::scalar_type;
 const ON_REQUEST: &[&str] = &[
     "exp", "exp2", "exp10", "expm1", "sinh", "cosh", "tanh", "log", "log2", "log10", "log1p", "asinh", "acosh",
     "atanh", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "pow", "cbrt", "hypot", "erf", "erfc", "fmod",
-    "copysign", "rint", "round", "trunc",
+    "copysign", "rint", "round", "trunc", "remainder", "logb", "scalb", "fma", "tgamma",
 ];
 const EXACT: &[&str] = &["sqrt", "multiplied_sqrt", "floor", "ceil", "fabs", "min", "max"];
 

@@ -1,4 +1,4 @@
-/* The error function and its complement. See saccade_elementary.h. */
+/* The error function, its complement, and the gamma function. See saccade_elementary.h. */
 
 #ifdef SAC_WANT_ERF
 /* Up to 1 a polynomial; past it, 1 - exp(another). A range that no lane is in is not computed. */
@@ -34,5 +34,27 @@ SACV_INLINE SACV_REAL SACV_NAME(erfc)(SACV_REAL x) {
     SACV_REAL result = SACV_BLEND_BY(SACV_MASK(x < 0), 2 - tail, SACV_ONLY(~SACV_MASK(x > normal), tail));
     SACV_BITS rare = SACV_MASK(x > normal) & SACV_MASK(x < vanishing);
     return SACV_UNLESS_RARE(erfc, x);
+}
+#endif
+
+#ifdef SAC_WANT_TGAMMA
+SACV_RARE_BY_LIBM(tgamma)
+
+/* For x = n + t, with n the nearest integer, gamma(x) is gamma(1 + t) times the factors t + 1 to t + n - 1, or over the
+   factors t + n to t. Each factor is exact, and `low` gathers what their product loses, so factorials are exact too. */
+SACV_INLINE SACV_REAL SACV_NAME(tgamma)(SACV_REAL x) {
+    SACV_REAL n = x + SACV_ROUNDER - SACV_ROUNDER, t = x - n, zero = SACV_SPLAT(0), one = SACV_SPLAT(1);
+    SACV_REAL size = SACV_NAME(fabs)(x), high = one, low = zero;
+    SACV_BITS rare = SACV_EXCEEDS(size, 32) | (SACV_MASK(n <= 0) & SACV_MASK(SACV_NAME(fabs)(t) < SACV_SPLAT(0x1p-60)));
+    SACV_REAL left = SACV_BLEND_BY(rare, zero, SACV_NAME(fabs)(n - 1)), step = SACV_IF_LESS(zero, n, one, -one);
+    for (SACV_REAL factor = t + SACV_IF_LESS(zero, n, one, zero); SACV_NAME(any_sign)(SACV_MASK(left > 0)); left -= 1) {
+        SACV_REAL product = high * factor;
+        low = SACV_IF_LESS(zero, left, SACV_MADD(low, factor, SACV_NAME(product_error)(high, factor, product)), low);
+        high = SACV_IF_LESS(zero, left, product, high);
+        factor += step;
+    }
+    SACV_REAL product = high + low, inverse = SACV_MADD(t, SACV_INVERSE_GAMMA_P(t), one);
+    SACV_REAL result = SACV_IF_LESS(zero, n, product, one) / SACV_IF_LESS(zero, n, inverse, inverse * product);
+    return SACV_UNLESS_RARE(tgamma, x);
 }
 #endif
