@@ -4,7 +4,7 @@ use itertools::Itertools;
 use saccade_ir::Scalar;
 
 use super::elements::{Scope, offset};
-use super::terms::{Term, literal};
+use super::terms::{Term, adder, literal};
 use super::{AXES, Array, Generator, Size, values, vector};
 
 pub(super) const MOST_PRODUCTS: i64 = 16_000;
@@ -56,7 +56,7 @@ impl Generator {
             _ => {
                 let window =
                     format!("{{ ov -> {name}[mod(iv + ov - 1, shape({name}))] | ov < {:?} }}", &[3, 3, 1][..rank]);
-                return (format!("{{ iv -> sum({window}) | iv < shape({name}) }}"), 9);
+                return (format!("{{ iv -> {}({window}) | iv < shape({name}) }}", adder(a.element, false)), 9);
             }
         };
         (text, count)
@@ -88,7 +88,8 @@ pub fn contraction(g: &mut Generator) {
         if outer.len() == 2 { (&[0], &[1]) } else { (&[0, 1], g.choices.pick(&[&[0, 2][..], &[2]])) };
     let mut left = left.unwrap_or_else(|| g.factor(element, own(rows)));
     let right = g.factor(element, own(columns));
-    if g.choices.one_in(4) {
+    let is_mixed = g.choices.one_in(4);
+    if is_mixed {
         left = left.combine(g.operator(element), &Term::int("(i + p)".into()).convert(element));
     }
     let count = folded.iter().map(|size| size.value).product();
@@ -102,11 +103,12 @@ pub fn contraction(g: &mut Generator) {
     let term = left.combine(joiner, &right).summand(count);
     let (names, start) = (inner.iter().map(|axis| axis.0).join(", "), g.constant(element).text);
     let lower = vec![g.choices.pick(&[0, 0, 0, 1]); folded.len()];
+    let sum = adder(element, earlier.is_none() && !is_mixed && joiner == "*");
     let text = match g.choices.below(3) {
-        0 if reducer == "+" => format!("sum({{ [{names}] -> {} | [{names}] < {} }})", term.text, vector(&folded)),
+        0 if reducer == "+" => format!("{sum}({{ [{names}] -> {} | [{names}] < {} }})", term.text, vector(&folded)),
         1 if folded.len() == 2 && reducer == "+" => {
             format!(
-                "sum({{ [p] -> sum({{ [q] -> {} | [q] < [{}] }}) | [p] < [{}] }})",
+                "{sum}({{ [p] -> {sum}({{ [q] -> {} | [q] < [{}] }}) | [p] < [{}] }})",
                 term.text, folded[1].text, folded[0].text
             )
         }
@@ -162,13 +164,14 @@ pub fn softmax(g: &mut Generator) {
     let [n, m, d] = &g.sizes(3, MOST_PRODUCTS / 2)[..] else { unreachable!("three sizes were asked for") };
     let m = if m.value == 0 { &Size::constant(1) } else { m };
     let [q, k, v] = [n, m, m].map(|rows| g.input(element, &[rows.clone(), d.clone()]).name);
+    let sum = adder(element, true);
     let (scores, weights, result) = (g.name("s"), g.name("w"), g.name("a"));
     let shape = vec![n.value, d.value];
     let value =
         g.snagged(Term { text: format!("{v}[p, j]"), element, bound: 8.0 }, &[("i", n), ("p", m), ("j", d)]).text;
     let (n, m, d) = (&n.text, &m.text, &d.text);
     g.line(format!(
-        "{scores} = {{ [i, j] -> sum({{ [p] -> {q}[i, p] * {k}[j, p] | [p] < [{d}] }}) | [i, j] < [{n}, {m}] }};"
+        "{scores} = {{ [i, j] -> {sum}({{ [p] -> {q}[i, p] * {k}[j, p] | [p] < [{d}] }}) | [i, j] < [{n}, {m}] }};"
     ));
     let lowered = format!("{scores}[i] - maxval({scores}[i])");
     let row = if is_exact {
@@ -179,7 +182,7 @@ pub fn softmax(g: &mut Generator) {
     let zeros = format!("genarray([{m}], {})", literal(element, 0));
     g.line(format!("{weights} = with {{ ([0] <= [i] < [{n}]) {row}; }} : genarray([{n}], {zeros});"));
     g.line(format!(
-        "{result} = {{ [i, j] -> sum({{ [p] -> {weights}[i, p] * {value} | [p] < [{m}] }}) | [i, j] < [{n}, {d}] }};"
+        "{result} = {{ [i, j] -> {sum}({{ [p] -> {weights}[i, p] * {value} | [p] < [{m}] }}) | [i, j] < [{n}, {d}] }};"
     ));
     if is_exact {
         g.declare(result, element, shape, super::terms::LARGEST_EXACT);
@@ -195,7 +198,7 @@ pub fn nearest(g: &mut Generator) {
     let point = g.factor(element, vec![("i", n.clone()), ("p", d.clone())]);
     let centre = g.factor(element, vec![("c", m.clone()), ("p", d.clone())]);
     let (term, start) = (point.combine(g.operator(element), &centre).summand(d.value), literal(element, 99));
-    let distance = format!("sum({{ [p] -> {} | [p] < [{}] }})", term.text, d.text);
+    let distance = format!("{}({{ [p] -> {} | [p] < [{}] }})", adder(element, false), term.text, d.text);
     let search = format!(
         "least = {start}; best = -1; for (c = 0; c < {}; c++) {{ far = {distance}; if (far < least) {{ least = far; best = c; }} }}",
         m.text

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::terms::Term;
+use super::terms::{Term, adder};
 use super::{Generator, Size, values, vector};
 
 pub fn elementwise(g: &mut Generator) {
@@ -116,7 +116,8 @@ pub fn select(g: &mut Generator) {
 pub fn reduce(g: &mut Generator) {
     let a = g.any_operand();
     for _ in 0..=g.choices.below(3) {
-        let function = if a.count() == 0 { "sum" } else { g.choices.pick(&["sum", "maxval", "minval"]) };
+        let sum = adder(a.element, false);
+        let function = if a.count() == 0 { sum } else { g.choices.pick(&[sum, "maxval", "minval"]) };
         let elements = g.choices.pick(&[a.name.clone(), format!("transpose({})", a.name)]);
         let summand = a.term(elements).summand(a.count());
         let total = a.term(format!("{function}({})", summand.text));

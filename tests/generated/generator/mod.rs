@@ -7,12 +7,14 @@
 mod channels;
 mod elements;
 mod faults;
+mod functions;
 mod kernels;
 mod library;
 mod loops;
 mod nests;
 mod pivots;
 mod rounding;
+mod slices;
 mod structs;
 mod terms;
 mod triangles;
@@ -35,7 +37,6 @@ const STEPS: &[fn(&mut Generator)] = &[
     library::elementwise,
     library::slice,
     library::slice,
-    library::slice,
     library::permute,
     library::permute,
     library::permute,
@@ -45,6 +46,13 @@ const STEPS: &[fn(&mut Generator)] = &[
     library::select,
     library::reduce,
     library::call,
+    slices::read,
+    slices::read,
+    slices::assign,
+    slices::assign,
+    slices::assign,
+    functions::map,
+    functions::reduce_or_scan,
     with_loops::comprehension,
     with_loops::comprehension,
     with_loops::partitions,

@@ -2,7 +2,7 @@
 
 use super::elements::{Scope, offset};
 use super::loops::CARRIED_BOUND;
-use super::terms::Term;
+use super::terms::{Term, adder};
 use super::{Array, Generator};
 
 /// Each element is updated from a pivot row and column, which the updates change too. A row is kept from before.
@@ -45,7 +45,7 @@ fn stage(g: &mut Generator, a: &Array, pivot: &str) -> String {
         }
         // A fold keeps the vector from being folded into its readers.
         let (vector, term) = (g.name("v"), read.summand(70));
-        let element = format!("sum({{ [p] -> {} | [p] < [{n}] }})", term.text);
+        let element = format!("{}({{ [p] -> {} | [p] < [{n}] }})", adder(a.element, false), term.text);
         before += &format!("{vector} = {{ [{index}] -> {element} | [{index}] < [{extent}] }}; ");
         Array { bound: term.bound * 70.0, ..a.clone() }.term(format!("{vector}[{index}]")).at_most(CARRIED_BOUND)
     });

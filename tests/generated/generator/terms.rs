@@ -37,6 +37,15 @@ pub fn literal(element: Scalar, value: i64) -> String {
     format!("{value}{}", spelling(element).1)
 }
 
+/// The function that adds up these elements with no error. `is_small` says that an `int` would hold their sum.
+pub fn adder(element: Scalar, is_small: bool) -> &'static str {
+    match element {
+        Scalar::F32 | Scalar::F64 | Scalar::U32 | Scalar::U64 => "sum",
+        Scalar::I32 | Scalar::I64 if is_small => "sum",
+        _ => "wrapped_sum",
+    }
+}
+
 impl Term {
     pub fn int(text: String) -> Self {
         Self { text, element: Scalar::I32, bound: f64::INFINITY }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::elements::{Index, Scope};
-use super::terms::Term;
+use super::terms::{Term, adder};
 use super::{AXES, Array, Generator, MOST_ELEMENTS, Size, values, vector};
 
 impl Generator {
@@ -198,7 +198,8 @@ pub fn inner_fold(g: &mut Generator) {
     }
     if g.choices.one_in(3) {
         let all = scope.tabulate(&element.summand(scope.turns()), &shape);
-        g.define(Term { bound: all.bound * scope.turns() as f64, ..a.term(format!("sum({})", all.text)) }, Vec::new());
+        let total = a.term(format!("{}({})", adder(a.element, false), all.text));
+        g.define(Term { bound: all.bound * scope.turns() as f64, ..total }, Vec::new());
     } else {
         g.define(scope.tabulate(&element, &shape), values(&shape));
     }
