@@ -13,6 +13,7 @@ COMMANDS = {
     "python": ("python.calls", "what calling from Python costs, beside a program and beside NumPy"),
     "maths": ("maths", "time the elementary functions beside glibc's libmvec"),
     "compile-times": ("compile_times", "compile times, their growth, and a rebuild after an edit"),
+    "editor": ("editor", "how soon the language server answers, on a program of 2,000 lines"),
     "search": ("search", "the tuner's search beside random search"),
     "limits": ("limits", "the machine's peak arithmetic and memory speed"),
 }

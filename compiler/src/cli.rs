@@ -12,7 +12,7 @@ use crate::explain::{self, Format};
 use crate::options::{Library, Options};
 use crate::session::Session;
 use crate::steer::{self, Mode};
-use crate::{commands, formatting, output, sac2c, testing, toolchain, tune};
+use crate::{commands, formatting, lsp, output, sac2c, testing, toolchain, tune};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -81,6 +81,15 @@ enum Command {
     },
     /// Set the indentation and spacing of source files
     Fmt(formatting::Arguments),
+    /// Serve an editor by the Language Server Protocol, on standard input and output
+    Lsp {
+        /// Define a macro
+        #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        defines: Vec<String>,
+        /// Look for modules and included files in this folder too
+        #[arg(short = 'I', value_name = "FOLDER")]
+        include_folders: Vec<PathBuf>,
+    },
     /// Show, line by line, what the optimiser did and why
     Explain {
         #[command(flatten)]
@@ -267,6 +276,7 @@ impl Cli {
             Command::Tune { compilation, arguments } => tune::tune(compilation.of_program_or_library()?, &arguments),
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Fmt(arguments) => formatting::fmt(&arguments),
+            Command::Lsp { defines, include_folders } => lsp::serve(lsp::Settings { defines, include_folders }),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn fmt(arguments: &Arguments) -> Result<()> {
     let mut failures = 0;
-    for path in arguments.paths.iter().flat_map(|path| sources_in(path)) {
+    for path in arguments.paths.iter().flat_map(|path| sources_in(path, usize::MAX)) {
         if let Err(failure) = path.and_then(|path| format_file(&path, arguments)) {
             error::show(&failure);
             failures += 1;
@@ -38,12 +38,14 @@ pub fn fmt(arguments: &Arguments) -> Result<()> {
     if failures == 0 { Ok(()) } else { Err(Error::Source(String::new())) }
 }
 
-fn sources_in(path: &Path) -> Vec<Result<PathBuf>> {
+/// The file itself, or the sources in a folder, down to this depth.
+pub fn sources_in(path: &Path, depth: usize) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
     let is_hidden = |entry: &walkdir::DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes()[0] == b'.';
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry));
+    let entries =
+        WalkDir::new(path).max_depth(depth).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry));
     let is_source =
         |entry: &walkdir::DirEntry| entry.file_type().is_file() && entry.path().extension() == Some("sac".as_ref());
     entries

@@ -12,6 +12,7 @@ mod formatting;
 mod hosts;
 mod interruption;
 mod listing;
+mod lsp;
 mod modules;
 mod options;
 mod output;

@@ -80,7 +80,7 @@ fn elaborate_as(session: &mut Session, has_labels: bool) -> Result<Program> {
         None if options.may_lack_main => Roots::MainOrExports,
         None => Roots::Main,
     };
-    let manner = Manner { roots, has_labels, keeps_calls: options.marks == Marks::Debug };
+    let manner = Manner { roots, has_labels, keeps_calls: options.marks == Marks::Debug, ..Manner::default() };
     let mut elaborated =
         front_end(session, |request, sources| saccade_elaborate::elaborate_as(manner, request, sources))?;
     session.warn(&elaborated.warnings);

@@ -7,6 +7,7 @@ mod data_files;
 mod debugging;
 mod explain;
 mod externals;
+mod formatting;
 mod libraries;
 mod machines;
 mod profile;

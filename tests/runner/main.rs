@@ -45,6 +45,12 @@ fn check(case: &Case, variant: &Variant, cache: &Path) -> Verdict {
     let scratch = tempfile::tempdir().unwrap();
     let (folder, product) = (scratch.path().join("case"), scratch.path().join("product"));
     lay_out(case, &folder);
+    if variant.is_formatted {
+        for flags in [&[][..], &["--check"]] {
+            let mut saccade = Command::new(env!("CARGO_BIN_EXE_saccade"));
+            process::succeed(saccade.arg("fmt").args(flags).arg(&case.file_name).current_dir(&folder))?;
+        }
+    }
 
     let mut saccade = variant.saccade();
     saccade.args(["build", "--verify"]).args(variant.flags).args(case.words("flags"));

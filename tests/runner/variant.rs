@@ -11,6 +11,8 @@ pub struct Variant {
     pub name: &'static str,
     pub flags: &'static [&'static str],
     pub c_compiler: Option<&'static str>,
+    /// The sources go through `saccade fmt` first.
+    pub is_formatted: bool,
     pub goal: Goal,
     pub needs: Needs,
     /// The sample holds about one case in so many.
@@ -38,13 +40,21 @@ pub enum Needs {
 
 const ARM_BUILD: &str = "SACCADE_TEST_ARM";
 
-pub const PLAIN: Variant =
-    Variant { name: "", flags: &[], c_compiler: None, goal: Goal::RunWithinLimits, needs: Needs::Nothing, one_in: 1 };
+pub const PLAIN: Variant = Variant {
+    name: "",
+    flags: &[],
+    c_compiler: None,
+    is_formatted: false,
+    goal: Goal::RunWithinLimits,
+    needs: Needs::Nothing,
+    one_in: 1,
+};
 const SAMPLED: Variant = Variant { goal: Goal::Run, one_in: 8, ..PLAIN };
 
 pub const OTHERS: &[Variant] = &[
     Variant { name: "unoptimised", flags: &["-O0"], one_in: 4, ..SAMPLED },
     Variant { name: "tiny_blocks", flags: &["--tiny-blocks"], one_in: 4, ..SAMPLED },
+    Variant { name: "formatted", is_formatted: true, one_in: 16, ..SAMPLED },
     Variant { name: "clang", c_compiler: Some("clang"), needs: Needs::Tools(&[]), ..SAMPLED },
     Variant { name: "gcc_11", c_compiler: Some("gcc-11"), needs: Needs::Tools(&[]), one_in: 16, ..SAMPLED },
     Variant {
@@ -91,7 +101,8 @@ impl Variant {
         // These are sized for the optimiser, or never get as far as C.
         let is_large = case.name.starts_with("examples/");
         let is_refused = case.directive("error").is_some_and(|error| error.starts_with("compile"));
-        let may_be_refused = self.goal == Goal::CompileOnly && case.directive("error").is_some();
+        // Formatting may move the line that an error names.
+        let may_be_refused = (self.goal == Goal::CompileOnly || self.is_formatted) && case.directive("error").is_some();
         let hash = blake3::hash(format!("{}/{}", self.name, case.name).as_bytes());
         let is_drawn = u32::from(hash.as_bytes()[0]) % self.one_in == 0 || env::var_os("SACCADE_TEST_ALL").is_some();
         is_drawn && !is_large && !is_refused && !may_be_refused

@@ -57,14 +57,7 @@ impl WholeLibrary {
     /// A note that names the `use` which would bring `name`, from a module that `wanted` accepts.
     pub fn missing_use(&self, name: &str, wanted: impl Fn(&Definitions, ModuleId) -> bool) -> Option<String> {
         let definitions = Definitions::collect(&self.0, &mut Vec::new());
-        let offering = (0..self.0.len())
-            .map(ModuleId::new)
-            .filter(|&id| !definitions.provided(id, name).is_empty() && wanted(&definitions, id));
-        let best = offering.min_by_key(|&id| {
-            let module = &self.0[id.index()].name;
-            let usual = USUAL_MODULES.iter().position(|usual| usual == module);
-            (usual.unwrap_or(USUAL_MODULES.len()), !definitions.defines(id, name), module)
-        })?;
+        let best = usual_module(&definitions, name, wanted)?;
         let module = &self.0[best.index()].name;
         let elementary = self.0.iter().position(|module| module.name == "Elementary").map(ModuleId::new);
         if module == "Math" && elementary.is_some_and(|id| definitions.defines(id, name)) {
@@ -74,4 +67,20 @@ impl WholeLibrary {
         }
         Some(format!("help: `{module}` has `{name}`; add `use {module}: all;` or write `{module}::{name}`"))
     }
+}
+
+/// Of the modules that offer `name` and that `wanted` accepts, the one that programs most likely use.
+pub fn usual_module(
+    definitions: &Definitions,
+    name: &str,
+    wanted: impl Fn(&Definitions, ModuleId) -> bool,
+) -> Option<ModuleId> {
+    let offering = (0..definitions.modules.len())
+        .map(ModuleId::new)
+        .filter(|&id| !definitions.provided(id, name).is_empty() && wanted(definitions, id));
+    offering.min_by_key(|&id| {
+        let module = &definitions.modules[id.index()].name;
+        let usual = USUAL_MODULES.iter().position(|usual| usual == module);
+        (usual.unwrap_or(USUAL_MODULES.len()), !definitions.defines(id, name), module)
+    })
 }

@@ -36,6 +36,7 @@ use saccade_syntax::Diagnostic;
 
 pub use checker::{Hidden, Instance, Operator, Primitive, check, check_constant};
 pub use declare::Definitions;
+pub use hints::usual_module;
 pub use load::{FindModule, Request, load};
 
 /// The most axes that an array may be known to have at compile time.

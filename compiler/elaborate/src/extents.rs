@@ -53,7 +53,8 @@ fn value(definitions: &Definitions, constant: ConstantId, sources: &Sources) -> 
         return Err(errors);
     }
     let calls = CallGraph::of(definitions, &tree)?;
-    let inputs = Inputs { definitions, tree: &tree, calls: &calls, sources, labels: &Labels::default() };
+    let inputs =
+        Inputs { definitions, tree: &tree, calls: &calls, sources, labels: &Labels::default(), notes_variables: false };
     let mut program = evaluate::constant(inputs, constant)?.program;
     let name = &definitions.constant(constant).syntax.name;
     let refusal = |reason: String| {

@@ -58,6 +58,8 @@ pub struct Manner {
     pub has_labels: bool,
     /// Users' functions are called where that costs little, so that a debugger sees them.
     pub keeps_calls: bool,
+    /// [`Program::array_types`] also gets the type of each variable that is read, scalar or not.
+    pub notes_variables: bool,
 }
 
 pub struct Tests {
@@ -99,7 +101,7 @@ pub fn check_as(manner: Manner, request: Request, sources: &mut Sources) -> Resu
     let mut typed = Typed::of(&definitions, root, &exports, errors, &mut warnings)?;
     typed.calls.keeps_calls = manner.keeps_calls;
     let labels = if manner.has_labels { labels::of(&modules) } else { Labels::default() };
-    let inputs = typed.inputs(&definitions, sources, &labels);
+    let inputs = Inputs { notes_variables: manner.notes_variables, ..typed.inputs(&definitions, sources, &labels) };
     let evaluated = match typed.main {
         Some(main) => Some(evaluate::program(inputs, main)),
         None if exports.is_empty() => None,
@@ -176,6 +178,6 @@ impl Typed {
     }
 
     fn inputs<'e>(&'e self, definitions: &'e Definitions<'e>, sources: &'e Sources, labels: &'e Labels) -> Inputs<'e> {
-        Inputs { definitions, tree: &self.tree, calls: &self.calls, sources, labels }
+        Inputs { definitions, tree: &self.tree, calls: &self.calls, sources, labels, notes_variables: false }
     }
 }

@@ -28,8 +28,14 @@ impl<'e> Evaluator<'e> {
         match &expr.kind {
             ExprKind::Literal(literal) => Ok(self.literal(literal)),
             ExprKind::Number(number) => Ok(self.adapted(*number)),
-            // Only a path that is never taken reads a variable without a value.
-            ExprKind::Variable(slot) => self.frame.value(*slot).cloned().ok_or(Stop::Dead(None)),
+            ExprKind::Variable(slot) => {
+                // Only a path that is never taken reads a variable without a value.
+                let value = self.frame.value(*slot).cloned().ok_or(Stop::Dead(None))?;
+                if self.notes_variables {
+                    self.at(expr.span, |this| this.record_types(std::slice::from_ref(&value)));
+                }
+                Ok(value)
+            }
             _ => Ok(self.values(expr)?.pop().expect("the checker has counted the values")),
         }
     }

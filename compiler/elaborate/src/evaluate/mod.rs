@@ -58,6 +58,7 @@ struct Evaluator<'e> {
     /// Its functions are added last, from `specialisations`.
     program: ir::Program,
     sites: Sites<'e>,
+    notes_variables: bool,
     objects: Objects,
     literal_constants: FxHashMap<ConstantId, constants::Known>,
     specialisations: Specialisations,
@@ -92,6 +93,7 @@ pub struct Inputs<'e> {
     pub calls: &'e CallGraph,
     pub sources: &'e Sources,
     pub labels: &'e Labels,
+    pub notes_variables: bool,
 }
 
 impl<'e> Builds<'e> for Evaluator<'e> {
@@ -106,7 +108,7 @@ impl<'e> Builds<'e> for Evaluator<'e> {
 
 impl<'e> Evaluator<'e> {
     fn new(inputs: Inputs<'e>, root: RoutineId) -> Self {
-        let Inputs { definitions, tree, calls, sources, labels } = inputs;
+        let Inputs { definitions, tree, calls, sources, labels, notes_variables } = inputs;
         Evaluator {
             definitions,
             tree,
@@ -114,6 +116,7 @@ impl<'e> Evaluator<'e> {
             sources,
             program: ir::Program::default(),
             sites: Sites::new(sources, labels),
+            notes_variables,
             objects: Objects::default(),
             literal_constants: FxHashMap::default(),
             specialisations: Specialisations::default(),
@@ -201,7 +204,7 @@ impl<'e> Evaluator<'e> {
         if self.in_library() || self.code.leniency > Leniency::Strict {
             return;
         }
-        for value in values.iter().filter(|value| value.rank() != Some(0)) {
+        for value in values.iter().filter(|value| self.notes_variables || value.rank() != Some(0)) {
             self.program.array_types.insert((self.code.b.site, self.code.spell_type(value).into()));
         }
     }
