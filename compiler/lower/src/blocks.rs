@@ -13,7 +13,7 @@ use crate::nest::{Job, Sink, Totals};
 /// About this many cycles make a block: few enough to balance, and enough to hide its set-up.
 const BLOCK_CYCLES: i64 = 16_000;
 /// Blocks of a vectorised row start at multiples of this, so that only the last has a remainder.
-const WHOLE_VECTORS: i64 = 64;
+const WHOLE_VECTORS: i64 = 32;
 
 /// How the rows and columns are cut.
 pub struct Grid {

@@ -12,12 +12,12 @@ mod interleaving;
 mod lowering;
 mod nest;
 mod ownership;
+mod pipelines;
 mod pivot_tiles;
 mod reuse;
 mod row_tiles;
 pub mod schedule;
 mod tiles;
-mod time_tiles;
 mod work;
 
 use rayon::prelude::*;

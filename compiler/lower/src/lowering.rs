@@ -1,5 +1,7 @@
 //! Copies a function, giving each with-loop its buffers and its loops.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
@@ -8,11 +10,11 @@ use crate::contraction::FinishedFold;
 use crate::independent::Independent;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
+use crate::pipelines::Pipeline;
 use crate::pivot_tiles::Elimination;
 use crate::reuse::{self, Reads};
 use crate::row_tiles::{Link, find_chains};
 use crate::schedule::{Nest, Plans, Setting};
-use crate::time_tiles::Stencil;
 
 /// Where an array is written: the part of `buffer` at `prefix`.
 #[derive(Clone)]
@@ -64,6 +66,8 @@ pub struct Lowering<'a> {
     swept: FxHashSet<Value>,
     pub finished_fold: Option<FinishedFold>,
     chains: FxHashMap<Value, Vec<Link<'a>>>,
+    /// By the first result of each stage.
+    pipelines: FxHashMap<Value, Rc<Pipeline<'a>>>,
     /// For each with-loop's first result, the arrays that are not used after it.
     dying: FxHashMap<Value, Vec<Value>>,
 }
@@ -78,6 +82,11 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             Op::With(_) if let Some(fold) = self.finished_fold.filter(|fold| statement.results == [fold.result]) => {
                 fold.bind(&mut self.copier)
             }
+            Op::With(_) if let Some(pipeline) = self.pipeline_of(statement) => {
+                if pipeline.stages.last().is_some_and(|last| std::ptr::eq(last.statement, statement)) {
+                    self.staged_chain(&pipeline);
+                }
+            }
             Op::With(with) if self.is_zero_fill(statement, with) => {
                 let ty = self.copier.ty(statement.results[0]);
                 let buffer = self.memory(Memory::Zeroed, ty);
@@ -91,8 +100,8 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             },
             Op::For { body, .. } if self.settings.optimise && self.interior.is_none() => {
                 let may_tile = self.setting == Setting::Outermost && !self.plans.untiled.contains(&body.params[0]);
-                if may_tile && let Some(stencil) = Stencil::find(body, self.source()) {
-                    self.time_loop(statement, &stencil)
+                if may_tile && let Some(pipeline) = Loop::of(statement).and_then(|root| Pipeline::of_loop(root, self.source())) {
+                    self.time_loop(&pipeline)
                 } else if may_tile && let Some(elimination) = Elimination::find(body, self.source()) {
                     self.pivot_loop(statement, &elimination)
                 } else {
@@ -137,7 +146,16 @@ impl<'a> Lowering<'a> {
     pub fn new(function: &'a Function, settings: &'a Settings, plans: &'a Plans) -> Self {
         let mut chains = if settings.optimise { find_chains(function) } else { FxHashMap::default() };
         chains.retain(|result, _| !plans.untiled.contains(result));
+        let mut pipelines = FxHashMap::default();
+        for pipeline in if settings.optimise { Pipeline::all_chains(function) } else { Vec::new() } {
+            let members: Vec<Value> = pipeline.stages.iter().map(|stage| stage.statement.results[0]).collect();
+            if !members.iter().any(|member| chains.contains_key(member) || plans.untiled.contains(member)) {
+                let pipeline = Rc::new(pipeline);
+                pipelines.extend(members.into_iter().map(|member| (member, pipeline.clone())));
+            }
+        }
         Self {
+            pipelines,
             copier: Copier::new(function),
             settings,
             plans,
@@ -198,6 +216,10 @@ impl<'a> Lowering<'a> {
         let (buffer, index) = self.flatten(buffer, index);
         let value = self.narrowed(value);
         self.builder().push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
+    }
+
+    fn pipeline_of(&self, stage: &Statement) -> Option<Rc<Pipeline<'a>>> {
+        self.pipelines.get(stage.results.first()?).filter(|_| self.setting == Setting::Outermost).cloned()
     }
 
     /// The runtime clears an array without touching its pages. Each then costs a fault if it is written.
@@ -262,8 +284,8 @@ impl<'a> Lowering<'a> {
         self.bind_with_types(statement, &results);
     }
 
-    /// Builds some rows of a with-loop that has one array as its output. An update finds its old rows in `to`.
-    pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Destination) {
+    /// Builds some rows of a with-loop whose outputs are arrays. An update finds its old rows in `to`.
+    pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Vec<Destination>) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let mut plan = self.plans.plan(&nest, Some(&mut self.remarks));
         // These rows are not a constant number, even if all of them are, so they cannot be unrolled.
@@ -272,8 +294,8 @@ impl<'a> Lowering<'a> {
         }
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
-        let reads_own_output = with.outputs != [Output::Fresh];
-        let job = Job { nest: &nest, plan: &plan, axes, sinks: vec![Sink::Array(to)], reads_own_output };
+        let reads_own_output = with.outputs.iter().any(|output| *output != Output::Fresh);
+        let job = Job { nest: &nest, plan: &plan, axes, sinks: to.into_iter().map(Sink::Array).collect(), reads_own_output };
         let builder = self.builder();
         builder.assume_non_negative(builder.affine(rows.lower));
         builder.assume_non_negative(builder.affine(all_rows.upper) - builder.affine(rows.upper));
@@ -281,7 +303,7 @@ impl<'a> Lowering<'a> {
         self.choose(inhabited, |this, runs| if runs { this.run(&job, Vec::new()) } else { Vec::new() });
     }
 
-    fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
+    pub fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let plan = self.plans.plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
         let axes = self.copier.axes(&with.axes);

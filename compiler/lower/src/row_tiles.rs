@@ -173,7 +173,7 @@ impl<'a> Lowering<'a> {
                         .zip(before.iter().cycle())
                         .map(|(&read, &array)| (read, Redirect { array, first_row: Some(tile.lower) })),
                 );
-                this.some_rows(link.statement, link.with, tile, to);
+                this.some_rows(link.statement, link.with, tile, vec![to]);
                 link.reads.iter().for_each(|read| _ = this.redirects.remove(read));
                 before = (buffer != result).then(|| this.memory(Memory::Seal(buffer), Type::Array(element, extents)));
             }

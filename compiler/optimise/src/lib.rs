@@ -15,6 +15,7 @@ mod multiply_add;
 mod narrow_sums;
 mod nested_folds;
 mod pass;
+mod planes;
 mod reachable;
 mod rerolling;
 mod scalarise;
@@ -50,6 +51,7 @@ const LOOP_RULES: &[Rule] = &[
     |pass, statement| pass.gated("rebuild", whole_updates::rebuild, statement),
     |pass, statement| pass.gated("merge", nested_folds::merge, statement),
     |pass, statement| pass.gated("scalarise", scalarise::scalarise, statement),
+    |pass, statement| pass.gated("scalarise", planes::unroll, statement),
     loops::simplify,
     triangular_folds::narrow,
 ];
@@ -126,6 +128,7 @@ pub fn optimise_under(
     runner.run("hoist", hoisting::hoist, &all);
     runner.run("distribute", distribution::distribute, &all);
     runner.run("transpose", transposed_copy::keep_copies, &all);
+    runner.run("planes", planes::store_in_place, &all);
     runner.run("reroll", rerolling::reroll, &all);
     runner.run("fuse", fusion::fuse, &all);
     runner.run("columns", column_folds::by_rows, &all);

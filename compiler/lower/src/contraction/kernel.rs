@@ -153,12 +153,21 @@ impl<'a> Lowering<'a> {
         let contraction = product.contraction;
         let is_free_of_nan = product.is_free_of_nan;
         let identities = vec![self.builder().literal(contraction.identity()); rows as usize];
-        self.repeat(turns, identities, |this, turn, totals| {
+        let indices = (0..rows).filter(|_| product.reads_left_in_place).map(|offset| self.index_of_row(product, left.1, offset)).collect_vec();
+        let axes = if product.reads_left_in_place { product.fold_axes.clone() } else { vec![turns] };
+        self.nested_loops(&axes, Vec::new(), identities, &|this, index, totals| {
+            let builder = this.builder();
+            let offsets = index.iter().zip(&axes).map(|(&at, axis)| builder.sub(at, axis.lower)).collect_vec();
+            let lengths = axes.iter().map(|axis| builder.sub(axis.upper, axis.lower)).collect_vec();
+            let turn = if product.reads_left_in_place { builder.ravel(&offsets, &lengths) } else { index[0] };
             let operands = right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, turn, lane])).collect_vec();
             this.copier.bind_all(&contraction.right, &operands);
             let row = |(offset, total)| {
                 let row = this.builder().plus(left.1, offset);
-                let operands = left.0.iter().map(|&buffer| this.load(buffer, vec![row, turn])).collect_vec();
+                let operands = match indices.get(offset as usize) {
+                    Some(row) => this.left_operands(product, row, index),
+                    None => left.0.iter().map(|&buffer| this.load(buffer, vec![row, turn])).collect_vec(),
+                };
                 this.copier.bind_all(&contraction.left, &operands);
                 contraction.kernel.iter().for_each(|statement| this.copy(statement));
                 let element = this.copier.value(contraction.fold.body.results[0]);
@@ -172,4 +181,19 @@ impl<'a> Lowering<'a> {
             (0..).zip(totals).map(row).collect()
         })
     }
+
+    /// A row past the end repeats the last one.
+    fn index_of_row(&mut self, product: &Product<'_, 'a>, first: Value, offset: i64) -> Vec<Value> {
+        let builder = self.builder();
+        let (row, last) = (builder.plus(first, offset), builder.plus(product.row_count, -1));
+        let row = builder.min(row, last);
+        index_at(builder, row, &product.row_axes)
+    }
+
+    fn nested_loops(&mut self, axes: &[Axis], outer: Vec<Value>, totals: Vec<Value>, body: &Fold<'_, 'a>) -> Vec<Value> {
+        let Some(&axis) = axes.get(outer.len()) else { return body(self, &outer, totals) };
+        self.repeat(axis, totals, |this, index, totals| this.nested_loops(axes, [outer, vec![index]].concat(), totals, body))
+    }
 }
+
+type Fold<'f, 'a> = dyn Fn(&mut Lowering<'a>, &[Value], Vec<Value>) -> Vec<Value> + 'f;

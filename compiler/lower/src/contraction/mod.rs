@@ -72,6 +72,12 @@ impl<'a> Contraction<'a> {
         indices.len() > 1 && uses == runs * indices.len()
     }
 
+    /// Whether the left operands are elements of arrays, at subscripts that need no check.
+    pub fn left_is_loaded(&self) -> bool {
+        let is_load = |code: &&Statement| matches!(code.op, Op::Pure(Expr::Sel(..) | Expr::Affine(_)));
+        self.left_code.iter().all(is_load) && self.guard.is_none() && !self.is_ragged
+    }
+
     pub fn find(with: &'a With, values: &'a Values) -> Result<Self, &'static str> {
         let body = &with.body;
         let is_scalar_array = |at: usize| with.outputs[at].is_array() && !values.ty(body.results[at]).is_counted();

@@ -27,7 +27,10 @@ impl<'a> Lowering<'a> {
         stretch: Stretch,
     ) -> Value {
         let lengths = [rows, stretch.turns].map(|axis| volume(self.builder(), &[axis]));
-        self.gives_no_nan(product, left[0], &[], lengths)
+        match left.first() {
+            Some(&packed) => self.gives_no_nan(product, packed, &[], lengths),
+            None => self.builder().bool(false),
+        }
     }
 
     pub fn right_gives_no_nan(

@@ -45,6 +45,18 @@ impl<'a> Lowering<'a> {
         });
     }
 
+    pub fn left_operands(&mut self, product: &Product<'_, 'a>, row: &[Value], index: &[Value]) -> Vec<Value> {
+        let contraction = product.contraction;
+        self.bind_axes(product, &contraction.batch, &product.batch);
+        self.bind_axes(product, &contraction.rows, row);
+        self.copier.bind_all(&contraction.fold.body.params, index);
+        // What both sides share has been bound for the right operands, which keep their values.
+        let right = self.copier.values(&contraction.right);
+        let operands = self.operands(&contraction.left_code, &contraction.left);
+        self.copier.bind_all(&contraction.right, &right);
+        operands
+    }
+
     /// Gives a buffer `[row, turn]` for each left operand. Rows past the end repeat the last one.
     pub fn pack_left(&mut self, product: &Product<'_, 'a>, rows: Axis, stretch: Axis) -> Vec<Value> {
         let (contraction, blocking) = (product.contraction, product.blocking);

@@ -52,6 +52,8 @@ pub struct Product<'p, 'a> {
     pub is_mirrored: Value,
     /// The packed operands have been tested, so a minimum or maximum need not look for NaN.
     pub is_free_of_nan: bool,
+    /// One tile spans the columns and one stretch the fold, so a left operand is used once, and is not packed.
+    pub reads_left_in_place: bool,
 }
 
 /// The turns of the fold that are packed at one time.
@@ -181,6 +183,7 @@ impl<'a> Lowering<'a> {
         let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
         let (tiles_per_row, outer_columns) =
             (divide_up(builder, length, tile_width), volume(builder, &outer_column_axes));
+        let outer_column_axes_are_none = outer_column_axes.is_empty();
         let body = &job.nest.with.body;
         let checks = body.statements.iter().any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
         let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
@@ -203,6 +206,10 @@ impl<'a> Lowering<'a> {
             wanted,
             is_mirrored: builder.bool(false),
             is_free_of_nan: false,
+            reads_left_in_place: contraction.left_is_loaded()
+                && outer_column_axes_are_none
+                && builder.static_length(last_axis).is_some_and(|columns| columns <= width)
+                && builder.static_volume(fold_axes).is_some_and(|depth| depth <= blocking.depth),
         };
         if contraction.is_symmetric {
             self.halve(&mut product);
@@ -320,9 +327,10 @@ impl<'a> Lowering<'a> {
             let columns = piece(builder, position[1], block_width, panel_size);
             let first_row = builder.times(tiles.lower, blocking.rows);
             let end_row = builder.times(tiles.upper, blocking.rows);
-            let left = this.pack_left(product, Axis { lower: first_row, upper: end_row }, stretch.turns);
+            let own_rows = Axis { lower: first_row, upper: end_row };
+            let left = if product.reads_left_in_place { Vec::new() } else { this.pack_left(product, own_rows, stretch.turns) };
             let left_is_safe =
-                this.left_gives_no_nan(product, &left, Axis { lower: first_row, upper: end_row }, stretch);
+                this.left_gives_no_nan(product, &left, own_rows, stretch);
             this.each(columns, |this, slot| {
                 let number = this.builder().add(panel.lower, slot);
                 let column = product.column(this.builder(), number);
@@ -332,7 +340,7 @@ impl<'a> Lowering<'a> {
                     let product = &Product { is_free_of_nan, ..product.clone() };
                     this.each(tiles, |this, tile| {
                         let row = this.builder().times(tile, blocking.rows);
-                        let left_row = this.builder().sub(row, first_row);
+                        let left_row = if product.reads_left_in_place { row } else { this.builder().sub(row, first_row) };
                         let rows = Axis { lower: row, upper: this.builder().plus(row, blocking.rows) };
                         this.if_wanted(product, rows, &column, |this| {
                             this.tile(product, (&left, left_row), (right, slot), row, &column, stretch)

@@ -222,7 +222,7 @@ impl<'a> Lowering<'a> {
                     };
                     extents[0] = self.builder().index(1);
                     let cell = self.scratch(element, extents);
-                    self.some_rows(statement, with, own, to(cell));
+                    self.some_rows(statement, with, own, vec![to(cell)]);
                     self.redirect(elimination, statement.results[0], false, cell);
                 }
                 Role::Stage(with, manner) => {
@@ -239,7 +239,7 @@ impl<'a> Lowering<'a> {
                             this.store(copy, vec![zero], storage);
                             this.redirect(elimination, old, false, copy);
                         }
-                        this.some_rows(statement, with, own, to(buffer))
+                        this.some_rows(statement, with, own, vec![to(buffer)])
                     });
                     self.publish(stride, statement.results[0], storage, number, records);
                 }

@@ -29,7 +29,7 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
             steps.push(step);
         };
         if let Ok(contraction) = &nest.contraction {
-            propose(&mut plan, Step::Pack(blocking(contraction, nest.settings)));
+            propose(&mut plan, Step::Pack(blocking(contraction, nest)));
         }
         if interleaving::pays(nest) && Step::Interleave.check(nest, &plan).is_ok() {
             steps.extend([Step::Interleave, Step::Vectorise { unroll: vectors_per_turn(nest) }]);
@@ -61,7 +61,7 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
             wanted.into_iter().for_each(|axis| propose(plan, Step::Interchange { axis }));
         }
         if across.is_some() {
-            propose(plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 32 } });
+            propose(plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 64 } });
         }
     }
     let inner = traffic(plan.innermost());
@@ -105,13 +105,15 @@ struct Traffic {
     /// Those of the scattered loads that inner loops repeat.
     scattered_in_loops: i64,
     is_short: bool,
+    /// The with-loop has too few indices for both threads and lanes.
+    is_few: bool,
 }
 
 impl Traffic {
     fn along(nest: &Nest, axis: usize) -> Self {
         let with = nest.with;
         let is_short = nest.values.static_length(with.axes[axis]).is_some_and(|length| length < SHORT_AXIS);
-        let mut traffic = Self { is_short, ..Self::default() };
+        let mut traffic = Self { is_short, is_few: nest.values.static_volume(&with.axes).is_some_and(|count| count < 128), ..Self::default() };
         for outer in &with.body.statements {
             let mut inner_indices = Vec::new();
             outer.walk(&mut |statement| {
@@ -153,8 +155,13 @@ impl Traffic {
         } else if self.scattered_in_loops > 0 {
             // An inner with-loop can take the lanes instead.
             !body.any(&|inner| matches!(inner.op, Op::With(_)) && !is_unrolled(inner, nest.values)) && arithmetic >= 6 * self.scattered_in_loops
+        } else if body.has_loop() {
+            // A few long loops are better shared among the threads, each with lanes of its own.
+            !self.is_few || !body.any(&|inner| matches!(&inner.op, Op::With(with) if nest.values.static_volume(&with.axes).is_none()))
         } else {
-            body.has_loop() || 2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic >= 3 * self.scattered
+            // Short rows would spend on their ends what the lanes gain.
+            let cycles_per_gather = if nest.setting == Setting::Nested && self.contiguous_stores == 0 { 6 } else { 3 };
+            2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic >= cycles_per_gather * self.scattered
         }
     }
 }
@@ -179,15 +186,19 @@ fn vectors_per_turn(nest: &Nest) -> usize {
     wanted.min(300 / body.size().max(1)).max(1)
 }
 
-fn blocking(contraction: &Contraction, settings: &Settings) -> Blocking {
+fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
+    let settings = nest.settings;
     if settings.tiny_blocks {
         return Blocking { rows: 3, vectors: 1, depth: 5, block_tiles: 2, panel_tiles: 2 };
     }
     let target = settings.target;
     let registers = target.vector_registers as i64;
-    let vectors = if registers >= 32 { 4 } else { 2 };
+    let lanes = (target.vector_bytes / contraction.widest) as i64;
+    let widest = if registers >= 32 { 4 } else { 2 };
+    let columns = nest.values.static_length(nest.with.axes[nest.with.axes.len() - 1]);
+    let vectors = columns.map_or(widest, |columns| ((columns + lanes - 1) / lanes).clamp(1, widest));
     let (left, right) = (contraction.left.len() as i64, contraction.right.len() as i64);
-    let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, 6);
+    let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, if vectors < widest { 8 } else { 6 });
     let depth = 256 / right.max(left);
     let tile_bytes = vectors * target.vector_bytes as i64 * depth * right;
     Blocking { rows, vectors, depth, block_tiles: 16, panel_tiles: (4 << 20) / tile_bytes }

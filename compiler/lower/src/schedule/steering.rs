@@ -10,9 +10,9 @@ use super::cost_model::default_steps;
 use super::wording::Wording;
 use super::{Nest, Plan, Setting, Step, plan};
 use crate::independent::Independent;
+use crate::pipelines::Pipeline;
 use crate::pivot_tiles::Elimination;
 use crate::row_tiles::find_chains;
-use crate::time_tiles::Stencil;
 
 /// What the schedule made of one function's loops.
 #[derive(Default)]
@@ -75,6 +75,10 @@ pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<
             let is_tiled = gate.decide("tile-rows", &[chain[chain.len() - 1].statement.site], true);
             if is_tiled { &mut planner.tiled } else { &mut planner.plans.untiled }.insert(result);
         }
+        for pipeline in Pipeline::all_chains(function) {
+            let is_tiled = gate.decide("tile-rows", &[pipeline.stages[pipeline.stages.len() - 1].statement.site], true);
+            if is_tiled { &mut planner.tiled } else { &mut planner.plans.untiled }.extend(pipeline.arrays.iter().map(|made| made.value));
+        }
         planner.region(&function.body, Setting::Outermost, false);
         planner.plans
     };
@@ -114,7 +118,7 @@ impl Planner<'_> {
                 }
                 Op::For { body, .. }
                     if setting == Setting::Outermost
-                        && let Some(members) = tiled_across_turns(body, self.values) =>
+                        && let Some(members) = tiled_across_turns(statement, self.values) =>
                 {
                     match self.gate.decide("tile-time", &[statement.site], true) {
                         true => self.tiled.extend(members),
@@ -237,7 +241,10 @@ impl Draft<'_, '_> {
 }
 
 /// The results of a loop's with-loops, if the loop can be tiled across its turns.
-fn tiled_across_turns(body: &Region, values: &Values) -> Option<Vec<Value>> {
-    let stencil = Stencil::find(body, values).map(|_| body.results.clone());
-    stencil.or_else(|| Some(Elimination::find(body, values)?.members().collect()))
+fn tiled_across_turns(statement: &Statement, values: &Values) -> Option<Vec<Value>> {
+    let root = Loop::of(statement)?;
+    match Pipeline::of_loop(root, values) {
+        Some(pipeline) => Some(pipeline.arrays.iter().map(|made| made.value).collect()),
+        None => Some(Elimination::find(root.body, values)?.members().collect()),
+    }
 }

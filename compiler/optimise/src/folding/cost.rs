@@ -23,6 +23,11 @@ pub struct Cost {
     is_scattered: bool,
 }
 
+/// A stencil's fold, which is unrolled, and is no contraction.
+fn is_window(fold: &With, values: &Values) -> bool {
+    fold.axes.len() > 1 && fold.axes.iter().all(|&axis| values.static_length(axis).is_some_and(|length| length <= 3))
+}
+
 impl Cost {
     pub fn of_view(parent: Value) -> Self {
         Self { cycles: 1, size: 1, loads: 1, sources: vec![parent], ..Self::default() }
@@ -56,7 +61,7 @@ impl Cost {
                 op => {
                     cost.cycles += HEAVY;
                     cost.has_fold |=
-                        matches!(op, Op::With(inner) if inner.outputs.iter().any(|output| !output.is_array()));
+                        matches!(op, Op::With(inner) if inner.outputs.iter().any(|output| !output.is_array()) && !is_window(inner, values));
                 }
             }
         });

@@ -37,6 +37,8 @@ struct Wavefront<'n, 'a> {
     /// For each axis, whether the elements that are needed lie at lower subscripts.
     ascends: [bool; 2],
     products: Vec<Product<'n, 'a>>,
+    /// The numbers of the writes whose element stands for the value that they store.
+    read_back: Vec<usize>,
 }
 
 pub fn tile<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
@@ -59,14 +61,24 @@ pub fn tile<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
-/// The values from which a write's element is computed, unless a loop carries one beside the array.
-fn sources(nest: &Nest, write: &Access, makers: &FxHashMap<Value, &Statement>) -> Option<FxHashSet<Value>> {
+/// The value that an update stores as soon as it is made. Other tiles read it back from the matrix.
+fn stored_at_once(nest: &Nest, write: &Access) -> Option<Value> {
+    let Op::Pure(Expr::Update(_, _, new)) = write.statement.op else { return None };
+    let stores = |pair: &[Statement]| pair[0].results == [new] && std::ptr::eq(&pair[1], write.statement);
+    let mut found = nest.root.body.statements.windows(2).any(stores);
+    nest.root.body.walk(&mut |outer| found |= outer.op.regions().any(|region| region.statements.windows(2).any(stores)));
+    if found { Some(new) } else { None }
+}
+
+/// The values from which a write's element is computed, as far back as those `stored`, unless a loop carries one beside
+/// the array.
+fn sources(nest: &Nest, write: &Access, makers: &FxHashMap<Value, &Statement>, stored: &[Value]) -> Option<FxHashSet<Value>> {
     let mut found = FxHashSet::default();
     let mut pending = Vec::new();
     write.statement.for_each_use(&mut |value| pending.push(value));
     while let Some(value) = pending.pop() {
         let is_version = |value: &Value| nest.dependences.accesses.variable_of(*value).is_some();
-        if is_version(&value) || !found.insert(value) {
+        if is_version(&value) || !found.insert(value) || stored.contains(&value) {
             continue;
         }
         if let Some(maker) = makers.get(&value) {
@@ -91,10 +103,13 @@ impl<'n, 'a> Wavefront<'n, 'a> {
         if accesses.irregular[0].is_some() || accesses.list.len() > MOST_ACCESSES || !accesses.list.iter().all(is_plain) {
             return None;
         }
+        let stores = accesses.writes(0).filter_map(|write| Some((stored_at_once(nest, write)?, write))).collect_vec();
         let mut needs = Vec::new();
         let mut products = Vec::new();
         for write in accesses.writes(0) {
-            let sources = sources(nest, write, &makers)?;
+            let others = stores.iter().filter(|(_, store)| store.number != write.number).collect_vec();
+            let sources = sources(nest, write, &makers, &others.iter().map(|other| other.0).collect_vec())?;
+            needs.extend(others.iter().filter(|other| sources.contains(&other.0)).map(|other| (other.1, write)));
             let reads = accesses.reads(0).filter(|read| sources.contains(&read.statement.results[0]));
             needs.extend(reads.filter(|read| read.subscripts != write.subscripts).map(|read| (read, write)));
             products.extend(Product::find(nest, write, &sources, values, pass.settings));
@@ -118,7 +133,7 @@ impl<'n, 'a> Wavefront<'n, 'a> {
         if products.is_empty() && (!is_table || nest.root.body.any(&|inner| matches!(inner.op, Op::With(_))) || dependences.roles(nest.root, pass.settings).is_ok()) {
             return None;
         }
-        Some(Self { nest, ascends, products })
+        Some(Self { nest, ascends, products, read_back: stores.into_iter().map(|store| store.1.number).collect() })
     }
 
     fn build(&self, pass: &mut Pass<'a>) {

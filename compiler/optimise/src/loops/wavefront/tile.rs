@@ -29,7 +29,15 @@ impl<'a> Wavefront<'_, 'a> {
             }
             for write in accesses.writes(0) {
                 let (subscripts, skipped) = (write.subscripts.clone(), skipped[write.number]);
-                pass.replace(write.statement.results[0], move |pass, write| restrict(pass, write, &subscripts, skipped, tile));
+                let is_read_back = self.read_back.contains(&write.number);
+                pass.replace(write.statement.results[0], move |pass, write| {
+                    restrict(pass, write, &subscripts, skipped, tile);
+                    if let (true, Op::Pure(Expr::Update(_, at, new))) = (is_read_back, &write.op) {
+                        let (matrix, index) = (pass.copier.value(write.results[0]), pass.copier.values(at));
+                        let element = pass.builder().sel(matrix, &index);
+                        pass.copier.bind(*new, element);
+                    }
+                });
             }
             root.body.walk(&mut |statement| {
                 if let Some(inner) = Loop::of(statement) {

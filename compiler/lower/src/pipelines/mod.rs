@@ -1,0 +1,164 @@
+//! Runs a pipeline of stencils a band of rows at a time, also across the iterations of a time loop.
+//!
+//!     for (t = 0; t < steps; t++) { v = { [i,j] -> f(u[i-1,j], u[i+1,j], ..) }; u = { [i,j] -> g(v[i+1,j], ..) }; }
+//!
+//! A thread takes a band through all the stages of several iterations at once. Each stage lags the one before by its reach,
+//! and keeps only its last few rows, in a ring that fits the cache (Halide's sliding windows and storage folding). The rows
+//! beside the band that later stages need are computed again.
+//!
+//! A stage that lags by `d` starts `d` rows further in than the first, so the rows that it reads have been made; and it
+//! is at least its reach behind their stage, so they were made before. Every element sees the same operations as in the
+//! plain loops, and each row of each stage is computed by some band, so the same checks are made.
+
+mod bands;
+mod find;
+
+use saccade_ir::*;
+
+pub use self::find::Pipeline;
+use crate::blocks::divide_up;
+use crate::lowering::Lowering;
+
+const SHORTEST_ROW_BYTES: i64 = 1024;
+/// A pass takes a band through at most this many stages in all.
+const MOST_STAGES_AT_ONCE: i64 = 12;
+/// A band is at least this many times as high as what is computed again beside it.
+const LEAST_BAND_FACTOR: i64 = 6;
+/// The number of bands is a multiple of this, so that threads get equally many.
+const BANDS_AT_ONCE: i64 = 4;
+
+/// One pass over the arrays, through some iterations.
+struct Pass<'p, 'a> {
+    pipeline: &'p Pipeline<'a>,
+    iterations: Axis,
+    /// The arrays that the loop carries, as the pass starts.
+    from: Vec<Value>,
+    /// The buffers that it fills: the next carried arrays, or those of a chain's last stage.
+    to: Vec<Value>,
+}
+
+/// What decides how to tile.
+struct Sizes {
+    rows: Value,
+    /// Of one row of all arrays together, and of one iteration's rings.
+    row_bytes: Value,
+    ring_bytes: Value,
+}
+
+impl<'a> Lowering<'a> {
+    fn sizes(&mut self, pipeline: &Pipeline<'a>) -> Sizes {
+        let (mut rows, mut row_bytes, mut ring_bytes) = (self.builder().index(0), Affine::default(), Affine::constant(1));
+        for (array, made) in pipeline.arrays.iter().enumerate() {
+            let (extents, bytes) = (self.copier.values(self.source().extents(made.value)), self.source().element(made.value).bytes());
+            let builder = self.builder();
+            let length = builder.product(&extents[1..]);
+            rows = builder.max(rows, extents[0]);
+            row_bytes = row_bytes + builder.affine(length) * bytes as i64;
+            ring_bytes = ring_bytes + builder.affine(length) * (bytes as i64 * pipeline.kept_rows(array));
+        }
+        Sizes { rows, row_bytes: self.builder().from_affine(row_bytes), ring_bytes: self.builder().from_affine(ring_bytes) }
+    }
+
+    /// How many iterations' rings fit the cache, and are not too much to compute again.
+    fn iterations_at_once(&mut self, pipeline: &Pipeline<'a>, sizes: &Sizes) -> Value {
+        let (room, tiny) = (self.settings.target.second_cache * 3 / 4, self.settings.tiny_blocks);
+        let builder = self.builder();
+        if tiny {
+            return builder.index(3);
+        }
+        let room = builder.index(room);
+        let fitting = builder.binary(BinaryOp::Div, room, sizes.ring_bytes);
+        let least_rows = builder.index(BANDS_AT_ONCE * LEAST_BAND_FACTOR * pipeline.lag().max(1));
+        let affordable = builder.binary(BinaryOp::Div, sizes.rows, least_rows);
+        let most = builder.index((MOST_STAGES_AT_ONCE / pipeline.stages.len() as i64).max(2));
+        [fitting, affordable].into_iter().fold(most, |most, limit| builder.min(most, limit))
+    }
+
+    /// Whether the arrays are too large for the cache of the cores, and `together` is at least `fewest`.
+    fn tiling_pays(&mut self, pipeline: &Pipeline<'a>, sizes: &Sizes, together: Value, fewest: i64) -> Value {
+        let (cache, tiny) = (self.settings.target.second_cache, self.settings.tiny_blocks);
+        let builder = self.builder();
+        let bytes = builder.mul(sizes.rows, sizes.row_bytes);
+        let least = [(sizes.row_bytes, SHORTEST_ROW_BYTES * pipeline.arrays.len() as i64), (bytes, 3 * cache)];
+        let mut pays = least.map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 1 } else { least })).to_vec();
+        pays.push(builder.non_negative(builder.affine(together) - fewest));
+        builder.all(pays)
+    }
+
+    fn buffers_like(&mut self, arrays: &[Value]) -> Vec<Value> {
+        let allocate = |&array: &Value| {
+            let ty = self.copier.ty(array);
+            self.memory(Memory::Allocate { reuse: None, scratch: false }, ty)
+        };
+        arrays.iter().map(allocate).collect()
+    }
+
+    /// Builds a `For` whose body is the pipeline: tiled where the sizes make that pay.
+    pub fn time_loop(&mut self, pipeline: &Pipeline<'a>) {
+        let root = pipeline.time.expect("the pipeline is a loop's");
+        let (iterations, inits) = (self.copier.axis(root.axis), self.copier.values(root.inits));
+        let sizes = self.sizes(pipeline);
+        let together = self.iterations_at_once(pipeline, &sizes);
+        // Each pass makes all the arrays that it hands on.
+        let delay = pipeline.carried.iter().map(|source| source.delay as i64).max().unwrap_or(1);
+        let builder = self.builder();
+        let count = builder.sub(iterations.upper, iterations.lower);
+        let together = builder.min(together, count);
+        let fewest = delay.max(if pipeline.stages.len() > 1 { 1 } else { 2 });
+        let pays = self.tiling_pays(pipeline, &sizes, together, fewest);
+        if self.builder().decide(pays) != Some(false) {
+            self.remarks.add(root.site(), "tiled across its iterations when the arrays are larger than the cache");
+        }
+        let results = self.choose(pays, |this, pays| {
+            if !pays {
+                this.copy(root.statement);
+                return this.copier.values(&root.statement.results);
+            }
+            let builder = this.builder();
+            builder.assume_non_negative(builder.affine(together) - 1);
+            // The passes differ by at most one iteration, and none has fewer than `delay`.
+            let (passes, least) = (divide_up(builder, count, together), builder.index(delay));
+            let most_passes = builder.binary(BinaryOp::Div, count, least);
+            let passes = builder.min(passes, most_passes);
+            let numbers = builder.axis_to(passes);
+            this.repeat(numbers, inits.clone(), |this, number, from| {
+                let builder = this.builder();
+                let [lower, upper] = [0, 1].map(|ahead| {
+                    let number = builder.plus(number, ahead);
+                    let scaled = builder.mul(number, count);
+                    let offset = builder.binary(BinaryOp::Div, scaled, passes);
+                    builder.add(iterations.lower, offset)
+                });
+                let to = this.buffers_like(root.carried());
+                this.bands(&Pass { pipeline, iterations: Axis { lower, upper }, from, to: to.clone() }, &sizes);
+                to.into_iter().map(|buffer| this.sealed(buffer)).collect()
+            })
+        });
+        self.bind_with_types(root.statement, &results);
+    }
+
+    /// Builds all the stages of a chain, at the place of the last.
+    pub fn staged_chain(&mut self, pipeline: &Pipeline<'a>) {
+        let last = pipeline.stages[pipeline.stages.len() - 1].statement;
+        let sizes = self.sizes(pipeline);
+        let together = self.iterations_at_once(pipeline, &sizes);
+        let pays = self.tiling_pays(pipeline, &sizes, together, 1);
+        for stage in pipeline.stages.iter().rev().skip(1) {
+            self.remarks.add(stage.statement.site, "keeps only a few rows at a time when it is larger than the cache");
+        }
+        let results = self.choose(pays, |this, pays| {
+            if !pays {
+                for stage in &pipeline.stages {
+                    this.builder().site = stage.statement.site;
+                    this.with_loop(stage.statement, stage.with);
+                }
+                return this.copier.values(&last.results);
+            }
+            let (to, one) = (this.buffers_like(&last.results), this.builder().index(1));
+            let iterations = this.builder().axis_to(one);
+            this.bands(&Pass { pipeline, iterations, from: Vec::new(), to: to.clone() }, &sizes);
+            to.into_iter().map(|buffer| this.sealed(buffer)).collect()
+        });
+        self.bind_with_types(last, &results);
+    }
+}
