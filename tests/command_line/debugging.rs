@@ -66,4 +66,17 @@ fn gdb_stops_at_a_line_and_finds_the_callers() {
     assert!(frames.starts_with("read:") && frames.ends_with(" descend:13 outer:16 main:19"), "{frames}");
     let frames = frames_at("descend");
     assert!(frames.starts_with("descend:") && frames.ends_with(" outer:16 main:19"), "{frames}");
+    let (log, _) =
+        project.command("gdb", "-nx -batch -ex 'break descend' -ex run -ex 'print depth' --args ./main 0").exits(0);
+    assert!(log.contains("$1 = 3"), "{log}");
+}
+
+#[test]
+fn the_generated_c_has_the_names_of_variables() {
+    let project = Project::new();
+    let program = "use Array: all;\nint main() {\ncount = CommandLine::argc();\nramp = iota(count);\n\
+                   StdIO::print(ramp);\nreturn count;\n}";
+    project.write("main.sac", program);
+    let (c, _) = project.saccade("build main.sac --emit c").exits(0);
+    assert!(c.contains("return count_v") && Regex::new(r"ramp_v\d+ = sac_allocate").unwrap().is_match(&c), "{c}");
 }

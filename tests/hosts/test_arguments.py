@@ -58,7 +58,7 @@ def test_a_numpy_scalar_changes_type_only_if_its_value_stays(m):
     a = np.array([1.0, 5.0, 3.0])
     assert [m.pick(a, i) for i in (np.argmax(a), np.uint8(0), np.float64(2), Place.LAST)] == [5, 1, 3, 3]
     assert m.set_first(a, np.float32(0.1))[0] == float(np.float32(0.1)) and m.set_first(a, np.float16(2))[0] == 2
-    for wrong in (np.int64(2**31), np.float64(0.5), np.float64("nan"), np.True_, np.array(1), np.timedelta64(1)):
+    for wrong in (np.int64(2**31), np.float64(0.5), np.float64("nan"), np.True_, np.array(1), np.timedelta64(1, "s")):
         with pytest.raises(TypeError):
             m.pick(a, wrong)
     with pytest.raises(TypeError):

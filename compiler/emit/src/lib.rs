@@ -12,6 +12,7 @@ mod scalars;
 mod spares;
 mod text;
 mod units;
+mod variables;
 mod vector;
 
 use rayon::prelude::*;
@@ -33,7 +34,7 @@ pub fn emit(program: &Program, settings: &Settings, most_units: usize) -> Vec<Un
     let recursive = recursive_functions(program);
     let definitions = (0..program.functions.len())
         .into_par_iter()
-        .flat_map(|at| Emitter::function(program, settings, FunctionId(at as u32), recursive[at]))
+        .map(|at| Emitter::function(program, settings, FunctionId(at as u32), recursive[at]))
         .collect();
     units::assemble(program, settings.marks, definitions, most_units)
 }

@@ -7,6 +7,7 @@ use std::convert::identity;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use rustc_hash::FxHashMap;
+use saccade_ir::Value;
 
 use crate::references::{BRACKET, Speller};
 use crate::units::Definition;
@@ -71,22 +72,27 @@ fn record_name(declaration: &str) -> Option<&str> {
 /// Takes out a body's struct, and gives the code and that with the values numbered in the order of their appearance.
 fn take_renumbered(definition: &mut Definition, name: &str) -> (String, String) {
     let record = definition.needs.declarations.extract_if(.., |it| record_name(it) == Some(name)).next();
-    let mut numbers: FxHashMap<String, usize> = FxHashMap::default();
+    let mut numbers: FxHashMap<Value, usize> = FxHashMap::default();
     let mut renumber = |word: &str| {
         if word == name {
             return Some(SELF.to_owned());
         }
-        // As in `v12` and `v12_data`.
-        let (old, ending) = word.strip_prefix('v').map(|rest| rest.split_at(rest.find('_').unwrap_or(rest.len())))?;
-        old.parse::<u32>().ok()?;
+        let (old, ending) = value_in(word)?;
         let next = numbers.len();
-        Some(format!("v{}{ending}", numbers.entry(old.to_owned()).or_insert(next)))
+        Some(format!("v{}{ending}", numbers.entry(old).or_insert(next)))
     };
     (rename(&definition.code, &mut renumber), rename(&record.expect("a body has a struct"), &mut renumber))
 }
 
+/// The value that an identifier such as `v12` or `v12_data` belongs to, and its ending.
+pub fn value_in(word: &str) -> Option<(Value, &str)> {
+    let rest = word.strip_prefix('v')?;
+    let (number, ending) = rest.split_at(rest.find('_').unwrap_or(rest.len()));
+    Some((Value(number.parse().ok()?), ending))
+}
+
 /// Replaces identifiers outside string literals. A reference to a function counts as a part of one.
-fn rename(code: &str, mut new_name: impl FnMut(&str) -> Option<String>) -> String {
+pub fn rename(code: &str, mut new_name: impl FnMut(&str) -> Option<String>) -> String {
     let mut renamed = String::with_capacity(code.len());
     let mut rest = code;
     while !rest.is_empty() {
@@ -102,10 +108,10 @@ fn token_length(code: &[u8]) -> usize {
     let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == BRACKET as u8;
     let mut length = 0;
     if code[0] == b'"' {
-        while code[length + 1] != b'"' {
+        while length + 2 < code.len() && code[length + 1] != b'"' {
             length += if code[length + 1] == b'\\' { 2 } else { 1 };
         }
-        return length + 2;
+        return code.len().min(length + 2);
     }
     if !is_word(code[0]) {
         return code.iter().position(|&byte| is_word(byte) || byte == b'"').unwrap_or(code.len());

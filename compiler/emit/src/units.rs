@@ -5,11 +5,12 @@ use std::convert::identity;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use saccade_ir::{FunctionId, Marks, Program};
 
 use crate::references::Speller;
-use crate::{Unit, hosts, renaming, text, vector};
+use crate::{Unit, hosts, renaming, text, variables, vector};
 
 /// Below this many bytes of C, starting another compiler costs more than it saves.
 const SMALLEST_UNIT: usize = 6000;
@@ -45,21 +46,29 @@ pub struct Needs {
     pub vectors: vector::Library,
 }
 
-pub fn assemble(program: &Program, marks: Marks, mut definitions: Vec<Definition>, most_units: usize) -> Vec<Unit> {
+/// `functions` has the definitions that each function of the program has become.
+pub fn assemble(program: &Program, marks: Marks, mut functions: Vec<Vec<Definition>>, most_units: usize) -> Vec<Unit> {
+    let is_large = most_units > 1 && size(&functions.iter().flatten().collect_vec()) > LARGE_PROGRAM;
+    let speller = Speller::new(program, marks);
+    let mut definitions = if is_large && marks == Marks::None {
+        renaming::name_by_content(&speller, functions.into_iter().flatten().collect())
+    } else {
+        functions
+            .par_iter_mut()
+            .zip(&program.functions)
+            .for_each(|(own, function)| variables::name(function, marks, own));
+        functions.into_iter().flatten().collect()
+    };
     let globals = definitions.iter().flat_map(|definition| &definition.needs.globals).collect();
     let outermost = match program.entry {
         Some(entry) => entry_point(program, entry, &globals),
         None => hosts::adapters(program, &globals),
     };
     definitions.push(outermost);
-    let speller = Speller::new(program, marks);
-    if size(&definitions.iter().collect_vec()) > LARGE_PROGRAM && most_units > 1 {
-        if marks == Marks::None {
-            definitions = renaming::name_by_content(&speller, definitions);
-        }
-        return lasting_units(&speller, &definitions.iter().collect_vec());
-    }
     let all = definitions.iter().collect_vec();
+    if is_large {
+        return lasting_units(&speller, &all);
+    }
     let groups = if most_units == 1 || size(&all) < SMALLEST_UNIT { vec![all] } else { even_groups(all, most_units) };
     groups.iter().map(|group| unit(&speller, group, None)).collect()
 }

@@ -133,6 +133,8 @@ pub struct ValueData {
     pub definition: Option<Expr>,
     /// Meaningful for integers.
     pub interval: Interval,
+    /// A variable of the user's that holds it. Only the generated C shows this.
+    pub name: Option<Arc<str>>,
     /// How many regions lie around its definition, the function's body not counted.
     pub(crate) depth: usize,
     pub(crate) role: Role,

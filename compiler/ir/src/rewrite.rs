@@ -19,6 +19,9 @@ impl<'a> Copier<'a> {
     /// A region may be copied many times; each copy binds its values anew.
     pub fn bind(&mut self, old: Value, new: Value) {
         self.map[old.index()] = Some(new);
+        if let Some(name) = &self.source.values[old].name {
+            self.builder.name(new, || name.clone());
+        }
     }
 
     pub fn bind_all(&mut self, old: &[Value], new: &[Value]) {

@@ -34,6 +34,10 @@ impl<'e> Evaluator<'e> {
                 if self.notes_variables {
                     self.at(expr.span, |this| this.record_types(std::slice::from_ref(&value)));
                 }
+                // What a loop carries or a branch merges was never assigned.
+                if !self.in_library() {
+                    self.code.name_in_ir(&value, self.frame.routine.variables[slot.index()].name.trim_matches('`'));
+                }
                 Ok(value)
             }
             _ => Ok(self.values(expr)?.pop().expect("the checker has counted the values")),

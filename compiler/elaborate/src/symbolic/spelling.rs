@@ -5,7 +5,7 @@ use saccade_check::declare::Elem;
 use saccade_ir::{BinaryOp, Expr, UnaryOp, Value};
 
 use super::Code;
-use super::value::Val;
+use super::value::{Part, Val};
 
 /// An extent whose formula is deeper or longer than this is shown as a dot.
 const DEEPEST: usize = 5;
@@ -14,9 +14,24 @@ const LONGEST: usize = 24;
 impl<'e> Code<'e> {
     /// The first `int` variable to hold a value gives it its name.
     pub fn name_value(&mut self, value: &Val, name: &'e str) {
+        self.name_in_ir(value, name);
         if value.elem() == Elem::INT && value.rank() == Some(0) {
             let named = self.unconverted(value.as_scalar());
             self.names.entry(named).or_insert(name);
+        }
+    }
+
+    /// Names the values of the IR that hold a variable, for whoever reads the C or debugs it.
+    pub fn name_in_ir(&mut self, value: &Val, name: &str) {
+        let (Val::Array(array) | Val::Unranked { flat: array, .. }) = value else { return };
+        for part in &array.parts {
+            let held = match *part {
+                Part::Whole(whole) => whole,
+                Part::Items(ref items) if items.len() == 1 && array.elem == Elem::INT => self.unconverted(items[0]),
+                Part::Items(ref items) if items.len() == 1 => items[0],
+                Part::Items(_) | Part::Index { .. } => continue,
+            };
+            self.b.name(held, || name.into());
         }
     }
 

@@ -92,7 +92,12 @@ impl Builder {
     /// A value for the statement that is about to be given to [`Self::push`].
     pub fn fresh(&mut self, ty: Type) -> Value {
         let interval = ty.interval();
-        self.new_value(ValueData { ty, definition: None, interval, depth: self.depth(), role: Role::Plain, is_unordered: false })
+        self.new_value(ValueData { ty, definition: None, interval, depth: self.depth(), role: Role::Plain, is_unordered: false, name: None })
+    }
+
+    /// A value keeps the first name that it is given.
+    pub fn name(&mut self, value: Value, name: impl FnOnce() -> std::sync::Arc<str>) {
+        self.values.0[value.index()].name.get_or_insert_with(name);
     }
 
     /// Adds a statement as it is. Expressions, checks, branches and with-loops have methods of their own.
@@ -169,7 +174,7 @@ impl Builder {
         }
         let expr = Expr::Literal(literal);
         let (ty, interval) = (Type::Scalar(literal.scalar), self.interval_of_expr(&expr, literal.scalar));
-        let value = self.new_value(ValueData { ty, definition: Some(expr), interval, depth: 0, role: Role::Plain, is_unordered: false });
+        let value = self.new_value(ValueData { ty, definition: Some(expr), interval, depth: 0, role: Role::Plain, is_unordered: false, name: None });
         self.literals.insert(literal, value);
         value
     }
@@ -264,7 +269,7 @@ impl Builder {
     fn define(&mut self, expr: Expr, ty: Type, depth: usize) -> Value {
         let interval = ty.element().map_or(Interval::ANY, |scalar| self.interval_of_expr(&expr, scalar));
         let value =
-            self.new_value(ValueData { ty, definition: Some(expr.clone()), interval, depth, role: Role::Plain, is_unordered: false });
+            self.new_value(ValueData { ty, definition: Some(expr.clone()), interval, depth, role: Role::Plain, is_unordered: false, name: None });
         self.scopes[depth].statements.push(Statement { results: vec![value], op: Op::Pure(expr), site: self.site });
         value
     }
