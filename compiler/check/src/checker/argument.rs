@@ -308,8 +308,10 @@ impl<'a> Body<'_, '_, 'a> {
                 Some(State::Bound(_) | State::Consumed(..)) => "this object is unique, and each call would use it",
                 Some(State::Partial(_)) => "this is not assigned on every path to the call",
                 Some(State::Conflict(..)) => "its element type depends on the path taken",
-                None if let Some(reason) = self.withheld.get(name) => reason,
-                None => continue,
+                None => match self.withheld.get(name) {
+                    Some(reason) => reason,
+                    None => continue,
+                },
             };
             closure.withheld.push((name, reason));
         }

@@ -4,6 +4,7 @@ mod constants;
 mod describe;
 mod external;
 mod scope;
+mod shape;
 mod signature;
 mod types;
 
@@ -17,8 +18,9 @@ pub use constants::{Constant, Extents};
 pub use describe::describe_type;
 pub use external::{External, string_pragma};
 pub use scope::{Origin, Symbol};
+pub use shape::Shape;
 pub use signature::{Element, Feature, Pattern, PatternName, Signature, Term};
-pub use types::{Elem, Leaf, Plain, STRING, Shape, TypeDef, TypeId, TypeKind};
+pub use types::{Elem, Leaf, Plain, STRING, TypeDef, TypeId, TypeKind};
 
 use crate::hints::WholeLibrary;
 use crate::load::{Module, ModuleId};

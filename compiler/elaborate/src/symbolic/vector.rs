@@ -25,10 +25,8 @@ impl Vector {
 
     /// The array of the IR that holds it, if it is already there.
     pub fn whole(&self) -> Option<Value> {
-        match self {
-            Vector::Open(Array { parts, .. }) if let [Part::Whole(whole)] = parts[..] => Some(whole),
-            _ => None,
-        }
+        let Vector::Open(Array { parts, .. }) = self else { return None };
+        if let [Part::Whole(whole)] = parts[..] { Some(whole) } else { None }
     }
 
     /// Whether the two are plainly the same vector.
@@ -94,15 +92,16 @@ impl Code<'_> {
     pub fn entries(&mut self, vector: &Vector, positions: &[Value]) -> Vec<Value> {
         let known = self.literals(positions).map(|positions| positions.into_iter().map(|at| at as usize));
         match (vector, known) {
-            (Vector::Known(items), Some(positions)) => positions.map(|at| items[at]).collect(),
-            (Vector::Open(Array { parts, .. }), Some(positions)) if let Part::Items(items) = &parts[0] => {
-                positions.map(|at| self.b.to_index(items[at])).collect()
+            (Vector::Known(items), Some(positions)) => return positions.map(|at| items[at]).collect(),
+            (Vector::Open(Array { parts, .. }), Some(positions)) => {
+                if let Part::Items(items) = &parts[0] {
+                    return positions.map(|at| self.b.to_index(items[at])).collect();
+                }
             }
-            _ => {
-                let whole = self.vector_whole(vector);
-                positions.iter().map(|&position| read(&mut self.b, whole, position)).collect()
-            }
+            _ => {}
         }
+        let whole = self.vector_whole(vector);
+        positions.iter().map(|&position| read(&mut self.b, whole, position)).collect()
     }
 
     fn open_vector(&mut self, length: Value, entry: impl FnOnce(&mut Builder, Value) -> Value) -> Vector {

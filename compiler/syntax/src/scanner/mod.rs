@@ -189,7 +189,11 @@ impl Scanner<'_> {
         let argument = self.text.after(name);
         match self.text.slice(name.range()) {
             b"safe" | b"nocuda" => return name.end,
-            b"wlcomp" | b"gpukernel" if let Some(end) = self.call_end(argument) => return end,
+            b"wlcomp" | b"gpukernel" => {
+                if let Some(end) = self.call_end(argument) {
+                    return end;
+                }
+            }
             _ => {}
         }
         self.scan.tokens.push(Token::new(Kind::Pragma, hash.start..word.end));

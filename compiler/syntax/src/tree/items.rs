@@ -138,10 +138,14 @@ pub fn array_type(element: ElementType, features: Vec<Feature>, span: Span) -> B
 impl Builder<'_> {
     /// An extent, a rank or a position.
     pub fn count(&self, token: Token) -> Built<i32> {
-        match self.number_value(token)? {
-            Literal::Number(Number::Integer { value, .. }) if let Ok(count) = i32::try_from(value) => Ok(count),
-            Literal::Integer(value, _) if let Ok(count) = i32::try_from(value) => Ok(count),
-            _ => refuse(format!("expected a whole number up to {}", i32::MAX), self.token_span(token), ""),
+        let count = match self.number_value(token)? {
+            Literal::Number(Number::Integer { value, .. }) => i32::try_from(value).ok(),
+            Literal::Integer(value, _) => i32::try_from(value).ok(),
+            _ => None,
+        };
+        match count {
+            Some(count) => Ok(count),
+            None => refuse(format!("expected a whole number up to {}", i32::MAX), self.token_span(token), ""),
         }
     }
 

@@ -38,7 +38,10 @@ fn check(source: impl AsRef<[u8]>, header: &str, inspect: impl Fn(Parsed, &Sourc
 
 fn assigned_values(file: &File) -> Vec<&Expr> {
     let bodies = file.items.iter().filter_map(|item| match item {
-        Item::Function(function) if let FunctionKind::Defined { body, .. } = &function.kind => Some(body),
+        Item::Function(function) => match &function.kind {
+            FunctionKind::Defined { body, .. } => Some(body),
+            _ => None,
+        },
         _ => None,
     });
     let statements = bodies.flat_map(|body| &body.statements);
