@@ -25,6 +25,7 @@ mod specialise;
 mod statement;
 mod with_array;
 mod with_loop;
+mod with_steps;
 
 use std::mem;
 

@@ -1,7 +1,7 @@
 //! The genarrays and modarrays of pure with-loops.
 //!
 //! A genarray is one with-loop over its whole shape, whose body chooses among the partitions. A modarray of known rank
-//! visits only the boxes of its partitions.
+//! visits only the boxes of its partitions. Partitions with steps are left to [`super::with_steps`] where that pays.
 
 use itertools::Itertools;
 use saccade_check::tree::{Expr, ExprKind, Operation};
@@ -20,19 +20,19 @@ use crate::symbolic::value::{Array, Val, count};
 use crate::symbolic::vector::Vector;
 
 /// What an array holds where no partition reaches.
-enum Filler {
+pub(super) enum Filler {
     Default(Array),
     Old(Array),
     Zero,
 }
 
 /// The arrays that are built together.
-struct Targets<'p> {
-    frame: &'p Vector,
+pub(super) struct Targets<'p> {
+    pub frame: &'p Vector,
     /// Their positions among the operations.
-    positions: &'p [usize],
-    cells: Vec<Cell>,
-    fillers: Vec<Filler>,
+    pub positions: &'p [usize],
+    pub cells: Vec<Cell>,
+    pub fillers: Vec<Filler>,
 }
 
 pub(super) enum Probed {
@@ -64,15 +64,26 @@ impl<'e> Evaluator<'e> {
         }
         let targets = self.targets(plan, frame, positions)?;
         let unroll = unroll && targets.cells.iter().all(|cell| self.code.small_shape(&cell.storage).is_some());
-        let arrays = match (&targets.fillers[..], frame) {
-            ([Filler::Old(old)], Vector::Known(extents)) if !unroll && !extents.is_empty() => {
-                vec![self.modify(plan, &targets, old)?]
-            }
-            _ => self.generate(&storage, &targets.cells, unroll, &mut |this, indices| {
-                this.cells_at_index(&targets, &plan.generators, indices)
-            })?,
+        let arrays = match !unroll && self.visits_only_steps(plan, &targets) {
+            true => self.stepped_arrays(plan, &targets)?,
+            false => self.dense_arrays(plan, &targets, unroll)?,
         };
         self.finish_arrays(plan, &targets, &arrays)
+    }
+
+    /// Visits whole boxes, and tests each index against the partitions.
+    pub(super) fn dense_arrays(&mut self, plan: &Plan<'e>, targets: &Targets, unroll: bool) -> Outcome<Vec<Array>> {
+        match (&targets.fillers[..], targets.frame) {
+            ([Filler::Old(old)], Vector::Known(extents)) if !unroll && !extents.is_empty() => {
+                Ok(vec![self.modify(plan, targets, old)?])
+            }
+            _ => {
+                let storage = self.code.storage(targets.frame)?;
+                self.generate(&storage, &targets.cells, unroll, &mut |this, indices| {
+                    this.cells_at_index(targets, &plan.generators, indices)
+                })
+            }
+        }
     }
 
     fn finish_arrays(&mut self, plan: &Plan<'e>, targets: &Targets, arrays: &[Array]) -> Outcome<Vec<Val>> {
@@ -167,7 +178,7 @@ impl<'e> Evaluator<'e> {
     }
 
     /// The cells at one place of the frame's storage: those of the first generator that holds it, or the fillers.
-    fn cells_at_index(
+    pub(super) fn cells_at_index(
         &mut self,
         targets: &Targets,
         generators: &[Generator<'e>],
@@ -193,7 +204,12 @@ impl<'e> Evaluator<'e> {
         })
     }
 
-    fn cells_of(&mut self, targets: &Targets, generator: &Generator<'e>, index: &Vector) -> Outcome<Vec<Val>> {
+    pub(super) fn cells_of(
+        &mut self,
+        targets: &Targets,
+        generator: &Generator<'e>,
+        index: &Vector,
+    ) -> Outcome<Vec<Val>> {
         let partition = generator.partition;
         let values = pick(self.element(partition, index, &[])?, targets.positions);
         self.at(partition.values[0].span, |this| {

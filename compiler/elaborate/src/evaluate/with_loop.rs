@@ -19,6 +19,7 @@ use crate::symbolic::vector::Vector;
 const UNROLLING_BUDGET: usize = 320;
 
 /// An operation with its operands evaluated.
+#[derive(Clone)]
 pub(super) enum Job<'e> {
     Genarray { elem: Elem, shape: Vector, default: Option<Val> },
     Modarray(Val),
@@ -33,6 +34,7 @@ impl Job<'_> {
 }
 
 /// A with-loop that is ready to run.
+#[derive(Clone)]
 pub(super) struct Plan<'e> {
     pub with: &'e WithLoop,
     pub jobs: Vec<Job<'e>>,

@@ -18,6 +18,7 @@ pub struct Bounds<'e> {
 }
 
 /// Holds each `iv` with `lower <= iv < upper` and `(iv - lower) % step < width`. All vectors have one length.
+#[derive(Clone)]
 pub struct Generator<'e> {
     pub partition: &'e Partition,
     pub lower: Vector,
@@ -70,6 +71,11 @@ impl<'e> Bounds<'e> {
             let positive = code.every([step], |b, [step]| b.non_negative(b.affine(step) - 1));
             code.require(positive, "the step {} has an entry below 1", &[Shown::Vector(step)])?;
         }
+        let is_ones = |vector: &Vector| {
+            vector.known().is_some_and(|items| items.iter().all(|&item| code.b.as_integer(item) == Some(1)))
+        };
+        let width = width.filter(|width| !is_ones(width));
+        let step = step.filter(|step| width.is_some() || !is_ones(step));
         let generator = Generator { partition, lower, upper, step, width };
         frames.iter().try_for_each(|frame| generator.require_within(code, frame))?;
         Ok(generator)
@@ -83,6 +89,25 @@ impl Generator<'_> {
             _ => self.upper.is(frame),
         };
         self.step.is_none() && code.is_zeros(&self.lower) && same_upper
+    }
+
+    /// Whether its width is 1, so that its indices are `lower + k * step`.
+    pub fn is_lattice(&self) -> bool {
+        self.width.is_none()
+    }
+
+    /// Whether two lattices plainly have no index in common: they have one step on some axis, and start out of phase.
+    pub fn misses(&self, code: &mut Code, other: &Generator) -> bool {
+        let vectors = [self.step.as_ref(), other.step.as_ref(), Some(&self.lower), Some(&other.lower)];
+        let [Some(steps), Some(other_steps), Some(lower), Some(other_lower)] = vectors.map(|vector| vector?.known())
+        else {
+            return false;
+        };
+        izip!(steps, other_steps, lower, other_lower).any(|(&step, &other_step, &start, &other_start)| {
+            let distance = code.b.sub(start, other_start);
+            let numbers = code.b.as_integer(distance).zip(code.b.as_integer(step));
+            step == other_step && numbers.is_some_and(|(distance, step)| distance % step != 0)
+        })
     }
 
     pub fn is_inhabited(&self, code: &mut Code) -> Value {

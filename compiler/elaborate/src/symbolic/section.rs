@@ -225,6 +225,24 @@ impl Code<'_> {
         self.shaped(&updated, &shape)
     }
 
+    /// Writes `source` to the indices `start + k * step` of the leading axes, which must all exist.
+    pub fn replace_lattice(
+        &mut self,
+        array: Array,
+        starts: &[Value],
+        steps: &[Value],
+        source: &Array,
+    ) -> Outcome<Array> {
+        let mut runs = Vec::new();
+        for (&start, &step, &count) in izip!(starts, steps, &source.extents) {
+            let range = (self.b.as_integer(step) == Some(1))
+                .then(|| ir::Axis { lower: start, upper: self.b.add(start, count) });
+            runs.push(Run { start, step, count, range, is_kept: true });
+        }
+        runs.extend(array.extents[starts.len()..].iter().map(|&extent| self.whole_axis(extent)));
+        self.scatter(array, &runs, source)
+    }
+
     /// Writes `source`, which is a scalar or has an axis for each kept run.
     fn scatter(&mut self, mut array: Array, runs: &[Run], source: &Array) -> Outcome<Array> {
         let counts = runs.iter().filter(|run| run.is_kept).map(|run| run.count).collect_vec();
