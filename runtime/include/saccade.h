@@ -23,6 +23,8 @@ sac_array sac_allocate(int64_t count, int64_t element_size, const char *site);
 sac_array sac_allocate_zeroed(int64_t count, int64_t element_size, const char *site);
 /* Like sac_allocate, but the statistics count it in peak_bytes only. */
 sac_array sac_scratch(int64_t count, int64_t element_size, const char *site);
+/* How many bytes its buffer has from the array's first element on. It must have an owner. */
+int64_t sac_room(sac_array array);
 /* Counts references to an external's result. `destroy` may be NULL. */
 sac_array sac_adopt(void *pointer, void (*destroy)(void *));
 /* Any thread may free a buffer, during or after the call that made it. */

@@ -98,6 +98,30 @@ static sac_array sac_duplicate(sac_array array, int64_t count, int64_t size, con
     return copy;
 }
 
+__attribute__((noinline, unused))
+static sac_array sac_relocate(sac_array array, const void *kept, int64_t kept_bytes, int64_t count, int64_t size,
+                              const char *site) {
+    sac_array moved = sac_allocate(count, size, site);
+    if (kept_bytes > 0) sac_copy_array(moved.data, kept, kept_bytes);
+    sac_release(array);
+    return moved;
+}
+
+/* An array of `count` elements that starts with `kept` of the `length` in `array`, from `first` on. It moves to a
+   buffer with room to grow if it does not fit, and to a smaller one if it would leave most of a large one idle. */
+SAC_INLINE sac_array sac_resize(sac_array array, int64_t length, int64_t first, int64_t kept, int64_t count, int64_t size,
+                                const char *site) {
+    enum { SPARE_BYTES = 256, IDLE_BYTES = 4096 };
+    sac_array rest = array;
+    if (kept > 0) rest.data = (char *)array.data + first * size;
+    if (sac_is_unique(array) && count >= 0 && count < INT64_MAX / 2) {
+        bool fits = count <= kept || count <= sac_room(rest) / size;
+        if (fits && (count >= length / 2 || length * size <= IDLE_BYTES)) return rest;
+        if (!fits) count += count / 2 + SPARE_BYTES / size;
+    }
+    return sac_relocate(array, rest.data, kept * size, count, size, site);
+}
+
 /* A loop keeps a dead buffer in a spare, for its next turn to use instead of allocating. */
 SAC_INLINE bool sac_park(sac_array *spare, sac_array array) {
     if (spare->owner || !sac_is_unique(array)) return false;

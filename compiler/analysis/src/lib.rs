@@ -10,6 +10,7 @@
 //! | Is each element written before it is read? | [`Dependences::is_scratch`] |
 //! | Is this a reduction? | [`reduction`], and [`Access::reduction`] |
 //! | May the iterations run in any order? | [`Dependences::roles`] |
+//! | Which arrays does nothing use after this with-loop? | [`dying_arrays`] |
 //! | On which indices does a value depend, and how does a subscript move? | [`Variance`] |
 //!
 //! An answer of "may" is safe to give when the truth is unknown; every other answer is proved.
@@ -17,6 +18,7 @@
 mod accesses;
 mod dependences;
 mod facts;
+mod last_uses;
 mod loops;
 pub mod polyhedra;
 mod reductions;
@@ -27,6 +29,7 @@ mod variance;
 pub use accesses::{Access, Accesses};
 pub use dependences::{Dependences, shadow};
 pub use facts::{Context, Contexts, condition_facts};
+pub use last_uses::dying_arrays;
 pub use loops::Loop;
 pub use reductions::{reduction, reduction_between};
 pub use roles::{Obstacle, Role};

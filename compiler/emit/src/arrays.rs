@@ -117,6 +117,12 @@ impl Emitter<'_> {
                 self.define(result, &self.unique(*array));
                 self.store(result, index, *new);
             }
+            Expr::Resize(array, first, kept) => {
+                let [rows, row @ ..] = self.values.extents(*array) else { unreachable!("an array has an axis") };
+                let elements = |rows: &Value| [rows].into_iter().chain(row).map(|&factor| self.value(factor)).join(" * ");
+                let counts = [rows, first, kept].map(elements).join(", ");
+                self.define(result, &format!("sac_resize({array}, {counts}, {})", self.allocation(result)));
+            }
             _ => unreachable!("{expr:?} gives no array"),
         }
     }

@@ -24,10 +24,15 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
             Datum::Scalar(Literal::real(frame.values.element(result), math(name, &reals)))
         }
         Expr::MulAdd(a, b, c) => Datum::Scalar(scalar(a).mul_add(scalar(b), scalar(c))),
-        Expr::Unset => {
-            // An element that is read before it is written then shows in the result.
-            let marker = Literal::integer(frame.values.element(result), 77);
-            shaped(vec![marker; frame.shape(result).iter().product::<i64>() as usize])
+        Expr::Unset => shaped(unset(frame, result)),
+        Expr::Resize(array, first, kept) => {
+            let row: i64 = frame.shape(result)[1..].iter().product();
+            let [first, kept] = [first, kept].map(|rows| (frame.get(*rows).integer() * row) as usize);
+            let mut elements = unset(frame, result);
+            if kept > 0 {
+                elements[..kept].copy_from_slice(&frame.get(*array).array().elements[first..][..kept]);
+            }
+            shaped(elements)
         }
         Expr::Convert(to, a) => Datum::Scalar(scalar(a).convert(*to)),
         Expr::Select(condition, a, b) => Datum::Scalar(scalar(if scalar(condition).is_true() { a } else { b })),
@@ -43,6 +48,11 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
         }
         Expr::Undefined => Datum::Undefined,
     }
+}
+
+/// An element that is read before it is written then shows in the result.
+fn unset(frame: &Frame, array: Value) -> Vec<Literal> {
+    vec![Literal::integer(frame.values.element(array), 77); frame.shape(array).iter().product::<i64>() as usize]
 }
 
 fn math(name: &str, operands: &[f64]) -> f64 {

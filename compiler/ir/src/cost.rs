@@ -22,6 +22,7 @@ impl Expr {
             | Self::MulAdd(..)
             | Self::Select(..)
             | Self::Sel(..)
+            | Self::Resize(..)
             | Self::Update(..) => 1,
             Self::Convert(to, from) => u64::from(to.is_real() || values.element(*from).is_real()),
             Self::Literal(_) | Self::Affine(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined => 0,

@@ -93,6 +93,8 @@ pub enum Expr {
     Reshape(Value),
     /// The array with one element or sub-array replaced.
     Update(Value, Vec<Value>, Value),
+    /// `Resize(array, first, kept)` starts with `kept` rows of the array, from `first` on. Its other rows are unset.
+    Resize(Value, Value, Value),
     /// An array or handle that is passed along but never read. Its extents mean nothing.
     Undefined,
     /// A new array, each element of which is written before it is read.

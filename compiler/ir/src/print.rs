@@ -153,6 +153,7 @@ impl Printer<'_> {
             Expr::Update(array, index, new) => {
                 format!("update {}[{}] = {}", self.value(*array), self.list(index), self.value(*new))
             }
+            Expr::Resize(array, first, kept) => format!("resize {}", self.list(&[*array, *first, *kept])),
             Expr::Undefined => "undefined".to_owned(),
         }
     }

@@ -145,7 +145,7 @@ impl Expr {
             }
             Self::Unary(_, a) | Self::Convert(_, a) | Self::Reshape(a) => apply(a),
             Self::Binary(_, a, b) => [a, b].into_iter().for_each(apply),
-            Self::Select(a, b, c) | Self::MulAdd(a, b, c) => [a, b, c].into_iter().for_each(apply),
+            Self::Select(a, b, c) | Self::MulAdd(a, b, c) | Self::Resize(a, b, c) => [a, b, c].into_iter().for_each(apply),
             Self::Math(_, operands) | Self::Pack(operands) => operands.iter_mut().for_each(apply),
             Self::Sel(array, index) | Self::Slice(array, index) => [array].into_iter().chain(index).for_each(apply),
             Self::Update(array, index, new) => [array, new].into_iter().chain(index).for_each(apply),

@@ -204,6 +204,10 @@ impl Verifier<'_> {
                 self.indices(index).and(self.is_part(result, *array, index.len()))
             }
             Expr::Update(array, index, new) => self.indices(index).and(self.is_part(*new, *array, index.len())),
+            Expr::Resize(array, first, kept) => {
+                let is_alike = self.values.ty(*array).matches(self.values.ty(result));
+                self.indices(&[*first, *kept]).and(require(is_alike, "one element type and rank"))
+            }
             Expr::Reshape(array) => {
                 require(self.values.element(*array) == self.values.element(result), "one element type")
             }

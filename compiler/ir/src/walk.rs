@@ -11,7 +11,7 @@ impl Expr {
             Self::Affine(affine) => affine.atoms().for_each(visit),
             Self::Unary(_, a) | Self::Convert(_, a) | Self::Reshape(a) => visit(*a),
             Self::Binary(_, a, b) => [*a, *b].into_iter().for_each(visit),
-            Self::Select(a, b, c) | Self::MulAdd(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
+            Self::Select(a, b, c) | Self::MulAdd(a, b, c) | Self::Resize(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
             Self::Math(_, operands) | Self::Pack(operands) => operands.iter().copied().for_each(visit),
             Self::Sel(array, index) | Self::Slice(array, index) => {
                 [*array].iter().chain(index).copied().for_each(visit)

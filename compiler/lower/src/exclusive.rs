@@ -17,7 +17,7 @@ pub fn store_in_place(function: &mut Function) {
             from.iter().zip(to).for_each(|(&from, &to)| flows.entry(from).or_default().push(to));
         };
         match &statement.op {
-            Op::Pure(Expr::Update(..)) | Op::Memory(Memory::Allocate { .. } | Memory::Zeroed | Memory::Unique(_)) => {
+            Op::Pure(Expr::Update(..) | Expr::Resize(..)) | Op::Memory(Memory::Allocate { .. } | Memory::Zeroed | Memory::Unique(_)) => {
                 flow(&[], &statement.results)
             }
             Op::Memory(Memory::Seal(buffer)) => flow(&[*buffer], &statement.results),

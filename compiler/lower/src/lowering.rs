@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_analysis::{Contexts, Loop};
+use saccade_analysis::{Contexts, Loop, dying_arrays};
 use saccade_ir::*;
 
 use crate::contraction::FinishedFold;
@@ -169,7 +169,7 @@ impl<'a> Lowering<'a> {
             swept: reuse::swept_arrays(function),
             finished_fold: None,
             chains,
-            dying: if settings.optimise { reuse::dying_arrays(function) } else { FxHashMap::default() },
+            dying: if settings.optimise { dying_arrays(function) } else { FxHashMap::default() },
         }
     }
 

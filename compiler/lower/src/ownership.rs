@@ -6,7 +6,7 @@ use saccade_ir::*;
 /// The operands whose reference the operation takes over. It only borrows the others.
 fn consumed(op: &Op, borrowed: &[Vec<bool>]) -> Vec<Value> {
     match op {
-        Op::Pure(Expr::Slice(array, _) | Expr::Reshape(array) | Expr::Update(array, ..)) => vec![*array],
+        Op::Pure(Expr::Slice(array, _) | Expr::Reshape(array) | Expr::Update(array, ..) | Expr::Resize(array, ..)) => vec![*array],
         Op::Memory(Memory::Unique(value) | Memory::Seal(value)) | Op::Hide(value) | Op::GlobalSet(_, value) => {
             vec![*value]
         }

@@ -59,7 +59,7 @@ fn visit<'a>(region: &'a Region, values: &Values, uses: &[usize], chains: &mut F
                 }
                 closed.extend(open.drain(..open.len().saturating_sub(8)));
             }
-            Op::Pure(Expr::Update(..)) | Op::For { .. } | Op::While { .. } => closed.append(&mut open),
+            Op::Pure(Expr::Update(..) | Expr::Resize(..)) | Op::For { .. } | Op::While { .. } => closed.append(&mut open),
             _ => {}
         }
         if !matches!(statement.op, Op::With(_)) {

@@ -18,6 +18,7 @@ mod pass;
 mod planes;
 mod reachable;
 mod rerolling;
+mod resizing;
 mod scalarise;
 mod staging;
 mod timeline;
@@ -137,6 +138,7 @@ pub fn optimise_under(
     runner.run("collapse", collapse::collapse, &all);
     runner.run("forward", forwarding::forward, &all);
     runner.run("recurrences", |function, context| on_nests(function, context, RECURRENCE_RULES), &all);
+    runner.run("resize", resizing::resize, &all);
     runner.run("stored", folding::explain_stored, &all);
     reachable::drop_unreachable_functions(program);
 }

@@ -225,6 +225,21 @@ extern "C" fn sac_scratch(count: i64, element_size: i64, site: Site) -> Array {
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn sac_room(Array { owner, data }: Array) -> i64 {
+    // SAFETY: the caller holds a reference. Only a buffer that is not plain has its contents and bytes set.
+    let (start, bytes) = unsafe {
+        let after_header = owner.add(1).addr();
+        if (*owner).is_plain {
+            (after_header, small::capacity_of((*owner).class.into()))
+        } else {
+            let contents = (*owner).contents.pointer;
+            (if contents.is_null() { after_header } else { contents.addr() }, (*owner).bytes)
+        }
+    };
+    (start + bytes).saturating_sub(data.addr()) as i64
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn sac_adopt(pointer: *mut c_void, destroy: Option<Destroy>) -> Array {
     let allocator = ALLOCATOR.get();
     let Some((owner, contents)) = allocator.header_for(Contents { pointer, destroy }) else {

@@ -30,7 +30,7 @@ const fn class_of(bytes: usize) -> usize {
     4 * shift + ((lines - 1) >> shift) + 1
 }
 
-const fn capacity_of(class: usize) -> usize {
+pub const fn capacity_of(class: usize) -> usize {
     let lines = if class <= 8 { class } else { ((class - 1) % 4 + 5) << ((class - 1) / 4 - 1) };
     lines * ALIGNMENT
 }

@@ -214,7 +214,7 @@ impl Builder {
             Expr::Binary(op, a, b) => self.binary(op, a, b),
             Expr::Math(name, operands) => self.math(name, operands),
             Expr::MulAdd(a, b, c) => self.mul_add(a, b, c),
-            Expr::Unset => self.define(expr, ty, self.depth()),
+            Expr::Unset | Expr::Resize(..) => self.define(expr, ty, self.depth()),
             Expr::Convert(to, a) => self.convert(a, to),
             Expr::Select(condition, a, b) => self.select(condition, a, b),
             Expr::Text(_) | Expr::Constant(_) | Expr::Undefined => self.share(expr, ty, Mobility::Fixed),
