@@ -65,7 +65,8 @@ impl<'a> Source<'a> {
         carrier
             .body
             .walk(&mut |user| user.op.for_each_operand(|used| read = read.or((used == param).then_some(user.site))));
-        let (variable, written) = (self.variable(written), self.line(written));
+        let name = self.values()[carrier.body.results[position]].name.as_deref();
+        let (variable, written) = (name.unwrap_or(self.variable(written)), self.line(written));
         match read {
             Some(read) => {
                 format!("`{variable}` is written at {written} and read at {} in a later turn", self.line(read))
@@ -88,7 +89,9 @@ impl<'a> Source<'a> {
     fn describe(self, first: &Access, second: &Access) -> String {
         // Only a fusion looks at a later loop first.
         let (first, second) = if first.position == usize::MAX { (second, first) } else { (first, second) };
-        let array = self.variable(if first.writes { first.site } else { second.site });
+        let write = if first.writes { first } else { second };
+        let name = write.statement.results.iter().find_map(|&result| self.values()[result].name.as_deref());
+        let array = name.unwrap_or(self.variable(write.site));
         let [first, second] = [first, second].map(|access| {
             format!("{} at {}", if access.writes { "written" } else { "read" }, self.line(access.site))
         });

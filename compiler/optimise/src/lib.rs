@@ -62,6 +62,7 @@ const REARRANGING_RULES: &[Rule] = &[loops::counted::count_ahead, |pass, stateme
 
 /// Rules for the innermost loops that must keep their order.
 const RECURRENCE_RULES: &[Rule] = &[
+    |pass, statement| pass.gated("convert", loops::selection::select, statement),
     |pass, statement| pass.gated("forward", loops::compaction::compact, statement),
     |pass, statement| pass.gated("forward", loops::jam::jam, statement),
     |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),

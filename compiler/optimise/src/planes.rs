@@ -56,10 +56,10 @@ fn moved(statement: &Statement, values: &Values) -> Option<Value> {
     let Op::With(with) = &statement.op else { return None };
     let [read] = &with.body.statements[..] else { return None };
     let Op::Pure(Expr::Sel(cells, subscripts)) = &read.op else { return None };
+    planes(with, values)?;
     let mut extents = values.extents(statement.results[0]).to_vec();
     extents.rotate_left(1);
-    let is_move = planes(with, values).is_some()
-        && read.results == with.body.results
+    let is_move = read.results == with.body.results
         && *subscripts == [&with.body.params[1..], &with.body.params[..1]].concat()
         && values.extents(*cells) == extents;
     if is_move { Some(*cells) } else { None }

@@ -155,7 +155,7 @@ impl Evidence<'_> {
     fn conclude(self, place: &Place, listing: &Listing) -> Expression {
         let checks =
             self.remains.iter().flat_map(|remains| &remains.checks).sorted_by(|a, b| b.1.cmp(a.1).then(a.cmp(b)));
-        let checks = checks.map(|(message, &frequency)| Check { message: message.replace("{}", "_"), frequency });
+        let checks = checks.filter(|check| !check.0.is_empty()).map(|(message, &frequency)| Check { message: message.replace("{}", "_"), frequency });
         Expression {
             column: place.column,
             text: listing.excerpt(place).unwrap_or_default(),

@@ -183,7 +183,7 @@ pub fn why_sequential(
     settings: &Settings,
 ) -> Option<String> {
     const IRREGULAR: &str =
-        "its turns may run in any order, but it is neither a reduction to scalars nor fills one box of an array";
+        "its iterations may run in any order, but it needs an array that it updates as a whole, or has no room for threads";
     match statement.op {
         Op::For { .. } => saccade_nests::obstacle(statement, function, program, settings).or(Some(IRREGULAR.into())),
         Op::While { .. } => Some("its number of turns is not known as it starts".into()),

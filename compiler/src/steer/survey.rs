@@ -6,6 +6,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use saccade_ir::{self as ir, Function, Op, Program, Region, Settings, Site, Statement};
+use saccade_nests::Loop;
 use saccade_schedule::{Base, Place, Schedule, Step};
 
 use super::attempt::{Attempt, name_at, why_sequential};
@@ -143,6 +144,11 @@ impl Survey {
                 (nest.not_parallel, nest.not_vectorised) =
                     (planned.not_parallel.clone(), planned.not_vectorised.clone());
             }
+            if let Some(verdict) = Loop::of(found.statement).and_then(|root| attempt.plans[found.function].verdict(root)) {
+                nest.not_parallel = verdict.not_parallel.map(str::to_owned);
+                nest.not_vectorised = verdict.not_vectorised.map(str::to_owned);
+            }
+            nest.steps = nest.steps.into_iter().unique().collect();
             nests.push(nest);
         }
         let late = taken.split_off(early.len()).into_iter().unique();

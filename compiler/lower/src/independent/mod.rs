@@ -76,7 +76,7 @@ impl<'a> Lowering<'a> {
         let words = [(has_threads, "parallel"), (own.has_lanes, "vectorised")].into_iter().filter(|word| word.0).map(|word| word.1);
         words.for_each(|word| self.remarks.add_about(Topic::Loops, root.site(), word));
         if has_threads && own.roles.iter().any(|role| matches!(role, Role::Accumulated(_))) {
-            self.remarks.add_about(Topic::Loops, root.site(), "its blocks accumulate into copies of their own");
+            self.remarks.add(root.site(), "its blocks accumulate into copies of their own");
         }
         self.bind_with_types(root.statement, &results);
     }

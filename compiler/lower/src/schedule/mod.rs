@@ -12,7 +12,7 @@ mod wording;
 pub(crate) use nest::{fits_lanes, has_uneven_cost};
 pub use nest::{Nest, Setting};
 use saccade_ir::{Remarks, Topic};
-pub use steering::{Planned, Plans, plan_program};
+pub use steering::{Planned, Plans, Verdict, plan_program};
 pub use steps::{Blocking, Plan, Step};
 
 /// Applies those of the steps that are legal.

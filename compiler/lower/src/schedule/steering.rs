@@ -21,9 +21,15 @@ pub struct Plans {
     nests: FxHashMap<Value, Planned>,
     /// The results of chains and the indices of time loops that are not to be tiled.
     pub(crate) untiled: FxHashSet<Value>,
-    /// The indices of the `for` loops that are not to have threads, and of those that are not to have lanes.
-    serial: FxHashSet<Value>,
-    scalar: FxHashSet<Value>,
+    /// By the index of a `for` loop whose iterations may run in any order.
+    loops: FxHashMap<Value, Verdict>,
+}
+
+/// Why a `for` loop has no threads, and why no lanes.
+#[derive(Clone, Copy, Default)]
+pub struct Verdict {
+    pub not_parallel: Option<&'static str>,
+    pub not_vectorised: Option<&'static str>,
 }
 
 pub struct Planned {
@@ -47,7 +53,12 @@ impl Plans {
 
     /// Whether the loop may have threads, and whether lanes.
     pub(crate) fn allows(&self, root: Loop) -> (bool, bool) {
-        (!self.serial.contains(&root.index()), !self.scalar.contains(&root.index()))
+        let verdict = self.verdict(root).unwrap_or_default();
+        (verdict.not_parallel.is_none(), verdict.not_vectorised.is_none())
+    }
+
+    pub fn verdict(&self, root: Loop) -> Option<Verdict> {
+        self.loops.get(&root.index()).copied()
     }
 
     /// How a loop runs within another's lanes is part of vectorising that one, and always up to the cost model.
@@ -139,15 +150,19 @@ impl Planner<'_> {
     fn for_loop(&mut self, statement: &Statement, may_have_threads: bool) -> bool {
         let root = Loop::of(statement).expect("it is a counted loop");
         let Some(own) = Independent::find(root, &self.contexts, self.values, self.settings) else { return false };
-        let has_threads = may_have_threads && own.has_threads && self.gate.decide("parallelise", &[root.site()], true);
-        let has_lanes = own.has_lanes && self.gate.decide("vectorise", &[root.site()], true);
-        if !has_threads {
-            self.plans.serial.insert(root.index());
-        }
-        if !has_lanes {
-            self.plans.scalar.insert(root.index());
-        }
-        has_threads || has_lanes
+        let refused = |name| (!self.gate.decide(name, &[root.site()], true)).then_some("the schedule does not ask for it");
+        let not_parallel = match (may_have_threads, own.has_threads) {
+            (false, _) => Some("a loop around it has the threads"),
+            (true, false) => Some("it has too few iterations"),
+            (true, true) => refused("parallelise"),
+        };
+        let not_vectorised = match (own.has_lanes, root.body.has_loop()) {
+            (true, _) => refused("vectorise"),
+            (false, true) => Some("lanes are left to the loops within it"),
+            (false, false) => Some("its accesses are too scattered, or it has work that lanes cannot do"),
+        };
+        self.plans.loops.insert(root.index(), Verdict { not_parallel, not_vectorised });
+        not_parallel.is_none() || not_vectorised.is_none()
     }
 
     fn with_loop(&mut self, nest: &Nest, is_shared: bool) -> Plan {

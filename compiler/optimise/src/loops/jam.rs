@@ -129,6 +129,6 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         })
     });
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add_about(Topic::Loops, root.site(), format!("runs the recurrences of {rows} rows side by side"));
+    pass.remarks.add(root.site(), format!("runs the recurrences of {rows} rows side by side"));
     true
 }

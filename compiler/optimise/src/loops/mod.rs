@@ -21,6 +21,7 @@ mod privatise;
 mod raise;
 mod reuse;
 pub mod rows;
+pub mod selection;
 pub mod unroll;
 pub mod wavefront;
 

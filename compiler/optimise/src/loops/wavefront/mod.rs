@@ -57,7 +57,7 @@ pub fn tile<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         [] => "runs as a wavefront of tiles when the matrix is large",
         _ => "runs as a wavefront of tiles, with a contraction for each, when the matrix is large",
     };
-    pass.remarks.add_about(Topic::Loops, root.site(), remark);
+    pass.remarks.add(root.site(), remark);
     true
 }
 
