@@ -30,6 +30,8 @@ pub struct Variant {
     pub flags: Vec<&'static str>,
     /// The C compiler takes most of the time, so it seldom optimises as it does for users.
     c_level: &'static str,
+    /// It is built without the optimiser too.
+    has_plain_build: bool,
     /// It follows a random schedule from this start, and is the only one.
     pub base: Option<Base>,
 }
@@ -45,7 +47,12 @@ impl Variant {
             1 if is_x86_feature_detected!("avx2") => flags.push("--cpu=haswell"),
             _ => {}
         }
-        Self { flags, c_level: if batch % 7 == 6 { "-O2" } else { "-O0" }, base: None }
+        Self {
+            flags,
+            c_level: if batch % 7 == 6 { "-O2" } else { "-O0" },
+            has_plain_build: batch.is_multiple_of(4),
+            base: None,
+        }
     }
 }
 
@@ -77,7 +84,7 @@ impl Workshop {
         let source = self.path("batch.sac");
         fs::write(&source, generator::source(programs)).unwrap();
         let builds = [("plain", &["-O0", "--tiny-blocks"][..], "-O0"), ("optimised", &variant.flags, variant.c_level)];
-        let builds = &builds[usize::from(variant.base.is_some())..];
+        let builds = &builds[usize::from(variant.base.is_some() || !variant.has_plain_build)..];
         let mut ignored = Coverage::default();
         let (is_counted, coverage) = (coverage.is_some(), coverage.unwrap_or(&mut ignored));
         let Ok(elaborated) = catch_unwind(|| self.elaborate(&source)) else {

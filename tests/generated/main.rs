@@ -9,6 +9,7 @@ mod recipe;
 mod schedules;
 mod shrink;
 
+use std::convert::identity;
 use std::iter::repeat_with;
 use std::path::Path;
 use std::time::Duration;
@@ -30,10 +31,16 @@ fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
+fn has_only_nests() -> bool {
+    setting("SACCADE_TEST_ONLY_NESTS", 0) != 0
+}
+
 #[test]
 fn generated_programs_agree() {
     let coverage = with_room(|| run(setting("SACCADE_TEST_PROGRAMS", 400) as usize, false));
-    assert_eq!(coverage.missing(), [""; 0], "no program reached these");
+    if !has_only_nests() {
+        assert_eq!(coverage.missing(), [""; 0], "no program reached these");
+    }
 }
 
 #[test]
@@ -58,7 +65,9 @@ fn run(count: usize, is_scheduled: bool) -> Coverage {
         let is_wanted = |program: &Program, at: usize| {
             !is_scheduled || at.is_multiple_of(2) || program.statements.concat().matches("for (").count() > 1
         };
-        let mut program = |at| repeat_with(|| Program::new(&Recipe::random(&mut rng))).find(|new| is_wanted(new, at));
+        let chosen = if has_only_nests() { generator::only_nests } else { identity };
+        let mut program =
+            |at| repeat_with(|| Program::new(&chosen(Recipe::random(&mut rng)))).find(|new| is_wanted(new, at));
         let programs: Vec<_> = (first..count.min(first + PROGRAMS_IN_A_BATCH)).filter_map(&mut program).collect();
         for fault in workshop.faults(&programs, &variant, Some(&mut coverage)) {
             let (number, fault) = shrink::locate(&workshop, &programs, &variant, fault);

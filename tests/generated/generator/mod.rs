@@ -95,19 +95,26 @@ const STEPS: &[fn(&mut Generator)] = &[
     pivots::by_rows,
     loops::imperfect,
     loops::imperfect,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
-    nests::nest,
     faults::plant,
     faults::plant,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
+    nests::nest,
 ];
+
+/// Makes every step of a recipe a composed nest, which is the last of the steps.
+pub fn only_nests(mut recipe: Recipe) -> Recipe {
+    recipe.0.truncate(2);
+    recipe.0.iter_mut().for_each(|step| step[0] = STEPS.len() as u32 - 1);
+    recipe
+}
 
 pub struct Program {
     /// The recipe with only the choices that were used.

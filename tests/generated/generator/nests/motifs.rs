@@ -92,7 +92,7 @@ fn term(b: &mut Builder, scope: &Scope, outer: &[Index], inner: &Index) -> Value
         return b.value(scope, 1);
     }
     let (last, rest) = outer.split_last().expect("there is one");
-    let [left, right] = [[rest, &[inner.clone()]].concat(), vec![inner.clone(), last.clone()]];
+    let [left, right] = [[rest, std::slice::from_ref(inner)].concat(), vec![inner.clone(), last.clone()]];
     let left = if b.spoil() { b.read(scope) } else { b.input(&left) };
     let right = if b.one_in(4) { b.read(scope) } else { b.input(&right) };
     let operator = if b.one_in(4) { b.operator() } else { "*" };
