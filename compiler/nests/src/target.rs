@@ -65,7 +65,8 @@ impl<'a> Source<'a> {
         carrier
             .body
             .walk(&mut |user| user.op.for_each_operand(|used| read = read.or((used == param).then_some(user.site))));
-        let name = self.values()[carrier.body.results[position]].name.as_deref();
+        let holders = [carrier.statement.results[position], carrier.carried()[position]];
+        let name = holders.iter().find_map(|&holder| self.values()[holder].name.as_deref());
         let (variable, written) = (name.unwrap_or(self.variable(written)), self.line(written));
         match read {
             Some(read) => {
