@@ -73,12 +73,6 @@ fn accumulator_that_steers_the_loop_is_no_fold() {
 }
 
 #[test]
-fn counter_that_may_wrap_keeps_its_while_loop() {
-    let ir = Ir::optimised("int f(int k) { s = 0; for (i = 0; i < k; i += 1000) s = 3 * s + i; return s; }", "f(k)");
-    assert_eq!((ir.count("while"), ir.count("for")), (1, 0));
-}
-
-#[test]
 fn columns_of_an_updated_table_are_read_from_a_transposed_copy() {
     let ir = Ir::optimised(
         "double[n,n] f(double[n,n] t) {

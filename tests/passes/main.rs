@@ -3,6 +3,7 @@
 mod folding;
 mod loops;
 mod lowering;
+mod nests;
 
 use std::fs;
 use std::process::Command;

@@ -20,7 +20,7 @@ impl fmt::Display for Program {
 impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let printer = Printer { values: &self.values, names: RefCell::default() };
-        writeln!(f, "{}{}", self.name, printer.region(&self.body, 0))
+        writeln!(f, "{}{}{}", self.name, if self.cold { " cold" } else { "" }, printer.region(&self.body, 0))
     }
 }
 

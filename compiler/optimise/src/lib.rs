@@ -119,8 +119,11 @@ pub fn optimise_under(
         runner.run("fold", folding::fold_single_reads, &all);
         runner.run("muladd", multiply_add::fuse, &all);
     }
-    runner.repeat("count-loops", |function, context| pass::apply(function, context, COUNTING_RULES), all.clone());
-    runner.run("fold", folding::fold, &all);
+    let count: Pass = |function, context| pass::apply(function, context, COUNTING_RULES);
+    runner.repeat("count-loops", count, all);
+    let stepped = loops::steps::guard_steps(runner.program);
+    runner.repeat("count-loops", count, stepped);
+    runner.run("fold", folding::fold, &runner.all());
     runner.guard(false);
     runner.normalise(runner.all());
     let guarded = runner.guard(true);

@@ -86,7 +86,7 @@ impl Page<'_> {
             (source.map(|(line, text)| format!("{line}: {text}")).unwrap_or_default(), self.link_to(site))
         };
         let mut html = String::new();
-        for function in program.functions.iter().filter(|function| !function.library) {
+        for function in program.functions.iter().filter(|function| !function.library && !function.cold) {
             let nodes = dataflow::graph(program, function);
             if !nodes.is_empty() {
                 html += &format!("<h3>{}</h3>\n{}", encode_text(&function.name), drawing::draw(&nodes, describe));

@@ -28,7 +28,8 @@ pub struct Remains {
 
 pub fn survey(program: &Program) -> HashMap<Site, Remains> {
     let mut found = HashMap::new();
-    program.functions.iter().for_each(|function| visit(&function.body, Frequency::Once, &mut found));
+    let hot = program.functions.iter().filter(|function| !function.cold);
+    hot.for_each(|function| visit(&function.body, Frequency::Once, &mut found));
     found
 }
 

@@ -149,7 +149,7 @@ impl Attempt {
         let order = self.duties.iter().position(|duty| *duty == Some(number)).expect("a missed step has an order");
         let mut reason = self.gate.log().reasons.get(&order).cloned();
         let mut exists = false;
-        for function in &self.program.functions {
+        for function in self.program.functions.iter().filter(|function| !function.cold) {
             function.body.walk(&mut |statement| {
                 if statement.op.is_loop() && name_at(&self.program, statement.site) == Some(&step.places[0].name) {
                     exists = true;

@@ -97,7 +97,7 @@ fn loops_of(program: &Program) -> Vec<Found<'_>> {
         });
     }
     let mut found = Vec::new();
-    for (function, Function { body, .. }) in program.functions.iter().enumerate() {
+    for (function, Function { body, .. }) in program.functions.iter().enumerate().filter(|(_, own)| !own.cold) {
         descend(body, 0, entered[function], &mut |statement, level, depth| {
             let name = name_at(program, statement.site).filter(|_| statement.op.is_loop());
             found.extend(name.map(|name| Found { function, statement, name, level, depth: depth + height(statement) }));

@@ -1,66 +1,83 @@
 //! Finds the loops whose number of turns is known as they start.
 //!
-//!     for (i = a; i < b; i++) ..        for (i = a; i >= b; i -= 2) ..
+//!     for (i = a; i < b; i++) ..        for (i = a; i >= b; i -= 2) ..        for (i = a; i + 1 < b; i += k) ..
 //!
 //! Their counter becomes an index, so the prover knows its range. Legal when the counter cannot wrap.
 
+use itertools::Itertools;
 use saccade_ir::*;
 
 use crate::pass::{Pass, definition_in};
 
-struct Counter {
+pub struct Counter {
     /// Its place among the carried values.
     position: usize,
-    step: i64,
-    bound: Value,
-    /// `Lt` or `Le`, with the counter on the left if it rises.
-    test: BinaryOp,
+    /// What an iteration adds to it.
+    pub step: Value,
+    /// 1 if it rises, -1 if it falls.
+    pub direction: i64,
+    pub bound: Value,
+    /// How far ahead of the counter the tested value is, as in `i + 1 < n`.
+    lead: i64,
+    is_inclusive: bool,
 }
 
-fn find_counter(body: &Region, values: &Values) -> Option<Counter> {
+pub fn find_counter(body: &Region, values: &Values) -> Option<Counter> {
     let &Expr::Binary(test @ (BinaryOp::Lt | BinaryOp::Le), left, right) = values.definition(body.results[0])? else {
         return None;
     };
-    let counter = [(left, right, 1), (right, left, -1)].into_iter().find_map(|(next, bound, direction)| {
-        let position = body.results.iter().position(|&result| result == next)?;
-        let &Expr::Binary(BinaryOp::Add, now, step) = values.definition(next)? else { return None };
-        let step = values.as_integer(step).filter(|step| step.signum() == direction)?;
-        (now == body.params[position] && values.element(now) == Scalar::I32).then_some(Counter {
-            position,
-            step,
-            bound,
-            test,
-        })
-    });
-    counter.filter(|counter| !body.defined().contains(&counter.bound))
+    let operands = |sum: Value| match values.definition(sum) {
+        Some(&Expr::Binary(BinaryOp::Add, a, b)) => vec![(a, b), (b, a)],
+        _ => Vec::new(),
+    };
+    let counter_at = |position: usize, (tested, bound, direction): (Value, Value, i64)| {
+        let (now, next) = (body.params[position], body.results[position]);
+        let (_, step) = operands(next).into_iter().find(|sum| sum.0 == now && values.element(now) == Scalar::I32)?;
+        let lead = match operands(tested).into_iter().find(|sum| sum.0 == next || sum.0 == now) {
+            _ if tested == next => 0,
+            Some((from, added)) if from == next => values.as_integer(added)?,
+            found => values.as_integer(found?.1)? - values.as_integer(step)?,
+        };
+        let is_forwards = values.as_integer(step).is_none_or(|step| step.signum() == direction) && lead * direction >= 0;
+        is_forwards.then_some(Counter { position, step, direction, bound, lead: lead.abs(), is_inclusive: test == BinaryOp::Le })
+    };
+    let mut candidates = (1..body.params.len()).cartesian_product([(left, right, 1), (right, left, -1)]);
+    let counter = candidates.find_map(|(position, side)| counter_at(position, side))?;
+    let defined = body.defined();
+    (!defined.contains(&counter.bound) && !defined.contains(&counter.step)).then_some(counter)
 }
 
 pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::While { inits, body } = &statement.op else { return false };
-    let Some(Counter { position, step, bound, test }) = find_counter(body, pass.values) else { return false };
-    let (mut inits, bound) = (pass.copier.values(inits), pass.copier.value(bound));
+    let Some(Counter { position, step, direction, bound, lead, is_inclusive }) = find_counter(body, pass.values) else { return false };
+    let (mut inits, bound, step) = (pass.copier.values(inits), pass.copier.value(bound), pass.copier.value(step));
     let builder = pass.builder();
-    let (first, bound) = (builder.to_index(inits[position]), builder.to_index(bound));
-    let inclusive = i64::from(test == BinaryOp::Le);
-    let distance = (builder.affine(bound) - builder.affine(first)) * step.signum() + inclusive;
+    let [first, bound, step] = [inits[position], bound, step].map(|int| builder.to_index(int));
+    let (size, inclusive) = (builder.times(step, direction), i64::from(is_inclusive));
+    let distance = (builder.affine(bound) - builder.affine(first)) * direction + (inclusive - lead);
     let runs = builder.non_negative(distance.clone() - 1);
-    if !implies(builder, inits[0], runs) || !implies(builder, runs, inits[0]) {
+    if !builder.proves(&(builder.affine(size) - 1)) || !implies(builder, inits[0], runs) || !implies(builder, runs, inits[0]) {
         return false;
     }
-    let room = if step > 0 { Interval::INT.max } else { -Interval::INT.min };
-    let stays_in_range =
-        builder.proves(&(builder.affine(bound) * -step.signum() + (room + 1 - inclusive - step.abs())));
+    let room = if direction > 0 { Interval::INT.max } else { -Interval::INT.min };
+    let stays_in_range = builder.proves(&(builder.affine(bound) * -direction - builder.affine(size) + (room + 1 - inclusive)));
     // With a step of one, a counter that wraps passes the test for ever, and only an effect could show that.
-    if !stays_in_range && (step.abs() != 1 || body.effect() != Effect::None) {
+    if !stays_in_range && (builder.as_integer(size) != Some(1) || body.effect() != Effect::None) {
         return false;
     }
 
-    let (raised, size) = (builder.from_affine(distance.clone() + (step.abs() - 1)), builder.index(step.abs()));
-    let turns = builder.binary(BinaryOp::Div, raised, size);
-    let axis = if step == 1 { Axis { lower: first, upper: builder.add(first, turns) } } else { builder.axis_to(turns) };
+    let raised = builder.from_affine(distance.clone() + builder.affine(size) - 1);
+    let trips = builder.binary(BinaryOp::Div, raised, size);
+    let is_plain = builder.as_integer(step) == Some(1);
+    let axis = if is_plain { Axis { lower: first, upper: builder.add(first, trips) } } else { builder.axis_to(trips) };
+    let travelled = |builder: &mut Builder, index: Value| {
+        let iteration = builder.sub(index, axis.lower);
+        let product = builder.mul(iteration, size);
+        builder.affine(product)
+    };
     let counter_at = |builder: &mut Builder, index: Value| {
-        let turn = builder.affine(index) - builder.affine(axis.lower);
-        let counter = builder.from_affine(builder.affine(first).plus_scaled(&turn, step));
+        let way = travelled(builder, index);
+        let counter = builder.from_affine(builder.affine(first).plus_scaled(&way, direction));
         builder.convert(counter, Scalar::I32)
     };
     let length = builder.length(axis);
@@ -68,9 +85,9 @@ pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let last = counter_at(builder, end);
 
     let index = builder.open_loop(&[axis])[0];
-    builder.assume_non_negative(
-        (distance - 1).plus_scaled(&(builder.affine(index) - builder.affine(axis.lower)), -step.abs()),
-    );
+    let way = travelled(builder, index);
+    builder.assume_non_negative(way.clone());
+    builder.assume_non_negative(distance - 1 - way);
     let (counter, yes, no) = (counter_at(builder, index), builder.bool(true), builder.bool(false));
     let rest = |values: &[Value]| [&values[1..position], &values[position + 1..]].concat();
     pass.copier.bind_all(&[body.params[0], body.params[position]], &[yes, counter]);

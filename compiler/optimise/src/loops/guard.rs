@@ -12,6 +12,7 @@ use saccade_analysis::{Contexts, Dependences, Loop, condition_facts};
 use saccade_ir::*;
 
 use super::LARGEST_NEST;
+use super::cold::ColdCopies;
 use super::extremes::Extremes;
 use crate::pass::is_fill;
 
@@ -38,12 +39,11 @@ pub fn guard_nests(program: &mut Program, settings: &Settings, remarks: &mut Rem
             settings,
             remarks,
             is_late,
-            first_cold: program.functions.len(),
-            cold: Vec::new(),
+            cold: ColdCopies::after(program),
             settled: None,
         };
         let mut guarded = guarder.rewrite();
-        let cold = guarder.cold;
+        let cold = guarder.cold.functions;
         changed.push(!cold.is_empty() || is_late && guarded.body.size() < function.body.size());
         remove_dead_code(&mut guarded);
         program.functions[number] = guarded;
@@ -72,8 +72,7 @@ struct Guarder<'g, 'a> {
     settings: &'g Settings,
     remarks: &'g mut Remarks,
     is_late: bool,
-    first_cold: usize,
-    cold: Vec<Function>,
+    cold: ColdCopies,
     /// Present within a nest that gets no further guard.
     settled: Option<Settled>,
 }
@@ -199,7 +198,7 @@ impl<'a> Guarder<'_, 'a> {
                 this.each(guarded.iter().copied());
                 this.settled = None;
             } else {
-                this.call_cold_copy(&guarded, &needed);
+                this.cold.call(&mut this.copier, &guarded, &needed);
             }
             this.copier.values(&needed)
         });
@@ -212,25 +211,6 @@ impl<'a> Guarder<'_, 'a> {
             Some(root) => Dependences::of(root, self.contexts.around(root.body), &self.copier.source.values).roles(root, self.settings).is_err(),
             None => matches!(statement.op, Op::While { .. }),
         }
-    }
-
-    fn call_cold_copy(&mut self, statements: &[&'a Statement], results: &[Value]) {
-        let source = self.copier.source;
-        let alone = Region { params: Vec::new(), statements: statements.iter().copied().cloned().collect(), results: results.to_vec() };
-        let free = alone.free_values(&source.values);
-        let mut copier = Copier::new(source);
-        copier.params(&free);
-        for statement in statements {
-            copier.builder.site = statement.site;
-            copier.copy(statement);
-        }
-        let given = copier.values(results);
-        let copy = copier.builder.finish(source.name.clone(), source.site, source.library, given);
-        let function = FunctionId((self.first_cold + self.cold.len()) as u32);
-        self.cold.push(Function { noinline: true, cold: true, ..copy });
-        let op = Op::Call { function, arguments: self.copier.values(&free), effect: Effect::None };
-        // Without a site of its own, the call does not show in an error's chain of calls.
-        self.copier.push_like(&Statement { results: results.to_vec(), op: op.clone(), site: Site::CALLER }, op);
     }
 }
 

@@ -6,6 +6,7 @@
 
 pub mod ahead;
 mod cells;
+mod cold;
 pub mod compaction;
 pub mod counted;
 mod distribute;
@@ -22,6 +23,7 @@ mod raise;
 mod reuse;
 pub mod rows;
 pub mod selection;
+pub mod steps;
 pub mod unroll;
 pub mod wavefront;
 
