@@ -78,8 +78,7 @@ fn columns_of_an_updated_table_are_read_from_a_transposed_copy() {
         "double[n,n] f(double[n,n] t) {
             for (i = n - 1; i >= 0; i--)
                 for (j = i + 1; j < n; j++)
-                    for (k = i + 1; k < j; k++)
-                        t[i,j] = max(t[i,j], t[i,k] + t[k + 1,j]);
+                    t[i,j] = maxval({ [k] -> t[i,k] + t[k,j] | [k] < [n] });
             return t;
         }",
         "f(a)",
@@ -99,7 +98,7 @@ fn recurrence_does_not_read_what_it_has_just_written() {
 }
 
 #[test]
-fn elimination_in_loops_is_split_unless_it_changes_the_pivot_row() {
+fn step_of_an_elimination_is_raised_even_if_it_changes_the_pivot_row() {
     let loops = |first: &str| {
         let source = format!(
             "double[m,n] f(double[m,n] a, int k) {{
@@ -112,7 +111,7 @@ fn elimination_in_loops_is_split_unless_it_changes_the_pivot_row() {
         );
         Ir::optimised(&source, "f(a, k)").count("for")
     };
-    assert_eq!((loops("p + 1"), loops("p")), (1, 2));
+    assert_eq!((loops("p + 1"), loops("p")), (1, 1));
 }
 
 #[test]

@@ -99,6 +99,10 @@ impl<'a> Variance<'a> {
     /// The same if the array stays where it is.
     pub fn stride_in(&self, array: Value, subscripts: &[Value], position: usize) -> Stride {
         let stride = self.stride_of(subscripts, position);
+        // The stride of sub-arrays counts in sub-arrays.
+        if subscripts.len() < self.values.extents(array).len() {
+            return stride;
+        }
         let index = self.indices[position];
         let slope = |at: Value| {
             let form = self.values.affine(at);

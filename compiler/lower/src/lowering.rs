@@ -78,15 +78,18 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
-        match &statement.op {
-            Op::With(_) if let Some(fold) = self.finished_fold.filter(|fold| statement.results == [fold.result]) => {
-                fold.bind(&mut self.copier)
+        if let Op::With(_) = statement.op {
+            if let Some(fold) = self.finished_fold.filter(|fold| statement.results == [fold.result]) {
+                return fold.bind(&mut self.copier);
             }
-            Op::With(_) if let Some(pipeline) = self.pipeline_of(statement) => {
+            if let Some(pipeline) = self.pipeline_of(statement) {
                 if pipeline.stages.last().is_some_and(|last| std::ptr::eq(last.statement, statement)) {
                     self.staged_chain(&pipeline);
                 }
+                return;
             }
+        }
+        match &statement.op {
             Op::With(with) if self.is_zero_fill(statement, with) => {
                 let ty = self.copier.ty(statement.results[0]);
                 let buffer = self.memory(Memory::Zeroed, ty);

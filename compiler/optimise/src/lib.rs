@@ -110,7 +110,10 @@ pub fn optimise_under(
     }
 
     known_arguments::propagate(program);
-    inlining::inline_calls(program, remarks);
+    // A debugger needs the frames.
+    if settings.marks != Marks::Debug {
+        inlining::inline_calls(program, remarks);
+    }
     reachable::drop_unreachable_functions(program);
     after_pass("inline", program);
     let mut runner = Runner { program, settings, gate, remarks, after_pass };

@@ -26,6 +26,8 @@ pub struct Independent<'a> {
     pub roles: Vec<Role>,
     /// All versions of its arrays.
     pub versions: Vec<Value>,
+    /// Where each carried value is first written.
+    pub writes: Vec<Site>,
     pub has_lanes: bool,
     pub has_threads: bool,
 }
@@ -50,7 +52,9 @@ impl<'a> Independent<'a> {
         let is_short = values.static_length(root.axis).is_some_and(|length| length < FEWEST_ITERATIONS);
         let versions = dependences.accesses.variables.keys().copied().collect();
         let has_lanes = lanes::pays(root, &roles, &dependences, values);
-        Some(Self { root, roles, versions, has_lanes, has_threads: !is_short || settings.tiny_blocks })
+        let first_write = |at| dependences.accesses.writes(at).next().map_or(root.site(), |write| write.site);
+        let writes = (0..roles.len()).map(first_write).collect();
+        Some(Self { root, roles, versions, writes, has_lanes, has_threads: !is_short || settings.tiny_blocks })
     }
 }
 
@@ -64,8 +68,9 @@ impl<'a> Lowering<'a> {
                 return inits.clone();
             }
             let mut carried = inits.clone();
-            for (value, &old) in carried.iter_mut().zip(root.inits).filter(|pair| this.copier.source.values.ty(*pair.1).is_counted()).collect_vec() {
-                *value = this.writable(old, *value);
+            for at in root.inits.iter().positions(|&old| this.source().ty(old).is_counted()).collect_vec() {
+                this.builder().site = own.writes[at];
+                carried[at] = this.writable(root.inits[at], carried[at]);
             }
             let added = own.versions.iter().filter(|&&version| this.in_place.insert(version)).collect_vec();
             let results = if has_threads { this.on_threads(own, axis, &carried) } else { this.iterations(own, axis, axis, carried) };

@@ -84,7 +84,8 @@ impl<'a> Rewriter<'a> for Guarder<'_, 'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         match (&self.settled, &statement.op) {
-            (Some(settled), Op::Check(check)) if let Some(left) = settled.checks.get(&std::ptr::from_ref(statement)) => {
+            (Some(settled), Op::Check(check)) if settled.checks.contains_key(&std::ptr::from_ref(statement)) => {
+                let left = &settled.checks[&std::ptr::from_ref(statement)];
                 let (left, values) = (self.copier.values(left), self.copier.values(&check.values));
                 let whole = self.copier.value(check.condition);
                 let left = self.copier.builder.all(left);

@@ -64,7 +64,7 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
         let guard = builder.all(open);
         let results = self.choose(guard, |this, holds| {
             match holds {
-                true => this.copy(statement),
+                true => this.copy_without_idle_wraps(statement),
                 false => this.cold.call(&mut this.copier, &[statement], &statement.results),
             }
             this.copier.values(&statement.results)
@@ -73,7 +73,25 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
     }
 }
 
-impl StepGuarder<'_> {
+impl<'a> StepGuarder<'a> {
+    /// The values that were wrapped before the guard would hide from the analysis what the guard has shown.
+    fn copy_without_idle_wraps(&mut self, statement: &'a Statement) {
+        let (values, mut rebound) = (&self.copier.source.values, Vec::new());
+        let alone = Region { statements: vec![statement.clone()], ..Region::default() };
+        for old in alone.free_values(values) {
+            if let Some(&Expr::Unary(UnaryOp::Wrap, inner)) = values.definition(old) {
+                let (wrapped, inner) = (self.copier.value(old), self.copier.value(inner));
+                let (builder, range) = (self.builder(), Interval::INT);
+                if builder.proves(&(builder.affine(inner) - range.min)) && builder.proves(&(-builder.affine(inner) + range.max)) {
+                    self.copier.bind(old, inner);
+                    rebound.push((old, wrapped));
+                }
+            }
+        }
+        self.copy(statement);
+        rebound.into_iter().for_each(|(old, wrapped)| self.copier.bind(old, wrapped));
+    }
+
     /// `limits` has the upper bounds of the loops around the statement. A bound that varies is usually below those.
     fn collect(&mut self, statement: &Statement, inside: &FxHashSet<Value>, limits: &mut Vec<Value>, conditions: &mut Vec<Value>) {
         let (values, known) = (&self.copier.source.values, limits.len());
