@@ -1,11 +1,38 @@
 //! faer's QR, symmetric eigenvalue and singular value decompositions. Their matrices are finite and not empty.
 
-use faer::{MatMut, Side};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::householder;
+use faer::linalg::solvers::Qr;
+use faer::{Conj, Mat, MatMut, Par, Side};
 
+use crate::strips::for_each_strip;
 use crate::{matrix, view};
 
 fn fill(target: MatMut<f64>, values: &[f64]) {
     target.row_mut(0).copy_from(faer::RowRef::from_slice(values));
+}
+
+/// Applies the reflections to strips of the identity. Those after a strip's last column would leave it as it is.
+fn thin_q(qr: &Qr<f64>) -> Mat<f64> {
+    let (rows, (block, columns)) = (qr.Q_basis().nrows(), qr.Q_coeff().shape());
+    let mut q = Mat::identity(rows, columns);
+    for_each_strip(q.as_mut(), columns, &|first, strip| {
+        let count = columns.min((first + strip.ncols()).next_multiple_of(block));
+        let room = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>(
+            rows,
+            block,
+            strip.ncols(),
+        );
+        householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+            qr.Q_basis().subcols(0, count),
+            qr.Q_coeff().subcols(0, count),
+            Conj::No,
+            strip,
+            Par::Seq,
+            MemStack::new(&mut MemBuffer::new(room)),
+        );
+    });
+    q
 }
 
 #[unsafe(no_mangle)]
@@ -15,7 +42,7 @@ unsafe extern "C" fn sac_dense_qr(q: *mut f64, r: *mut f64, a: *const f64, &[m, 
         let qr = view(a, m, n).qr();
         matrix(r, m.min(n), n).copy_from(qr.thin_R());
         if wants_q {
-            matrix(q, m, m.min(n)).copy_from(qr.compute_thin_Q());
+            matrix(q, m, m.min(n)).copy_from(thin_q(&qr));
         }
     }
 }

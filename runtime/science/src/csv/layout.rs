@@ -8,7 +8,7 @@ use std::ops::Range;
 use saccade_runtime::refuse;
 
 use super::number::is_number;
-use super::rows::{Dialect, Row, Rows, has_odd_quotes, line_of};
+use super::rows::{Dialect, Row, Rows, has_odd_quotes, holds, line_of};
 use super::words::{is_mark, is_missing, is_unit, is_value, is_word, starts_comment, starts_footer};
 use super::{NAME_THE_FORMAT, Wanted};
 
@@ -21,6 +21,7 @@ pub struct Layout {
     pub dialect: Dialect,
     /// The part of the text that holds the rows of data.
     pub body: Range<usize>,
+    pub has_quotes: bool,
     pub width: usize,
     pub columns: Vec<usize>,
 }
@@ -99,7 +100,8 @@ impl Layout {
             refuse!("there is no column {column}: the table has {width}, which count from 0");
         }
         let start = survey.start_of_data(names.as_ref());
-        let layout = Layout { dialect, body: start..survey.end_of_data(start, &columns), width, columns };
+        let body = start..survey.end_of_data(start, &columns);
+        let layout = Layout { dialect, has_quotes: holds(&text[body.clone()], b'"'), body, width, columns };
         if let Some(names) = names.filter(|names| is_guessed && names.filled < width && first == 0) {
             layout.check_numbers_are_not_split(text, &names)?;
         }

@@ -46,11 +46,12 @@ fn format(separator: u8, decimal_mark: u8) -> Result<Option<Format>> {
 /// The wanted columns as a matrix, and its shape.
 fn decode(file: &[u8], format: Option<Format>, wanted: &Wanted) -> Result<(Vec<f64>, [usize; 2])> {
     let mut text = encoding_rs::UTF_8.decode(file).0;
-    if holds(&text, b'\r') {
+    // One pass looks for both, as each costs a tenth of reading a long file.
+    if memchr::memchr2(b'\r', 0, text.as_bytes()).is_some() {
+        if holds(&text, 0) {
+            refuse!("it is not text: save it as CSV in UTF-8");
+        }
         text = Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n"));
-    }
-    if holds(&text, 0) {
-        refuse!("it is not text: save it as CSV in UTF-8");
     }
     let dialect = find_dialect(&text, format.map(|format| format.separator));
     if dialect.separator == b' ' && holds(&text, b'\t') {

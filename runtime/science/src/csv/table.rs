@@ -47,7 +47,7 @@ fn search<T>(
 pub fn find_decimal_mark(text: &str, layout: &Layout) -> Result<char> {
     let body = &text[layout.body.clone()];
     let separator = layout.dialect.separator;
-    let has_commas = holds(body, if separator == b',' { b'"' } else { b',' });
+    let has_commas = if separator == b',' { layout.has_quotes } else { holds(body, b',') };
     if !has_commas && separator != b';' {
         return Ok('.');
     }
@@ -79,8 +79,9 @@ pub fn find_decimal_mark(text: &str, layout: &Layout) -> Result<char> {
 }
 
 /// Cuts the body between lines, unless a quoted cell could hold the end of one.
-fn parts(text: &str, body: Range<usize>) -> Vec<Range<usize>> {
-    let size = if holds(&text[body.clone()], b'"') { body.len() } else { PART_BYTES };
+fn parts(text: &str, layout: &Layout) -> Vec<Range<usize>> {
+    let body = &layout.body;
+    let size = if layout.has_quotes { body.len() } else { PART_BYTES };
     let (mut parts, mut start) = (Vec::new(), body.start);
     while start < body.end {
         let least = body.end.min(start + size);
@@ -101,7 +102,7 @@ struct Part {
 
 /// The numbers in the wanted columns, row by row, and the number of rows.
 pub fn numbers(text: &str, layout: &Layout, mark: char) -> Result<(Vec<f64>, usize)> {
-    let places = parts(text, layout.body.clone());
+    let places = parts(text, layout);
     let results: Vec<OnceLock<Result<Part>>> = places.iter().map(|_| OnceLock::new()).collect();
     let first_fault = AtomicUsize::new(usize::MAX);
     for_each_block(places.len(), 5 * layout.body.len(), &|number| {
