@@ -3,12 +3,16 @@
 use saccade_check::declare::{ConstantId, Extents};
 use saccade_check::load::Module;
 use saccade_check::{Definitions, check_constant};
-use saccade_ir::Op;
+use saccade_interpret::{Budget, KNOWN_FUNCTIONS, run_within};
+use saccade_ir::{Expr, Op};
 use saccade_syntax::{Diagnostic, Sources, error};
 
 use crate::call_graph::CallGraph;
 use crate::evaluate::{self, Inputs};
 use crate::labels::Labels;
+
+/// A constant that never ends must not hang the compiler.
+const BUDGET: Budget = Budget { steps: 1_000_000, nested_calls: 1_000 };
 
 /// Collects the definitions again until each extent has the value that they give it.
 ///
@@ -63,14 +67,14 @@ fn value(definitions: &Definitions, constant: ConstantId, sources: &Sources) -> 
     for function in &mut program.functions {
         saccade_ir::remove_dead_code(function);
         let mut called = None;
-        function.body.walk_mut(&mut |statement| {
-            if let Op::External(external) = &statement.op {
-                called = Some(external.symbol.clone());
-            }
+        function.body.walk(&mut |statement| match &statement.op {
+            Op::External(external) => called = Some(&*external.symbol),
+            Op::Pure(Expr::Math(name, _)) if !KNOWN_FUNCTIONS.contains(name) => called = Some(*name),
+            _ => {}
         });
         if let Some(symbol) = called {
             return Err(refusal(format!("this calls the C function `{symbol}`")));
         }
     }
-    saccade_interpret::run(&program, &[]).end.map_err(|failure| refusal(failure.message))
+    run_within(BUDGET, &program, &[]).end.map_err(|failure| refusal(failure.message))
 }

@@ -55,15 +55,25 @@ fn unset(frame: &Frame, array: Value) -> Vec<Literal> {
     vec![Literal::integer(frame.values.element(array), 77); frame.shape(array).iter().product::<i64>() as usize]
 }
 
+/// The C functions that [`math`] has.
+pub const KNOWN_FUNCTIONS: &[&str] =
+    &["sin", "cos", "exp", "log", "log2", "log10", "sqrt", "fabs", "floor", "ceil", "trunc", "round", "rint", "pow"];
+
 fn math(name: &str, operands: &[f64]) -> f64 {
     match (name, operands) {
         ("sin", [x]) => x.sin(),
         ("cos", [x]) => x.cos(),
         ("exp", [x]) => x.exp(),
         ("log", [x]) => x.ln(),
+        ("log2", [x]) => x.log2(),
+        ("log10", [x]) => x.log10(),
         ("sqrt", [x]) => x.sqrt(),
+        ("fabs", [x]) => x.abs(),
         ("floor", [x]) => x.floor(),
         ("ceil", [x]) => x.ceil(),
+        ("trunc", [x]) => x.trunc(),
+        ("round", [x]) => x.round(),
+        ("rint", [x]) => x.round_ties_even(),
         ("pow", [x, y]) => x.powf(*y),
         _ => panic!("the interpreter does not know the function {name}"),
     }

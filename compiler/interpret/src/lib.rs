@@ -10,6 +10,7 @@ mod statements;
 
 use saccade_ir::{Place, Program};
 
+pub use crate::expressions::KNOWN_FUNCTIONS;
 use crate::statements::Machine;
 
 #[derive(Debug)]
@@ -26,9 +27,21 @@ pub struct Failure {
     pub place: Option<Place>,
 }
 
+/// A run that needs more than this fails.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// Bodies of functions and loops, and branches.
+    pub steps: u64,
+    pub nested_calls: u64,
+}
+
 /// Runs a program on a command line, whose first word is its name.
 pub fn run(program: &Program, arguments: &[String]) -> Outcome {
-    let mut machine = Machine::new(program, arguments);
+    run_within(Budget { steps: u64::MAX, nested_calls: u64::MAX }, program, arguments)
+}
+
+pub fn run_within(budget: Budget, program: &Program, arguments: &[String]) -> Outcome {
+    let mut machine = Machine::new(program, arguments, budget);
     let results = machine.call(program.entry.expect("a program has an entry"), Vec::new());
     Outcome { end: results.map(|results| results[0].integer() as i32), output: machine.output }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use saccade_ir::{FunctionId, GlobalId, Literal, Op, Output, Program, Region, Scalar, Statement, Value, With};
 
 use crate::datum::{Datum, Frame};
-use crate::{Failure, expressions, externals};
+use crate::{Budget, Failure, expressions, externals};
 
 type Results = Result<Vec<Datum>, Failure>;
 
@@ -14,20 +14,25 @@ pub struct Machine<'a> {
     program: &'a Program,
     command_line: &'a [String],
     globals: HashMap<GlobalId, Datum>,
+    left: Budget,
     pub output: String,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, command_line: &'a [String]) -> Self {
-        Self { program, command_line, globals: HashMap::new(), output: String::new() }
+    pub fn new(program: &'a Program, command_line: &'a [String], budget: Budget) -> Self {
+        Self { program, command_line, globals: HashMap::new(), left: budget, output: String::new() }
     }
 
     pub fn call(&mut self, function: FunctionId, arguments: Vec<Datum>) -> Results {
         let function = &self.program.functions[function.index()];
-        self.region(&mut Frame::new(&function.values), &function.body, arguments)
+        spend(&mut self.left.nested_calls, "its calls nest too deeply")?;
+        let results = self.region(&mut Frame::new(&function.values), &function.body, arguments);
+        self.left.nested_calls += 1;
+        results
     }
 
     fn region(&mut self, frame: &mut Frame, region: &Region, arguments: Vec<Datum>) -> Results {
+        spend(&mut self.left.steps, "computing it takes too many steps")?;
         frame.bind(&region.params, arguments);
         for statement in &region.statements {
             if let Op::Pure(expr) = &statement.op {
@@ -122,6 +127,11 @@ impl<'a> Machine<'a> {
         }
         Ok(outputs)
     }
+}
+
+fn spend(left: &mut u64, message: &str) -> Result<(), Failure> {
+    *left = left.checked_sub(1).ok_or_else(|| Failure { message: message.to_owned(), place: None })?;
+    Ok(())
 }
 
 fn fresh_array(frame: &Frame, with: &With, result: Value) -> Datum {

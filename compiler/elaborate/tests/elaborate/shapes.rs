@@ -103,3 +103,17 @@ fn rank_raising_recursion_has_few_instances() {
     );
     assert_eq!(instances(&program, "grow"), 2);
 }
+
+#[test]
+fn an_extent_that_cannot_be_computed_is_refused() {
+    let cases = [
+        ("noinline int f(int n) { return n > 5000 ? 0 : f(n + 1) + 1; }", "nest too deeply"),
+        ("noinline int f(int n) { while (n > 0) n = n % 5 + 1; return n; }", "too many steps"),
+        ("noinline int f(int n) { return toi(Math::tan(tod(n))); }", "`tan`"),
+    ];
+    for (function, reason) in cases {
+        let text = format!("use Array: all;\n{function}\nconst int N = f(3);\nint first(int[N] v) {{ return v[0]; }}");
+        let (_, messages) = crate::elaborate_files(&text, &[]);
+        assert!(messages.contains(reason), "{messages}");
+    }
+}
