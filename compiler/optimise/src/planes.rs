@@ -58,6 +58,8 @@ fn moved(statement: &Statement, values: &Values) -> Option<Value> {
     let Op::Pure(Expr::Sel(cells, subscripts)) = &read.op else { return None };
     planes(with, values)?;
     let mut extents = values.extents(statement.results[0]).to_vec();
+    // A fold gives a scalar.
+    extents.first()?;
     extents.rotate_left(1);
     let is_move = read.results == with.body.results
         && *subscripts == [&with.body.params[1..], &with.body.params[..1]].concat()

@@ -222,7 +222,7 @@ impl Evaluator<'_> {
                 self.function_of(key.0).syntax.kind,
                 FunctionKind::Defined { inlining: Inlining::NoInline, .. }
             );
-        let built = ir::Function { noinline, ..built };
+        let built = ir::Function { noinline: noinline || self.calls.keeps_calls && !built.library, ..built };
         self.specialisations.all[id].function = Some(built);
         Ok(id)
     }

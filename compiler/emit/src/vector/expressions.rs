@@ -136,8 +136,9 @@ impl Body<'_, '_> {
         Some(match *expr {
             Expr::Affine(ref form) => form.render(|atom| self.vector(atom, copy)),
             Expr::Unary(op @ (UnaryOp::NonNegative | UnaryOp::IsZero), a)
-                if let Class::Stride(stride @ -1000..=1000) = self.lanes.class(a) =>
+                if matches!(self.lanes.class(a), Class::Stride(-1000..=1000)) =>
             {
+                let Class::Stride(stride) = self.lanes.class(a) else { unreachable!("the guard has tested that") };
                 // Far from zero all lanes agree, so a clamped index tells as much, and fits narrow lanes.
                 let first = format!("(int32_t)({a} < -0x1000000 ? -0x1000000 : {a} > 0x1000000 ? 0x1000000 : {a})");
                 self.unary(op, Scalar::I32, &self.ramp(Scalar::I32, &first, stride, copy))
@@ -181,11 +182,12 @@ impl Body<'_, '_> {
             }
             // The processor's minimum and maximum are these selections.
             Expr::Select(condition, a, b)
-                if let Some(&Expr::Binary(BinaryOp::Lt, x, y)) = self.values.definition(condition)
-                    && to.is_real()
-                    && [(a, b), (b, a)].contains(&(x, y)) =>
+                if to.is_real()
+                    && matches!(self.values.definition(condition),
+                        Some(&Expr::Binary(BinaryOp::Lt, x, y)) if [(a, b), (b, a)].contains(&(x, y))) =>
             {
-                let name = if x == a { "min" } else { "max" };
+                let is_least = self.values.definition(condition) == Some(&Expr::Binary(BinaryOp::Lt, a, b));
+                let name = if is_least { "min" } else { "max" };
                 let function = self.emitter.out.needs.vectors.helper(name, to, self.lanes.count);
                 format!("{function}({}, {})", self.vector(a, copy), self.vector(b, copy))
             }

@@ -128,11 +128,10 @@ impl Planner<'_> {
                     continue;
                 }
                 Op::For { body, .. }
-                    if setting == Setting::Outermost
-                        && let Some(members) = tiled_across_turns(statement, self.values) =>
+                    if setting == Setting::Outermost && tiled_across_turns(statement, self.values).is_some() =>
                 {
                     match self.gate.decide("tile-time", &[statement.site], true) {
-                        true => self.tiled.extend(members),
+                        true => self.tiled.extend(tiled_across_turns(statement, self.values).into_iter().flatten()),
                         false => _ = self.plans.untiled.insert(body.params[0]),
                     }
                 }
