@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
 use crate::case::Case;
 use crate::process::Outcome;
@@ -32,7 +32,7 @@ pub fn refusal(case: &Case, outcome: &Outcome) -> Verdict {
     }
     let prose = QUOTED_LINE.replace_all(message, "").replace(&case.file_name, "");
     let words = case.directive("says").unwrap_or_default();
-    if !RegexBuilder::new(words).case_insensitive(true).build().unwrap().is_match(&prose) {
+    if !fancy_regex::Regex::new(&format!("(?i){words}")).unwrap().is_match(&prose).unwrap() {
         return Err(format!("the message does not match /{words}/:\n{message}"));
     }
     Ok(())

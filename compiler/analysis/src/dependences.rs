@@ -126,17 +126,17 @@ impl<'a> Dependences<'a> {
     /// Whether `second` may meet `first` in a later iteration of a counted loop.
     pub fn may_meet_later(&self, first: &Access, second: &Access) -> bool {
         let atoms = first.subscripts.iter().chain(&second.subscripts).flat_map(Affine::atoms).unique();
-        let when = atoms.filter_map(|atom| self.growth(atom)).chain([self.distance(0) - 1]).collect_vec();
+        let when = atoms.filter_map(|atom| self.growth(atom)).flatten().chain([self.distance(0) - 1]).collect_vec();
         self.may_meet_when(first, second, &when)
     }
 
-    /// The fact that `index × step` is at least `step` larger in a later iteration, if the atom is such a product.
-    fn growth(&self, atom: Value) -> Option<Affine> {
+    /// If the atom is `index × step` with a positive step: that, and that it is at least `step` larger in a later iteration.
+    fn growth(&self, atom: Value) -> Option<[Affine; 2]> {
         let &Expr::Binary(BinaryOp::Mul, a, b) = self.values.definition(atom)? else { return None };
         let (_, step) = [(a, b), (b, a)].into_iter().find(|pair| pair.0 == self.indices[0] && !self.inside.contains(&pair.1))?;
         let step = self.values.affine(step);
-        let may_be_negative = self.may_hold(self.context.iter().cloned().chain([-step.clone() - 1]));
-        (!may_be_negative).then(|| Affine::atom(shadow(self.values, atom)) - Affine::atom(atom) - step)
+        let is_positive = !self.may_hold(self.context.iter().cloned().chain([-step.clone()]));
+        is_positive.then(|| [step.clone() - 1, Affine::atom(shadow(self.values, atom)) - Affine::atom(atom) - step])
     }
 
     /// Whether `second` may meet `first` at any later time.
