@@ -35,7 +35,7 @@ impl Project {
 
     /// All that the optimiser does under these lines.
     fn taken(&self, lines: &str) -> String {
-        self.under(&format!("saccade schedule 1\n{lines}"), "transform --default").exits(0).0
+        self.under(&format!("saccade schedule 2\n{lines}"), "transform --default").exits(0).0
     }
 
     fn piped(&self, commands: &str) -> Command {
@@ -68,10 +68,10 @@ fn the_default_schedule_replays_to_the_same_c() {
     for source in examples.into_iter().chain([STORED_PROGRAM]) {
         let project = project_of(source);
         let (schedule, _) = project.saccade("transform sweep.sac --default").exits(0);
-        assert!(schedule.starts_with("saccade schedule 1\nfrom scratch\n"), "{schedule}");
+        assert!(schedule.starts_with("saccade schedule 2\nfrom scratch\n"), "{schedule}");
         let (c, _) = project.saccade("build sweep.sac --emit c").exits(0);
         assert!(project.under(&schedule, "build --emit c").exits(0).0 == c, "{schedule}");
-        assert!(project.under("saccade schedule 1\nfrom scratch", "build --emit c").exits(0).0 != c);
+        assert!(project.under("saccade schedule 2\nfrom scratch", "build --emit c").exits(0).0 != c);
     }
 }
 
@@ -119,17 +119,17 @@ fn hard_cases_are_listed_and_keep_their_results() {
 #[test]
 fn an_edited_schedule_is_not_answered_from_the_cache() {
     let project = project();
-    project.under("saccade schedule 1\nfrom scratch", "run").prints(blocks("output")[0]);
-    project.under("saccade schedule 1\ntile f/gone", "run").refuses("no place `f/gone`");
+    project.under("saccade schedule 2\nfrom scratch", "run").prints(blocks("output")[0]);
+    project.under("saccade schedule 2\ntile f/gone", "run").refuses("no place `f/gone`");
 }
 
 #[test]
 fn mistakes_in_a_file_have_their_lines() {
     let project = project();
-    project.under("saccade schedule 2", "run").refuses("sweep.schedule:1: this schedule has version 2");
+    project.under("saccade schedule 3", "run").refuses("sweep.schedule:1: this schedule has version 3");
     project.under("\0\u{7f}ELF", "run").refuses("sweep.schedule:1: a schedule begins with");
     project.saccade("run sweep.sac --schedule missing").refuses("cannot read");
-    project.under("saccade schedule 1", "run -O0").refuses("-O0");
+    project.under("saccade schedule 2", "run -O0").refuses("-O0");
     for (line, words) in [
         ("vectorize main/c", "did you mean `vectorise`?"),
         ("tile sweep/j size=1", "from 2 to 65536"),
@@ -140,14 +140,14 @@ fn mistakes_in_a_file_have_their_lines() {
         ("vectorise everywhere vectors=0", "from 1 to 16"),
         ("split first", "no legal match"),
     ] {
-        let (_, message) = project.under(&format!("saccade schedule 1\n\n{line}"), "build").exits(1);
+        let (_, message) = project.under(&format!("saccade schedule 2\n\n{line}"), "build").exits(1);
         assert!(message.starts_with("error: sweep.schedule:3: ") && message.contains(words), "{message}");
     }
 }
 
 #[test]
 fn a_fusion_in_the_wrong_order_is_told_the_right_one() {
-    let schedule = "saccade schedule 1\nfuse main/high main/low";
+    let schedule = "saccade schedule 2\nfuse main/high main/low";
     project_of(STORED_PROGRAM).under(schedule, "build").refuses("write `fuse main/low main/high`");
 }
 
@@ -189,7 +189,7 @@ fn commands_come_from_a_pipe() {
         assert!(said.contains(words), "{said}");
     }
     assert!(said.lines().last().unwrap().strip_suffix(" s").unwrap().parse::<f64>().is_ok());
-    let saved = "saccade schedule 1\nfrom default\nskew sweep/i sweep/j\ntile sweep/i sweep/j size=16,64\n";
+    let saved = "saccade schedule 2\nfrom default\nskew sweep/i sweep/j\ntile sweep/i sweep/j size=16,64\n";
     assert_eq!(project.read("my steps"), saved);
 }
 

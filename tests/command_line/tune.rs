@@ -47,7 +47,7 @@ fn without_a_gain_the_default_is_written_and_the_search_resumes() {
     let (report, progress) = project.saccade(&format!("{TUNE} --evaluations 2")).exits(0);
     assert!(report.contains("evaluations  2\n") && report.contains("wrote the default schedule"), "{report}");
     assert_eq!(progress.lines().count(), 3, "{progress}");
-    assert_eq!(project.read("main.tuned.schedule"), "saccade schedule 1\nfrom default\n");
+    assert_eq!(project.read("main.tuned.schedule"), "saccade schedule 2\nfrom default\n");
     let (report, _) = project.saccade(&format!("{TUNE} --evaluations 1 --resume --tree")).exits(0);
     assert!(report.contains("evaluations  3\n") && report.contains("     4    1.00x    1.00x  start\n"), "{report}");
 }
@@ -102,7 +102,7 @@ fn an_interruption_keeps_the_result() {
     progress.nth(1).unwrap().unwrap();
     kill_process(Pid::from_child(&tuner), Signal::INT).unwrap();
     assert!(tuner.wait().unwrap().success());
-    assert!(project.read("main.tuned.schedule").starts_with("saccade schedule 1\n"));
+    assert!(project.read("main.tuned.schedule").starts_with("saccade schedule 2\n"));
 }
 
 #[test]

@@ -83,7 +83,7 @@ impl Case {
     /// Shows that the plan's test can fail.
     fn misses_its_plan_from_scratch(&self) -> Result<(), Failed> {
         let schedule = self.workshop.join(stem(&self.folder)).with_extension("schedule");
-        fs::write(&schedule, "saccade schedule 1\nfrom scratch\n")?;
+        fs::write(&schedule, "saccade schedule 2\nfrom scratch\n")?;
         self.expect_demands(self.saccade("explain").arg("--schedule").arg(schedule), false)
     }
 

@@ -34,7 +34,7 @@ impl<'a> Lowering<'a> {
             return fold(self, axis, totals);
         }
         let length = builder.affine(axis.upper) - builder.affine(axis.lower);
-        let sizes = sizes.iter().map(|&size| if tiny { i64::from(size.ilog2()) } else { size });
+        let sizes = sizes.iter().copied().chain(tiny.then_some(5));
         let sizes: Vec<i64> = sizes.filter(|&size| !builder.proves(&(-length.clone() + size))).collect();
         self.sum_groups(&summed, &sizes, axis, totals, fold)
     }

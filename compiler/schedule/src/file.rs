@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::{Line, Step};
 
 const HEADER: &str = "saccade schedule";
-const VERSION: &str = "1";
+const VERSION: u64 = 2;
 /// Sequences that use sequences grow exponentially, in the number of their lines and in their length.
 const MOST_LINES: usize = 100_000;
 const LONGEST_LINE: usize = 4096;
@@ -19,6 +19,8 @@ pub struct Schedule {
     pub base: Base,
     /// With all named sequences expanded.
     pub steps: Vec<Step>,
+    /// It was written for the optimiser of version 1, some of whose steps have no work left.
+    pub is_version_one: bool,
 }
 
 /// What happens where no step says anything.
@@ -46,11 +48,11 @@ impl Refusal {
 
 impl Schedule {
     pub fn new(base: Base) -> Self {
-        Self { base, steps: Vec::new() }
+        Self { base, ..Self::default() }
     }
 
     pub fn then(&self, step: Step) -> Self {
-        Self { base: self.base, steps: self.steps.iter().cloned().chain([step]).collect() }
+        Self { steps: self.steps.iter().cloned().chain([step]).collect(), ..*self }
     }
 
     pub fn parse(text: &str) -> Result<Self, Refusal> {
@@ -60,8 +62,8 @@ impl Schedule {
         let at = |number| move |message| Refusal { line: Some(number), message };
 
         let (header, number) = lines.next().unwrap_or(("", 1));
-        check_header(header).map_err(at(number))?;
         let mut reader = Reader::default();
+        reader.schedule.is_version_one = version(header).map_err(at(number))? == 1;
         if let Some((line, number)) = lines.next_if(|(line, _)| first_word(line) == "from") {
             reader.schedule.base = match line["from".len()..].trim() {
                 "default" => Base::Default,
@@ -86,13 +88,11 @@ fn first_word(line: &str) -> &str {
     line.split_whitespace().next().unwrap_or_default()
 }
 
-fn check_header(line: &str) -> Result<(), String> {
-    match line.split_whitespace().join(" ").strip_prefix(HEADER).map(str::trim) {
-        Some(VERSION) => Ok(()),
-        Some(version) if version.parse::<u64>().is_ok() => {
-            Err(format!("this schedule has version {version}, and this Saccade reads only version {VERSION}"))
-        }
-        _ => Err(format!("a schedule begins with the line `{HEADER} {VERSION}`")),
+fn version(header: &str) -> Result<u64, String> {
+    match header.split_whitespace().join(" ").strip_prefix(HEADER).and_then(|rest| rest.trim().parse().ok()) {
+        Some(version @ 1..=VERSION) => Ok(version),
+        Some(version) => Err(format!("this schedule has version {version}, and this Saccade reads versions 1 to {VERSION}")),
+        None => Err(format!("a schedule begins with the line `{HEADER} {VERSION}`")),
     }
 }
 
@@ -172,7 +172,7 @@ fn substitute(line: &str, parameters: &[&str], arguments: &[&str]) -> Result<Str
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{HEADER} {VERSION}")?;
+        writeln!(f, "{HEADER} {}", if self.is_version_one { 1 } else { VERSION })?;
         writeln!(f, "from {}", if self.base == Base::Default { "default" } else { "scratch" })?;
         self.steps.iter().try_for_each(|step| writeln!(f, "{step}"))
     }
@@ -209,7 +209,7 @@ mod tests {
     #[test]
     fn mistakes_have_their_lines() {
         assert!(Schedule::parse("").unwrap_err().message.contains("begins with"));
-        assert!(Schedule::parse("saccade schedule 2").unwrap_err().message.contains("has version 2"));
+        assert!(Schedule::parse("saccade schedule 3").unwrap_err().message.contains("has version 3"));
         assert_eq!(refusal("\ntile f/i size=big"), (3, "`size=big` is not a parameter, such as `size=32,64`".into()));
         assert_eq!(refusal("define f\nfold f/a"), (2, "this `define` has no `end`".into()));
         assert_eq!(refusal("define f a\nfold $b\nend"), (2, "`$b` is not a parameter of this sequence".into()));

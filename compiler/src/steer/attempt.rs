@@ -7,7 +7,7 @@ use saccade_ir::*;
 use saccade_lower::schedule::{Plans, plan_program};
 use saccade_schedule::{Gate, Order, Place, Refusal, Schedule, Step};
 
-use super::{Followed, Subject, catalogue};
+use super::{Followed, Subject, catalogue, migration};
 use crate::pipeline::Observer;
 
 pub struct Attempt {
@@ -73,7 +73,10 @@ impl Attempt {
         while steps.peek().is_some() {
             let (labels, mut reshape) = (labels(&program), None);
             for (number, step) in steps.by_ref() {
-                let at_loop = check_places(step, &labels)?;
+                let at_loop = match check_places(step, &labels) {
+                    Err(_) if migration::may_have_lost_its_place(&schedule, step) => continue,
+                    found => found?,
+                };
                 reshape = catalogue::reshaper(step, at_loop).map(|transformation| (transformation, step));
                 if reshape.is_some() {
                     break;
@@ -132,6 +135,10 @@ impl Attempt {
 
     pub fn names(&self) -> HashSet<String> {
         labels(&self.program).into_keys().map(str::to_owned).collect()
+    }
+
+    pub fn is_loop(&self, name: &str) -> bool {
+        labels(&self.program).get(name).is_some_and(|label| label.is_loop)
     }
 
     /// The steps that were not carried out anywhere.

@@ -5,6 +5,7 @@
 
 mod attempt;
 mod catalogue;
+mod migration;
 mod survey;
 mod transform;
 
@@ -102,7 +103,7 @@ impl Subject {
     }
 
     fn follow(&self, schedule: &Schedule) -> Followed<Attempt> {
-        let mut placed = Schedule::new(schedule.base);
+        let mut placed = Schedule { steps: Vec::new(), ..*schedule };
         for step in &schedule.steps {
             let step = catalogue::normalised(step)?;
             match step.scope {
@@ -117,7 +118,8 @@ impl Subject {
     fn settle(&self, schedule: Schedule) -> Followed<Attempt> {
         let mut attempt = Attempt::run(self, schedule, HashSet::new(), &mut |_, _| {})?;
         loop {
-            let missed = attempt.missed();
+            let mut missed = attempt.missed();
+            missed.retain(|&number| !attempt.insisted.contains(&number) || !migration::is_met(&attempt, number));
             if let Some(&number) = missed.iter().find(|number| attempt.insisted.contains(number)) {
                 return Err(attempt.refusal(number, &self.settings));
             }
@@ -146,7 +148,7 @@ impl Subject {
                 found.places.iter().all(|place| known.contains(&place.name)) && visited.insert(found.places.clone())
             });
             let (found, count) = (found.collect_vec(), placed.steps.len());
-            let all = Schedule { base: placed.base, steps: [&placed.steps[..], &found].concat() };
+            let all = Schedule { steps: [&placed.steps[..], &found].concat(), ..*placed };
             if let Some(next) = (step.scope == Scope::Everywhere).then(|| self.settle(all.clone()).ok()).flatten() {
                 (attempt, *placed) = (next, all);
             } else {

@@ -152,7 +152,7 @@ impl Survey {
             nests.push(nest);
         }
         let late = taken.split_off(early.len()).into_iter().unique();
-        let taken = Schedule { base: Base::Scratch, steps: taken.into_iter().chain(late).collect() };
+        let taken = Schedule { steps: taken.into_iter().chain(late).collect(), ..Schedule::new(Base::Scratch) };
 
         let mut counted = attempt.reshaped.clone();
         saccade_optimise::count_loops(&mut counted, settings);

@@ -31,9 +31,9 @@ fn the_page_quotes_the_source() {
 
 #[test]
 fn it_is_listed_only_where_it_is_legal() {
-    let list = saccade(&["transform", "--list"], "saccade schedule 1").unwrap();
+    let list = saccade(&["transform", "--list"], "saccade schedule 2").unwrap();
     assert!(list.contains("reverse sweep/j\n") && !list.contains("reverse sweep/i"), "{list}");
-    let refusal = saccade(&["run"], "saccade schedule 1\nreverse sweep/i").unwrap_err();
+    let refusal = saccade(&["run"], "saccade schedule 2\nreverse sweep/i").unwrap_err();
     assert!(refusal.contains("written at sweep.sac:9 may be read at sweep.sac:8"), "{refusal}");
 }
 

@@ -21,6 +21,8 @@ use crate::timeline::Timeline;
 
 /// Recomputing may cost this many cycles an element; storing it and loading it again costs about as much.
 const RECOMPUTED_CYCLES: u64 = 14;
+/// The same in a loop that may be scalar and on one thread, where the producer would have had lanes and threads.
+const SEQUENTIAL_CYCLES: u64 = 8;
 /// No element of more statements than this is folded, nor are more than this many added by copies of one.
 const LARGEST_ELEMENT: u64 = 500;
 /// No schedule overrides that, since code could grow exponentially.
@@ -178,8 +180,9 @@ impl<'a> Planner<'a> {
             match read.repeats(timeline, self.values, number) {
                 Repeats::Once => {}
                 Repeats::Each(count) => times = times.saturating_add(count),
+                Repeats::InSequence if cost.cycles <= SEQUENTIAL_CYCLES => times = times.saturating_add(1),
                 Repeats::Unknown if cost.is_index_map(read.is_packed(timeline, number)) => {}
-                Repeats::Unknown => return Err("its elements are read many times, or in a sequential loop"),
+                Repeats::Unknown | Repeats::InSequence => return Err("its elements are read many times, or in a sequential loop"),
             }
         }
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);

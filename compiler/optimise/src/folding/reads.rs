@@ -25,6 +25,8 @@ pub enum Repeats {
     /// It reads one element, outside any loop.
     Once,
     Each(u64),
+    /// Once, by a `for` loop at its own index. That loop may get no threads or lanes.
+    InSequence,
     Unknown,
 }
 
@@ -73,6 +75,9 @@ impl Read<'_> {
             match &timeline.moments[number].statement.op {
                 Op::With(with) if !timeline.has_effect(&timeline.moments[number].span) => {
                     axes.extend(with.body.params.iter().copied().zip(&with.axes));
+                }
+                Op::For { body, .. } if self.loops(timeline, producer).len() == 1 && self.subscripts == &body.params[..1] => {
+                    return Repeats::InSequence;
                 }
                 _ => return Repeats::Unknown,
             }
