@@ -105,7 +105,7 @@ impl Variant {
         let may_be_refused = (self.goal == Goal::CompileOnly || self.is_formatted) && case.directive("error").is_some();
         let hash = blake3::hash(format!("{}/{}", self.name, case.name).as_bytes());
         let is_drawn = u32::from(hash.as_bytes()[0]) % self.one_in == 0 || env::var_os("SACCADE_TEST_ALL").is_some();
-        let needs_optimiser = self.flags.contains(&"-O0") && case.words("flags").any(|flag| flag == "--schedule");
+        let needs_optimiser = self.flags.contains(&"-O0") && case.words("flags").iter().any(|flag| flag == "--schedule");
         is_drawn && !needs_optimiser && !is_large && !is_refused && !may_be_refused
     }
 
