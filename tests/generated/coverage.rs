@@ -31,6 +31,7 @@ const REMARKS: &[&str] = &[
     "appends without a branch",
     "a wavefront of tiles",
     "computed ahead",
+    "found by two folds",
     "accumulate into copies",
     "a few rows at a time",
     "built straight in",
