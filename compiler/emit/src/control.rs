@@ -26,7 +26,7 @@ impl Emitter<'_> {
         self.line("}");
     }
 
-    /// A `For` over `axis`, or a `While`. The results hold the carried values between turns.
+    /// A `For` over `axis`, or a `While`. The results hold the carried values between iterations.
     pub fn repeat(&mut self, axis: Option<Axis>, inits: &[Value], body: &Region, results: &[Value]) {
         for (&result, &init) in results.iter().zip(inits) {
             put!(self, "{} {result} = {};", self.type_of(result), self.value(init));

@@ -1,7 +1,7 @@
 //! Finds the updates whose array is certain to have no other holder, and makes them plain stores.
 //!
 //! An array is *exclusive* if an update or a with-loop made it, or a branch or loop passes on only exclusive ones,
-//! and it is never retained. Lowering makes an array unique before a loop that updates it in every turn, so the
+//! and it is never retained. Lowering makes an array unique before a loop that updates it in every iteration, so the
 //! loop itself tests no count.
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -258,7 +258,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Once the loop is known to run, its invariant checks and loads can leave it, and so can the test whether an
-    /// array that each turn updates is unique.
+    /// array that each iteration updates is unique.
     pub fn counted_loop(&mut self, statement: &'a Statement) {
         let Op::For { axis, inits, body } = &statement.op else { unreachable!("a counted loop is a For") };
         let (axis, mut inits) = (self.copier.axis(*axis), self.copier.values(inits));

@@ -145,15 +145,15 @@ impl<'a> Lowering<'a> {
         };
         let Some(unroll) = job.plan.vector_unroll else {
             return self.carry_part(part, whole, totals, |this, index, totals| {
-                let turn = |this: &mut Self, index: &[Value], totals| {
+                let iteration = |this: &mut Self, index: &[Value], totals| {
                     let rounds = elements(this, index);
                     rounds.into_iter().fold(totals, |totals, elements| this.accumulate(job, totals, elements))
                 };
                 match job.plan.interleaved {
                     true => this.carry(job.axes[job.axes.len() - 1], totals, |this, last, totals| {
-                        turn(this, &[index, last], totals)
+                        iteration(this, &[index, last], totals)
                     }),
-                    false => turn(this, &[index], totals),
+                    false => iteration(this, &[index], totals),
                 }
             });
         };

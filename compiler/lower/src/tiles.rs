@@ -8,15 +8,15 @@ use crate::lowering::Lowering;
 use crate::nest::{Job, Totals};
 use crate::schedule::Plan;
 
-/// With no tiles to share out, a thread takes this many turns of the jammed loop at a time.
-const JAMMED_TURNS: i64 = 4;
+/// With no tiles to share out, a thread takes this many iterations of the jammed loop at a time.
+const JAMMED_ITERATIONS: i64 = 4;
 
 impl<'a> Lowering<'a> {
     pub fn in_tiles(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
         let totals = Totals { values: starts, started: self.builder().bool(true) };
         let sizes = match job.plan.jam {
             Some((axis, factor)) if job.plan.tiles.is_empty() && job.plan.parallel => {
-                vec![(axis, factor * JAMMED_TURNS)]
+                vec![(axis, factor * JAMMED_ITERATIONS)]
             }
             _ if job.plan.tiles.is_empty() => return self.part(job, &job.axes, &[], totals).values,
             _ => job.plan.tiles.clone(),

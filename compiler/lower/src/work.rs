@@ -8,8 +8,8 @@ use crate::blocks::volume;
 use crate::lowering::Lowering;
 use crate::nest::Job;
 
-/// Stands for the turns of a loop whose bounds are not known outside the with-loop.
-const GUESSED_TURNS: i64 = 64;
+/// Stands for the iterations of a loop whose bounds are not known outside the with-loop.
+const GUESSED_ITERATIONS: i64 = 64;
 const CALL_CYCLES: i64 = 200;
 /// Estimates stop growing here, so that their products cannot overflow.
 const CEILING: i64 = 1 << 30;
@@ -58,12 +58,12 @@ impl<'a> Lowering<'a> {
     fn size_of(&mut self, old: Value, inside: &FxHashSet<Value>) -> Value {
         let one = self.builder().index(1);
         self.source().extents(old).iter().fold(one, |size, &extent| {
-            let extent = self.known_outside(extent, inside).unwrap_or_else(|| self.builder().index(GUESSED_TURNS));
+            let extent = self.known_outside(extent, inside).unwrap_or_else(|| self.builder().index(GUESSED_ITERATIONS));
             self.capped_product(size, extent)
         })
     }
 
-    fn turns(&mut self, axis: Axis, inside: &FxHashSet<Value>) -> Value {
+    fn iterations(&mut self, axis: Axis, inside: &FxHashSet<Value>) -> Value {
         if let Some(length) = self.source().static_length(axis) {
             return self.builder().index(length);
         }
@@ -74,7 +74,7 @@ impl<'a> Lowering<'a> {
                 let two = self.builder().index(2);
                 self.builder().binary(BinaryOp::Div, end, two)
             }
-            _ => self.builder().index(GUESSED_TURNS),
+            _ => self.builder().index(GUESSED_ITERATIONS),
         }
     }
 
@@ -106,8 +106,8 @@ impl<'a> Lowering<'a> {
                 cycles = cycles + self.builder().affine(inner);
             }
             let mut cycles = self.builder().from_affine(cycles);
-            let mut factors: Vec<_> = axes.iter().map(|&axis| self.turns(axis, inside)).collect();
-            factors.extend(matches!(statement.op, Op::While { .. }).then(|| self.builder().index(GUESSED_TURNS)));
+            let mut factors: Vec<_> = axes.iter().map(|&axis| self.iterations(axis, inside)).collect();
+            factors.extend(matches!(statement.op, Op::While { .. }).then(|| self.builder().index(GUESSED_ITERATIONS)));
             factors.into_iter().for_each(|factor| cycles = self.capped_product(cycles, factor));
             total = total + self.builder().affine(cycles);
         }

@@ -1,16 +1,16 @@
-//! New loops over the turns of a perfect nest, whose bounds follow from the old ones by elimination.
+//! New loops over the iterations of a perfect nest, whose bounds follow from the old ones by elimination.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
 use crate::Target;
-use crate::building::{carry, floor, replace_loop, turn};
+use crate::building::{carry, floor, replace_loop, iteration};
 use saccade_analysis::polyhedra::{eliminate, is_tame, may_hold, simplified};
 
 const TOO_INVOLVED: &str = "its bounds are too involved";
 
-/// New loops, in terms of their [variables](Target::variable). They must visit each old turn once.
+/// New loops, in terms of their [variables](Target::variable). They must visit each old iteration once.
 pub struct Band {
     /// One for each new loop, outermost first.
     pub sites: Vec<Site>,
@@ -118,7 +118,7 @@ impl<'a> Target<'a> {
                 copier.builder.from_affine(index)
             });
             let indices = indices.collect_vec();
-            return turn(copier, &self.loops, &indices, &carried);
+            return iteration(copier, &self.loops, &indices, &carried);
         }
         let (mut lower, mut upper) = (None, None);
         for form in &bounds[level] {

@@ -75,8 +75,8 @@ pub fn carry<'a>(
     copier.builder.push_loop(Op::For { axis, inits, body })
 }
 
-/// Builds one turn of a perfect nest, at indices that are known to be among its own.
-pub fn turn<'a>(copier: &mut Copier<'a>, loops: &[Loop<'a>], indices: &[Value], carried: &[Value]) -> Vec<Value> {
+/// Builds one iteration of a perfect nest, at indices that are known to be among its own.
+pub fn iteration<'a>(copier: &mut Copier<'a>, loops: &[Loop<'a>], indices: &[Value], carried: &[Value]) -> Vec<Value> {
     let outer = loops[0];
     let axis = copier.axis(outer.axis);
     copier.builder.assume_within(indices[0], axis);
@@ -84,7 +84,7 @@ pub fn turn<'a>(copier: &mut Copier<'a>, loops: &[Loop<'a>], indices: &[Value], 
     let Some(&inner) = loops.get(1) else { return copier.contents(outer.body) };
     copy_all(copier, &outer.body.statements[..outer.position_of(inner)]);
     let inits = copier.values(inner.inits);
-    let results = turn(copier, &loops[1..], &indices[1..], &inits);
+    let results = iteration(copier, &loops[1..], &indices[1..], &inits);
     copier.bind_all(&inner.statement.results, &results);
     copier.values(&outer.body.results)
 }
@@ -103,11 +103,11 @@ pub fn floor(builder: &mut Builder, dividend: Affine, divisor: i64) -> Value {
     builder.binary(BinaryOp::Div, dividend, size)
 }
 
-/// Fails if the shape of a carried array changes from turn to turn.
+/// Fails if the shape of a carried array changes from iteration to iteration.
 pub fn require_fixed_shapes(carrier: Loop, values: &Values) -> Result<(), String> {
     let mut extents = carrier.carried().iter().flat_map(|&param| values.extents(param));
     match extents.any(|extent| carrier.carried().contains(extent)) {
-        true => Err("the shape of an array changes from turn to turn".into()),
+        true => Err("the shape of an array changes from iteration to iteration".into()),
         false => Ok(()),
     }
 }

@@ -51,7 +51,7 @@ pub fn loosen(place: &schedule::Place, program: &mut Program, settings: &Setting
     });
 }
 
-/// The dependence that keeps the turns of a `for` loop from running side by side.
+/// The dependence that keeps the iterations of a `for` loop from running side by side.
 pub fn obstacle(statement: &Statement, function: &Function, program: &Program, settings: &Settings) -> Option<String> {
     let target = lone(Source { function, sites: &program.sites, settings }, Loop::of(statement)?);
     target.keeps_order(&[-target.distance(0)]).err()
@@ -126,7 +126,7 @@ fn at_each_copy(
         });
     }
     let chosen = copies.into_iter().zip(1..).filter(|copy| place.copy.is_none_or(|wanted| wanted == copy.1));
-    let mut outcome = Err(format!("`{place}` is not a loop whose number of turns is known as it starts"));
+    let mut outcome = Err(format!("`{place}` is not a loop whose number of iterations is known as it starts"));
     for ((number, site), _) in chosen.collect_vec().into_iter().rev() {
         let changed = change(&program.functions[number], site, &mut names);
         outcome = outcome.or(changed.map(|function| program.functions[number] = function));
@@ -185,7 +185,7 @@ fn ready<'f>(
             unreachable!("the range holds two loops")
         };
         let around = &outer.body.statements[..outer.position_of(inner)];
-        // A check outside the inner loop must still be made when that has no turns.
+        // A check outside the inner loop must still be made when that has no iterations.
         if !is_perfect(outer, inner, source.values()) || around.iter().any(Statement::may_fail) {
             let pieces = Pieces::around(&lone(source, outer), inner).map_err(|reason| {
                 format!("`{}` must be split around `{}`, but {reason}", step.places[level - 1], step.places[level])

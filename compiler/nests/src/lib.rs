@@ -1,7 +1,7 @@
 //! Transformations of the users' `for` nests, from IR to IR.
 //!
 //! A loop carries its arrays as values. Where each array is only ever updated from its latest version, it behaves as
-//! memory does, and a dependence analysis on the affine subscripts says which turns may change their order.
+//! memory does, and a dependence analysis on the affine subscripts says which iterations may change their order.
 //! No loop with effects is reordered; so a reordered nest fails if and only if the plain one does.
 
 mod band;

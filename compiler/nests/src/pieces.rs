@@ -6,7 +6,7 @@
 //! ```
 //!
 //! What a piece needs from an earlier one it computes again if that depends on the index alone, and else finds in
-//! an array with an element for each turn. It repeats the earlier checks, on which its selections may rely.
+//! an array with an element for each iteration. It repeats the earlier checks, on which its selections may rely.
 
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ pub struct Pieces<'a> {
     /// For each carried value that is a regular thread, its versions in the body, with their statements' positions.
     versions: Vec<Vec<(Value, Option<usize>)>>,
     /// An inner loop that is alone in the second piece, and the positions of the scalars that it starts anew in
-    /// each turn. They move to arrays, which makes the nest perfect.
+    /// each iteration. They move to arrays, which makes the nest perfect.
     sunk: Option<(Loop<'a>, Vec<usize>)>,
 }
 
@@ -93,8 +93,8 @@ impl<'a> Pieces<'a> {
         let (root, values, dependences) = (target.loops[0], target.source.values(), target.dependences()?);
         require_fixed_shapes(root, values)?;
         let piece_of = |position: usize| cuts.partition_point(|&cut| cut <= position);
-        let later_turn = vec![target.distance(0) - 1];
-        target.source.forbid(dependences, |first, second| piece_of(first.position) > piece_of(second.position), &[later_turn])?;
+        let later_iteration = vec![target.distance(0) - 1];
+        target.source.forbid(dependences, |first, second| piece_of(first.position) > piece_of(second.position), &[later_iteration])?;
 
         let statements = &root.body.statements;
         let accesses = &dependences.accesses;
@@ -295,7 +295,7 @@ fn is_check_or_index(statement: &Statement, values: &Values) -> bool {
 fn require_scalar(target: &Target, value: Value, site: Site) -> Result<(), String> {
     match target.source.values().ty(value) {
         Type::Scalar(scalar) if *scalar != Scalar::Index => Ok(()),
-        _ => Err(format!("the array that is made at {} would have to be kept for each turn", target.source.line(site))),
+        _ => Err(format!("the array that is made at {} would have to be kept for each iteration", target.source.line(site))),
     }
 }
 

@@ -38,7 +38,7 @@ impl<'a> Source<'a> {
         self.sites.get(site.index()).map_or("the library".to_owned(), |place| format!("{}:{}", place.file, place.line))
     }
 
-    /// Why the turns of the loop keep their order, if it has effects.
+    /// Why the iterations of the loop keep their order, if it has effects.
     pub fn require_pure(self, statement: &Statement) -> Result<(), String> {
         let mut first = None;
         statement.walk(&mut |inner| {
@@ -70,9 +70,9 @@ impl<'a> Source<'a> {
         let (variable, written) = (name.unwrap_or(self.variable(written)), self.line(written));
         match read {
             Some(read) => {
-                format!("`{variable}` is written at {written} and read at {} in a later turn", self.line(read))
+                format!("`{variable}` is written at {written} and read at {} in a later iteration", self.line(read))
             }
-            None => format!("`{variable}` is written at {written} and again at {written} in a later turn"),
+            None => format!("`{variable}` is written at {written} and again at {written} in a later iteration"),
         }
     }
 
@@ -96,7 +96,7 @@ impl<'a> Source<'a> {
         let [first, second] = [first, second].map(|access| {
             format!("{} at {}", if access.writes { "written" } else { "read" }, self.line(access.site))
         });
-        format!("an element of `{array}` that is {first} may be {second} in a later turn")
+        format!("an element of `{array}` that is {first} may be {second} in a later iteration")
     }
 }
 
@@ -134,13 +134,13 @@ impl<'a> Target<'a> {
         op.is_none() || op != second.reduction
     }
 
-    /// How many turns of the loop at this level lie between the two ends of a dependence.
+    /// How many iterations of the loop at this level lie between the two ends of a dependence.
     pub fn distance(&self, level: usize) -> Affine {
         let index = self.loops[level].index();
         Affine::atom(shadow(self.source.values(), index)) - Affine::atom(index)
     }
 
-    /// Fails, with the dependence, if running the turns in another order could change a result. That order is
+    /// Fails, with the dependence, if running the iterations in another order could change a result. That order is
     /// given by the [distances](Self::distance) along its loops, outermost first.
     pub fn keeps_order(&self, new: &[Affine]) -> Result<(), String> {
         let (root, dependences) = (self.loops[0], self.dependences()?);

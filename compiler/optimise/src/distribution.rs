@@ -16,7 +16,7 @@ use saccade_ir::*;
 use crate::pass::{self, Context, Pass, are_cheap};
 
 const LEAST_ROWS: i64 = 384;
-/// With fewer columns or turns of the fold, a register tile is mostly idle.
+/// With fewer columns or iterations of the fold, a register tile is mostly idle.
 const LEAST_LENGTH: i64 = 8;
 
 /// Such a fold is unrolled, and the outer loop takes the lanes.
@@ -79,14 +79,14 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
     };
     let Op::With(fold) = &code[1].last()?.op else { return None };
     let middle_axes = middle.map_or(&[][..], |middle| middle.axes);
-    let (carried, mut needs_earlier_turns) = (&first.body.params[first.axes.len()..], false);
-    code[1].iter().for_each(|code| code.for_each_use(&mut |value| needs_earlier_turns |= carried.contains(&value)));
+    let (carried, mut needs_earlier_iterations) = (&first.body.params[first.axes.len()..], false);
+    code[1].iter().for_each(|code| code.for_each_use(&mut |value| needs_earlier_iterations |= carried.contains(&value)));
     let inside = outer.body.defined();
     let is_fixed = |axis: &Axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper);
     if outer.outputs.iter().any(|output| *output != Output::Fresh)
         || values.static_volume(&fold.axes).is_some_and(|length| length <= LONGEST_UNROLLED)
         || !matches!(fold.outputs[..], [Output::Fold(..)])
-        || needs_earlier_turns
+        || needs_earlier_iterations
         || fold.body.has_loop()
         || fold.body.has_call()
         || !middle_axes.iter().chain(&fold.axes).all(is_fixed)

@@ -2,7 +2,7 @@
 //!
 //!     { [i,j] -> a[i,j] / sum(a[i]) }   ==>   t = { [i] -> sum(a[i]) }; { [i,j] -> a[i,j] / t[i] }
 //!
-//! The work is done only if the loop runs, and after the checks that come before it in the loop's first turn, so it
+//! The work is done only if the loop runs, and after the checks that come before it in the loop's first iteration, so it
 //! raises no new error. No work leaves a loop that reads a clock.
 
 use itertools::Itertools;
@@ -91,9 +91,9 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if pass.builder().decide(runs) == Some(false) {
         return false;
     }
-    let first_turn = axes.iter().map(|axis| axis.lower).chain(inits).collect_vec();
-    let compute = |pass: &mut Pass<'a>, turn: &[Value]| {
-        pass.copier.bind_all(&lifted.body.params, turn);
+    let first_iteration = axes.iter().map(|axis| axis.lower).chain(inits).collect_vec();
+    let compute = |pass: &mut Pass<'a>, iteration: &[Value]| {
+        pass.copier.bind_all(&lifted.body.params, iteration);
         pass.statements(lifted.statements.iter().copied());
         pass.copier.values(&work.results)
     };
@@ -104,17 +104,17 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             return types.iter().map(|ty: &Type| pass.builder().undefined(ty.clone())).collect();
         }
         let results = if lengths.is_empty() {
-            compute(pass, &first_turn)
+            compute(pass, &first_iteration)
         } else {
             let table = lengths.iter().map(|&length| pass.builder().axis_to(length)).collect_vec();
             let body = pass.over(&table, |pass, offsets| {
-                let mut turn = first_turn.clone();
+                let mut iteration = first_iteration.clone();
                 lifted
                     .axes
                     .iter()
                     .zip(offsets)
-                    .for_each(|(&axis, &offset)| turn[axis] = pass.builder().add(turn[axis], offset));
-                compute(pass, &turn)
+                    .for_each(|(&axis, &offset)| iteration[axis] = pass.builder().add(iteration[axis], offset));
+                compute(pass, &iteration)
             });
             let count = work.results.len();
             pass.builder().with(

@@ -1,4 +1,4 @@
-//! Lets a queue, a stack or a growing list keep its storage, so that a turn takes amortised constant time.
+//! Lets a queue, a stack or a growing list keep its storage, so that an iteration takes amortised constant time.
 //!
 //!     v = v ++ [x];       ==>   v = resize(v, first 0, kept n);  v[n] = x;
 //!     v = drop([k], v);   ==>   v = resize(v, first k, kept n - k);
@@ -38,7 +38,7 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
     let mut found = false;
     for moment in &timeline.moments {
         let Some(resizing) = Resizing::find(moment.statement, pass.values) else { continue };
-        // Room to grow pays only if the length changes again: in the next turn or the next call.
+        // Room to grow pays only if the length changes again: in the next iteration or the next call.
         let changing: FxHashSet<Value> = match moment.loops.last().map(|&at| &timeline.moments[at].statement.op) {
             Some(Op::For { body, .. } | Op::While { body, .. }) => body.defined(),
             Some(_) => continue,

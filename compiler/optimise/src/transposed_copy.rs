@@ -16,8 +16,8 @@ use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
 
-/// The outer loop must run about as many turns as the matrix has rows or columns.
-const MISSING_TURNS: i64 = 16;
+/// The outer loop must run about as many iterations as the matrix has rows or columns.
+const MISSING_ITERATIONS: i64 = 16;
 
 pub fn keep_copies(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function.body.any(&|statement| !column_reads(statement, &function.values).is_empty());
@@ -27,7 +27,7 @@ pub fn keep_copies(function: &mut Function, context: &mut Context) -> bool {
 /// The selections that run down a column in a fold, within this `For` and at least one more.
 fn column_reads<'a>(statement: &'a Statement, values: &Values) -> Vec<&'a Statement> {
     fn visit<'a>(region: &'a Region, depth: usize, values: &Values, found: &mut Vec<&'a Statement>) {
-        let is_long = |axis: Axis| values.static_length(axis).is_none_or(|length| length > 4 * MISSING_TURNS);
+        let is_long = |axis: Axis| values.static_length(axis).is_none_or(|length| length > 4 * MISSING_ITERATIONS);
         for statement in &region.statements {
             match &statement.op {
                 Op::For { axis, body, .. } => visit(body, depth + usize::from(is_long(*axis)), values, found),
@@ -121,9 +121,9 @@ fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let found = candidates.collect_vec().into_iter().find_map(|matrix| {
         let mut states = States { members: FxHashSet::from_iter([matrix]), makers: Vec::new() };
         states.follow(statement)?;
-        let (turns, new) = (pass.copier.axis(*axis), pass.copier.value(matrix));
+        let (iterations, new) = (pass.copier.axis(*axis), pass.copier.value(matrix));
         let builder = pass.builder();
-        let count = builder.affine(turns.upper) - builder.affine(turns.lower) + MISSING_TURNS;
+        let count = builder.affine(iterations.upper) - builder.affine(iterations.lower) + MISSING_ITERATIONS;
         let is_long =
             builder.extents(new).iter().any(|&extent| builder.proves(&(count.clone() - builder.affine(extent))));
         ((is_long || pass.insists("pack", statement))

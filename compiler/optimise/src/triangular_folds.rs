@@ -2,7 +2,7 @@
 //!
 //!     { [i,j] -> sum({ [p] -> p <= i ? a[i,p] * b[p,j] : 0.0 | [p] < [n] }) }   ==>   .. | [p] < [min(n, i + 1)] ..
 //!
-//! Legal when the other turns add nothing, and nothing outside the branch can fail. Pays by skipping them, and leaves
+//! Legal when the other iterations add nothing, and nothing outside the branch can fail. Pays by skipping them, and leaves
 //! a contraction. A bound that moves with the last axis would keep that axis out of vector lanes, so none is made.
 
 use saccade_ir::*;
@@ -26,7 +26,7 @@ struct Triangle<'a> {
     fold: &'a With,
     /// The `If` or `Select` that gives the element.
     choice: &'a Statement,
-    /// The turns that count are those where this is not negative.
+    /// The iterations that count are those where this is not negative.
     form: Affine,
     /// The value that the choice's condition has there.
     truth: bool,
@@ -34,7 +34,7 @@ struct Triangle<'a> {
 
 fn find<'a>(statement: &'a Statement, outer: &With, values: &Values) -> Option<Triangle<'a>> {
     let Op::With(fold) = &statement.op else { return None };
-    let (&[Output::Fold(op, start)], &[turn]) = (&fold.outputs[..], &fold.body.params[..]) else { return None };
+    let (&[Output::Fold(op, start)], &[iteration]) = (&fold.outputs[..], &fold.body.params[..]) else { return None };
     let choice = definition_in(&fold.body, fold.body.results[0])?;
     let (condition, arms) = match &choice.op {
         &Op::Pure(Expr::Select(condition, a, b)) => (condition, [(a, false), (b, false)]),
@@ -57,18 +57,18 @@ fn find<'a>(statement: &'a Statement, outer: &With, values: &Values) -> Option<T
     let &Expr::Unary(UnaryOp::NonNegative, form) = values.definition(condition)? else { return None };
     let form = if truth { values.affine(form) } else { -values.affine(form) - 1 };
     let (rows, inside) = (&outer.body.params[..outer.axes.len() - 1], outer.body.defined());
-    let is_bound = form.coefficient(turn).abs() == 1
-        && form.without(turn).atoms().all(|atom| rows.contains(&atom) || !inside.contains(&atom));
+    let is_bound = form.coefficient(iteration).abs() == 1
+        && form.without(iteration).atoms().all(|atom| rows.contains(&atom) || !inside.contains(&atom));
     let is_alone = !others(&fold.body, choice).any(Statement::may_fail) && statement.effect() == Effect::None;
     ((truth || is_idle(arms[0])) && is_bound && is_alone).then_some(Triangle { fold, choice, form, truth })
 }
 
 impl<'a> Triangle<'a> {
     fn build(&self, pass: &mut Pass<'a>, statement: &'a Statement) {
-        let (fold, turn) = (self.fold, self.fold.body.params[0]);
-        let (mut axis, rest) = (pass.copier.axis(fold.axes[0]), Expr::Affine(self.form.without(turn)));
-        let (rest, builder) = (pass.copier.expr(&rest, turn), pass.builder());
-        if self.form.coefficient(turn) > 0 {
+        let (fold, iteration) = (self.fold, self.fold.body.params[0]);
+        let (mut axis, rest) = (pass.copier.axis(fold.axes[0]), Expr::Affine(self.form.without(iteration)));
+        let (rest, builder) = (pass.copier.expr(&rest, iteration), pass.builder());
+        if self.form.coefficient(iteration) > 0 {
             let least = builder.times(rest, -1);
             axis.lower = builder.max(axis.lower, least);
         } else {
@@ -76,7 +76,7 @@ impl<'a> Triangle<'a> {
             axis.upper = builder.min(axis.upper, end);
         }
         let body = pass.over(&[axis], |pass, index| {
-            pass.copier.bind(turn, index[0]);
+            pass.copier.bind(iteration, index[0]);
             pass.statements(others(&fold.body, self.choice));
             match &self.choice.op {
                 &Op::Pure(Expr::Select(_, a, b)) => vec![pass.copier.value(if self.truth { a } else { b })],

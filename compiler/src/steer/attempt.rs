@@ -93,7 +93,7 @@ impl Attempt {
             let packs = packs.map(|(_, step, _)| &mut step.places[0].name);
             let packs = packs.map(|name| (loops_around(name, &program).len(), name)).collect_vec();
             saccade_nests::apply(transformation, step, &mut program, settings).map_err(|why| Refusal::of(step, why))?;
-            // A copy stays outside the loops that a later step puts around its own, or each of their turns would make it.
+            // A copy stays outside the loops that a later step puts around its own, or each of their iterations would make it.
             for (level, name) in packs {
                 if let Some(outer) = loops_around(name, &program).into_iter().nth(level) {
                     *name = outer;
@@ -193,7 +193,7 @@ pub fn why_sequential(
         "its iterations may run in any order, but it needs an array that it updates as a whole, or has no room for threads";
     match statement.op {
         Op::For { .. } => saccade_nests::obstacle(statement, function, program, settings).or(Some(IRREGULAR.into())),
-        Op::While { .. } => Some("its number of turns is not known as it starts".into()),
+        Op::While { .. } => Some("its number of iterations is not known as it starts".into()),
         _ => None,
     }
 }

@@ -25,7 +25,7 @@ use crate::toolchain::CBuild;
 /// No step is ruled out, even where the profile saw no time.
 const LEAST_HEAT: f64 = 0.002;
 /// Without a profile, a nest is taken to matter this many times as much as one that is a loop shallower.
-const TURNS_PER_LOOP: f64 = 8.0;
+const ITERATIONS_PER_LOOP: f64 = 8.0;
 
 /// How often a transformation pays, from 0 to 1. Lanes, threads and the order of accesses make the large differences;
 /// cutting up a single loop changes none of them.
@@ -117,7 +117,7 @@ impl Problem for Tuning {
         let deepest = matches.iter().map(|found| found.depth).max().unwrap_or_default();
         let moves = matches.into_iter().map(|found| {
             let step = &found.variants[0];
-            let by_depth = TURNS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32));
+            let by_depth = ITERATIONS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32));
             let importance = self.heat.share(&found).map_or(by_depth, |share| share.max(LEAST_HEAT));
             Move {
                 place: step.places[0].name.clone(),

@@ -1,4 +1,4 @@
-//! Saccade with one more step: `reverse f/i` runs the turns of a `for` loop from the last to the first.
+//! Saccade with one more step: `reverse f/i` runs the iterations of a `for` loop from the last to the first.
 
 use std::process::ExitCode;
 

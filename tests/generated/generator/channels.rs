@@ -49,8 +49,8 @@ pub fn window(g: &mut Generator) {
     }
     let bound = if is_by_cells { format!("[{m}, {n}]") } else { vector(&a.extents()) };
     let step = format!("{name} = {{ [i, j{channel}] -> {sum} | [i, j{channel}] < {bound} }};");
-    let turns = g.choices.pick(&[1, 1, 4]);
+    let iterations = g.choices.pick(&[1, 1, 4]);
     g.line(format!("{name} = {};", start.name));
-    g.line(if turns == 1 { step } else { format!("for (t = 0; t < {turns}; t++) {step}") });
-    g.declare(a.name, element, a.shape, a.bound * 5f64.powi(turns));
+    g.line(if iterations == 1 { step } else { format!("for (t = 0; t < {iterations}; t++) {step}") });
+    g.declare(a.name, element, a.shape, a.bound * 5f64.powi(iterations));
 }

@@ -38,7 +38,7 @@ impl Scope {
         format!("[{}]", self.indices.iter().map(|index| index.name).join(", "))
     }
 
-    pub fn turns(&self) -> i64 {
+    pub fn iterations(&self) -> i64 {
         self.indices.iter().map(|index| (index.upper - index.lower).max(0)).product()
     }
 
@@ -160,7 +160,7 @@ impl Generator {
             _ => (format!("({}) % {n}", offset(i, by.abs())), first.min(0), extent.value - 1),
         };
         // What is never computed may be out of range, and must raise no error.
-        if scope.turns() == 0 || (extent.value > 0 && least >= 0 && most < extent.value) {
+        if scope.iterations() == 0 || (extent.value > 0 && least >= 0 && most < extent.value) {
             return text;
         }
         match self.choices.below(3) {

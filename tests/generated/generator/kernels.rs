@@ -12,8 +12,8 @@ pub(super) const MOST_PRODUCTS: i64 = 16_000;
 impl Generator {
     /// An element of a new array that has these axes, in any order.
     pub(super) fn factor(&mut self, element: Scalar, mut axes: Vec<(&str, Size)>) -> Term {
-        let turn = self.choices.below(axes.len());
-        axes.rotate_left(turn);
+        let iteration = self.choices.below(axes.len());
+        axes.rotate_left(iteration);
         let (names, shape): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
         let array = self.input(element, &shape);
         array.term(format!("{}[{}]", array.name, names.join(", ")))

@@ -57,7 +57,7 @@ impl Generator {
     }
 }
 
-/// Updates of elements, whose turns may depend on each other.
+/// Updates of elements, whose iterations may depend on each other.
 pub fn updates(g: &mut Generator) {
     let old = g.any_operand();
     let (a, other) = (g.working_copy(&old), g.partner(&old));
@@ -191,16 +191,16 @@ pub fn table(g: &mut Generator) {
 pub fn growth(g: &mut Generator) {
     let old = g.any_operand();
     let mut a = g.working_copy(&old);
-    let turns = g.choices.between(0, 4);
-    let (count, name) = (g.known(turns).text, a.name.clone());
+    let iterations = g.choices.between(0, 4);
+    let (count, name) = (g.known(iterations).text, a.name.clone());
     match g.choices.below(3) {
         0 => {
             g.line(format!("while (shape({name})[0] > {count} + 3) {name} = drop([2], reverse({name}));"));
-            a.shape[0] -= 2 * ((a.shape[0] - turns - 2).max(0) / 2);
+            a.shape[0] -= 2 * ((a.shape[0] - iterations - 2).max(0) / 2);
         }
         1 if a.shape[0] > 0 => {
             g.line(format!("for (t = 0; t < {count}; t++) {name} = {name} ++ take([1], rotate([t], {name}));"));
-            a.shape[0] += turns;
+            a.shape[0] += iterations;
         }
         _ => {
             let other = g.partner(&old);

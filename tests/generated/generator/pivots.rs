@@ -28,10 +28,10 @@ pub fn elimination(g: &mut Generator) {
     let old = g.input(element, &sizes);
     let a = g.working_copy(&old);
     let (first, by) = g.choices.pick(&[(0, 0), (0, 0), (1, -1), (0, 1)]);
-    let turns = format!("min({}, {}) - {}", sizes[0].text, sizes[1].text, by.max(0));
+    let iterations = format!("min({}, {}) - {}", sizes[0].text, sizes[1].text, by.max(0));
     let pivot = offset("k", by);
     let stages: Vec<_> = (0..g.choices.pick(&[1, 1, 2])).map(|_| stage(g, &a, &pivot)).collect();
-    g.line(format!("for (k = {first}; k < {turns}; k++) {{ {} }}", stages.join(" ")));
+    g.line(format!("for (k = {first}; k < {iterations}; k++) {{ {} }}", stages.join(" ")));
     g.finish(a);
 }
 
@@ -85,8 +85,8 @@ pub fn by_rows(g: &mut Generator) {
         change(read(&b, "i"), read(&b, "k")),
     ];
     steps.truncate(g.choices.pick(&[1, 2, 3, 3]));
-    let turn = g.choices.below(steps.len());
-    steps.rotate_left(turn);
+    let iteration = g.choices.below(steps.len());
+    steps.rotate_left(iteration);
     let (first, start) = (g.choices.pick(&["k + 1", "k + 1", "k + 1", "k"]), read(&a, "i, k").text);
     let steps = steps.join(" ");
     g.line(format!("for (k = 0; k < {n}; k++) for (i = {first}; i < {n}; i++) {{ {factor} = {start}; {steps} }}"));

@@ -49,8 +49,8 @@ impl Generator {
         for _ in 0..count {
             let (generator, scope) = self.partition(shape, &[a]);
             let element = self.element(a.element, &scope, if count == 1 { 2 } else { 1 });
-            let element = element.summand(if summed { count * scope.turns() } else { 1 });
-            bound = if summed { bound + 9.0 + element.bound * scope.turns() as f64 } else { bound.max(element.bound) };
+            let element = element.summand(if summed { count * scope.iterations() } else { 1 });
+            bound = if summed { bound + 9.0 + element.bound * scope.iterations() as f64 } else { bound.max(element.bound) };
             text += &format!(" {generator} : {};", element.text);
         }
         Term { text: text + " }", element: a.element, bound }
@@ -61,8 +61,8 @@ impl Generator {
         let outer = self.choices.pick(&scope.indices);
         let last = a.extent(a.shape.len() - 1);
         let (lower, upper) = match self.choices.below(4) {
-            0 | 1 if last.value * scope.turns() <= 12 * MOST_ELEMENTS => (0, last),
-            2 if outer.upper * scope.turns() <= 12 * MOST_ELEMENTS => {
+            0 | 1 if last.value * scope.iterations() <= 12 * MOST_ELEMENTS => (0, last),
+            2 if outer.upper * scope.iterations() <= 12 * MOST_ELEMENTS => {
                 (0, Size { text: outer.name.into(), value: outer.upper })
             }
             _ => (self.choices.between(-1, 1), self.size(6)),
@@ -197,9 +197,9 @@ pub fn inner_fold(g: &mut Generator) {
         element = element.either(&g.condition(&scope), &g.constant(a.element));
     }
     if g.choices.one_in(3) {
-        let all = scope.tabulate(&element.summand(scope.turns()), &shape);
+        let all = scope.tabulate(&element.summand(scope.iterations()), &shape);
         let total = a.term(format!("{}({})", adder(a.element, false), all.text));
-        g.define(Term { bound: all.bound * scope.turns() as f64, ..total }, Vec::new());
+        g.define(Term { bound: all.bound * scope.iterations() as f64, ..total }, Vec::new());
     } else {
         g.define(scope.tabulate(&element, &shape), values(&shape));
     }

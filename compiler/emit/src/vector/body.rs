@@ -81,7 +81,7 @@ impl<'b, 'a> Body<'b, 'a> {
         }
     }
 
-    /// One turn of the loop.
+    /// One iteration of the loop.
     pub fn step(&mut self, copies: usize) {
         self.copies = copies;
         let fast = &self.sweep.fast;

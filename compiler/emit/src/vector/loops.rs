@@ -26,7 +26,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// A loop that takes this many vectors a turn while they fit before `end`.
+    /// A loop that takes this many vectors an iteration while they fit before `end`.
     fn steps(&mut self, copies: usize, end: &str) {
         let (id, length) = (self.id, self.lanes.count * copies);
         put!(self.emitter, "for (; at{id} <= {end} - {length}; at{id} += {length}) {{");

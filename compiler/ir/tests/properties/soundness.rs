@@ -33,7 +33,7 @@ fn simplification_keeps_every_value() {
     });
 }
 
-/// Goes into one turn of a loop, most often its first or last.
+/// Goes into one iteration of a loop, most often its first or last.
 fn enter_loop(pool: &mut Pool) -> Option<Known> {
     let (lower, upper) = (pool.number(Scalar::Index), pool.number(Scalar::Index));
     let between = Some(lower.plain + pool.rng.i64(0..9)).filter(|between| *between < upper.plain)?;

@@ -23,27 +23,27 @@ impl<'a> Lowering<'a> {
         column: &Column,
         stretch: Stretch,
     ) {
-        let packed = |this: &mut Self, turns: Axis| {
-            let [lower, upper] = [turns.lower, turns.upper].map(|end| this.builder().sub(end, stretch.turns.lower));
+        let packed = |this: &mut Self, iterations: Axis| {
+            let [lower, upper] = [iterations.lower, iterations.upper].map(|end| this.builder().sub(end, stretch.iterations.lower));
             Axis { lower, upper }
         };
         if !product.contraction.is_ragged {
-            let turns = packed(self, stretch.turns);
-            return self.register_tile(product, left, right, row, column, Stretch { turns, ..stretch });
+            let iterations = packed(self, stretch.iterations);
+            return self.register_tile(product, left, right, row, column, Stretch { iterations, ..stretch });
         }
         let end_row = self.builder().plus(row, product.blocking.rows);
         let rows = Axis { lower: row, upper: self.builder().min(end_row, product.row_count) };
-        let shared = self.shared_turns(product, rows, stretch.turns);
-        let (turns, has_turns) = (packed(self, shared), self.builder().is_inhabited(&[shared]));
-        let has_work = self.builder().or(has_turns, stretch.is_first);
-        self.when(has_work, |this| this.register_tile(product, left, right, row, column, Stretch { turns, ..stretch }));
-        self.beyond_shared_turns(product, rows, [stretch.turns, shared], |this, own_row, turns| {
-            let (turns, builder) = (packed(this, turns), this.builder());
+        let shared = self.shared_iterations(product, rows, stretch.iterations);
+        let (iterations, has_iterations) = (packed(self, shared), self.builder().is_inhabited(&[shared]));
+        let has_work = self.builder().or(has_iterations, stretch.is_first);
+        self.when(has_work, |this| this.register_tile(product, left, right, row, column, Stretch { iterations, ..stretch }));
+        self.beyond_shared_iterations(product, rows, [stretch.iterations, shared], |this, own_row, iterations| {
+            let (iterations, builder) = (packed(this, iterations), this.builder());
             let left_row = builder.from_affine(builder.affine(left.1) + builder.affine(own_row) - builder.affine(row));
             let (index, is_first) = (index_at(builder, own_row, &product.row_axes), builder.bool(false));
             this.sweep(column.part, product.last_axis, Vec::new(), EDGE, &|this, last| {
                 let lane = this.builder().sub(last, column.part.lower);
-                let total = this.fold_rows(product, 1, (left.0, left_row), right, lane, turns)[0];
+                let total = this.fold_rows(product, 1, (left.0, left_row), right, lane, iterations)[0];
                 this.add_to_total(product, &product.index(&index, column, last), is_first, total);
                 Vec::new()
             });
@@ -51,7 +51,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// A whole tile goes straight to the totals. One at an edge goes through a buffer, of which a part is kept.
-    /// The stretch's turns are places in the packed buffers.
+    /// The stretch's iterations are places in the packed buffers.
     fn register_tile(
         &mut self,
         product: &Product<'_, 'a>,
@@ -59,7 +59,7 @@ impl<'a> Lowering<'a> {
         right: Packed,
         row: Value,
         column: &Column,
-        Stretch { turns, is_first, .. }: Stretch,
+        Stretch { iterations, is_first, .. }: Stretch,
     ) {
         let (height, element) = (product.blocking.rows, product.contraction.element);
         let builder = self.builder();
@@ -74,7 +74,7 @@ impl<'a> Lowering<'a> {
                 let rows = (0..height).map(|offset| builder.plus(row, offset)).collect_vec();
                 let rows = rows.into_iter().map(|row| index_at(builder, row, &product.row_axes)).collect_vec();
                 this.prefetch_totals(product, &rows, column);
-                this.kernel(product, left, right, turns, &|this, offset, lane, total| {
+                this.kernel(product, left, right, iterations, &|this, offset, lane, total| {
                     let last = this.builder().add(column.part.lower, lane);
                     this.add_to_total(product, &product.index(&rows[offset as usize], column, last), is_first, total);
                 });
@@ -82,7 +82,7 @@ impl<'a> Lowering<'a> {
             }
             let extents = vec![this.builder().index(height), this.builder().index(product.width)];
             let tile = this.scratch(element, extents);
-            this.kernel(product, left, right, turns, &|this, offset, lane, total| {
+            this.kernel(product, left, right, iterations, &|this, offset, lane, total| {
                 let offset = this.builder().index(offset);
                 this.store(tile, vec![offset, lane], total);
             });
@@ -125,13 +125,13 @@ impl<'a> Lowering<'a> {
         product: &Product<'_, 'a>,
         left: Packed,
         right: Packed,
-        turns: Axis,
+        iterations: Axis,
         keep: &dyn Fn(&mut Self, i64, Value, Value),
     ) {
         let width = self.builder().index(product.width);
         let lanes = self.builder().axis_to(width);
         let fast = self.over(&[lanes], |this, lane| {
-            let totals = this.fold_rows(product, product.blocking.rows, left, right, lane[0], turns);
+            let totals = this.fold_rows(product, product.blocking.rows, left, right, lane[0], iterations);
             (0..).zip(totals).for_each(|(offset, total)| keep(this, offset, lane[0], total));
             Vec::new()
         });
@@ -148,25 +148,25 @@ impl<'a> Lowering<'a> {
         left: Packed,
         right: Packed,
         lane: Value,
-        turns: Axis,
+        iterations: Axis,
     ) -> Vec<Value> {
         let contraction = product.contraction;
         let is_free_of_nan = product.is_free_of_nan;
         let identities = vec![self.builder().literal(contraction.identity()); rows as usize];
         let indices = (0..rows).filter(|_| product.reads_left_in_place).map(|offset| self.index_of_row(product, left.1, offset)).collect_vec();
-        let axes = if product.reads_left_in_place { product.fold_axes.clone() } else { vec![turns] };
+        let axes = if product.reads_left_in_place { product.fold_axes.clone() } else { vec![iterations] };
         self.nested_loops(&axes, Vec::new(), identities, &|this, index, totals| {
             let builder = this.builder();
             let offsets = index.iter().zip(&axes).map(|(&at, axis)| builder.sub(at, axis.lower)).collect_vec();
             let lengths = axes.iter().map(|axis| builder.sub(axis.upper, axis.lower)).collect_vec();
-            let turn = if product.reads_left_in_place { builder.ravel(&offsets, &lengths) } else { index[0] };
-            let operands = right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, turn, lane])).collect_vec();
+            let iteration = if product.reads_left_in_place { builder.ravel(&offsets, &lengths) } else { index[0] };
+            let operands = right.0.iter().map(|&buffer| this.load(buffer, vec![right.1, iteration, lane])).collect_vec();
             this.copier.bind_all(&contraction.right, &operands);
             let row = |(offset, total)| {
                 let row = this.builder().plus(left.1, offset);
                 let operands = match indices.get(offset as usize) {
                     Some(row) => this.left_operands(product, row, index),
-                    None => left.0.iter().map(|&buffer| this.load(buffer, vec![row, turn])).collect_vec(),
+                    None => left.0.iter().map(|&buffer| this.load(buffer, vec![row, iteration])).collect_vec(),
                 };
                 this.copier.bind_all(&contraction.left, &operands);
                 contraction.kernel.iter().for_each(|statement| this.copy(statement));

@@ -26,7 +26,7 @@ impl<'a> Lowering<'a> {
         rows: Axis,
         stretch: Stretch,
     ) -> Value {
-        let lengths = [rows, stretch.turns].map(|axis| volume(self.builder(), &[axis]));
+        let lengths = [rows, stretch.iterations].map(|axis| volume(self.builder(), &[axis]));
         match left.first() {
             Some(&packed) => self.gives_no_nan(product, packed, &[], lengths),
             None => self.builder().bool(false),
@@ -40,7 +40,7 @@ impl<'a> Lowering<'a> {
         slot: Value,
         stretch: Stretch,
     ) -> Value {
-        let lengths = [volume(self.builder(), &[stretch.turns]), self.builder().index(product.width)];
+        let lengths = [volume(self.builder(), &[stretch.iterations]), self.builder().index(product.width)];
         self.gives_no_nan(product, right[0], &[slot], lengths)
     }
 

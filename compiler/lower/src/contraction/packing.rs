@@ -57,7 +57,7 @@ impl<'a> Lowering<'a> {
         operands
     }
 
-    /// Gives a buffer `[row, turn]` for each left operand. Rows past the end repeat the last one.
+    /// Gives a buffer `[row, iteration]` for each left operand. Rows past the end repeat the last one.
     pub fn pack_left(&mut self, product: &Product<'_, 'a>, rows: Axis, stretch: Axis) -> Vec<Value> {
         let (contraction, blocking) = (product.contraction, product.blocking);
         let extents = [blocking.rows * blocking.block_tiles, blocking.depth + ROW_PADDING]
@@ -78,17 +78,17 @@ impl<'a> Lowering<'a> {
                 index[0] = half.nearest_row(builder, index[0], product.last_axis);
             }
             let own = Axis { lower: row, upper: builder.plus(row, 1) };
-            let turns = if contraction.is_ragged { this.shared_turns(product, own, stretch) } else { stretch };
-            let skipped = this.builder().sub(turns.lower, stretch.lower);
+            let iterations = if contraction.is_ragged { this.shared_iterations(product, own, stretch) } else { stretch };
+            let skipped = this.builder().sub(iterations.lower, stretch.lower);
             this.bind_axes(product, &contraction.batch, &product.batch);
             this.bind_axes(product, &contraction.rows, &index);
-            let pack = |this: &mut Self, index: &[Value], turn: Value| {
+            let pack = |this: &mut Self, index: &[Value], iteration: Value| {
                 this.copier.bind_all(&contraction.fold.body.params, index);
                 let operands = this.operands(&contraction.left_code, &contraction.left);
                 buffers
                     .iter()
                     .zip(operands)
-                    .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, turn], operand));
+                    .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, iteration], operand));
                 Vec::new()
             };
             if contraction.left_is_one_run() {
@@ -97,31 +97,31 @@ impl<'a> Lowering<'a> {
                 this.sweep(stretch, whole, Vec::new(), Pace::REPEATABLE, &|this, offset| {
                     let builder = this.builder();
                     builder.assume_within(offset, whole);
-                    let (index, turn) =
+                    let (index, iteration) =
                         (index_at(builder, offset, &product.fold_axes), builder.sub(offset, stretch.lower));
-                    pack(this, &index, turn)
+                    pack(this, &index, iteration)
                 });
                 return;
             }
-            this.along_fold(product, turns, |this, outer, run, shift| {
+            this.along_fold(product, iterations, |this, outer, run, shift| {
                 let shift = this.builder().add(shift, skipped);
                 this.sweep(run, last_axis, Vec::new(), Pace::REPEATABLE, &|this, last| {
                     this.builder().assume_within(last, last_axis);
-                    let turn = this.builder().add(last, shift);
-                    pack(this, &[outer, &[last]].concat(), turn)
+                    let iteration = this.builder().add(last, shift);
+                    pack(this, &[outer, &[last]].concat(), iteration)
                 });
             });
         });
         buffers
     }
 
-    /// Fills a buffer `[column of tiles, turn, lane]` for each right operand. Lanes past the end hold zero.
+    /// Fills a buffer `[column of tiles, iteration, lane]` for each right operand. Lanes past the end hold zero.
     pub fn pack_right(&mut self, product: &Product<'_, 'a>, buffers: &[Value], panel: Axis, stretch: Axis) {
         let contraction = product.contraction;
         let builder = self.builder();
-        let (columns, turns) = (volume(builder, &[panel]), volume(builder, &[stretch]));
+        let (columns, iterations) = (volume(builder, &[panel]), volume(builder, &[stretch]));
         let width = builder.index(product.width);
-        let work = product.job.plan.parallel.then(|| builder.product(&[columns, turns, width]));
+        let work = product.job.plan.parallel.then(|| builder.product(&[columns, iterations, width]));
         let last_fold_axis = product.fold_axes[product.fold_axes.len() - 1];
         self.each_block(columns, work, false, |this, slot| {
             let builder = this.builder();
@@ -135,8 +135,8 @@ impl<'a> Lowering<'a> {
                     this.each(run, |this, last| {
                         this.builder().assume_within(last, last_fold_axis);
                         this.copier.bind_all(&contraction.fold.body.params, &[outer, &[last]].concat());
-                        let turn = this.builder().add(last, shift);
-                        this.pack_lanes(product, buffers, &column, if is_whole { width } else { length }, [slot, turn]);
+                        let iteration = this.builder().add(last, shift);
+                        this.pack_lanes(product, buffers, &column, if is_whole { width } else { length }, [slot, iteration]);
                     });
                 });
                 Vec::new()
@@ -150,7 +150,7 @@ impl<'a> Lowering<'a> {
         buffers: &[Value],
         column: &Column,
         length: Value,
-        [slot, turn]: [Value; 2],
+        [slot, iteration]: [Value; 2],
     ) {
         let contraction = product.contraction;
         let builder = self.builder();
@@ -168,14 +168,14 @@ impl<'a> Lowering<'a> {
             buffers
                 .iter()
                 .zip(operands)
-                .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, turn, lane], operand));
+                .for_each(|(&buffer, operand)| this.store(buffer, vec![slot, iteration, lane], operand));
             Vec::new()
         });
         self.each(rest, |this, lane| {
             for &buffer in buffers {
                 let zero = Literal::zero(this.builder().element(buffer));
                 let zero = this.builder().literal(zero);
-                this.store(buffer, vec![slot, turn, lane], zero);
+                this.store(buffer, vec![slot, iteration, lane], zero);
             }
         });
     }

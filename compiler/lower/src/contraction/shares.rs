@@ -25,9 +25,9 @@ pub struct Share {
     pub panels: Axis,
     pub panel_size: Value,
     /// Row-major offsets in the fold's box.
-    pub turns: Axis,
+    pub iterations: Axis,
     /// No stretch of any share is longer.
-    pub most_turns: Value,
+    pub most_iterations: Value,
     /// The share leaves its totals finished.
     pub is_complete: Value,
 }
@@ -53,17 +53,17 @@ impl<'a> Lowering<'a> {
         let (groups, group_size) =
             (builder.select(is_flat, panel_count, one), builder.select(is_flat, one, panel_count));
         let is_deep = builder.non_negative(-builder.affine(total_count) + MOST_TOTALS);
-        let (most_parts, least_turns) = (builder.index(MOST_PARTS), builder.index(LEAST_STRETCHES * blocking.depth));
+        let (most_parts, least_iterations) = (builder.index(MOST_PARTS), builder.index(LEAST_STRETCHES * blocking.depth));
         let part_size = divide_up(builder, depth, most_parts);
-        let part_size = builder.max(part_size, least_turns);
+        let part_size = builder.max(part_size, least_iterations);
         let part_size = builder.select(is_deep, part_size, depth);
         let parts = divide_up(builder, depth, part_size);
         let (later, has_parts) = (builder.plus(parts, -1), builder.less(one, parts));
         let goes_on = builder.or(has_parts, product.is_mirrored);
         let is_complete = builder.not(goes_on);
         let (count, all) = (builder.mul(groups, parts), [volume(builder, &product.job.axes), depth]);
-        let most_turns = builder.index(blocking.depth);
-        let most_turns = builder.min(most_turns, depth);
+        let most_iterations = builder.index(blocking.depth);
+        let most_iterations = builder.min(most_iterations, depth);
         let later_totals = self.scratch(element, [&[later], &extents[..]].concat());
 
         let work = self.product_work(product.job, &all);
@@ -79,9 +79,9 @@ impl<'a> Lowering<'a> {
                 start: product.start.map(|start| builder.select(is_first, start, identity)),
                 ..product.clone()
             };
-            let (panels, turns) =
+            let (panels, iterations) =
                 (piece(builder, group, group_size, panel_count), piece(builder, part, part_size, depth));
-            this.panels(&own, &Share { panels, panel_size, turns, most_turns, is_complete });
+            this.panels(&own, &Share { panels, panel_size, iterations, most_iterations, is_complete });
         });
         self.when(has_parts, |this| this.combine_parts(product, totals, later_totals));
         self.when(product.is_mirrored, |this| this.mirror(product));

@@ -56,10 +56,10 @@ pub struct Product<'p, 'a> {
     pub reads_left_in_place: bool,
 }
 
-/// The turns of the fold that are packed at one time.
+/// The iterations of the fold that are packed at one time.
 #[derive(Clone, Copy)]
 pub struct Stretch {
-    pub turns: Axis,
+    pub iterations: Axis,
     pub is_first: Value,
     pub is_last: Value,
 }
@@ -109,7 +109,7 @@ impl Product<'_, '_> {
 impl<'a> Lowering<'a> {
     pub fn contraction_or_loops(&mut self, job: &Job<'_, 'a>, blocking: &Blocking) -> Vec<Value> {
         let contraction = job.nest.contraction.as_ref().expect("only a contraction is packed");
-        let fold_axes = self.all_turns(job, contraction);
+        let fold_axes = self.all_iterations(job, contraction);
         let half = contraction.guard.as_ref().map(|guard| guard.half(&mut self.copier));
         let width = blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
         let tiny = self.settings.tiny_blocks;
@@ -141,12 +141,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// The box of the fold, around that of each row.
-    fn all_turns(&mut self, job: &Job<'_, 'a>, contraction: &Contraction<'a>) -> Vec<Axis> {
+    fn all_iterations(&mut self, job: &Job<'_, 'a>, contraction: &Contraction<'a>) -> Vec<Axis> {
         if !contraction.is_ragged {
             return self.copier.axes(&contraction.fold.axes);
         }
         let axis = contraction.rows[0];
-        let [first, last] = self.outermost_turns(&job.nest.with.body, axis, contraction.fold, job.axes[axis]);
+        let [first, last] = self.outermost_iterations(&job.nest.with.body, axis, contraction.fold, job.axes[axis]);
         let builder = self.builder();
         vec![Axis { lower: builder.min(first.lower, last.lower), upper: builder.max(first.upper, last.upper) }]
     }
@@ -267,11 +267,11 @@ impl<'a> Lowering<'a> {
 
     pub fn panels(&mut self, product: &Product<'_, 'a>, share: &Share) {
         let builder = self.builder();
-        let depth = volume(builder, &[share.turns]);
-        let (stretch_count, stretch_size) = self.even_pieces(depth, share.most_turns);
+        let depth = volume(builder, &[share.iterations]);
+        let (stretch_count, stretch_size) = self.even_pieces(depth, share.most_iterations);
         // The spare row keeps neighbouring columns of tiles out of the same cache sets.
         let extents =
-            vec![share.panel_size, self.builder().plus(share.most_turns, 1), self.builder().index(product.width)];
+            vec![share.panel_size, self.builder().plus(share.most_iterations, 1), self.builder().index(product.width)];
         let values = self.source();
         let right = product
             .contraction
@@ -284,15 +284,15 @@ impl<'a> Lowering<'a> {
             this.each_block(stretch_count, None, false, |this, number| {
                 let builder = this.builder();
                 let own = piece(builder, number, stretch_size, depth);
-                let [lower, upper] = [own.lower, own.upper].map(|end| builder.add(share.turns.lower, end));
+                let [lower, upper] = [own.lower, own.upper].map(|end| builder.add(share.iterations.lower, end));
                 let (is_first, is_last) =
                     (builder.non_negative(-builder.affine(number)), builder.binary(BinaryOp::Le, depth, own.upper));
                 let stretch = Stretch {
-                    turns: Axis { lower, upper },
+                    iterations: Axis { lower, upper },
                     is_first,
                     is_last: builder.and(is_last, share.is_complete),
                 };
-                this.pack_right(product, &right, panel, stretch.turns);
+                this.pack_right(product, &right, panel, stretch.iterations);
                 this.row_blocks(product, &right, panel, stretch);
             });
         });
@@ -303,7 +303,7 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let tile_height = builder.index(blocking.rows);
         let row_tiles = divide_up(builder, product.row_count, tile_height);
-        let (panel_size, stretch_size) = (volume(builder, &[panel]), volume(builder, &[stretch.turns]));
+        let (panel_size, stretch_size) = (volume(builder, &[panel]), volume(builder, &[stretch.iterations]));
         let most_tiles = builder.index(blocking.block_tiles);
         let (down, block_height) = self.even_pieces(row_tiles, most_tiles);
         let builder = self.builder();
@@ -328,7 +328,7 @@ impl<'a> Lowering<'a> {
             let first_row = builder.times(tiles.lower, blocking.rows);
             let end_row = builder.times(tiles.upper, blocking.rows);
             let own_rows = Axis { lower: first_row, upper: end_row };
-            let left = if product.reads_left_in_place { Vec::new() } else { this.pack_left(product, own_rows, stretch.turns) };
+            let left = if product.reads_left_in_place { Vec::new() } else { this.pack_left(product, own_rows, stretch.iterations) };
             let left_is_safe =
                 this.left_gives_no_nan(product, &left, own_rows, stretch);
             this.each(columns, |this, slot| {

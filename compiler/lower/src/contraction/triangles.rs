@@ -2,7 +2,7 @@
 //!
 //!     { [i,j] -> j <= i ? sum(a[i] * a[j]) : 0.0 }        { [i,j] -> sum({ [p] -> a[i,p] * b[p,j] | [p] <= [i] }) }
 //!
-//! In the first, tiles outside the triangle are skipped. In the second, a tile runs over the turns that all its rows
+//! In the first, tiles outside the triangle are skipped. In the second, a tile runs over the iterations that all its rows
 //! share, and each row then adds its few others. No operand is computed that the plain loops would leave alone.
 
 use itertools::Itertools;
@@ -83,7 +83,7 @@ pub fn find_fold<'a>(body: &'a Region, values: &Values) -> Option<Found<'a>> {
     Some(([before, inner].concat(), statement, Some(form)))
 }
 
-/// The rows' turns are then nested, so one row has all those of any other.
+/// The rows' iterations are then nested, so one row has all those of any other.
 pub fn has_one_moving_end(fold: &With, row: Value, defined: &FxHashSet<Value>, values: &Values) -> bool {
     let [axis] = fold.axes[..] else { return false };
     let mut operands = vec![axis.lower, axis.upper];
@@ -109,8 +109,8 @@ fn end_of_fold(copier: &mut Copier, end: Value, defined: &FxHashSet<Value>) -> V
 }
 
 impl<'a> Lowering<'a> {
-    /// The turns that the first and the last of some rows have.
-    pub fn outermost_turns(&mut self, body: &Region, row_axis: usize, fold: &With, rows: Axis) -> [Axis; 2] {
+    /// The iterations that the first and the last of some rows have.
+    pub fn outermost_iterations(&mut self, body: &Region, row_axis: usize, fold: &With, rows: Axis) -> [Axis; 2] {
         let last = self.builder().plus(rows.upper, -1);
         let (axis, defined) = (fold.axes[0], body.defined());
         [rows.lower, last].map(|row| {
@@ -120,21 +120,21 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// The part of a stretch that all these rows have. Rows and turns count from zero, as the product's do.
-    pub fn shared_turns(&mut self, product: &Product<'_, 'a>, rows: Axis, stretch: Axis) -> Axis {
-        let (contraction, first_turn) = (product.contraction, product.fold_axes[0].lower);
+    /// The part of a stretch that all these rows have. Rows and iterations count from zero, as the product's do.
+    pub fn shared_iterations(&mut self, product: &Product<'_, 'a>, rows: Axis, stretch: Axis) -> Axis {
+        let (contraction, first_iteration) = (product.contraction, product.fold_axes[0].lower);
         let rows = product.own_rows(self.builder(), rows);
-        let ends = self.outermost_turns(&product.job.nest.with.body, contraction.rows[0], contraction.fold, rows);
+        let ends = self.outermost_iterations(&product.job.nest.with.body, contraction.rows[0], contraction.fold, rows);
         let builder = self.builder();
         let shared = ends.into_iter().fold(stretch, |shared, own| {
-            let [lower, upper] = [own.lower, own.upper].map(|end| builder.sub(end, first_turn));
+            let [lower, upper] = [own.lower, own.upper].map(|end| builder.sub(end, first_iteration));
             Axis { lower: builder.max(shared.lower, lower), upper: builder.min(shared.upper, upper) }
         });
         Axis { upper: builder.max(shared.lower, shared.upper), ..shared }
     }
 
-    /// Gives `add` each row of a tile, with the turns that it has beyond the shared ones.
-    pub fn beyond_shared_turns(
+    /// Gives `add` each row of a tile, with the iterations that it has beyond the shared ones.
+    pub fn beyond_shared_iterations(
         &mut self,
         product: &Product<'_, 'a>,
         rows: Axis,
@@ -144,14 +144,14 @@ impl<'a> Lowering<'a> {
         let upper_moves = product.job.nest.with.body.defined().contains(&product.contraction.fold.axes[0].upper);
         self.each(rows, |this, row| {
             let next = this.builder().plus(row, 1);
-            let own = this.shared_turns(product, Axis { lower: row, upper: next }, stretch);
+            let own = this.shared_iterations(product, Axis { lower: row, upper: next }, stretch);
             let builder = this.builder();
-            let turns = match upper_moves {
+            let iterations = match upper_moves {
                 true => Axis { lower: shared.upper, ..own },
                 false => Axis { upper: builder.min(own.upper, shared.lower), ..own },
             };
-            let is_inhabited = builder.is_inhabited(&[turns]);
-            this.when(is_inhabited, |this| add(this, row, turns));
+            let is_inhabited = builder.is_inhabited(&[iterations]);
+            this.when(is_inhabited, |this| add(this, row, iterations));
         });
     }
 

@@ -1,4 +1,4 @@
-//! Finds loops in which a row's next state depends only on itself and on the turn's pivot row.
+//! Finds loops in which a row's next state depends only on itself and on the iteration's pivot row.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -8,9 +8,9 @@ const MOST_STAGES: usize = 4;
 
 pub struct Elimination<'a> {
     pub steps: Vec<(&'a Statement, Role<'a>)>,
-    /// The array before the first stage of a turn, and after each.
+    /// The array before the first stage of an iteration, and after each.
     pub states: Vec<Value>,
-    /// The pivot row is the turn plus this.
+    /// The pivot row is the iteration plus this.
     pub offset: i64,
     pub reads: Vec<Read>,
 }
@@ -45,7 +45,7 @@ pub struct Read {
 
 impl<'a> Elimination<'a> {
     pub fn find(body: &'a Region, values: &Values) -> Option<Self> {
-        let &[turn, mut state] = &body.params[..] else { return None };
+        let &[iteration, mut state] = &body.params[..] else { return None };
         let (&rows, inside) = (values.extents(state).first()?, body.defined());
         if values.extents(state).len() < 2 || body.effect() != Effect::None || body.has_call() {
             return None;
@@ -76,7 +76,7 @@ impl<'a> Elimination<'a> {
                     manner = Manner::FromCopy;
                 }
                 if own.is_none() {
-                    let offset = (values.affine(at[0]) - Affine::atom(turn)).as_constant();
+                    let offset = (values.affine(at[0]) - Affine::atom(iteration)).as_constant();
                     offsets.push(offset.filter(|_| array == state)?);
                 }
                 reads_own_row |= own.is_some();
@@ -101,7 +101,7 @@ impl<'a> Elimination<'a> {
             };
             if let Role::Stage(..) = role {
                 let is_steady =
-                    |end: Value| values.affine(end).atoms().all(|atom| atom == turn || !inside.contains(&atom));
+                    |end: Value| values.affine(end).atoms().all(|atom| atom == iteration || !inside.contains(&atom));
                 let rows = with.axes[0];
                 if values.element(result) != values.element(state) || !is_steady(rows.lower) || !is_steady(rows.upper) {
                     return None;

@@ -1,8 +1,8 @@
-//! Tiles a loop of rank-one updates across its turns, as in Gaussian elimination and Floyd-Warshall.
+//! Tiles a loop of rank-one updates across its iterations, as in Gaussian elimination and Floyd-Warshall.
 //!
 //!     for (k = 0; k < n; k++) d = { [i,j] -> min(d[i,j], d[i,k] + d[k,j]) };
 //!
-//! The pivot rows of several turns are worked out first, one after another. Each row then goes through all those turns
+//! The pivot rows of several iterations are worked out first, one after another. Each row then goes through all those iterations
 //! while it is in the first-level cache. Every element sees the same operations as before.
 
 mod find;
@@ -24,16 +24,16 @@ const LEAST_BYTES: i64 = 512 << 10;
 const SHORTEST_ROW_BYTES: i64 = 512;
 /// The pivot rows that are kept fit in the second-level cache.
 const PANEL_BYTES: i64 = 256 << 10;
-const TURNS: [i64; 2] = [4, 32];
+const ITERATIONS: [i64; 2] = [4, 32];
 const ROWS_PER_BLOCK: i64 = 8;
 
-/// One pass over the array, through some turns.
+/// One pass over the array, through some iterations.
 struct Stride<'s, 'a> {
     elimination: &'s Elimination<'a>,
-    turn: Value,
-    turns: Axis,
+    iteration: Value,
+    iterations: Axis,
     array: Value,
-    /// For each state whose pivot row is read, and each shared array: what it is in each of the turns.
+    /// For each state whose pivot row is read, and each shared array: what it is in each of the iterations.
     panels: &'s FxHashMap<Value, Rows>,
 }
 
@@ -41,19 +41,19 @@ impl<'a> Lowering<'a> {
     /// Builds a `For` whose body is the elimination: tiled where the sizes make that pay.
     pub fn pivot_loop(&mut self, statement: &'a Statement, elimination: &Elimination<'a>) {
         let Op::For { axis, inits, body } = &statement.op else { unreachable!("an elimination is found in a For") };
-        let (turns, start, ty) = (self.copier.axis(*axis), self.copier.value(inits[0]), self.copier.ty(body.params[1]));
+        let (iterations, start, ty) = (self.copier.axis(*axis), self.copier.value(inits[0]), self.copier.ty(body.params[1]));
         let tiny = self.settings.tiny_blocks;
         let builder = self.builder();
         let (rows, row_length) = (ty.extents()[0], builder.product(&ty.extents()[1..]));
         let row_bytes = builder.times(row_length, builder.element(start).bytes() as i64);
-        let (bytes, count) = (builder.mul(rows, row_bytes), builder.sub(turns.upper, turns.lower));
-        let mut pays = [(row_bytes, SHORTEST_ROW_BYTES), (bytes, LEAST_BYTES), (count, TURNS[0])]
+        let (bytes, count) = (builder.mul(rows, row_bytes), builder.sub(iterations.upper, iterations.lower));
+        let mut pays = [(row_bytes, SHORTEST_ROW_BYTES), (bytes, LEAST_BYTES), (count, ITERATIONS[0])]
             .map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 1 } else { least }))
             .to_vec();
-        pays.push(builder.non_negative(builder.affine(row_bytes) * -TURNS[0] + PANEL_BYTES));
-        pays.push(builder.non_negative(builder.affine(turns.lower) + elimination.offset));
-        pays.push(builder.non_negative(builder.affine(rows) - builder.affine(turns.upper) - elimination.offset));
-        pays.extend(self.stages_lie_within(elimination, body.params[0], turns, rows));
+        pays.push(builder.non_negative(builder.affine(row_bytes) * -ITERATIONS[0] + PANEL_BYTES));
+        pays.push(builder.non_negative(builder.affine(iterations.lower) + elimination.offset));
+        pays.push(builder.non_negative(builder.affine(rows) - builder.affine(iterations.upper) - elimination.offset));
+        pays.extend(self.stages_lie_within(elimination, body.params[0], iterations, rows));
         let builder = self.builder();
         let pays = builder.all(pays);
         if builder.decide(pays) != Some(false) {
@@ -65,7 +65,7 @@ impl<'a> Lowering<'a> {
                 return this.copier.values(&statement.results);
             }
             let builder = this.builder();
-            let (panel_bytes, most) = (builder.index(PANEL_BYTES), builder.index(if tiny { 3 } else { TURNS[1] }));
+            let (panel_bytes, most) = (builder.index(PANEL_BYTES), builder.index(if tiny { 3 } else { ITERATIONS[1] }));
             let fitting = builder.binary(BinaryOp::Div, panel_bytes, row_bytes);
             let together = builder.min(fitting, most);
             let (strides, together) = this.even_pieces(count, together);
@@ -75,9 +75,9 @@ impl<'a> Lowering<'a> {
             this.each(strides, |this, number| {
                 let builder = this.builder();
                 let own = piece(builder, number, together, count);
-                let [lower, upper] = [own.lower, own.upper].map(|end| builder.add(turns.lower, end));
-                let turns = Axis { lower, upper };
-                this.phases(&Stride { elimination, turn: body.params[0], turns, array, panels: &panels }, row_length);
+                let [lower, upper] = [own.lower, own.upper].map(|end| builder.add(iterations.lower, end));
+                let iterations = Axis { lower, upper };
+                this.phases(&Stride { elimination, iteration: body.params[0], iterations, array, panels: &panels }, row_length);
             });
             vec![this.memory(Memory::Seal(array), ty.clone())]
         });
@@ -88,13 +88,13 @@ impl<'a> Lowering<'a> {
     fn stages_lie_within(
         &mut self,
         elimination: &Elimination<'a>,
-        turn: Value,
-        turns: Axis,
+        iteration: Value,
+        iterations: Axis,
         rows: Value,
     ) -> Vec<Value> {
         let mut conditions = Vec::new();
-        for own_turn in [turns.lower, self.builder().plus(turns.upper, -1)] {
-            self.copier.bind(turn, own_turn);
+        for own_iteration in [iterations.lower, self.builder().plus(iterations.upper, -1)] {
+            self.copier.bind(iteration, own_iteration);
             for (_, role) in &elimination.steps {
                 let Role::Stage(with, _) = role else { continue };
                 let ends = [with.axes[0].lower, with.axes[0].upper].map(|end| self.source().affine(end));
@@ -107,25 +107,25 @@ impl<'a> Lowering<'a> {
         conditions
     }
 
-    fn panels_of(&mut self, elimination: &Elimination<'a>, turns: Value) -> FxHashMap<Value, Rows> {
+    fn panels_of(&mut self, elimination: &Elimination<'a>, iterations: Value) -> FxHashMap<Value, Rows> {
         let pivots = elimination.reads.iter().filter(|read| read.is_of_pivot).map(|read| (read.array, 1));
         let shared = elimination.steps.iter().filter(|step| matches!(step.1, Role::Shared));
         let panel = |(old, first_axis): (Value, usize)| {
             let extents = self.copier.values(&self.source().extents(old)[first_axis..]);
-            (old, self.aligned_rows(self.source().element(old), turns, extents))
+            (old, self.aligned_rows(self.source().element(old), iterations, extents))
         };
         pivots.unique().chain(shared.map(|step| (step.0.results[0], 0))).map(panel).collect()
     }
 
-    /// A phase for each turn takes a copy of its pivot row that far; the last phase takes all rows through all turns.
+    /// A phase for each iteration takes a copy of its pivot row that far; the last phase takes all rows through all iterations.
     fn phases(&mut self, stride: &Stride<'_, 'a>, row_length: Value) {
         let (height, builder) = (if self.settings.tiny_blocks { 2 } else { ROWS_PER_BLOCK }, self.builder());
-        let (rows, count) = (builder.extents(stride.array)[0], builder.sub(stride.turns.upper, stride.turns.lower));
+        let (rows, count) = (builder.extents(stride.array)[0], builder.sub(stride.iterations.upper, stride.iterations.lower));
         let (one, height, phases) = (builder.index(1), builder.index(height), builder.plus(count, 1));
         let phases = builder.axis_to(phases);
         self.each(phases, |this, phase| {
             let builder = this.builder();
-            let (is_pivot, pivot) = (builder.less(phase, count), builder.add(stride.turns.lower, phase));
+            let (is_pivot, pivot) = (builder.less(phase, count), builder.add(stride.iterations.lower, phase));
             let (pivot, zero, reached) =
                 (builder.plus(pivot, stride.elimination.offset), builder.index(0), builder.plus(phase, 1));
             let (first, row_count) = (builder.select(is_pivot, pivot, zero), builder.select(is_pivot, one, rows));
@@ -148,7 +148,7 @@ impl<'a> Lowering<'a> {
         });
     }
 
-    /// Takes one row through the first `reached` turns. A stage that is no update writes the other spare row.
+    /// Takes one row through the first `reached` iterations. A stage that is no update writes the other spare row.
     fn advance(
         &mut self,
         stride: &Stride<'_, 'a>,
@@ -162,8 +162,8 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let (zero, two, yes) = (builder.index(0), builder.index(2), builder.bool(true));
         let is_copied = if moves == 0 { is_pivot } else { yes };
-        let after = |builder: &mut Builder, turns: Value, further: i64| {
-            let moved = builder.from_affine(builder.affine(turns) * moves + further);
+        let after = |builder: &mut Builder, iterations: Value, further: i64| {
+            let moved = builder.from_affine(builder.affine(iterations) * moves + further);
             let slot = builder.binary(BinaryOp::Mod, moved, two);
             let copy = |builder: &mut Builder| vec![spare_rows.at(builder, slot)];
             builder.choose(is_copied, copy, |builder| vec![builder.sel(stride.array, &[row])])[0]
@@ -175,7 +175,7 @@ impl<'a> Lowering<'a> {
         let numbers = self.builder().axis_to(reached);
         self.each(numbers, |this, number| {
             let records = this.builder().binary(BinaryOp::Eq, number, phase);
-            this.one_turn(stride, row, number, records, &|builder, moved| after(builder, number, moved));
+            this.one_iteration(stride, row, number, records, &|builder, moved| after(builder, number, moved));
         });
         if moves > 0 {
             let is_final = self.builder().not(is_pivot);
@@ -186,8 +186,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// `place` gives the row's storage after this many of the turn's stages have moved it.
-    fn one_turn(
+    /// `place` gives the row's storage after this many of the iteration's stages have moved it.
+    fn one_iteration(
         &mut self,
         stride: &Stride<'_, 'a>,
         row: Value,
@@ -196,8 +196,8 @@ impl<'a> Lowering<'a> {
         place: &dyn Fn(&mut Builder, i64) -> Value,
     ) {
         let (elimination, builder) = (stride.elimination, self.builder());
-        let (turn, own) = (builder.add(stride.turns.lower, number), Axis { lower: row, upper: builder.plus(row, 1) });
-        self.copier.bind(stride.turn, turn);
+        let (iteration, own) = (builder.add(stride.iterations.lower, number), Axis { lower: row, upper: builder.plus(row, 1) });
+        self.copier.bind(stride.iteration, iteration);
         let (mut moved, mut storage) = (0, place(self.builder(), 0));
         self.publish(stride, elimination.states[0], storage, number, records);
         for &(statement, role) in &elimination.steps {

@@ -32,7 +32,7 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
             propose(&mut plan, Step::Pack(blocking(contraction, nest)));
         }
         if interleaving::pays(nest) && Step::Interleave.check(nest, &plan).is_ok() {
-            steps.extend([Step::Interleave, Step::Vectorise { unroll: vectors_per_turn(nest) }]);
+            steps.extend([Step::Interleave, Step::Vectorise { unroll: vectors_per_iteration(nest) }]);
         } else {
             arrange_loops(nest, &mut plan, &mut propose);
         }
@@ -55,7 +55,7 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
     if !nest.with.body.has_loop() && !traffic(best).is_short {
         // A transposition goes by squares, of the axes along which the loads and the stores run.
         let loaded = plan.order.iter().copied().filter(|&axis| axis != best && traffic(axis).contiguous_loads > 0);
-        let across = loaded.last().filter(|_| traffic(best).scattered > 0);
+        let across = loaded.next_back().filter(|_| traffic(best).scattered > 0);
         let wanted: Vec<usize> = across.into_iter().chain([best]).collect();
         if !plan.order.ends_with(&wanted) {
             wanted.into_iter().for_each(|axis| propose(plan, Step::Interchange { axis }));
@@ -66,7 +66,7 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
     }
     let inner = traffic(plan.innermost());
     if inner.pays_in_lanes(nest) {
-        propose(plan, Step::Vectorise { unroll: vectors_per_turn(nest) });
+        propose(plan, Step::Vectorise { unroll: vectors_per_iteration(nest) });
     }
 }
 
@@ -167,7 +167,7 @@ impl Traffic {
 }
 
 /// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
-fn vectors_per_turn(nest: &Nest) -> usize {
+fn vectors_per_iteration(nest: &Nest) -> usize {
     let body = &nest.with.body;
     let folds = nest.with.outputs.iter().filter(|output| !output.is_array()).count();
     let mut carried = folds;

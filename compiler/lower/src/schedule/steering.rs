@@ -128,10 +128,10 @@ impl Planner<'_> {
                     continue;
                 }
                 Op::For { body, .. }
-                    if setting == Setting::Outermost && tiled_across_turns(statement, self.values).is_some() =>
+                    if setting == Setting::Outermost && tiled_across_iterations(statement, self.values).is_some() =>
                 {
                     match self.gate.decide("tile-time", &[statement.site], true) {
-                        true => self.tiled.extend(tiled_across_turns(statement, self.values).into_iter().flatten()),
+                        true => self.tiled.extend(tiled_across_iterations(statement, self.values).into_iter().flatten()),
                         false => _ = self.plans.untiled.insert(body.params[0]),
                     }
                 }
@@ -181,7 +181,7 @@ impl Planner<'_> {
         // Lanes and threads go to the loops as the other steps leave them.
         for is_late in [false, true] {
             let is_due = |name: &str| matches!(name, "vectorise" | "parallelise") == is_late;
-            while is_late && is_ordered("vectorise") && draft.drop_single_turn() {}
+            while is_late && is_ordered("vectorise") && draft.drop_single_iteration() {}
             for (number, written) in orders.iter().filter(|order| !order.1.forbids && is_due(&order.1.name)) {
                 if let Some(step) = wording.read(written, &draft.plan) {
                     gate.report(*number, step.and_then(|step| Ok(draft.take(step)?)));
@@ -247,15 +247,15 @@ impl Draft<'_, '_> {
         Ok(())
     }
 
-    /// Unrolls an innermost loop of one turn, as a converted `for` may have, and gives whether there was one.
-    fn drop_single_turn(&mut self) -> bool {
+    /// Unrolls an innermost loop of one iteration, as a converted `for` may have, and gives whether there was one.
+    fn drop_single_iteration(&mut self) -> bool {
         let is_single = |axis: &usize| self.nest.values.static_length(self.nest.with.axes[*axis]) == Some(1);
         self.plan.order.last().copied().filter(is_single).is_some_and(|axis| self.take(Step::Unroll { axis }).is_ok())
     }
 }
 
-/// The results of a loop's with-loops, if the loop can be tiled across its turns.
-fn tiled_across_turns(statement: &Statement, values: &Values) -> Option<Vec<Value>> {
+/// The results of a loop's with-loops, if the loop can be tiled across its iterations.
+fn tiled_across_iterations(statement: &Statement, values: &Values) -> Option<Vec<Value>> {
     let root = Loop::of(statement)?;
     match Pipeline::of_loop(root, values) {
         Some(pipeline) => Some(pipeline.arrays.iter().map(|made| made.value).collect()),

@@ -24,9 +24,9 @@ pub enum Step {
     Tile { width: i64 },
     /// Visits these axes in tiles of these sizes.
     Tiles(Vec<(usize, i64)>),
-    /// Each turn of an outer loop handles this many of its indices, side by side in the loops within.
+    /// Each iteration of an outer loop handles this many of its indices, side by side in the loops within.
     Jam { axis: usize, factor: i64 },
-    /// Runs the innermost loop in vector lanes, this many vectors a turn.
+    /// Runs the innermost loop in vector lanes, this many vectors an iteration.
     Vectorise { unroll: usize },
     /// Shares blocks of indices among the threads.
     Parallelise,
@@ -40,7 +40,7 @@ pub struct Blocking {
     /// The register tile is this many rows of this many vectors.
     pub rows: i64,
     pub vectors: i64,
-    /// The most turns of the fold that are packed at a time.
+    /// The most iterations of the fold that are packed at a time.
     pub depth: i64,
     /// How many register tiles high a thread's block is, and how many wide the shared panel.
     pub block_tiles: i64,
@@ -148,7 +148,7 @@ impl Step {
                 require(plan.order.len() > 1 && width > 0, "there are not two loops").and(nest.may_reorder())
             }
             Self::Vectorise { unroll } => {
-                require((1..=16).contains(&unroll), "a turn takes from 1 to 16 vectors")?;
+                require((1..=16).contains(&unroll), "an iteration takes from 1 to 16 vectors")?;
                 nest.may_reorder().and(nest.fits_lanes(plan.innermost()))
             }
             Self::Parallelise | Self::UnrollAll => nest.needs_order(),
@@ -205,7 +205,7 @@ impl fmt::Display for Step {
             Self::Interchange { axis } => write!(f, ", with axis {axis} innermost"),
             Self::Unroll { axis } => write!(f, " along axis {axis}"),
             Self::Tile { width } => write!(f, " in squares of {width}"),
-            Self::Vectorise { unroll } => write!(f, ", {unroll} vector{} a turn", if *unroll == 1 { "" } else { "s" }),
+            Self::Vectorise { unroll } => write!(f, ", {unroll} vector{} an iteration", if *unroll == 1 { "" } else { "s" }),
             Self::Tiles(sizes) => write!(f, " in tiles of {}", sizes.iter().map(|size| size.1).format(" by ")),
             Self::Jam { axis, factor } => write!(f, " {factor} times along axis {axis}"),
             Self::Parallelise | Self::UnrollAll | Self::Interleave => Ok(()),

@@ -4,7 +4,7 @@
 //! for (i) a[i] = ..; for (j) b[j] = a[j] ..;   ==>   for (i) { a[i] = ..; b[i] = a[i] ..; }
 //! ```
 //!
-//! Legal when no turn of the second depends on a later turn of the first, and nothing between them needs the first.
+//! Legal when no iteration of the second depends on a later iteration of the first, and nothing between them needs the first.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -65,7 +65,7 @@ impl Transformation for Fuse {
             let mut users = span[1..span.len() - usize::from(!whole)].iter();
             if let Some(user) = users.find(|user| count_uses(user, result) > 0) {
                 let (made, used) = (source.line(first.site()), source.line(user.site));
-                return Err(format!("what the loop at {made} leaves after its last turn is needed at {used}"));
+                return Err(format!("what the loop at {made} leaves after its last iteration is needed at {used}"));
             }
             let mut uses = 0;
             source.function.body.for_each_use(&mut |used| uses += usize::from(used == result));

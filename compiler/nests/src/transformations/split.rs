@@ -4,7 +4,7 @@
 //! for (i) { a[i] = ..; b[i] = ..; }   ==>   for (i.1) a[i] = ..; for (i.2) b[i] = ..;
 //! ```
 //!
-//! Legal when nothing in an earlier piece depends on what a later piece did in an earlier turn.
+//! Legal when nothing in an earlier piece depends on what a later piece did in an earlier iteration.
 
 use itertools::Itertools;
 use saccade_ir::Function;

@@ -1,4 +1,4 @@
-//! Visits the turns of up to three nested loops a tile at a time.
+//! Visits the iterations of up to three nested loops a tile at a time.
 //!
 //! ```text
 //! for (i) for (j) ..   ==>   for (i.tile) for (j.tile) for (i in its tile) for (j in its tile) ..

@@ -1,4 +1,4 @@
-//! Runs several turns of a loop in each turn of a new one. Those that are left over get the loop `i.rest`.
+//! Runs several iterations of a loop in each iteration of a new one. Those that are left over get the loop `i.rest`.
 //!
 //! ```text
 //! for (i) for (j) s(i,j);   ==>   for (i += 2) for (j) { s(i,j); s(i+1,j); }
@@ -11,7 +11,7 @@ use saccade_ir::*;
 use saccade_schedule::Parameters;
 
 use super::each_of;
-use crate::building::{carry, copy_all, replace_loop, require_fixed_shapes, turn};
+use crate::building::{carry, copy_all, replace_loop, require_fixed_shapes, iteration};
 use crate::{Loop, Names, Shape, Target, Transformation};
 
 const LARGEST_FACTOR: i64 = 64;
@@ -29,7 +29,7 @@ fn factor(target: &Target) -> Result<i64, String> {
     }
 }
 
-/// `group` builds the turns at some consecutive indices.
+/// `group` builds the iterations at some consecutive indices.
 fn in_groups<'a>(
     target: &Target<'a>,
     names: &mut Names,
@@ -52,7 +52,7 @@ fn in_groups<'a>(
             group(copier, &indices, carried)
         });
         carry(copier, old, (rest, left_over), grouped, |copier, index, carried| {
-            turn(copier, &[old], &[index], &carried)
+            iteration(copier, &[old], &[index], &carried)
         })
     }))
 }
@@ -80,7 +80,7 @@ impl Transformation for Unroll {
 
     fn apply(&self, target: &Target, names: &mut Names) -> Result<Function, String> {
         in_groups(target, names, |copier, indices, carried| {
-            indices.iter().fold(carried, |carried, &index| turn(copier, &target.loops, &[index], &carried))
+            indices.iter().fold(carried, |carried, &index| iteration(copier, &target.loops, &[index], &carried))
         })
     }
 }
@@ -113,7 +113,7 @@ impl Transformation for UnrollAndJam {
         in_groups(target, names, |copier, indices, mut carried| {
             let run = |copier: &mut Copier<'a>, place, indices: &[Value], inits| {
                 carry(copier, outer, place, inits, |copier, index, carried| {
-                    indices.iter().fold(carried, |carried, &own| turn(copier, &target.loops, &[own, index], &carried))
+                    indices.iter().fold(carried, |carried, &own| iteration(copier, &target.loops, &[own, index], &carried))
                 })
             };
             // In a triangular nest the copies share only the middle of their inner loops.

@@ -1,4 +1,4 @@
-//! Finds the loops whose number of turns is known as they start.
+//! Finds the loops whose number of iterations is known as they start.
 //!
 //!     for (i = a; i < b; i++) ..        for (i = a; i >= b; i -= 2) ..        for (i = a; i + 1 < b; i += k) ..
 //!
