@@ -12,7 +12,11 @@ fn main() {
     println!("cargo::rerun-if-changed={}", runtime.display());
     println!("cargo::rustc-env=SACCADE_TARGET={target}");
 
-    for (name, symbol) in [("runtime", "sac_run"), ("science", "sac_run"), ("dense", "sac_dense_lu")] {
+    for (name, symbol) in [
+        ("runtime", "sac_run"),
+        ("science", "sac_run"),
+        ("dense", "sac_dense_lu"),
+    ] {
         let library = build_static_library(name, &runtime, &out, &target);
         prelink(&library, symbol, &out.join(format!("{name}.o")));
     }
@@ -25,16 +29,31 @@ fn variable(name: &str) -> String {
 }
 
 fn run(command: &mut Command) {
-    let status = command.status().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let status = command
+        .status()
+        .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
     assert!(status.success(), "{command:?} failed");
 }
 
 /// A cargo of its own, because a dependency cannot have another profile than the crate that uses it.
 fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) -> PathBuf {
     // OUT_DIR is TARGET/PROFILE/build/UNIT/out. Debug, release and clippy each have one, and share the runtime.
-    let folder = out.ancestors().nth(4).expect("OUT_DIR lies in cargo's target folder").join("embedded");
+    let folder = out
+        .ancestors()
+        .nth(4)
+        .expect("OUT_DIR lies in cargo's target folder")
+        .join("embedded");
     run(Command::new(variable("CARGO"))
-        .args(["rustc", "--lib", "--crate-type", "staticlib", "--profile", "runtime", "--target", target])
+        .args([
+            "rustc",
+            "--lib",
+            "--crate-type",
+            "staticlib",
+            "--profile",
+            "runtime",
+            "--target",
+            target,
+        ])
         .args(["--package", &format!("saccade-{name}"), "--target-dir"])
         .arg(&folder)
         .current_dir(runtime)
@@ -43,7 +62,9 @@ fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) ->
         // Lints and instrumentation that were meant for the compiler must not reach users' programs.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .env("CARGO_ENCODED_RUSTFLAGS", ""));
-    folder.join(target).join(format!("runtime/libsaccade_{name}.a"))
+    folder
+        .join(target)
+        .join(format!("runtime/libsaccade_{name}.a"))
 }
 
 /// Keeps only the library's members that are used, without debug information. The rest is megabytes that each link
@@ -51,9 +72,19 @@ fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) ->
 fn prelink(library: &Path, symbol: &str, object: &Path) {
     // The bitcode in Rust's prebuilt objects is of no use now, and a linker plugin from another LLVM chokes on it.
     let script = object.with_extension("ld");
-    fs::write(&script, "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }").expect("OUT_DIR is writable");
+    fs::write(
+        &script,
+        "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }",
+    )
+    .expect("OUT_DIR is writable");
     run(c_compiler()
-        .args(["-r", "-nostdlib", "-Wl,-S", &format!("-Wl,-u,{symbol}"), "-T"])
+        .args([
+            "-r",
+            "-nostdlib",
+            "-Wl,-S",
+            &format!("-Wl,-u,{symbol}"),
+            "-T",
+        ])
         .arg(script)
         .arg(library)
         .arg("-o")
@@ -61,20 +92,34 @@ fn prelink(library: &Path, symbol: &str, object: &Path) {
 }
 
 fn c_compiler() -> Command {
-    cc::Build::new().no_default_flags(true).get_compiler().to_command()
+    cc::Build::new()
+        .no_default_flags(true)
+        .get_compiler()
+        .to_command()
 }
 
 /// Each object has its own copy of Rust's standard library, and a few of its symbols would clash with the runtime's.
 fn weaken(object: &Path) {
-    let found = c_compiler().arg("-print-prog-name=objcopy").output().expect("the C compiler has just run");
-    run(Command::new(String::from_utf8_lossy(&found.stdout).trim()).arg("--weaken").arg(object));
+    let found = c_compiler()
+        .arg("-print-prog-name=objcopy")
+        .output()
+        .expect("the C compiler has just run");
+    run(Command::new(String::from_utf8_lossy(&found.stdout).trim())
+        .arg("--weaken")
+        .arg(object));
 }
 
 fn list_headers(folder: &Path, list: &Path) {
     let entries = fs::read_dir(folder).expect("runtime/include is readable");
     let mut headers: Vec<String> = entries
         .map(|entry| entry.expect("runtime/include is readable"))
-        .map(|entry| format!("({:?}, include_bytes!({:?}))", entry.file_name(), entry.path()))
+        .map(|entry| {
+            format!(
+                "({:?}, include_bytes!({:?}))",
+                entry.file_name(),
+                entry.path()
+            )
+        })
         .collect();
     headers.sort();
     fs::write(list, format!("&[{}]", headers.join(", "))).expect("OUT_DIR is writable");

@@ -1,4 +1,6 @@
 fn main() {
     println!("cargo::rerun-if-changed=src/native.c");
-    cc::Build::new().file("src/native.c").compile("saccade_native");
+    cc::Build::new()
+        .file("src/native.c")
+        .compile("saccade_native");
 }

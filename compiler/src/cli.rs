@@ -199,9 +199,20 @@ struct Compilation {
 }
 
 impl From<Source> for Options {
-    fn from(Source { file, defines, include_folders }: Source) -> Options {
+    fn from(
+        Source {
+            file,
+            defines,
+            include_folders,
+        }: Source,
+    ) -> Options {
         let defines = defines.into_iter().map(OsString::from).collect();
-        Options { source: file, defines, include_folders, ..Options::default() }
+        Options {
+            source: file,
+            defines,
+            include_folders,
+            ..Options::default()
+        }
     }
 }
 
@@ -230,42 +241,87 @@ impl From<Compilation> for Options {
 
 impl Compilation {
     fn of_program_or_library(self) -> Result<Session> {
-        Session::new(Options { may_lack_main: true, ..self.into() })
+        Session::new(Options {
+            may_lack_main: true,
+            ..self.into()
+        })
     }
 }
 
 impl Cli {
     pub fn execute(self) -> Result<()> {
         match self.command {
-            Command::Run { compilation, arguments } => commands::run(Session::new(compilation.into())?, &arguments),
-            Command::Build { compilation, output, lib, python, emit, after } => {
+            Command::Run {
+                compilation,
+                arguments,
+            } => commands::run(Session::new(compilation.into())?, &arguments),
+            Command::Build {
+                compilation,
+                output,
+                lib,
+                python,
+                emit,
+                after,
+            } => {
                 let mut options = Options::from(compilation);
                 if lib || python {
-                    let library = if lib { Library::for_c } else { Library::for_python };
+                    let library = if lib {
+                        Library::for_c
+                    } else {
+                        Library::for_python
+                    };
                     options.library = Some(library(&options, output.as_deref())?);
                 }
                 let session = Session::new(options)?;
                 match (emit, after) {
-                    (Some(Emit::Ir), after) => commands::emit_ir(session, after.as_deref(), output.as_deref()),
+                    (Some(Emit::Ir), after) => {
+                        commands::emit_ir(session, after.as_deref(), output.as_deref())
+                    }
                     (_, Some(_)) => Err(Error::User("--after goes with `--emit ir`".into())),
                     (Some(Emit::C), None) => commands::emit_c(session, output.as_deref()),
                     (None, None) => {
-                        let output = output.or_else(|| session.options.library.as_ref().map(Library::usual_file_name));
-                        let output = output.unwrap_or_else(|| session.options.program_name().into());
+                        let output = output.or_else(|| {
+                            session
+                                .options
+                                .library
+                                .as_ref()
+                                .map(Library::usual_file_name)
+                        });
+                        let output =
+                            output.unwrap_or_else(|| session.options.program_name().into());
                         commands::build(session, &output)
                     }
                 }
             }
             Command::Check(source) => commands::check(Session::new(source.into())?),
-            Command::Test { files, defines, include_folders } => {
-                let source = |file| Source { file, defines: defines.clone(), include_folders: include_folders.clone() };
+            Command::Test {
+                files,
+                defines,
+                include_folders,
+            } => {
+                let source = |file| Source {
+                    file,
+                    defines: defines.clone(),
+                    include_folders: include_folders.clone(),
+                };
                 testing::test(files.into_iter().map(source).map(Options::from).collect())
             }
-            Command::Explain { compilation, json, html } => {
-                let format = html.map_or(if json { Format::Json } else { Format::Text }, Format::Html);
+            Command::Explain {
+                compilation,
+                json,
+                html,
+            } => {
+                let format =
+                    html.map_or(if json { Format::Json } else { Format::Text }, Format::Html);
                 explain::explain(compilation.of_program_or_library()?, &format)
             }
-            Command::Transform { compilation, list, default, from_scratch, arguments } => {
+            Command::Transform {
+                compilation,
+                list,
+                default,
+                from_scratch,
+                arguments,
+            } => {
                 let mode = match (list, default) {
                     (true, _) => Mode::List(arguments),
                     (_, true) => Mode::Default,
@@ -273,10 +329,19 @@ impl Cli {
                 };
                 steer::transform(compilation.of_program_or_library()?, mode, from_scratch)
             }
-            Command::Tune { compilation, arguments } => tune::tune(compilation.of_program_or_library()?, &arguments),
+            Command::Tune {
+                compilation,
+                arguments,
+            } => tune::tune(compilation.of_program_or_library()?, &arguments),
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Fmt(arguments) => formatting::fmt(&arguments),
-            Command::Lsp { defines, include_folders } => lsp::serve(lsp::Settings { defines, include_folders }),
+            Command::Lsp {
+                defines,
+                include_folders,
+            } => lsp::serve(lsp::Settings {
+                defines,
+                include_folders,
+            }),
             Command::Header => output::print(toolchain::INTERFACE_HEADER),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -31,7 +31,9 @@ pub fn run(mut session: Session, arguments: &[OsString]) -> Result<()> {
         drop(session);
     }
     interruption::yield_to_handler();
-    Err(Error::cannot("run", &path)(Command::new(&path).arg0(name).args(arguments).exec()))
+    Err(Error::cannot("run", &path)(
+        Command::new(&path).arg0(name).args(arguments).exec(),
+    ))
 }
 
 pub fn build(mut session: Session, output: &Path) -> Result<()> {
@@ -47,12 +49,22 @@ pub fn build(mut session: Session, output: &Path) -> Result<()> {
 pub fn executable(session: &mut Session) -> Result<PathBuf> {
     // Python compiles a text in a new folder each time. The inputs' contents still tell two texts apart.
     let folder = env::current_dir().ok();
-    let folder = folder.filter(|_| session.options.library.is_none() || session.options.marks == Marks::Debug);
-    let asked = (&session.options, folder, &session.compiler.identity, &session.processor);
+    let folder = folder
+        .filter(|_| session.options.library.is_none() || session.options.marks == Marks::Debug);
+    let asked = (
+        &session.options,
+        folder,
+        &session.compiler.identity,
+        &session.processor,
+    );
     let request = Key::new("request", asked);
     // Under the program's own name, which is what `ps` and profilers show.
     let name = session.options.program_name().to_owned();
-    if let Some((entry, inputs)) = session.cache.find_result(&request).filter(|_| !session.options.timings) {
+    if let Some((entry, inputs)) = session
+        .cache
+        .find_result(&request)
+        .filter(|_| !session.options.timings)
+    {
         if session.warnings.is_empty() {
             error::show(&fs::read_to_string(entry.join(WARNINGS)).unwrap_or_default());
         }
@@ -63,10 +75,13 @@ pub fn executable(session: &mut Session) -> Result<PathBuf> {
     let entry = session.cache.scratch()?;
     pipeline::enter(|| pipeline::build(session, &entry.path().join(&name)))?;
     if !session.warnings.is_empty() {
-        fs::write(entry.path().join(WARNINGS), &session.warnings).map_err(Error::cannot("write in", entry.path()))?;
+        fs::write(entry.path().join(WARNINGS), &session.warnings)
+            .map_err(Error::cannot("write in", entry.path()))?;
     }
     session.show_timings();
-    let entry = session.cache.publish_result(&request, &session.inputs, entry)?;
+    let entry = session
+        .cache
+        .publish_result(&request, &session.inputs, entry)?;
     session.cache.evict();
     Ok(entry.join(name))
 }
@@ -81,7 +96,11 @@ pub fn emit_c(mut session: Session, output: Option<&Path>) -> Result<()> {
         let (program, _) = pipeline::loop_ir(&mut session, &mut |_, _| {})?;
         Ok(pipeline::emit(&mut session, &program, 1))
     })?;
-    deliver(&session, &units.iter().map(|unit| &unit.source).join("\n"), output)
+    deliver(
+        &session,
+        &units.iter().map(|unit| &unit.source).join("\n"),
+        output,
+    )
 }
 
 /// The IR as it goes to the emitter, or after each run of the pass `after`.
@@ -100,12 +119,15 @@ pub fn emit_ir(mut session: Session, after: Option<&str>, output: Option<&Path>)
         Ok(())
     });
     match (outcome, after) {
-        (Ok(()), Some(pass)) if text.is_empty() => {
-            Err(Error::User(format!("no pass named `{pass}` ran; these did: {}", passes.iter().unique().join(", "))))
-        }
+        (Ok(()), Some(pass)) if text.is_empty() => Err(Error::User(format!(
+            "no pass named `{pass}` ran; these did: {}",
+            passes.iter().unique().join(", ")
+        ))),
         (Ok(()), _) => deliver(&session, &text, output),
         // The IR that led to a fault of ours is what its mender wants to see.
-        (Err(fault @ Error::Internal(_)), _) if output.is_none() => output::print(text.as_bytes()).and(Err(fault)),
+        (Err(fault @ Error::Internal(_)), _) if output.is_none() => {
+            output::print(text.as_bytes()).and(Err(fault))
+        }
         (Err(error), _) => Err(error),
     }
 }

@@ -26,7 +26,11 @@ impl Error {
     pub fn report(&self) -> ExitCode {
         show(self);
         // The status of a panic, which is the other way that our faults end.
-        ExitCode::from(if matches!(self, Error::Internal(_)) { 101 } else { 1 })
+        ExitCode::from(if matches!(self, Error::Internal(_)) {
+            101
+        } else {
+            1
+        })
     }
 }
 
@@ -37,7 +41,10 @@ impl fmt::Display for Error {
             Error::User(message) => writeln!(f, "error: {}", message.trim_end()),
             Error::Internal(message) => {
                 writeln!(f, "internal compiler error: {}", message.trim_end())?;
-                writeln!(f, "This is a fault in Saccade, not in your program. Please report it.")
+                writeln!(
+                    f,
+                    "This is a fault in Saccade, not in your program. Please report it."
+                )
             }
         }
     }

@@ -39,27 +39,41 @@ pub fn yield_to_handler() {
 pub fn handle() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        let Ok(mut signals) = Signals::new::<_, i32>([]) else { return };
+        let Ok(mut signals) = Signals::new::<_, i32>([]) else {
+            return;
+        };
         let registry = signals.handle();
-        if thread::Builder::new().spawn(move || signals.forever().next().map(end)).is_err() {
+        if thread::Builder::new()
+            .spawn(move || signals.forever().next().map(end))
+            .is_err()
+        {
             return;
         }
-        for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
-            signal_hook::flag::register(signal, IS_INTERRUPTED.clone()).expect("these signals can be caught");
-            registry.add_signal(signal).expect("these signals can be caught");
+        for signal in [SIGINT, SIGTERM, SIGHUP]
+            .into_iter()
+            .filter(|&signal| !is_ignored(signal))
+        {
+            signal_hook::flag::register(signal, IS_INTERRUPTED.clone())
+                .expect("these signals can be caught");
+            registry
+                .add_signal(signal)
+                .expect("these signals can be caught");
         }
     });
 }
 
 /// As under `nohup`. The program that `run` becomes must inherit that too.
 fn is_ignored(signal: i32) -> bool {
-    let mask = status_field(Path::new("/proc/self"), "SigIgn:").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+    let mask = status_field(Path::new("/proc/self"), "SigIgn:")
+        .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 fn status_field(process: &Path, name: &str) -> Option<String> {
     let status = fs::read(process.join("status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
 }
 
 fn end(signal: i32) {
@@ -76,7 +90,9 @@ fn end(signal: i32) {
     }
     for path in &scratch.0 {
         // Another thread may be writing one last file there.
-        while fs::remove_dir_all(path).is_err_and(|cause| cause.kind() == std::io::ErrorKind::DirectoryNotEmpty) {
+        while fs::remove_dir_all(path)
+            .is_err_and(|cause| cause.kind() == std::io::ErrorKind::DirectoryNotEmpty)
+        {
             thread::sleep(Duration::from_millis(1));
         }
     }
@@ -89,5 +105,10 @@ fn children() -> Vec<Pid> {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         (status_field(&entry.path(), "PPid:")? == parent).then_some(pid)
     };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(child)
+        .collect()
 }

@@ -35,14 +35,20 @@ use clap::Parser;
 pub use {saccade_ir as ir, saccade_nests as nests, saccade_schedule as schedule};
 
 /// Like [`main`], for a compiler that has further transformations.
-pub fn main_with(arguments: Vec<OsString>, transformations: &'static [&'static dyn nests::Transformation]) -> ExitCode {
+pub fn main_with(
+    arguments: Vec<OsString>,
+    transformations: &'static [&'static dyn nests::Transformation],
+) -> ExitCode {
     steer::extend(transformations);
     main(arguments)
 }
 
 /// Carries out a command line, whose first word is the name that we were called by.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    let name = arguments.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default();
+    let name = arguments
+        .first()
+        .and_then(|path| Path::new(path).file_name())
+        .unwrap_or_default();
     let result = if name == "sac2c" || name == "sac2c_p" {
         sac2c::main(&arguments[1..])
     } else {

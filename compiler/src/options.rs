@@ -93,7 +93,10 @@ impl Sac2cTarget {
 impl Options {
     /// Where modules and included files are looked for, in order.
     pub fn search_folders(&self) -> impl Iterator<Item = &Path> {
-        self.source.parent().into_iter().chain(self.include_folders.iter().map(PathBuf::as_path))
+        self.source
+            .parent()
+            .into_iter()
+            .chain(self.include_folders.iter().map(PathBuf::as_path))
     }
 
     /// The source's name without folder or extension.
@@ -113,7 +116,10 @@ impl Options {
         let defines = predefined.iter().map(|define| flag("-D", define));
         let defines = defines.chain(self.defines.iter().map(|define| flag("-D", define)));
         let folders = self.include_folders.iter().map(|folder| flag("-I", folder));
-        defines.chain(folders).chain(self.sac2c.preprocessor_flags.iter().cloned()).collect()
+        defines
+            .chain(folders)
+            .chain(self.sac2c.preprocessor_flags.iter().cloned())
+            .collect()
     }
 }
 

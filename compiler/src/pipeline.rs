@@ -24,12 +24,22 @@ pub fn build(session: &mut Session, executable: &Path) -> Result<()> {
     let (program, _) = loop_ir(session, &mut |_, _| {})?;
     let units = emit(session, &program, rayon::current_num_threads().max(2));
 
-    let c = CBuild::new(&session.options, &session.compiler, &session.processor, &program, &session.cache)?;
+    let c = CBuild::new(
+        &session.options,
+        &session.compiler,
+        &session.processor,
+        &program,
+        &session.cache,
+    )?;
     let objects = c.compile(&units, &mut session.inputs)?;
     session.timings.lap("C compiler");
     c.link(&objects, executable, &mut session.inputs)?;
     session.timings.lap("linker");
-    session.options.library.as_ref().map_or(Ok(()), |library| library.keep_header(&program, executable))
+    session
+        .options
+        .library
+        .as_ref()
+        .map_or(Ok(()), |library| library.keep_header(&program, executable))
 }
 
 pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Remarks)> {
@@ -37,7 +47,8 @@ pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Re
         let lowered = Subject::new(session)?.lower(&schedule, observer);
         session.inputs.extend(session.options.schedule_file.clone());
         session.timings.lap("schedule");
-        return lowered.map_err(|refusal| steer::refused(&refusal, session.options.schedule_file.as_deref()));
+        return lowered
+            .map_err(|refusal| steer::refused(&refusal, session.options.schedule_file.as_deref()));
     }
     let mut program = elaborate(session)?;
     let settings = settings(session);
@@ -48,7 +59,12 @@ pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Re
     saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut after_pass);
     drop(after_pass);
 
-    saccade_lower::lower(&mut program, &settings, &mut remarks, &mut watch(session, Stage::Loops, observer));
+    saccade_lower::lower(
+        &mut program,
+        &settings,
+        &mut remarks,
+        &mut watch(session, Stage::Loops, observer),
+    );
     Ok((program, remarks))
 }
 
@@ -57,8 +73,13 @@ pub fn check(session: &mut Session) -> Result<Option<String>> {
     let mut checked = front_end(session, saccade_elaborate::check)?;
     if checked.program.is_none() && checked.module.is_none() && session.options.may_lack_main {
         // Shapes show only as the functions are evaluated.
-        let manner = Manner { roots: Roots::MainOrExports, ..Manner::default() };
-        checked = front_end(session, |request, sources| saccade_elaborate::check_as(manner, request, sources))?;
+        let manner = Manner {
+            roots: Roots::MainOrExports,
+            ..Manner::default()
+        };
+        checked = front_end(session, |request, sources| {
+            saccade_elaborate::check_as(manner, request, sources)
+        })?;
     }
     session.warn(&checked.warnings);
     session.checked_program = checked.program;
@@ -66,7 +87,10 @@ pub fn check(session: &mut Session) -> Result<Option<String>> {
 }
 
 fn elaborate(session: &mut Session) -> Result<Program> {
-    session.checked_program.take().map_or_else(|| elaborate_as(session, false), Ok)
+    session
+        .checked_program
+        .take()
+        .map_or_else(|| elaborate_as(session, false), Ok)
 }
 
 pub fn elaborate_with_labels(session: &mut Session) -> Result<Program> {
@@ -80,22 +104,44 @@ fn elaborate_as(session: &mut Session, has_labels: bool) -> Result<Program> {
         None if options.may_lack_main => Roots::MainOrExports,
         None => Roots::Main,
     };
-    let manner = Manner { roots, has_labels, keeps_calls: options.marks == Marks::Debug, ..Manner::default() };
-    let mut elaborated =
-        front_end(session, |request, sources| saccade_elaborate::elaborate_as(manner, request, sources))?;
+    let manner = Manner {
+        roots,
+        has_labels,
+        keeps_calls: options.marks == Marks::Debug,
+        ..Manner::default()
+    };
+    let mut elaborated = front_end(session, |request, sources| {
+        saccade_elaborate::elaborate_as(manner, request, sources)
+    })?;
     session.warn(&elaborated.warnings);
     hosts::keep_chosen_exports(&mut elaborated.program, &session.options.functions)?;
     Ok(elaborated.program)
 }
 
-pub fn front_end<T>(session: &mut Session, entry: impl FnOnce(Request, &mut Sources) -> Diagnosed<T>) -> Result<T> {
-    let Session { options, compiler, sources, inputs, .. } = session;
+pub fn front_end<T>(
+    session: &mut Session,
+    entry: impl FnOnce(Request, &mut Sources) -> Diagnosed<T>,
+) -> Result<T> {
+    let Session {
+        options,
+        compiler,
+        sources,
+        inputs,
+        ..
+    } = session;
     let mut find_module = |name: &str| {
         let found = modules::find(name, options, inputs)?;
-        Some((found.source, compiler.preprocessor(found.preprocessor_flags)))
+        Some((
+            found.source,
+            compiler.preprocessor(found.preprocessor_flags),
+        ))
     };
     let preprocessor = compiler.preprocessor(options.preprocessor_flags());
-    let request = Request { path: &options.source, preprocessor: &preprocessor, find_module: &mut find_module };
+    let request = Request {
+        path: &options.source,
+        preprocessor: &preprocessor,
+        find_module: &mut find_module,
+    };
     let result = entry(request, sources).map_err(|diagnostics| session.refusal(&diagnostics))?;
     session.record_sources();
     Ok(result)
@@ -105,9 +151,16 @@ pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<
     let mut units = saccade_emit::emit(program, &settings(session), most_units);
     if session.options.marks == Marks::Profile {
         let listing = Listing::of(&session.sources);
-        units[0].source += &saccade_emit::profile_table(program, |place| listing.line(place).unwrap_or_default());
+        units[0].source +=
+            &saccade_emit::profile_table(program, |place| listing.line(place).unwrap_or_default());
     }
-    units.extend(session.options.library.iter().flat_map(|library| library.face(program)));
+    units.extend(
+        session
+            .options
+            .library
+            .iter()
+            .flat_map(|library| library.face(program)),
+    );
     session.timings.lap("emit");
     units
 }
@@ -131,7 +184,11 @@ pub fn verify(pass: &str, program: &Program, stage: Stage) {
 }
 
 /// What happens after each pass: it is timed, shown and verified.
-fn watch<'a>(session: &'a mut Session, stage: Stage, observer: Observer<'a>) -> impl FnMut(&'static str, &Program) {
+fn watch<'a>(
+    session: &'a mut Session,
+    stage: Stage,
+    observer: Observer<'a>,
+) -> impl FnMut(&'static str, &Program) {
     move |pass, program| {
         session.timings.lap(pass);
         observer(pass, program);

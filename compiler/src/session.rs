@@ -36,13 +36,26 @@ impl Session {
         let processor = Processor::find(options.cpu.as_deref(), &compiler, &cache)?;
         timings.lap("toolchain");
         let (sources, inputs, warnings, checked_program) = Default::default();
-        Ok(Session { options, cache, compiler, processor, sources, inputs, warnings, checked_program, timings })
+        Ok(Session {
+            options,
+            cache,
+            compiler,
+            processor,
+            sources,
+            inputs,
+            warnings,
+            checked_program,
+            timings,
+        })
     }
 
     /// Adds the sources to the inputs, with the places where a new file would change what they include.
     pub fn record_sources(&mut self) {
         let search = Search::new(&self.compiler.preprocessor_flags_so_far(), &self.processor);
-        search.record(&self.sources.files_read().collect::<Vec<_>>(), &mut self.inputs);
+        search.record(
+            &self.sources.files_read().collect::<Vec<_>>(),
+            &mut self.inputs,
+        );
     }
 
     pub fn warn(&mut self, diagnostics: &[Diagnostic]) {
@@ -65,7 +78,8 @@ impl Session {
 pub fn render(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
     let mut text = Ansi::new(Vec::new());
     for diagnostic in diagnostics {
-        term::emit(&mut text, &term::Config::default(), sources, diagnostic).expect("spans lie in their files");
+        term::emit(&mut text, &term::Config::default(), sources, diagnostic)
+            .expect("spans lie in their files");
     }
     String::from_utf8_lossy(&text.into_inner()).into_owned()
 }

@@ -28,14 +28,20 @@ pub fn test(files: Vec<Options>) -> Result<()> {
             Err(Error::Source(messages)) => {
                 error::show(&messages);
                 tally.failed += 1;
-                output::print(format!("FAILED {}: it does not compile\n", file.display()).as_bytes())?;
+                output::print(
+                    format!("FAILED {}: it does not compile\n", file.display()).as_bytes(),
+                )?;
             }
             outcome => outcome?,
         }
     }
     output::print(format!("{} passed, {} failed\n", tally.passed, tally.failed).as_bytes())?;
     // Each failure has had its line, so there is nothing more to show.
-    if tally.failed == 0 { Ok(()) } else { Err(Error::Source(String::new())) }
+    if tally.failed == 0 {
+        Ok(())
+    } else {
+        Err(Error::Source(String::new()))
+    }
 }
 
 fn test_file(mut session: Session, tally: &mut Tally) -> Result<()> {
@@ -65,7 +71,9 @@ fn test_file(mut session: Session, tally: &mut Tally) -> Result<()> {
 /// Runs one test, and says on one line why it failed, if it did.
 fn failure(executable: &Path, number: usize) -> Result<Option<String>> {
     let mut command = Command::new(executable);
-    command.env(TEST_VARIABLE, number.to_string()).stdout(Stdio::inherit());
+    command
+        .env(TEST_VARIABLE, number.to_string())
+        .stdout(Stdio::inherit());
     let outcome = command.output().map_err(Error::cannot("run", executable))?;
     let message = String::from_utf8_lossy(&outcome.stderr);
     if outcome.status.success() {
@@ -73,5 +81,9 @@ fn failure(executable: &Path, number: usize) -> Result<Option<String>> {
         return Ok(None);
     }
     let reason = message.split_whitespace().join(" ");
-    Ok(Some(if reason.is_empty() { outcome.status.to_string() } else { reason }))
+    Ok(Some(if reason.is_empty() {
+        outcome.status.to_string()
+    } else {
+        reason
+    }))
 }

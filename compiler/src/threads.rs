@@ -35,18 +35,31 @@ impl Plan {
 
 /// Runs `work`, which calls the stages, where they have room.
 pub fn enter<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let no_thread =
-        |cause: &dyn std::error::Error| Error::User(format!("cannot start the compiler's threads: {cause}"));
-    let limit = [Resource::As, Resource::Data].into_iter().filter_map(|resource| getrlimit(resource).current).min();
+    let no_thread = |cause: &dyn std::error::Error| {
+        Error::User(format!("cannot start the compiler's threads: {cause}"))
+    };
+    let limit = [Resource::As, Resource::Data]
+        .into_iter()
+        .filter_map(|resource| getrlimit(resource).current)
+        .min();
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let plan = Plan::new(cores, limit.map_or(usize::MAX, |bytes| bytes as usize));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(plan.workers).stack_size(plan.worker_stack_bytes);
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(plan.workers)
+        .stack_size(plan.worker_stack_bytes);
     // An error with no cause only says that the pool is there already.
-    if let Some(cause) = pool.build_global().err().as_ref().and_then(std::error::Error::source) {
+    if let Some(cause) = pool
+        .build_global()
+        .err()
+        .as_ref()
+        .and_then(std::error::Error::source)
+    {
         return Err(no_thread(cause));
     }
     thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(plan.stack_bytes).spawn_scoped(scope, work);
+        let thread = thread::Builder::new()
+            .stack_size(plan.stack_bytes)
+            .spawn_scoped(scope, work);
         let outcome = thread.map_err(|cause| no_thread(&cause))?.join();
         outcome.unwrap_or_else(|_| Err(Error::Internal("the compiler panicked".into())))
     })
@@ -60,7 +73,10 @@ mod tests {
     fn more_cores_take_no_more_of_a_limited_address_space() {
         let limit = 1_000_000 << 10;
         let plan = Plan::new(256, limit);
-        assert!(plan.stack_bytes + plan.workers * (plan.worker_stack_bytes + ARENA_BYTES) < limit * 6 / 10);
+        assert!(
+            plan.stack_bytes + plan.workers * (plan.worker_stack_bytes + ARENA_BYTES)
+                < limit * 6 / 10
+        );
         assert_eq!(Plan::new(256, usize::MAX).workers, MOST_WORKERS);
     }
 }

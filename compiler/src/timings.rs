@@ -11,7 +11,10 @@ pub struct Timings {
 
 impl Timings {
     pub fn start() -> Self {
-        Self { lap_start: Instant::now(), rows: Vec::new() }
+        Self {
+            lap_start: Instant::now(),
+            rows: Vec::new(),
+        }
     }
 
     /// Charges the time since the last lap to `stage`.

@@ -1,3 +1,6 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    lalrpop::Configuration::new().emit_rerun_directives(true).set_in_dir("src").process()
+    lalrpop::Configuration::new()
+        .emit_rerun_directives(true)
+        .set_in_dir("src")
+        .process()
 }

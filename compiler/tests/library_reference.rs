@@ -33,7 +33,9 @@ This page is generated from the comments in `stdlib/`. After changing them, run
 ";
 
 fn project_path(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(relative)
 }
 
 #[derive(Default)]
@@ -45,14 +47,20 @@ impl Library {
     fn load(&mut self, name: &str, sources: &mut Sources) -> &File {
         if !self.modules.contains_key(name) {
             let path = format!("stdlib/{name}.sac");
-            let text = fs::read_to_string(project_path(&path)).unwrap_or_else(|error| panic!("{path}: {error}"));
-            let file = saccade_syntax::parse_text(&path, &text, sources, self).unwrap_or_else(|errors| {
-                let places = errors[0].labels.iter().map(|label| {
-                    let start = label.range.start as u32;
-                    sources.locate(Span { file: label.file_id, start, end: start })
+            let text = fs::read_to_string(project_path(&path))
+                .unwrap_or_else(|error| panic!("{path}: {error}"));
+            let file =
+                saccade_syntax::parse_text(&path, &text, sources, self).unwrap_or_else(|errors| {
+                    let places = errors[0].labels.iter().map(|label| {
+                        let start = label.range.start as u32;
+                        sources.locate(Span {
+                            file: label.file_id,
+                            start,
+                            end: start,
+                        })
+                    });
+                    panic!("{}: {}", places.format(", "), errors[0].message)
                 });
-                panic!("{}: {}", places.format(", "), errors[0].message)
-            });
             self.modules.insert(name.to_owned(), file);
         }
         &self.modules[name]
@@ -60,7 +68,11 @@ impl Library {
 }
 
 impl Modules for Library {
-    fn interface(&mut self, module: &Ident, sources: &mut Sources) -> Result<Interface, Vec<Diagnostic>> {
+    fn interface(
+        &mut self,
+        module: &Ident,
+        sources: &mut Sources,
+    ) -> Result<Interface, Vec<Diagnostic>> {
         Ok(self.load(&module.text, sources).interface.clone())
     }
 }
@@ -79,15 +91,39 @@ fn definition(item: &Item) -> Option<Definition<'_>> {
             FunctionKind::Defined { .. } | FunctionKind::External => {
                 (&function.signature.name, function.signature.span)
             }
-            FunctionKind::Specialize | FunctionKind::Prototype | FunctionKind::Parameter => return None,
+            FunctionKind::Specialize | FunctionKind::Prototype | FunctionKind::Parameter => {
+                return None;
+            }
         },
-        Item::Typedef(typedef) => (&typedef.name, Span { end: typedef.name.span.end, ..typedef.span }),
+        Item::Typedef(typedef) => (
+            &typedef.name,
+            Span {
+                end: typedef.name.span.end,
+                ..typedef.span
+            },
+        ),
         Item::Struct(structure) => (&structure.name, structure.span),
-        Item::Object(object) => (&object.name, Span { end: object.name.span.end, ..object.span }),
-        Item::Constant(constant) => (&constant.name, Span { end: constant.name.span.end, ..constant.span }),
+        Item::Object(object) => (
+            &object.name,
+            Span {
+                end: object.name.span.end,
+                ..object.span
+            },
+        ),
+        Item::Constant(constant) => (
+            &constant.name,
+            Span {
+                end: constant.name.span.end,
+                ..constant.span
+            },
+        ),
         Item::Use(_) | Item::Import(_) | Item::Export(_) | Item::Provide(_) => return None,
     };
-    Some(Definition { name: &name.text, heading, is_function: matches!(item, Item::Function(_)) })
+    Some(Definition {
+        name: &name.text,
+        heading,
+        is_function: matches!(item, Item::Function(_)),
+    })
 }
 
 struct Module<'a> {
@@ -102,12 +138,24 @@ impl Module<'_> {
     }
 
     fn comment(&self) -> String {
-        self.text().lines().map_while(|line| line.strip_prefix("//!")).map(str::trim).join(" ")
+        self.text()
+            .lines()
+            .map_while(|line| line.strip_prefix("//!"))
+            .map(str::trim)
+            .join(" ")
     }
 
     fn comment_above(&self, span: Span) -> String {
-        let above = self.text().lines().take(self.sources.locate(span).line - 1).collect_vec();
-        let lines = above.iter().rev().map_while(|line| line.strip_prefix("///")).collect_vec();
+        let above = self
+            .text()
+            .lines()
+            .take(self.sources.locate(span).line - 1)
+            .collect_vec();
+        let lines = above
+            .iter()
+            .rev()
+            .map_while(|line| line.strip_prefix("///"))
+            .collect_vec();
         lines.iter().rev().map(|line| line.trim()).join(" ")
     }
 
@@ -120,15 +168,29 @@ impl Module<'_> {
 
     fn public_definitions(&self) -> impl Iterator<Item = Definition<'_>> {
         let definitions = self.file.items.iter().filter_map(definition);
-        definitions.filter(|definition| self.exports().any(|symbols| symbols.includes(definition.name)))
+        definitions.filter(|definition| {
+            self.exports()
+                .any(|symbols| symbols.includes(definition.name))
+        })
     }
 
     fn missing_comments(&self) -> Vec<String> {
-        let module = self.comment().is_empty().then(|| format!("{} lacks its `//!` comment", self.name));
+        let module = self
+            .comment()
+            .is_empty()
+            .then(|| format!("{} lacks its `//!` comment", self.name));
         let functions = self
             .public_definitions()
-            .filter(|definition| definition.is_function && self.comment_above(definition.heading).is_empty())
-            .map(|function| format!("{}: `{}` lacks its `///`", self.sources.locate(function.heading), function.name));
+            .filter(|definition| {
+                definition.is_function && self.comment_above(definition.heading).is_empty()
+            })
+            .map(|function| {
+                format!(
+                    "{}: `{}` lacks its `///`",
+                    self.sources.locate(function.heading),
+                    function.name
+                )
+            });
         module.into_iter().chain(functions).collect()
     }
 
@@ -137,13 +199,17 @@ impl Module<'_> {
         let source = link(&import.module.text);
         let listed = import.symbols.names.iter().map(|name| name.text.as_str());
         if !import.symbols.all {
-            let public = listed.filter(|name| self.exports().any(|symbols| symbols.includes(name))).collect_vec();
+            let public = listed
+                .filter(|name| self.exports().any(|symbols| symbols.includes(name)))
+                .collect_vec();
             return (!public.is_empty()).then(|| format!("`{}` of {source}", public.join(" ")));
         }
-        self.exports().any(|symbols| symbols.all).then(|| match import.symbols.names.as_slice() {
-            [] => source,
-            _ => format!("{source} except `{}`", listed.format(" ")),
-        })
+        self.exports()
+            .any(|symbols| symbols.all)
+            .then(|| match import.symbols.names.as_slice() {
+                [] => source,
+                _ => format!("{source} except `{}`", listed.format(" ")),
+            })
     }
 
     fn index_row(&self) -> String {
@@ -165,7 +231,9 @@ impl Module<'_> {
         }
 
         // Neighbours with one description share a row.
-        let groups = self.public_definitions().chunk_by(|definition| self.comment_above(definition.heading));
+        let groups = self
+            .public_definitions()
+            .chunk_by(|definition| self.comment_above(definition.heading));
         let rows = groups.into_iter().map(|(comment, definitions)| {
             let mut headings = definitions.map(|definition| {
                 let source = self.sources.text(definition.heading).trim_end_matches(';');
@@ -175,7 +243,10 @@ impl Module<'_> {
         });
         let rows = rows.collect_vec();
         if !rows.is_empty() {
-            paragraphs.push(format!("| Definition | Description |\n|---|---|\n{}", rows.join("\n")));
+            paragraphs.push(format!(
+                "| Definition | Description |\n|---|---|\n{}",
+                rows.join("\n")
+            ));
         }
         paragraphs.join("\n\n")
     }
@@ -186,7 +257,11 @@ fn link(module: &str) -> String {
 }
 
 fn table_row(left: &str, right: &str) -> String {
-    format!("| {} | {} |", left.replace('|', "\\|"), right.replace('|', "\\|"))
+    format!(
+        "| {} | {} |",
+        left.replace('|', "\\|"),
+        right.replace('|', "\\|")
+    )
 }
 
 fn page(modules: &[Module]) -> String {
@@ -205,9 +280,20 @@ fn reference_is_complete_and_current() {
             library.load(name, &mut sources);
         }
     }
-    let modules = library.modules.iter().map(|(name, file)| Module { name, file, sources: &sources }).collect_vec();
+    let modules = library
+        .modules
+        .iter()
+        .map(|(name, file)| Module {
+            name,
+            file,
+            sources: &sources,
+        })
+        .collect_vec();
 
-    let missing = modules.iter().flat_map(Module::missing_comments).collect_vec();
+    let missing = modules
+        .iter()
+        .flat_map(Module::missing_comments)
+        .collect_vec();
     assert!(missing.is_empty(), "{}", missing.join("\n"));
 
     let path = project_path("docs/library.md");
@@ -216,5 +302,8 @@ fn reference_is_complete_and_current() {
         fs::write(&path, &current).unwrap();
     }
     let stored = fs::read_to_string(&path).unwrap();
-    assert!(stored.lines().eq(current.lines()), "docs/library.md is stale: run this test with {UPDATE_VARIABLE}=1");
+    assert!(
+        stored.lines().eq(current.lines()),
+        "docs/library.md is stale: run this test with {UPDATE_VARIABLE}=1"
+    );
 }

@@ -57,9 +57,18 @@ impl Call {
         shared.calls_begun += 1;
         shared.calls_running += 1;
         let heaps = RefCell::new(shared.idle_heaps.pop().unwrap_or_default());
-        let team = Rc::new(Team { number: shared.calls_begun, heaps });
+        let team = Rc::new(Team {
+            number: shared.calls_begun,
+            heaps,
+        });
         drop(shared);
-        Call { outer: (SERIAL_CALL.replace(Rc::as_ptr(&team)), team.allocator(0).install()), team }
+        Call {
+            outer: (
+                SERIAL_CALL.replace(Rc::as_ptr(&team)),
+                team.allocator(0).install(),
+            ),
+            team,
+        }
     }
 }
 
@@ -80,12 +89,19 @@ fn run_for_host(body: impl FnOnce() + Copy) -> Result<(), Report> {
     let _locale = locale::Plain::enter();
     let call = Call::begin();
     // SAFETY: after an error no thread works for the call, and the frames that held its buffers are gone.
-    error::catch(body).inspect_err(|_| unsafe { heap::free_all_of(call.team.number, &call.team.heaps.borrow()) })
+    error::catch(body)
+        .inspect_err(|_| unsafe { heap::free_all_of(call.team.number, &call.team.heaps.borrow()) })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_call(body: extern "C" fn(*mut c_void), env: *mut c_void, message: *mut *mut c_char) -> c_int {
-    let Err(report) = stack::on_known_stack(|| run_for_host(|| body(env))) else { return 0 };
+unsafe extern "C" fn sac_call(
+    body: extern "C" fn(*mut c_void),
+    env: *mut c_void,
+    message: *mut *mut c_char,
+) -> c_int {
+    let Err(report) = stack::on_known_stack(|| run_for_host(|| body(env))) else {
+        return 0;
+    };
     if !message.is_null() {
         let report = report.to_string();
         // SAFETY: the host passes a place for the text, and no more than the report's length is read.

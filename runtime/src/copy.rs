@@ -15,8 +15,12 @@ const STRIP: usize = 8;
 
 /// Calls `body` with the offset and length of each block.
 fn for_each_stretch(bytes: usize, body: impl Fn(usize, usize) + Sync) {
-    let run =
-        |first: usize, last: usize| body(first * BLOCK_BYTES, bytes.min(last * BLOCK_BYTES) - first * BLOCK_BYTES);
+    let run = |first: usize, last: usize| {
+        body(
+            first * BLOCK_BYTES,
+            bytes.min(last * BLOCK_BYTES) - first * BLOCK_BYTES,
+        )
+    };
     pool::for_each_range(bytes.div_ceil(BLOCK_BYTES), bytes / BYTES_PER_CYCLE, &run);
 }
 
@@ -51,7 +55,9 @@ unsafe extern "C" fn sac_copy_array(to: *mut u8, from: *mut u8, bytes: usize) {
 pub unsafe fn clear(data: *mut u8, bytes: usize) {
     let data = Memory(data);
     // SAFETY: the stretches lie within those bytes.
-    for_each_stretch(bytes, |at, length| unsafe { data.at(at as isize).write_bytes(0, length) });
+    for_each_stretch(bytes, |at, length| unsafe {
+        data.at(at as isize).write_bytes(0, length)
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -87,7 +93,11 @@ struct Axis {
 }
 
 impl Axis {
-    const SINGLE: Axis = Axis { extent: 1, from: 0, to: 0 };
+    const SINGLE: Axis = Axis {
+        extent: 1,
+        from: 0,
+        to: 0,
+    };
 }
 
 /// A copy from any strides to a dense array.
@@ -119,16 +129,32 @@ unsafe extern "C" fn sac_gather(
             _ if extent == 0 => return,
             _ if extent == 1 => {}
             // The two halves of a complex number move as one.
-            None if stride == size as isize && matches!(size * extent, 2 | 4 | 8 | 16) => size *= extent,
+            None if stride == size as isize && matches!(size * extent, 2 | 4 | 8 | 16) => {
+                size *= extent
+            }
             Some(inner) if stride == inner.from * inner.extent as isize => inner.extent *= extent,
-            _ => axes.push(Axis { extent, from: stride, to: dense as isize }),
+            _ => axes.push(Axis {
+                extent,
+                from: stride,
+                to: dense as isize,
+            }),
         }
         dense *= extent;
     }
-    let columns = if axes.is_empty() { Axis::SINGLE } else { axes.remove(0) };
+    let columns = if axes.is_empty() {
+        Axis::SINGLE
+    } else {
+        axes.remove(0)
+    };
     let densest = (0..axes.len()).min_by_key(|&axis| axes[axis].from.unsigned_abs());
     let rows = densest.map_or(Axis::SINGLE, |axis| axes.remove(axis));
-    let gather = Gather { to: Memory(to), from: Memory(from), outer: axes, rows, columns };
+    let gather = Gather {
+        to: Memory(to),
+        from: Memory(from),
+        outer: axes,
+        rows,
+        columns,
+    };
     // SAFETY: the caller passes a source with these strides, and room for its elements.
     unsafe {
         match size {
@@ -145,38 +171,53 @@ unsafe extern "C" fn sac_gather(
 impl Gather {
     unsafe fn run<const SIZE: usize>(&self) {
         let Gather { rows, columns, .. } = *self;
-        let is_transposed = rows.extent > 1 && rows.from.unsigned_abs() < columns.from.unsigned_abs();
-        let height = if is_transposed { TILE_HEIGHT } else { 1 }.max(TILE_ELEMENTS / columns.extent).min(rows.extent);
+        let is_transposed =
+            rows.extent > 1 && rows.from.unsigned_abs() < columns.from.unsigned_abs();
+        let height = if is_transposed { TILE_HEIGHT } else { 1 }
+            .max(TILE_ELEMENTS / columns.extent)
+            .min(rows.extent);
         let width = (TILE_ELEMENTS / height).next_multiple_of(STRIP);
         let (down, across) = (rows.extent.div_ceil(height), columns.extent.div_ceil(width));
         let planes: usize = self.outer.iter().map(|axis| axis.extent).product();
-        pool::for_each_block(planes * down * across, 2 * planes * rows.extent * columns.extent, &|tile| {
-            let (top, left) = (tile / across % down * height, tile % across * width);
-            let mut from = top as isize * rows.from + left as isize * columns.from;
-            let mut to = top as isize * rows.to + left as isize * columns.to;
-            let mut plane = tile / across / down;
-            for axis in &self.outer {
-                from += (plane % axis.extent) as isize * axis.from;
-                to += (plane % axis.extent) as isize * axis.to;
-                plane /= axis.extent;
-            }
-            let (height, width) = (height.min(rows.extent - top), width.min(columns.extent - left));
-            let copy = |first: usize, count: usize| {
-                for row in 0..height as isize {
-                    for column in first as isize..(first + count) as isize {
-                        let source = self.from.at(from + row * rows.from + column * columns.from);
-                        let target = self.to.at(to + row * rows.to + column * SIZE as isize);
-                        // SAFETY: both are the places of one element of this tile.
-                        unsafe { ptr::copy_nonoverlapping(source, target, SIZE) };
-                    }
+        pool::for_each_block(
+            planes * down * across,
+            2 * planes * rows.extent * columns.extent,
+            &|tile| {
+                let (top, left) = (tile / across % down * height, tile % across * width);
+                let mut from = top as isize * rows.from + left as isize * columns.from;
+                let mut to = top as isize * rows.to + left as isize * columns.to;
+                let mut plane = tile / across / down;
+                for axis in &self.outer {
+                    from += (plane % axis.extent) as isize * axis.from;
+                    to += (plane % axis.extent) as isize * axis.to;
+                    plane /= axis.extent;
                 }
-            };
-            let in_strips = if is_transposed { width - width % STRIP } else { 0 };
-            for first in (0..in_strips).step_by(STRIP) {
-                copy(first, STRIP);
-            }
-            copy(in_strips, width - in_strips);
-        });
+                let (height, width) = (
+                    height.min(rows.extent - top),
+                    width.min(columns.extent - left),
+                );
+                let copy = |first: usize, count: usize| {
+                    for row in 0..height as isize {
+                        for column in first as isize..(first + count) as isize {
+                            let source =
+                                self.from.at(from + row * rows.from + column * columns.from);
+                            let target = self.to.at(to + row * rows.to + column * SIZE as isize);
+                            // SAFETY: both are the places of one element of this tile.
+                            unsafe { ptr::copy_nonoverlapping(source, target, SIZE) };
+                        }
+                    }
+                };
+                let in_strips = if is_transposed {
+                    width - width % STRIP
+                } else {
+                    0
+                };
+                for first in (0..in_strips).step_by(STRIP) {
+                    copy(first, STRIP);
+                }
+                copy(in_strips, width - in_strips);
+            },
+        );
     }
 }
 
@@ -199,14 +240,23 @@ mod tests {
         for (shape, strides) in layouts {
             let mut expected = vec![100_000];
             for (&extent, &stride) in shape.iter().zip(strides) {
-                expected = expected.iter().flat_map(|at| (0..extent as isize).map(move |i| at + i * stride)).collect();
+                expected = expected
+                    .iter()
+                    .flat_map(|at| (0..extent as isize).map(move |i| at + i * stride))
+                    .collect();
             }
             let mut found = vec![0u32; expected.len()];
             let strides: Vec<isize> = strides.iter().map(|stride| 4 * stride).collect();
-            let (to, from) = (found.as_mut_ptr().cast(), source.as_mut_ptr().wrapping_add(100_000).cast());
+            let (to, from) = (
+                found.as_mut_ptr().cast(),
+                source.as_mut_ptr().wrapping_add(100_000).cast(),
+            );
             // SAFETY: each layout stays within the source.
             unsafe { sac_gather(to, from, shape.len(), shape.as_ptr(), strides.as_ptr(), 4) };
-            assert!(found.iter().map(|&at| at as isize).eq(expected), "{shape:?}");
+            assert!(
+                found.iter().map(|&at| at as isize).eq(expected),
+                "{shape:?}"
+            );
         }
     }
 }

@@ -10,7 +10,11 @@ use crate::report::Report;
 use crate::value::SacValue;
 
 unsafe extern "C" {
-    fn sac_with_jump_target(target: *mut *mut c_void, body: unsafe extern "C" fn(*mut c_void), env: *mut c_void);
+    fn sac_with_jump_target(
+        target: *mut *mut c_void,
+        body: unsafe extern "C" fn(*mut c_void),
+        env: *mut c_void,
+    );
     fn sac_jump(target: *mut c_void) -> !;
     fn sac_unwind(target: *mut c_void) -> !;
 }
@@ -48,7 +52,11 @@ impl Site {
     }
 
     pub fn report(self, message: impl fmt::Display) -> Report {
-        let Site(site) = if self.0.is_null() { Site::current() } else { self };
+        let Site(site) = if self.0.is_null() {
+            Site::current()
+        } else {
+            self
+        };
         if site.is_null() {
             return Report::new(format!("error: {message}"));
         }
@@ -67,9 +75,15 @@ pub fn fail(message: fmt::Arguments) -> ! {
 pub(crate) fn raise(report: Report) -> ! {
     // SAFETY: the pointer is null, or to the catcher of a `catch` that is still running on this thread.
     unsafe {
-        let Some(catcher) = CATCHER.get().as_mut() else { program::exit_with_error(&report) };
+        let Some(catcher) = CATCHER.get().as_mut() else {
+            program::exit_with_error(&report)
+        };
         // Where panics unwind, as in this crate's tests, Rust's frames abort instead of letting an unwinding pass.
-        let leave = if cfg!(panic = "abort") && !report.is_full() { sac_unwind } else { sac_jump };
+        let leave = if cfg!(panic = "abort") && !report.is_full() {
+            sac_unwind
+        } else {
+            sac_jump
+        };
         catcher.report = Some(report);
         leave(catcher.target)
     }
@@ -80,7 +94,13 @@ unsafe extern "C" fn sac_note_call(call: *const c_char) {
     // SAFETY: the catcher is as in `raise`, and `call` is a string constant.
     unsafe {
         // Without a report it is a host that unwinds, to cancel its thread or with an exception of its own.
-        let Some(Catcher { target, report: Some(report) }) = CATCHER.get().as_mut() else { return };
+        let Some(Catcher {
+            target,
+            report: Some(report),
+        }) = CATCHER.get().as_mut()
+        else {
+            return;
+        };
         report.add_call(CStr::from_ptr(call));
         if report.is_full() {
             sac_jump(*target)
@@ -96,7 +116,10 @@ pub(crate) fn catch<F: FnOnce() + Copy>(mut body: F) -> Result<(), Report> {
     }
 
     let site = Site::current();
-    let mut catcher = Catcher { target: ptr::null_mut(), report: None };
+    let mut catcher = Catcher {
+        target: ptr::null_mut(),
+        report: None,
+    };
     let outer = CATCHER.replace(&raw mut catcher);
     // SAFETY: both pointers outlive the call.
     unsafe { sac_with_jump_target(&raw mut catcher.target, enter::<F>, (&raw mut body).cast()) };
@@ -117,11 +140,15 @@ impl fmt::Display for Template<'_> {
         let text = self.text.to_string_lossy();
         if let Some(head) = text.strip_suffix("{%}") {
             // SAFETY: compiled code tags its values truly.
-            return write!(out, "{head}{}", unsafe { crate::library::formatted_message(self.values) });
+            return write!(out, "{head}{}", unsafe {
+                crate::library::formatted_message(self.values)
+            });
         }
         let mut rest = &*text;
         for value in self.values {
-            let Some((before, after)) = rest.split_once("{}") else { break };
+            let Some((before, after)) = rest.split_once("{}") else {
+                break;
+            };
             out.write_str(before)?;
             // SAFETY: compiled code tags its values truly.
             unsafe { value.write_to(out)? };
@@ -132,11 +159,23 @@ impl fmt::Display for Template<'_> {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_fail(site: Site, message: *const c_char, values: *const SacValue, count: i64) -> ! {
+unsafe extern "C" fn sac_fail(
+    site: Site,
+    message: *const c_char,
+    values: *const SacValue,
+    count: i64,
+) -> ! {
     // SAFETY: the caller passes a string and `count` values.
     let template = unsafe {
-        let values = if count == 0 { &[] } else { std::slice::from_raw_parts(values, count as usize) };
-        Template { text: CStr::from_ptr(message), values }
+        let values = if count == 0 {
+            &[]
+        } else {
+            std::slice::from_raw_parts(values, count as usize)
+        };
+        Template {
+            text: CStr::from_ptr(message),
+            values,
+        }
     };
     raise(site.report(template))
 }

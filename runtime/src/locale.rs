@@ -14,9 +14,14 @@ impl Plain {
         // SAFETY: the locale is never freed. If it could not be made, `uselocale` changes nothing.
         unsafe {
             if LOCALE.load(Relaxed).is_null() {
-                LOCALE.store(libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), ptr::null_mut()), Relaxed);
+                LOCALE.store(
+                    libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), ptr::null_mut()),
+                    Relaxed,
+                );
             }
-            Plain { outer: libc::uselocale(LOCALE.load(Relaxed)) }
+            Plain {
+                outer: libc::uselocale(LOCALE.load(Relaxed)),
+            }
         }
     }
 }

@@ -7,19 +7,26 @@ use crate::cgroup;
 
 pub fn cores() -> usize {
     static CORES: AtomicUsize = AtomicUsize::new(0);
-    remember(&CORES, || thread::available_parallelism().map_or(1, usize::from))
+    remember(&CORES, || {
+        thread::available_parallelism().map_or(1, usize::from)
+    })
 }
 
 /// Bytes of memory and swap, or the control group's limit if that is less.
 pub fn memory() -> usize {
     static MEMORY: AtomicUsize = AtomicUsize::new(0);
-    remember(&MEMORY, || installed_memory().min(cgroup::memory_limit().unwrap_or(usize::MAX)))
+    remember(&MEMORY, || {
+        installed_memory().min(cgroup::memory_limit().unwrap_or(usize::MAX))
+    })
 }
 
 /// The limit of `ulimit -v` or `ulimit -d`, in bytes.
 pub fn address_space() -> usize {
     let limit = |resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        let mut limit = libc::rlimit {
+            rlim_cur: libc::RLIM_INFINITY,
+            rlim_max: libc::RLIM_INFINITY,
+        };
         // SAFETY: the pointer is to a local.
         unsafe { libc::getrlimit(resource, &mut limit) };
         limit.rlim_cur as usize

@@ -33,7 +33,9 @@ unsafe extern "C" fn sac_processor_problem(macros: *const c_char) -> *const c_ch
     // SAFETY: the caller passes a string.
     let macros = unsafe { CStr::from_ptr(macros) }.to_string_lossy();
     let is_needed = |name| macros.split(',').any(|needed| needed == name);
-    let missing = extensions().into_iter().filter(|&(name, _, is_present)| !is_present && is_needed(name));
+    let missing = extensions()
+        .into_iter()
+        .filter(|&(name, _, is_present)| !is_present && is_needed(name));
     let missing: Vec<_> = missing.map(|(_, extension, _)| extension).collect();
     if missing.is_empty() {
         return ptr::null();

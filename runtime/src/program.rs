@@ -24,10 +24,17 @@ pub(crate) fn is_hosted() -> bool {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_run(argc: c_int, argv: *const *const c_char, entry: extern "C" fn() -> i32) -> c_int {
+unsafe extern "C" fn sac_run(
+    argc: c_int,
+    argv: *const *const c_char,
+    entry: extern "C" fn() -> i32,
+) -> c_int {
     // SAFETY: these are the arguments of C's `main`.
-    ARGUMENTS
-        .get_or_init(|| (0..argc as usize).map(|index| unsafe { CStr::from_ptr(*argv.add(index)) }.into()).collect());
+    ARGUMENTS.get_or_init(|| {
+        (0..argc as usize)
+            .map(|index| unsafe { CStr::from_ptr(*argv.add(index)) }.into())
+            .collect()
+    });
     if let Err(problem) = settings::load() {
         error::fail(format_args!("{problem}"));
     }
@@ -79,7 +86,11 @@ pub(crate) fn exit_with_error(report: &Report) -> ! {
 
 fn flush_output() -> io::Result<()> {
     // SAFETY: a null stream means all streams.
-    if unsafe { libc::fflush(ptr::null_mut()) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if unsafe { libc::fflush(ptr::null_mut()) } == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 fn print_line(line: &str) {

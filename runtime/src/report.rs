@@ -19,7 +19,12 @@ pub struct Report {
 
 impl Report {
     pub fn new(text: String) -> Report {
-        Report { text, calls: Vec::new(), call_count: 0, own_exit: None }
+        Report {
+            text,
+            calls: Vec::new(),
+            call_count: 0,
+            own_exit: None,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -46,7 +51,10 @@ impl fmt::Display for Report {
                     write!(out, " ({times} times)")?;
                 }
             } else if position == hidden.start {
-                let count: usize = self.calls[hidden.clone()].iter().map(|(_, times)| times).sum();
+                let count: usize = self.calls[hidden.clone()]
+                    .iter()
+                    .map(|(_, times)| times)
+                    .sum();
                 write!(out, "\n  ... {count} more calls")?;
             }
         }
@@ -68,6 +76,9 @@ mod tests {
             report.add_call(call);
         }
         let (inner, outer) = ("\na\nb".repeat(6), "\na\nb".repeat(5));
-        assert_eq!(report.to_string(), format!("error{inner}\n  ... 77 more calls\nb{outer}\nc (3 times)"));
+        assert_eq!(
+            report.to_string(),
+            format!("error{inner}\n  ... 77 more calls\nb{outer}\nc (3 times)")
+        );
     }
 }

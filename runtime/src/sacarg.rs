@@ -35,7 +35,13 @@ fn element_type(kind: i32) -> (&'static str, usize) {
         .unwrap_or_else(|| fail(format_args!("{kind} is not the element type of a SACarg")))
 }
 
-unsafe fn create(kind: i32, rank: i32, shape: *const i32, data: *mut c_void, owns_data: bool) -> Box<Handle> {
+unsafe fn create(
+    kind: i32,
+    rank: i32,
+    shape: *const i32,
+    data: *mut c_void,
+    owns_data: bool,
+) -> Box<Handle> {
     let shape = match rank {
         ..0 => fail(format_args!("a SACarg cannot have rank {rank}")),
         0 => &[],
@@ -47,9 +53,17 @@ unsafe fn create(kind: i32, rank: i32, shape: *const i32, data: *mut c_void, own
         fail(format_args!("a SACarg cannot have shape {shape:?}"))
     };
     if data.is_null() && bytes > 0 {
-        fail(format_args!("a SACarg of shape {shape:?} needs data, but got a null pointer"));
+        fail(format_args!(
+            "a SACarg of shape {shape:?} needs data, but got a null pointer"
+        ));
     }
-    Box::new(Handle { kind, shape: shape.to_vec(), data, bytes, owns_data })
+    Box::new(Handle {
+        kind,
+        shape: shape.to_vec(),
+        data,
+        bytes,
+        owns_data,
+    })
 }
 
 fn present(handle: Option<&Handle>) -> &Handle {
@@ -61,7 +75,9 @@ unsafe fn copy_to_malloc(source: *const c_void, bytes: usize) -> *mut c_void {
     unsafe {
         let copy = libc::malloc(bytes.max(1));
         if copy.is_null() {
-            fail(format_args!("out of memory: cannot copy a SACarg of {bytes} bytes"));
+            fail(format_args!(
+                "out of memory: cannot copy a SACarg of {bytes} bytes"
+            ));
         }
         ptr::copy_nonoverlapping(source.cast::<u8>(), copy.cast(), bytes);
         copy
@@ -69,13 +85,23 @@ unsafe fn copy_to_malloc(source: *const c_void, bytes: usize) -> *mut c_void {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_arg_new(kind: i32, rank: i32, shape: *const i32, data: *const c_void) -> Box<Handle> {
+unsafe extern "C" fn sac_arg_new(
+    kind: i32,
+    rank: i32,
+    shape: *const i32,
+    data: *const c_void,
+) -> Box<Handle> {
     // SAFETY: the caller passes one extent for each axis.
     unsafe { create(kind, rank, shape, data.cast_mut(), false) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_arg_adopt(kind: i32, data: *mut c_void, rank: i32, shape: *const i32) -> Box<Handle> {
+unsafe extern "C" fn sac_arg_adopt(
+    kind: i32,
+    data: *mut c_void,
+    rank: i32,
+    shape: *const i32,
+) -> Box<Handle> {
     // SAFETY: the caller passes one extent for each axis.
     unsafe { create(kind, rank, shape, data, true) }
 }
@@ -120,14 +146,22 @@ extern "C" fn get_dim(handle: Option<&Handle>) -> i32 {
 #[unsafe(export_name = "SACARGgetShape")]
 extern "C" fn get_shape(handle: Option<&Handle>, axis: i32) -> i32 {
     let shape = &present(handle).shape;
-    *shape.get(axis as usize).unwrap_or_else(|| fail(format_args!("a SACarg of shape {shape:?} has no axis {axis}")))
+    *shape.get(axis as usize).unwrap_or_else(|| {
+        fail(format_args!(
+            "a SACarg of shape {shape:?} has no axis {axis}"
+        ))
+    })
 }
 
 #[unsafe(export_name = "SACARGgetSharedData")]
 extern "C" fn get_shared_data(kind: i32, handle: Option<&Handle>) -> *const c_void {
     let handle = present(handle);
     if handle.kind != kind {
-        fail(format_args!("a SACarg of {} was read as {}", element_type(handle.kind).0, element_type(kind).0));
+        fail(format_args!(
+            "a SACarg of {} was read as {}",
+            element_type(handle.kind).0,
+            element_type(kind).0
+        ));
     }
     handle.data
 }

@@ -24,9 +24,17 @@ static EAGER: AtomicBool = AtomicBool::new(false);
 pub fn load() -> Result<(), &'static str> {
     let settings = SETTINGS.get_or_init(|| {
         EAGER.store(is_on("SACCADE_EAGER"), Relaxed);
-        Settings { threads: requested_threads(), openmp_threads: openmp_threads(), statistics: is_on("SACCADE_STATS") }
+        Settings {
+            threads: requested_threads(),
+            openmp_threads: openmp_threads(),
+            statistics: is_on("SACCADE_STATS"),
+        }
     });
-    settings.threads.as_ref().map(|_| ()).map_err(String::as_str)
+    settings
+        .threads
+        .as_ref()
+        .map(|_| ())
+        .map_err(String::as_str)
 }
 
 static DEFAULT_THREADS: OnceLock<usize> = OnceLock::new();
@@ -47,10 +55,18 @@ extern "C" fn sac_set_threads(threads: u32) {
 pub fn threads() -> usize {
     match (HOST_THREADS.load(Relaxed), SETTINGS.get()) {
         (threads @ 1.., _) => threads,
-        (_, Some(Settings { threads: Ok(Some(threads)), .. })) => *threads,
-        (_, settings) => {
-            DEFAULT_THREADS.get().copied().or_else(|| settings?.openmp_threads).unwrap_or_else(machine::cores)
-        }
+        (
+            _,
+            Some(Settings {
+                threads: Ok(Some(threads)),
+                ..
+            }),
+        ) => *threads,
+        (_, settings) => DEFAULT_THREADS
+            .get()
+            .copied()
+            .or_else(|| settings?.openmp_threads)
+            .unwrap_or_else(machine::cores),
     }
 }
 
@@ -68,25 +84,38 @@ fn is_on(name: &str) -> bool {
 }
 
 fn requested_threads() -> Result<Option<usize>, String> {
-    let mut from_flag = program::arguments().iter().skip(1).skip_while(|argument| argument.as_bytes() != b"-mt");
+    let mut from_flag = program::arguments()
+        .iter()
+        .skip(1)
+        .skip_while(|argument| argument.as_bytes() != b"-mt");
     if from_flag.next().is_some() {
         let value = from_flag.next().map(|value| value.to_string_lossy());
         return parse_threads("-mt", &value.unwrap_or_default()).map(Some);
     }
     let variable = env::var_os("SAC_PARALLEL").filter(|value| !value.is_empty());
-    variable.map(|value| parse_threads("SAC_PARALLEL", &value.to_string_lossy())).transpose()
+    variable
+        .map(|value| parse_threads("SAC_PARALLEL", &value.to_string_lossy()))
+        .transpose()
 }
 
 /// Batch systems set this to a job's share of a node. It lists a number for each level of nesting. It is not our
 /// variable, so a value that we cannot use is no error.
 fn openmp_threads() -> Option<usize> {
-    let threads: usize = env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok()?;
+    let threads: usize = env::var("OMP_NUM_THREADS")
+        .ok()?
+        .split(',')
+        .next()?
+        .trim()
+        .parse()
+        .ok()?;
     (threads > 0).then_some(threads.min(MAX_THREADS))
 }
 
 fn parse_threads(source: &str, text: &str) -> Result<usize, String> {
     match text.trim().parse() {
         Ok(threads @ 1..=MAX_THREADS) => Ok(threads),
-        _ => Err(format!("{source} needs a number of threads from 1 to {MAX_THREADS}, but got \"{text}\"")),
+        _ => Err(format!(
+            "{source} needs a number of threads from 1 to {MAX_THREADS}, but got \"{text}\""
+        )),
     }
 }

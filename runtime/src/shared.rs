@@ -41,7 +41,11 @@ pub fn lock() -> MutexGuard<'static, Shared> {
     static FORK_HANDLERS: Once = Once::new();
     // SAFETY: the handlers only take and release the lock, and forget the pool.
     FORK_HANDLERS.call_once(|| unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork_in_child));
+        libc::pthread_atfork(
+            Some(before_fork),
+            Some(after_fork),
+            Some(after_fork_in_child),
+        );
     });
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -18,7 +18,12 @@ const MARGIN: usize = 4 << 20;
 
 unsafe extern "C" {
     safe fn sac_stack_limit_address() -> *mut usize;
-    fn sac_on_stack(lowest: *mut c_void, size: usize, body: unsafe extern "C" fn(*mut c_void), env: *mut c_void);
+    fn sac_on_stack(
+        lowest: *mut c_void,
+        size: usize,
+        body: unsafe extern "C" fn(*mut c_void),
+        env: *mut c_void,
+    );
 }
 
 /// The memory of a stack, which grows down.
@@ -35,16 +40,30 @@ thread_local! {
 
 impl Stack {
     /// For a thread whose bounds are unknown. Its limit is 0.
-    const UNBOUNDED: Stack = Stack { lowest: 0, size: usize::MAX };
+    const UNBOUNDED: Stack = Stack {
+        lowest: 0,
+        size: usize::MAX,
+    };
 
     fn map() -> Option<Stack> {
         let size = WORKER_SIZE.min(budget()).next_multiple_of(LEAST_SIZE);
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
         // SAFETY: a new anonymous mapping disturbs nothing. Its first page becomes a guard.
         unsafe {
-            let lowest = libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);
-            let is_ready = lowest != libc::MAP_FAILED && libc::mprotect(lowest, 1, libc::PROT_NONE) == 0;
-            is_ready.then(|| Stack { lowest: lowest.expose_provenance(), size })
+            let lowest = libc::mmap(
+                ptr::null_mut(),
+                size,
+                libc::PROT_READ | libc::PROT_WRITE,
+                flags,
+                -1,
+                0,
+            );
+            let is_ready =
+                lowest != libc::MAP_FAILED && libc::mprotect(lowest, 1, libc::PROT_NONE) == 0;
+            is_ready.then(|| Stack {
+                lowest: lowest.expose_provenance(),
+                size,
+            })
         }
     }
 
@@ -58,7 +77,11 @@ impl Stack {
     fn make_current(self) {
         // A host's main thread under `ulimit -s unlimited` reports all the free address space.
         let usable = self.size.min(MAIN_SIZE);
-        let limit = if self.lowest == 0 { 0 } else { self.lowest + (self.size - usable) + MARGIN.min(usable / 4) };
+        let limit = if self.lowest == 0 {
+            0
+        } else {
+            self.lowest + (self.size - usable) + MARGIN.min(usable / 4)
+        };
         CURRENT.set(Some(self));
         // SAFETY: the variable is this thread's own.
         unsafe { *sac_stack_limit_address() = limit };
@@ -86,7 +109,10 @@ pub fn spawn<T: Send + 'static>(
     body: impl FnOnce() -> T + Clone + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
     loop {
-        match Builder::new().stack_size(size.max(LEAST_SIZE)).spawn(body.clone()) {
+        match Builder::new()
+            .stack_size(size.max(LEAST_SIZE))
+            .spawn(body.clone())
+        {
             Err(_) if size > LEAST_SIZE => size /= 4,
             result => return result,
         }
@@ -114,12 +140,20 @@ pub fn on_known_stack(body: impl Fn() -> Result<(), Report>) -> Result<(), Repor
         return body();
     }
     let spare = shared::lock().idle_stacks.pop().or_else(Stack::map);
-    let stack = spare.ok_or_else(|| Site::UNKNOWN.report("out of memory: cannot allocate a stack"))?;
+    let stack =
+        spare.ok_or_else(|| Site::UNKNOWN.report("out of memory: cannot allocate a stack"))?;
     let mut outcome = Ok(());
     let mut task: &mut dyn FnMut() = &mut || outcome = body();
     stack.make_current();
     // SAFETY: the stack is this call's alone, and the task outlives it.
-    unsafe { sac_on_stack(ptr::with_exposed_provenance_mut(stack.lowest), stack.size, enter, (&raw mut task).cast()) };
+    unsafe {
+        sac_on_stack(
+            ptr::with_exposed_provenance_mut(stack.lowest),
+            stack.size,
+            enter,
+            (&raw mut task).cast(),
+        )
+    };
     outer.make_current();
     shared::lock().idle_stacks.push(stack);
     idle::watch();
@@ -137,5 +171,8 @@ fn bounds() -> Option<Stack> {
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut lowest, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
-    Some(Stack { lowest: lowest.addr(), size })
+    Some(Stack {
+        lowest: lowest.addr(),
+        size,
+    })
 }

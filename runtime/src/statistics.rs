@@ -44,6 +44,9 @@ pub fn count_parallel_region() {
 
 pub fn summary() -> String {
     let [allocations, peak, live, regions] =
-        [&ALLOCATIONS, &PEAK_BYTES, &ARRAY_BYTES, &PARALLEL_REGIONS].map(|count| count.load(Relaxed));
-    format!("saccade: allocations={allocations} peak_bytes={peak} live_at_exit={live} parallel_regions={regions}")
+        [&ALLOCATIONS, &PEAK_BYTES, &ARRAY_BYTES, &PARALLEL_REGIONS]
+            .map(|count| count.load(Relaxed));
+    format!(
+        "saccade: allocations={allocations} peak_bytes={peak} live_at_exit={live} parallel_regions={regions}"
+    )
 }

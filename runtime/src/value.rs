@@ -53,7 +53,9 @@ impl SacValue {
                 SAC_U64 => write!(out, "{}", i as u64),
                 SAC_F32 => write!(out, "{:?}", self.payload.d as f32),
                 SAC_F64 => write!(out, "{:?}", self.payload.d),
-                SAC_STRING => out.write_str(&CStr::from_ptr(self.payload.p.cast()).to_string_lossy()),
+                SAC_STRING => {
+                    out.write_str(&CStr::from_ptr(self.payload.p.cast()).to_string_lossy())
+                }
                 SAC_POINTER => write!(out, "{:p}", self.payload.p),
                 SAC_INTS => {
                     out.write_char('[')?;

@@ -39,7 +39,10 @@ int main()
 fn explain(flags: &str) -> String {
     let project = Project::new();
     project.write("main.sac", PROGRAM);
-    project.saccade(&format!("explain main.sac {flags}")).exits(0).0
+    project
+        .saccade(&format!("explain main.sac {flags}"))
+        .exits(0)
+        .0
 }
 
 #[test]
@@ -50,7 +53,14 @@ fn text_shows_shapes_storage_updates_and_checks() {
 #[test]
 fn json_has_the_same_facts() {
     let report: Value = serde_json::from_str(&explain("--json")).unwrap();
-    let line = |number: u32| report["lines"].as_array().unwrap().iter().find(|line| line["line"] == number).unwrap();
+    let line = |number: u32| {
+        report["lines"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|line| line["line"] == number)
+            .unwrap()
+    };
     let quotient = &line(6)["expressions"][0];
     assert_eq!(quotient["text"], "(drop([2], x) + drop([-2], x)) / 2.0");
     assert_eq!(quotient["storage"], json!([{ "kind": "folded" }]));
@@ -61,14 +71,25 @@ fn json_has_the_same_facts() {
 #[test]
 fn the_page_links_its_panes_and_keeps_text_as_text() {
     let project = Project::new();
-    project.write("<i>.sac", &format!("\u{feff}{}", PROGRAM.replace('\n', "\r\n")));
-    project.saccade("explain '<i>.sac' --html page.html").prints("");
+    project.write(
+        "<i>.sac",
+        &format!("\u{feff}{}", PROGRAM.replace('\n', "\r\n")),
+    );
+    project
+        .saccade("explain '<i>.sac' --html page.html")
+        .prints("");
     let page = project.read("page.html");
     let panes: Vec<_> = page.split("<section>").skip(1).collect();
     assert_eq!(panes.len(), 4);
     assert!(panes.iter().all(|pane| pane.contains(r#"data-line="0-7""#)));
     // The slices are in the graph as written, and folded away in the optimised one.
     assert!(panes[2].contains(r#"data-line="0-6""#) && !panes[3].contains(r#"data-line="0-6""#));
-    assert!(page.contains("// &lt;/script&gt;&lt;b&gt;&amp;") && !page.contains("<i>.sac") && !page.contains("http"));
-    project.saccade("explain '<i>.sac' --html '<i>.sac'").refuses("would overwrite");
+    assert!(
+        page.contains("// &lt;/script&gt;&lt;b&gt;&amp;")
+            && !page.contains("<i>.sac")
+            && !page.contains("http")
+    );
+    project
+        .saccade("explain '<i>.sac' --html '<i>.sac'")
+        .refuses("would overwrite");
 }

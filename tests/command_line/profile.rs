@@ -23,11 +23,20 @@ fn counts_are_exact_under_threads_and_recursion() {
     project.write("main.sac", PROGRAM);
     for threads in ["1", "4"] {
         let mut run = project.saccade("run --profile main.sac 1000");
-        run.env("SAC_PARALLEL", threads).env("SACCADE_EAGER", "1").env("SACCADE_PROFILE", "rows").prints("121500\n");
+        run.env("SAC_PARALLEL", threads)
+            .env("SACCADE_EAGER", "1")
+            .env("SACCADE_PROFILE", "rows")
+            .prints("121500\n");
         let rows = project.read("rows");
-        let counts: Vec<_> = rows.lines().map(|row| row.split_once('\t').unwrap().1).collect();
+        let counts: Vec<_> = rows
+            .lines()
+            .map(|row| row.split_once('\t').unwrap().1)
+            .collect();
         assert!(counts.contains(&"232000\t0\tfib\t3\tmain.sac"), "{rows}");
-        assert!(counts.contains(&"1000\t402000\tramp\t7\tmain.sac"), "{rows}");
+        assert!(
+            counts.contains(&"1000\t402000\tramp\t7\tmain.sac"),
+            "{rows}"
+        );
     }
     let (output, tables) = project.saccade("run --profile main.sac 1000").exits(0);
     assert_eq!(output, "121500\n");
@@ -36,7 +45,13 @@ fn counts_are_exact_under_threads_and_recursion() {
         "{tables}"
     );
     let (_, lines) = tables.split_once("  line\n").unwrap();
-    let seconds = lines.lines().map(|line| line.split_whitespace().next().unwrap().parse::<f64>().unwrap());
+    let seconds = lines.lines().map(|line| {
+        line.split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+    });
     assert!(seconds.rev().is_sorted(), "{tables}");
 }
 
@@ -44,7 +59,14 @@ fn counts_are_exact_under_threads_and_recursion() {
 fn without_the_flag_nothing_is_counted() {
     let project = Project::new();
     project.write("main.sac", PROGRAM);
-    assert!(!project.saccade("build main.sac --emit c").exits(0).0.to_lowercase().contains("profile"));
+    assert!(
+        !project
+            .saccade("build main.sac --emit c")
+            .exits(0)
+            .0
+            .to_lowercase()
+            .contains("profile")
+    );
 }
 
 #[test]
@@ -59,9 +81,14 @@ fn listed_steps_start_where_the_time_goes() {
                    return toi(sum(work) > 1e30);\n}";
     project.write("main.sac", program);
     let first_step = |arguments: &str| {
-        let (listed, _) = project.saccade(&format!("transform --list main.sac {arguments}")).exits(0);
+        let (listed, _) = project
+            .saccade(&format!("transform --list main.sac {arguments}"))
+            .exits(0);
         listed.lines().next().unwrap().to_owned()
     };
-    assert!(first_step("").contains("main/setup"), "without its argument the program fails, and depth decides");
+    assert!(
+        first_step("").contains("main/setup"),
+        "without its argument the program fails, and depth decides"
+    );
     assert!(!first_step("3000000").contains("main/setup"));
 }

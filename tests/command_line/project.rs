@@ -12,7 +12,9 @@ pub const SACCADE: &str = env!("CARGO_BIN_EXE_saccade");
 
 /// A program that prints the integer `expression`, after the lines of `head`.
 pub fn printing(head: &str, expression: &str) -> String {
-    format!("use Array: all;\nuse StdIO: all;\n{head}\nint main() {{ printf(\"%d\\n\", {expression}); return 0; }}\n")
+    format!(
+        "use Array: all;\nuse StdIO: all;\n{head}\nint main() {{ printf(\"%d\\n\", {expression}); return 0; }}\n"
+    )
 }
 
 /// A module whose `value()` is `expression`.
@@ -27,7 +29,9 @@ pub struct Project {
 impl Project {
     /// Its `main.sac` prints 45.
     pub fn new() -> Project {
-        let project = Project { root: tempfile::tempdir().unwrap() };
+        let project = Project {
+            root: tempfile::tempdir().unwrap(),
+        };
         project.write("main.sac", &printing("", "sum(iota(10))"));
         project
     }
@@ -61,8 +65,13 @@ impl Project {
     /// `arguments` are split as a shell would.
     pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(shlex::split(arguments).unwrap()).current_dir(self.path(""));
-        command.env("XDG_CACHE_HOME", self.root.path()).env("NO_COLOR", "1").env_remove("SACCADE_STATS");
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(self.path(""));
+        command
+            .env("XDG_CACHE_HOME", self.root.path())
+            .env("NO_COLOR", "1")
+            .env_remove("SACCADE_STATS");
         command
     }
 
@@ -76,7 +85,11 @@ impl Project {
 }
 
 pub fn names_in(folder: &Path) -> Vec<String> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().display().to_string()).sorted().collect()
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().display().to_string())
+        .sorted()
+        .collect()
 }
 
 pub trait Expect {
@@ -98,8 +111,13 @@ pub trait Expect {
 impl Expect for Command {
     #[track_caller]
     fn exits(&mut self, expected: i32) -> (String, String) {
-        let Output { status, stdout, stderr } = self.output().unwrap();
-        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = self.output().unwrap();
+        let [stdout, stderr] =
+            [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         assert_eq!(status.code(), Some(expected), "{self:?} said:\n{stderr}");
         (stdout, stderr)
     }

@@ -43,38 +43,75 @@ fn compiler_that_changes(project: &Project, number: u32, text: &str) -> std::pat
 #[test]
 fn without_a_gain_the_default_is_written_and_the_search_resumes() {
     let project = project_with(SAME_COST);
-    project.saccade(&format!("{TUNE} --resume")).refuses("no search to resume");
+    project
+        .saccade(&format!("{TUNE} --resume"))
+        .refuses("no search to resume");
     let (report, progress) = project.saccade(&format!("{TUNE} --evaluations 2")).exits(0);
-    assert!(report.contains("evaluations  2\n") && report.contains("wrote the default schedule"), "{report}");
+    assert!(
+        report.contains("evaluations  2\n") && report.contains("wrote the default schedule"),
+        "{report}"
+    );
     assert_eq!(progress.lines().count(), 3, "{progress}");
-    assert_eq!(project.read("main.tuned.schedule"), "saccade schedule 2\nfrom default\n");
-    let (report, _) = project.saccade(&format!("{TUNE} --evaluations 1 --resume --tree")).exits(0);
-    assert!(report.contains("evaluations  3\n") && report.contains("     4    1.00x    1.00x  start\n"), "{report}");
+    assert_eq!(
+        project.read("main.tuned.schedule"),
+        "saccade schedule 2\nfrom default\n"
+    );
+    let (report, _) = project
+        .saccade(&format!("{TUNE} --evaluations 1 --resume --tree"))
+        .exits(0);
+    assert!(
+        report.contains("evaluations  3\n") && report.contains("     4    1.00x    1.00x  start\n"),
+        "{report}"
+    );
 }
 
 #[test]
 fn a_cheaper_schedule_is_written_and_runs() {
     let project = project_with(SAME_COST);
-    let mut tune = project.saccade(&format!("{TUNE} --evaluations 1 --allow materialise -o best"));
-    let (report, _) = tune.env("CC", compiler_that_changes(&project, 2, "cost 1")).exits(0);
-    assert!(report.contains("5.00x the default") && project.read("best").contains("materialise main/a"), "{report}");
-    project.saccade("run main.sac --schedule best").prints(&project.saccade("run main.sac").exits(0).0);
+    let mut tune = project.saccade(&format!(
+        "{TUNE} --evaluations 1 --allow materialise -o best"
+    ));
+    let (report, _) = tune
+        .env("CC", compiler_that_changes(&project, 2, "cost 1"))
+        .exits(0);
+    assert!(
+        report.contains("5.00x the default") && project.read("best").contains("materialise main/a"),
+        "{report}"
+    );
+    project
+        .saccade("run main.sac --schedule best")
+        .prints(&project.saccade("run main.sac").exits(0).0);
 }
 
 #[test]
 fn a_differing_candidate_is_a_bug_and_never_wins() {
     let project = project_with(SAME_COST);
     let mut tune = project.saccade(&format!("{TUNE} --evaluations 1"));
-    let (_, message) = tune.env("CC", compiler_that_changes(&project, 2, "oops")).exits(101);
-    assert!(message.contains(r#"its program printed "oops" instead of"#), "{message}");
-    assert!(project.read("main.tuned.schedule").ends_with("from default\n"));
+    let (_, message) = tune
+        .env("CC", compiler_that_changes(&project, 2, "oops"))
+        .exits(101);
+    assert!(
+        message.contains(r#"its program printed "oops" instead of"#),
+        "{message}"
+    );
+    assert!(
+        project
+            .read("main.tuned.schedule")
+            .ends_with("from default\n")
+    );
 }
 
 #[test]
 fn output_that_varies_must_be_masked() {
-    let project = project_with(r#"s, ns = MTClock::gettime(); printf("cost 5\nat %ld %ld\n", tol(s), tol(ns));"#);
-    project.saccade(&format!("{TUNE} --evaluations 0")).refuses("--mask");
-    project.saccade(&format!("{TUNE} --evaluations 0 --mask ^at")).exits(0);
+    let project = project_with(
+        r#"s, ns = MTClock::gettime(); printf("cost 5\nat %ld %ld\n", tol(s), tol(ns));"#,
+    );
+    project
+        .saccade(&format!("{TUNE} --evaluations 0"))
+        .refuses("--mask");
+    project
+        .saccade(&format!("{TUNE} --evaluations 0 --mask ^at"))
+        .exits(0);
 }
 
 #[test]
@@ -88,30 +125,60 @@ fn trial_runs_write_only_to_fresh_copies() {
     project.write("data", "old");
     project.write("../outside", "old");
     let absolute = project.path("new").display().to_string();
-    project.saccade(&format!("{TUNE} --evaluations 0 -- data ../outside {absolute}")).exits(0);
-    assert_eq!([project.read("data"), project.read("../outside")], ["old", "old"]);
-    assert_eq!(names_in(&project.path("")), ["data", "main.sac", "main.tuned.schedule"]);
+    project
+        .saccade(&format!(
+            "{TUNE} --evaluations 0 -- data ../outside {absolute}"
+        ))
+        .exits(0);
+    assert_eq!(
+        [project.read("data"), project.read("../outside")],
+        ["old", "old"]
+    );
+    assert_eq!(
+        names_in(&project.path("")),
+        ["data", "main.sac", "main.tuned.schedule"]
+    );
 }
 
 #[test]
 fn an_interruption_keeps_the_result() {
     let project = project_with(SAME_COST);
     let mut command = project.saccade(&format!("{TUNE} --budget 10m"));
-    let mut tuner = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut tuner = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut progress = BufReader::new(tuner.stderr.take().unwrap()).lines();
     progress.nth(1).unwrap().unwrap();
     kill_process(Pid::from_child(&tuner), Signal::INT).unwrap();
     assert!(tuner.wait().unwrap().success());
-    assert!(project.read("main.tuned.schedule").starts_with("saccade schedule 2\n"));
+    assert!(
+        project
+            .read("main.tuned.schedule")
+            .starts_with("saccade schedule 2\n")
+    );
 }
 
 #[test]
 fn bad_requests_are_refused() {
     let project = project_with("");
-    project.saccade(TUNE).refuses("no line that matches the objective");
-    project.saccade("tune main.sac -o missing/best").refuses("cannot write");
-    project.saccade("tune main.sac --input missing").refuses("cannot copy");
-    for flags in ["--allow twist", "--objective cost", "--budget soon", "--depth 0", "--tolerance nan"] {
+    project
+        .saccade(TUNE)
+        .refuses("no line that matches the objective");
+    project
+        .saccade("tune main.sac -o missing/best")
+        .refuses("cannot write");
+    project
+        .saccade("tune main.sac --input missing")
+        .refuses("cannot copy");
+    for flags in [
+        "--allow twist",
+        "--objective cost",
+        "--budget soon",
+        "--depth 0",
+        "--tolerance nan",
+    ] {
         project.saccade(&format!("tune main.sac {flags}")).exits(2);
     }
 }
@@ -119,13 +186,28 @@ fn bad_requests_are_refused() {
 #[test]
 fn a_library_is_tuned_through_the_command_that_calls_it() {
     let project = Project::new();
-    project.write("k.sac", "use Array: all;\ndouble total(int n) { return sum(tod(iota(n))); }");
+    project.write(
+        "k.sac",
+        "use Array: all;\ndouble total(int n) { return sum(tod(iota(n))); }",
+    );
     let host = "#include <stdio.h>\n#include \"k.h\"\n\
                 int main(void) { double x; k_total(1000, &x, 0); printf(\"%g\\n\", x); }";
     project.write("host.c", host);
     project.saccade("build --lib k.sac").prints("");
-    project.command("cc", "host.c -o host -L. -lk -Wl,-rpath,$ORIGIN").prints("");
-    assert!(project.saccade("tune k.sac --lib --evaluations 1 -- ./host").exits(0).0.contains("evaluations  1"));
-    project.saccade("tune k.sac").refuses("name a command that calls it");
-    project.saccade("tune k.sac -- true").refuses("does not load the library");
+    project
+        .command("cc", "host.c -o host -L. -lk -Wl,-rpath,$ORIGIN")
+        .prints("");
+    assert!(
+        project
+            .saccade("tune k.sac --lib --evaluations 1 -- ./host")
+            .exits(0)
+            .0
+            .contains("evaluations  1")
+    );
+    project
+        .saccade("tune k.sac")
+        .refuses("name a command that calls it");
+    project
+        .saccade("tune k.sac -- true")
+        .refuses("does not load the library");
 }

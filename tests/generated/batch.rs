@@ -67,10 +67,17 @@ pub type Fault = (Option<usize>, String);
 
 impl Workshop {
     pub fn new() -> Self {
-        let workshop = Self { folder: TempDir::new().unwrap(), compiler: std::env::var("CC").unwrap_or("cc".into()) };
+        let workshop = Self {
+            folder: TempDir::new().unwrap(),
+            compiler: std::env::var("CC").unwrap_or("cc".into()),
+        };
         for level in ["-O0", "-O2"] {
             let script = workshop.path(&format!("cc{level}"));
-            fs::write(&script, format!("#!/bin/sh\nexec {} \"$@\" {level}\n", workshop.compiler)).unwrap();
+            fs::write(
+                &script,
+                format!("#!/bin/sh\nexec {} \"$@\" {level}\n", workshop.compiler),
+            )
+            .unwrap();
             fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
         }
         workshop
@@ -80,10 +87,18 @@ impl Workshop {
         self.folder.path().join(name)
     }
 
-    pub fn faults(&self, programs: &[Program], variant: &Variant, coverage: Option<&mut Coverage>) -> Vec<Fault> {
+    pub fn faults(
+        &self,
+        programs: &[Program],
+        variant: &Variant,
+        coverage: Option<&mut Coverage>,
+    ) -> Vec<Fault> {
         let source = self.path("batch.sac");
         fs::write(&source, generator::source(programs)).unwrap();
-        let builds = [("plain", &["-O0", "--tiny-blocks"][..], "-O0"), ("optimised", &variant.flags, variant.c_level)];
+        let builds = [
+            ("plain", &["-O0", "--tiny-blocks"][..], "-O0"),
+            ("optimised", &variant.flags, variant.c_level),
+        ];
         let builds = &builds[usize::from(variant.base.is_some() || !variant.has_plain_build)..];
         let mut ignored = Coverage::default();
         let (is_counted, coverage) = (coverage.is_some(), coverage.unwrap_or(&mut ignored));
@@ -91,7 +106,10 @@ impl Workshop {
             return vec![(None, "it cannot be elaborated".into())];
         };
         if let Some(base) = variant.base {
-            let settings = Settings { strict_float: variant.flags.contains(&"--strict-float"), ..Settings::default() };
+            let settings = Settings {
+                strict_float: variant.flags.contains(&"--strict-float"),
+                ..Settings::default()
+            };
             let walked = schedules::random(&elaborated, programs, base, &settings);
             let (Ok(schedule) | Err(schedule)) = &walked;
             fs::write(self.path("batch.schedule"), schedule.to_string()).unwrap();
@@ -102,10 +120,21 @@ impl Workshop {
         }
         for &(name, flags, c_level) in builds {
             let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
-            command.args(["build", "--verify"]).arg(&source).arg("-o").arg(self.path(name)).args(flags);
-            command.args(variant.base.map(|_| format!("--schedule={}", self.path("batch.schedule").display())));
+            command
+                .args(["build", "--verify"])
+                .arg(&source)
+                .arg("-o")
+                .arg(self.path(name))
+                .args(flags);
+            command.args(
+                variant
+                    .base
+                    .map(|_| format!("--schedule={}", self.path("batch.schedule").display())),
+            );
             let run = execute(
-                command.env("CC", self.path(&format!("cc{c_level}"))).env("XDG_CACHE_HOME", self.path("cache")),
+                command
+                    .env("CC", self.path(&format!("cc{c_level}")))
+                    .env("XDG_CACHE_HOME", self.path("cache")),
             );
             if run.status != Some(0) {
                 return vec![(None, format!("the {name} build fails:\n{}", run.errors))];
@@ -118,20 +147,32 @@ impl Workshop {
         let mut faults = Vec::new();
         for (number, program) in programs.iter().enumerate() {
             let arguments = ["batch".into(), number.to_string()];
-            let Ok(expected) = catch_unwind(AssertUnwindSafe(|| saccade_interpret::run(&elaborated, &arguments)))
-            else {
+            let Ok(expected) = catch_unwind(AssertUnwindSafe(|| {
+                saccade_interpret::run(&elaborated, &arguments)
+            })) else {
                 faults.push((Some(number), "the interpreter finds the IR broken".into()));
                 continue;
             };
             coverage.count("run-time error", expected.end.is_err());
             let verdict = builds.iter().try_for_each(|(name, ..)| {
                 let runs = THREADS.map(|threads| {
-                    let settings = [("SAC_PARALLEL", threads), ("SACCADE_EAGER", "1"), ("SACCADE_STATS", "1")];
-                    execute(Command::new(self.path(name)).arg(&arguments[1]).envs(settings))
+                    let settings = [
+                        ("SAC_PARALLEL", threads),
+                        ("SACCADE_EAGER", "1"),
+                        ("SACCADE_STATS", "1"),
+                    ];
+                    execute(
+                        Command::new(self.path(name))
+                            .arg(&arguments[1])
+                            .envs(settings),
+                    )
                 });
-                coverage
-                    .count(&format!("{name} build ran on the pool"), runs[2].statistic("parallel_regions") > Some(0));
-                judge::compare(program, &expected, &runs).map_err(|fault| format!("the {name} build {fault}"))
+                coverage.count(
+                    &format!("{name} build ran on the pool"),
+                    runs[2].statistic("parallel_regions") > Some(0),
+                );
+                judge::compare(program, &expected, &runs)
+                    .map_err(|fault| format!("the {name} build {fault}"))
             });
             faults.extend(verdict.err().map(|fault| (Some(number), fault)));
         }
@@ -139,24 +180,42 @@ impl Workshop {
     }
 
     fn elaborate(&self, path: &Path) -> saccade_ir::Program {
-        let preprocessor = Preprocessor { program: self.path("cc-O0").into(), arguments: Vec::new() };
-        let request = Request { path, preprocessor: &preprocessor, find_module: &mut |_| None };
-        saccade_elaborate::elaborate_with_labels(request, &mut Sources::default()).expect("it is well typed").program
+        let preprocessor = Preprocessor {
+            program: self.path("cc-O0").into(),
+            arguments: Vec::new(),
+        };
+        let request = Request {
+            path,
+            preprocessor: &preprocessor,
+            find_module: &mut |_| None,
+        };
+        saccade_elaborate::elaborate_with_labels(request, &mut Sources::default())
+            .expect("it is well typed")
+            .program
     }
 }
 
 fn execute(command: &mut Command) -> Run {
     let mut files = [(); 2].map(|()| tempfile::tempfile().unwrap());
-    let mut child =
-        command.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap()).spawn().unwrap();
+    let mut child = command
+        .stdout(files[0].try_clone().unwrap())
+        .stderr(files[1].try_clone().unwrap())
+        .spawn()
+        .unwrap();
     if child.wait_timeout(PATIENCE).unwrap().is_none() {
         child.kill().unwrap();
     }
     let status = child.wait().unwrap().code();
     let [output, errors] = files.each_mut().map(|file| {
         let mut text = String::new();
-        file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+        file.rewind()
+            .and_then(|()| file.read_to_string(&mut text))
+            .unwrap();
         text
     });
-    Run { status, output, errors }
+    Run {
+        status,
+        output,
+        errors,
+    }
 }

@@ -64,9 +64,16 @@ impl Coverage {
 
     /// Optimises the program once more, for the remarks that the command does not give.
     pub fn add_passes(&mut self, mut program: Program, flags: &[&str]) {
-        let [tiny_blocks, strict_float] = ["--tiny-blocks", "--strict-float"].map(|flag| flags.contains(&flag));
-        let (settings, mut remarks) =
-            (Settings { tiny_blocks, strict_float, ..Settings::default() }, Remarks::default());
+        let [tiny_blocks, strict_float] =
+            ["--tiny-blocks", "--strict-float"].map(|flag| flags.contains(&flag));
+        let (settings, mut remarks) = (
+            Settings {
+                tiny_blocks,
+                strict_float,
+                ..Settings::default()
+            },
+            Remarks::default(),
+        );
         saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut |_, _| {});
         saccade_lower::lower(&mut program, &settings, &mut remarks, &mut |_, _| {});
         for remark in remarks.sorted() {
@@ -77,7 +84,10 @@ impl Coverage {
         }
         for function in &program.functions {
             function.body.walk(&mut |statement| match &statement.op {
-                Op::Sweep(sweep) => self.count("split into an interior and borders", sweep.interior != sweep.axis),
+                Op::Sweep(sweep) => self.count(
+                    "split into an interior and borders",
+                    sweep.interior != sweep.axis,
+                ),
                 Op::Memory(Memory::Unique(_)) => self.count("made unique for an update", true),
                 _ => {}
             });
@@ -85,12 +95,18 @@ impl Coverage {
     }
 
     pub fn missing(&self) -> Vec<&str> {
-        self.0.iter().filter(|entry| *entry.1 == 0).map(|entry| entry.0.as_str()).collect()
+        self.0
+            .iter()
+            .filter(|entry| *entry.1 == 0)
+            .map(|entry| entry.0.as_str())
+            .collect()
     }
 }
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(what, count)| writeln!(f, "{count:7} {what}"))
+        self.0
+            .iter()
+            .try_for_each(|(what, count)| writeln!(f, "{count:7} {what}"))
     }
 }

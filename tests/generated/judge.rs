@@ -19,7 +19,9 @@ pub struct Run {
 
 impl Run {
     pub fn statistic(&self, name: &str) -> Option<u64> {
-        self.errors.split_whitespace().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
+        self.errors
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
     }
 
     fn message(&self) -> &str {
@@ -32,27 +34,58 @@ pub fn compare(program: &Program, expected: &Outcome, runs: &[Run]) -> Result<()
     let run = &runs[0];
     let require = |holds: bool, fault: &str| match holds {
         true => Ok(()),
-        false => Err(format!("{fault}\nexpected: {expected:?}\nfound: {:?}", runs.iter().format("\n       "))),
+        false => Err(format!(
+            "{fault}\nexpected: {expected:?}\nfound: {:?}",
+            runs.iter().format("\n       ")
+        )),
     };
     match &expected.end {
         Ok(status) => {
-            require(run.status == Some(*status), "fails where the interpreter does not")?;
-            require(runs.iter().all(|run| run.statistic("live_at_exit") == Some(0)), "leaks")?;
+            require(
+                run.status == Some(*status),
+                "fails where the interpreter does not",
+            )?;
+            require(
+                runs.iter()
+                    .all(|run| run.statistic("live_at_exit") == Some(0)),
+                "leaks",
+            )?;
         }
         Err(failure) => {
-            require(program.faulty, "is of a program that fails with no planted fault")?;
-            let line = failure.place.as_ref().map_or(String::new(), |place| format!("batch.sac:{}:", place.line));
-            require(run.status == Some(1) && run.message().contains(&line), "does not report the planted fault")?;
+            require(
+                program.faulty,
+                "is of a program that fails with no planted fault",
+            )?;
+            let line = failure
+                .place
+                .as_ref()
+                .map_or(String::new(), |place| format!("batch.sac:{}:", place.line));
+            require(
+                run.status == Some(1) && run.message().contains(&line),
+                "does not report the planted fault",
+            )?;
         }
     }
-    require(agree(&expected.output, &run.output), "prints something else")?;
-    require(runs.iter().map(|run| (run.status, &run.output, run.message())).all_equal(), "depends on the threads")
+    require(
+        agree(&expected.output, &run.output),
+        "prints something else",
+    )?;
+    require(
+        runs.iter()
+            .map(|run| (run.status, &run.output, run.message()))
+            .all_equal(),
+        "depends on the threads",
+    )
 }
 
 fn agree(expected: &str, found: &str) -> bool {
-    let is_near = |(expected, found): (&str, &str)| match (expected.parse::<f64>(), found.parse::<f64>()) {
-        (Ok(x), Ok(y)) if expected.contains('.') => (x - y).abs() <= TOLERANCE * x.abs().max(1.0),
-        _ => expected == found,
-    };
-    expected.lines().count() == found.lines().count() && expected.lines().zip(found.lines()).all(is_near)
+    let is_near =
+        |(expected, found): (&str, &str)| match (expected.parse::<f64>(), found.parse::<f64>()) {
+            (Ok(x), Ok(y)) if expected.contains('.') => {
+                (x - y).abs() <= TOLERANCE * x.abs().max(1.0)
+            }
+            _ => expected == found,
+        };
+    expected.lines().count() == found.lines().count()
+        && expected.lines().zip(found.lines()).all(is_near)
 }

@@ -28,7 +28,10 @@ const PROGRAMS_IN_A_BATCH: usize = 50;
 const STACK_BYTES: usize = 1 << 30;
 
 fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    env::var(name).map_or(default, |text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 fn has_only_nests() -> bool {
@@ -50,38 +53,82 @@ fn random_schedules_agree() {
 }
 
 fn with_room(run: fn() -> Coverage) -> Coverage {
-    thread::Builder::new().stack_size(STACK_BYTES).spawn(run).unwrap().join().unwrap()
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(run)
+        .unwrap()
+        .join()
+        .unwrap()
 }
 
 fn run(count: usize, is_scheduled: bool) -> Coverage {
     let seed = setting("SACCADE_TEST_SEED", 1);
     let patience = Duration::from_secs(setting("SACCADE_TEST_SHRINK_SECONDS", 60));
-    let (workshop, mut coverage, mut rng) = (Workshop::new(), Coverage::default(), Rng::with_seed(seed));
+    let (workshop, mut coverage, mut rng) =
+        (Workshop::new(), Coverage::default(), Rng::with_seed(seed));
     let mut failures = 0;
     for (batch, first) in (0..count).step_by(PROGRAMS_IN_A_BATCH).enumerate() {
         let mut variant = Variant::new(batch, &mut rng);
-        variant.base = is_scheduled.then_some(if batch % 3 == 1 { Base::Default } else { Base::Scratch });
+        variant.base = is_scheduled.then_some(if batch % 3 == 1 {
+            Base::Default
+        } else {
+            Base::Scratch
+        });
         // Most transformations are of `for` nests.
         let is_wanted = |program: &Program, at: usize| {
-            !is_scheduled || at.is_multiple_of(2) || program.statements.concat().matches("for (").count() > 1
+            !is_scheduled
+                || at.is_multiple_of(2)
+                || program.statements.concat().matches("for (").count() > 1
         };
-        let chosen = if has_only_nests() { generator::only_nests } else { identity };
-        let mut program =
-            |at| repeat_with(|| Program::new(&chosen(Recipe::random(&mut rng)))).find(|new| is_wanted(new, at));
-        let programs: Vec<_> = (first..count.min(first + PROGRAMS_IN_A_BATCH)).filter_map(&mut program).collect();
+        let chosen = if has_only_nests() {
+            generator::only_nests
+        } else {
+            identity
+        };
+        let mut program = |at| {
+            repeat_with(|| Program::new(&chosen(Recipe::random(&mut rng))))
+                .find(|new| is_wanted(new, at))
+        };
+        let programs: Vec<_> = (first..count.min(first + PROGRAMS_IN_A_BATCH))
+            .filter_map(&mut program)
+            .collect();
         for fault in workshop.faults(&programs, &variant, Some(&mut coverage)) {
             let (number, fault) = shrink::locate(&workshop, &programs, &variant, fault);
-            let (program, fault) = shrink::shrink(&workshop, &programs[number].recipe, &variant, fault, patience);
-            let name =
-                format!("{}-{seed}-{}.sac", if is_scheduled { "scheduled" } else { "generated" }, first + number);
+            let (program, fault) = shrink::shrink(
+                &workshop,
+                &programs[number].recipe,
+                &variant,
+                fault,
+                patience,
+            );
+            let name = format!(
+                "{}-{seed}-{}.sac",
+                if is_scheduled {
+                    "scheduled"
+                } else {
+                    "generated"
+                },
+                first + number
+            );
             let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-            println!("{}, with {variant:?}: {fault}\n{}", path.display(), program.text(0));
-            let (directives, alone) = (format!("// flags: {}\n// args: 0\n", variant.flags.join(" ")), [program]);
+            println!(
+                "{}, with {variant:?}: {fault}\n{}",
+                path.display(),
+                program.text(0)
+            );
+            let (directives, alone) = (
+                format!("// flags: {}\n// args: 0\n", variant.flags.join(" ")),
+                [program],
+            );
             fs::write(&path, directives + &generator::source(&alone)).unwrap();
             if is_scheduled {
                 workshop.faults(&alone, &variant, None);
                 // There is no schedule if the program cannot be elaborated.
-                fs::rename(workshop.path("batch.schedule"), path.with_extension("schedule")).ok();
+                fs::rename(
+                    workshop.path("batch.schedule"),
+                    path.with_extension("schedule"),
+                )
+                .ok();
             }
             failures += 1;
         }

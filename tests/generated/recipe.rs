@@ -11,7 +11,11 @@ pub struct Recipe(pub Vec<Vec<u32>>);
 impl Recipe {
     pub fn random(rng: &mut Rng) -> Self {
         let steps = rng.usize(1..=4);
-        Self((0..steps).map(|_| (0..CHOICES_IN_A_STEP).map(|_| rng.u32(..)).collect()).collect())
+        Self(
+            (0..steps)
+                .map(|_| (0..CHOICES_IN_A_STEP).map(|_| rng.u32(..)).collect())
+                .collect(),
+        )
     }
 
     /// Simpler recipes, the boldest first.
@@ -25,7 +29,9 @@ impl Recipe {
         let mut recipes = Vec::new();
         recipes.extend((0..steps.len()).map(|at| Self([&steps[..at], &steps[at + 1..]].concat())));
         for at in 0..steps.len() {
-            recipes.extend((0..8).map(|eighths| edited(at, &|step| step.truncate(step.len() * eighths / 8))));
+            recipes.extend(
+                (0..8).map(|eighths| edited(at, &|step| step.truncate(step.len() * eighths / 8))),
+            );
         }
         for (at, step) in steps.iter().enumerate() {
             recipes.extend((0..step.len()).map(|choice| edited(at, &|step| step[choice] = 0)));
@@ -44,11 +50,17 @@ pub struct Choices {
 
 impl Choices {
     pub fn new(given: &[u32]) -> Self {
-        Self { given: given.to_vec(), made: Vec::new() }
+        Self {
+            given: given.to_vec(),
+            made: Vec::new(),
+        }
     }
 
     pub fn below(&mut self, count: usize) -> usize {
-        let choice = self.given.get(self.made.len()).map_or(0, |choice| choice % count as u32);
+        let choice = self
+            .given
+            .get(self.made.len())
+            .map_or(0, |choice| choice % count as u32);
         self.made.push(choice);
         choice as usize
     }

@@ -11,7 +11,12 @@ use crate::recipe::Recipe;
 const CANDIDATES_IN_A_BATCH: usize = 12;
 
 /// Finds the program at fault. One that stops its batch from being built is found by halving.
-pub fn locate(workshop: &Workshop, programs: &[Program], variant: &Variant, fault: Fault) -> (usize, String) {
+pub fn locate(
+    workshop: &Workshop,
+    programs: &[Program],
+    variant: &Variant,
+    fault: Fault,
+) -> (usize, String) {
     match fault {
         (Some(number), fault) => (number, fault),
         (None, fault) if programs.len() == 1 => (0, fault),
@@ -40,10 +45,19 @@ pub fn shrink(
     let length = |program: &Program| program.text(0).len();
     let mut best = (Program::new(recipe), fault);
     loop {
-        let candidates = best.0.recipe.simpler().into_iter().map(|recipe| Program::new(&recipe));
+        let candidates = best
+            .0
+            .recipe
+            .simpler()
+            .into_iter()
+            .map(|recipe| Program::new(&recipe));
         let candidates = candidates.filter(|program| length(program) < length(&best.0));
-        let candidates = candidates.unique_by(|program| program.text(0)).collect_vec();
-        let mut batches = candidates.chunks(CANDIDATES_IN_A_BATCH).take_while(|_| Instant::now() < deadline);
+        let candidates = candidates
+            .unique_by(|program| program.text(0))
+            .collect_vec();
+        let mut batches = candidates
+            .chunks(CANDIDATES_IN_A_BATCH)
+            .take_while(|_| Instant::now() < deadline);
         let smaller = batches.find_map(|batch| {
             let faults = workshop.faults(batch, variant, None).into_iter();
             let fault = faults.min_by_key(|fault| fault.0.map(|number| length(&batch[number])))?;

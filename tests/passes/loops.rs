@@ -6,7 +6,10 @@ use crate::Ir;
 
 #[test]
 fn nested_with_loops_are_scalarised() {
-    let ir = Ir::optimised("double[m,n] f(double[m,n] a, double[m] x) { return { [i] -> a[i] * x[i] }; }", "f(a, x)");
+    let ir = Ir::optimised(
+        "double[m,n] f(double[m,n] a, double[m] x) { return { [i] -> a[i] * x[i] }; }",
+        "f(a, x)",
+    );
     assert_eq!(ir.count("with"), 1);
     assert_snapshot!(ir.with_source());
 }
@@ -25,15 +28,21 @@ fn fold_over_rows_becomes_an_array_of_folds() {
 
 #[test]
 fn sum_of_sums_is_one_fold() {
-    let ir =
-        Ir::optimised("double f(double[m,n] a, double[m] x) { return sum({ [i] -> sum(a[i] * x[i]) }); }", "f(a, x)");
+    let ir = Ir::optimised(
+        "double f(double[m,n] a, double[m] x) { return sum({ [i] -> sum(a[i] * x[i]) }); }",
+        "f(a, x)",
+    );
     assert_eq!(ir.count("with"), 1);
 }
 
 #[test]
 fn maximum_of_sums_stays_two_folds() {
     assert_eq!(
-        Ir::optimised("double f(double[m,n] a) { return maxval({ [i] -> sum(a[i]) }); }", "f(a)").count("with"),
+        Ir::optimised(
+            "double f(double[m,n] a) { return maxval({ [i] -> sum(a[i]) }); }",
+            "f(a)"
+        )
+        .count("with"),
         2
     );
 }
@@ -51,15 +60,23 @@ fn product_in_for_loops_becomes_a_contraction() {
         }",
         "f(a, b)",
     );
-    assert_eq!((ir.count("with"), ir.count("for"), ir.count("check")), (2, 0, 0));
+    assert_eq!(
+        (ir.count("with"), ir.count("for"), ir.count("check")),
+        (2, 0, 0)
+    );
     assert_snapshot!(ir.with_source());
 }
 
 #[test]
 fn recurrence_stays_a_loop_without_checks() {
-    let ir =
-        Ir::optimised("double[n] f(double[n] x) { for (i = n - 2; i >= 0; i--) x[i] += x[i + 1]; return x; }", "f(x)");
-    assert_eq!((ir.count("with"), ir.count("for"), ir.count("check")), (0, 1, 0));
+    let ir = Ir::optimised(
+        "double[n] f(double[n] x) { for (i = n - 2; i >= 0; i--) x[i] += x[i + 1]; return x; }",
+        "f(x)",
+    );
+    assert_eq!(
+        (ir.count("with"), ir.count("for"), ir.count("check")),
+        (0, 1, 0)
+    );
     assert_snapshot!(ir.with_source());
 }
 
@@ -90,8 +107,9 @@ fn columns_of_an_updated_table_are_read_from_a_transposed_copy() {
 #[test]
 fn recurrence_does_not_read_what_it_has_just_written() {
     let scan = |back: i32| {
-        let source =
-            format!("double[n] f(double[n] x) {{ for (j = 2; j < n; j++) x[j] = x[j] + x[j-{back}]; return x; }}");
+        let source = format!(
+            "double[n] f(double[n] x) {{ for (j = 2; j < n; j++) x[j] = x[j] + x[j-{back}]; return x; }}"
+        );
         Ir::optimised(&source, "f(x)").with_source()
     };
     assert_snapshot!(scan(1) + &scan(2));
@@ -117,7 +135,8 @@ fn step_of_an_elimination_is_raised_even_if_it_changes_the_pivot_row() {
 #[test]
 fn cells_of_like_elements_become_an_axis() {
     let cells = |cell: &str| {
-        let source = format!("double[n,2] f(double[n,2] a) {{ return {{ [i] -> {cell} | [i] < [n] }}; }}");
+        let source =
+            format!("double[n,2] f(double[n,2] a) {{ return {{ [i] -> {cell} | [i] < [n] }}; }}");
         Ir::optimised(&source, "f(reshape([k,2], x))").count("mul")
     };
     assert_eq!((cells("a[i] * 3.0"), cells("a[i] * a[i,0]")), (1, 2));

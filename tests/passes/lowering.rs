@@ -6,14 +6,21 @@ use crate::Ir;
 
 #[test]
 fn periodic_read_has_an_interior_and_reuses_nothing() {
-    let ir = Ir::lowered("double[n] f(double[n] x) { return x + rotate([1], x); }", "f(x)");
+    let ir = Ir::lowered(
+        "double[n] f(double[n] x) { return x + rotate([1], x); }",
+        "f(x)",
+    );
     assert_eq!((ir.count("sweep"), ir.count("allocate or reuse")), (1, 0));
     assert_snapshot!(ir.with_source());
 }
 
 #[test]
 fn map_reuses_its_dying_operand() {
-    assert_eq!(Ir::lowered("double[n] f(double[n] x) { return x * 2.0; }", "f(x)").count("allocate or reuse"), 1);
+    assert_eq!(
+        Ir::lowered("double[n] f(double[n] x) { return x * 2.0; }", "f(x)")
+            .count("allocate or reuse"),
+        1
+    );
 }
 
 #[test]
@@ -24,14 +31,23 @@ fn array_that_is_only_read_is_borrowed() {
 
 #[test]
 fn loop_of_updates_tests_the_count_once() {
-    let ir = Ir::lowered("double[n] f(double[n] x) { for (i = 1; i < n; i++) x[i] += x[i - 1]; return x; }", "f(x)");
-    assert_eq!((ir.count("unique"), ir.count("update"), ir.count("store")), (1, 0, 1));
+    let ir = Ir::lowered(
+        "double[n] f(double[n] x) { for (i = 1; i < n; i++) x[i] += x[i - 1]; return x; }",
+        "f(x)",
+    );
+    assert_eq!(
+        (ir.count("unique"), ir.count("update"), ir.count("store")),
+        (1, 0, 1)
+    );
     assert_snapshot!(ir.with_source());
 }
 
 #[test]
 fn cells_are_built_in_their_parent() {
-    let ir = Ir::lowered("double[m,n] f(double[m,n] a) { return { [i] -> a[i] / sum(a[i]) }; }", "f(a)");
+    let ir = Ir::lowered(
+        "double[m,n] f(double[m,n] a) { return { [i] -> a[i] / sum(a[i]) }; }",
+        "f(a)",
+    );
     assert_eq!(ir.count("allocate"), 1);
 }
 
@@ -47,8 +63,17 @@ fn any_operator_gets_a_register_tile() {
 
 #[test]
 fn stencil_in_a_time_loop_gets_a_ring_of_rows() {
-    let source =
-        |step: &str| format!("double[m,n] f(double[m,n] u, int k) {{ for (t = 0; t < k; t++) u = {step}; return u; }}");
-    assert_eq!(Ir::lowered(&source("rotate([1,0], u) + rotate([-1,0], u)"), "f(a, k)").count("scratch"), 1);
-    assert_eq!(Ir::lowered(&source("u + reverse(u)"), "f(a, k)").count("scratch"), 0);
+    let source = |step: &str| {
+        format!(
+            "double[m,n] f(double[m,n] u, int k) {{ for (t = 0; t < k; t++) u = {step}; return u; }}"
+        )
+    };
+    assert_eq!(
+        Ir::lowered(&source("rotate([1,0], u) + rotate([-1,0], u)"), "f(a, k)").count("scratch"),
+        1
+    );
+    assert_eq!(
+        Ir::lowered(&source("u + reverse(u)"), "f(a, k)").count("scratch"),
+        0
+    );
 }

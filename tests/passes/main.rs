@@ -18,8 +18,11 @@ impl Ir {
     /// `f` is called as `call` says, where `x` and `y` are vectors, `a` and `b` matrices, and `k` an `int`,
     /// all of sizes that are known only at run time.
     fn after(pass: &str, source: &str, call: &str) -> Self {
-        let source =
-            source.lines().map(|line| line.strip_prefix("        ").unwrap_or(line)).collect::<Vec<_>>().join("\n");
+        let source = source
+            .lines()
+            .map(|line| line.strip_prefix("        ").unwrap_or(line))
+            .collect::<Vec<_>>()
+            .join("\n");
         let program = format!(
             "use Array: all; use StdIO: all; use Math: all; use CommandLine: all;
              int size(int at) {{ return String::toi(argv(at)); }}
@@ -35,15 +38,33 @@ impl Ir {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("case.sac"), program).unwrap();
         // The register tile depends on the processor; these two have 128-bit vectors.
-        let cpu = if cfg!(target_arch = "aarch64") { "generic" } else { "x86-64" };
+        let cpu = if cfg!(target_arch = "aarch64") {
+            "generic"
+        } else {
+            "x86-64"
+        };
         let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
-        command.args(["build", "case.sac", "--cpu", cpu, "--emit", "ir", "--after", pass]).current_dir(folder.path());
-        let output = command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        command
+            .args([
+                "build", "case.sac", "--cpu", cpu, "--emit", "ir", "--after", pass,
+            ])
+            .current_dir(folder.path());
+        let output = command
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         let all = String::from_utf8(output.stdout).unwrap();
         let start = all.rfind(" f |").expect("f is a function of its own") + 1;
         let length = all[start..].find("\n}\n").unwrap() + 3;
-        Self { source, text: all[start..start + length].to_owned() }
+        Self {
+            source,
+            text: all[start..start + length].to_owned(),
+        }
     }
 
     pub fn optimised(source: &str, call: &str) -> Self {
@@ -56,7 +77,9 @@ impl Ir {
 
     /// How many statements have this operation.
     pub fn count(&self, operation: &str) -> usize {
-        let starts = |line: &&str| line.trim_start().starts_with(operation) || line.contains(&format!("= {operation}"));
+        let starts = |line: &&str| {
+            line.trim_start().starts_with(operation) || line.contains(&format!("= {operation}"))
+        };
         self.text.lines().filter(starts).count()
     }
 

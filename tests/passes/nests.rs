@@ -3,24 +3,42 @@
 use crate::Ir;
 
 fn on_vector(loops: &str) -> Ir {
-    Ir::optimised(&format!("double[n] f(double[n] x, double[n] y, int k) {{ {loops} return x; }}"), "f(x, y, k)")
+    Ir::optimised(
+        &format!("double[n] f(double[n] x, double[n] y, int k) {{ {loops} return x; }}"),
+        "f(x, y, k)",
+    )
 }
 
 fn on_matrix(loops: &str) -> Ir {
-    Ir::optimised(&format!("double[n,n] f(double[n,n] a, double[n,n] b, int k) {{ {loops} return a; }}"), "f(a, b, k)")
+    Ir::optimised(
+        &format!("double[n,n] f(double[n,n] a, double[n,n] b, int k) {{ {loops} return a; }}"),
+        "f(a, b, k)",
+    )
 }
 
 #[test]
 fn loops_with_steps_are_counted() {
-    let heads = ["i = 0; i < n; i += 2", "i = 0; i + 1 < n; i += 2", "i = 1; i < k; i += 3", "i = 0; i < n; i += k"];
+    let heads = [
+        "i = 0; i < n; i += 2",
+        "i = 0; i + 1 < n; i += 2",
+        "i = 1; i < k; i += 3",
+        "i = 0; i < n; i += k",
+    ];
     for head in heads {
-        assert_eq!(on_vector(&format!("for ({head}) x[i] += y[i];")).count("while"), 0, "{head}");
+        assert_eq!(
+            on_vector(&format!("for ({head}) x[i] += y[i];")).count("while"),
+            0,
+            "{head}"
+        );
     }
 }
 
 #[test]
 fn loop_whose_step_changes_is_not_counted() {
-    assert_eq!(on_vector("for (i = 1; i < n; i += i) x[i] += y[i];").count("while"), 1);
+    assert_eq!(
+        on_vector("for (i = 1; i < n; i += i) x[i] += y[i];").count("while"),
+        1
+    );
 }
 
 #[test]
@@ -34,13 +52,22 @@ fn blocks_of_a_run_time_size_get_threads_unless_they_overlap() {
         );
         Ir::lowered(&source, "f(x, k)").count("parallel") > 0
     };
-    assert_eq!((has_threads_outside("2 * k"), has_threads_outside("k")), (true, false));
+    assert_eq!(
+        (has_threads_outside("2 * k"), has_threads_outside("k")),
+        (true, false)
+    );
 }
 
 #[test]
 fn affine_checks_leave_a_nest_but_those_on_data_stay() {
-    assert_eq!(on_vector("for (i = 1; i < k; i++) x[i] += x[i - 1];").count("check"), 0);
-    assert_eq!(on_vector("for (i = 0; i < n; i++) x[toi(y[i])] *= x[i];").count("check"), 1);
+    assert_eq!(
+        on_vector("for (i = 1; i < k; i++) x[i] += x[i - 1];").count("check"),
+        0
+    );
+    assert_eq!(
+        on_vector("for (i = 0; i < n; i++) x[toi(y[i])] *= x[i];").count("check"),
+        1
+    );
 }
 
 #[test]
@@ -69,18 +96,29 @@ fn scratch_line_is_private_unless_it_carries_a_value() {
         );
         on_matrix(&loops).count("for") > 0
     };
-    assert_eq!((has_loop("b[i,j]"), has_loop("line[j] + b[i,j]")), (false, true));
+    assert_eq!(
+        (has_loop("b[i,j]"), has_loop("line[j] + b[i,j]")),
+        (false, true)
+    );
 }
 
 #[test]
 fn place_of_a_minimum_is_two_folds_unless_the_place_steers_the_search() {
     let folds = |step: &str| {
-        let ir = on_vector(&format!("p = 0; least = y[0]; for (i = 1; i < n; i++) {step} x[p] = least;"));
+        let ir = on_vector(&format!(
+            "p = 0; least = y[0]; for (i = 1; i < n; i++) {step} x[p] = least;"
+        ));
         ir.count("with")
     };
     assert_eq!(folds("if (y[i] < least) { least = y[i]; p = i; }"), 2);
-    assert_eq!(folds("if (x[i] > 0.0 && y[i] >= least) { least = y[i]; p = i; }"), 2);
+    assert_eq!(
+        folds("if (x[i] > 0.0 && y[i] >= least) { least = y[i]; p = i; }"),
+        2
+    );
     assert_eq!(folds("if (y[i] < y[p]) p = i;"), 2);
-    assert_eq!(folds("if (y[i] < least && i > p + 1) { least = y[i]; p = i; }"), 0);
+    assert_eq!(
+        folds("if (y[i] < least && i > p + 1) { least = y[i]; p = i; }"),
+        0
+    );
     assert_eq!(folds("if (y[i] < least) { least = x[i]; p = i; }"), 0);
 }

@@ -8,10 +8,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?mR)^// (args|flags|exit|stdin|tolerance|error|says|ignore|at most): *(.*?) *$").unwrap()
+    Regex::new(r"(?mR)^// (args|flags|exit|stdin|tolerance|error|says|ignore|at most): *(.*?) *$")
+        .unwrap()
 });
 static DOCUMENTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^```sac\n((?:[^`]|`[^`])*)```\n[^`]*(?:`[^`]+`[^`]*)*^```output\n([^`]*)```").unwrap()
+    Regex::new(r"(?m)^```sac\n((?:[^`]|`[^`])*)```\n[^`]*(?:`[^`]+`[^`]*)*^```output\n([^`]*)```")
+        .unwrap()
 });
 
 pub struct Case {
@@ -30,9 +32,24 @@ pub enum Origin {
 }
 
 impl Case {
-    fn new(name: String, file_name: String, text: &str, origin: Origin, expected: Option<String>) -> Self {
-        let directives = DIRECTIVE.captures_iter(text).map(|found| (found[1].into(), found[2].into())).collect();
-        Self { name, file_name, origin, expected, directives }
+    fn new(
+        name: String,
+        file_name: String,
+        text: &str,
+        origin: Origin,
+        expected: Option<String>,
+    ) -> Self {
+        let directives = DIRECTIVE
+            .captures_iter(text)
+            .map(|found| (found[1].into(), found[2].into()))
+            .collect();
+        Self {
+            name,
+            file_name,
+            origin,
+            expected,
+            directives,
+        }
     }
 
     pub fn directive(&self, key: &str) -> Option<&str> {
@@ -40,7 +57,8 @@ impl Case {
     }
 
     pub fn words(&self, key: &str) -> Vec<String> {
-        shlex::split(self.directive(key).unwrap_or_default()).expect("a directive's quotes are balanced")
+        shlex::split(self.directive(key).unwrap_or_default())
+            .expect("a directive's quotes are balanced")
     }
 }
 
@@ -50,10 +68,18 @@ pub fn latin1(bytes: &[u8]) -> String {
 }
 
 pub fn all(root: &Path) -> Vec<Case> {
-    let programs = ["tests/conformance", "tests/golden", "examples"].map(|folder| files(&root.join(folder), "sac"));
-    let pages = files(&root.join("docs"), "md").into_iter().chain([root.join("README.md")]);
-    let programs = programs.iter().flatten().filter_map(|path| program(path, root));
-    programs.chain(pages.flat_map(|page| documented(&page, root))).collect()
+    let programs = ["tests/conformance", "tests/golden", "examples"]
+        .map(|folder| files(&root.join(folder), "sac"));
+    let pages = files(&root.join("docs"), "md")
+        .into_iter()
+        .chain([root.join("README.md")]);
+    let programs = programs
+        .iter()
+        .flatten()
+        .filter_map(|path| program(path, root));
+    programs
+        .chain(pages.flat_map(|page| documented(&page, root)))
+        .collect()
 }
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
@@ -72,15 +98,28 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 fn name(path: &Path, root: &Path) -> String {
     let relative = path.strip_prefix(root).unwrap();
-    relative.strip_prefix("tests").unwrap_or(relative).with_extension("").display().to_string()
+    relative
+        .strip_prefix("tests")
+        .unwrap_or(relative)
+        .with_extension("")
+        .display()
+        .to_string()
 }
 
 /// A file with neither an expected output nor an expected error is a module of another case.
 fn program(path: &Path, root: &Path) -> Option<Case> {
     let text = latin1(&fs::read(path).unwrap());
-    let expected = fs::read(path.with_extension("out")).ok().map(|bytes| latin1(&bytes));
+    let expected = fs::read(path.with_extension("out"))
+        .ok()
+        .map(|bytes| latin1(&bytes));
     let file_name = path.file_name().unwrap().display().to_string();
-    let case = Case::new(name(path, root), file_name, &text, Origin::Folder(path.parent().unwrap().into()), expected);
+    let case = Case::new(
+        name(path, root),
+        file_name,
+        &text,
+        Origin::Folder(path.parent().unwrap().into()),
+        expected,
+    );
     (case.expected.is_some() || case.directive("error").is_some()).then_some(case)
 }
 
@@ -90,7 +129,17 @@ fn documented(page: &Path, root: &Path) -> Vec<Case> {
     let case = |(index, block): (usize, regex::Captures)| {
         let name = format!("{}/{}", name(page, root), index + 1);
         let expected = Some(latin1(block[2].as_bytes()));
-        Case::new(name, "example.sac".into(), &block[1], Origin::Text(block[1].into()), expected)
+        Case::new(
+            name,
+            "example.sac".into(),
+            &block[1],
+            Origin::Text(block[1].into()),
+            expected,
+        )
     };
-    DOCUMENTED.captures_iter(&text).enumerate().map(case).collect()
+    DOCUMENTED
+        .captures_iter(&text)
+        .enumerate()
+        .map(case)
+        .collect()
 }

@@ -31,11 +31,17 @@ fn main() -> ExitCode {
         let (case, cache) = (Arc::clone(case), cache.path().to_owned());
         Trial::test(name, move || Ok(check(&case, variant, &cache)?))
     };
-    let mut trials: Vec<Trial> = cases.iter().map(|case| trial(case.name.clone(), case, &variant::PLAIN)).collect();
+    let mut trials: Vec<Trial> = cases
+        .iter()
+        .map(|case| trial(case.name.clone(), case, &variant::PLAIN))
+        .collect();
     for variant in variant::OTHERS {
         let is_ignored = variant.is_ignored();
         for case in cases.iter().filter(|case| variant.samples(case)) {
-            trials.push(trial(format!("{}::{}", variant.name, case.name), case, variant).with_ignored_flag(is_ignored));
+            trials.push(
+                trial(format!("{}::{}", variant.name, case.name), case, variant)
+                    .with_ignored_flag(is_ignored),
+            );
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
@@ -48,25 +54,52 @@ fn check(case: &Case, variant: &Variant, cache: &Path) -> Verdict {
     if variant.is_formatted {
         for flags in [&[][..], &["--check"]] {
             let mut saccade = Command::new(env!("CARGO_BIN_EXE_saccade"));
-            process::succeed(saccade.arg("fmt").args(flags).arg(&case.file_name).current_dir(&folder))?;
+            process::succeed(
+                saccade
+                    .arg("fmt")
+                    .args(flags)
+                    .arg(&case.file_name)
+                    .current_dir(&folder),
+            )?;
         }
     }
 
     let mut saccade = variant.saccade();
-    saccade.args(["build", "--verify"]).args(variant.flags).args(case.words("flags"));
-    saccade.arg(&case.file_name).arg("-o").arg(&product).current_dir(&folder);
-    saccade.env("XDG_CACHE_HOME", cache).env("NO_COLOR", "1").envs(variant.c_compiler.map(|name| ("CC", name)));
+    saccade
+        .args(["build", "--verify"])
+        .args(variant.flags)
+        .args(case.words("flags"));
+    saccade
+        .arg(&case.file_name)
+        .arg("-o")
+        .arg(&product)
+        .current_dir(&folder);
+    saccade
+        .env("XDG_CACHE_HOME", cache)
+        .env("NO_COLOR", "1")
+        .envs(variant.c_compiler.map(|name| ("CC", name)));
     if variant.goal == Goal::CompileOnly {
         process::succeed(saccade.args(["--emit", "c"]))?;
         let mut compiler = Command::new(variant.c_compiler.unwrap());
-        compiler.args(["-std=gnu11", "-O1", "-I.", "-I"]).arg(root().join("runtime/include"));
-        return process::succeed(compiler.args(["-c", "-x", "c"]).arg(&product).current_dir(&folder));
+        compiler
+            .args(["-std=gnu11", "-O1", "-I.", "-I"])
+            .arg(root().join("runtime/include"));
+        return process::succeed(
+            compiler
+                .args(["-c", "-x", "c"])
+                .arg(&product)
+                .current_dir(&folder),
+        );
     }
 
     let built = process::run(&mut saccade)?;
     match case.words("error").first().map(String::as_str) {
-        Some(stage) if stage == "compile" || !built.status.success() => return judge::refusal(case, &built),
-        None if !built.status.success() => return Err(format!("does not compile:\n{}", built.stderr)),
+        Some(stage) if stage == "compile" || !built.status.success() => {
+            return judge::refusal(case, &built);
+        }
+        None if !built.status.success() => {
+            return Err(format!("does not compile:\n{}", built.stderr));
+        }
         _ => {}
     }
     let mut outputs = Vec::new();
@@ -74,7 +107,11 @@ fn check(case: &Case, variant: &Variant, cache: &Path) -> Verdict {
         let output = run(case, variant, &product, &folder, threads);
         outputs.push(output.map_err(|problem| format!("{threads} thread(s): {problem}"))?);
     }
-    if outputs.iter().all_equal() { Ok(()) } else { Err("the output depends on the number of threads".into()) }
+    if outputs.iter().all_equal() {
+        Ok(())
+    } else {
+        Err("the output depends on the number of threads".into())
+    }
 }
 
 /// Programs may write files, so each gets a copy of its folder.
@@ -100,14 +137,27 @@ fn copy_folder(from: &Path, to: &Path) {
 }
 
 /// Runs the program once, and returns the output that was judged.
-fn run(case: &Case, variant: &Variant, program: &Path, folder: &Path, threads: u32) -> Result<String, String> {
+fn run(
+    case: &Case,
+    variant: &Variant,
+    program: &Path,
+    folder: &Path,
+    threads: u32,
+) -> Result<String, String> {
     let mut command = variant.command(program.as_os_str());
     command.args(case.words("args")).current_dir(folder);
+    command.stdin(case.directive("stdin").map_or_else(Stdio::null, |name| {
+        File::open(folder.join(name)).unwrap().into()
+    }));
     command
-        .stdin(case.directive("stdin").map_or_else(Stdio::null, |name| File::open(folder.join(name)).unwrap().into()));
-    command.env("SAC_PARALLEL", threads.to_string()).env("SACCADE_STATS", "1").env("NO_COLOR", "1");
+        .env("SAC_PARALLEL", threads.to_string())
+        .env("SACCADE_STATS", "1")
+        .env("NO_COLOR", "1");
     // A sanitizer's finding must not pass for a refusal. Leaks are judged by the program's own counts.
-    command.env("ASAN_OPTIONS", "exitcode=111:detect_leaks=0:allocator_may_return_null=1");
+    command.env(
+        "ASAN_OPTIONS",
+        "exitcode=111:detect_leaks=0:allocator_may_return_null=1",
+    );
     command.env("UBSAN_OPTIONS", "exitcode=111");
     if threads == 2 {
         command.env("SACCADE_EAGER", "1");
@@ -115,10 +165,19 @@ fn run(case: &Case, variant: &Variant, program: &Path, folder: &Path, threads: u
     let outcome = process::run(&mut command)?;
 
     let is_refused = case.directive("error").is_some();
-    if is_refused { judge::refusal(case, &outcome) } else { judge::status(case, &outcome) }?;
-    let ignored = case.directive("ignore").map(|pattern| Regex::new(pattern).unwrap());
-    let output =
-        outcome.stdout.split('\n').filter(|line| !ignored.as_ref().is_some_and(|it| it.is_match(line))).join("\n");
+    if is_refused {
+        judge::refusal(case, &outcome)
+    } else {
+        judge::status(case, &outcome)
+    }?;
+    let ignored = case
+        .directive("ignore")
+        .map(|pattern| Regex::new(pattern).unwrap());
+    let output = outcome
+        .stdout
+        .split('\n')
+        .filter(|line| !ignored.as_ref().is_some_and(|it| it.is_match(line)))
+        .join("\n");
     judge::output(case, &output)?;
     if !is_refused && case.directive("exit").is_none() {
         judge::counts(&outcome, &["live_at_exit=0".into()])?;

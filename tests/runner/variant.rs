@@ -49,14 +49,44 @@ pub const PLAIN: Variant = Variant {
     needs: Needs::Nothing,
     one_in: 1,
 };
-const SAMPLED: Variant = Variant { goal: Goal::Run, one_in: 8, ..PLAIN };
+const SAMPLED: Variant = Variant {
+    goal: Goal::Run,
+    one_in: 8,
+    ..PLAIN
+};
 
 pub const OTHERS: &[Variant] = &[
-    Variant { name: "unoptimised", flags: &["-O0"], one_in: 4, ..SAMPLED },
-    Variant { name: "tiny_blocks", flags: &["--tiny-blocks"], one_in: 4, ..SAMPLED },
-    Variant { name: "formatted", is_formatted: true, one_in: 16, ..SAMPLED },
-    Variant { name: "clang", c_compiler: Some("clang"), needs: Needs::Tools(&[]), ..SAMPLED },
-    Variant { name: "gcc_11", c_compiler: Some("gcc-11"), needs: Needs::Tools(&[]), one_in: 16, ..SAMPLED },
+    Variant {
+        name: "unoptimised",
+        flags: &["-O0"],
+        one_in: 4,
+        ..SAMPLED
+    },
+    Variant {
+        name: "tiny_blocks",
+        flags: &["--tiny-blocks"],
+        one_in: 4,
+        ..SAMPLED
+    },
+    Variant {
+        name: "formatted",
+        is_formatted: true,
+        one_in: 16,
+        ..SAMPLED
+    },
+    Variant {
+        name: "clang",
+        c_compiler: Some("clang"),
+        needs: Needs::Tools(&[]),
+        ..SAMPLED
+    },
+    Variant {
+        name: "gcc_11",
+        c_compiler: Some("gcc-11"),
+        needs: Needs::Tools(&[]),
+        one_in: 16,
+        ..SAMPLED
+    },
     Variant {
         name: "sanitized",
         flags: &["--sanitize"],
@@ -69,7 +99,12 @@ pub const OTHERS: &[Variant] = &[
         needs: Needs::Processor(|| cfg!(target_arch = "x86_64")),
         ..SAMPLED
     },
-    Variant { name: "vectors_256", flags: &["--cpu", "haswell"], needs: Needs::Processor(has_avx2), ..SAMPLED },
+    Variant {
+        name: "vectors_256",
+        flags: &["--cpu", "haswell"],
+        needs: Needs::Processor(has_avx2),
+        ..SAMPLED
+    },
     Variant {
         name: "aarch64",
         flags: &["--cpu", "neoverse-n1"],
@@ -100,12 +135,17 @@ impl Variant {
     pub fn samples(&self, case: &Case) -> bool {
         // These are sized for the optimiser, or never get as far as C.
         let is_large = case.name.starts_with("examples/");
-        let is_refused = case.directive("error").is_some_and(|error| error.starts_with("compile"));
+        let is_refused = case
+            .directive("error")
+            .is_some_and(|error| error.starts_with("compile"));
         // Formatting may move the line that an error names.
-        let may_be_refused = (self.goal == Goal::CompileOnly || self.is_formatted) && case.directive("error").is_some();
+        let may_be_refused = (self.goal == Goal::CompileOnly || self.is_formatted)
+            && case.directive("error").is_some();
         let hash = blake3::hash(format!("{}/{}", self.name, case.name).as_bytes());
-        let is_drawn = u32::from(hash.as_bytes()[0]) % self.one_in == 0 || env::var_os("SACCADE_TEST_ALL").is_some();
-        let needs_optimiser = self.flags.contains(&"-O0") && case.words("flags").iter().any(|flag| flag == "--schedule");
+        let is_drawn = u32::from(hash.as_bytes()[0]) % self.one_in == 0
+            || env::var_os("SACCADE_TEST_ALL").is_some();
+        let needs_optimiser = self.flags.contains(&"-O0")
+            && case.words("flags").iter().any(|flag| flag == "--schedule");
         is_drawn && !needs_optimiser && !is_large && !is_refused && !may_be_refused
     }
 
@@ -115,7 +155,9 @@ impl Variant {
             Needs::Nothing => false,
             Needs::ArmBuild => env::var_os(ARM_BUILD).is_none(),
             Needs::Processor(is_present) => !is_present(),
-            Needs::Tools(flags) => !env::var("CI").is_ok_and(|ci| ci == "true") && !self.builds_a_program(flags),
+            Needs::Tools(flags) => {
+                !env::var("CI").is_ok_and(|ci| ci == "true") && !self.builds_a_program(flags)
+            }
         }
     }
 
@@ -135,7 +177,11 @@ impl Variant {
 
     fn builds_a_program(&self, flags: &[&str]) -> bool {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("empty.c"), "int main(void) { return 0; }\n").unwrap();
+        std::fs::write(
+            folder.path().join("empty.c"),
+            "int main(void) { return 0; }\n",
+        )
+        .unwrap();
         let mut compiler = Command::new(self.c_compiler.unwrap_or("cc"));
         process::succeed(compiler.args(flags).arg("empty.c").current_dir(&folder)).is_ok()
     }

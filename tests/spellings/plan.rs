@@ -42,14 +42,18 @@ impl Demand {
     pub fn is_met(self, roots: &[&Nest]) -> bool {
         let somewhere = |test: &dyn Fn(&Nest) -> bool| roots.iter().any(|root| root.any(test));
         match self {
-            Self::Parallel { level } => everywhere(roots, &|nest| nest.level <= level && nest.took("parallelise")),
-            Self::Vectorised => everywhere(roots, &|nest| nest.took("vectorise") || nest.is_contraction()),
+            Self::Parallel { level } => everywhere(roots, &|nest| {
+                nest.level <= level && nest.took("parallelise")
+            }),
+            Self::Vectorised => everywhere(roots, &|nest| {
+                nest.took("vectorise") || nest.is_contraction()
+            }),
             Self::Contraction => somewhere(&Nest::is_contraction),
             Self::TimeTiles => somewhere(&|nest| nest.took("tile-time")),
             // A loop over the fronts, around a loop over the tiles of each.
-            Self::Wavefront => {
-                somewhere(&|nest| nest.steps_through_tiles() && nest.inner.iter().any(Nest::steps_through_tiles))
-            }
+            Self::Wavefront => somewhere(&|nest| {
+                nest.steps_through_tiles() && nest.inner.iter().any(Nest::steps_through_tiles)
+            }),
         }
     }
 }
@@ -60,9 +64,14 @@ impl Demand {
 /// each has to pass. Beside other nests, a lone with-loop only prepares an array, and may exist in the fallback alone.
 fn everywhere(roots: &[&Nest], test: &dyn Fn(&Nest) -> bool) -> bool {
     let only_lone_loops = roots.iter().all(|root| root.is_lone_with_loop());
-    let working = roots.iter().filter(|root| only_lone_loops || !root.is_lone_with_loop());
+    let working = roots
+        .iter()
+        .filter(|root| only_lone_loops || !root.is_lone_with_loop());
     let by_line = working.into_group_map_by(|root| root.line);
-    !by_line.is_empty() && by_line.values().all(|copies| copies.iter().any(|copy| copy.is_covered(test)))
+    !by_line.is_empty()
+        && by_line
+            .values()
+            .all(|copies| copies.iter().any(|copy| copy.is_covered(test)))
 }
 
 #[derive(Deserialize)]
@@ -87,7 +96,10 @@ pub fn roots(json: &str) -> serde_json::Result<Vec<Nest>> {
     for nest in serde_json::from_str::<Report>(json)?.nests {
         let mut siblings = &mut roots;
         for _ in 0..nest.level {
-            siblings = &mut siblings.last_mut().expect("a nest follows the one around it").inner;
+            siblings = &mut siblings
+                .last_mut()
+                .expect("a nest follows the one around it")
+                .inner;
         }
         siblings.push(nest);
     }
@@ -96,12 +108,16 @@ pub fn roots(json: &str) -> serde_json::Result<Vec<Nest>> {
 
 impl Nest {
     fn took(&self, name: &str) -> bool {
-        self.steps.iter().any(|step| step.split(' ').next() == Some(name))
+        self.steps
+            .iter()
+            .any(|step| step.split(' ').next() == Some(name))
     }
 
     /// A `pack` step without a register tile only transposes an operand.
     fn is_contraction(&self) -> bool {
-        self.steps.iter().any(|step| step.starts_with("pack ") && step.contains(" rows="))
+        self.steps
+            .iter()
+            .any(|step| step.starts_with("pack ") && step.contains(" rows="))
     }
 
     fn steps_through_tiles(&self) -> bool {
@@ -117,6 +133,7 @@ impl Nest {
     }
 
     fn is_covered(&self, test: &dyn Fn(&Nest) -> bool) -> bool {
-        test(self) || (!self.inner.is_empty() && self.inner.iter().all(|nest| nest.is_covered(test)))
+        test(self)
+            || (!self.inner.is_empty() && self.inner.iter().all(|nest| nest.is_covered(test)))
     }
 }

@@ -66,8 +66,16 @@ impl<'a> Accesses<'a> {
         Self {
             values,
             list: Vec::new(),
-            variables: carried.iter().copied().zip(0..).filter(|pair| is_array(pair.0)).collect(),
-            irregular: carried.iter().map(|&param| if is_array(param) { None } else { Some(site) }).collect(),
+            variables: carried
+                .iter()
+                .copied()
+                .zip(0..)
+                .filter(|pair| is_array(pair.0))
+                .collect(),
+            irregular: carried
+                .iter()
+                .map(|&param| if is_array(param) { None } else { Some(site) })
+                .collect(),
             latest: carried.to_vec(),
             domain: Vec::new(),
             is_certain: true,
@@ -83,14 +91,23 @@ impl<'a> Accesses<'a> {
             accesses.position = position;
             accesses.statement(statement, root.body);
         }
-        let own = root.carried().iter().map(|param| accesses.variables.get(param).copied()).collect_vec();
+        let own = root
+            .carried()
+            .iter()
+            .map(|param| accesses.variables.get(param).copied())
+            .collect_vec();
         accesses.leave(&own, root.body, root.statement);
         accesses.domain.clear();
         accesses
     }
 
     /// The reads of one array in a with-loop, and then a write of the with-loop's box, as if it updated that array.
-    pub fn of_with_loop(statement: &'a Statement, with: &'a With, array: Value, values: &'a Values) -> Self {
+    pub fn of_with_loop(
+        statement: &'a Statement,
+        with: &'a With,
+        array: Value,
+        values: &'a Values,
+    ) -> Self {
         let mut accesses = Self::new(&[array], statement.site, values);
         accesses.with_body(statement, with);
         accesses.access(array, &with.own_index(values), true, statement);
@@ -104,7 +121,9 @@ impl<'a> Accesses<'a> {
     }
 
     pub fn of_variable(&self, variable: usize) -> impl Iterator<Item = &Access<'a>> + Clone {
-        self.list.iter().filter(move |access| access.variable == variable)
+        self.list
+            .iter()
+            .filter(move |access| access.variable == variable)
     }
 
     pub fn writes(&self, variable: usize) -> impl Iterator<Item = &Access<'a>> + Clone {
@@ -122,7 +141,10 @@ impl<'a> Accesses<'a> {
 
     /// The regular variable of which this is a version.
     pub fn variable_of(&self, value: Value) -> Option<usize> {
-        self.variables.get(&value).copied().filter(|&variable| self.irregular[variable].is_none())
+        self.variables
+            .get(&value)
+            .copied()
+            .filter(|&variable| self.irregular[variable].is_none())
     }
 
     fn spoil(&mut self, variable: usize, site: Site) {
@@ -142,12 +164,21 @@ impl<'a> Accesses<'a> {
         self.latest[variable] = version;
     }
 
-    fn access(&mut self, array: Value, subscripts: &[Value], writes: bool, statement: &'a Statement) -> Option<usize> {
+    fn access(
+        &mut self,
+        array: Value,
+        subscripts: &[Value],
+        writes: bool,
+        statement: &'a Statement,
+    ) -> Option<usize> {
         let variable = self.variable(array, statement.site)?;
         self.list.push(Access {
             variable,
             writes,
-            subscripts: subscripts.iter().map(|&subscript| self.values.affine(subscript)).collect(),
+            subscripts: subscripts
+                .iter()
+                .map(|&subscript| self.values.affine(subscript))
+                .collect(),
             domain: self.domain.clone(),
             is_certain: self.is_certain,
             loops: self.loops.clone(),
@@ -167,7 +198,10 @@ impl<'a> Accesses<'a> {
     }
 
     fn statements(&mut self, region: &'a Region) {
-        region.statements.iter().for_each(|statement| self.statement(statement, region));
+        region
+            .statements
+            .iter()
+            .for_each(|statement| self.statement(statement, region));
     }
 
     fn statement(&mut self, statement: &'a Statement, region: &Region) {
@@ -184,7 +218,8 @@ impl<'a> Accesses<'a> {
                 }
             }
             Op::For { axis, inits, body } => {
-                self.domain.extend(bounds(self.values, &body.params, &[*axis]));
+                self.domain
+                    .extend(bounds(self.values, &body.params, &[*axis]));
                 self.loops.push((body.params[0], true));
                 self.inner_loop(statement, inits, &body.params[1..], body);
             }
@@ -192,7 +227,11 @@ impl<'a> Accesses<'a> {
                 self.is_certain = false;
                 self.inner_loop(statement, inits, &body.params, body);
             }
-            Op::If { condition, then, otherwise } => self.branch(statement, *condition, [then, otherwise]),
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => self.branch(statement, *condition, [then, otherwise]),
             Op::With(with) => self.with_loop(statement, with),
             op => op.for_each_operand(|operand| self.read_whole(&[operand], statement)),
         }
@@ -203,22 +242,38 @@ impl<'a> Accesses<'a> {
 
     /// Marks the newest access, a write of `new` by the region, and the reads of its element that lead to `new`.
     fn mark_reduction(&mut self, region: &Region, new: Value) {
-        let Some((write, earlier)) = self.list.split_last() else { return };
-        let since_last_write = earlier.iter().rev().filter(|read| read.variable == write.variable);
+        let Some((write, earlier)) = self.list.split_last() else {
+            return;
+        };
+        let since_last_write = earlier
+            .iter()
+            .rev()
+            .filter(|read| read.variable == write.variable);
         let since_last_write = since_last_write.take_while(|read| !read.writes);
-        let own = since_last_write.filter(|read| read.subscripts == write.subscripts && read.is_of_element(self.values));
-        let own = own.map(|read| (read.number, read.statement.results[0])).collect_vec();
+        let own = since_last_write
+            .filter(|read| read.subscripts == write.subscripts && read.is_of_element(self.values));
+        let own = own
+            .map(|read| (read.number, read.statement.results[0]))
+            .collect_vec();
         if own.is_empty() {
             return;
         }
         let defined = region.defined();
         let mut chain = Chain::new(own.iter().map(|read| read.1), self.values);
-        let others = region.statements.iter().filter(|other| !std::ptr::eq(*other, write.statement));
-        let is_written = |value: &&Value| **value == new && matches!(write.statement.op, Op::With(_));
+        let others = region
+            .statements
+            .iter()
+            .filter(|other| !std::ptr::eq(*other, write.statement));
+        let is_written =
+            |value: &&Value| **value == new && matches!(write.statement.op, Op::With(_));
         if own.iter().all(|read| defined.contains(&read.1))
             && chain.follow(others).is_some()
             && chain.has(&new)
-            && region.results.iter().filter(|result| chain.has(result)).count()
+            && region
+                .results
+                .iter()
+                .filter(|result| chain.has(result))
+                .count()
                 == usize::from(region.results.iter().any(|result| is_written(&result)))
         {
             for number in own.iter().map(|read| read.0).chain([write.number]) {
@@ -227,11 +282,19 @@ impl<'a> Accesses<'a> {
         }
     }
 
-    fn inner_loop(&mut self, statement: &'a Statement, inits: &[Value], params: &[Value], body: &'a Region) {
+    fn inner_loop(
+        &mut self,
+        statement: &'a Statement,
+        inits: &[Value],
+        params: &[Value],
+        body: &'a Region,
+    ) {
         let mut carried = Vec::new();
         for (&init, &param) in inits.iter().zip(params) {
             let variable = self.variable(init, statement.site);
-            variable.into_iter().for_each(|variable| self.advance(variable, param));
+            variable
+                .into_iter()
+                .for_each(|variable| self.advance(variable, param));
             carried.push(variable);
         }
         let before = self.latest.clone();
@@ -252,22 +315,32 @@ impl<'a> Accesses<'a> {
     fn leave(&mut self, carried: &[Option<usize>], body: &Region, statement: &'a Statement) {
         for (&variable, &given) in carried.iter().zip(&body.results) {
             if variable.is_none_or(|variable| self.latest[variable] != given) {
-                let maker = body.statements.iter().find(|maker| maker.results.contains(&given));
+                let maker = body
+                    .statements
+                    .iter()
+                    .find(|maker| maker.results.contains(&given));
                 // A version that is handed on under another name outlives the updates of its variable.
-                for spoilt in variable.into_iter().chain(self.variables.get(&given).copied()) {
+                for spoilt in variable
+                    .into_iter()
+                    .chain(self.variables.get(&given).copied())
+                {
                     self.spoil(spoilt, maker.unwrap_or(statement).site);
                 }
             }
         }
         for (variable, &result) in carried.iter().zip(&statement.results) {
-            variable.iter().for_each(|&variable| self.advance(variable, result));
+            variable
+                .iter()
+                .for_each(|&variable| self.advance(variable, result));
         }
     }
 
     fn branch(&mut self, statement: &Statement, condition: Value, arms: [&'a Region; 2]) {
-        let (before, known, was_certain) = (self.latest.clone(), self.domain.len(), self.is_certain);
+        let (before, known, was_certain) =
+            (self.latest.clone(), self.domain.len(), self.is_certain);
         let ends = [true, false].map(|truth| {
-            self.is_certain = condition_facts(self.values, condition, truth, &mut self.domain) && was_certain;
+            self.is_certain =
+                condition_facts(self.values, condition, truth, &mut self.domain) && was_certain;
             self.statements(arms[usize::from(!truth)]);
             self.domain.truncate(known);
             std::mem::replace(&mut self.latest, before.clone())
@@ -282,8 +355,14 @@ impl<'a> Accesses<'a> {
                     joined.push(variable);
                 }
                 _ => {
-                    let escaping = given.iter().filter_map(|version| self.variables.get(version)).copied().collect_vec();
-                    escaping.into_iter().for_each(|variable| self.spoil(variable, statement.site));
+                    let escaping = given
+                        .iter()
+                        .filter_map(|version| self.variables.get(version))
+                        .copied()
+                        .collect_vec();
+                    escaping
+                        .into_iter()
+                        .for_each(|variable| self.spoil(variable, statement.site));
                 }
             }
         }
@@ -299,8 +378,10 @@ impl<'a> Accesses<'a> {
         if let Some(combine) = &with.combine {
             self.statements(combine);
         }
-        self.domain.extend(bounds(self.values, &with.body.params, &with.axes));
-        self.loops.extend(with.body.params.iter().map(|&index| (index, false)));
+        self.domain
+            .extend(bounds(self.values, &with.body.params, &with.axes));
+        self.loops
+            .extend(with.body.params.iter().map(|&index| (index, false)));
         self.statements(&with.body);
         self.read_whole(&with.body.results, statement);
         self.expect_unchanged(&before, &[], statement.site);
@@ -309,12 +390,19 @@ impl<'a> Accesses<'a> {
     fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
         self.with_body(statement, with);
         let own = with.own_index(self.values);
-        for (output, &result, &element) in izip!(&with.outputs, &statement.results, &with.body.results) {
+        for (output, &result, &element) in
+            izip!(&with.outputs, &statement.results, &with.body.results)
+        {
             if let Output::Into(base) = *output
                 && let Some(variable) = self.access(base, &own, true, statement)
             {
                 // A with-loop that was a `for` has that loop's site, which names no array.
-                if let Some(maker) = with.body.statements.iter().find(|maker| maker.results.contains(&element)) {
+                if let Some(maker) = with
+                    .body
+                    .statements
+                    .iter()
+                    .find(|maker| maker.results.contains(&element))
+                {
                     self.list.last_mut().expect("just added").site = maker.site;
                 }
                 self.mark_reduction(&with.body, element);

@@ -42,16 +42,40 @@ impl<'a> Dependences<'a> {
     }
 
     /// Between the with-loop's reads of an array and an update of that array by the with-loop.
-    pub fn of_with_loop(statement: &'a Statement, with: &'a With, array: Value, context: &Context, values: &'a Values) -> Self {
-        Self::new(Accesses::of_with_loop(statement, with, array, values), &[&with.body], with.axes.len(), context, values)
+    pub fn of_with_loop(
+        statement: &'a Statement,
+        with: &'a With,
+        array: Value,
+        context: &Context,
+        values: &'a Values,
+    ) -> Self {
+        Self::new(
+            Accesses::of_with_loop(statement, with, array, values),
+            &[&with.body],
+            with.axes.len(),
+            context,
+            values,
+        )
     }
 
     /// The accesses lie in these bodies. The first is the root's, and has `rank` indices.
-    pub fn new(accesses: Accesses<'a>, bodies: &[&'a Region], rank: usize, context: &Context, values: &'a Values) -> Self {
+    pub fn new(
+        accesses: Accesses<'a>,
+        bodies: &[&'a Region],
+        rank: usize,
+        context: &Context,
+        values: &'a Values,
+    ) -> Self {
         let mut nested = FxHashSet::default();
         for body in bodies {
             body.walk(&mut |statement| {
-                if statement.op.is_loop() && !statement.op.regions().flat_map(|inner| &inner.params).any(|param| nested.contains(param)) {
+                if statement.op.is_loop()
+                    && !statement
+                        .op
+                        .regions()
+                        .flat_map(|inner| &inner.params)
+                        .any(|param| nested.contains(param))
+                {
                     nested.extend(statement.op.regions().flat_map(Region::defined));
                 }
             });
@@ -72,15 +96,26 @@ impl<'a> Dependences<'a> {
     pub(crate) fn domain(&self, access: &Access) -> &[Affine] {
         self.domains[access.number].get_or_init(|| {
             let mut domain = access.domain.clone();
-            let mut atoms: FxHashSet<Value> = domain.iter().chain(&access.subscripts).flat_map(Affine::atoms).collect();
+            let mut atoms: FxHashSet<Value> = domain
+                .iter()
+                .chain(&access.subscripts)
+                .flat_map(Affine::atoms)
+                .collect();
             // A fact bounds its latest atom by earlier ones, so one walk from the newest finds the chains.
             for fact in self.context.iter().rev() {
-                if fact.atoms().last().is_some_and(|latest| atoms.contains(&latest)) {
+                if fact
+                    .atoms()
+                    .last()
+                    .is_some_and(|latest| atoms.contains(&latest))
+                {
                     atoms.extend(fact.atoms());
                     domain.push(fact.clone());
                 }
             }
-            domain.extend(definition_facts(self.values, domain.iter().chain(&access.subscripts)));
+            domain.extend(definition_facts(
+                self.values,
+                domain.iter().chain(&access.subscripts),
+            ));
             domain
         })
     }
@@ -93,24 +128,60 @@ impl<'a> Dependences<'a> {
     /// Whether `form` is not negative whenever the access happens.
     pub fn proves(&self, access: &Access, form: &Affine) -> bool {
         let facts = definition_facts(self.values, [form]);
-        !self.may_hold(self.domain(access).iter().cloned().chain(facts).chain([-form.clone() - 1]))
+        !self.may_hold(
+            self.domain(access)
+                .iter()
+                .cloned()
+                .chain(facts)
+                .chain([-form.clone() - 1]),
+        )
     }
 
-    fn meet(&self, first: &Access, second: &Access, differing: &FxHashSet<Value>, when: &[Affine]) -> bool {
+    fn meet(
+        &self,
+        first: &Access,
+        second: &Access,
+        differing: &FxHashSet<Value>,
+        when: &[Affine],
+    ) -> bool {
         let shadowed = |form: &Affine| {
-            let moved = form.atoms().filter(|&atom| differing.contains(&origin(self.values, atom)));
-            moved.fold(form.clone(), |form, atom| form.substitute(atom, &Affine::atom(shadow(self.values, atom))))
+            let moved = form
+                .atoms()
+                .filter(|&atom| differing.contains(&origin(self.values, atom)));
+            moved.fold(form.clone(), |form, atom| {
+                form.substitute(atom, &Affine::atom(shadow(self.values, atom)))
+            })
         };
-        let gaps = first.subscripts.iter().zip(&second.subscripts).map(|(a, b)| a.clone() - shadowed(b)).collect_vec();
+        let gaps = first
+            .subscripts
+            .iter()
+            .zip(&second.subscripts)
+            .map(|(a, b)| a.clone() - shadowed(b))
+            .collect_vec();
         let is_apart = |gap: &Affine| {
             gap.as_constant().is_some_and(|gap| gap != 0)
-                || when.iter().any(|case| [1, -1].into_iter().any(|sign| case.plus_scaled(gap, sign).as_constant().is_some_and(|rest| rest < 0)))
+                || when.iter().any(|case| {
+                    [1, -1].into_iter().any(|sign| {
+                        case.plus_scaled(gap, sign)
+                            .as_constant()
+                            .is_some_and(|rest| rest < 0)
+                    })
+                })
         };
         if first.variable != second.variable || gaps.iter().any(is_apart) {
             return false;
         }
-        let domains = self.domain(first).iter().cloned().chain(self.domain(second).iter().map(shadowed));
-        self.may_hold(gaps.into_iter().flat_map(is_zero).chain(domains).chain(when.iter().cloned()))
+        let domains = self
+            .domain(first)
+            .iter()
+            .cloned()
+            .chain(self.domain(second).iter().map(shadowed));
+        self.may_hold(
+            gaps.into_iter()
+                .flat_map(is_zero)
+                .chain(domains)
+                .chain(when.iter().cloned()),
+        )
     }
 
     /// Whether the accesses may meet while the forms, of values and their shadows, are not negative.
@@ -125,45 +196,79 @@ impl<'a> Dependences<'a> {
 
     /// Whether `second` may meet `first` in a later iteration of a counted loop.
     pub fn may_meet_later(&self, first: &Access, second: &Access) -> bool {
-        let atoms = first.subscripts.iter().chain(&second.subscripts).flat_map(Affine::atoms).unique();
-        let when = atoms.filter_map(|atom| self.growth(atom)).flatten().chain([self.distance(0) - 1]).collect_vec();
+        let atoms = first
+            .subscripts
+            .iter()
+            .chain(&second.subscripts)
+            .flat_map(Affine::atoms)
+            .unique();
+        let when = atoms
+            .filter_map(|atom| self.growth(atom))
+            .flatten()
+            .chain([self.distance(0) - 1])
+            .collect_vec();
         self.may_meet_when(first, second, &when)
     }
 
     /// If the atom is `index × step` with a positive step: that, and that it is at least `step` larger in a later iteration.
     fn growth(&self, atom: Value) -> Option<[Affine; 2]> {
-        let &Expr::Binary(BinaryOp::Mul, a, b) = self.values.definition(atom)? else { return None };
-        let (_, step) = [(a, b), (b, a)].into_iter().find(|pair| pair.0 == self.indices[0] && !self.inside.contains(&pair.1))?;
+        let &Expr::Binary(BinaryOp::Mul, a, b) = self.values.definition(atom)? else {
+            return None;
+        };
+        let (_, step) = [(a, b), (b, a)]
+            .into_iter()
+            .find(|pair| pair.0 == self.indices[0] && !self.inside.contains(&pair.1))?;
         let step = self.values.affine(step);
         let is_positive = !self.may_hold(self.context.iter().cloned().chain([-step.clone()]));
-        is_positive.then(|| [step.clone() - 1, Affine::atom(shadow(self.values, atom)) - Affine::atom(atom) - step])
+        is_positive.then(|| {
+            [
+                step.clone() - 1,
+                Affine::atom(shadow(self.values, atom)) - Affine::atom(atom) - step,
+            ]
+        })
     }
 
     /// Whether `second` may meet `first` at any later time.
     pub fn may_follow(&self, first: &Access, second: &Access) -> bool {
-        let common = first.loops.iter().zip(&second.loops).take_while(|(a, b)| a == b && a.1).map(|(own, _)| own.0);
+        let common = first
+            .loops
+            .iter()
+            .zip(&second.loops)
+            .take_while(|(a, b)| a == b && a.1)
+            .map(|(own, _)| own.0);
         let mut equal = Vec::new();
         for index in [self.indices[0]].into_iter().chain(common) {
             let distance = Affine::atom(shadow(self.values, index)) - Affine::atom(index);
-            if self.may_meet_when(first, second, &[equal.clone(), vec![distance.clone() - 1]].concat()) {
+            if self.may_meet_when(
+                first,
+                second,
+                &[equal.clone(), vec![distance.clone() - 1]].concat(),
+            ) {
                 return true;
             }
             equal.extend(is_zero(distance));
         }
         // The iterations of a `while` are not told apart.
-        (first.number < second.number || !first.is_certain) && self.may_meet_when(first, second, &equal)
+        (first.number < second.number || !first.is_certain)
+            && self.may_meet_when(first, second, &equal)
     }
 
     /// Whether `form` is not negative in an iteration that has both accesses.
     pub fn proves_for_both(&self, first: &Access, second: &Access, form: &Affine) -> bool {
-        let domains = self.domain(first).iter().chain(self.domain(second)).cloned();
+        let domains = self
+            .domain(first)
+            .iter()
+            .chain(self.domain(second))
+            .cloned();
         !self.may_hold(domains.chain([-form.clone() - 1]))
     }
 
     /// Whether they may meet in different iterations.
     pub fn may_meet_apart(&self, first: &Access, second: &Access) -> bool {
         let cases = (0..self.indices.len()).flat_map(|axis| is_zero(self.distance(axis)));
-        cases.into_iter().any(|distance| self.may_meet_when(first, second, &[distance - 1]))
+        cases
+            .into_iter()
+            .any(|distance| self.may_meet_when(first, second, &[distance - 1]))
     }
 
     /// Whether they may meet within one iteration.
@@ -173,18 +278,31 @@ impl<'a> Dependences<'a> {
 
     /// The pairs of a variable's accesses of which at least one writes, in both orders.
     pub fn conflicts(&self, variable: usize) -> impl Iterator<Item = (&Access<'a>, &Access<'a>)> {
-        let (writes, reads) = (self.accesses.writes(variable), self.accesses.reads(variable));
-        writes.clone().cartesian_product(self.accesses.of_variable(variable)).chain(reads.cartesian_product(writes))
+        let (writes, reads) = (
+            self.accesses.writes(variable),
+            self.accesses.reads(variable),
+        );
+        writes
+            .clone()
+            .cartesian_product(self.accesses.of_variable(variable))
+            .chain(reads.cartesian_product(writes))
     }
 
     /// Whether some iteration may read or overwrite what an earlier one wrote to the variable.
     pub fn has_flow(&self, variable: usize) -> bool {
-        self.conflicts(variable).any(|(first, second)| first.writes && self.may_meet_later(first, second))
+        self.conflicts(variable)
+            .any(|(first, second)| first.writes && self.may_meet_later(first, second))
     }
 
     /// The reads of a with-loop that may see an element which it writes at another index.
     pub fn overwritten_reads(&self) -> impl Iterator<Item = &Access<'a>> {
-        let (write, reads) = self.accesses.list.split_last().expect("the with-loop's own write comes last");
-        reads.iter().filter(move |read| read.subscripts.len() < write.subscripts.len() || self.may_meet_apart(read, write))
+        let (write, reads) = self
+            .accesses
+            .list
+            .split_last()
+            .expect("the with-loop's own write comes last");
+        reads.iter().filter(move |read| {
+            read.subscripts.len() < write.subscripts.len() || self.may_meet_apart(read, write)
+        })
     }
 }

@@ -37,19 +37,30 @@ impl Contexts {
 
     fn visit(&mut self, region: &Region, mut context: Context, values: &Values) {
         for statement in &region.statements {
-            context.facts.drain(..context.facts.len().saturating_sub(MOST_FACTS));
+            context
+                .facts
+                .drain(..context.facts.len().saturating_sub(MOST_FACTS));
             let (axes, body) = match &statement.op {
                 Op::For { axis, body, .. } => (std::slice::from_ref(axis), body),
                 Op::With(with) => {
-                    with.combine.iter().for_each(|combine| self.visit(combine, context.clone(), values));
+                    with.combine
+                        .iter()
+                        .for_each(|combine| self.visit(combine, context.clone(), values));
                     (&with.axes[..], &with.body)
                 }
                 Op::Check(check) => {
                     condition_facts(values, check.condition, true, &mut context.facts);
                     continue;
                 }
-                Op::If { condition, then, otherwise } => {
-                    for (branch, truth) in [(then, true), (otherwise, false)].into_iter().filter(|arm| arm.0.has_loop()) {
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => {
+                    for (branch, truth) in [(then, true), (otherwise, false)]
+                        .into_iter()
+                        .filter(|arm| arm.0.has_loop())
+                    {
                         let mut inner = context.clone();
                         condition_facts(values, *condition, truth, &mut inner.facts);
                         self.visit(branch, inner, values);
@@ -57,7 +68,8 @@ impl Contexts {
                     continue;
                 }
                 op => {
-                    op.regions().for_each(|inner| self.visit(inner, context.clone(), values));
+                    op.regions()
+                        .for_each(|inner| self.visit(inner, context.clone(), values));
                     continue;
                 }
             };
@@ -74,23 +86,37 @@ impl Contexts {
 /// The facts that put each index on its axis.
 pub fn bounds(values: &Values, indices: &[Value], axes: &[Axis]) -> Vec<Affine> {
     let ends = |(&index, axis): (&Value, &Axis)| {
-        [Affine::atom(index) - values.affine(axis.lower), values.affine(axis.upper) - Affine::atom(index) - 1]
+        [
+            Affine::atom(index) - values.affine(axis.lower),
+            values.affine(axis.upper) - Affine::atom(index) - 1,
+        ]
     };
     indices.iter().zip(axes).flat_map(ends).collect()
 }
 
 /// Adds what follows if the condition has this value, and gives whether that is all that it says.
-pub fn condition_facts(values: &Values, condition: Value, truth: bool, facts: &mut Vec<Affine>) -> bool {
+pub fn condition_facts(
+    values: &Values,
+    condition: Value,
+    truth: bool,
+    facts: &mut Vec<Affine>,
+) -> bool {
     let mut pending = vec![(condition, truth)];
     let mut is_exact = true;
     for _ in 0..MOST_CONDITIONS {
-        let Some((condition, truth)) = pending.pop() else { return is_exact };
+        let Some((condition, truth)) = pending.pop() else {
+            return is_exact;
+        };
         match values.definition(condition) {
             Some(&Expr::Unary(UnaryOp::Not, a)) => pending.push((a, !truth)),
             Some(&Expr::Unary(UnaryOp::NonNegative, a)) if truth => facts.push(values.affine(a)),
             Some(&Expr::Unary(UnaryOp::NonNegative, a)) => facts.push(-values.affine(a) - 1),
-            Some(&Expr::Unary(UnaryOp::IsZero, a)) if truth => facts.extend(is_zero(values.affine(a))),
-            Some(&Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b)) if truth == (op == BinaryOp::And) => {
+            Some(&Expr::Unary(UnaryOp::IsZero, a)) if truth => {
+                facts.extend(is_zero(values.affine(a)))
+            }
+            Some(&Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b))
+                if truth == (op == BinaryOp::And) =>
+            {
                 pending.extend([(a, truth), (b, truth)]);
             }
             _ => is_exact = false,
@@ -110,7 +136,10 @@ pub fn origin(values: &Values, variable: Value) -> Value {
 }
 
 /// What the definitions of the forms' atoms say of them.
-pub fn definition_facts<'f>(values: &Values, forms: impl IntoIterator<Item = &'f Affine>) -> Vec<Affine> {
+pub fn definition_facts<'f>(
+    values: &Values,
+    forms: impl IntoIterator<Item = &'f Affine>,
+) -> Vec<Affine> {
     let mut pending = forms.into_iter().flat_map(Affine::atoms).collect_vec();
     let mut seen = FxHashSet::default();
     let mut known = Vec::new();
@@ -123,19 +152,36 @@ pub fn definition_facts<'f>(values: &Values, forms: impl IntoIterator<Item = &'f
         if (0..=1).contains(&least) {
             known.push(own.clone() - least);
         }
-        let Some(&Expr::Binary(op, a, b)) = values.definition(atom) else { continue };
+        let Some(&Expr::Binary(op, a, b)) = values.definition(atom) else {
+            continue;
+        };
         let (x, y) = (values.affine(a), values.affine(b));
-        let least_remainder = |by: i64| if op == BinaryOp::Mod || values[a].interval.min >= 0 { 0 } else { 1 - by };
+        let least_remainder = |by: i64| {
+            if op == BinaryOp::Mod || values[a].interval.min >= 0 {
+                0
+            } else {
+                1 - by
+            }
+        };
         let facts = match (op, y.as_constant()) {
             (BinaryOp::Min, _) => vec![x - own.clone(), y - own],
             (BinaryOp::Max, _) => vec![own.clone() - x, own - y],
             (BinaryOp::Div, Some(by @ 1..)) => {
                 let remainder = x - own * by;
-                vec![remainder.clone() - least_remainder(by), -remainder + (by - 1)]
+                vec![
+                    remainder.clone() - least_remainder(by),
+                    -remainder + (by - 1),
+                ]
             }
             (BinaryOp::Mod | BinaryOp::Rem, Some(by @ 1..)) => {
-                let [above, below] = is_zero(x - Affine::atom(quotient(values, atom)) * by - own.clone());
-                vec![own.clone() - least_remainder(by), -own + (by - 1), above, below]
+                let [above, below] =
+                    is_zero(x - Affine::atom(quotient(values, atom)) * by - own.clone());
+                vec![
+                    own.clone() - least_remainder(by),
+                    -own + (by - 1),
+                    above,
+                    below,
+                ]
             }
             _ => continue,
         };

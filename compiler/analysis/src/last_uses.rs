@@ -11,18 +11,47 @@ pub fn dying_arrays(function: &Function) -> FxHashMap<Value, Vec<Value>> {
     dying
 }
 
-fn visit(region: &Region, inherited: Vec<Value>, values: &Values, dying: &mut FxHashMap<Value, Vec<Value>>) {
-    let results = region.statements.iter().flat_map(|statement| &statement.results);
-    let mut unseen: FxHashSet<_> = inherited.iter().chain(&region.params).chain(results).copied().collect();
+fn visit(
+    region: &Region,
+    inherited: Vec<Value>,
+    values: &Values,
+    dying: &mut FxHashMap<Value, Vec<Value>>,
+) {
+    let results = region
+        .statements
+        .iter()
+        .flat_map(|statement| &statement.results);
+    let mut unseen: FxHashSet<_> = inherited
+        .iter()
+        .chain(&region.params)
+        .chain(results)
+        .copied()
+        .collect();
     unseen.retain(|&value| {
-        values.ty(value).is_counted() && !matches!(values.definition(value), Some(Expr::Constant(_) | Expr::Pack(_)))
+        values.ty(value).is_counted()
+            && !matches!(
+                values.definition(value),
+                Some(Expr::Constant(_) | Expr::Pack(_))
+            )
     });
-    region.results.iter().for_each(|result| _ = unseen.remove(result));
+    region
+        .results
+        .iter()
+        .for_each(|result| _ = unseen.remove(result));
     for statement in region.statements.iter().rev() {
         let mut last_used = Vec::new();
         statement.for_each_use(&mut |value| last_used.extend(unseen.take(&value)));
         for inner in statement.op.regions() {
-            visit(inner, if statement.op.is_loop() { Vec::new() } else { last_used.clone() }, values, dying);
+            visit(
+                inner,
+                if statement.op.is_loop() {
+                    Vec::new()
+                } else {
+                    last_used.clone()
+                },
+                values,
+                dying,
+            );
         }
         if let (Op::With(_), Some(&first)) = (&statement.op, statement.results.first()) {
             dying.insert(first, last_used);

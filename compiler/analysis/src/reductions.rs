@@ -10,7 +10,11 @@ use saccade_ir::*;
 pub fn reduction(body: &Region, position: usize, values: &Values) -> Option<BinaryOp> {
     let mut chain = Chain::new([body.params[position + 1]], values);
     chain.follow(&body.statements)?;
-    let ends_in_own_place = body.results.iter().enumerate().all(|(at, result)| chain.has(result) == (at == position));
+    let ends_in_own_place = body
+        .results
+        .iter()
+        .enumerate()
+        .all(|(at, result)| chain.has(result) == (at == position));
     chain.op.filter(|_| ends_in_own_place)
 }
 
@@ -18,7 +22,9 @@ pub fn reduction(body: &Region, position: usize, values: &Values) -> Option<Bina
 pub fn reduction_between(first: &[Value], region: &Region, values: &Values) -> Option<BinaryOp> {
     let mut chain = Chain::new(first.iter().copied(), values);
     chain.follow(&region.statements)?;
-    chain.op.filter(|_| matches!(region.results[..], [result] if chain.has(&result)))
+    chain
+        .op
+        .filter(|_| matches!(region.results[..], [result] if chain.has(&result)))
 }
 
 pub struct Chain<'a> {
@@ -31,7 +37,12 @@ pub struct Chain<'a> {
 
 impl<'a> Chain<'a> {
     pub fn new(first: impl IntoIterator<Item = Value>, values: &'a Values) -> Self {
-        Self { values, links: first.into_iter().collect(), tests: FxHashSet::default(), op: None }
+        Self {
+            values,
+            links: first.into_iter().collect(),
+            tests: FxHashSet::default(),
+            op: None,
+        }
     }
 
     pub fn has(&self, value: &Value) -> bool {
@@ -39,21 +50,32 @@ impl<'a> Chain<'a> {
     }
 
     fn agree(&mut self, op: BinaryOp) -> Option<()> {
-        if op.is_reducer() && *self.op.get_or_insert(op) == op { Some(()) } else { None }
+        if op.is_reducer() && *self.op.get_or_insert(op) == op {
+            Some(())
+        } else {
+            None
+        }
     }
 
     /// `x > best ? x : best` on reals passes over a NaN in `x` and keeps one in `best`, in any grouping.
     fn choice(&self, test: Value, chosen: Value, kept: Value) -> Option<BinaryOp> {
         match self.values.definition(test) {
             _ if !self.links.contains(&kept) => None,
-            Some(&Expr::Binary(_, low, high)) if (low, high) == (chosen, kept) => Some(BinaryOp::Min),
-            Some(&Expr::Binary(_, low, high)) if (low, high) == (kept, chosen) => Some(BinaryOp::Max),
+            Some(&Expr::Binary(_, low, high)) if (low, high) == (chosen, kept) => {
+                Some(BinaryOp::Min)
+            }
+            Some(&Expr::Binary(_, low, high)) if (low, high) == (kept, chosen) => {
+                Some(BinaryOp::Max)
+            }
             _ => None,
         }
     }
 
     /// Fails if a link is used for anything but making another.
-    pub fn follow<'s>(&mut self, statements: impl IntoIterator<Item = &'s Statement>) -> Option<()> {
+    pub fn follow<'s>(
+        &mut self,
+        statements: impl IntoIterator<Item = &'s Statement>,
+    ) -> Option<()> {
         for statement in statements {
             let mut uses = 0;
             statement.for_each_use(&mut |value| uses += usize::from(self.has(&value)));
@@ -65,11 +87,17 @@ impl<'a> Chain<'a> {
                     self.tests.insert(statement.results[0]);
                     continue;
                 }
-                Op::Pure(Expr::Binary(BinaryOp::Sub, a, _)) if uses == 1 && is_link(a) => self.agree(BinaryOp::Add)?,
+                Op::Pure(Expr::Binary(BinaryOp::Sub, a, _)) if uses == 1 && is_link(a) => {
+                    self.agree(BinaryOp::Add)?
+                }
                 Op::Pure(Expr::Binary(op, ..)) if uses == 1 => self.agree(*op)?,
-                Op::Pure(Expr::MulAdd(_, _, addend)) if uses == 1 && is_link(addend) => self.agree(BinaryOp::Add)?,
+                Op::Pure(Expr::MulAdd(_, _, addend)) if uses == 1 && is_link(addend) => {
+                    self.agree(BinaryOp::Add)?
+                }
                 Op::Pure(Expr::Select(_, a, b)) if uses == 2 && is_link(a) && is_link(b) => {}
-                Op::Pure(Expr::Select(test, a, b)) if uses == 2 && self.has(test) && !is_link(test) => {
+                Op::Pure(Expr::Select(test, a, b))
+                    if uses == 2 && self.has(test) && !is_link(test) =>
+                {
                     self.agree(self.choice(*test, *a, *b)?)?;
                 }
                 Op::With(with) => {
@@ -88,14 +116,21 @@ impl<'a> Chain<'a> {
                     }
                     continue;
                 }
-                Op::If { condition, then, otherwise } if !self.has(condition) => {
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } if !self.has(condition) => {
                     self.follow(&then.statements)?;
                     self.follow(&otherwise.statements)?;
                     self.join(&then.results, &otherwise.results, &statement.results)?;
                     continue;
                 }
                 Op::For { inits, body, .. } => {
-                    let carried = inits.iter().zip(&body.params[1..]).filter(|pair| is_link(pair.0));
+                    let carried = inits
+                        .iter()
+                        .zip(&body.params[1..])
+                        .filter(|pair| is_link(pair.0));
                     let carried: Vec<Value> = carried.map(|pair| *pair.1).collect();
                     if carried.len() != uses {
                         return None;

@@ -29,7 +29,8 @@ impl Dependences<'_> {
     /// Whether a reduction of this type by this operator may be regrouped. A running product of reals may stay in
     /// range where a regrouped one would not.
     pub fn may_regroup(op: BinaryOp, scalar: Scalar, settings: &Settings) -> bool {
-        scalar != Scalar::Index && !(scalar.is_real() && (settings.strict_float || op == BinaryOp::Mul))
+        scalar != Scalar::Index
+            && !(scalar.is_real() && (settings.strict_float || op == BinaryOp::Mul))
     }
 
     pub fn roles(&self, root: Loop, settings: &Settings) -> Result<Vec<Role>, Obstacle> {
@@ -37,7 +38,8 @@ impl Dependences<'_> {
             return Err(Obstacle::Effect);
         }
         // What needs no system comes first.
-        let order = (0..root.inits.len()).sorted_by_key(|&position| self.accesses.irregular[position].is_none());
+        let order = (0..root.inits.len())
+            .sorted_by_key(|&position| self.accesses.irregular[position].is_none());
         let mut roles = vec![Role::Shared; root.inits.len()];
         for position in order {
             roles[position] = self.role(root, position, settings)?;
@@ -47,18 +49,39 @@ impl Dependences<'_> {
 
     pub fn role(&self, root: Loop, position: usize, settings: &Settings) -> Result<Role, Obstacle> {
         let ty = self.values.ty(root.carried()[position]);
-        let may_regroup = |op: &BinaryOp| ty.element().is_some_and(|scalar| Self::may_regroup(*op, scalar, settings));
+        let may_regroup = |op: &BinaryOp| {
+            ty.element()
+                .is_some_and(|scalar| Self::may_regroup(*op, scalar, settings))
+        };
         if self.accesses.irregular[position].is_some() {
-            let op = if ty.is_counted() { None } else { reduction(root.body, position, self.values) };
-            return op.filter(may_regroup).map(Role::Reduced).ok_or(Obstacle::Recurrence(position));
+            let op = if ty.is_counted() {
+                None
+            } else {
+                reduction(root.body, position, self.values)
+            };
+            return op
+                .filter(may_regroup)
+                .map(Role::Reduced)
+                .ok_or(Obstacle::Recurrence(position));
         }
         if self.values[root.index()].is_unordered {
             return Ok(Role::Shared);
         }
-        let Some((first, second)) = self.conflicts(position).find(|(first, second)| self.may_meet_later(first, second)) else {
+        let Some((first, second)) = self
+            .conflicts(position)
+            .find(|(first, second)| self.may_meet_later(first, second))
+        else {
             return Ok(Role::Shared);
         };
-        let op = self.accesses.of_variable(position).map(|access| access.reduction).all_equal_value().ok().flatten();
-        op.filter(may_regroup).map(Role::Accumulated).ok_or(Obstacle::Dependence(first.number, second.number))
+        let op = self
+            .accesses
+            .of_variable(position)
+            .map(|access| access.reduction)
+            .all_equal_value()
+            .ok()
+            .flatten();
+        op.filter(may_regroup)
+            .map(Role::Accumulated)
+            .ok_or(Obstacle::Dependence(first.number, second.number))
     }
 }

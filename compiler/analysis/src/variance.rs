@@ -36,9 +36,20 @@ impl<'a> Variance<'a> {
         indices: &[Value],
         values: &'a Values,
     ) -> Self {
-        let masks = indices.iter().enumerate().map(|(at, &index)| (index, Self::bit(at))).collect();
-        let mut variance = Self { values, indices: indices.to_vec(), masks, inner_indices: FxHashSet::default() };
-        statements.into_iter().for_each(|outer| outer.walk(&mut |statement| variance.visit(statement)));
+        let masks = indices
+            .iter()
+            .enumerate()
+            .map(|(at, &index)| (index, Self::bit(at)))
+            .collect();
+        let mut variance = Self {
+            values,
+            indices: indices.to_vec(),
+            masks,
+            inner_indices: FxHashSet::default(),
+        };
+        statements
+            .into_iter()
+            .for_each(|outer| outer.walk(&mut |statement| variance.visit(statement)));
         variance
     }
 
@@ -57,7 +68,10 @@ impl<'a> Variance<'a> {
             None if self.inner_indices.contains(&atom) => 0,
             None => self.mask(atom),
         };
-        self.values.affine(subscript).atoms().fold(0, |mask, atom| mask | of_atom(atom))
+        self.values
+            .affine(subscript)
+            .atoms()
+            .fold(0, |mask, atom| mask | of_atom(atom))
     }
 
     /// What anything in the statement depends on, its own loops' indices apart.
@@ -89,11 +103,16 @@ impl<'a> Variance<'a> {
                 *self.masks.entry(param).or_default() |= mask;
             }
         }
-        self.masks.extend(statement.results.iter().map(|&result| (result, mask)));
+        self.masks
+            .extend(statement.results.iter().map(|&result| (result, mask)));
     }
 
     pub fn stride(&self, array: Value, subscripts: &[Value], position: usize) -> Stride {
-        if self.mask(array) & Self::bit(position) != 0 { Stride::Scattered } else { self.stride_in(array, subscripts, position) }
+        if self.mask(array) & Self::bit(position) != 0 {
+            Stride::Scattered
+        } else {
+            self.stride_in(array, subscripts, position)
+        }
     }
 
     /// The same if the array stays where it is.
@@ -106,8 +125,14 @@ impl<'a> Variance<'a> {
         let index = self.indices[position];
         let slope = |at: Value| {
             let form = self.values.affine(at);
-            let is_affine = form.atoms().all(|atom| atom == index || self.own_mask(atom) & Self::bit(position) == 0);
-            if is_affine { Some(form.coefficient(index)) } else { None }
+            let is_affine = form
+                .atoms()
+                .all(|atom| atom == index || self.own_mask(atom) & Self::bit(position) == 0);
+            if is_affine {
+                Some(form.coefficient(index))
+            } else {
+                None
+            }
         };
         match self.values.element_distance(array, subscripts, slope) {
             Some(1 | -1) if stride == Stride::Scattered => Stride::Contiguous,
@@ -135,16 +160,26 @@ impl<'a> Variance<'a> {
         let moves = |value: Value| self.own_mask(value) & Self::bit(position) != 0;
         let form = self.values.affine(subscript);
         let moving: Vec<_> = form.terms.iter().filter(|term| moves(term.0)).collect();
-        let [&(atom, 1 | -1)] = moving[..] else { return false };
-        let follows = |operand: Value| depth > 0 && self.has_unit_step(operand, position, depth - 1);
+        let [&(atom, 1 | -1)] = moving[..] else {
+            return false;
+        };
+        let follows =
+            |operand: Value| depth > 0 && self.has_unit_step(operand, position, depth - 1);
         match self.values.definition(atom) {
             None => atom == self.indices[position],
             Some(&Expr::Unary(UnaryOp::Wrap, a)) => follows(a),
             Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, a, period)) => {
-                follows(a) && !moves(period) && self.values.as_integer(period).is_none_or(|period| period >= 16)
+                follows(a)
+                    && !moves(period)
+                    && self
+                        .values
+                        .as_integer(period)
+                        .is_none_or(|period| period >= 16)
             }
             Some(&(Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b) | Expr::Select(_, a, b))) => {
-                [a, b].into_iter().all(|operand| !moves(operand) || follows(operand))
+                [a, b]
+                    .into_iter()
+                    .all(|operand| !moves(operand) || follows(operand))
             }
             Some(_) => false,
         }

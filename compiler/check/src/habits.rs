@@ -6,17 +6,35 @@ use crate::declare::{Definitions, Elem, Function, Shape};
 
 /// NumPy's and Python's names, each with what to write in SaC.
 const FUNCTIONS: &[(&[&str], &str)] = &[
-    (&["roll"], "`rotate([count], a)`, or `rotate(axis, count, a)`"),
+    (
+        &["roll"],
+        "`rotate([count], a)`, or `rotate(axis, count, a)`",
+    ),
     (&["len"], "`shape(a)[0]`"),
     (&["ndim"], "`dim(a)`"),
-    (&["arange", "range"], "`iota(n)`, or `first + step * iota(n)`"),
-    (&["array", "asarray"], "the elements in brackets, as in `[[1, 2], [3, 4]]`"),
+    (
+        &["arange", "range"],
+        "`iota(n)`, or `first + step * iota(n)`",
+    ),
+    (
+        &["array", "asarray"],
+        "the elements in brackets, as in `[[1, 2], [3, 4]]`",
+    ),
     (&["full"], "`genarray(shp, value)`"),
-    (&["zeros_like", "ones_like", "full_like", "empty_like"], "`genarray(shape(a), value)`"),
-    (&["concatenate", "vstack", "hstack"], "`a ++ b` for the first axis, or `a ++^ b` for the last"),
+    (
+        &["zeros_like", "ones_like", "full_like", "empty_like"],
+        "`genarray(shape(a), value)`",
+    ),
+    (
+        &["concatenate", "vstack", "hstack"],
+        "`a ++ b` for the first axis, or `a ++^ b` for the last",
+    ),
     (&["stack"], "`[a, b]`"),
     (&["flip"], "`a[::-1]`"),
-    (&["copy"], "`b = a;`: arrays are values, so a change to one never shows in the other"),
+    (
+        &["copy"],
+        "`b = a;`: arrays are values, so a change to one never shows in the other",
+    ),
     (&["amax"], "`maxval(a)`"),
     (&["amin"], "`minval(a)`"),
     (&["maximum"], "`max(a, b)`"),
@@ -36,7 +54,10 @@ const FUNCTIONS: &[(&[&str], &str)] = &[
 const VALUES: &[(&[&str], &str)] = &[
     (&["True"], "`true`"),
     (&["False"], "`false`"),
-    (&["None", "newaxis"], "`reshape(shp, a)` to add an axis, or `Shaping::broadcast(shp, a)` to stretch one"),
+    (
+        &["None", "newaxis"],
+        "`reshape(shp, a)` to add an axis, or `Shaping::broadcast(shp, a)` to stretch one",
+    ),
     (&["inf"], "`Shaping::infinity()`"),
 ];
 
@@ -66,12 +87,17 @@ pub fn for_attribute(name: &str) -> Option<String> {
 
 /// For a call that no instance of a known function takes.
 pub fn for_call(name: &str, arguments: &[Elem]) -> Option<String> {
-    const POWER: &str = "help: a power is written `pow(a, b)`, with `use Elementary: all;`; a square is `a * a`";
+    const POWER: &str =
+        "help: a power is written `pow(a, b)`, with `use Elementary: all;`; a square is `a * a`";
     Some(match (name, arguments) {
         ("*", [_]) => POWER.to_owned(),
-        ("^", [a, b]) if a.satisfies(TypeBound::Real) || b.satisfies(TypeBound::Real) => POWER.to_owned(),
+        ("^", [a, b]) if a.satisfies(TypeBound::Real) || b.satisfies(TypeBound::Real) => {
+            POWER.to_owned()
+        }
         ("max" | "min", [_]) => {
-            format!("help: `{name}` takes two arrays; for the elements of one, write `{name}val(a)`")
+            format!(
+                "help: `{name}` takes two arrays; for the elements of one, write `{name}val(a)`"
+            )
         }
         ("%", [a, _]) if a.satisfies(TypeBound::Real) => {
             "help: the remainder of reals is `Math::fmod(a, b)`".to_owned()
@@ -82,7 +108,12 @@ pub fn for_call(name: &str, arguments: &[Elem]) -> Option<String> {
 
 /// Whether a function of the library works along an axis, which it takes first.
 pub fn takes_axis_first(function: &Function) -> bool {
-    function.syntax.signature.parameters.first().is_some_and(|parameter| parameter.name.text == "axis")
+    function
+        .syntax
+        .signature
+        .parameters
+        .first()
+        .is_some_and(|parameter| parameter.name.text == "axis")
 }
 
 impl Definitions<'_> {
@@ -94,7 +125,9 @@ impl Definitions<'_> {
         } else if position == 0 && takes_axis_first(function) {
             Some(format!("the axis comes first, as in `{name}(0, a)`"))
         } else if module.name == "Math" {
-            Some(format!("for arrays, add `use Elementary: all;` or write `Functional::map({name}, a)`"))
+            Some(format!(
+                "for arrays, add `use Elementary: all;` or write `Functional::map({name}, a)`"
+            ))
         } else {
             None
         }

@@ -49,6 +49,15 @@ pub fn library() -> &'static [(&'static str, &'static str)] {
 
 /// Sorts messages and drops repeated ones: a generic function, a loop or a macro's argument may be checked again.
 pub fn in_reading_order(messages: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let place = |message: &Diagnostic| message.labels.first().map(|label| (label.file_id, label.range.start));
-    messages.into_iter().unique_by(|message| (place(message), message.message.clone())).sorted_by_key(place).collect()
+    let place = |message: &Diagnostic| {
+        message
+            .labels
+            .first()
+            .map(|label| (label.file_id, label.range.start))
+    };
+    messages
+        .into_iter()
+        .unique_by(|message| (place(message), message.message.clone()))
+        .sorted_by_key(place)
+        .collect()
 }

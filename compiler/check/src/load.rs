@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 use saccade_syntax::ast::{File, Ident};
 use saccade_syntax::{
-    Diagnostic, Interface, Modules, Preprocessor, Sources, declares_module, error, parse_file, parse_text,
+    Diagnostic, Interface, Modules, Preprocessor, Sources, declares_module, error, parse_file,
+    parse_text,
 };
 
 use crate::hints::nearest;
@@ -35,7 +36,11 @@ pub fn load(request: Request, sources: &mut Sources) -> Result<Files, Vec<Diagno
     let mut loader = Loader::new(request.find_module);
     let root = loader.root(request.path, request.preprocessor, sources)?;
     let (modules, warnings) = loader.finish(sources)?;
-    Ok(Files { modules, root, warnings })
+    Ok(Files {
+        modules,
+        root,
+        warnings,
+    })
 }
 
 pub struct Module {
@@ -66,12 +71,29 @@ type Loaded<T> = Result<T, Vec<Diagnostic>>;
 
 impl<'a> Loader<'a> {
     pub fn new(find_module: FindModule<'a>) -> Self {
-        Loader { find_module, modules: Vec::new(), known: FxHashMap::default(), open: Vec::new(), warnings: Vec::new() }
+        Loader {
+            find_module,
+            modules: Vec::new(),
+            known: FxHashMap::default(),
+            open: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
-    pub fn root(&mut self, path: &Path, preprocessor: &Preprocessor, sources: &mut Sources) -> Loaded<ModuleId> {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let file = self.parse(&stem, false, |loader| parse_file(path, preprocessor, sources, loader))?;
+    pub fn root(
+        &mut self,
+        path: &Path,
+        preprocessor: &Preprocessor,
+        sources: &mut Sources,
+    ) -> Loaded<ModuleId> {
+        let stem = path
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let file = self.parse(&stem, false, |loader| {
+            parse_file(path, preprocessor, sources, loader)
+        })?;
         let root = self.add(file, false);
         let name = &self.modules[root.index()].name;
         self.known.insert((name.clone(), false), root);
@@ -79,12 +101,20 @@ impl<'a> Loader<'a> {
     }
 
     /// The library's module of that name, if there is one.
-    pub fn library_module(&mut self, name: &str, sources: &mut Sources) -> Loaded<Option<ModuleId>> {
+    pub fn library_module(
+        &mut self,
+        name: &str,
+        sources: &mut Sources,
+    ) -> Loaded<Option<ModuleId>> {
         if let Some(&id) = self.known.get(&(name.to_owned(), true)) {
             return Ok(Some(id));
         }
-        let Some((_, text)) = library().iter().find(|(module, _)| *module == name) else { return Ok(None) };
-        let file = self.parse(name, true, |loader| parse_text(&format!("{name}.sac"), text, sources, loader))?;
+        let Some((_, text)) = library().iter().find(|(module, _)| *module == name) else {
+            return Ok(None);
+        };
+        let file = self.parse(name, true, |loader| {
+            parse_text(&format!("{name}.sac"), text, sources, loader)
+        })?;
         let id = self.add(file, true);
         self.known.insert((name.to_owned(), true), id);
         Ok(Some(id))
@@ -111,25 +141,49 @@ impl<'a> Loader<'a> {
     fn warn_if_deprecated(&mut self, id: ModuleId, name: &Ident) {
         let header = self.modules[id.index()].file.header.as_ref();
         if let Some(reason) = header.and_then(|header| header.deprecated.as_ref()) {
-            let warning = Diagnostic::warning().with_message(format!("module `{}` is deprecated", name.text));
-            self.warnings.push(warning.with_label(name.span.primary(String::from_utf8_lossy(reason))));
+            let warning =
+                Diagnostic::warning().with_message(format!("module `{}` is deprecated", name.text));
+            self.warnings
+                .push(warning.with_label(name.span.primary(String::from_utf8_lossy(reason))));
         }
     }
 
-    fn module(&mut self, name: &Ident, for_library: bool, sources: &mut Sources) -> Loaded<ModuleId> {
+    fn module(
+        &mut self,
+        name: &Ident,
+        for_library: bool,
+        sources: &mut Sources,
+    ) -> Loaded<ModuleId> {
         let key = (name.text.clone(), for_library);
         if let Some(&id) = self.known.get(&key) {
             return Ok(id);
         }
-        if let Some(first) = self.open.iter().position(|open| open.name == name.text && open.in_library == for_library)
+        if let Some(first) = self
+            .open
+            .iter()
+            .position(|open| open.name == name.text && open.in_library == for_library)
         {
-            let circle: Vec<&str> = self.open[first..].iter().map(|open| &*open.name).chain([&*name.text]).collect();
-            return Err(vec![error("modules depend on each other in a circle", name.span, circle.join(" needs "))]);
+            let circle: Vec<&str> = self.open[first..]
+                .iter()
+                .map(|open| &*open.name)
+                .chain([&*name.text])
+                .collect();
+            return Err(vec![error(
+                "modules depend on each other in a circle",
+                name.span,
+                circle.join(" needs "),
+            )]);
         }
-        let found = if for_library { None } else { (self.find_module)(&name.text) };
+        let found = if for_library {
+            None
+        } else {
+            (self.find_module)(&name.text)
+        };
         let id = match found.filter(|_| !self.is_program(&name.text, sources)) {
             Some((path, preprocessor)) => self.user_module(name, path, &preprocessor, sources)?,
-            None => self.library_module(&name.text, sources)?.ok_or_else(|| vec![unknown_module(name)])?,
+            None => self
+                .library_module(&name.text, sources)?
+                .ok_or_else(|| vec![unknown_module(name)])?,
         };
         self.known.insert(key, id);
         Ok(id)
@@ -137,8 +191,13 @@ impl<'a> Loader<'a> {
 
     /// A program may be named after a module of the library that it uses.
     fn is_program(&self, name: &str, sources: &Sources) -> bool {
-        let mut programs = self.modules.iter().filter(|module| module.file.header.is_none());
-        programs.any(|module| Path::new(sources.file_name(module.file.span.file)).file_stem() == Some(name.as_ref()))
+        let mut programs = self
+            .modules
+            .iter()
+            .filter(|module| module.file.header.is_none());
+        programs.any(|module| {
+            Path::new(sources.file_name(module.file.span.file)).file_stem() == Some(name.as_ref())
+        })
     }
 
     fn user_module(
@@ -148,18 +207,34 @@ impl<'a> Loader<'a> {
         preprocessor: &Preprocessor,
         sources: &mut Sources,
     ) -> Loaded<ModuleId> {
-        let file = self.parse(&name.text, false, |loader| parse_file(&path, preprocessor, sources, loader))?;
-        if file.header.as_ref().is_none_or(|header| header.name.text != name.text) {
+        let file = self.parse(&name.text, false, |loader| {
+            parse_file(&path, preprocessor, sources, loader)
+        })?;
+        if file
+            .header
+            .as_ref()
+            .is_none_or(|header| header.name.text != name.text)
+        {
             let place = file.header.as_ref().map_or(file.span, |header| header.span);
             let message = format!("`{}` is not the module `{}`", path.display(), name.text);
             let expected = place.secondary(format!("expected `module {};`", name.text));
-            return Err(vec![error(message, name.span, "needed here").with_label(expected)]);
+            return Err(vec![
+                error(message, name.span, "needed here").with_label(expected),
+            ]);
         }
         Ok(self.add(file, false))
     }
 
-    fn parse(&mut self, name: &str, in_library: bool, parse: impl FnOnce(&mut Self) -> Loaded<File>) -> Loaded<File> {
-        self.open.push(Open { name: name.to_owned(), in_library });
+    fn parse(
+        &mut self,
+        name: &str,
+        in_library: bool,
+        parse: impl FnOnce(&mut Self) -> Loaded<File>,
+    ) -> Loaded<File> {
+        self.open.push(Open {
+            name: name.to_owned(),
+            in_library,
+        });
         let file = parse(self);
         self.open.pop();
         file
@@ -167,22 +242,36 @@ impl<'a> Loader<'a> {
 
     fn add(&mut self, mut file: File, in_library: bool) -> ModuleId {
         self.warnings.append(&mut file.warnings);
-        let name = file.header.as_ref().map(|header| header.name.text.clone()).unwrap_or_default();
-        self.modules.push(Module { name, file, in_library, links: FxHashMap::default() });
+        let name = file
+            .header
+            .as_ref()
+            .map(|header| header.name.text.clone())
+            .unwrap_or_default();
+        self.modules.push(Module {
+            name,
+            file,
+            in_library,
+            links: FxHashMap::default(),
+        });
         ModuleId::new(self.modules.len() - 1)
     }
 }
 
 impl Modules for Loader<'_> {
     fn interface(&mut self, module: &Ident, sources: &mut Sources) -> Loaded<Interface> {
-        let asking = self.open.last().expect("only a file that is being parsed asks");
+        let asking = self
+            .open
+            .last()
+            .expect("only a file that is being parsed asks");
         let in_library = asking.in_library;
         let id = match asking.name == module.text {
             true if in_library => None,
             true => self.library_module(&module.text, sources)?,
             false => Some(self.module(module, in_library, sources)?),
         };
-        Ok(id.map(|id| self.modules[id.index()].file.interface.clone()).unwrap_or_default())
+        Ok(id
+            .map(|id| self.modules[id.index()].file.interface.clone())
+            .unwrap_or_default())
     }
 
     fn exists(&mut self, name: &str) -> bool {
@@ -194,7 +283,17 @@ impl Modules for Loader<'_> {
 }
 
 fn unknown_module(name: &Ident) -> Diagnostic {
-    let label = format!("no `{}.sac` beside the program, on the search path or in the library", name.text);
-    error(format!("cannot find the module `{}`", name.text), name.span, label)
-        .with_notes_iter(nearest(&name.text, library().iter().map(|(module, _)| *module)))
+    let label = format!(
+        "no `{}.sac` beside the program, on the search path or in the library",
+        name.text
+    );
+    error(
+        format!("cannot find the module `{}`", name.text),
+        name.span,
+        label,
+    )
+    .with_notes_iter(nearest(
+        &name.text,
+        library().iter().map(|(module, _)| *module),
+    ))
 }

@@ -15,17 +15,25 @@ pub enum Layer<'a> {
 }
 
 pub fn open<'a>(definitions: &Definitions<'a>, plain: &Plain) -> Layer<'a> {
-    let within = |inner: &Plain| Plain { elem: inner.elem, shape: nested(&plain.shape, &inner.shape) };
+    let within = |inner: &Plain| Plain {
+        elem: inner.elem,
+        shape: nested(&plain.shape, &inner.shape),
+    };
     match (plain.elem, definitions.type_def(plain.elem)) {
         (Elem::Base(base), _) => Layer::Number(base),
         (STRING, _) => Layer::Text,
         (_, None) => Layer::Closed,
         (_, Some(definition)) => match &definition.kind {
-            TypeKind::Alias(inner) if definition.name == "complex" && is_pair_of_doubles(inner) => Layer::Complex,
-            TypeKind::Alias(inner) => Layer::Alias(within(inner)),
-            TypeKind::Struct(fields) => {
-                Layer::Struct(fields.iter().map(|(name, inner)| (*name, within(inner))).collect())
+            TypeKind::Alias(inner) if definition.name == "complex" && is_pair_of_doubles(inner) => {
+                Layer::Complex
             }
+            TypeKind::Alias(inner) => Layer::Alias(within(inner)),
+            TypeKind::Struct(fields) => Layer::Struct(
+                fields
+                    .iter()
+                    .map(|(name, inner)| (*name, within(inner)))
+                    .collect(),
+            ),
             TypeKind::Class(_) | TypeKind::Opaque { .. } => Layer::Closed,
         },
     }
@@ -37,7 +45,10 @@ pub fn ports(definitions: &Definitions, plain: &Plain) -> Option<Vec<Plain>> {
         Layer::Number(_) | Layer::Complex | Layer::Text => Some(vec![plain.clone()]),
         Layer::Alias(inner) => ports(definitions, &inner),
         Layer::Struct(fields) => {
-            let of_fields: Option<Vec<_>> = fields.iter().map(|(_, inner)| ports(definitions, inner)).collect();
+            let of_fields: Option<Vec<_>> = fields
+                .iter()
+                .map(|(_, inner)| ports(definitions, inner))
+                .collect();
             Some(of_fields?.concat())
         }
         Layer::Closed => None,
@@ -53,6 +64,11 @@ fn nested(outer: &Shape, inner: &Shape) -> Shape {
         (Shape::Exact(outer), Shape::Exact(inner)) => Shape::Exact([&outer[..], inner].concat()),
         _ if *outer == Shape::SCALAR => inner.clone(),
         _ if *inner == Shape::SCALAR => outer.clone(),
-        _ => outer.rank().zip(inner.rank()).map_or(Shape::NonScalar, |(outer, inner)| Shape::Rank(outer + inner)),
+        _ => outer
+            .rank()
+            .zip(inner.rank())
+            .map_or(Shape::NonScalar, |(outer, inner)| {
+                Shape::Rank(outer + inner)
+            }),
     }
 }

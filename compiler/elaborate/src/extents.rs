@@ -12,12 +12,19 @@ use crate::evaluate::{self, Inputs};
 use crate::labels::Labels;
 
 /// A constant that never ends must not hang the compiler.
-const BUDGET: Budget = Budget { steps: 1_000_000, nested_calls: 1_000 };
+const BUDGET: Budget = Budget {
+    steps: 1_000_000,
+    nested_calls: 1_000,
+};
 
 /// Collects the definitions again until each extent has the value that they give it.
 ///
 /// An extent may depend on a type that has another. Each pass settles at least one more, unless they form a circle.
-pub fn collect<'a>(modules: &'a [Module], sources: &Sources, errors: &mut Vec<Diagnostic>) -> Definitions<'a> {
+pub fn collect<'a>(
+    modules: &'a [Module],
+    sources: &Sources,
+    errors: &mut Vec<Diagnostic>,
+) -> Definitions<'a> {
     let mut assumed = Extents::default();
     let mut passes = 0;
     loop {
@@ -25,20 +32,31 @@ pub fn collect<'a>(modules: &'a [Module], sources: &Sources, errors: &mut Vec<Di
         let definitions = Definitions::collect_with(modules, assumed.clone(), &mut own_errors);
         let needed = definitions.computed_extents();
         let mut found = Extents::default();
-        for &constant in needed.iter().filter(|_| own_errors.is_empty()).collect::<Vec<_>>() {
+        for &constant in needed
+            .iter()
+            .filter(|_| own_errors.is_empty())
+            .collect::<Vec<_>>()
+        {
             match value(&definitions, constant, sources) {
                 Ok(extent) => _ = found.insert(constant, extent),
                 Err(failure) => own_errors.extend(failure),
             }
         }
-        let changed =
-            needed.iter().find(|&constant| found.get(constant).is_some_and(|new| assumed.get(constant) != Some(new)));
+        let changed = needed.iter().find(|&constant| {
+            found
+                .get(constant)
+                .is_some_and(|new| assumed.get(constant) != Some(new))
+        });
         match changed {
             Some(_) if passes <= needed.len() => assumed.extend(found),
             Some(&constant) => {
                 let name = &definitions.constant(constant).syntax.name;
                 let message = format!("the constant `{}` depends on itself", name.text);
-                errors.push(error(message, name.span, "it is an extent in a type that its value needs"));
+                errors.push(error(
+                    message,
+                    name.span,
+                    "it is an extent in a type that its value needs",
+                ));
                 return definitions;
             }
             None => {
@@ -50,31 +68,52 @@ pub fn collect<'a>(modules: &'a [Module], sources: &Sources, errors: &mut Vec<Di
     }
 }
 
-fn value(definitions: &Definitions, constant: ConstantId, sources: &Sources) -> Result<i32, Vec<Diagnostic>> {
+fn value(
+    definitions: &Definitions,
+    constant: ConstantId,
+    sources: &Sources,
+) -> Result<i32, Vec<Diagnostic>> {
     let mut errors = Vec::new();
     let tree = check_constant(definitions, constant, &mut errors);
     if !errors.is_empty() {
         return Err(errors);
     }
     let calls = CallGraph::of(definitions, &tree)?;
-    let inputs =
-        Inputs { definitions, tree: &tree, calls: &calls, sources, labels: &Labels::default(), notes_variables: false };
+    let inputs = Inputs {
+        definitions,
+        tree: &tree,
+        calls: &calls,
+        sources,
+        labels: &Labels::default(),
+        notes_variables: false,
+    };
     let mut program = evaluate::constant(inputs, constant)?.program;
     let name = &definitions.constant(constant).syntax.name;
     let refusal = |reason: String| {
-        vec![error(format!("`{}` is an extent, so it must be known at compile time", name.text), name.span, reason)]
+        vec![error(
+            format!(
+                "`{}` is an extent, so it must be known at compile time",
+                name.text
+            ),
+            name.span,
+            reason,
+        )]
     };
     for function in &mut program.functions {
         saccade_ir::remove_dead_code(function);
         let mut called = None;
         function.body.walk(&mut |statement| match &statement.op {
             Op::External(external) => called = Some(&*external.symbol),
-            Op::Pure(Expr::Math(name, _)) if !KNOWN_FUNCTIONS.contains(name) => called = Some(*name),
+            Op::Pure(Expr::Math(name, _)) if !KNOWN_FUNCTIONS.contains(name) => {
+                called = Some(*name)
+            }
             _ => {}
         });
         if let Some(symbol) = called {
             return Err(refusal(format!("this calls the C function `{symbol}`")));
         }
     }
-    run_within(BUDGET, &program, &[]).end.map_err(|failure| refusal(failure.message))
+    run_within(BUDGET, &program, &[])
+        .end
+        .map_err(|failure| refusal(failure.message))
 }

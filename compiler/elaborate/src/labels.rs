@@ -20,8 +20,12 @@ pub fn of(modules: &[Module]) -> Labels {
     let mut namer = Namer::default();
     for module in modules.iter().filter(|module| !module.in_library) {
         for item in &module.file.items {
-            let Item::Function(function) = item else { continue };
-            let FunctionKind::Defined { body, .. } = &function.kind else { continue };
+            let Item::Function(function) = item else {
+                continue;
+            };
+            let FunctionKind::Defined { body, .. } = &function.kind else {
+                continue;
+            };
             let name = word(&function.signature.name.text);
             namer.function = namer.distinct(if module.name.is_empty() {
                 name.to_owned()
@@ -29,8 +33,12 @@ pub fn of(modules: &[Module]) -> Labels {
                 format!("{}.{name}", module.name)
             });
             // Loops have the first claim on a name.
-            body.statements.iter().for_each(|stmt| Node::Stmt(stmt).walk(&mut |node| namer.name_loop(node)));
-            body.statements.iter().for_each(|stmt| namer.statement(stmt));
+            body.statements
+                .iter()
+                .for_each(|stmt| Node::Stmt(stmt).walk(&mut |node| namer.name_loop(node)));
+            body.statements
+                .iter()
+                .for_each(|stmt| namer.statement(stmt));
         }
     }
     namer.labels
@@ -47,15 +55,31 @@ impl Namer {
     fn distinct(&mut self, name: String) -> String {
         let count = self.counts.entry(name.clone()).or_default();
         *count += 1;
-        if *count == 1 { name } else { format!("{name}~{count}") }
+        if *count == 1 {
+            name
+        } else {
+            format!("{name}~{count}")
+        }
     }
 
-    fn add(&mut self, span: Span, name: &str, variable: &str, is_loop: bool, axes: Vec<String>) -> Arc<Label> {
+    fn add(
+        &mut self,
+        span: Span,
+        name: &str,
+        variable: &str,
+        is_loop: bool,
+        axes: Vec<String>,
+    ) -> Arc<Label> {
         if let Some(label) = self.labels.get(&span) {
             return label.clone();
         }
         let name = self.distinct(format!("{}/{name}", self.function));
-        let label = Arc::new(Label { name, variable: variable.to_owned(), is_loop, axes });
+        let label = Arc::new(Label {
+            name,
+            variable: variable.to_owned(),
+            is_loop,
+            axes,
+        });
         self.labels.insert(span, label.clone());
         label
     }
@@ -63,9 +87,15 @@ impl Namer {
     fn name_loop(&mut self, node: Node) {
         let Node::Stmt(stmt) = node else { return };
         let (name, condition) = match &stmt.kind {
-            StmtKind::For { start, condition, step, .. } => {
-                (step.iter().chain(start).find_map(assigned).unwrap_or("for"), condition)
-            }
+            StmtKind::For {
+                start,
+                condition,
+                step,
+                ..
+            } => (
+                step.iter().chain(start).find_map(assigned).unwrap_or("for"),
+                condition,
+            ),
             StmtKind::While { condition, .. } => ("while", condition),
             StmtKind::DoWhile { condition, .. } => ("do", condition),
             _ => return,
@@ -75,7 +105,9 @@ impl Namer {
 
     fn statement(&mut self, stmt: &Stmt) {
         let (variable, whole) = match &stmt.kind {
-            StmtKind::Assign { targets, value } if targets.iter().all(|target| target.accesses.is_empty()) => {
+            StmtKind::Assign { targets, value }
+                if targets.iter().all(|target| target.accesses.is_empty()) =>
+            {
                 (&*targets[0].variable.text, Some(value))
             }
             StmtKind::Return(values) => ("return", values.first()),
@@ -83,14 +115,18 @@ impl Namer {
             _ => (assigned(stmt).unwrap_or("if"), None),
         };
         let own = match &stmt.kind {
-            StmtKind::CompoundAssign { target, .. } if target.accesses.is_empty() => variable.to_owned(),
+            StmtKind::CompoundAssign { target, .. } if target.accesses.is_empty() => {
+                variable.to_owned()
+            }
             _ => format!("{variable}.set"),
         };
         if let Some(value) = whole.filter(|value| operation(value).is_some()) {
             self.add(value.span, variable, variable, false, axes(value));
         }
         let outer = match &stmt.kind {
-            StmtKind::Assign { targets, .. } if whole.is_none() => Some((targets[0].span, &targets[0].accesses)),
+            StmtKind::Assign { targets, .. } if whole.is_none() => {
+                Some((targets[0].span, &targets[0].accesses))
+            }
             StmtKind::CompoundAssign { target, .. } | StmtKind::Step { target, .. } => {
                 Some((target.span, &target.accesses))
             }
@@ -98,7 +134,10 @@ impl Namer {
         };
         let outer = outer.map(|(span, accesses)| {
             let label = self.add(stmt.span, &own, variable, false, Vec::new());
-            self.share(accesses.iter().map(|access| access.span).chain([span]), &label);
+            self.share(
+                accesses.iter().map(|access| access.span).chain([span]),
+                &label,
+            );
             label
         });
         for child in Node::Stmt(stmt).children() {
@@ -111,29 +150,46 @@ impl Namer {
             Node::Stmt(stmt) => return self.statement(stmt),
             Node::Expr(expr) => expr,
         };
-        let own =
-            operation(expr).map(|name| self.add(expr.span, &format!("{variable}.{name}"), variable, false, axes(expr)));
+        let own = operation(expr).map(|name| {
+            self.add(
+                expr.span,
+                &format!("{variable}.{name}"),
+                variable,
+                false,
+                axes(expr),
+            )
+        });
         let label = own.as_ref().or(outer);
         if let Some(label) = label {
             let parts = match &expr.kind {
-                ExprKind::With(with) => with.partitions.iter().map(|partition| partition.span).collect(),
+                ExprKind::With(with) => with
+                    .partitions
+                    .iter()
+                    .map(|partition| partition.span)
+                    .collect(),
                 ExprKind::Comprehension(parts) => parts.iter().map(|part| part.span).collect(),
                 _ => vec![expr.span],
             };
             self.share(parts, label);
         }
-        node.children().into_iter().for_each(|child| self.node(child, variable, label));
+        node.children()
+            .into_iter()
+            .for_each(|child| self.node(child, variable, label));
     }
 
     fn share(&mut self, spans: impl IntoIterator<Item = Span>, label: &Arc<Label>) {
-        spans.into_iter().for_each(|span| _ = self.labels.entry(span).or_insert_with(|| label.clone()));
+        spans
+            .into_iter()
+            .for_each(|span| _ = self.labels.entry(span).or_insert_with(|| label.clone()));
     }
 }
 
 fn assigned(stmt: &Stmt) -> Option<&str> {
     match &stmt.kind {
         StmtKind::Assign { targets, .. } => Some(&targets[0].variable.text),
-        StmtKind::CompoundAssign { target, .. } | StmtKind::Step { target, .. } => Some(&target.variable.text),
+        StmtKind::CompoundAssign { target, .. } | StmtKind::Step { target, .. } => {
+            Some(&target.variable.text)
+        }
         _ => None,
     }
 }
@@ -159,21 +215,36 @@ fn word(name: &str) -> &str {
         "/" => "div",
         "%" => "rem",
         "++" => "cat",
-        _ if name.chars().all(|character| character.is_alphanumeric() || character == '_') => name,
+        _ if name
+            .chars()
+            .all(|character| character.is_alphanumeric() || character == '_') =>
+        {
+            name
+        }
         _ => "op",
     }
 }
 
 fn axes(expr: &Expr) -> Vec<String> {
     let indices = match &expr.kind {
-        ExprKind::With(with) => {
-            with.partitions.iter().take(1).flat_map(|first| &first.generator.scalars).flatten().collect()
-        }
+        ExprKind::With(with) => with
+            .partitions
+            .iter()
+            .take(1)
+            .flat_map(|first| &first.generator.scalars)
+            .flatten()
+            .collect(),
         ExprKind::Comprehension(parts) => match &parts[0].index {
-            ComprehensionIndex::Scalars(entries) if given(entries).count() == entries.len() => given(entries).collect(),
+            ComprehensionIndex::Scalars(entries) if given(entries).count() == entries.len() => {
+                given(entries).collect()
+            }
             ComprehensionIndex::Scalars(_) | ComprehensionIndex::Vector(_) => Vec::new(),
         },
         _ => Vec::new(),
     };
-    indices.into_iter().map(|index| index.text.clone()).unique().collect()
+    indices
+        .into_iter()
+        .map(|index| index.text.clone())
+        .unique()
+        .collect()
 }

@@ -74,15 +74,42 @@ pub fn elaborate(request: Request, sources: &mut Sources) -> Result<Elaborated, 
     elaborate_as(Manner::default(), request, sources)
 }
 
-pub fn elaborate_with_labels(request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    elaborate_as(Manner { has_labels: true, ..Manner::default() }, request, sources)
+pub fn elaborate_with_labels(
+    request: Request,
+    sources: &mut Sources,
+) -> Result<Elaborated, Vec<Diagnostic>> {
+    elaborate_as(
+        Manner {
+            has_labels: true,
+            ..Manner::default()
+        },
+        request,
+        sources,
+    )
 }
 
-pub fn elaborate_as(manner: Manner, request: Request, sources: &mut Sources) -> Result<Elaborated, Vec<Diagnostic>> {
-    let Checked { module, program, warnings, start } = check_as(manner, request, sources)?;
+pub fn elaborate_as(
+    manner: Manner,
+    request: Request,
+    sources: &mut Sources,
+) -> Result<Elaborated, Vec<Diagnostic>> {
+    let Checked {
+        module,
+        program,
+        warnings,
+        start,
+    } = check_as(manner, request, sources)?;
     let program = program.ok_or_else(|| match module {
-        Some(_) => vec![error("this is a module, not a program", start, "it has no `main` to run")],
-        None => vec![error("this program has no `main`", start, "expected `int main() { ... }`")],
+        Some(_) => vec![error(
+            "this is a module, not a program",
+            start,
+            "it has no `main` to run",
+        )],
+        None => vec![error(
+            "this program has no `main`",
+            start,
+            "expected `int main() { ... }`",
+        )],
     })?;
     Ok(Elaborated { program, warnings })
 }
@@ -92,22 +119,42 @@ pub fn check(request: Request, sources: &mut Sources) -> Result<Checked, Vec<Dia
     check_as(Manner::default(), request, sources)
 }
 
-pub fn check_as(manner: Manner, request: Request, sources: &mut Sources) -> Result<Checked, Vec<Diagnostic>> {
-    let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
+pub fn check_as(
+    manner: Manner,
+    request: Request,
+    sources: &mut Sources,
+) -> Result<Checked, Vec<Diagnostic>> {
+    let Files {
+        modules,
+        root,
+        mut warnings,
+    } = saccade_check::load(request, sources)?;
     let mut errors = Vec::new();
     let definitions = extents::collect(&modules, sources, &mut errors);
-    let exports =
-        if errors.is_empty() { exports::choose(&definitions, root, manner.roots, &mut warnings)? } else { Vec::new() };
+    let exports = if errors.is_empty() {
+        exports::choose(&definitions, root, manner.roots, &mut warnings)?
+    } else {
+        Vec::new()
+    };
     let mut typed = Typed::of(&definitions, root, &exports, errors, &mut warnings)?;
     typed.calls.keeps_calls = manner.keeps_calls;
-    let labels = if manner.has_labels { labels::of(&modules) } else { Labels::default() };
-    let inputs = Inputs { notes_variables: manner.notes_variables, ..typed.inputs(&definitions, sources, &labels) };
+    let labels = if manner.has_labels {
+        labels::of(&modules)
+    } else {
+        Labels::default()
+    };
+    let inputs = Inputs {
+        notes_variables: manner.notes_variables,
+        ..typed.inputs(&definitions, sources, &labels)
+    };
     let evaluated = match typed.main {
         Some(main) => Some(evaluate::program(inputs, main)),
         None if exports.is_empty() => None,
         None => Some(evaluate::library(inputs)),
     };
-    let program = evaluated.map(|evaluated| settle(evaluated, &mut warnings)).transpose()?;
+    let program = evaluated
+        .map(|evaluated| settle(evaluated, &mut warnings))
+        .transpose()?;
     let file = &modules[root.index()].file;
     Ok(Checked {
         module: file.header.as_ref().map(|header| header.name.text.clone()),
@@ -119,19 +166,34 @@ pub fn check_as(manner: Manner, request: Request, sources: &mut Sources) -> Resu
 
 /// Elaborates each `void test_NAME()` of a program or a module.
 pub fn elaborate_tests(request: Request, sources: &mut Sources) -> Result<Tests, Vec<Diagnostic>> {
-    let Files { modules, root, mut warnings } = saccade_check::load(request, sources)?;
+    let Files {
+        modules,
+        root,
+        mut warnings,
+    } = saccade_check::load(request, sources)?;
     let mut errors = Vec::new();
     let definitions = extents::collect(&modules, sources, &mut errors);
     let functions = definitions.functions.iter().enumerate();
     let (tests, names): (Vec<Instance>, _) = functions
         .filter(|(_, function)| function.module == root && is_test(function))
-        .map(|(id, function)| ((FunctionId::new(id), Vec::new()), function.name().to_owned()))
+        .map(|(id, function)| {
+            (
+                (FunctionId::new(id), Vec::new()),
+                function.name().to_owned(),
+            )
+        })
         .unzip();
     let typed = Typed::of(&definitions, root, &tests, errors, &mut warnings)?;
-    let evaluated =
-        (!tests.is_empty()).then(|| evaluate::tests(typed.inputs(&definitions, sources, &Labels::default())));
-    let program = evaluated.map(|evaluated| settle(evaluated, &mut warnings)).transpose()?;
-    Ok(Tests { names, program, warnings })
+    let evaluated = (!tests.is_empty())
+        .then(|| evaluate::tests(typed.inputs(&definitions, sources, &Labels::default())));
+    let program = evaluated
+        .map(|evaluated| settle(evaluated, &mut warnings))
+        .transpose()?;
+    Ok(Tests {
+        names,
+        program,
+        warnings,
+    })
 }
 
 fn is_test(function: &Function) -> bool {
@@ -177,7 +239,19 @@ impl Typed {
         Ok(Typed { tree, calls, main })
     }
 
-    fn inputs<'e>(&'e self, definitions: &'e Definitions<'e>, sources: &'e Sources, labels: &'e Labels) -> Inputs<'e> {
-        Inputs { definitions, tree: &self.tree, calls: &self.calls, sources, labels, notes_variables: false }
+    fn inputs<'e>(
+        &'e self,
+        definitions: &'e Definitions<'e>,
+        sources: &'e Sources,
+        labels: &'e Labels,
+    ) -> Inputs<'e> {
+        Inputs {
+            definitions,
+            tree: &self.tree,
+            calls: &self.calls,
+            sources,
+            labels,
+            notes_variables: false,
+        }
     }
 }

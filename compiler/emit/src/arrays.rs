@@ -27,26 +27,48 @@ impl Storage {
 
     fn visit(region: &Region, storage: &mut FxHashMap<Value, Self>) {
         let raise = |storage: &mut FxHashMap<Value, Self>, value, need| {
-            storage.entry(value).and_modify(|least| *least = if need > *least { need } else { *least });
+            storage
+                .entry(value)
+                .and_modify(|least| *least = if need > *least { need } else { *least });
         };
         for statement in &region.statements {
             let need = match &statement.op {
-                Op::Pure(Expr::Pack(_)) => *storage.entry(statement.results[0]).or_insert(Self::Message),
+                Op::Pure(Expr::Pack(_)) => {
+                    *storage.entry(statement.results[0]).or_insert(Self::Message)
+                }
                 Op::Check(_) | Op::Memory(Memory::Release(_)) => Self::Message,
                 Op::Pure(Expr::Sel(..)) | Op::Memory(Memory::Store(..)) => Self::Stack,
-                Op::External(call) if !call.arguments.iter().any(|a| matches!(a, Argument::InOut(..))) => Self::Stack,
+                Op::External(call)
+                    if !call
+                        .arguments
+                        .iter()
+                        .any(|a| matches!(a, Argument::InOut(..))) =>
+                {
+                    Self::Stack
+                }
                 _ => Self::Heap,
             };
-            statement.op.for_each_operand(|operand| raise(storage, operand, need));
+            statement
+                .op
+                .for_each_operand(|operand| raise(storage, operand, need));
             if matches!(statement.op, Op::Parallel(_)) {
                 let outer = storage.clone();
                 let mut used = Vec::new();
-                statement.for_each_use(&mut |value| used.extend(outer.contains_key(&value).then_some(value)));
-                used.into_iter().for_each(|value| raise(storage, value, Self::Stack));
+                statement.for_each_use(&mut |value| {
+                    used.extend(outer.contains_key(&value).then_some(value))
+                });
+                used.into_iter()
+                    .for_each(|value| raise(storage, value, Self::Stack));
             }
-            statement.op.regions().for_each(|inner| Self::visit(inner, storage));
+            statement
+                .op
+                .regions()
+                .for_each(|inner| Self::visit(inner, storage));
         }
-        region.results.iter().for_each(|&result| raise(storage, result, Self::Heap));
+        region
+            .results
+            .iter()
+            .for_each(|&result| raise(storage, result, Self::Heap));
     }
 }
 
@@ -55,7 +77,9 @@ impl Emitter<'_> {
     pub fn elements(&self, array: Value) -> String {
         let ty = scalar_type(self.values.element(array));
         match (self.storage.get(&array), self.values.definition(array)) {
-            (Some(Storage::Message), Some(Expr::Pack(elements))) => format!("({ty}[]){{{}}}", self.list(elements)),
+            (Some(Storage::Message), Some(Expr::Pack(elements))) => {
+                format!("({ty}[]){{{}}}", self.list(elements))
+            }
             _ => format!("(({ty} *){array}.data)"),
         }
     }
@@ -69,14 +93,29 @@ impl Emitter<'_> {
         let mut offset = String::new();
         for (axis, &extent) in self.values.extents(array).iter().enumerate() {
             if !offset.is_empty() {
-                let rows = if offset.contains(" + ") { format!("({offset})") } else { offset };
+                let rows = if offset.contains(" + ") {
+                    format!("({offset})")
+                } else {
+                    offset
+                };
                 offset = format!("{rows} * {}", self.value(extent));
             }
-            if let Some(&index) = index.get(axis).filter(|&&index| self.values.as_integer(index) != Some(0)) {
-                offset += &format!("{}{}", if offset.is_empty() { "" } else { " + " }, operand(self, index));
+            if let Some(&index) = index
+                .get(axis)
+                .filter(|&&index| self.values.as_integer(index) != Some(0))
+            {
+                offset += &format!(
+                    "{}{}",
+                    if offset.is_empty() { "" } else { " + " },
+                    operand(self, index)
+                );
             }
         }
-        format!("{}[{}]", self.elements(array), if offset.is_empty() { "0" } else { &offset })
+        format!(
+            "{}[{}]",
+            self.elements(array),
+            if offset.is_empty() { "0" } else { &offset }
+        )
     }
 
     fn plain_place(&self, array: Value, index: &[Value]) -> String {
@@ -85,14 +124,26 @@ impl Emitter<'_> {
 
     /// The arguments `count, size, site` of the runtime's allocators.
     fn allocation(&self, array: Value) -> String {
-        let extents = self.values.extents(array).iter().map(|&extent| self.value(extent));
-        let count =
-            extents.reduce(|count, extent| format!("sac_times({count}, {extent})")).expect("an array has an axis");
-        format!("{count}, {}, {}", self.values.element(array).bytes(), self.site_text())
+        let extents = self
+            .values
+            .extents(array)
+            .iter()
+            .map(|&extent| self.value(extent));
+        let count = extents
+            .reduce(|count, extent| format!("sac_times({count}, {extent})"))
+            .expect("an array has an axis");
+        format!(
+            "{count}, {}, {}",
+            self.values.element(array).bytes(),
+            self.site_text()
+        )
     }
 
     pub fn unique(&self, array: Value) -> String {
-        format!("SAC_UNLIKELY(!sac_is_unique({array})) ? sac_duplicate({array}, {}) : {array}", self.allocation(array))
+        format!(
+            "SAC_UNLIKELY(!sac_is_unique({array})) ? sac_duplicate({array}, {}) : {array}",
+            self.allocation(array)
+        )
     }
 
     pub fn array(&mut self, expr: &Expr, result: Value) {
@@ -101,16 +152,27 @@ impl Emitter<'_> {
             Expr::Undefined => self.define(result, "{NULL, NULL}"),
             Expr::Constant(elements) => {
                 let ty = scalar_type(self.values.element(result));
-                put!(self, "static const {ty} {result}_data[{}] = {{", elements.len().max(1));
-                elements
-                    .chunks(12)
-                    .for_each(|row| put!(self, "{},", row.iter().copied().map(text::literal).join(", ")));
+                put!(
+                    self,
+                    "static const {ty} {result}_data[{}] = {{",
+                    elements.len().max(1)
+                );
+                elements.chunks(12).for_each(|row| {
+                    put!(
+                        self,
+                        "{},",
+                        row.iter().copied().map(text::literal).join(", ")
+                    )
+                });
                 self.line("};");
                 self.define(result, &format!("{{NULL, (void *){result}_data}}"));
             }
             Expr::Pack(elements) => self.pack(elements, result),
             Expr::Slice(array, index) => {
-                self.define(result, &format!("{{{array}.owner, &{}}}", self.plain_place(*array, index)));
+                self.define(
+                    result,
+                    &format!("{{{array}.owner, &{}}}", self.plain_place(*array, index)),
+                );
             }
             Expr::Reshape(array) => self.define(result, &array.to_string()),
             Expr::Update(array, index, new) => {
@@ -118,10 +180,21 @@ impl Emitter<'_> {
                 self.store(result, index, *new);
             }
             Expr::Resize(array, first, kept) => {
-                let [rows, row @ ..] = self.values.extents(*array) else { unreachable!("an array has an axis") };
-                let elements = |rows: &Value| [rows].into_iter().chain(row).map(|&factor| self.value(factor)).join(" * ");
+                let [rows, row @ ..] = self.values.extents(*array) else {
+                    unreachable!("an array has an axis")
+                };
+                let elements = |rows: &Value| {
+                    [rows]
+                        .into_iter()
+                        .chain(row)
+                        .map(|&factor| self.value(factor))
+                        .join(" * ")
+                };
                 let counts = [rows, first, kept].map(elements).join(", ");
-                self.define(result, &format!("sac_resize({array}, {counts}, {})", self.allocation(result)));
+                self.define(
+                    result,
+                    &format!("sac_resize({array}, {counts}, {})", self.allocation(result)),
+                );
             }
             _ => unreachable!("{expr:?} gives no array"),
         }
@@ -142,7 +215,12 @@ impl Emitter<'_> {
             Storage::Heap => {
                 self.allocate(result, None, false);
                 for (at, &element) in elements.iter().enumerate() {
-                    put!(self, "{}[{at}] = {};", self.elements(result), self.value(element));
+                    put!(
+                        self,
+                        "{}[{at}] = {};",
+                        self.elements(result),
+                        self.value(element)
+                    );
                 }
             }
         }
@@ -152,12 +230,29 @@ impl Emitter<'_> {
         let mut reused = reuse.map(|old| format!("sac_is_unique({old}) ? sac_share({old}) : "));
         // A small fold has one block, and so one partial result.
         if let (true, &[length]) = (scratch, self.values.extents(result)) {
-            put!(self, "{} {result}_only;", scalar_type(self.values.element(result)));
-            reused = Some(format!("{} == 1 ? (sac_array){{NULL, &{result}_only}} : ", self.value(length)));
+            put!(
+                self,
+                "{} {result}_only;",
+                scalar_type(self.values.element(result))
+            );
+            reused = Some(format!(
+                "{} == 1 ? (sac_array){{NULL, &{result}_only}} : ",
+                self.value(length)
+            ));
         }
-        let spares = self.spares_like(result).map(|spare| format!("{spare}.owner ? sac_take(&{spare}) : "));
-        let allocator = if scratch { "sac_scratch" } else { "sac_allocate" };
-        let code = format!("{}{allocator}({})", reused.into_iter().chain(spares).join(""), self.allocation(result));
+        let spares = self
+            .spares_like(result)
+            .map(|spare| format!("{spare}.owner ? sac_take(&{spare}) : "));
+        let allocator = if scratch {
+            "sac_scratch"
+        } else {
+            "sac_allocate"
+        };
+        let code = format!(
+            "{}{allocator}({})",
+            reused.into_iter().chain(spares).join(""),
+            self.allocation(result)
+        );
         self.define(result, &code);
     }
 
@@ -168,25 +263,44 @@ impl Emitter<'_> {
             return put!(self, "{place} = {};", self.value(new));
         }
         let count = extents.iter().map(|&extent| self.value(extent)).join(" * ");
-        put!(self, "sac_copy(&{place}, {new}.data, {count} * {});", self.values.element(new).bytes());
+        put!(
+            self,
+            "sac_copy(&{place}, {new}.data, {count} * {});",
+            self.values.element(new).bytes()
+        );
     }
 
     pub fn memory(&mut self, memory: &Memory, results: &[Value]) {
         match *memory {
             Memory::Allocate { reuse, scratch } => self.allocate(results[0], reuse, scratch),
-            Memory::Zeroed => self.define(results[0], &format!("sac_allocate_zeroed({})", self.allocation(results[0]))),
+            Memory::Zeroed => self.define(
+                results[0],
+                &format!("sac_allocate_zeroed({})", self.allocation(results[0])),
+            ),
             Memory::Unique(array) => self.define(results[0], &self.unique(array)),
-            Memory::Load(buffer, ref index) => self.define(results[0], &self.plain_place(buffer, index)),
+            Memory::Load(buffer, ref index) => {
+                self.define(results[0], &self.plain_place(buffer, index))
+            }
             Memory::Store(buffer, ref index, new) => self.store(buffer, index, new),
             Memory::Prefetch(buffer, ref index) => {
-                put!(self, "__builtin_prefetch(&{}, 1);", self.plain_place(buffer, index))
+                put!(
+                    self,
+                    "__builtin_prefetch(&{}, 1);",
+                    self.plain_place(buffer, index)
+                )
             }
             Memory::Seal(buffer) => self.define(results[0], &buffer.to_string()),
             Memory::Retain(array) => put!(self, "sac_retain({array});"),
-            Memory::Release(array) if self.storage.get(&array).is_some_and(|kept| *kept != Storage::Heap) => {}
+            Memory::Release(array)
+                if self
+                    .storage
+                    .get(&array)
+                    .is_some_and(|kept| *kept != Storage::Heap) => {}
             Memory::Release(array) => {
-                let parked =
-                    self.spares_like(array).map(|spare| format!("if (!sac_park(&{spare}, {array})) ")).join("");
+                let parked = self
+                    .spares_like(array)
+                    .map(|spare| format!("if (!sac_park(&{spare}, {array})) "))
+                    .join("");
                 put!(self, "{parked}sac_release({array});");
             }
         }

@@ -15,7 +15,13 @@ impl Emitter<'_> {
             .for_each(|(result, &value)| put!(self, "{result} = {};", self.value(value)));
     }
 
-    pub fn branch(&mut self, condition: Value, then: &Region, otherwise: &Region, results: &[Value]) {
+    pub fn branch(
+        &mut self,
+        condition: Value,
+        then: &Region,
+        otherwise: &Region,
+        results: &[Value],
+    ) {
         self.declare(results);
         put!(self, "if ({}) {{", self.value(condition));
         self.yield_to(then, results);
@@ -27,33 +33,67 @@ impl Emitter<'_> {
     }
 
     /// A `For` over `axis`, or a `While`. The results hold the carried values between iterations.
-    pub fn repeat(&mut self, axis: Option<Axis>, inits: &[Value], body: &Region, results: &[Value]) {
+    pub fn repeat(
+        &mut self,
+        axis: Option<Axis>,
+        inits: &[Value],
+        body: &Region,
+        results: &[Value],
+    ) {
         for (&result, &init) in results.iter().zip(inits) {
-            put!(self, "{} {result} = {};", self.type_of(result), self.value(init));
+            put!(
+                self,
+                "{} {result} = {};",
+                self.type_of(result),
+                self.value(init)
+            );
         }
         self.with_spares(body, |emitter| {
             let carried = emitter.loop_head(axis, body, results);
-            carried.iter().zip(results).for_each(|(&param, result)| emitter.define(param, &result.to_string()));
+            carried
+                .iter()
+                .zip(results)
+                .for_each(|(&param, result)| emitter.define(param, &result.to_string()));
             emitter.yield_to(body, results);
             emitter.line("}");
         });
     }
 
     /// Opens the loop, and gives the parameters that stand for carried values.
-    pub fn loop_head<'r>(&mut self, axis: Option<Axis>, body: &'r Region, results: &[Value]) -> &'r [Value] {
+    pub fn loop_head<'r>(
+        &mut self,
+        axis: Option<Axis>,
+        body: &'r Region,
+        results: &[Value],
+    ) -> &'r [Value] {
         let Some(axis) = axis else {
             put!(self, "while ({}) {{", results[0]);
             return &body.params;
         };
-        let (index, lower, upper) = (body.params[0], self.value(axis.lower), self.value(axis.upper));
-        put!(self, "for (int64_t {index} = {lower}; {index} < {upper}; {index}++) {{");
+        let (index, lower, upper) = (
+            body.params[0],
+            self.value(axis.lower),
+            self.value(axis.upper),
+        );
+        put!(
+            self,
+            "for (int64_t {index} = {lower}; {index} < {upper}; {index}++) {{"
+        );
         &body.params[1..]
     }
 
     pub fn check(&mut self, check: &Check) {
         let message = text::string(check.message.as_bytes());
-        let failure = format!("sac_fail({}, {message}, {})", self.site_text(), self.tagged(&check.values));
-        put!(self, "if (SAC_UNLIKELY(!{})) {failure};", self.value(check.condition));
+        let failure = format!(
+            "sac_fail({}, {message}, {})",
+            self.site_text(),
+            self.tagged(&check.values)
+        );
+        put!(
+            self,
+            "if (SAC_UNLIKELY(!{})) {failure};",
+            self.value(check.condition)
+        );
     }
 
     /// The two arguments `const sac_value *, int64_t`.
@@ -64,20 +104,42 @@ impl Emitter<'_> {
         let tagged = values.iter().map(|&value| match self.values.ty(value) {
             Type::Handle => format!("{{SAC_STRING, 0, {{.p = {value}.data}}}}"),
             Type::Array(Scalar::I32, extents) if extents.len() == 1 => {
-                format!("{{SAC_INTS, (int32_t){}, {{.p = {}}}}}", self.value(extents[0]), self.elements(value))
+                format!(
+                    "{{SAC_INTS, (int32_t){}, {{.p = {}}}}}",
+                    self.value(extents[0]),
+                    self.elements(value)
+                )
             }
             Type::Array(..) => format!("{{SAC_POINTER, 0, {{.p = {}}}}}", self.elements(value)),
             Type::Scalar(_) | Type::Extent => {
                 let scalar = self.values.element(value);
-                format!("{{{}, 0, {{.{} = {}}}}}", kind(scalar), tagged_field(scalar), self.value(value))
+                format!(
+                    "{{{}, 0, {{.{} = {}}}}}",
+                    kind(scalar),
+                    tagged_field(scalar),
+                    self.value(value)
+                )
             }
         });
-        format!("(const sac_value[]){{{}}}, {}", tagged.format(", "), values.len())
+        format!(
+            "(const sac_value[]){{{}}}, {}",
+            tagged.format(", "),
+            values.len()
+        )
     }
 }
 
 pub fn kind(scalar: Scalar) -> String {
-    format!("SAC_{}", if scalar == Scalar::Index { Scalar::I64 } else { scalar }.name().to_uppercase())
+    format!(
+        "SAC_{}",
+        if scalar == Scalar::Index {
+            Scalar::I64
+        } else {
+            scalar
+        }
+        .name()
+        .to_uppercase()
+    )
 }
 
 pub fn tagged_field(scalar: Scalar) -> char {

@@ -18,16 +18,29 @@ impl Emitter<'_> {
         self.declare(results);
         self.line("{");
         self.announce_site();
-        let passed = external.arguments.iter().filter_map(|argument| self.pass(argument, results)).collect_vec();
+        let passed = external
+            .arguments
+            .iter()
+            .filter_map(|argument| self.pass(argument, results))
+            .collect_vec();
         let returned = external.returned.map(|at| results[at]);
-        let name = self.external_name(external, returned.map_or("void", |result| self.outside_type(result)), &passed);
+        let name = self.external_name(
+            external,
+            returned.map_or("void", |result| self.outside_type(result)),
+            &passed,
+        );
         let call = match external.form {
             ExternalForm::Variable => name,
             ExternalForm::AsDeclared => self.call_as_declared(&name, results[0], &passed),
-            _ => format!("{name}({})", passed.iter().map(|argument| &argument.1).join(", ")),
+            _ => format!(
+                "{name}({})",
+                passed.iter().map(|argument| &argument.1).join(", ")
+            ),
         };
         match returned {
-            Some(result) if self.values.ty(result).is_counted() => put!(self, "void *{result}_c = (void *){call};"),
+            Some(result) if self.values.ty(result).is_counted() => {
+                put!(self, "void *{result}_c = (void *){call};")
+            }
             Some(result) => put!(self, "{result} = {call};"),
             None => put!(self, "{call};"),
         }
@@ -39,17 +52,34 @@ impl Emitter<'_> {
     fn call_as_declared(&mut self, name: &str, result: Value, passed: &[Passed]) -> String {
         let (returned, target) = match self.values.ty(result) {
             Type::Array(Scalar::Char, _) => ("char *".to_owned(), format!("{result}_c")),
-            Type::Array(element, _) => (format!("{} *", scalar_type(*element)), format!("{result}_c")),
+            Type::Array(element, _) => (
+                format!("{} *", scalar_type(*element)),
+                format!("{result}_c"),
+            ),
             Type::Handle => ("void *".to_owned(), format!("{result}_c")),
-            Type::Scalar(_) | Type::Extent => (self.outside_type(result).to_owned(), result.to_string()),
+            Type::Scalar(_) | Type::Extent => {
+                (self.outside_type(result).to_owned(), result.to_string())
+            }
         };
         let (types, codes): (Vec<_>, Vec<_>) = passed.iter().cloned().unzip();
         // An empty list matches any parameters that are not promoted, whatever they point to.
-        let matches = |params: &str| format!("__builtin_types_compatible_p(__typeof__({name}), {returned}({params}))");
-        put!(self, "enum {{ returns = {} || {} }};", matches(""), matches(&types[1..].join(", ")));
-        let returning =
-            format!("__builtin_choose_expr(returns, {name}, ({returned}(*)())0)({})", codes[1..].join(", "));
-        let writing = format!("__builtin_choose_expr(returns, (void (*)())0, {name})({})", codes.join(", "));
+        let matches = |params: &str| {
+            format!("__builtin_types_compatible_p(__typeof__({name}), {returned}({params}))")
+        };
+        put!(
+            self,
+            "enum {{ returns = {} || {} }};",
+            matches(""),
+            matches(&types[1..].join(", "))
+        );
+        let returning = format!(
+            "__builtin_choose_expr(returns, {name}, ({returned}(*)())0)({})",
+            codes[1..].join(", ")
+        );
+        let writing = format!(
+            "__builtin_choose_expr(returns, (void (*)())0, {name})({})",
+            codes.join(", ")
+        );
         format!("returns ? (void)({target} = {returning}) : (void){writing}")
     }
 
@@ -65,7 +95,9 @@ impl Emitter<'_> {
         let pointer = |code: String| Some(("void *".to_owned(), format!("(void *){code}")));
         match *argument {
             Argument::Keep(_) => None,
-            Argument::In(value) if self.values.ty(value).is_counted() => pointer(format!("{value}.data")),
+            Argument::In(value) if self.values.ty(value).is_counted() => {
+                pointer(format!("{value}.data"))
+            }
             Argument::In(value) => {
                 let ty = self.outside_type(value);
                 Some((ty.to_owned(), format!("({ty}){}", self.value(value))))
@@ -95,12 +127,18 @@ impl Emitter<'_> {
                     }
                 }
             }
-            Argument::Tagged(ref values) => Some(("const sac_value *, int64_t".to_owned(), self.tagged(values))),
+            Argument::Tagged(ref values) => {
+                Some(("const sac_value *, int64_t".to_owned(), self.tagged(values)))
+            }
             Argument::TaggedOut(ref wanted) => {
-                let kinds =
-                    wanted.iter().map(|&at| format!("{{{}, 0, {{0}}}}, ", kind(self.values.element(results[at]))));
+                let kinds = wanted.iter().map(|&at| {
+                    format!("{{{}, 0, {{0}}}}, ", kind(self.values.element(results[at])))
+                });
                 put!(self, "sac_value read[] = {{{}{{0}}}};", kinds.format(""));
-                Some(("sac_value *, int64_t".to_owned(), format!("read, {}", wanted.len())))
+                Some((
+                    "sac_value *, int64_t".to_owned(),
+                    format!("read, {}", wanted.len()),
+                ))
             }
         }
     }
@@ -145,13 +183,19 @@ impl Emitter<'_> {
     fn external_name(&mut self, external: &External, returned: &str, passed: &[Passed]) -> String {
         if let Some(header) = &external.header {
             let bracketed = header.starts_with(['<', '"']);
-            self.out.needs.headers.insert(if bracketed { header.to_string() } else { format!("\"{header}\"") });
+            self.out.needs.headers.insert(if bracketed {
+                header.to_string()
+            } else {
+                format!("\"{header}\"")
+            });
             return external.symbol.to_string();
         }
         let types = passed.iter().map(|argument| argument.0.as_str());
         let params = match external.form {
             ExternalForm::Variable => String::new(),
-            ExternalForm::Variadic(fixed) if fixed > 0 => format!("({}, ...)", types.take(fixed).format(", ")),
+            ExternalForm::Variadic(fixed) if fixed > 0 => {
+                format!("({}, ...)", types.take(fixed).format(", "))
+            }
             _ if passed.is_empty() => "(void)".to_owned(),
             _ => format!("({})", types.format(", ")),
         };
@@ -162,7 +206,10 @@ impl Emitter<'_> {
     fn bind_symbol(&mut self, symbol: &str, returned: &str, params: &str) -> String {
         let hash = BuildHasherDefault::<FxHasher>::default().hash_one((symbol, returned, params));
         let name = format!("c_{}_{:08x}", text::identifier(symbol), hash as u32);
-        let declaration = format!("extern {returned} {name}{params} SAC_SYMBOL({});", text::string(symbol.as_bytes()));
+        let declaration = format!(
+            "extern {returned} {name}{params} SAC_SYMBOL({});",
+            text::string(symbol.as_bytes())
+        );
         self.out.needs.declarations.insert(declaration);
         name
     }

@@ -46,7 +46,12 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn function(program: &'a Program, settings: &'a Settings, id: FunctionId, recursive: bool) -> Vec<Definition> {
+    pub fn function(
+        program: &'a Program,
+        settings: &'a Settings,
+        id: FunctionId,
+        recursive: bool,
+    ) -> Vec<Definition> {
         let function = &program.functions[id.index()];
         let mut emitter = Self {
             program,
@@ -68,7 +73,8 @@ impl<'a> Emitter<'a> {
         };
         put!(emitter, "{} {{", prototype(program, id));
         emitter.mark_entry(true);
-        emitter.out.cold = function.cold || !recursive && only_directs(&function.body, program.entry == Some(id));
+        emitter.out.cold =
+            function.cold || !recursive && only_directs(&function.body, program.entry == Some(id));
         if recursive {
             put!(emitter, "sac_check_stack({});", emitter.site_text());
         }
@@ -87,7 +93,9 @@ impl<'a> Emitter<'a> {
     /// Indents by the braces at the ends of lines.
     pub fn line(&mut self, line: &str) {
         self.indent -= usize::from(line.starts_with('}'));
-        self.out.code.extend(std::iter::repeat_n("    ", self.indent.min(20)));
+        self.out
+            .code
+            .extend(std::iter::repeat_n("    ", self.indent.min(20)));
         let origin = self.origin();
         self.out.code.extend([line, &origin, "\n"]);
         self.indent += usize::from(line.ends_with('{'));
@@ -100,7 +108,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn value(&self, value: Value) -> String {
-        self.values.as_literal(value).map_or_else(|| value.to_string(), text::literal)
+        self.values
+            .as_literal(value)
+            .map_or_else(|| value.to_string(), text::literal)
     }
 
     pub fn type_of(&self, value: Value) -> &'static str {
@@ -112,7 +122,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn declare(&mut self, values: &[Value]) {
-        values.iter().for_each(|&value| put!(self, "{} {value};", self.type_of(value)));
+        values
+            .iter()
+            .for_each(|&value| put!(self, "{} {value};", self.type_of(value)));
     }
 
     pub fn site_text(&self) -> String {
@@ -128,7 +140,10 @@ impl<'a> Emitter<'a> {
 
     pub fn statements(&mut self, region: &Region) {
         match self.settings.marks {
-            Marks::None => region.statements.iter().for_each(|statement| self.statement(statement)),
+            Marks::None => region
+                .statements
+                .iter()
+                .for_each(|statement| self.statement(statement)),
             Marks::Profile | Marks::Origins | Marks::Debug => self.marked_statements(region),
         }
     }
@@ -137,20 +152,38 @@ impl<'a> Emitter<'a> {
         self.site = statement.site;
         let results = &statement.results[..];
         match &statement.op {
-            Op::Pure(expr) if self.values.ty(results[0]).is_counted() => self.array(expr, results[0]),
+            Op::Pure(expr) if self.values.ty(results[0]).is_counted() => {
+                self.array(expr, results[0])
+            }
             Op::Pure(expr) => {
-                let code = self.scalar(expr, results[0], &|emitter, operand| emitter.value(operand));
+                let code =
+                    self.scalar(expr, results[0], &|emitter, operand| emitter.value(operand));
                 self.define(results[0], &code);
             }
-            Op::If { condition, then, otherwise } => self.branch(*condition, then, otherwise, results),
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => self.branch(*condition, then, otherwise, results),
             Op::While { inits, body } => self.repeat(None, inits, body, results),
             Op::For { axis, inits, body } => self.repeat(Some(*axis), inits, body, results),
-            Op::Call { function, arguments, .. } => self.call(*function, arguments, results),
+            Op::Call {
+                function,
+                arguments,
+                ..
+            } => self.call(*function, arguments, results),
             Op::External(external) => self.external(external, results),
             Op::GlobalGet(global) => {
                 let name = self.global(*global, results[0]);
                 let counted = self.values.ty(results[0]).is_counted();
-                self.define(results[0], &if counted { format!("sac_share({name})") } else { name });
+                self.define(
+                    results[0],
+                    &if counted {
+                        format!("sac_share({name})")
+                    } else {
+                        name
+                    },
+                );
             }
             Op::GlobalSet(global, value) => {
                 let name = self.global(*global, *value);
@@ -170,19 +203,27 @@ impl<'a> Emitter<'a> {
 
     fn global(&mut self, global: GlobalId, like: Value) -> String {
         let name = format!("sac_{global}");
-        self.out.needs.globals.insert(name.clone(), self.type_of(like));
+        self.out
+            .needs
+            .globals
+            .insert(name.clone(), self.type_of(like));
         name
     }
 
     fn call(&mut self, function: FunctionId, arguments: &[Value], results: &[Value]) {
-        self.out.needs.declarations.insert(prototype(self.program, function) + ";");
+        self.out
+            .needs
+            .declarations
+            .insert(prototype(self.program, function) + ";");
         if self.program.functions[function.index()].library {
             self.announce_site();
         }
         let further = results.get(1..).unwrap_or_default();
         self.declare(further);
         let arguments = arguments.iter().map(|&argument| self.value(argument));
-        let list = arguments.chain(further.iter().map(|result| format!("&{result}"))).join(", ");
+        let list = arguments
+            .chain(further.iter().map(|result| format!("&{result}")))
+            .join(", ");
         let call = format!("{}({list})", text::function_name(self.program, function));
         let text = Reference::Call(self.site, function);
         match results.first() {
@@ -197,20 +238,48 @@ impl<'a> Emitter<'a> {
         let name = format!("{}_blocks{}", self.name, self.parallel_loops);
         self.parallel_loops += 1;
         let captured = parallel.body.free_values(self.values).into_iter();
-        let captured = captured.filter(|value| self.storage.get(value) != Some(&Storage::Message)).collect_vec();
+        let captured = captured
+            .filter(|value| self.storage.get(value) != Some(&Storage::Message))
+            .collect_vec();
         let frozen = |emitter: &Self, value: Value| emitter.values.ty(value).is_counted();
-        let field =
-            |value: Value| format!("{} {value};", if frozen(self, value) { "void *" } else { self.type_of(value) });
-        let record = format!("struct {name} {{ {} char end; }};", captured.iter().copied().map(field).join(" "));
+        let field = |value: Value| {
+            format!(
+                "{} {value};",
+                if frozen(self, value) {
+                    "void *"
+                } else {
+                    self.type_of(value)
+                }
+            )
+        };
+        let record = format!(
+            "struct {name} {{ {} char end; }};",
+            captured.iter().copied().map(field).join(" ")
+        );
         let header = format!("SAC_BLOCKS void {name}(void *shared, int64_t first, int64_t last)");
-        self.out.needs.declarations.extend([record.clone(), format!("{header};")]);
-        let passed =
-            captured.iter().map(|&value| format!("{value}{}, ", if frozen(self, value) { ".data" } else { "" }));
+        self.out
+            .needs
+            .declarations
+            .extend([record.clone(), format!("{header};")]);
+        let passed = captured.iter().map(|&value| {
+            format!(
+                "{value}{}, ",
+                if frozen(self, value) { ".data" } else { "" }
+            )
+        });
         let (blocks, work) = (self.value(parallel.blocks), self.value(parallel.work));
         let environment = format!("&(struct {name}){{{}0}}", passed.format(""));
-        put!(self, "sac_run_blocks({name}, {environment}, {blocks}, {work}, {});", parallel.uneven);
+        put!(
+            self,
+            "sac_run_blocks({name}, {environment}, {blocks}, {work}, {});",
+            parallel.uneven
+        );
 
-        let outer = (std::mem::take(&mut self.out), std::mem::take(&mut self.indent), std::mem::take(&mut self.spares));
+        let outer = (
+            std::mem::take(&mut self.out),
+            std::mem::take(&mut self.indent),
+            std::mem::take(&mut self.spares),
+        );
         let outer_labels = std::mem::take(&mut self.labels);
         self.out.blocks_name = Some(name.clone());
         self.out.needs.declarations.insert(record);
@@ -218,7 +287,11 @@ impl<'a> Emitter<'a> {
         self.mark_entry(false);
         put!(self, "const struct {name} *env = shared;");
         for value in captured {
-            let code = if frozen(self, value) { format!("{{NULL, env->{value}}}") } else { format!("env->{value}") };
+            let code = if frozen(self, value) {
+                format!("{{NULL, env->{value}}}")
+            } else {
+                format!("env->{value}")
+            };
             self.define(value, &code);
         }
         let streams = streams_in(&parallel.body);
@@ -228,7 +301,10 @@ impl<'a> Emitter<'a> {
         let was_in_parallel_loop = std::mem::replace(&mut self.in_parallel_loop, true);
         self.with_spares(&parallel.body, |emitter| {
             let block = parallel.body.params[0];
-            put!(emitter, "for (int64_t {block} = first; {block} < last; {block}++) {{");
+            put!(
+                emitter,
+                "for (int64_t {block} = first; {block} < last; {block}++) {{"
+            );
             emitter.statements(&parallel.body);
             emitter.line("}");
         });
@@ -265,7 +341,8 @@ fn only_directs(body: &Region, is_entry: bool) -> bool {
             op => op.regions().all(|inner| visit(inner, in_loop)),
         })
     }
-    (is_entry || body.any(&|statement| matches!(statement.op, Op::Parallel(_)))) && visit(body, false)
+    (is_entry || body.any(&|statement| matches!(statement.op, Op::Parallel(_))))
+        && visit(body, false)
 }
 
 /// The first result is C's; the others are written through pointers.
@@ -273,8 +350,16 @@ pub fn prototype(program: &Program, id: FunctionId) -> String {
     let function = &program.functions[id.index()];
     let ty = |value: Value| c_type(function.values.ty(value));
     let results = &function.body.results;
-    let params = function.body.params.iter().map(|&param| format!("{} {param}", ty(param)));
-    let further = results.iter().enumerate().skip(1).map(|(at, &result)| format!("{} *result{at}", ty(result)));
+    let params = function
+        .body
+        .params
+        .iter()
+        .map(|&param| format!("{} {param}", ty(param)));
+    let further = results
+        .iter()
+        .enumerate()
+        .skip(1)
+        .map(|(at, &result)| format!("{} *result{at}", ty(result)));
     let list = params.chain(further).join(", ");
     let returned = results.first().map_or("void", |&first| ty(first));
     format!(

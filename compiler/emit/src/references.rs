@@ -34,7 +34,9 @@ impl fmt::Display for Reference {
         match self {
             Reference::Function(function) => write!(f, "{BRACKET}:{}{BRACKET}", function.0),
             Reference::Site(site) => write!(f, "{BRACKET}{}:{BRACKET}", site.0),
-            Reference::Call(site, function) => write!(f, "{BRACKET}{}:{}{BRACKET}", site.0, function.0),
+            Reference::Call(site, function) => {
+                write!(f, "{BRACKET}{}:{}{BRACKET}", site.0, function.0)
+            }
         }
     }
 }
@@ -61,10 +63,21 @@ impl<'a> Speller<'a> {
         let mut instances: FxHashMap<String, usize> = FxHashMap::default();
         let function_names = program.functions.iter().map(|function| {
             let name = text::identifier(&function.name);
-            let number = instances.entry(name.clone()).and_modify(|number| *number += 1).or_default();
-            if marks == Marks::Debug { format!("{name}{END_OF_NAME}{number}") } else { format!("sac_f{number}_{name}") }
+            let number = instances
+                .entry(name.clone())
+                .and_modify(|number| *number += 1)
+                .or_default();
+            if marks == Marks::Debug {
+                format!("{name}{END_OF_NAME}{number}")
+            } else {
+                format!("sac_f{number}_{name}")
+            }
         });
-        Speller { program, marks, function_names: function_names.collect() }
+        Speller {
+            program,
+            marks,
+            function_names: function_names.collect(),
+        }
     }
 
     /// `spell_string` is given the literal of each site or call, and says what to write for it.
@@ -83,13 +96,17 @@ impl<'a> Speller<'a> {
                 Reference::Site(site) => self.program.site(site).map(|place| self.describe(place)),
                 Reference::Call(site, function) => self.describe_call(site, function),
             };
-            spelt += &string.map_or_else(|| "NULL".to_owned(), |string| spell_string(text::string(string.as_bytes())));
+            spelt += &string.map_or_else(
+                || "NULL".to_owned(),
+                |string| spell_string(text::string(string.as_bytes())),
+            );
         }
         spelt
     }
 
     fn describe(&self, place: &Place) -> String {
-        let places = iter::successors(Some(place), |inner| self.program.site(inner.caller?)).collect_vec();
+        let places =
+            iter::successors(Some(place), |inner| self.program.site(inner.caller?)).collect_vec();
         let hidden = CALLS_AT_EACH_END..(places.len() - 1).saturating_sub(CALLS_AT_EACH_END);
         let mut text = position(place);
         for (depth, (inner, call)) in places.iter().tuple_windows().enumerate() {
@@ -104,8 +121,14 @@ impl<'a> Speller<'a> {
 
     /// An error in the library has the user's call as its own site, and a host's call has no place.
     fn describe_call(&self, site: Site, callee: FunctionId) -> Option<String> {
-        let (call, callee) = (self.program.site(site)?, &self.program.functions[callee.index()]);
-        let is_from_host = self.program.site(callee.site).is_some_and(|heading| position(heading) == position(call));
+        let (call, callee) = (
+            self.program.site(site)?,
+            &self.program.functions[callee.index()],
+        );
+        let is_from_host = self
+            .program
+            .site(callee.site)
+            .is_some_and(|heading| position(heading) == position(call));
         (!callee.library && !is_from_host).then(|| call_line(&callee.name, &self.describe(call)))
     }
 
@@ -116,10 +139,20 @@ impl<'a> Speller<'a> {
         }
         let mut directed = String::new();
         for line in code.lines() {
-            let origin = line.rsplit_once(ORIGIN).and_then(|(code, site)| Some((code, Site(site.parse().ok()?))));
+            let origin = line
+                .rsplit_once(ORIGIN)
+                .and_then(|(code, site)| Some((code, Site(site.parse().ok()?))));
             let (code, site) = origin.unwrap_or((line, Site::CALLER));
-            let (file, line) = self.program.site(site).map_or(("<saccade>", 1), |place| (&place.file, place.line));
-            writeln!(directed, "#line {line} {}\n{code}", text::string(file.as_bytes())).expect("a string grows");
+            let (file, line) = self
+                .program
+                .site(site)
+                .map_or(("<saccade>", 1), |place| (&place.file, place.line));
+            writeln!(
+                directed,
+                "#line {line} {}\n{code}",
+                text::string(file.as_bytes())
+            )
+            .expect("a string grows");
         }
         directed
     }

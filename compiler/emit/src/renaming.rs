@@ -32,7 +32,11 @@ pub fn name_by_content(speller: &Speller, definitions: Vec<Definition>) -> Vec<D
     for mut definition in definitions {
         use_new_names(&mut definition, &by_old_name);
         // A header of the user's may declare a name such as `v1`.
-        if let Some(old_name) = definition.blocks_name.clone().filter(|_| definition.needs.headers.is_empty()) {
+        if let Some(old_name) = definition
+            .blocks_name
+            .clone()
+            .filter(|_| definition.needs.headers.is_empty())
+        {
             let (code, record) = take_renumbered(&mut definition, &old_name);
             let content = (speller.spell(&code, &mut identity), record.clone());
             if let Some(same) = by_content.get(&content) {
@@ -41,10 +45,16 @@ pub fn name_by_content(speller: &Speller, definitions: Vec<Definition>) -> Vec<D
             }
             let without_lines = speller.spell(&code, &mut |_| String::new());
             let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(without_lines);
-            let number = namesakes.entry(hash).and_modify(|number| *number += 1).or_default();
+            let number = namesakes
+                .entry(hash)
+                .and_modify(|number| *number += 1)
+                .or_default();
             let name = format!("sac_blocks_{hash:x}_{number}");
             let with_name = |text: &str| rename(text, |word| (word == SELF).then(|| name.clone()));
-            let body = Body { record: with_name(&record), name: name.clone() };
+            let body = Body {
+                record: with_name(&record),
+                name: name.clone(),
+            };
             definition.code = with_name(&code);
             definition.needs.declarations.insert(body.record.clone());
             by_content.insert(content, body.clone());
@@ -57,10 +67,11 @@ pub fn name_by_content(speller: &Speller, definitions: Vec<Definition>) -> Vec<D
 
 fn use_new_names(definition: &mut Definition, bodies: &FxHashMap<String, Body>) {
     let with_new_names = |text: &str| rename(text, |word| Some(bodies.get(word)?.name.clone()));
-    let declare = |declaration: &String| match record_name(declaration).and_then(|name| bodies.get(name)) {
-        Some(body) => body.record.clone(),
-        None => with_new_names(declaration),
-    };
+    let declare =
+        |declaration: &String| match record_name(declaration).and_then(|name| bodies.get(name)) {
+            Some(body) => body.record.clone(),
+            None => with_new_names(declaration),
+        };
     definition.needs.declarations = definition.needs.declarations.iter().map(declare).collect();
     definition.code = with_new_names(&definition.code);
 }
@@ -71,7 +82,11 @@ fn record_name(declaration: &str) -> Option<&str> {
 
 /// Takes out a body's struct, and gives the code and that with the values numbered in the order of their appearance.
 fn take_renumbered(definition: &mut Definition, name: &str) -> (String, String) {
-    let record = definition.needs.declarations.extract_if(.., |it| record_name(it) == Some(name)).next();
+    let record = definition
+        .needs
+        .declarations
+        .extract_if(.., |it| record_name(it) == Some(name))
+        .next();
     let mut numbers: FxHashMap<Value, usize> = FxHashMap::default();
     let mut renumber = |word: &str| {
         if word == name {
@@ -81,7 +96,10 @@ fn take_renumbered(definition: &mut Definition, name: &str) -> (String, String) 
         let next = numbers.len();
         Some(format!("v{}{ending}", numbers.entry(old).or_insert(next)))
     };
-    (rename(&definition.code, &mut renumber), rename(&record.expect("a body has a struct"), &mut renumber))
+    (
+        rename(&definition.code, &mut renumber),
+        rename(&record.expect("a body has a struct"), &mut renumber),
+    )
 }
 
 /// The value that an identifier such as `v12` or `v12_data` belongs to, and its ending.
@@ -114,7 +132,10 @@ fn token_length(code: &[u8]) -> usize {
         return code.len().min(length + 2);
     }
     if !is_word(code[0]) {
-        return code.iter().position(|&byte| is_word(byte) || byte == b'"').unwrap_or(code.len());
+        return code
+            .iter()
+            .position(|&byte| is_word(byte) || byte == b'"')
+            .unwrap_or(code.len());
     }
     let mut is_in_reference = false;
     while length < code.len() && (is_in_reference || is_word(code[length])) {
@@ -132,6 +153,9 @@ mod tests {
     fn only_whole_identifiers_outside_strings_are_renamed() {
         let code = r#"v1 = env->v1 + v12 + av1; f("v1 \" v1 \\", v1, "");"#;
         let renamed = rename(code, |word| (word == "v1").then(|| "x".to_owned()));
-        assert_eq!(renamed, r#"x = env->x + v12 + av1; f("v1 \" v1 \\", x, "");"#);
+        assert_eq!(
+            renamed,
+            r#"x = env->x + v12 + av1; f("v1 \" v1 \\", x, "");"#
+        );
     }
 }

@@ -15,17 +15,29 @@ impl Emitter<'_> {
         match expr {
             Expr::Affine(form) => form.render(|atom| operand(self, atom)),
             Expr::Unary(op, a) => unary(*op, self.values.element(*a), &operand(self, *a)),
-            Expr::Binary(op, a, b) => {
-                binary(*op, self.values.element(*a), &operand(self, *a), &operand(self, *b), self.values.as_integer(*b))
-            }
+            Expr::Binary(op, a, b) => binary(
+                *op,
+                self.values.element(*a),
+                &operand(self, *a),
+                &operand(self, *b),
+                self.values.as_integer(*b),
+            ),
             Expr::Math(name, operands) => {
                 let function = self.out.needs.vectors.scalar_function(name, to);
-                format!("{function}({})", operands.iter().map(|&a| operand(self, a)).join(", "))
+                format!(
+                    "{function}({})",
+                    operands.iter().map(|&a| operand(self, a)).join(", ")
+                )
             }
             Expr::MulAdd(a, b, c) => mul_add(to, [a, b, c].map(|&part| operand(self, part))),
             Expr::Convert(_, a) => convert(self.values.element(*a), to, &operand(self, *a)),
             Expr::Select(condition, a, b) => {
-                format!("{} ? {} : {}", operand(self, *condition), operand(self, *a), operand(self, *b))
+                format!(
+                    "{} ? {} : {}",
+                    operand(self, *condition),
+                    operand(self, *a),
+                    operand(self, *b)
+                )
             }
             Expr::Sel(array, index) => self.place(*array, index, operand),
             _ => unreachable!("{expr:?} gives no scalar"),
@@ -47,7 +59,11 @@ fn unary(op: UnaryOp, scalar: Scalar, a: &str) -> String {
 }
 
 pub fn mul_add(scalar: Scalar, operands: [String; 3]) -> String {
-    format!("__builtin_fma{}({})", if scalar == Scalar::F32 { "f" } else { "" }, operands.join(", "))
+    format!(
+        "__builtin_fma{}({})",
+        if scalar == Scalar::F32 { "f" } else { "" },
+        operands.join(", ")
+    )
 }
 
 /// C's spelling of the operators that it has.

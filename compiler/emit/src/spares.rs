@@ -22,7 +22,11 @@ impl Emitter<'_> {
         let mut allocated = Vec::new();
         self.find_allocations(body, &mut allocated);
         let outer = self.spares.len();
-        let inside = if allocated.is_empty() { Default::default() } else { body.defined() };
+        let inside = if allocated.is_empty() {
+            Default::default()
+        } else {
+            body.defined()
+        };
         for array in allocated {
             let ty = self.values.ty(array);
             let (outers, own) = self.spares.split_at(outer);
@@ -32,11 +36,17 @@ impl Emitter<'_> {
             {
                 let name = format!("spare{}", self.label());
                 put!(self, "sac_array {name} = {{NULL, NULL}};");
-                self.spares.push(Spare { name, ty: ty.clone() });
+                self.spares.push(Spare {
+                    name,
+                    ty: ty.clone(),
+                });
             }
         }
         write_loop(self);
-        self.spares.split_off(outer).iter().for_each(|spare| put!(self, "sac_release({});", spare.name));
+        self.spares
+            .split_off(outer)
+            .iter()
+            .for_each(|spare| put!(self, "sac_release({});", spare.name));
     }
 
     fn find_allocations(&self, region: &Region, found: &mut Vec<Value>) {
@@ -47,13 +57,18 @@ impl Emitter<'_> {
                     found.push(statement.results[0]);
                 }
                 Op::Parallel(_) => {}
-                op => op.regions().for_each(|inner| self.find_allocations(inner, found)),
+                op => op
+                    .regions()
+                    .for_each(|inner| self.find_allocations(inner, found)),
             }
         }
     }
 
     pub fn spares_like(&self, array: Value) -> impl Iterator<Item = &str> {
         let ty = self.values.ty(array);
-        self.spares.iter().filter(move |spare| spare.ty == *ty).map(|spare| spare.name.as_str())
+        self.spares
+            .iter()
+            .filter(move |spare| spare.ty == *ty)
+            .map(|spare| spare.name.as_str())
     }
 }

@@ -34,20 +34,30 @@ pub fn literal(literal: Literal) -> String {
     let text = match literal.scalar {
         Scalar::Bool => literal.is_true().to_string(),
         Scalar::F32 | Scalar::F64 => real(literal),
-        Scalar::I64 | Scalar::Index if literal.as_integer() == i64::MIN.into() => "INT64_MIN".to_owned(),
+        Scalar::I64 | Scalar::Index if literal.as_integer() == i64::MIN.into() => {
+            "INT64_MIN".to_owned()
+        }
         Scalar::I32 if literal.as_integer() == i32::MIN.into() => "INT32_MIN".to_owned(),
         Scalar::I64 | Scalar::Index => format!("{}L", literal.as_integer()),
         Scalar::U64 => format!("{}UL", literal.as_integer()),
         Scalar::U32 => format!("{}U", literal.as_integer()),
         _ => literal.as_integer().to_string(),
     };
-    if text.starts_with('-') { format!("({text})") } else { text }
+    if text.starts_with('-') {
+        format!("({text})")
+    } else {
+        text
+    }
 }
 
 fn real(literal: Literal) -> String {
     let value = literal.as_real();
     let sign = if value.is_sign_negative() { "-" } else { "" };
-    let suffix = if literal.scalar == Scalar::F32 { "f" } else { "" };
+    let suffix = if literal.scalar == Scalar::F32 {
+        "f"
+    } else {
+        ""
+    };
     match literal.scalar {
         _ if value.is_nan() => format!("{sign}__builtin_nan{suffix}(\"\")"),
         _ if value.is_infinite() => format!("{sign}__builtin_inf{suffix}()"),
@@ -71,12 +81,19 @@ pub fn string(bytes: &[u8]) -> String {
 }
 
 pub fn site(program: &Program, site: Site) -> String {
-    if program.site(site).is_some() { Reference::Site(site).to_string() } else { "NULL".to_owned() }
+    if program.site(site).is_some() {
+        Reference::Site(site).to_string()
+    } else {
+        "NULL".to_owned()
+    }
 }
 
 /// The letters and digits of a user's name; it is only ever part of a numbered identifier.
 pub fn identifier(name: &str) -> String {
-    name.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
+    name.chars()
+        .take(40)
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .collect()
 }
 
 pub fn function_name(_: &Program, id: FunctionId) -> String {

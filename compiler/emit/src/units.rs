@@ -47,8 +47,14 @@ pub struct Needs {
 }
 
 /// `functions` has the definitions that each function of the program has become.
-pub fn assemble(program: &Program, marks: Marks, mut functions: Vec<Vec<Definition>>, most_units: usize) -> Vec<Unit> {
-    let is_large = most_units > 1 && size(&functions.iter().flatten().collect_vec()) > LARGE_PROGRAM;
+pub fn assemble(
+    program: &Program,
+    marks: Marks,
+    mut functions: Vec<Vec<Definition>>,
+    most_units: usize,
+) -> Vec<Unit> {
+    let is_large =
+        most_units > 1 && size(&functions.iter().flatten().collect_vec()) > LARGE_PROGRAM;
     let speller = Speller::new(program, marks);
     let mut definitions = if is_large && marks == Marks::None {
         renaming::name_by_content(&speller, functions.into_iter().flatten().collect())
@@ -59,7 +65,10 @@ pub fn assemble(program: &Program, marks: Marks, mut functions: Vec<Vec<Definiti
             .for_each(|(own, function)| variables::name(function, marks, own));
         functions.into_iter().flatten().collect()
     };
-    let globals = definitions.iter().flat_map(|definition| &definition.needs.globals).collect();
+    let globals = definitions
+        .iter()
+        .flat_map(|definition| &definition.needs.globals)
+        .collect();
     let outermost = match program.entry {
         Some(entry) => entry_point(program, entry, &globals),
         None => hosts::adapters(program, &globals),
@@ -69,8 +78,15 @@ pub fn assemble(program: &Program, marks: Marks, mut functions: Vec<Vec<Definiti
     if is_large {
         return lasting_units(&speller, &all);
     }
-    let groups = if most_units == 1 || size(&all) < SMALLEST_UNIT { vec![all] } else { even_groups(all, most_units) };
-    groups.iter().map(|group| unit(&speller, group, None)).collect()
+    let groups = if most_units == 1 || size(&all) < SMALLEST_UNIT {
+        vec![all]
+    } else {
+        even_groups(all, most_units)
+    };
+    groups
+        .iter()
+        .map(|group| unit(&speller, group, None))
+        .collect()
 }
 
 fn size(group: &[&Definition]) -> usize {
@@ -84,37 +100,62 @@ fn even_groups(all: Vec<&Definition>, most_units: usize) -> Vec<Vec<&Definition>
     // Whoever compiles the last group is likely to take the cold one too.
     let mut sizes = vec![0; groups.len()];
     sizes[groups.len() - 1] = size(&cold) / COLD_SPEED_UP;
-    for definition in hot.into_iter().sorted_by_key(|definition| std::cmp::Reverse(definition.code.len())) {
+    for definition in hot
+        .into_iter()
+        .sorted_by_key(|definition| std::cmp::Reverse(definition.code.len()))
+    {
         let lightest = sizes.iter().position_min().expect("there is a unit");
         sizes[lightest] += definition.code.len();
         groups[lightest].push(definition);
     }
-    groups.into_iter().chain([cold]).filter(|group| !group.is_empty()).collect()
+    groups
+        .into_iter()
+        .chain([cold])
+        .filter(|group| !group.is_empty())
+        .collect()
 }
 
 /// Units of which an edit changes few, so that the cache has the others' objects. All line numbers are in the last.
 fn lasting_units(speller: &Speller, all: &[&Definition]) -> Vec<Unit> {
     let (cold, hot): (Vec<_>, Vec<_>) = all.iter().partition(|definition| definition.cold);
-    let groups = [lasting_groups(speller, hot, 1), lasting_groups(speller, cold, COLD_SPEED_UP)].concat();
+    let groups = [
+        lasting_groups(speller, hot, 1),
+        lasting_groups(speller, cold, COLD_SPEED_UP),
+    ]
+    .concat();
     let mut strings = String::from("#pragma GCC visibility push(hidden)\n");
-    let mut units = groups.iter().map(|group| unit(speller, group, Some(&mut strings))).collect_vec();
-    units.push(Unit { source: strings, cold: true });
+    let mut units = groups
+        .iter()
+        .map(|group| unit(speller, group, Some(&mut strings)))
+        .collect_vec();
+    units.push(Unit {
+        source: strings,
+        cold: true,
+    });
     units
 }
 
 /// Whether a group ends after a function depends on that function's name and size, and hardly on what precedes it.
-fn lasting_groups<'d>(speller: &Speller, definitions: Vec<&'d Definition>, speed: usize) -> Vec<Vec<&'d Definition>> {
+fn lasting_groups<'d>(
+    speller: &Speller,
+    definitions: Vec<&'d Definition>,
+    speed: usize,
+) -> Vec<Vec<&'d Definition>> {
     let (usual, mut filled) = (LASTING_UNIT * speed, 0);
     let ends_group = |definition: &&Definition| {
         filled += definition.code.len();
-        let is_drawn = name_hash(speller, definition) as usize % (usual / 2) < definition.code.len();
+        let is_drawn =
+            name_hash(speller, definition) as usize % (usual / 2) < definition.code.len();
         let is_last = filled >= 2 * usual || filled >= usual / 2 && is_drawn;
         if is_last {
             filled = 0;
         }
         is_last
     };
-    definitions.split_inclusive(ends_group).map(<[_]>::to_vec).collect()
+    definitions
+        .split_inclusive(ends_group)
+        .map(<[_]>::to_vec)
+        .collect()
 }
 
 fn name_hash(speller: &Speller, definition: &Definition) -> u64 {
@@ -134,14 +175,20 @@ fn unit(speller: &Speller, definitions: &[&Definition], mut strings: Option<&mut
         source += &format!("extern SAC_GLOBAL {ty} {name};\n");
     }
     let declarations = needs().flat_map(|needs| {
-        needs.declarations.iter().map(|declaration| speller.spell(declaration, &mut identity)).sorted()
+        needs
+            .declarations
+            .iter()
+            .map(|declaration| speller.spell(declaration, &mut identity))
+            .sorted()
     });
     for declaration in declarations.unique() {
         source += &format!("{declaration}\n");
     }
     let (prefix, mut numbers) = (name_hash(speller, definitions[0]), FxHashMap::default());
     let mut spell_string = |literal: String| {
-        let Some(strings) = &mut strings else { return literal };
+        let Some(strings) = &mut strings else {
+            return literal;
+        };
         let next = numbers.len();
         let number = *numbers.entry(literal).or_insert_with_key(|literal| {
             **strings += &format!("const char sac_site_{prefix:x}_{next}[] = {literal};\n");
@@ -150,28 +197,47 @@ fn unit(speller: &Speller, definitions: &[&Definition], mut strings: Option<&mut
         });
         format!("sac_site_{prefix:x}_{number}")
     };
-    let code = definitions.iter().map(|definition| speller.spell(&definition.code, &mut spell_string)).join("\n");
+    let code = definitions
+        .iter()
+        .map(|definition| speller.spell(&definition.code, &mut spell_string))
+        .join("\n");
     source += &format!("\n{}", speller.with_line_directives(code));
-    Unit { source, cold: definitions.iter().all(|definition| definition.cold) }
+    Unit {
+        source,
+        cold: definitions.iter().all(|definition| definition.cold),
+    }
 }
 
 pub fn define_globals(globals: &Globals) -> String {
-    globals.iter().map(|(name, ty)| format!("SAC_GLOBAL {ty} {name};\n")).join("")
+    globals
+        .iter()
+        .map(|(name, ty)| format!("SAC_GLOBAL {ty} {name};\n"))
+        .join("")
 }
 
 pub fn release_globals(globals: &Globals) -> String {
     let counted = globals.iter().filter(|global| **global.1 == "sac_array");
-    counted.rev().map(|(name, _)| format!("    sac_release({name});\n")).join("")
+    counted
+        .rev()
+        .map(|(name, _)| format!("    sac_release({name});\n"))
+        .join("")
 }
 
 /// The global variables, and a `main` that releases them after the program.
 fn entry_point(program: &Program, entry: FunctionId, globals: &Globals) -> Definition {
-    let (entry, releases) = (text::function_name(program, entry), release_globals(globals));
+    let (entry, releases) = (
+        text::function_name(program, entry),
+        release_globals(globals),
+    );
     let code = format!(
         "{}SAC_HIDDEN int32_t {entry}(void);\n\n\
          static int32_t sac_program(void) {{\n    int32_t status = {entry}();\n{releases}    return status;\n}}\n\n\
          int main(int argc, char **argv) {{\n    sac_check_processor();\n    return sac_run(argc, argv, sac_program);\n}}\n",
         define_globals(globals)
     );
-    Definition { code, cold: true, ..Definition::default() }
+    Definition {
+        code,
+        cold: true,
+        ..Definition::default()
+    }
 }

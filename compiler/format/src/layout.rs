@@ -85,12 +85,28 @@ struct Writer<'a> {
 pub fn write(tokens: &[Token], parts: &[Part], vocabulary: &Vocabulary) -> Vec<u8> {
     let mut next_code = vec![None; tokens.len() + 1];
     for at in (0..tokens.len()).rev() {
-        next_code[at] = if tokens[at].is_code() { Some(at) } else { next_code[at + 1] };
+        next_code[at] = if tokens[at].is_code() {
+            Some(at)
+        } else {
+            next_code[at + 1]
+        };
     }
     let frames = vec![Frame::new(Group::File, 0, 0, 0)];
-    let mut writer = Writer { tokens, parts, next_code, frames, previous: None, text: Vec::new(), column: 0 };
+    let mut writer = Writer {
+        tokens,
+        parts,
+        next_code,
+        frames,
+        previous: None,
+        text: Vec::new(),
+        column: 0,
+    };
     let first_break = tokens.iter().find(|token| token.line_breaks() > 0);
-    let ending: &[u8] = if first_break.is_some_and(|token| token.gap.contains(&b'\r')) { b"\r\n" } else { b"\n" };
+    let ending: &[u8] = if first_break.is_some_and(|token| token.gap.contains(&b'\r')) {
+        b"\r\n"
+    } else {
+        b"\n"
+    };
     let mut branches = Branches::new();
     // The old and new columns of a comment that ended the last line.
     let mut remark = None;
@@ -100,7 +116,9 @@ pub fn write(tokens: &[Token], parts: &[Part], vocabulary: &Vocabulary) -> Vec<u
         old_column = advanced(old_column, token.gap);
         if starts_line {
             writer.put(&ending.repeat(writer.line_breaks(at)));
-            match remark.filter(|&(old, _)| old == old_column && token.line_breaks() == 1 && is_remark(token)) {
+            match remark.filter(|&(old, _)| {
+                old == old_column && token.line_breaks() == 1 && is_remark(token)
+            }) {
                 _ if token.kind == Kind::Hash => writer.put(token.indentation()),
                 Some((_, column)) => writer.pad(column),
                 None => {
@@ -111,7 +129,11 @@ pub fn write(tokens: &[Token], parts: &[Part], vocabulary: &Vocabulary) -> Vec<u
         } else if tokens[at - 1].kind == Kind::Blank {
             writer.put(token.gap);
         } else {
-            writer.pad(spacing::between((&tokens[at - 1], parts[at - 1]), (token, parts[at]), vocabulary));
+            writer.pad(spacing::between(
+                (&tokens[at - 1], parts[at - 1]),
+                (token, parts[at]),
+                vocabulary,
+            ));
             remark = is_remark(token).then_some((old_column, writer.column));
         }
         old_column = advanced(old_column, token.text);
@@ -154,15 +176,19 @@ impl Writer<'_> {
         if at == 0 {
             return 0;
         }
-        let is_at_edge =
-            matches!(self.parts[at - 1].role, Role::Open(_)) || matches!(self.parts[at].role, Role::Close(_));
-        self.tokens[at].line_breaks().min(if is_at_edge { 1 } else { 1 + MOST_BLANK_LINES })
+        let is_at_edge = matches!(self.parts[at - 1].role, Role::Open(_))
+            || matches!(self.parts[at].role, Role::Close(_));
+        self.tokens[at]
+            .line_breaks()
+            .min(if is_at_edge { 1 } else { 1 + MOST_BLANK_LINES })
     }
 
     fn indent(&mut self, at: usize) {
         let indent = match self.next_code[at] {
             None => 0,
-            Some(next) if next > at && matches!(self.parts[next].role, Role::Close(_)) => self.frame().inner,
+            Some(next) if next > at && matches!(self.parts[next].role, Role::Close(_)) => {
+                self.frame().inner
+            }
             Some(next) => self.indent_of(next),
         };
         self.frame().line = indent.min(DEEPEST);
@@ -170,16 +196,32 @@ impl Writer<'_> {
     }
 
     fn indent_of(&self, at: usize) -> usize {
-        let (frame, role) = (self.frames.last().expect("the file's frame stays"), self.parts[at].role);
-        let follows_infix = self.previous.is_some_and(|previous| self.parts[previous].role == Role::Infix);
+        let (frame, role) = (
+            self.frames.last().expect("the file's frame stays"),
+            self.parts[at].role,
+        );
+        let follows_infix = self
+            .previous
+            .is_some_and(|previous| self.parts[previous].role == Role::Infix);
         match (role, frame.statement) {
             (Role::Close(_), _) => frame.outer,
             // The range of a comprehension stands under its brace.
-            _ if frame.group == Group::Set && self.tokens[at].is("|") && frame.inner == frame.outer + 2 => frame.outer,
-            _ if self.tokens[at].is(":") && !frame.questions.is_empty() => frame.questions[frame.questions.len() - 1],
+            _ if frame.group == Group::Set
+                && self.tokens[at].is("|")
+                && frame.inner == frame.outer + 2 =>
+            {
+                frame.outer
+            }
+            _ if self.tokens[at].is(":") && !frame.questions.is_empty() => {
+                frame.questions[frame.questions.len() - 1]
+            }
             _ if !frame.has_statements() => frame.inner,
             (Role::Open(Group::Block | Group::Partitions), Some((indent, _))) => indent,
-            (_, Some((indent, _))) if frame.group == Group::File && role != Role::Infix && !follows_infix => indent,
+            (_, Some((indent, _)))
+                if frame.group == Group::File && role != Role::Infix && !follows_infix =>
+            {
+                indent
+            }
             (_, Some((indent, _))) => indent + LEVEL,
             (_, None) => match (frame.resumed, frame.heads.last()) {
                 (Some(indent), _) => indent,
@@ -206,7 +248,8 @@ impl Writer<'_> {
         let next_kind = next.map(|next| self.tokens[next].kind);
         if let Role::Close(group) = role {
             self.frames.pop();
-            let is_macro = matches!(group, Group::Arguments | Group::Parentheses) && self.is_whole_statement(next, 2);
+            let is_macro = matches!(group, Group::Arguments | Group::Parentheses)
+                && self.is_whole_statement(next, 2);
             let frame = self.frame();
             match group {
                 Group::Condition => frame.statement = None,
@@ -219,24 +262,39 @@ impl Writer<'_> {
 
         let frame = self.frame();
         // A statement that starts within a line continues under its own start, unless it is a body.
-        let start =
-            if starts_line || !frame.heads.is_empty() || frame.resumed.is_some() { frame.line } else { frame.inner };
+        let start = if starts_line || !frame.heads.is_empty() || frame.resumed.is_some() {
+            frame.line
+        } else {
+            frame.inner
+        };
         let resumed = frame.resumed.take().filter(|_| !starts_line);
         let statement = frame.statement.get_or_insert((resumed.unwrap_or(start), 0));
         statement.1 += 1;
         let (indent, is_first) = (statement.0, statement.1 == 1);
         match token.kind {
             Kind::If | Kind::For | Kind::While | Kind::Do | Kind::Else if is_first => {
-                frame.heads.push(Head { kind: token.kind, indent });
+                frame.heads.push(Head {
+                    kind: token.kind,
+                    indent,
+                });
                 if matches!(token.kind, Kind::Do | Kind::Else) {
                     frame.statement = None;
                 }
             }
-            Kind::Question => frame.questions.push(frame.chain.take().filter(|_| !starts_line).unwrap_or(column)),
+            Kind::Question => frame.questions.push(
+                frame
+                    .chain
+                    .take()
+                    .filter(|_| !starts_line)
+                    .unwrap_or(column),
+            ),
             Kind::Colon => frame.chain = frame.questions.pop().filter(|_| starts_line),
             Kind::Semicolon if frame.has_statements() => frame.end_statement(next_kind),
             Kind::Comma | Kind::Semicolon => frame.chain = None,
-            Kind::Identifier if self.is_whole_statement(next, 1) && !token.text.iter().any(u8::is_ascii_lowercase) => {
+            Kind::Identifier
+                if self.is_whole_statement(next, 1)
+                    && !token.text.iter().any(u8::is_ascii_lowercase) =>
+            {
                 self.frame().end_statement(next_kind);
             }
             _ => {}
@@ -250,8 +308,14 @@ impl Writer<'_> {
     fn is_whole_statement(&self, next: Option<usize>, parts: usize) -> bool {
         let frame = self.frames.last().expect("the file's frame stays");
         let starts_statement = |next: usize| {
-            let is_word = matches!(self.parts[next].role, Role::Operand | Role::Keyword | Role::Prefix);
-            is_word && self.tokens[self.previous.unwrap_or(0) + 1..=next].iter().any(|token| token.line_breaks() > 0)
+            let is_word = matches!(
+                self.parts[next].role,
+                Role::Operand | Role::Keyword | Role::Prefix
+            );
+            is_word
+                && self.tokens[self.previous.unwrap_or(0) + 1..=next]
+                    .iter()
+                    .any(|token| token.line_breaks() > 0)
         };
         frame.group != Group::Partitions
             && frame.statement.is_some_and(|(_, count)| count == parts)
@@ -260,7 +324,9 @@ impl Writer<'_> {
 
     fn open(&mut self, at: usize, group: Group, column: usize, statement: usize) {
         let next = self.next_code[at + 1].unwrap_or(at);
-        let ends_line = self.tokens[at + 1..=next].iter().any(|token| token.line_breaks() > 0);
+        let ends_line = self.tokens[at + 1..=next]
+            .iter()
+            .any(|token| token.line_breaks() > 0);
         let around = self.frame();
         let is_body = group == Group::Block && around.has_statements();
         let line = if is_body { statement } else { around.line };
@@ -278,9 +344,14 @@ impl Writer<'_> {
         let (old, new) = (comment.indentation(), b" ".repeat(self.column));
         let mut lines = comment.text.split_inclusive(|&byte| byte == b'\n');
         self.put(lines.next().unwrap_or_default());
-        let all_move = lines.clone().all(|line| line.starts_with(old) || line.trim_ascii().is_empty());
+        let all_move = lines
+            .clone()
+            .all(|line| line.starts_with(old) || line.trim_ascii().is_empty());
         for line in lines {
-            match line.strip_prefix(old).filter(|_| all_move && !line.trim_ascii().is_empty()) {
+            match line
+                .strip_prefix(old)
+                .filter(|_| all_move && !line.trim_ascii().is_empty())
+            {
                 Some(rest) => self.put(&[&new, rest].concat()),
                 None => self.put(line),
             }

@@ -29,7 +29,11 @@ pub fn format(text: &[u8], vocabulary: &Vocabulary) -> Result<Vec<u8>, Refusal> 
 
     // A user's operator can be almost any text, so this is checked and not only argued.
     let after = tokens::read(&formatted, vocabulary);
-    let is_kept = |at: usize| after.get(at).is_some_and(|token| token.is_same(&before[at]));
+    let is_kept = |at: usize| {
+        after
+            .get(at)
+            .is_some_and(|token| token.is_same(&before[at]))
+    };
     if let Some(changed) = (0..before.len()).find(|&at| !is_kept(at)) {
         return Err(before[changed].refusal("formatting would change this token"));
     }

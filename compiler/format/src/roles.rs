@@ -98,7 +98,11 @@ const MAX_DEPTH: usize = 256;
 
 pub fn assign(tokens: &[Token], vocabulary: &Vocabulary) -> Result<Vec<Part>, Refusal> {
     let mut state = State {
-        frames: vec![Frame { group: Group::File, opener: 0, questions: 0 }],
+        frames: vec![Frame {
+            group: Group::File,
+            opener: 0,
+            questions: 0,
+        }],
         previous: None,
         arguments: 0,
         is_past_head: false,
@@ -109,13 +113,24 @@ pub fn assign(tokens: &[Token], vocabulary: &Vocabulary) -> Result<Vec<Part>, Re
     let mut parts = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
         if token.kind == Kind::Comment(false) {
-            return Err(Refusal { message: "this comment never ends", place: token.start..token.start + 2 });
+            return Err(Refusal {
+                message: "this comment never ends",
+                place: token.start..token.start + 2,
+            });
         }
         branches.follow(token, &mut state);
         let is_in_arguments = state.arguments > 0;
-        let role = if token.is_code() { state.role(tokens, at, vocabulary)? } else { Role::Trivia };
+        let role = if token.is_code() {
+            state.role(tokens, at, vocabulary)?
+        } else {
+            Role::Trivia
+        };
         let depth = state.frames.len() - usize::from(matches!(role, Role::Open(_)));
-        parts.push(Part { role, within: state.frames[depth - 1].group, is_in_arguments });
+        parts.push(Part {
+            role,
+            within: state.frames[depth - 1].group,
+            is_in_arguments,
+        });
         if role != Role::Trivia {
             state.previous = Some((at, role));
         }
@@ -148,7 +163,12 @@ impl State {
         !self.is_past_head && self.frames.iter().all(|frame| frame.group != Group::Block)
     }
 
-    fn role(&mut self, tokens: &[Token], at: usize, vocabulary: &Vocabulary) -> Result<Role, Refusal> {
+    fn role(
+        &mut self,
+        tokens: &[Token],
+        at: usize,
+        vocabulary: &Vocabulary,
+    ) -> Result<Role, Refusal> {
         let token = &tokens[at];
         if token.kind.closer().is_some() {
             if self.frames.len() > MAX_DEPTH {
@@ -156,12 +176,17 @@ impl State {
             }
             let group = self.group(tokens, at, vocabulary);
             self.arguments += usize::from(group == Group::Arguments);
-            self.frames.push(Frame { group, opener: at, questions: 0 });
+            self.frames.push(Frame {
+                group,
+                opener: at,
+                questions: 0,
+            });
             return Ok(Role::Open(group));
         }
         let group = self.frame().group;
         if token.kind.closes() {
-            if group == Group::File || tokens[self.frame().opener].kind.closer() != Some(token.kind) {
+            if group == Group::File || tokens[self.frame().opener].kind.closer() != Some(token.kind)
+            {
                 return Err(token.refusal("this bracket closes none of its kind"));
             }
             self.frames.pop();
@@ -170,8 +195,10 @@ impl State {
             return Ok(Role::Close(group));
         }
         let next = code_after(tokens, at).next();
-        let is_grid =
-            |token: &Token| (token.is("step") || token.is("width")) && matches!(group, Group::Parentheses | Group::Set);
+        let is_grid = |token: &Token| {
+            (token.is("step") || token.is("width"))
+                && matches!(group, Group::Parentheses | Group::Set)
+        };
         Ok(match token.kind {
             Kind::Semicolon if group == Group::File => {
                 (self.is_past_head, self.is_list_of_symbols) = (false, false);
@@ -187,16 +214,26 @@ impl State {
                 Role::Infix
             }
             Kind::Colon => self.colon(tokens),
-            Kind::Dot if next.is_some_and(|next| next.kind == Kind::Identifier && !is_grid(next)) => {
-                if self.follows_operand() { Role::Joint } else { Role::Prefix }
+            Kind::Dot
+                if next.is_some_and(|next| next.kind == Kind::Identifier && !is_grid(next)) =>
+            {
+                if self.follows_operand() {
+                    Role::Joint
+                } else {
+                    Role::Prefix
+                }
             }
             Kind::Assign | Kind::CompoundAssign | Kind::Arrow => {
                 self.is_past_head |= group == Group::File;
                 Role::Infix
             }
             Kind::Operator => self.operator(tokens, at),
-            Kind::Identifier if is_grid(token) && self.follows_operand() && !self.is_in_head() => Role::Keyword,
-            Kind::Identifier | Kind::Number | Kind::Char(_) | Kind::String(_) | Kind::Bool(_) => Role::Operand,
+            Kind::Identifier if is_grid(token) && self.follows_operand() && !self.is_in_head() => {
+                Role::Keyword
+            }
+            Kind::Identifier | Kind::Number | Kind::Char(_) | Kind::String(_) | Kind::Bool(_) => {
+                Role::Operand
+            }
             Kind::Dot | Kind::Ellipsis | Kind::BaseType(_) => Role::Operand,
             Kind::Colons | Kind::Unknown => Role::Unclear,
             _ => Role::Keyword,
@@ -208,7 +245,9 @@ impl State {
             self.frame().questions -= 1;
             return Role::Infix;
         }
-        let is_first = self.previous.is_some_and(|(at, _)| tokens[at].kind.closer().is_some());
+        let is_first = self
+            .previous
+            .is_some_and(|(at, _)| tokens[at].kind.closer().is_some());
         let group = self.frame().group;
         match group {
             _ if is_first => Role::Joint,
@@ -236,7 +275,8 @@ impl State {
                 _ => Role::Unclear,
             };
         }
-        let ends_operand = next.is_none_or(|next| next.kind.closes() || next.is(";") || next.is(","));
+        let ends_operand =
+            next.is_none_or(|next| next.kind.closes() || next.is(";") || next.is(","));
         match (self.follows_operand(), ends_operand) {
             _ if self.is_in_head() || matches!(previous, Some((_, Role::Unclear))) => Role::Unclear,
             (true, true) => Role::Postfix,
@@ -252,7 +292,9 @@ impl State {
         match tokens[at].kind {
             Kind::OpenParen => match previous {
                 Some(name) if vocabulary.may_be_macro(name) => Group::Arguments,
-                Some(word) if matches!(word.kind, Kind::If | Kind::For | Kind::While) => Group::Condition,
+                Some(word) if matches!(word.kind, Kind::If | Kind::For | Kind::While) => {
+                    Group::Condition
+                }
                 _ if self.follows_operand() || self.is_in_head() => Group::Parentheses,
                 _ => match code_after(tokens, at).next().map(|token| token.kind) {
                     Some(Kind::BaseType(_) | Kind::Struct | Kind::Colon) => Group::Cast,
@@ -262,21 +304,36 @@ impl State {
             Kind::OpenBracket if !self.follows_operand() => Group::Array,
             Kind::OpenBracket => {
                 // In `T[n] v`, only the name after it tells a type from a selection.
-                let mut after = code_after(tokens, at)
-                    .skip_while(|token| !matches!(token.kind, Kind::CloseBracket | Kind::OpenBracket));
+                let mut after = code_after(tokens, at).skip_while(|token| {
+                    !matches!(token.kind, Kind::CloseBracket | Kind::OpenBracket)
+                });
                 let declares = after.next().is_some_and(|end| end.kind.closes())
                     && self.frame().group == Group::Block
-                    && after.next().is_some_and(|next| next.kind == Kind::Identifier);
-                let is_type = self.is_in_head() || declares || matches!(previous_kind, Some(Kind::BaseType(_)));
-                if is_type { Group::Shape } else { Group::Selection }
+                    && after
+                        .next()
+                        .is_some_and(|next| next.kind == Kind::Identifier);
+                let is_type = self.is_in_head()
+                    || declares
+                    || matches!(previous_kind, Some(Kind::BaseType(_)));
+                if is_type {
+                    Group::Shape
+                } else {
+                    Group::Selection
+                }
             }
             _ if previous_kind == Some(Kind::With) => Group::Partitions,
             _ if self.is_list_of_symbols => Group::Set,
             _ => match self.previous.map(|(_, role)| role) {
-                Some(Role::Operand) if self.frames.len() > 1 || self.is_value(tokens) => self.after_name(tokens),
+                Some(Role::Operand) if self.frames.len() > 1 || self.is_value(tokens) => {
+                    self.after_name(tokens)
+                }
                 Some(Role::Operand | Role::Close(_)) | None => Group::Block,
                 Some(Role::Keyword) if previous_kind != Some(Kind::Return) => Group::Block,
-                _ if previous_kind == Some(Kind::Semicolon) || previous_kind == Some(Kind::OpenBrace) => Group::Block,
+                _ if previous_kind == Some(Kind::Semicolon)
+                    || previous_kind == Some(Kind::OpenBrace) =>
+                {
+                    Group::Block
+                }
                 _ => Group::Set,
             },
         }
@@ -285,7 +342,10 @@ impl State {
     /// Whether the item that has been begun is a constant or an object, and so has no body.
     fn is_value(&self, tokens: &[Token]) -> bool {
         let end = self.previous.map_or(0, |(at, _)| at);
-        let mut item = tokens[..end].iter().rev().take_while(|token| !token.is(";") && !token.is("}"));
+        let mut item = tokens[..end]
+            .iter()
+            .rev()
+            .take_while(|token| !token.is(";") && !token.is("}"));
         self.is_past_head && item.any(|token| token.kind == Kind::Assign)
     }
 
@@ -293,6 +353,10 @@ impl State {
     fn after_name(&self, tokens: &[Token]) -> Group {
         let name = self.previous.map_or(0, |(at, _)| at);
         let before = tokens[..name].iter().rfind(|token| token.is_code());
-        if before.is_some_and(|token| token.is(";") || token.is("}")) { Group::Block } else { Group::Constructor }
+        if before.is_some_and(|token| token.is(";") || token.is("}")) {
+            Group::Block
+        } else {
+            Group::Constructor
+        }
     }
 }

@@ -18,7 +18,12 @@ pub fn between(left: (&Token, Part), right: (&Token, Part), vocabulary: &Vocabul
     let is_aligned = match part.role {
         Role::Trivia => token.kind != Kind::Blank || !had.is_empty(),
         // The columns of a table of numbers.
-        _ => part.within == Group::Array && had.len() > 1 && left.0.is(",") && token.kind != Kind::Identifier,
+        _ => {
+            part.within == Group::Array
+                && had.len() > 1
+                && left.0.is(",")
+                && token.kind != Kind::Identifier
+        }
     };
     if is_aligned && !had.contains(&b'\t') && (!had.is_empty() || !token.text.starts_with(b"//")) {
         return had.len();
@@ -41,10 +46,13 @@ fn may_part(left: &Token, right: &Token, vocabulary: &Vocabulary) -> bool {
 
 fn may_join(left: &Token, right: &Token, vocabulary: &Vocabulary) -> bool {
     let is_word = |token: &Token| token.text[0].is_ascii_alphanumeric() || token.text[0] == b'_';
-    let stays_apart = || tokens::first(&[left.text, right.text].concat(), vocabulary).1 == left.text.len();
+    let stays_apart =
+        || tokens::first(&[left.text, right.text].concat(), vocabulary).1 == left.text.len();
     is_delimiter(left)
         || is_delimiter(right)
-        || !vocabulary.is_incomplete && (is_word(left) || is_word(right) || left.is(":")) && stays_apart()
+        || !vocabulary.is_incomplete
+            && (is_word(left) || is_word(right) || left.is(":"))
+            && stays_apart()
 }
 
 fn wanted((left, before): (&Token, Part), (right, part): (&Token, Part)) -> Space {
@@ -67,7 +75,9 @@ fn wanted((left, before): (&Token, Part), (right, part): (&Token, Part)) -> Spac
         (Role::Keyword | Role::Close(Condition), _) | (_, Role::Keyword) => Space::One,
         (_, Role::Open(Block | Partitions | Set)) => Space::One,
         // A type's name in parentheses is a cast too.
-        (Role::Close(Parentheses), Role::Open(Selection | Parentheses) | Role::Operand) => Space::Kept,
+        (Role::Close(Parentheses), Role::Open(Selection | Parentheses) | Role::Operand) => {
+            Space::Kept
+        }
         (Role::Operand, Role::Open(Parentheses)) if left.kind != Kind::Identifier => Space::Kept,
         (Role::Operand, Role::Open(_)) | (_, Role::Open(Selection)) => Space::None,
         (Role::Operand, Role::Operand) | (_, Role::Open(_)) => Space::Kept,

@@ -37,25 +37,45 @@ impl<'a> Token<'a> {
 
     /// The white space before it on its own line.
     pub fn indentation(&self) -> &'a [u8] {
-        self.gap.rsplit(|&byte| byte == b'\n').next().unwrap_or_default()
+        self.gap
+            .rsplit(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default()
     }
 
     /// A directive's name and the rest of it.
     pub fn directive(&self) -> Option<(&'a [u8], &'a [u8])> {
-        let text = self.text.strip_prefix(b"#").filter(|_| self.kind == Kind::Hash)?.trim_ascii_start();
-        let (name, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let text = self
+            .text
+            .strip_prefix(b"#")
+            .filter(|_| self.kind == Kind::Hash)?
+            .trim_ascii_start();
+        let (name, rest) = text.split_at(
+            text.iter()
+                .take_while(|byte| byte.is_ascii_alphabetic())
+                .count(),
+        );
         Some((name, rest.trim_ascii_start()))
     }
 
     /// The lines of a comment may have moved together.
     pub(crate) fn is_same(&self, other: &Token) -> bool {
-        let ink =
-            |token: &Token| token.text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<_>>();
+        let ink = |token: &Token| {
+            token
+                .text
+                .iter()
+                .copied()
+                .filter(|byte| !byte.is_ascii_whitespace())
+                .collect::<Vec<_>>()
+        };
         self.text == other.text || matches!(self.kind, Kind::Comment(_)) && ink(self) == ink(other)
     }
 
     pub(crate) fn refusal(&self, message: &'static str) -> Refusal {
-        Refusal { message, place: self.range() }
+        Refusal {
+            message,
+            place: self.range(),
+        }
     }
 }
 
@@ -63,7 +83,11 @@ pub fn read<'a>(text: &'a [u8], vocabulary: &Vocabulary) -> Vec<Token<'a>> {
     let mut tokens = Vec::new();
     let (mut end, mut is_first_in_line) = (mark_length(text), true);
     loop {
-        let start = end + text[end..].iter().take_while(|&&byte| is_blank(byte)).count();
+        let start = end
+            + text[end..]
+                .iter()
+                .take_while(|&&byte| is_blank(byte))
+                .count();
         if start == text.len() {
             return tokens;
         }
@@ -74,14 +98,23 @@ pub fn read<'a>(text: &'a [u8], vocabulary: &Vocabulary) -> Vec<Token<'a>> {
             _ => first(&text[start..], vocabulary),
         };
         end = start + length;
-        tokens.push(Token { kind, text: &text[start..end], start, gap });
+        tokens.push(Token {
+            kind,
+            text: &text[start..end],
+            start,
+            gap,
+        });
         is_first_in_line &= matches!(kind, Kind::Comment(_));
     }
 }
 
 /// Of the byte order mark, if the text starts with one.
 pub(crate) fn mark_length(text: &[u8]) -> usize {
-    if text.starts_with("\u{feff}".as_bytes()) { '\u{feff}'.len_utf8() } else { 0 }
+    if text.starts_with("\u{feff}".as_bytes()) {
+        '\u{feff}'.len_utf8()
+    } else {
+        0
+    }
 }
 
 fn is_blank(byte: u8) -> bool {
@@ -99,21 +132,29 @@ pub(crate) fn first(text: &[u8], vocabulary: &Vocabulary) -> (Kind, usize) {
     let token = token_at(text, 0);
     let length = token.end as usize;
     match (vocabulary.operator_length(text), token.kind) {
-        (Some(longest), kind) if longest > length || kind == Kind::Unknown => (Kind::Operator, longest),
+        (Some(longest), kind) if longest > length || kind == Kind::Unknown => {
+            (Kind::Operator, longest)
+        }
         (_, Kind::Hash) => (Kind::Unknown, length),
         (_, kind) => (kind, length),
     }
 }
 
 fn splice_length(text: &[u8]) -> Option<usize> {
-    [&b"\\\n"[..], b"\\\r\n"].into_iter().find(|splice| text.starts_with(splice)).map(<[u8]>::len)
+    [&b"\\\n"[..], b"\\\r\n"]
+        .into_iter()
+        .find(|splice| text.starts_with(splice))
+        .map(<[u8]>::len)
 }
 
 fn comment(text: &[u8]) -> Option<(Kind, usize)> {
     match text {
         [b'/', b'*', inside @ ..] => {
             let end = inside.windows(2).position(|pair| pair == b"*/");
-            Some((Kind::Comment(end.is_some()), end.map_or(text.len(), |end| end + 4)))
+            Some((
+                Kind::Comment(end.is_some()),
+                end.map_or(text.len(), |end| end + 4),
+            ))
         }
         [b'/', b'/', ..] => Some((Kind::Comment(true), line_length(text, |_| 1))),
         _ => None,
@@ -129,7 +170,9 @@ fn line_length(text: &[u8], step: impl Fn(&[u8]) -> usize) -> usize {
     // Without the blanks after it, a last backslash would join the next line.
     let trimmed = text[..length].trim_ascii_end();
     if trimmed.ends_with(b"\\") {
-        text[..length].strip_suffix(b"\r").map_or(length, <[u8]>::len)
+        text[..length]
+            .strip_suffix(b"\r")
+            .map_or(length, <[u8]>::len)
     } else {
         trimmed.len()
     }
@@ -146,11 +189,17 @@ fn plain_line_length(text: &[u8]) -> usize {
 fn directive_length(text: &[u8]) -> usize {
     let line = |start: usize| {
         let text = &text[start..start + plain_line_length(&text[start..])];
-        Token { kind: Kind::Hash, text, start, gap: b"" }
+        Token {
+            kind: Kind::Hash,
+            text,
+            start,
+            gap: b"",
+        }
     };
     let mut end = line(0).text.len();
-    let is_skipped =
-        |(name, rest): (&[u8], &[u8])| name == b"if" && rest.split(|&byte| is_blank(byte)).next() == Some(b"0");
+    let is_skipped = |(name, rest): (&[u8], &[u8])| {
+        name == b"if" && rest.split(|&byte| is_blank(byte)).next() == Some(b"0")
+    };
     let mut depth = usize::from(line(0).directive().is_some_and(is_skipped));
     while depth > 0 && !text[end..].trim_ascii_start().is_empty() {
         let next = line(text.len() - text[end..].trim_ascii_start().len());

@@ -67,21 +67,33 @@ impl Vocabulary {
             }
         }
         let code: Vec<_> = tokens.into_iter().filter(Token::is_code).collect();
-        for pair in code.windows(2).filter(|pair| matches!(pair[0].kind, Kind::Use | Kind::Import)) {
-            dependencies.push(Dependency::Module(String::from_utf8_lossy(pair[1].text).into()));
+        for pair in code
+            .windows(2)
+            .filter(|pair| matches!(pair[0].kind, Kind::Use | Kind::Import))
+        {
+            dependencies.push(Dependency::Module(
+                String::from_utf8_lossy(pair[1].text).into(),
+            ));
         }
         self.learn_definitions(&code);
         dependencies
     }
 
     fn learn_macro(&mut self, definition: &[u8]) {
-        let code: Vec<_> = tokens::read(definition, &Self::default()).into_iter().filter(Token::is_code).collect();
+        let code: Vec<_> = tokens::read(definition, &Self::default())
+            .into_iter()
+            .filter(Token::is_code)
+            .collect();
         if let [name, open, rest @ ..] = &code[..]
             && open.kind == Kind::OpenParen
             && open.gap.is_empty()
         {
             self.macros.insert(name.text.to_vec());
-            self.learn_definitions(rest.splitn(2, |token| token.kind == Kind::CloseParen).nth(1).unwrap_or_default());
+            self.learn_definitions(
+                rest.splitn(2, |token| token.kind == Kind::CloseParen)
+                    .nth(1)
+                    .unwrap_or_default(),
+            );
         } else {
             self.learn_definitions(code.get(1..).unwrap_or_default());
         }
@@ -93,23 +105,32 @@ impl Vocabulary {
         let (mut depth, mut item, mut is_named, mut lists_names) = (0usize, 0, false, false);
         let mut run = Vec::new();
         for (at, token) in code.iter().enumerate() {
-            let is_delimiter = token.kind.closer().is_some() || token.kind.closes() || token.is(",") || token.is(";");
+            let is_delimiter = token.kind.closer().is_some()
+                || token.kind.closes()
+                || token.is(",")
+                || token.is(";");
             let is_name = match code[item].kind {
                 Kind::Use | Kind::Import | Kind::Export | Kind::Provide => depth == 1,
                 Kind::Objdef => false,
                 _ if code[item].is("const") => false,
-                _ => depth == 1 && lists_names || depth == 0 && !is_named && token.kind == Kind::OpenParen,
+                _ => {
+                    depth == 1 && lists_names
+                        || depth == 0 && !is_named && token.kind == Kind::OpenParen
+                }
             };
             if is_delimiter || !token.gap.is_empty() {
                 if is_name {
                     self.add_operator(&run);
                 }
                 if depth == 0 && token.kind == Kind::OpenParen {
-                    let is_old_spelling = code.get(at + 3).is_some_and(|next| next.kind == Kind::OpenParen);
-                    lists_names =
-                        !run.is_empty() && !run.iter().any(u8::is_ascii_lowercase) && run[0].is_ascii_alphabetic()
-                            || self.macros.contains(&run)
-                            || is_old_spelling;
+                    let is_old_spelling = code
+                        .get(at + 3)
+                        .is_some_and(|next| next.kind == Kind::OpenParen);
+                    lists_names = !run.is_empty()
+                        && !run.iter().any(u8::is_ascii_lowercase)
+                        && run[0].is_ascii_alphabetic()
+                        || self.macros.contains(&run)
+                        || is_old_spelling;
                     is_named = !lists_names;
                 }
                 run.clear();
@@ -117,7 +138,8 @@ impl Vocabulary {
             if !is_delimiter {
                 run.extend(token.text);
             }
-            depth = (depth + usize::from(token.kind.closer().is_some())).saturating_sub(token.kind.closes().into());
+            depth = (depth + usize::from(token.kind.closer().is_some()))
+                .saturating_sub(token.kind.closes().into());
             lists_names &= depth > 0;
             if depth == 0 && (token.is(";") || token.is("}")) {
                 (item, is_named) = ((at + 1).min(code.len() - 1), false);
@@ -127,7 +149,10 @@ impl Vocabulary {
 
     fn add_operator(&mut self, name: &[u8]) {
         // The type of the result may touch the name, as in `int**(..)`.
-        let word = name.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+        let word = name
+            .iter()
+            .take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            .count();
         for name in [name, &name[word..]] {
             if name.is_empty() || name.len() > MAX_OPERATOR_BYTES {
                 continue;

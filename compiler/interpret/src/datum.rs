@@ -23,9 +23,20 @@ pub struct Array {
 impl Datum {
     /// An array, or a scalar if the shape is empty.
     pub fn of_shape(shape: Vec<i64>, elements: Vec<Literal>) -> Self {
-        assert!(shape.iter().all(|&extent| extent >= 0), "the shape {shape:?} has a negative extent");
-        assert_eq!(elements.len() as i64, shape.iter().product(), "the elements do not fill the shape {shape:?}");
-        if shape.is_empty() { Self::Scalar(elements[0]) } else { Self::Array(Rc::new(Array { shape, elements })) }
+        assert!(
+            shape.iter().all(|&extent| extent >= 0),
+            "the shape {shape:?} has a negative extent"
+        );
+        assert_eq!(
+            elements.len() as i64,
+            shape.iter().product(),
+            "the elements do not fill the shape {shape:?}"
+        );
+        if shape.is_empty() {
+            Self::Scalar(elements[0])
+        } else {
+            Self::Array(Rc::new(Array { shape, elements }))
+        }
     }
 
     pub fn of_integer(scalar: Scalar, value: i64) -> Self {
@@ -33,7 +44,9 @@ impl Datum {
     }
 
     pub fn scalar(&self) -> Literal {
-        let Self::Scalar(literal) = self else { panic!("{self:?} is read as a scalar") };
+        let Self::Scalar(literal) = self else {
+            panic!("{self:?} is read as a scalar")
+        };
         *literal
     }
 
@@ -42,12 +55,16 @@ impl Datum {
     }
 
     pub fn text(&self) -> &str {
-        let Self::Text(text) = self else { panic!("{self:?} is read as a string") };
+        let Self::Text(text) = self else {
+            panic!("{self:?} is read as a string")
+        };
         text
     }
 
     pub fn array(&self) -> &Array {
-        let Self::Array(array) = self else { panic!("{self:?} is read as an array") };
+        let Self::Array(array) = self else {
+            panic!("{self:?} is read as an array")
+        };
         array
     }
 
@@ -63,9 +80,19 @@ impl Datum {
 impl Array {
     fn cell_range(&self, index: &[i64]) -> std::ops::Range<usize> {
         let shape = &self.shape;
-        let is_within = index.len() <= shape.len() && index.iter().zip(shape).all(|(at, end)| (0..*end).contains(at));
-        assert!(is_within, "no check stopped the index {index:?} outside the shape {shape:?}");
-        let cell = index.iter().zip(shape).fold(0, |offset, (at, extent)| offset * extent + at);
+        let is_within = index.len() <= shape.len()
+            && index
+                .iter()
+                .zip(shape)
+                .all(|(at, end)| (0..*end).contains(at));
+        assert!(
+            is_within,
+            "no check stopped the index {index:?} outside the shape {shape:?}"
+        );
+        let cell = index
+            .iter()
+            .zip(shape)
+            .fold(0, |offset, (at, extent)| offset * extent + at);
         let size: i64 = shape[index.len()..].iter().product();
         (cell * size) as usize..((cell + 1) * size) as usize
     }
@@ -80,7 +107,11 @@ impl Array {
 
     pub fn set(&mut self, index: &[i64], cell: &Datum) {
         let (range, (shape, elements)) = (self.cell_range(index), cell.parts());
-        assert_eq!(shape, &self.shape[index.len()..], "no check stopped a cell of the wrong shape");
+        assert_eq!(
+            shape,
+            &self.shape[index.len()..],
+            "no check stopped a cell of the wrong shape"
+        );
         self.elements[range].copy_from_slice(elements);
     }
 }
@@ -95,7 +126,16 @@ impl fmt::Display for Datum {
         match self {
             Self::Scalar(literal) => f.write_str(&plain(literal)),
             Self::Text(text) => f.write_str(text),
-            _ => write!(f, "[{}]", self.array().elements.iter().map(plain).collect::<Vec<_>>().join(",")),
+            _ => write!(
+                f,
+                "[{}]",
+                self.array()
+                    .elements
+                    .iter()
+                    .map(plain)
+                    .collect::<Vec<_>>()
+                    .join(",")
+            ),
         }
     }
 }
@@ -108,19 +148,30 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     pub fn new(values: &'a Values) -> Self {
         let literal = |at: usize| values.as_literal(Value(at as u32)).map(Datum::Scalar);
-        Self { values, data: (0..values.count()).map(literal).collect() }
+        Self {
+            values,
+            data: (0..values.count()).map(literal).collect(),
+        }
     }
 
     pub fn get(&self, value: Value) -> &Datum {
-        self.data[value.index()].as_ref().unwrap_or_else(|| panic!("{value} is used before it is defined"))
+        self.data[value.index()]
+            .as_ref()
+            .unwrap_or_else(|| panic!("{value} is used before it is defined"))
     }
 
     pub fn all(&self, values: &[Value]) -> Vec<Datum> {
-        values.iter().map(|&value| self.get(value).clone()).collect()
+        values
+            .iter()
+            .map(|&value| self.get(value).clone())
+            .collect()
     }
 
     pub fn integers(&self, values: &[Value]) -> Vec<i64> {
-        values.iter().map(|&value| self.get(value).integer()).collect()
+        values
+            .iter()
+            .map(|&value| self.get(value).integer())
+            .collect()
     }
 
     /// The shape that the value's type gives it.
@@ -135,8 +186,15 @@ impl<'a> Frame<'a> {
 
     /// Binds all at once, for the type of one may name another.
     pub fn bind(&mut self, values: &[Value], data: Vec<Datum>) {
-        assert_eq!(values.len(), data.len(), "{values:?} are bound to as many data");
-        values.iter().zip(data).for_each(|(value, datum)| self.data[value.index()] = Some(datum));
+        assert_eq!(
+            values.len(),
+            data.len(),
+            "{values:?} are bound to as many data"
+        );
+        values
+            .iter()
+            .zip(data)
+            .for_each(|(value, datum)| self.data[value.index()] = Some(datum));
         values.iter().for_each(|&value| self.assert_type(value));
     }
 
@@ -146,11 +204,21 @@ impl<'a> Frame<'a> {
             (Type::Scalar(scalar), Datum::Scalar(literal)) => literal.scalar == *scalar,
             (Type::Extent, Datum::Scalar(_)) => (0..=Interval::INT.max).contains(&datum.integer()),
             (Type::Array(scalar, _), Datum::Array(array)) => {
-                array.shape == self.shape(value) && array.elements.first().is_none_or(|first| first.scalar == *scalar)
+                array.shape == self.shape(value)
+                    && array
+                        .elements
+                        .first()
+                        .is_none_or(|first| first.scalar == *scalar)
             }
-            (Type::Handle, Datum::Text(_)) | (Type::Handle | Type::Array(..), Datum::Undefined) => true,
+            (Type::Handle, Datum::Text(_)) | (Type::Handle | Type::Array(..), Datum::Undefined) => {
+                true
+            }
             _ => false,
         };
-        assert!(fits, "{value}, of type {ty:?} and shape {:?}, is given {datum:?}", self.shape(value));
+        assert!(
+            fits,
+            "{value}, of type {ty:?} and shape {:?}, is given {datum:?}",
+            self.shape(value)
+        );
     }
 }

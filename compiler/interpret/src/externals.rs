@@ -4,22 +4,38 @@ use saccade_ir::{Argument, External, Scalar};
 
 use crate::datum::{Datum, Frame};
 
-pub fn call(external: &External, frame: &Frame, command_line: &[String], output: &mut String) -> Vec<Datum> {
-    let inputs = external.arguments.iter().flat_map(|argument| match argument {
-        Argument::In(value) | Argument::InOut(value, _) => std::slice::from_ref(value),
-        Argument::Tagged(values) => values,
-        Argument::Out(_) | Argument::TaggedOut(_) | Argument::Keep(_) => &[],
-    });
+pub fn call(
+    external: &External,
+    frame: &Frame,
+    command_line: &[String],
+    output: &mut String,
+) -> Vec<Datum> {
+    let inputs = external
+        .arguments
+        .iter()
+        .flat_map(|argument| match argument {
+            Argument::In(value) | Argument::InOut(value, _) => std::slice::from_ref(value),
+            Argument::Tagged(values) => values,
+            Argument::Out(_) | Argument::TaggedOut(_) | Argument::Keep(_) => &[],
+        });
     let inputs: Vec<_> = inputs.map(|&value| frame.get(value)).collect();
     match (&*external.symbol, &inputs[..]) {
         ("sac_printf", [format, values @ ..]) => {
             output.push_str(&formatted(format.text(), values));
             Vec::new()
         }
-        ("sac_argv", [at]) => vec![Datum::Text(command_line[at.integer() as usize].as_str().into())],
+        ("sac_argv", [at]) => vec![Datum::Text(
+            command_line[at.integer() as usize].as_str().into(),
+        )],
         ("sac_strtoi", [text, _]) => {
-            let number = text.text().parse().expect("the interpreter reads only decimal numbers");
-            vec![Datum::of_integer(Scalar::I32, number), Datum::Text("".into())]
+            let number = text
+                .text()
+                .parse()
+                .expect("the interpreter reads only decimal numbers");
+            vec![
+                Datum::of_integer(Scalar::I32, number),
+                Datum::Text("".into()),
+            ]
         }
         (symbol, _) => panic!("the interpreter does not know the external {symbol}"),
     }
@@ -30,10 +46,16 @@ fn formatted(format: &str, values: &[&Datum]) -> String {
     let mut pieces = format.split('%');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for (piece, value) in pieces.zip(values) {
-        let (modifier, rest) = piece.split_once(['d', 'f']).expect("the interpreter knows the conversion");
+        let (modifier, rest) = piece
+            .split_once(['d', 'f'])
+            .expect("the interpreter knows the conversion");
         text += &match modifier.strip_prefix('.') {
             Some(digits) => {
-                format!("{:.*}", digits.parse().expect("a precision is a number"), value.scalar().as_real())
+                format!(
+                    "{:.*}",
+                    digits.parse().expect("a precision is a number"),
+                    value.scalar().as_real()
+                )
             }
             None => value.integer().to_string(),
         };

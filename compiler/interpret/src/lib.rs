@@ -37,11 +37,21 @@ pub struct Budget {
 
 /// Runs a program on a command line, whose first word is its name.
 pub fn run(program: &Program, arguments: &[String]) -> Outcome {
-    run_within(Budget { steps: u64::MAX, nested_calls: u64::MAX }, program, arguments)
+    run_within(
+        Budget {
+            steps: u64::MAX,
+            nested_calls: u64::MAX,
+        },
+        program,
+        arguments,
+    )
 }
 
 pub fn run_within(budget: Budget, program: &Program, arguments: &[String]) -> Outcome {
     let mut machine = Machine::new(program, arguments, budget);
     let results = machine.call(program.entry.expect("a program has an entry"), Vec::new());
-    Outcome { end: results.map(|results| results[0].integer() as i32), output: machine.output }
+    Outcome {
+        end: results.map(|results| results[0].integer() as i32),
+        output: machine.output,
+    }
 }

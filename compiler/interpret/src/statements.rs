@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use saccade_ir::{FunctionId, GlobalId, Literal, Op, Output, Program, Region, Scalar, Statement, Value, With};
+use saccade_ir::{
+    FunctionId, GlobalId, Literal, Op, Output, Program, Region, Scalar, Statement, Value, With,
+};
 
 use crate::datum::{Datum, Frame};
 use crate::{Budget, Failure, expressions, externals};
@@ -20,7 +22,13 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program, command_line: &'a [String], budget: Budget) -> Self {
-        Self { program, command_line, globals: HashMap::new(), left: budget, output: String::new() }
+        Self {
+            program,
+            command_line,
+            globals: HashMap::new(),
+            left: budget,
+            output: String::new(),
+        }
     }
 
     pub fn call(&mut self, function: FunctionId, arguments: Vec<Datum>) -> Results {
@@ -36,7 +44,10 @@ impl<'a> Machine<'a> {
         frame.bind(&region.params, arguments);
         for statement in &region.statements {
             if let Op::Pure(expr) = &statement.op {
-                frame.bind_one(statement.results[0], expressions::evaluate(frame, expr, statement.results[0]));
+                frame.bind_one(
+                    statement.results[0],
+                    expressions::evaluate(frame, expr, statement.results[0]),
+                );
             } else {
                 let results = self.statement(frame, statement)?;
                 frame.bind(&statement.results, results);
@@ -48,8 +59,16 @@ impl<'a> Machine<'a> {
     fn statement(&mut self, frame: &mut Frame, statement: &Statement) -> Results {
         match &statement.op {
             Op::With(with) => self.with(frame, with, &statement.results),
-            Op::If { condition, then, otherwise } => {
-                let branch = if frame.get(*condition).scalar().is_true() { then } else { otherwise };
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => {
+                let branch = if frame.get(*condition).scalar().is_true() {
+                    then
+                } else {
+                    otherwise
+                };
                 self.region(frame, branch, Vec::new())
             }
             Op::While { inits, body } => {
@@ -61,17 +80,33 @@ impl<'a> Machine<'a> {
             }
             Op::For { axis, inits, body } => {
                 let mut carried = frame.all(inits);
-                let (lower, upper) = (frame.get(axis.lower).integer(), frame.get(axis.upper).integer());
+                let (lower, upper) = (
+                    frame.get(axis.lower).integer(),
+                    frame.get(axis.upper).integer(),
+                );
                 for step in lower..upper {
                     // Running it backwards tests the claim that its order does not matter.
-                    let index = if frame.values[body.params[0]].is_unordered { upper - 1 - (step - lower) } else { step };
+                    let index = if frame.values[body.params[0]].is_unordered {
+                        upper - 1 - (step - lower)
+                    } else {
+                        step
+                    };
                     carried.insert(0, Datum::of_integer(Scalar::Index, index));
                     carried = self.region(frame, body, carried)?;
                 }
                 Ok(carried)
             }
-            Op::Call { function, arguments, .. } => self.call(*function, frame.all(arguments)),
-            Op::External(external) => Ok(externals::call(external, frame, self.command_line, &mut self.output)),
+            Op::Call {
+                function,
+                arguments,
+                ..
+            } => self.call(*function, frame.all(arguments)),
+            Op::External(external) => Ok(externals::call(
+                external,
+                frame,
+                self.command_line,
+                &mut self.output,
+            )),
             Op::GlobalGet(global) => Ok(vec![self.globals[global].clone()]),
             Op::GlobalSet(global, value) => {
                 self.globals.insert(*global, frame.get(*value).clone());
@@ -79,13 +114,20 @@ impl<'a> Machine<'a> {
             }
             Op::Check(check) if frame.get(check.condition).scalar().is_true() => Ok(Vec::new()),
             Op::Check(check) => {
-                let fill = |text: String, value: &Value| text.replacen("{}", &frame.get(*value).to_string(), 1);
+                let fill = |text: String, value: &Value| {
+                    text.replacen("{}", &frame.get(*value).to_string(), 1)
+                };
                 let message = check.values.iter().fold(check.message.to_string(), fill);
-                Err(Failure { message, place: self.program.site(statement.site).cloned() })
+                Err(Failure {
+                    message,
+                    place: self.program.site(statement.site).cloned(),
+                })
             }
             Op::Hide(value) => Ok(vec![frame.get(*value).clone()]),
             Op::Pure(_) => unreachable!("a region evaluates its expressions"),
-            Op::Memory(_) | Op::Sweep(_) | Op::Parallel(_) => panic!("the loop IR cannot be interpreted"),
+            Op::Memory(_) | Op::Sweep(_) | Op::Parallel(_) => {
+                panic!("the loop IR cannot be interpreted")
+            }
         }
     }
 
@@ -95,19 +137,28 @@ impl<'a> Machine<'a> {
             None => fresh_array(frame, with, result),
         };
         let mut outputs: Vec<_> = with.outputs.iter().zip(results).map(start).collect();
-        let combined: Vec<_> =
-            (0..outputs.len()).filter(|&at| matches!(with.outputs[at], Output::Combine(_))).collect();
+        let combined: Vec<_> = (0..outputs.len())
+            .filter(|&at| matches!(with.outputs[at], Output::Combine(_)))
+            .collect();
 
-        let ranges = with.axes.iter().map(|axis| frame.get(axis.lower).integer()..frame.get(axis.upper).integer());
+        let ranges = with
+            .axes
+            .iter()
+            .map(|axis| frame.get(axis.lower).integer()..frame.get(axis.upper).integer());
         let ranges: Vec<_> = ranges.collect();
         let mut index: Vec<_> = ranges.iter().map(|range| range.start).collect();
         let mut more = ranges.iter().all(|range| !range.is_empty());
         while more {
-            let arguments = index.iter().map(|&at| Datum::of_integer(Scalar::Index, at)).collect();
+            let arguments = index
+                .iter()
+                .map(|&at| Datum::of_integer(Scalar::Index, at))
+                .collect();
             let cells = self.region(frame, &with.body, arguments)?;
             for ((output, datum), cell) in with.outputs.iter().zip(&mut outputs).zip(&cells) {
                 match (output, datum) {
-                    (Output::Fresh | Output::Into(_), Datum::Array(array)) => Rc::make_mut(array).set(&index, cell),
+                    (Output::Fresh | Output::Into(_), Datum::Array(array)) => {
+                        Rc::make_mut(array).set(&index, cell)
+                    }
                     (Output::Fold(op, _), Datum::Scalar(total)) => {
                         *total = total.binary(*op, cell.scalar()).expect("no fold divides");
                     }
@@ -116,12 +167,21 @@ impl<'a> Machine<'a> {
                 }
             }
             if let Some(combine) = &with.combine {
-                let operands = [&outputs, &cells].into_iter().flat_map(|data| combined.iter().map(|&at| &data[at]));
+                let operands = [&outputs, &cells]
+                    .into_iter()
+                    .flat_map(|data| combined.iter().map(|&at| &data[at]));
                 let totals = self.region(frame, combine, operands.cloned().collect())?;
-                combined.iter().zip(totals).for_each(|(&at, total)| outputs[at] = total);
+                combined
+                    .iter()
+                    .zip(totals)
+                    .for_each(|(&at, total)| outputs[at] = total);
             }
             more = index.iter_mut().zip(&ranges).rev().any(|(at, range)| {
-                *at = if *at + 1 < range.end { *at + 1 } else { range.start };
+                *at = if *at + 1 < range.end {
+                    *at + 1
+                } else {
+                    range.start
+                };
                 *at != range.start
             });
         }
@@ -130,7 +190,10 @@ impl<'a> Machine<'a> {
 }
 
 fn spend(left: &mut u64, message: &str) -> Result<(), Failure> {
-    *left = left.checked_sub(1).ok_or_else(|| Failure { message: message.to_owned(), place: None })?;
+    *left = left.checked_sub(1).ok_or_else(|| Failure {
+        message: message.to_owned(),
+        place: None,
+    })?;
     Ok(())
 }
 
@@ -138,8 +201,15 @@ fn fresh_array(frame: &Frame, with: &With, result: Value) -> Datum {
     let shape = frame.shape(result);
     for (axis, &extent) in with.axes.iter().zip(&shape) {
         let bounds = frame.integers(&[axis.lower, axis.upper]);
-        assert_eq!(bounds, [0, extent], "the box of {result} covers its shape {shape:?}");
+        assert_eq!(
+            bounds,
+            [0, extent],
+            "the box of {result} covers its shape {shape:?}"
+        );
     }
     let count = shape.iter().product::<i64>().max(0) as usize;
-    Datum::of_shape(shape, vec![Literal::zero(frame.values.element(result)); count])
+    Datum::of_shape(
+        shape,
+        vec![Literal::zero(frame.values.element(result)); count],
+    )
 }

@@ -15,11 +15,17 @@ pub struct Affine {
 
 impl Affine {
     pub fn constant(constant: i64) -> Self {
-        Self { terms: Vec::new(), constant }
+        Self {
+            terms: Vec::new(),
+            constant,
+        }
     }
 
     pub fn atom(atom: Value) -> Self {
-        Self { terms: vec![(atom, 1)], constant: 0 }
+        Self {
+            terms: vec![(atom, 1)],
+            constant: 0,
+        }
     }
 
     pub fn as_constant(&self) -> Option<i64> {
@@ -27,7 +33,10 @@ impl Affine {
     }
 
     pub fn coefficient(&self, atom: Value) -> i64 {
-        self.terms.iter().find(|term| term.0 == atom).map_or(0, |term| term.1)
+        self.terms
+            .iter()
+            .find(|term| term.0 == atom)
+            .map_or(0, |term| term.1)
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = Value> + '_ {
@@ -35,7 +44,15 @@ impl Affine {
     }
 
     pub fn without(&self, atom: Value) -> Self {
-        Self { terms: self.terms.iter().copied().filter(|term| term.0 != atom).collect(), constant: self.constant }
+        Self {
+            terms: self
+                .terms
+                .iter()
+                .copied()
+                .filter(|term| term.0 != atom)
+                .collect(),
+            constant: self.constant,
+        }
     }
 
     pub fn substitute(&self, atom: Value, by: &Self) -> Self {
@@ -43,20 +60,29 @@ impl Affine {
     }
 
     pub fn plus_scaled(&self, other: &Self, factor: i64) -> Self {
-        let terms = self.terms.iter().merge_join_by(&other.terms, |a, b| a.0.cmp(&b.0)).map(|pair| match pair {
-            EitherOrBoth::Left(a) => *a,
-            EitherOrBoth::Right(b) => (b.0, b.1.wrapping_mul(factor)),
-            EitherOrBoth::Both(a, b) => (a.0, a.1.wrapping_add(b.1.wrapping_mul(factor))),
-        });
+        let terms = self
+            .terms
+            .iter()
+            .merge_join_by(&other.terms, |a, b| a.0.cmp(&b.0))
+            .map(|pair| match pair {
+                EitherOrBoth::Left(a) => *a,
+                EitherOrBoth::Right(b) => (b.0, b.1.wrapping_mul(factor)),
+                EitherOrBoth::Both(a, b) => (a.0, a.1.wrapping_add(b.1.wrapping_mul(factor))),
+            });
         Self {
             terms: terms.filter(|term| term.1 != 0).collect(),
-            constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)),
+            constant: self
+                .constant
+                .wrapping_add(other.constant.wrapping_mul(factor)),
         }
     }
 
     /// The form with the smallest coefficients that is non-negative for exactly the same integers.
     pub fn tightened(mut self) -> Self {
-        let divisor = self.terms.iter().fold(0, |divisor, term| gcd(divisor, term.1.unsigned_abs())) as i64;
+        let divisor =
+            self.terms
+                .iter()
+                .fold(0, |divisor, term| gcd(divisor, term.1.unsigned_abs())) as i64;
         if divisor > 1 {
             self.terms.iter_mut().for_each(|term| term.1 /= divisor);
             self.constant = self.constant.div_euclid(divisor);
@@ -86,14 +112,20 @@ impl Sub for Affine {
 impl Add<i64> for Affine {
     type Output = Self;
     fn add(self, constant: i64) -> Self {
-        Self { terms: self.terms, constant: self.constant.wrapping_add(constant) }
+        Self {
+            terms: self.terms,
+            constant: self.constant.wrapping_add(constant),
+        }
     }
 }
 
 impl Sub<i64> for Affine {
     type Output = Self;
     fn sub(self, constant: i64) -> Self {
-        Self { terms: self.terms, constant: self.constant.wrapping_sub(constant) }
+        Self {
+            terms: self.terms,
+            constant: self.constant.wrapping_sub(constant),
+        }
     }
 }
 
@@ -119,12 +151,21 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub const ANY: Self = Self { min: i64::MIN, max: i64::MAX };
-    pub const INT: Self = Self { min: i32::MIN as i64, max: i32::MAX as i64 };
+    pub const ANY: Self = Self {
+        min: i64::MIN,
+        max: i64::MAX,
+    };
+    pub const INT: Self = Self {
+        min: i32::MIN as i64,
+        max: i32::MAX as i64,
+    };
 
     pub fn clamped(min: i128, max: i128) -> Self {
         let clamp = |end: i128| end.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-        Self { min: clamp(min), max: clamp(max) }
+        Self {
+            min: clamp(min),
+            max: clamp(max),
+        }
     }
 
     pub fn within(self, other: Self) -> bool {
@@ -132,11 +173,15 @@ impl Interval {
     }
 
     pub fn hull(self, other: Self) -> Self {
-        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+        }
     }
 
     pub fn times(self, other: Self) -> Self {
-        let corners = [self.min, self.max].map(|a| [other.min, other.max].map(|b| i128::from(a) * i128::from(b)));
+        let corners = [self.min, self.max]
+            .map(|a| [other.min, other.max].map(|b| i128::from(a) * i128::from(b)));
         let [[a, b], [c, d]] = corners;
         Self::clamped(a.min(b).min(c).min(d), a.max(b).max(c).max(d))
     }

@@ -14,7 +14,11 @@ impl Expr {
             Self::Math("lgamma", _) => 200,
             Self::Math(..) => 24,
             Self::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, _, divisor) => {
-                if values.as_integer(*divisor).is_some() { 3 } else { 6 }
+                if values.as_integer(*divisor).is_some() {
+                    3
+                } else {
+                    6
+                }
             }
             Self::Pack(elements) => elements.len() as u64,
             Self::Unary(..)
@@ -25,7 +29,11 @@ impl Expr {
             | Self::Resize(..)
             | Self::Update(..) => 1,
             Self::Convert(to, from) => u64::from(to.is_real() || values.element(*from).is_real()),
-            Self::Literal(_) | Self::Affine(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined => 0,
+            Self::Literal(_)
+            | Self::Affine(_)
+            | Self::Text(_)
+            | Self::Constant(_)
+            | Self::Undefined => 0,
             Self::Slice(..) | Self::Reshape(_) | Self::Unset => 0,
         }
     }
@@ -55,8 +63,13 @@ impl Region {
 impl With {
     /// The subscripts by which the body names its own index.
     pub fn own_index(&self, values: &Values) -> Vec<Value> {
-        let name =
-            |(&axis, &index): (&Axis, &Value)| if values.static_length(axis) == Some(1) { axis.lower } else { index };
+        let name = |(&axis, &index): (&Axis, &Value)| {
+            if values.static_length(axis) == Some(1) {
+                axis.lower
+            } else {
+                index
+            }
+        };
         self.axes.iter().zip(&self.body.params).map(name).collect()
     }
 }
@@ -66,24 +79,34 @@ pub const LONGEST_SHUFFLED_STRIDE: i64 = 4;
 
 impl Values {
     /// How many elements a selection moves when each subscript moves by its `slope`, if that is a constant.
-    pub fn element_distance(&self, array: Value, subscripts: &[Value], slope: impl Fn(Value) -> Option<i64>) -> Option<i64> {
+    pub fn element_distance(
+        &self,
+        array: Value,
+        subscripts: &[Value],
+        slope: impl Fn(Value) -> Option<i64>,
+    ) -> Option<i64> {
         let mut distance = 0i64;
         for (axis, &extent) in self.extents(array).iter().enumerate() {
             if distance != 0 {
                 distance = distance.checked_mul(self.as_integer(extent)?)?;
             }
-            distance = distance.checked_add(subscripts.get(axis).map_or(Some(0), |&at| slope(at))?)?;
+            distance =
+                distance.checked_add(subscripts.get(axis).map_or(Some(0), |&at| slope(at))?)?;
         }
         Some(distance)
     }
 
     /// The number of indices of an axis, if it is a constant.
     pub fn static_length(&self, axis: Axis) -> Option<i64> {
-        (self.affine(axis.upper) - self.affine(axis.lower)).as_constant().map(|length| length.max(0))
+        (self.affine(axis.upper) - self.affine(axis.lower))
+            .as_constant()
+            .map(|length| length.max(0))
     }
 
     /// The number of indices of a box, if it is a constant.
     pub fn static_volume(&self, axes: &[Axis]) -> Option<i64> {
-        axes.iter().try_fold(1i64, |volume, &axis| Some(volume.saturating_mul(self.static_length(axis)?)))
+        axes.iter().try_fold(1i64, |volume, &axis| {
+            Some(volume.saturating_mul(self.static_length(axis)?))
+        })
     }
 }

@@ -3,7 +3,10 @@
 use crate::*;
 
 pub fn remove_dead_code(function: &mut Function) {
-    let mut marker = Marker { values: &function.values, live: vec![false; function.values.count()] };
+    let mut marker = Marker {
+        values: &function.values,
+        live: vec![false; function.values.count()],
+    };
     marker.mark_all(&function.body.results);
     marker.statements(&function.body);
     sweep(&mut function.body, &marker.live);
@@ -46,7 +49,11 @@ impl Marker<'_> {
     fn statement(&mut self, statement: &Statement) {
         let results = &statement.results;
         match &statement.op {
-            Op::If { condition, then, otherwise } => {
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => {
                 self.mark(*condition);
                 for region in [then, otherwise] {
                     self.mark_yields(results, &region.results);
@@ -87,7 +94,11 @@ impl Marker<'_> {
             self.mark_yields(params, results);
             self.mark_yields(results, &body.results);
             self.statements(body);
-            if params.iter().zip(results).all(|(&param, &result)| self.is_live(param) == self.is_live(result)) {
+            if params
+                .iter()
+                .zip(results)
+                .all(|(&param, &result)| self.is_live(param) == self.is_live(result))
+            {
                 return self.mark_yields(results, inits);
             }
         }
@@ -95,10 +106,13 @@ impl Marker<'_> {
 
     fn with(&mut self, with: &With, results: &[Value]) {
         let outputs = || with.outputs.iter().zip(results);
-        let combined: Vec<_> =
-            outputs().filter(|pair| matches!(pair.0, Output::Combine(_))).map(|pair| *pair.1).collect();
+        let combined: Vec<_> = outputs()
+            .filter(|pair| matches!(pair.0, Output::Combine(_)))
+            .map(|pair| *pair.1)
+            .collect();
         if let Some(combine) = &with.combine
-            && (combined.iter().any(|&result| self.is_live(result)) || combine.effect() != Effect::None)
+            && (combined.iter().any(|&result| self.is_live(result))
+                || combine.effect() != Effect::None)
         {
             self.mark_all(&combined);
             self.mark_all(&combine.results);
@@ -109,18 +123,28 @@ impl Marker<'_> {
                 self.mark_all(output.operand().as_slice());
             }
         }
-        with.axes.iter().for_each(|axis| self.mark_all(&[axis.lower, axis.upper]));
+        with.axes
+            .iter()
+            .for_each(|axis| self.mark_all(&[axis.lower, axis.upper]));
         self.mark_yields(results, &with.body.results);
         self.statements(&with.body);
     }
 }
 
 fn sweep(region: &mut Region, live: &[bool]) {
-    region.statements.retain(|statement| is_needed(statement, live));
+    region
+        .statements
+        .retain(|statement| is_needed(statement, live));
     for statement in &mut region.statements {
-        let kept: Vec<_> = statement.results.iter().map(|result| live[result.index()]).collect();
+        let kept: Vec<_> = statement
+            .results
+            .iter()
+            .map(|result| live[result.index()])
+            .collect();
         match &mut statement.op {
-            Op::If { then, otherwise, .. } => {
+            Op::If {
+                then, otherwise, ..
+            } => {
                 keep(&mut then.results, &kept);
                 keep(&mut otherwise.results, &kept);
             }
@@ -132,14 +156,21 @@ fn sweep(region: &mut Region, live: &[bool]) {
             Op::With(with) => {
                 keep(&mut with.outputs, &kept);
                 keep(&mut with.body.results, &kept);
-                if !with.outputs.iter().any(|output| matches!(output, Output::Combine(_))) {
+                if !with
+                    .outputs
+                    .iter()
+                    .any(|output| matches!(output, Output::Combine(_)))
+                {
                     with.combine = None;
                 }
             }
             _ => {}
         }
         keep(&mut statement.results, &kept);
-        statement.op.regions_mut().for_each(|inner| sweep(inner, live));
+        statement
+            .op
+            .regions_mut()
+            .for_each(|inner| sweep(inner, live));
     }
 }
 

@@ -20,10 +20,14 @@ impl Statement {
             Op::Call { effect, .. } => *effect,
             Op::External(external) => external.effect,
             Op::GlobalGet(_) | Op::GlobalSet(..) => Effect::Ordered,
-            Op::Memory(Memory::Store(..) | Memory::Prefetch(..) | Memory::Retain(_) | Memory::Release(_)) => {
-                Effect::Ordered
-            }
-            op => op.regions().map(Region::effect).max().unwrap_or(Effect::None),
+            Op::Memory(
+                Memory::Store(..) | Memory::Prefetch(..) | Memory::Retain(_) | Memory::Release(_),
+            ) => Effect::Ordered,
+            op => op
+                .regions()
+                .map(Region::effect)
+                .max()
+                .unwrap_or(Effect::None),
         }
     }
 
@@ -35,13 +39,18 @@ impl Statement {
     pub fn has_lasting_effect(&self) -> bool {
         match self.op.regions().next() {
             None => self.effect() != Effect::None && !self.exits(),
-            Some(_) => self.op.regions().flat_map(|region| &region.statements).any(Self::has_lasting_effect),
+            Some(_) => self
+                .op
+                .regions()
+                .flat_map(|region| &region.statements)
+                .any(Self::has_lasting_effect),
         }
     }
 
     /// Whether it can stop the program by a check of its own or of a function that it calls.
     pub fn may_fail(&self) -> bool {
-        matches!(self.op, Op::Check(_) | Op::Call { .. } | Op::External(_)) || self.op.regions().any(Region::may_fail)
+        matches!(self.op, Op::Check(_) | Op::Call { .. } | Op::External(_))
+            || self.op.regions().any(Region::may_fail)
     }
 }
 
@@ -52,7 +61,11 @@ impl Region {
     }
 
     pub fn effect(&self) -> Effect {
-        self.statements.iter().map(Statement::effect).max().unwrap_or(Effect::None)
+        self.statements
+            .iter()
+            .map(Statement::effect)
+            .max()
+            .unwrap_or(Effect::None)
     }
 
     pub fn may_fail(&self) -> bool {
@@ -66,9 +79,16 @@ pub fn infer_effects(program: &mut Program) {
     set_calls(program, &effects);
     let mut callers = vec![Vec::new(); effects.len()];
     for (caller, callees) in call_graph(program).into_iter().enumerate() {
-        callees.into_iter().for_each(|callee| callers[callee.index()].push(caller));
+        callees
+            .into_iter()
+            .for_each(|callee| callers[callee.index()].push(caller));
     }
-    let mut pending: Vec<_> = program.functions.iter().map(|function| function.body.effect()).enumerate().collect();
+    let mut pending: Vec<_> = program
+        .functions
+        .iter()
+        .map(|function| function.body.effect())
+        .enumerate()
+        .collect();
     while let Some((function, effect)) = pending.pop() {
         if effect > effects[function] {
             effects[function] = effect;
@@ -81,7 +101,10 @@ pub fn infer_effects(program: &mut Program) {
 fn set_calls(program: &mut Program, effects: &[Effect]) {
     for function in &mut program.functions {
         function.body.walk_mut(&mut |statement| {
-            if let Op::Call { function, effect, .. } = &mut statement.op {
+            if let Op::Call {
+                function, effect, ..
+            } = &mut statement.op
+            {
                 *effect = effects[function.index()];
             }
         });
@@ -91,11 +114,24 @@ fn set_calls(program: &mut Program, effects: &[Effect]) {
 /// The cycles of calls and the functions outside them, each after all that it calls.
 fn components(program: &Program) -> Vec<Vec<FunctionId>> {
     let mut graph: DiGraph<(), ()> = DiGraph::new();
-    let nodes: Vec<_> = program.functions.iter().map(|_| graph.add_node(())).collect();
+    let nodes: Vec<_> = program
+        .functions
+        .iter()
+        .map(|_| graph.add_node(()))
+        .collect();
     for (caller, callees) in call_graph(program).into_iter().enumerate() {
-        graph.extend_with_edges(callees.into_iter().map(|callee| (nodes[caller], nodes[callee.index()])));
+        graph.extend_with_edges(
+            callees
+                .into_iter()
+                .map(|callee| (nodes[caller], nodes[callee.index()])),
+        );
     }
-    let functions = |component: Vec<NodeIndex>| component.into_iter().map(|node| FunctionId(node.index() as u32)).collect();
+    let functions = |component: Vec<NodeIndex>| {
+        component
+            .into_iter()
+            .map(|node| FunctionId(node.index() as u32))
+            .collect()
+    };
     kosaraju_scc(&graph).into_iter().map(functions).collect()
 }
 
@@ -107,12 +143,22 @@ pub fn callees_first(program: &Program) -> Vec<FunctionId> {
 pub fn recursive_functions(program: &Program) -> Vec<bool> {
     let mut recursive = vec![false; program.functions.len()];
     for component in components(program) {
-        let is_cycle = component.len() > 1 || program.functions[component[0].index()].body.callees().contains(&component[0]);
-        component.into_iter().for_each(|function| recursive[function.index()] = is_cycle);
+        let is_cycle = component.len() > 1
+            || program.functions[component[0].index()]
+                .body
+                .callees()
+                .contains(&component[0]);
+        component
+            .into_iter()
+            .for_each(|function| recursive[function.index()] = is_cycle);
     }
     recursive
 }
 
 fn call_graph(program: &Program) -> Vec<Vec<FunctionId>> {
-    program.functions.iter().map(|function| function.body.callees()).collect()
+    program
+        .functions
+        .iter()
+        .map(|function| function.body.callees())
+        .collect()
 }

@@ -20,12 +20,25 @@ pub struct Export {
 impl Export {
     /// The ports of all parameters, each with a name such as `body.mass`.
     pub fn inputs(&self) -> Vec<(String, &Port)> {
-        self.parameters.iter().flat_map(|(name, crossing)| crossing.ports(name)).collect()
+        self.parameters
+            .iter()
+            .flat_map(|(name, crossing)| crossing.ports(name))
+            .collect()
     }
 
     pub fn outputs(&self) -> Vec<(String, &Port)> {
-        let name = |at: usize| if self.results.len() == 1 { "result".to_owned() } else { format!("result{}", at + 1) };
-        self.results.iter().enumerate().flat_map(|(at, crossing)| crossing.ports(&name(at))).collect()
+        let name = |at: usize| {
+            if self.results.len() == 1 {
+                "result".to_owned()
+            } else {
+                format!("result{}", at + 1)
+            }
+        };
+        self.results
+            .iter()
+            .enumerate()
+            .flat_map(|(at, crossing)| crossing.ports(&name(at)))
+            .collect()
     }
 }
 
@@ -45,9 +58,10 @@ impl Crossing {
     pub fn ports(&self, name: &str) -> Vec<(String, &Port)> {
         match self {
             Crossing::Port(port) => vec![(name.to_owned(), port)],
-            Crossing::Struct { fields, .. } => {
-                fields.iter().flat_map(|(field, inner)| inner.ports(&format!("{name}.{field}"))).collect()
-            }
+            Crossing::Struct { fields, .. } => fields
+                .iter()
+                .flat_map(|(field, inner)| inner.ports(&format!("{name}.{field}")))
+                .collect(),
         }
     }
 }

@@ -28,18 +28,30 @@ impl Literal {
     /// Rounds `value` to a real type, or saturates it into an integer type.
     pub fn real(scalar: Scalar, value: f64) -> Self {
         match scalar {
-            Scalar::F32 => Self { scalar, bits: f64::from(value as f32).to_bits() },
-            Scalar::F64 => Self { scalar, bits: value.to_bits() },
+            Scalar::F32 => Self {
+                scalar,
+                bits: f64::from(value as f32).to_bits(),
+            },
+            Scalar::F64 => Self {
+                scalar,
+                bits: value.to_bits(),
+            },
             Scalar::Bool => Self::bool(value != 0.0),
             _ => Self::integer(
                 scalar,
-                (value as i128).clamp(Self::least(scalar).as_integer(), Self::greatest(scalar).as_integer()),
+                (value as i128).clamp(
+                    Self::least(scalar).as_integer(),
+                    Self::greatest(scalar).as_integer(),
+                ),
             ),
         }
     }
 
     pub fn bool(value: bool) -> Self {
-        Self { scalar: Scalar::Bool, bits: value.into() }
+        Self {
+            scalar: Scalar::Bool,
+            bits: value.into(),
+        }
     }
 
     pub fn zero(scalar: Scalar) -> Self {
@@ -83,7 +95,11 @@ impl Literal {
 
     pub fn as_integer(self) -> i128 {
         debug_assert!(!self.scalar.is_real());
-        if self.scalar.is_signed_integer() { (self.bits as i64).into() } else { self.bits.into() }
+        if self.scalar.is_signed_integer() {
+            (self.bits as i64).into()
+        } else {
+            self.bits.into()
+        }
     }
 
     pub fn as_real(self) -> f64 {
@@ -96,7 +112,11 @@ impl Literal {
     }
 
     pub fn convert(self, to: Scalar) -> Self {
-        if self.scalar.is_real() { Self::real(to, self.as_real()) } else { Self::integer(to, self.as_integer()) }
+        if self.scalar.is_real() {
+            Self::real(to, self.as_real())
+        } else {
+            Self::integer(to, self.as_integer())
+        }
     }
 
     pub fn unary(self, op: UnaryOp) -> Self {
@@ -140,8 +160,13 @@ impl Literal {
             BinaryOp::Max if order.is_some_and(|order| order.is_gt()) => self,
             BinaryOp::Min | BinaryOp::Max => other,
             // An f64 is wide enough that rounding twice gives the f32 result.
-            _ if scalar.is_real() => Self::real(scalar, real_arithmetic(op, self.as_real(), other.as_real())),
-            _ => Self::integer(scalar, integer_arithmetic(op, self.as_integer(), other.as_integer(), scalar)?),
+            _ if scalar.is_real() => {
+                Self::real(scalar, real_arithmetic(op, self.as_real(), other.as_real()))
+            }
+            _ => Self::integer(
+                scalar,
+                integer_arithmetic(op, self.as_integer(), other.as_integer(), scalar)?,
+            ),
         })
     }
 }

@@ -199,7 +199,10 @@ impl BinaryOp {
 
     /// Whether a fold may regroup and reorder this operator's operands.
     pub fn is_reducer(self) -> bool {
-        matches!(self, Self::Add | Self::Mul | Self::Min | Self::Max | Self::And | Self::Or | Self::Xor)
+        matches!(
+            self,
+            Self::Add | Self::Mul | Self::Min | Self::Max | Self::And | Self::Or | Self::Xor
+        )
     }
 }
 
@@ -361,8 +364,17 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub const PLAIN: Self = Self { unroll: 1, whole_steps: false, repeatable: false, recurs: false, fills: false };
-    pub const REPEATABLE: Self = Self { repeatable: true, ..Self::PLAIN };
+    pub const PLAIN: Self = Self {
+        unroll: 1,
+        whole_steps: false,
+        repeatable: false,
+        recurs: false,
+        fills: false,
+    };
+    pub const REPEATABLE: Self = Self {
+        repeatable: true,
+        ..Self::PLAIN
+    };
 }
 
 /// Runs `body` on each block number in `0..blocks`, on any threads.

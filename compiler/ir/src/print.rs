@@ -11,7 +11,12 @@ use crate::*;
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (at, function) in self.functions.iter().enumerate() {
-            write!(f, "{}{} {function}", if at == 0 { "" } else { "\n" }, FunctionId(at as u32))?;
+            write!(
+                f,
+                "{}{} {function}",
+                if at == 0 { "" } else { "\n" },
+                FunctionId(at as u32)
+            )?;
         }
         Ok(())
     }
@@ -19,8 +24,17 @@ impl fmt::Display for Program {
 
 impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let printer = Printer { values: &self.values, names: RefCell::default() };
-        writeln!(f, "{}{}{}", self.name, if self.cold { " cold" } else { "" }, printer.region(&self.body, 0))
+        let printer = Printer {
+            values: &self.values,
+            names: RefCell::default(),
+        };
+        writeln!(
+            f,
+            "{}{}{}",
+            self.name,
+            if self.cold { " cold" } else { "" },
+            printer.region(&self.body, 0)
+        )
     }
 }
 
@@ -50,7 +64,10 @@ impl Printer<'_> {
             Type::Handle => "handle".to_owned(),
             Type::Array(element, extents) => format!("{}[{}]", element.name(), self.list(extents)),
         };
-        values.iter().map(|&value| format!("{}: {}", self.value(value), ty(value))).join(", ")
+        values
+            .iter()
+            .map(|&value| format!("{}: {}", self.value(value), ty(value)))
+            .join(", ")
     }
 
     fn axis(&self, axis: Axis) -> String {
@@ -59,14 +76,24 @@ impl Printer<'_> {
 
     fn region(&self, region: &Region, depth: usize) -> String {
         let indent = "  ".repeat(depth);
-        let mut text =
-            if region.params.is_empty() { String::new() } else { format!(" |{}|", self.typed(&region.params)) };
+        let mut text = if region.params.is_empty() {
+            String::new()
+        } else {
+            format!(" |{}|", self.typed(&region.params))
+        };
         text += " {\n";
         for statement in &region.statements {
             let results = self.typed(&statement.results);
             let equals = if results.is_empty() { "" } else { " = " };
-            let _ = write!(text, "{indent}  {results}{equals}{}", self.op(&statement.op));
-            statement.op.regions().for_each(|inner| text += &self.region(inner, depth + 1));
+            let _ = write!(
+                text,
+                "{indent}  {results}{equals}{}",
+                self.op(&statement.op)
+            );
+            statement
+                .op
+                .regions()
+                .for_each(|inner| text += &self.region(inner, depth + 1));
             text.push('\n');
         }
         if !region.results.is_empty() {
@@ -82,41 +109,82 @@ impl Printer<'_> {
             Op::Pure(expr) => self.expr(expr),
             Op::With(with) => {
                 let axes = with.axes.iter().map(|&axis| self.axis(axis)).join(", ");
-                format!("with [{axes}] {}", with.outputs.iter().map(|&output| self.output(output)).join(", "))
+                format!(
+                    "with [{axes}] {}",
+                    with.outputs
+                        .iter()
+                        .map(|&output| self.output(output))
+                        .join(", ")
+                )
             }
             Op::If { condition, .. } => format!("if {}", self.value(*condition)),
             Op::While { inits, .. } => format!("while ({})", self.list(inits)),
-            Op::For { axis, inits, .. } => format!("for {} ({})", self.axis(*axis), self.list(inits)),
-            Op::Call { function, arguments, .. } => format!("call {function}({})", self.list(arguments)),
-            Op::External(external) => format!("external {}({})", external.symbol, self.list(&operands)),
+            Op::For { axis, inits, .. } => {
+                format!("for {} ({})", self.axis(*axis), self.list(inits))
+            }
+            Op::Call {
+                function,
+                arguments,
+                ..
+            } => format!("call {function}({})", self.list(arguments)),
+            Op::External(external) => {
+                format!("external {}({})", external.symbol, self.list(&operands))
+            }
             Op::GlobalGet(global) => format!("get {global}"),
             Op::GlobalSet(global, value) => format!("set {global}, {}", self.value(*value)),
             Op::Check(check) => {
-                format!("check {} else {:?} ({})", self.value(check.condition), check.message, self.list(&check.values))
+                format!(
+                    "check {} else {:?} ({})",
+                    self.value(check.condition),
+                    check.message,
+                    self.list(&check.values)
+                )
             }
             Op::Hide(value) => format!("hide {}", self.value(*value)),
-            Op::Memory(Memory::Load(buffer, index)) => format!("load {}[{}]", self.value(*buffer), self.list(index)),
+            Op::Memory(Memory::Load(buffer, index)) => {
+                format!("load {}[{}]", self.value(*buffer), self.list(index))
+            }
             Op::Memory(Memory::Prefetch(buffer, index)) => {
                 format!("prefetch {}[{}]", self.value(*buffer), self.list(index))
             }
             Op::Memory(Memory::Store(buffer, index, value)) => {
-                format!("store {}[{}] = {}", self.value(*buffer), self.list(index), self.value(*value))
+                format!(
+                    "store {}[{}] = {}",
+                    self.value(*buffer),
+                    self.list(index),
+                    self.value(*value)
+                )
             }
-            Op::Memory(Memory::Allocate { reuse: Some(old), .. }) => format!("allocate or reuse {}", self.value(*old)),
-            Op::Memory(Memory::Allocate { scratch, .. }) => if *scratch { "scratch" } else { "allocate" }.to_owned(),
+            Op::Memory(Memory::Allocate {
+                reuse: Some(old), ..
+            }) => format!("allocate or reuse {}", self.value(*old)),
+            Op::Memory(Memory::Allocate { scratch, .. }) => {
+                if *scratch { "scratch" } else { "allocate" }.to_owned()
+            }
             Op::Memory(Memory::Zeroed) => "zeroed".to_owned(),
             Op::Memory(Memory::Unique(value)) => format!("unique {}", self.value(*value)),
             Op::Memory(Memory::Seal(value)) => format!("seal {}", self.value(*value)),
             Op::Memory(Memory::Retain(value)) => format!("retain {}", self.value(*value)),
             Op::Memory(Memory::Release(value)) => format!("release {}", self.value(*value)),
             Op::Sweep(sweep) => {
-                let folds = sweep.folds.iter().map(|&(op, start)| format!(" {}", self.output(Output::Fold(op, start))));
+                let folds = sweep
+                    .folds
+                    .iter()
+                    .map(|&(op, start)| format!(" {}", self.output(Output::Fold(op, start))));
                 let (axis, interior) = (self.axis(sweep.axis), self.axis(sweep.interior));
-                format!("sweep {axis} interior {interior} unroll {}{}", sweep.pace.unroll, folds.format(","))
+                format!(
+                    "sweep {axis} interior {interior} unroll {}{}",
+                    sweep.pace.unroll,
+                    folds.format(",")
+                )
             }
             Op::Parallel(parallel) => {
                 let uneven = if parallel.uneven { " uneven" } else { "" };
-                format!("parallel {} work {}{uneven}", self.value(parallel.blocks), self.value(parallel.work))
+                format!(
+                    "parallel {} work {}{uneven}",
+                    self.value(parallel.blocks),
+                    self.value(parallel.work)
+                )
             }
         }
     }
@@ -151,9 +219,16 @@ impl Printer<'_> {
             }
             Expr::Reshape(array) => format!("reshape {}", self.value(*array)),
             Expr::Update(array, index, new) => {
-                format!("update {}[{}] = {}", self.value(*array), self.list(index), self.value(*new))
+                format!(
+                    "update {}[{}] = {}",
+                    self.value(*array),
+                    self.list(index),
+                    self.value(*new)
+                )
             }
-            Expr::Resize(array, first, kept) => format!("resize {}", self.list(&[*array, *first, *kept])),
+            Expr::Resize(array, first, kept) => {
+                format!("resize {}", self.list(&[*array, *first, *kept]))
+            }
             Expr::Undefined => "undefined".to_owned(),
         }
     }
@@ -166,14 +241,20 @@ fn lower_case(name: impl fmt::Debug) -> String {
 impl Affine {
     /// As in C: `2 * i - n + 1`.
     pub fn render(&self, mut name: impl FnMut(Value) -> String) -> String {
-        let terms = self.terms.iter().map(|&(atom, coefficient)| match coefficient.unsigned_abs() {
-            1 => (coefficient < 0, name(atom)),
-            size => (coefficient < 0, format!("{size} * {}", name(atom))),
-        });
+        let terms =
+            self.terms
+                .iter()
+                .map(|&(atom, coefficient)| match coefficient.unsigned_abs() {
+                    1 => (coefficient < 0, name(atom)),
+                    size => (coefficient < 0, format!("{size} * {}", name(atom))),
+                });
         let constant = (self.constant != 0 || self.terms.is_empty())
             .then(|| (self.constant < 0, self.constant.unsigned_abs().to_string()));
         let mut text = String::new();
-        for (negative, term) in terms.chain(constant).sorted_by_key(|(negative, _)| *negative) {
+        for (negative, term) in terms
+            .chain(constant)
+            .sorted_by_key(|(negative, _)| *negative)
+        {
             text += match (text.is_empty(), negative) {
                 (true, false) => "",
                 (true, true) => "-",

@@ -93,7 +93,9 @@ pub struct Program {
 impl Program {
     /// The functions that are called from outside. Their signatures must stay as they are.
     pub fn roots_mut(&mut self) -> impl Iterator<Item = &mut FunctionId> {
-        self.entry.iter_mut().chain(self.exports.iter_mut().map(|export| &mut export.function))
+        self.entry
+            .iter_mut()
+            .chain(self.exports.iter_mut().map(|export| &mut export.function))
     }
 
     /// `None` for [`Site::CALLER`].
@@ -170,7 +172,9 @@ impl Values {
 
     /// The type of a scalar, or of an array's elements.
     pub fn element(&self, value: Value) -> Scalar {
-        self.ty(value).element().expect("a handle has no element type")
+        self.ty(value)
+            .element()
+            .expect("a handle has no element type")
     }
 
     pub fn extents(&self, value: Value) -> &[Value] {
@@ -190,7 +194,9 @@ impl Values {
 
     /// The value of an integer literal.
     pub fn as_integer(&self, value: Value) -> Option<i64> {
-        self.as_literal(value).filter(|literal| !literal.scalar.is_real()).map(|literal| literal.as_integer() as i64)
+        self.as_literal(value)
+            .filter(|literal| !literal.scalar.is_real())
+            .map(|literal| literal.as_integer() as i64)
     }
 
     pub fn as_bool(&self, value: Value) -> Option<bool> {
@@ -200,14 +206,19 @@ impl Values {
     /// The factors of a product of reals.
     pub fn factors(&self, value: Value) -> Option<[Value; 2]> {
         match self.definition(value) {
-            Some(&Expr::Binary(crate::BinaryOp::Mul, a, b)) if self.element(a).is_real() => Some([a, b]),
+            Some(&Expr::Binary(crate::BinaryOp::Mul, a, b)) if self.element(a).is_real() => {
+                Some([a, b])
+            }
             _ => None,
         }
     }
 
     /// The extents, if all are literals.
     pub fn static_shape(&self, value: Value) -> Option<Vec<i64>> {
-        self.extents(value).iter().map(|&extent| self.as_integer(extent)).collect()
+        self.extents(value)
+            .iter()
+            .map(|&extent| self.as_integer(extent))
+            .collect()
     }
 
     /// An `Index` value as an affine form.
@@ -223,7 +234,8 @@ impl Values {
         let (mut min, mut max) = (i128::from(affine.constant), i128::from(affine.constant));
         for &(atom, coefficient) in &affine.terms {
             let interval = self[atom].interval;
-            let [a, b] = [interval.min, interval.max].map(|end| i128::from(end) * i128::from(coefficient));
+            let [a, b] =
+                [interval.min, interval.max].map(|end| i128::from(end) * i128::from(coefficient));
             min = min.saturating_add(a.min(b));
             max = max.saturating_add(a.max(b));
         }

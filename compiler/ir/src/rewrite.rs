@@ -13,7 +13,12 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     pub fn new(source: &'a Function) -> Self {
-        Self { source, builder: Builder::new(source.site), map: vec![None; source.values.count()], retyped: None }
+        Self {
+            source,
+            builder: Builder::new(source.site),
+            map: vec![None; source.values.count()],
+            retyped: None,
+        }
     }
 
     /// A region may be copied many times; each copy binds its values anew.
@@ -26,13 +31,17 @@ impl<'a> Copier<'a> {
 
     pub fn bind_all(&mut self, old: &[Value], new: &[Value]) {
         assert_eq!(old.len(), new.len(), "each value is bound");
-        old.iter().zip(new).for_each(|(&old, &new)| self.bind(old, new));
+        old.iter()
+            .zip(new)
+            .for_each(|(&old, &new)| self.bind(old, new));
     }
 
     pub fn value(&mut self, old: Value) -> Value {
         match self.source.values.as_literal(old) {
             Some(literal) => self.builder.literal(literal),
-            None => self.map[old.index()].unwrap_or_else(|| panic!("{old} is used before it is copied")),
+            None => {
+                self.map[old.index()].unwrap_or_else(|| panic!("{old} is used before it is copied"))
+            }
         }
     }
 
@@ -41,7 +50,10 @@ impl<'a> Copier<'a> {
     }
 
     pub fn axis(&mut self, axis: Axis) -> Axis {
-        Axis { lower: self.value(axis.lower), upper: self.value(axis.upper) }
+        Axis {
+            lower: self.value(axis.lower),
+            upper: self.value(axis.upper),
+        }
     }
 
     pub fn axes(&mut self, axes: &[Axis]) -> Vec<Axis> {
@@ -64,7 +76,11 @@ impl<'a> Copier<'a> {
     }
 
     pub fn ty(&mut self, old: Value) -> Type {
-        if let Some((_, ty)) = self.retyped.as_ref().filter(|retyped| retyped.0.contains(&old)) {
+        if let Some((_, ty)) = self
+            .retyped
+            .as_ref()
+            .filter(|retyped| retyped.0.contains(&old))
+        {
             return ty.clone();
         }
         match self.source.values.ty(old) {
@@ -96,8 +112,14 @@ impl<'a> Copier<'a> {
 
     /// The new extents of the cells of each fresh output.
     pub fn cells(&mut self, statement: &Statement, with: &With) -> Vec<Vec<Value>> {
-        let fresh = with.outputs.iter().zip(&statement.results).filter(|(output, _)| **output == Output::Fresh);
-        fresh.map(|(_, &result)| self.values(&self.source.values.extents(result)[with.axes.len()..])).collect()
+        let fresh = with
+            .outputs
+            .iter()
+            .zip(&statement.results)
+            .filter(|(output, _)| **output == Output::Fresh);
+        fresh
+            .map(|(_, &result)| self.values(&self.source.values.extents(result)[with.axes.len()..]))
+            .collect()
     }
 
     pub fn output(&mut self, output: Output) -> Output {
@@ -114,7 +136,9 @@ impl<'a> Copier<'a> {
             let new = self.value(operand);
             self.bind(operand, new);
         });
-        let expr = expr.clone().map_operands(&self.builder, |old| self.map[old.index()].expect("bound above"));
+        let expr = expr.clone().map_operands(&self.builder, |old| {
+            self.map[old.index()].expect("bound above")
+        });
         let ty = self.ty(result);
         self.builder.expr(expr, ty)
     }
@@ -123,7 +147,9 @@ impl<'a> Copier<'a> {
         let mut external = external.clone();
         for argument in &mut external.arguments {
             match argument {
-                Argument::In(value) | Argument::InOut(value, _) | Argument::Keep(value) => *value = self.value(*value),
+                Argument::In(value) | Argument::InOut(value, _) | Argument::Keep(value) => {
+                    *value = self.value(*value)
+                }
                 Argument::Tagged(values) => *values = self.values(values),
                 Argument::Out(_) | Argument::TaggedOut(_) => {}
             }
@@ -137,18 +163,31 @@ impl Expr {
     pub fn map_operands(mut self, values: &Values, map: impl Fn(Value) -> Value) -> Self {
         let apply = |value: &mut Value| *value = map(*value);
         match &mut self {
-            Self::Literal(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined | Self::Unset => {}
+            Self::Literal(_)
+            | Self::Text(_)
+            | Self::Constant(_)
+            | Self::Undefined
+            | Self::Unset => {}
             Self::Affine(form) => {
-                *form = form.terms.iter().fold(Affine::constant(form.constant), |sum, &(atom, coefficient)| {
-                    sum.plus_scaled(&values.affine(map(atom)), coefficient)
-                });
+                *form = form.terms.iter().fold(
+                    Affine::constant(form.constant),
+                    |sum, &(atom, coefficient)| {
+                        sum.plus_scaled(&values.affine(map(atom)), coefficient)
+                    },
+                );
             }
             Self::Unary(_, a) | Self::Convert(_, a) | Self::Reshape(a) => apply(a),
             Self::Binary(_, a, b) => [a, b].into_iter().for_each(apply),
-            Self::Select(a, b, c) | Self::MulAdd(a, b, c) | Self::Resize(a, b, c) => [a, b, c].into_iter().for_each(apply),
+            Self::Select(a, b, c) | Self::MulAdd(a, b, c) | Self::Resize(a, b, c) => {
+                [a, b, c].into_iter().for_each(apply)
+            }
             Self::Math(_, operands) | Self::Pack(operands) => operands.iter_mut().for_each(apply),
-            Self::Sel(array, index) | Self::Slice(array, index) => [array].into_iter().chain(index).for_each(apply),
-            Self::Update(array, index, new) => [array, new].into_iter().chain(index).for_each(apply),
+            Self::Sel(array, index) | Self::Slice(array, index) => {
+                [array].into_iter().chain(index).for_each(apply)
+            }
+            Self::Update(array, index, new) => {
+                [array, new].into_iter().chain(index).for_each(apply)
+            }
         }
         self
     }
@@ -176,7 +215,11 @@ pub trait Rewriter<'a>: Sized {
         let results = self.contents(&source.body);
         let builder = std::mem::replace(self.builder(), Builder::new(source.site));
         let copy = builder.finish(source.name.clone(), source.site, source.library, results);
-        Function { noinline: source.noinline, cold: source.cold, ..copy }
+        Function {
+            noinline: source.noinline,
+            cold: source.cold,
+            ..copy
+        }
     }
 
     /// Builds the statements of a region whose parameters are bound, and gives its results.
@@ -197,7 +240,11 @@ pub trait Rewriter<'a>: Sized {
     }
 
     /// Like [`Builder::choose`]: `arm` builds the branch for either value of the condition.
-    fn choose(&mut self, condition: Value, mut arm: impl FnMut(&mut Self, bool) -> Vec<Value>) -> Vec<Value> {
+    fn choose(
+        &mut self,
+        condition: Value,
+        mut arm: impl FnMut(&mut Self, bool) -> Vec<Value>,
+    ) -> Vec<Value> {
         if let Some(truth) = self.builder().decide(condition) {
             return arm(self, truth);
         }
@@ -218,14 +265,21 @@ pub trait Rewriter<'a>: Sized {
     ) -> Vec<Value> {
         let builder = self.builder();
         let index = builder.open_loop(&[axis])[0];
-        let carried = inits.iter().map(|&init| builder.param(builder.ty(init).clone())).collect();
+        let carried = inits
+            .iter()
+            .map(|&init| builder.param(builder.ty(init).clone()))
+            .collect();
         let results = body(self, index, carried);
         let body = self.builder().close(results);
         self.builder().push_loop(Op::For { axis, inits, body })
     }
 
     /// Builds the body of a with-loop over `axes`.
-    fn over(&mut self, axes: &[Axis], body: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>) -> Region {
+    fn over(
+        &mut self,
+        axes: &[Axis],
+        body: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>,
+    ) -> Region {
         let indices = self.builder().open_loop(axes);
         let results = body(self, &indices);
         self.builder().close(results)
@@ -247,14 +301,32 @@ pub trait Rewriter<'a>: Sized {
             Op::Pure(expr) => vec![copier.expr(expr, statement.results[0])],
             Op::With(with) => {
                 let (axes, cells) = (copier.axes(&with.axes), copier.cells(statement, with));
-                let outputs = with.outputs.iter().map(|&output| copier.output(output)).collect();
+                let outputs = with
+                    .outputs
+                    .iter()
+                    .map(|&output| copier.output(output))
+                    .collect();
                 let body = self.over(&axes, |this, indices| this.inline(&with.body, indices));
                 let combine = self.combine(with);
-                self.builder().with(With { axes, body, outputs, combine }, &cells)
+                self.builder().with(
+                    With {
+                        axes,
+                        body,
+                        outputs,
+                        combine,
+                    },
+                    &cells,
+                )
             }
-            Op::If { condition, then, otherwise } => {
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => {
                 let condition = copier.value(*condition);
-                let results = self.choose(condition, |this, truth| this.contents(if truth { then } else { otherwise }));
+                let results = self.choose(condition, |this, truth| {
+                    this.contents(if truth { then } else { otherwise })
+                });
                 return self.bind_with_types(statement, &results);
             }
             Op::While { inits, body } => {
@@ -282,11 +354,22 @@ pub trait Rewriter<'a>: Sized {
                 self.builder().push_loop(Op::For { axis, inits, body })
             }
             Op::Check(check) => {
-                let (condition, values) = (copier.value(check.condition), copier.values(&check.values));
-                return copier.builder.check(condition, check.message.clone(), values);
+                let (condition, values) =
+                    (copier.value(check.condition), copier.values(&check.values));
+                return copier
+                    .builder
+                    .check(condition, check.message.clone(), values);
             }
-            Op::Call { function, arguments, effect } => {
-                let op = Op::Call { function: *function, arguments: copier.values(arguments), effect: *effect };
+            Op::Call {
+                function,
+                arguments,
+                effect,
+            } => {
+                let op = Op::Call {
+                    function: *function,
+                    arguments: copier.values(arguments),
+                    effect: *effect,
+                };
                 return copier.push_like(statement, op);
             }
             Op::External(external) => {
@@ -302,7 +385,9 @@ pub trait Rewriter<'a>: Sized {
                 let op = Op::Hide(copier.value(*value));
                 return copier.push_like(statement, op);
             }
-            Op::Memory(_) | Op::Sweep(_) | Op::Parallel(_) => unreachable!("the loop IR is not rewritten"),
+            Op::Memory(_) | Op::Sweep(_) | Op::Parallel(_) => {
+                unreachable!("the loop IR is not rewritten")
+            }
         };
         self.copier().bind_all(&statement.results, &results);
     }
@@ -319,8 +404,16 @@ pub trait Rewriter<'a>: Sized {
             let ty = copier.ty(old);
             let builder = &mut copier.builder;
             let same = ty.extents().len() == builder.extents(new).len()
-                && ty.extents().iter().zip(builder.extents(new)).all(|(&a, &b)| builder.proves_equal(a, b));
-            let new = if same { new } else { builder.reshape(new, ty.extents()) };
+                && ty
+                    .extents()
+                    .iter()
+                    .zip(builder.extents(new))
+                    .all(|(&a, &b)| builder.proves_equal(a, b));
+            let new = if same {
+                new
+            } else {
+                builder.reshape(new, ty.extents())
+            };
             if ty == Type::Extent {
                 builder.assume_non_negative(builder.affine(new));
                 builder.assume_non_negative(-builder.affine(new) + Interval::INT.max);

@@ -62,7 +62,15 @@ pub struct Target {
 
 impl Default for Target {
     fn default() -> Self {
-        Self { vector_bytes: 16, vector_registers: 16, fused_multiply_add: false, masked_memory: false, first_cache: 32 << 10, second_cache: 512 << 10, last_cache: 32 << 20 }
+        Self {
+            vector_bytes: 16,
+            vector_registers: 16,
+            fused_multiply_add: false,
+            masked_memory: false,
+            first_cache: 32 << 10,
+            second_cache: 512 << 10,
+            last_cache: 32 << 20,
+        }
     }
 }
 
@@ -97,7 +105,11 @@ impl Remarks {
 
     pub fn add_about(&mut self, topic: Topic, site: Site, text: impl Into<String>) {
         if site != Site::CALLER {
-            self.0.push(Remark { site, topic, text: text.into() });
+            self.0.push(Remark {
+                site,
+                topic,
+                text: text.into(),
+            });
         }
     }
 
@@ -108,6 +120,11 @@ impl Remarks {
     /// By site, then in the order in which they were made, without repeats.
     pub fn sorted(&self) -> Vec<Remark> {
         use itertools::Itertools;
-        self.0.iter().unique().cloned().sorted_by_key(|remark| remark.site).collect()
+        self.0
+            .iter()
+            .unique()
+            .cloned()
+            .sorted_by_key(|remark| remark.site)
+            .collect()
     }
 }

@@ -36,7 +36,10 @@ impl Scalar {
     }
 
     pub fn is_signed_integer(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Index)
+        matches!(
+            self,
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Index
+        )
     }
 
     /// As SaC spells it.
@@ -93,7 +96,11 @@ impl Type {
 
     /// An array, or a scalar if there are no extents.
     pub fn of_shape(element: Scalar, extents: Vec<Value>) -> Self {
-        if extents.is_empty() { Self::Scalar(element) } else { Self::Array(element, extents) }
+        if extents.is_empty() {
+            Self::Scalar(element)
+        } else {
+            Self::Array(element, extents)
+        }
     }
 
     /// The scalar type itself, or that of an array's elements.
@@ -124,7 +131,10 @@ impl Type {
 
     pub(crate) fn interval(&self) -> Interval {
         match self {
-            Self::Extent => Interval { min: 0, max: Interval::INT.max },
+            Self::Extent => Interval {
+                min: 0,
+                max: Interval::INT.max,
+            },
             Self::Scalar(_) | Self::Handle | Self::Array(..) => Interval::ANY,
         }
     }

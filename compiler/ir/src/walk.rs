@@ -7,16 +7,26 @@ use crate::{Argument, Expr, FunctionId, Memory, Op, Region, Statement, Value, Va
 impl Expr {
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         match self {
-            Self::Literal(_) | Self::Text(_) | Self::Constant(_) | Self::Undefined | Self::Unset => {}
+            Self::Literal(_)
+            | Self::Text(_)
+            | Self::Constant(_)
+            | Self::Undefined
+            | Self::Unset => {}
             Self::Affine(affine) => affine.atoms().for_each(visit),
             Self::Unary(_, a) | Self::Convert(_, a) | Self::Reshape(a) => visit(*a),
             Self::Binary(_, a, b) => [*a, *b].into_iter().for_each(visit),
-            Self::Select(a, b, c) | Self::MulAdd(a, b, c) | Self::Resize(a, b, c) => [*a, *b, *c].into_iter().for_each(visit),
-            Self::Math(_, operands) | Self::Pack(operands) => operands.iter().copied().for_each(visit),
+            Self::Select(a, b, c) | Self::MulAdd(a, b, c) | Self::Resize(a, b, c) => {
+                [*a, *b, *c].into_iter().for_each(visit)
+            }
+            Self::Math(_, operands) | Self::Pack(operands) => {
+                operands.iter().copied().for_each(visit)
+            }
             Self::Sel(array, index) | Self::Slice(array, index) => {
                 [*array].iter().chain(index).copied().for_each(visit)
             }
-            Self::Update(array, index, new) => [*array, *new].iter().chain(index).copied().for_each(visit),
+            Self::Update(array, index, new) => {
+                [*array, *new].iter().chain(index).copied().for_each(visit)
+            }
         }
     }
 }
@@ -28,11 +38,22 @@ impl Op {
         match self {
             Self::Pure(expr) => expr.for_each_operand(|value| all(&[value])),
             Self::With(with) => {
-                with.axes.iter().for_each(|axis| all(&[axis.lower, axis.upper]));
-                with.outputs.iter().for_each(|output| all(output.operand().as_slice()));
+                with.axes
+                    .iter()
+                    .for_each(|axis| all(&[axis.lower, axis.upper]));
+                with.outputs
+                    .iter()
+                    .for_each(|output| all(output.operand().as_slice()));
             }
-            Self::If { condition: value, .. } | Self::GlobalSet(_, value) | Self::Hide(value) => all(&[*value]),
-            Self::While { inits: values, .. } | Self::Call { arguments: values, .. } => all(values),
+            Self::If {
+                condition: value, ..
+            }
+            | Self::GlobalSet(_, value)
+            | Self::Hide(value) => all(&[*value]),
+            Self::While { inits: values, .. }
+            | Self::Call {
+                arguments: values, ..
+            } => all(values),
             Self::For { axis, inits, .. } => {
                 all(&[axis.lower, axis.upper]);
                 all(inits);
@@ -40,7 +61,9 @@ impl Op {
             Self::External(external) => {
                 for argument in &external.arguments {
                     match argument {
-                        Argument::In(value) | Argument::InOut(value, _) | Argument::Keep(value) => all(&[*value]),
+                        Argument::In(value) | Argument::InOut(value, _) | Argument::Keep(value) => {
+                            all(&[*value])
+                        }
                         Argument::Tagged(values) => all(values),
                         Argument::Out(_) | Argument::TaggedOut(_) => {}
                     }
@@ -52,7 +75,9 @@ impl Op {
                 all(&check.values);
             }
             Self::Memory(Memory::Allocate { reuse, .. }) => all(reuse.as_slice()),
-            Self::Memory(Memory::Unique(a) | Memory::Seal(a) | Memory::Retain(a) | Memory::Release(a)) => all(&[*a]),
+            Self::Memory(
+                Memory::Unique(a) | Memory::Seal(a) | Memory::Retain(a) | Memory::Release(a),
+            ) => all(&[*a]),
             Self::Memory(Memory::Load(buffer, index) | Memory::Prefetch(buffer, index)) => {
                 all(&[*buffer]);
                 all(index);
@@ -62,7 +87,12 @@ impl Op {
                 all(index);
             }
             Self::Sweep(sweep) => {
-                all(&[sweep.axis.lower, sweep.axis.upper, sweep.interior.lower, sweep.interior.upper]);
+                all(&[
+                    sweep.axis.lower,
+                    sweep.axis.upper,
+                    sweep.interior.lower,
+                    sweep.interior.upper,
+                ]);
                 sweep.folds.iter().for_each(|fold| all(&[fold.1]));
             }
             Self::Parallel(parallel) => all(&[parallel.blocks, parallel.work]),
@@ -72,7 +102,9 @@ impl Op {
     pub fn regions(&self) -> impl Iterator<Item = &Region> {
         let pair = match self {
             Self::With(with) => [Some(&with.body), with.combine.as_ref()],
-            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::If {
+                then, otherwise, ..
+            } => [Some(then), Some(otherwise)],
             Self::While { body, .. } | Self::For { body, .. } => [Some(body), None],
             Self::Sweep(sweep) => [Some(&sweep.general), Some(&sweep.fast)],
             Self::Parallel(parallel) => [Some(&parallel.body), None],
@@ -84,7 +116,9 @@ impl Op {
     pub fn regions_mut(&mut self) -> impl Iterator<Item = &mut Region> {
         let pair = match self {
             Self::With(with) => [Some(&mut with.body), with.combine.as_mut()],
-            Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::If {
+                then, otherwise, ..
+            } => [Some(then), Some(otherwise)],
             Self::While { body, .. } | Self::For { body, .. } => [Some(body), None],
             Self::Sweep(sweep) => [Some(&mut sweep.general), Some(&mut sweep.fast)],
             Self::Parallel(parallel) => [Some(&mut parallel.body), None],
@@ -95,7 +129,14 @@ impl Op {
 
     /// Whether its regions may run more than once.
     pub fn is_loop(&self) -> bool {
-        matches!(self, Self::With(_) | Self::While { .. } | Self::For { .. } | Self::Sweep(_) | Self::Parallel(_))
+        matches!(
+            self,
+            Self::With(_)
+                | Self::While { .. }
+                | Self::For { .. }
+                | Self::Sweep(_)
+                | Self::Parallel(_)
+        )
     }
 }
 
@@ -109,7 +150,9 @@ impl Statement {
     /// Every use of a value here or in the regions, but for extents in types.
     pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
         self.op.for_each_operand(&mut *visit);
-        self.op.regions().for_each(|region| region.for_each_use(visit));
+        self.op
+            .regions()
+            .for_each(|region| region.for_each_use(visit));
     }
 }
 
@@ -117,25 +160,33 @@ impl crate::Function {
     /// How often each value is used, but as an extent.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut uses = vec![0; self.values.count()];
-        self.body.for_each_use(&mut |value| uses[value.index()] += 1);
+        self.body
+            .for_each_use(&mut |value| uses[value.index()] += 1);
         uses
     }
 }
 
 impl Region {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Statement)) {
-        self.statements.iter().for_each(|statement| statement.walk(visit));
+        self.statements
+            .iter()
+            .for_each(|statement| statement.walk(visit));
     }
 
     pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Statement)) {
         for statement in &mut self.statements {
             visit(statement);
-            statement.op.regions_mut().for_each(|region| region.walk_mut(visit));
+            statement
+                .op
+                .regions_mut()
+                .for_each(|region| region.walk_mut(visit));
         }
     }
 
     pub fn any(&self, test: &impl Fn(&Statement) -> bool) -> bool {
-        self.statements.iter().any(|statement| test(statement) || statement.op.regions().any(|inner| inner.any(test)))
+        self.statements
+            .iter()
+            .any(|statement| test(statement) || statement.op.regions().any(|inner| inner.any(test)))
     }
 
     /// The number of statements, nested ones included.
@@ -146,7 +197,9 @@ impl Region {
     }
 
     pub fn for_each_use(&self, visit: &mut impl FnMut(Value)) {
-        self.statements.iter().for_each(|statement| statement.for_each_use(visit));
+        self.statements
+            .iter()
+            .for_each(|statement| statement.for_each_use(visit));
         self.results.iter().copied().for_each(visit);
     }
 
@@ -155,7 +208,10 @@ impl Region {
         let mut defined: FxHashSet<_> = self.params.iter().copied().collect();
         self.walk(&mut |statement| {
             defined.extend(&statement.results);
-            statement.op.regions().for_each(|region| defined.extend(&region.params));
+            statement
+                .op
+                .regions()
+                .for_each(|region| defined.extend(&region.params));
         });
         defined
     }
@@ -165,7 +221,12 @@ impl Region {
         let defined = self.defined();
         let mut used = Vec::new();
         self.for_each_use(&mut |value| used.push(value));
-        let extents: Vec<_> = used.iter().chain(&defined).flat_map(|&value| values.extents(value)).copied().collect();
+        let extents: Vec<_> = used
+            .iter()
+            .chain(&defined)
+            .flat_map(|&value| values.extents(value))
+            .copied()
+            .collect();
         used.extend(extents);
         used.retain(|value| !defined.contains(value) && values.as_literal(*value).is_none());
         used.sort_unstable();

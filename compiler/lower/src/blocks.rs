@@ -32,7 +32,10 @@ pub fn divide_up(builder: &mut Builder, count: Value, by: Value) -> Value {
 pub fn piece(builder: &mut Builder, number: Value, size: Value, total: Value) -> Axis {
     let lower = builder.mul(number, size);
     let end = builder.add(lower, size);
-    let axis = Axis { lower, upper: builder.min(end, total) };
+    let axis = Axis {
+        lower,
+        upper: builder.min(end, total),
+    };
     builder.assume_non_negative(builder.affine(lower));
     builder.assume_non_negative(builder.affine(axis.upper) - builder.affine(lower) - 1);
     axis
@@ -40,16 +43,29 @@ pub fn piece(builder: &mut Builder, number: Value, size: Value, total: Value) ->
 
 /// The index at a row-major offset within a box.
 pub fn index_at(builder: &mut Builder, offset: Value, axes: &[Axis]) -> Vec<Value> {
-    let lengths = axes.iter().map(|axis| builder.sub(axis.upper, axis.lower)).collect_vec();
+    let lengths = axes
+        .iter()
+        .map(|axis| builder.sub(axis.upper, axis.lower))
+        .collect_vec();
     let offsets = builder.unravel(offset, &lengths);
-    let index = offsets.into_iter().zip(axes).map(|(offset, axis)| builder.add(axis.lower, offset)).collect_vec();
-    index.iter().zip(axes).for_each(|(&index, &axis)| builder.assume_within(index, axis));
+    let index = offsets
+        .into_iter()
+        .zip(axes)
+        .map(|(offset, axis)| builder.add(axis.lower, offset))
+        .collect_vec();
+    index
+        .iter()
+        .zip(axes)
+        .for_each(|(&index, &axis)| builder.assume_within(index, axis));
     index
 }
 
 /// The number of indices of a box that is not empty.
 pub fn volume(builder: &mut Builder, axes: &[Axis]) -> Value {
-    let lengths = axes.iter().map(|axis| builder.sub(axis.upper, axis.lower)).collect_vec();
+    let lengths = axes
+        .iter()
+        .map(|axis| builder.sub(axis.upper, axis.lower))
+        .collect_vec();
     let volume = builder.product(&lengths);
     builder.assume_non_negative(builder.affine(volume) - 1);
     volume
@@ -63,9 +79,21 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let (rows, columns) = (volume(builder, outer), volume(builder, &[inner]));
         let work = builder.product(&[rows, columns, cycles]);
-        let grid = self.grid(rows, columns, cycles, job.plan.vector_unroll.is_some(), job.plan.tile_width);
-        let types = starts.iter().map(|&start| self.builder().element(start)).collect_vec();
-        let partials = types.into_iter().map(|element| self.scratch(element, vec![grid.blocks])).collect_vec();
+        let grid = self.grid(
+            rows,
+            columns,
+            cycles,
+            job.plan.vector_unroll.is_some(),
+            job.plan.tile_width,
+        );
+        let types = starts
+            .iter()
+            .map(|&start| self.builder().element(start))
+            .collect_vec();
+        let partials = types
+            .into_iter()
+            .map(|element| self.scratch(element, vec![grid.blocks]))
+            .collect_vec();
 
         let work = job.plan.parallel.then_some(work);
         self.each_block(grid.blocks, work, job.nest.is_uneven(), |this, block| {
@@ -77,8 +105,10 @@ impl<'a> Lowering<'a> {
                 builder.unravel(block, &[rows, grid.across])
             };
             let part = piece(builder, position[1], grid.width, columns);
-            let part =
-                Axis { lower: builder.add(inner.lower, part.lower), upper: builder.add(inner.lower, part.upper) };
+            let part = Axis {
+                lower: builder.add(inner.lower, part.lower),
+                upper: builder.add(inner.lower, part.upper),
+            };
             let totals = if outer.is_empty() {
                 this.row(job, &[], part, totals)
             } else {
@@ -90,14 +120,31 @@ impl<'a> Lowering<'a> {
                     })
                 })
             };
-            partials.iter().zip(totals.values).for_each(|(&partial, total)| this.store(partial, vec![block], total));
+            partials
+                .iter()
+                .zip(totals.values)
+                .for_each(|(&partial, total)| this.store(partial, vec![block], total));
         });
 
-        let (zero, one, started) = (self.builder().index(0), self.builder().index(1), self.builder().bool(true));
-        let of_block =
-            |this: &mut Self, block| partials.iter().map(|&partial| this.load(partial, vec![block])).collect();
-        let first = Totals { values: of_block(self, zero), started };
-        let later = Axis { lower: one, upper: grid.blocks };
+        let (zero, one, started) = (
+            self.builder().index(0),
+            self.builder().index(1),
+            self.builder().bool(true),
+        );
+        let of_block = |this: &mut Self, block| {
+            partials
+                .iter()
+                .map(|&partial| this.load(partial, vec![block]))
+                .collect()
+        };
+        let first = Totals {
+            values: of_block(self, zero),
+            started,
+        };
+        let later = Axis {
+            lower: one,
+            upper: grid.blocks,
+        };
         let all = self.in_groups(job, OF_SCALARS, later, first, |this, blocks, totals| {
             this.carry(blocks, totals, |this, block, totals| {
                 let elements = of_block(this, block);
@@ -124,8 +171,17 @@ impl<'a> Lowering<'a> {
             Vec::new()
         });
         let op = match work {
-            Some(work) => Op::Parallel(Box::new(Parallel { blocks, work, uneven, body })),
-            None => Op::For { axis, inits: Vec::new(), body },
+            Some(work) => Op::Parallel(Box::new(Parallel {
+                blocks,
+                work,
+                uneven,
+                body,
+            })),
+            None => Op::For {
+                axis,
+                inits: Vec::new(),
+                body,
+            },
         };
         self.builder().site = site;
         self.builder().push(op, Vec::new());
@@ -137,19 +193,33 @@ impl<'a> Lowering<'a> {
         let is_first = builder.non_negative(-builder.affine(block));
         let values = job.folds().zip(starts).map(|(sink, &start)| match sink {
             Sink::Fold(op) if !op.is_idempotent() => {
-                let identity =
-                    Literal::identity(*op, builder.element(start)).expect("a fold's operator has an identity");
+                let identity = Literal::identity(*op, builder.element(start))
+                    .expect("a fold's operator has an identity");
                 let identity = builder.literal(identity);
                 builder.select(is_first, start, identity)
             }
             _ => start,
         });
         let values = values.collect();
-        Totals { values, started: if job.nest.with.combine.is_some() { is_first } else { builder.bool(true) } }
+        Totals {
+            values,
+            started: if job.nest.with.combine.is_some() {
+                is_first
+            } else {
+                builder.bool(true)
+            },
+        }
     }
 
     /// The runtime works the grid out: as generated code, it would be much of what the C compiler spends its time on.
-    pub fn grid(&mut self, rows: Value, columns: Value, cycles: Value, has_lanes: bool, side: Option<i64>) -> Grid {
+    pub fn grid(
+        &mut self,
+        rows: Value,
+        columns: Value,
+        cycles: Value,
+        has_lanes: bool,
+        side: Option<i64>,
+    ) -> Grid {
         let tiny = self.settings.tiny_blocks;
         let step = match has_lanes {
             true if tiny => 19,
@@ -157,9 +227,16 @@ impl<'a> Lowering<'a> {
             false => 1,
         };
         let builder = self.builder();
-        let sizes = [if tiny { 24 } else { BLOCK_CYCLES }, step, side.unwrap_or(0)]
-            .map(|size| builder.index(size));
-        let given = [rows, columns, cycles].into_iter().chain(sizes).map(Argument::In);
+        let sizes = [
+            if tiny { 24 } else { BLOCK_CYCLES },
+            step,
+            side.unwrap_or(0),
+        ]
+        .map(|size| builder.index(size));
+        let given = [rows, columns, cycles]
+            .into_iter()
+            .chain(sizes)
+            .map(Argument::In);
         let call = External {
             symbol: "sac_cut".into(),
             header: Some("saccade_support.h".into()),
@@ -169,10 +246,16 @@ impl<'a> Lowering<'a> {
             returned: Some(3),
             destructors: vec![None; 4],
         };
-        let results @ [height, width, across, blocks] = [(); 4].map(|()| builder.fresh(Type::INDEX));
+        let results @ [height, width, across, blocks] =
+            [(); 4].map(|()| builder.fresh(Type::INDEX));
         let site = std::mem::replace(&mut builder.site, Site::CALLER);
         builder.push(Op::External(Box::new(call)), results.to_vec());
         builder.site = site;
-        Grid { height, width, across, blocks }
+        Grid {
+            height,
+            width,
+            across,
+            blocks,
+        }
     }
 }

@@ -10,11 +10,19 @@ use saccade_ir::*;
 use crate::ownership::consumed_arrays;
 
 pub fn insert_reference_counts(program: &mut Program) {
-    let borrowed: Vec<_> = program.functions.iter().map(|function| function.borrowed.clone()).collect();
+    let borrowed: Vec<_> = program
+        .functions
+        .iter()
+        .map(|function| function.borrowed.clone())
+        .collect();
     program.functions.par_iter_mut().for_each(|function| {
         let params = function.body.params.iter().zip(&function.borrowed);
         let owned = params.filter(|pair| !pair.1).map(|pair| *pair.0).collect();
-        Counter { values: &function.values, borrowed: &borrowed }.region(&mut function.body, owned, function.site);
+        Counter {
+            values: &function.values,
+            borrowed: &borrowed,
+        }
+        .region(&mut function.body, owned, function.site);
     });
 }
 
@@ -25,32 +33,66 @@ struct Counter<'a> {
 
 impl Counter<'_> {
     fn has_count(&self, value: Value) -> bool {
-        let is_static =
-            matches!(self.values.definition(value), Some(Expr::Constant(_) | Expr::Text(_) | Expr::Undefined));
+        let is_static = matches!(
+            self.values.definition(value),
+            Some(Expr::Constant(_) | Expr::Text(_) | Expr::Undefined)
+        );
         self.values.ty(value).is_counted() && !is_static
     }
 
     /// `given` are the values that the region owns as it starts.
     fn region(&self, region: &mut Region, given: Vec<Value>, site: Site) {
-        let count = |memory: Memory| Statement { results: Vec::new(), op: Op::Memory(memory), site };
-        let defined = region.statements.iter().flat_map(|statement| &statement.results);
+        let count = |memory: Memory| Statement {
+            results: Vec::new(),
+            op: Op::Memory(memory),
+            site,
+        };
+        let defined = region
+            .statements
+            .iter()
+            .flat_map(|statement| &statement.results);
         // The owned values of which the backward walk has met no use yet.
-        let mut unused: FxHashSet<_> =
-            given.iter().chain(defined).copied().filter(|&value| self.has_count(value)).collect();
+        let mut unused: FxHashSet<_> = given
+            .iter()
+            .chain(defined)
+            .copied()
+            .filter(|&value| self.has_count(value))
+            .collect();
         let mut reversed = Vec::new();
-        for &result in region.results.iter().filter(|&&result| self.has_count(result)) {
+        for &result in region
+            .results
+            .iter()
+            .filter(|&&result| self.has_count(result))
+        {
             if !unused.remove(&result) {
                 reversed.push(count(Memory::Retain(result)));
             }
         }
         for mut statement in std::mem::take(&mut region.statements).into_iter().rev() {
-            let mut released: Vec<_> = statement.results.iter().filter_map(|result| unused.take(result)).collect();
+            let mut released: Vec<_> = statement
+                .results
+                .iter()
+                .filter_map(|result| unused.take(result))
+                .collect();
             let retained = self.statement(&mut statement, &mut unused, &mut released);
-            reversed.extend(released.into_iter().map(|value| count(Memory::Release(value))));
+            reversed.extend(
+                released
+                    .into_iter()
+                    .map(|value| count(Memory::Release(value))),
+            );
             reversed.push(statement);
-            reversed.extend(retained.into_iter().map(|value| count(Memory::Retain(value))));
+            reversed.extend(
+                retained
+                    .into_iter()
+                    .map(|value| count(Memory::Retain(value))),
+            );
         }
-        reversed.extend(given.iter().filter_map(|value| unused.take(value)).map(|value| count(Memory::Release(value))));
+        reversed.extend(
+            given
+                .iter()
+                .filter_map(|value| unused.take(value))
+                .map(|value| count(Memory::Release(value))),
+        );
         reversed.reverse();
         region.statements = reversed;
     }
@@ -67,12 +109,16 @@ impl Counter<'_> {
         let mut dying: Vec<_> = uses.iter().filter_map(|value| unused.take(value)).collect();
         let site = statement.site;
         match &mut statement.op {
-            Op::If { then, otherwise, .. } => {
+            Op::If {
+                then, otherwise, ..
+            } => {
                 self.region(then, dying.clone(), site);
                 self.region(otherwise, dying, site);
                 return Vec::new();
             }
-            op => op.regions_mut().for_each(|body| self.region(body, body.params.clone(), site)),
+            op => op
+                .regions_mut()
+                .for_each(|body| self.region(body, body.params.clone(), site)),
         }
         let mut retained = consumed_arrays(&statement.op, self.borrowed, self.values);
         retained.retain(|&value| self.has_count(value));
@@ -80,7 +126,12 @@ impl Counter<'_> {
             let times = |list: &[Value]| list.iter().filter(|other| *other == value).count();
             let moves = times(&retained) == times(&uses);
             if moves {
-                retained.swap_remove(retained.iter().position(|other| other == value).expect("it is consumed"));
+                retained.swap_remove(
+                    retained
+                        .iter()
+                        .position(|other| other == value)
+                        .expect("it is consumed"),
+                );
             }
             !moves
         });

@@ -14,16 +14,21 @@ pub fn store_in_place(function: &mut Function) {
     function.body.walk(&mut |statement| {
         let mut flow = |from: &[Value], to: &[Value]| {
             exclusive.extend(to);
-            from.iter().zip(to).for_each(|(&from, &to)| flows.entry(from).or_default().push(to));
+            from.iter()
+                .zip(to)
+                .for_each(|(&from, &to)| flows.entry(from).or_default().push(to));
         };
         match &statement.op {
-            Op::Pure(Expr::Update(..) | Expr::Resize(..)) | Op::Memory(Memory::Allocate { .. } | Memory::Zeroed | Memory::Unique(_)) => {
+            Op::Pure(Expr::Update(..) | Expr::Resize(..))
+            | Op::Memory(Memory::Allocate { .. } | Memory::Zeroed | Memory::Unique(_)) => {
                 flow(&[], &statement.results)
             }
             Op::Memory(Memory::Seal(buffer)) => flow(&[*buffer], &statement.results),
-            Op::If { then, otherwise, .. } => {
-                [then, otherwise].into_iter().for_each(|branch| flow(&branch.results, &statement.results))
-            }
+            Op::If {
+                then, otherwise, ..
+            } => [then, otherwise]
+                .into_iter()
+                .for_each(|branch| flow(&branch.results, &statement.results)),
             Op::For { inits, body, .. } | Op::While { inits, body } => {
                 let carried = &body.params[body.params.len() - inits.len()..];
                 for to in [carried, &statement.results] {
@@ -35,7 +40,12 @@ pub fn store_in_place(function: &mut Function) {
             _ => {}
         }
     });
-    let mut shared: Vec<_> = flows.keys().filter(|from| !exclusive.contains(from)).copied().chain(retained).collect();
+    let mut shared: Vec<_> = flows
+        .keys()
+        .filter(|from| !exclusive.contains(from))
+        .copied()
+        .chain(retained)
+        .collect();
     while let Some(value) = shared.pop() {
         exclusive.remove(&value);
         shared.extend(flows.remove(&value).unwrap_or_default());
@@ -45,13 +55,20 @@ pub fn store_in_place(function: &mut Function) {
 
 fn rewrite(region: &mut Region, exclusive: &FxHashSet<Value>) {
     for mut statement in std::mem::take(&mut region.statements) {
-        statement.op.regions_mut().for_each(|inner| rewrite(inner, exclusive));
+        statement
+            .op
+            .regions_mut()
+            .for_each(|inner| rewrite(inner, exclusive));
         if let Op::Pure(Expr::Update(array, index, new)) = &statement.op
             && exclusive.contains(array)
         {
             let store = Op::Memory(Memory::Store(*array, index.clone(), *new));
             statement.op = Op::Memory(Memory::Seal(*array));
-            region.statements.push(Statement { results: Vec::new(), op: store, site: statement.site });
+            region.statements.push(Statement {
+                results: Vec::new(),
+                op: store,
+                site: statement.site,
+            });
         }
         region.statements.push(statement);
     }

@@ -35,7 +35,9 @@ impl<'a> Lowering<'a> {
         }
         let length = builder.affine(axis.upper) - builder.affine(axis.lower);
         let sizes = sizes.iter().copied().chain(tiny.then_some(5));
-        let sizes: Vec<i64> = sizes.filter(|&size| !builder.proves(&(-length.clone() + size))).collect();
+        let sizes: Vec<i64> = sizes
+            .filter(|&size| !builder.proves(&(-length.clone() + size)))
+            .collect();
         self.sum_groups(&summed, &sizes, axis, totals, fold)
     }
 
@@ -47,7 +49,9 @@ impl<'a> Lowering<'a> {
         totals: Totals,
         fold: impl FnOnce(&mut Self, Axis, Totals) -> Totals,
     ) -> Totals {
-        let Some((&size, smaller)) = sizes.split_first() else { return fold(self, axis, totals) };
+        let Some((&size, smaller)) = sizes.split_first() else {
+            return fold(self, axis, totals);
+        };
         let builder = self.builder();
         let (length, size) = (builder.length(axis), builder.index(size));
         let count = divide_up(builder, length, size);
@@ -56,10 +60,19 @@ impl<'a> Lowering<'a> {
         self.carry(groups, totals, |this, group, before| {
             let builder = this.builder();
             let own = piece(builder, group, size, length);
-            let part = Axis { lower: builder.add(axis.lower, own.lower), upper: builder.add(axis.lower, own.upper) };
-            let starts =
-                before.values.iter().zip(summed).map(|(&total, &is_summed)| if is_summed { nothing } else { total });
-            let starts = Totals { values: starts.collect(), ..before };
+            let part = Axis {
+                lower: builder.add(axis.lower, own.lower),
+                upper: builder.add(axis.lower, own.upper),
+            };
+            let starts = before
+                .values
+                .iter()
+                .zip(summed)
+                .map(|(&total, &is_summed)| if is_summed { nothing } else { total });
+            let starts = Totals {
+                values: starts.collect(),
+                ..before
+            };
             let mut after = this.sum_groups(summed, smaller, part, starts, fold);
             for at in (0..summed.len()).filter(|&at| summed[at]) {
                 after.values[at] = this.builder().add(before.values[at], after.values[at]);

@@ -44,7 +44,9 @@ impl<'a> Lowering<'a> {
         pace: Pace,
         body: Body<'_, 'a>,
     ) -> Vec<Value> {
-        self.sweep_row(part, whole, None, folds, pace, &|this, index| body(this, index[0]))
+        self.sweep_row(part, whole, None, folds, pace, &|this, index| {
+            body(this, index[0])
+        })
     }
 
     /// If the row is interleaved with a further axis, `body` gets that index too.
@@ -58,11 +60,17 @@ impl<'a> Lowering<'a> {
         body: &dyn Fn(&mut Self, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let site = self.builder().site;
-        let widen =
-            |builder: &mut Builder, axis| row.map_or(axis, |row| Interleaving::widen(builder, axis, row.length));
+        let widen = |builder: &mut Builder, axis| {
+            row.map_or(axis, |row| Interleaving::widen(builder, axis, row.length))
+        };
         let indices = |builder: &mut Builder, index: Value| {
             let interleaving = row.map(|row| Interleaving::at(builder, index, part, row));
-            (interleaving.as_ref().map_or(vec![index], |both| vec![both.outer, both.inner]), interleaving)
+            (
+                interleaving
+                    .as_ref()
+                    .map_or(vec![index], |both| vec![both.outer, both.inner]),
+                interleaving,
+            )
         };
         let axis = widen(self.builder(), part);
         let general = self.over(&[axis], |this, index| {
@@ -73,7 +81,8 @@ impl<'a> Lowering<'a> {
             // What is safe only in the interior must not be placed before the loop.
             this.builder().guard();
             let (inner_loops, requirements, flags, in_branch) = Default::default();
-            let (depth, (own, interleaving)) = (this.builder().depth(), indices(this.builder(), index[0]));
+            let (depth, (own, interleaving)) =
+                (this.builder().depth(), indices(this.builder(), index[0]));
             this.interior = Some(Interior {
                 index: own[0],
                 whole,
@@ -86,11 +95,25 @@ impl<'a> Lowering<'a> {
             });
             this.within(Setting::InLanes, |this| body(this, &own))
         });
-        let interior = self.interior.take().expect("set above").bounds(self.builder(), part);
+        let interior = self
+            .interior
+            .take()
+            .expect("set above")
+            .bounds(self.builder(), part);
         let interior = widen(self.builder(), interior);
         let builder = self.builder();
-        let results: Vec<_> = folds.iter().map(|fold| builder.fresh(Type::Scalar(builder.element(fold.1)))).collect();
-        let sweep = Sweep { axis, interior, general, fast, folds, pace };
+        let results: Vec<_> = folds
+            .iter()
+            .map(|fold| builder.fresh(Type::Scalar(builder.element(fold.1))))
+            .collect();
+        let sweep = Sweep {
+            axis,
+            interior,
+            general,
+            fast,
+            folds,
+            pace,
+        };
         builder.site = site;
         builder.push(Op::Sweep(Box::new(sweep)), results.clone());
         results
@@ -98,8 +121,13 @@ impl<'a> Lowering<'a> {
 
     /// Where the fast body of an interleaved row finds an element.
     pub fn flatten(&mut self, array: Value, index: Vec<Value>) -> (Value, Vec<Value>) {
-        let interleaving = self.interior.as_ref().and_then(|interior| interior.interleaving.as_ref());
-        interleaving.and_then(|both| both.flatten(&mut self.copier.builder, array, &index)).unwrap_or((array, index))
+        let interleaving = self
+            .interior
+            .as_ref()
+            .and_then(|interior| interior.interleaving.as_ref());
+        interleaving
+            .and_then(|both| both.flatten(&mut self.copier.builder, array, &index))
+            .unwrap_or((array, index))
     }
 
     /// The integer as the fast body best computes it.
@@ -112,12 +140,19 @@ impl<'a> Lowering<'a> {
 
     fn counted_loop_in_lanes(&mut self, statement: &'a Statement, axis: Axis) {
         let root = saccade_analysis::Loop::of(statement).expect("it is a counted loop");
-        let (inits, inner_loops) = (self.copier.values(root.inits), self.interior.as_ref().map_or(0, |own| own.inner_loops.len()));
+        let (inits, inner_loops) = (
+            self.copier.values(root.inits),
+            self.interior
+                .as_ref()
+                .map_or(0, |own| own.inner_loops.len()),
+        );
         let results = self.repeat(axis, inits, |this, index, carried| {
             this.enter_inner_loop(index, axis);
             this.inline(root.body, &[vec![index], carried].concat())
         });
-        self.interior.iter_mut().for_each(|interior| interior.inner_loops.truncate(inner_loops));
+        self.interior
+            .iter_mut()
+            .for_each(|interior| interior.inner_loops.truncate(inner_loops));
         self.copier.bind_all(&statement.results, &results);
     }
 
@@ -140,7 +175,10 @@ impl<'a> Lowering<'a> {
             Op::Pure(Expr::Unary(UnaryOp::Wrap, a)) => {
                 let a = form(a);
                 if a.coefficient(interior.index).abs() <= WIDEST_BORDER {
-                    interior.require_all(self.builder(), [a.clone() - Interval::INT.min, -a + Interval::INT.max]);
+                    interior.require_all(
+                        self.builder(),
+                        [a.clone() - Interval::INT.min, -a + Interval::INT.max],
+                    );
                 }
             }
             Op::Pure(Expr::Unary(UnaryOp::NonNegative, a)) => {
@@ -165,7 +203,9 @@ impl<'a> Lowering<'a> {
                 let builder = self.builder();
                 let (a, b) = (builder.affine(a), builder.affine(b));
                 match op {
-                    BinaryOp::Min | BinaryOp::Max => interior.require_likely(builder, [a.clone() - b.clone(), b - a]),
+                    BinaryOp::Min | BinaryOp::Max => {
+                        interior.require_likely(builder, [a.clone() - b.clone(), b - a])
+                    }
                     BinaryOp::Mod | BinaryOp::Rem => interior.require_period(builder, a, b),
                     _ => {}
                 }
@@ -181,16 +221,39 @@ impl<'a> Lowering<'a> {
                 self.interior = Some(interior);
                 return;
             }
-            Op::If { condition, ref then, ref otherwise } if then.exits() || otherwise.exits() => {
+            Op::If {
+                condition,
+                ref then,
+                ref otherwise,
+            } if then.exits() || otherwise.exits() => {
                 let condition = self.copier.value(condition);
                 let builder = self.builder();
-                let goes_on = if then.exits() { builder.not(condition) } else { condition };
+                let goes_on = if then.exits() {
+                    builder.not(condition)
+                } else {
+                    condition
+                };
                 let never = builder.bool(false);
-                builder.check(if then.exits() && otherwise.exits() { never } else { goes_on }, "", Vec::new());
+                builder.check(
+                    if then.exits() && otherwise.exits() {
+                        never
+                    } else {
+                        goes_on
+                    },
+                    "",
+                    Vec::new(),
+                );
                 self.interior = Some(interior);
                 let results = match [otherwise, then].into_iter().find(|branch| !branch.exits()) {
                     Some(branch) => self.contents(branch),
-                    None => statement.results.iter().map(|&result| { let ty = self.copier.ty(result); self.builder().undefined(ty) }).collect(),
+                    None => statement
+                        .results
+                        .iter()
+                        .map(|&result| {
+                            let ty = self.copier.ty(result);
+                            self.builder().undefined(ty)
+                        })
+                        .collect(),
                 };
                 return self.copier.bind_all(&statement.results, &results);
             }
@@ -215,16 +278,24 @@ impl Interior {
     /// The least value of `form` over the inner loops, if that is made of the index and outer values alone.
     fn weakest(&self, builder: &Builder, mut form: Affine) -> Option<Affine> {
         for &(index, axis) in self.inner_loops.iter().rev() {
-            let end =
-                if form.coefficient(index) > 0 { builder.affine(axis.lower) } else { builder.affine(axis.upper) - 1 };
+            let end = if form.coefficient(index) > 0 {
+                builder.affine(axis.lower)
+            } else {
+                builder.affine(axis.upper) - 1
+            };
             form = form.substitute(index, &end);
         }
-        let is_known = form.atoms().all(|atom| atom == self.index || builder.depth_of(atom) < self.depth);
+        let is_known = form
+            .atoms()
+            .all(|atom| atom == self.index || builder.depth_of(atom) < self.depth);
         is_known.then_some(form)
     }
 
     fn require_all<const N: usize>(&mut self, builder: &mut Builder, forms: [Affine; N]) {
-        let Some(weakest) = forms.iter().map(|form| self.weakest(builder, form.clone())).collect::<Option<Vec<_>>>()
+        let Some(weakest) = forms
+            .iter()
+            .map(|form| self.weakest(builder, form.clone()))
+            .collect::<Option<Vec<_>>>()
         else {
             return;
         };
@@ -244,14 +315,18 @@ impl Interior {
     }
 
     fn is_likely(&self, builder: &Builder, form: &Affine) -> bool {
-        let Some(form) = self.weakest(builder, form.clone()) else { return false };
+        let Some(form) = self.weakest(builder, form.clone()) else {
+            return false;
+        };
         let near_end = match form.coefficient(self.index) {
             0 => return false,
             1.. => builder.affine(self.whole.lower) + WIDEST_BORDER,
             _ => builder.affine(self.whole.upper) - WIDEST_BORDER - 1,
         };
         // On a short axis both a form and its negation would pass.
-        let is_long = builder.static_length(self.whole).is_none_or(|length| length > 2 * WIDEST_BORDER);
+        let is_long = builder
+            .static_length(self.whole)
+            .is_none_or(|length| length > 2 * WIDEST_BORDER);
         is_long && builder.proves(&form.substitute(self.index, &near_end))
     }
 
@@ -259,7 +334,10 @@ impl Interior {
     fn require_period(&mut self, builder: &mut Builder, dividend: Affine, period: Affine) {
         let forms = [dividend.clone(), period.clone() - dividend.clone() - 1];
         let slides = dividend.coefficient(self.index) == 1
-            && self.inner_loops.iter().any(|inner| dividend.coefficient(inner.0) != 0)
+            && self
+                .inner_loops
+                .iter()
+                .any(|inner| dividend.coefficient(inner.0) != 0)
             && builder.proves(&(period - builder.affine(self.whole.upper)));
         if slides || forms.iter().all(|form| self.is_likely(builder, form)) {
             self.require_all(builder, forms);
@@ -268,11 +346,15 @@ impl Interior {
 
     fn require_condition(&mut self, builder: &mut Builder, condition: Value) {
         match builder.definition(condition) {
-            Some(&Expr::Binary(BinaryOp::And, a, b)) => {
-                [a, b].into_iter().for_each(|part| self.require_condition(builder, part))
+            Some(&Expr::Binary(BinaryOp::And, a, b)) => [a, b]
+                .into_iter()
+                .for_each(|part| self.require_condition(builder, part)),
+            Some(&Expr::Unary(UnaryOp::NonNegative, a)) => {
+                self.require_all(builder, [builder.affine(a)])
             }
-            Some(&Expr::Unary(UnaryOp::NonNegative, a)) => self.require_all(builder, [builder.affine(a)]),
-            _ if builder.depth_of(condition) < self.depth && builder.decide(condition).is_none() => {
+            _ if builder.depth_of(condition) < self.depth
+                && builder.decide(condition).is_none() =>
+            {
                 self.flags.push(condition);
                 builder.assume(condition, true);
             }
@@ -302,6 +384,9 @@ impl Interior {
             }
         }
         let exists = builder.all(self.flags);
-        Axis { lower: bounds.lower, upper: builder.select(exists, bounds.upper, bounds.lower) }
+        Axis {
+            lower: bounds.lower,
+            upper: builder.select(exists, bounds.upper, bounds.lower),
+        }
     }
 }

@@ -29,8 +29,15 @@ pub struct Interleaving {
 
 impl Interleaving {
     /// The same element in a view of the array, if there is one.
-    pub fn flatten(&self, builder: &mut Builder, array: Value, index: &[Value]) -> Option<(Value, Vec<Value>)> {
-        let ([leading @ .., outer, inner], view) = (index, *self.views.get(&array)?) else { return None };
+    pub fn flatten(
+        &self,
+        builder: &mut Builder,
+        array: Value,
+        index: &[Value],
+    ) -> Option<(Value, Vec<Value>)> {
+        let ([leading @ .., outer, inner], view) = (index, *self.views.get(&array)?) else {
+            return None;
+        };
         if *inner != self.inner || index.len() != builder.extents(array).len() {
             return None;
         }
@@ -44,22 +51,33 @@ impl Interleaving {
         let direction = Some(form.coefficient(self.outer)).filter(|factor| factor.abs() == 1)?;
         let rest = builder.from_affine(form.without(self.outer) + i64::from(direction < 0));
         let scaled = builder.mul(rest, self.length);
-        let form = builder.affine(scaled) + builder.affine(self.joint) * direction - i64::from(direction < 0);
+        let form = builder.affine(scaled) + builder.affine(self.joint) * direction
+            - i64::from(direction < 0);
         Some(builder.non_negative(form))
     }
 
     /// The joint indices of some of the outer ones.
     pub fn widen(builder: &mut Builder, outer: Axis, length: Value) -> Axis {
-        Axis { lower: builder.mul(outer.lower, length), upper: builder.mul(outer.upper, length) }
+        Axis {
+            lower: builder.mul(outer.lower, length),
+            upper: builder.mul(outer.upper, length),
+        }
     }
 
     pub fn at(builder: &mut Builder, joint: Value, part: Axis, row: &Row) -> Self {
         builder.assume_non_negative(builder.affine(joint));
-        let [outer, inner] = [BinaryOp::Div, BinaryOp::Rem].map(|op| builder.binary(op, joint, row.length));
+        let [outer, inner] =
+            [BinaryOp::Div, BinaryOp::Rem].map(|op| builder.binary(op, joint, row.length));
         let inner_axis = builder.axis_to(row.length);
         builder.assume_within(outer, part);
         builder.assume_within(inner, inner_axis);
-        Self { outer, inner, joint, length: row.length, views: row.views.clone() }
+        Self {
+            outer,
+            inner,
+            joint,
+            length: row.length,
+            views: row.views.clone(),
+        }
     }
 }
 
@@ -97,16 +115,22 @@ pub fn pays(nest: &Nest) -> bool {
     if rank < 2 || !is_short {
         return false;
     }
-    let (runs, both) = (whole_runs(with, nest.values), Variance::bit(rank - 1) | Variance::bit(rank - 2));
+    let (runs, both) = (
+        whole_runs(with, nest.values),
+        Variance::bit(rank - 1) | Variance::bit(rank - 2),
+    );
     let is_in_order = |&(_, array, leading): &(Value, Value, &[Value])| {
         let access = |axis: usize| nest.variance.stride(array, leading, axis);
         access(rank - 2) == Stride::Contiguous && access(rank - 1) == Stride::Invariant
     };
     let needs_an_index = |code: &Statement| match code.op {
         Op::Pure(Expr::Sel(..)) => {
-            nest.variance.mask(code.results[0]) & both != 0 && !runs.iter().any(|run| run.0 == code.results[0])
+            nest.variance.mask(code.results[0]) & both != 0
+                && !runs.iter().any(|run| run.0 == code.results[0])
         }
-        Op::Pure(Expr::Affine(_)) => nest.variance.mask(code.results[0]) & Variance::bit(rank - 1) != 0,
+        Op::Pure(Expr::Affine(_)) => {
+            nest.variance.mask(code.results[0]) & Variance::bit(rank - 1) != 0
+        }
         _ => false,
     };
     !runs.is_empty() && runs.iter().all(is_in_order) && !with.body.any(&needs_an_index)
@@ -115,28 +139,64 @@ pub fn pays(nest: &Nest) -> bool {
 impl<'a> Lowering<'a> {
     /// Builds the loops of an interleaved plan, and those of the plain one for an axis that turns out long.
     pub fn interleaved_if_short(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
-        let (last, longest) = (job.axes.len() - 1, if self.settings.tiny_blocks { 9 } else { LONGEST_INTERLEAVED });
+        let (last, longest) = (
+            job.axes.len() - 1,
+            if self.settings.tiny_blocks {
+                9
+            } else {
+                LONGEST_INTERLEAVED
+            },
+        );
         let builder = self.builder();
         let is_short = builder.non_negative(-builder.affine(job.axes[last].upper) + longest);
-        let plan = Plan { interleaved: false, order: [&job.plan.order[..], &[last]].concat(), ..job.plan.clone() };
-        let plain = Job { plan: &plan, axes: job.axes.clone(), sinks: job.sinks.clone(), ..*job };
-        self.choose(is_short, |this, is_short| this.planned_loops(if is_short { job } else { &plain }, starts.clone()))
+        let plan = Plan {
+            interleaved: false,
+            order: [&job.plan.order[..], &[last]].concat(),
+            ..job.plan.clone()
+        };
+        let plain = Job {
+            plan: &plan,
+            axes: job.axes.clone(),
+            sinks: job.sinks.clone(),
+            ..*job
+        };
+        self.choose(is_short, |this, is_short| {
+            this.planned_loops(if is_short { job } else { &plain }, starts.clone())
+        })
     }
 
     /// Makes the views, which a sweep cannot.
     pub fn interleaved_row(&mut self, job: &Job<'_, 'a>) -> Row {
         let length = job.axes[job.axes.len() - 1].upper;
-        let read = whole_runs(job.nest.with, self.source()).into_iter().map(|(result, array, _)| {
-            self.redirects.get(&result).map(|redirect| redirect.array).unwrap_or_else(|| self.copier.value(array))
+        let read =
+            whole_runs(job.nest.with, self.source())
+                .into_iter()
+                .map(|(result, array, _)| {
+                    self.redirects
+                        .get(&result)
+                        .map(|redirect| redirect.array)
+                        .unwrap_or_else(|| self.copier.value(array))
+                });
+        let written = job.sinks.iter().filter_map(|sink| {
+            if let Sink::Array(to) = sink {
+                Some(to.buffer)
+            } else {
+                None
+            }
         });
-        let written =
-            job.sinks.iter().filter_map(|sink| if let Sink::Array(to) = sink { Some(to.buffer) } else { None });
         let (arrays, builder) = (read.chain(written).unique().collect_vec(), self.builder());
         let view = |array: Value| {
-            let [leading @ .., outer, inner] = &builder.extents(array).to_vec()[..] else { return None };
-            let joint = builder.proves_equal(*inner, length).then(|| builder.mul(*outer, length))?;
+            let [leading @ .., outer, inner] = &builder.extents(array).to_vec()[..] else {
+                return None;
+            };
+            let joint = builder
+                .proves_equal(*inner, length)
+                .then(|| builder.mul(*outer, length))?;
             Some((array, builder.reshape(array, &[leading, &[joint]].concat())))
         };
-        Row { length, views: arrays.into_iter().filter_map(view).collect() }
+        Row {
+            length,
+            views: arrays.into_iter().filter_map(view).collect(),
+        }
     }
 }

@@ -45,20 +45,38 @@ pub fn lower_as_planned(
 ) {
     let unplanned = Plans::default();
     let lower_function = |(number, function): (usize, &mut saccade_ir::Function)| {
-        let settings = &Settings { optimise: settings.optimise && !function.cold, ..settings.clone() };
-        let mut lowering = Lowering::new(function, settings, plans.get(number).unwrap_or(&unplanned));
+        let settings = &Settings {
+            optimise: settings.optimise && !function.cold,
+            ..settings.clone()
+        };
+        let mut lowering =
+            Lowering::new(function, settings, plans.get(number).unwrap_or(&unplanned));
         let lowered = lowering.rewrite();
-        let remarks = if function.cold { Remarks::default() } else { lowering.remarks };
+        let remarks = if function.cold {
+            Remarks::default()
+        } else {
+            lowering.remarks
+        };
         *function = lowered;
         remove_dead_code(function);
         remarks
     };
-    let reports: Vec<_> = program.functions.par_iter_mut().enumerate().map(lower_function).collect();
-    reports.into_iter().for_each(|report| remarks.append(report));
+    let reports: Vec<_> = program
+        .functions
+        .par_iter_mut()
+        .enumerate()
+        .map(lower_function)
+        .collect();
+    reports
+        .into_iter()
+        .for_each(|report| remarks.append(report));
     after_pass("lower", program);
 
     ownership::infer_borrowed_parameters(program);
     counts::insert_reference_counts(program);
-    program.functions.par_iter_mut().for_each(exclusive::store_in_place);
+    program
+        .functions
+        .par_iter_mut()
+        .for_each(exclusive::store_in_place);
     after_pass("count", program);
 }

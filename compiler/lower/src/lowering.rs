@@ -27,7 +27,11 @@ pub struct Destination {
 
 impl Destination {
     pub fn whole(buffer: Value) -> Self {
-        Self { buffer, prefix: Vec::new(), first_row: None }
+        Self {
+            buffer,
+            prefix: Vec::new(),
+            first_row: None,
+        }
     }
 
     /// Where the part at `index` goes.
@@ -36,7 +40,11 @@ impl Destination {
         if let Some(first_row) = self.first_row {
             prefix[0] = builder.sub(prefix[0], first_row);
         }
-        Self { buffer: self.buffer, prefix, first_row: None }
+        Self {
+            buffer: self.buffer,
+            prefix,
+            first_row: None,
+        }
     }
 }
 
@@ -79,11 +87,18 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         if let Op::With(_) = statement.op {
-            if let Some(fold) = self.finished_fold.filter(|fold| statement.results == [fold.result]) {
+            if let Some(fold) = self
+                .finished_fold
+                .filter(|fold| statement.results == [fold.result])
+            {
                 return fold.bind(&mut self.copier);
             }
             if let Some(pipeline) = self.pipeline_of(statement) {
-                if pipeline.stages.last().is_some_and(|last| std::ptr::eq(last.statement, statement)) {
+                if pipeline
+                    .stages
+                    .last()
+                    .is_some_and(|last| std::ptr::eq(last.statement, statement))
+                {
                     self.staged_chain(&pipeline);
                 }
                 return;
@@ -96,23 +111,37 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 let zeros = self.sealed(buffer);
                 self.copier.bind(statement.results[0], zeros);
             }
-            Op::With(with) => match statement.results.first().and_then(|first| self.chains.get(first)).cloned() {
+            Op::With(with) => match statement
+                .results
+                .first()
+                .and_then(|first| self.chains.get(first))
+                .cloned()
+            {
                 Some(chain) if Self::is_last_link(&chain, statement) => self.chain(&chain),
                 Some(_) => {}
                 None => self.with_loop(statement, with),
             },
             Op::For { body, .. } if self.settings.optimise && self.interior.is_none() => {
-                let may_tile = self.setting == Setting::Outermost && !self.plans.untiled.contains(&body.params[0]);
-                if may_tile && let Some(pipeline) = Loop::of(statement).and_then(|root| Pipeline::of_loop(root, self.source())) {
+                let may_tile = self.setting == Setting::Outermost
+                    && !self.plans.untiled.contains(&body.params[0]);
+                if may_tile
+                    && let Some(pipeline) =
+                        Loop::of(statement).and_then(|root| Pipeline::of_loop(root, self.source()))
+                {
                     self.time_loop(&pipeline)
-                } else if may_tile && let Some(elimination) = Elimination::find(body, self.source()) {
+                } else if may_tile && let Some(elimination) = Elimination::find(body, self.source())
+                {
                     self.pivot_loop(statement, &elimination)
                 } else {
                     self.for_loop(statement)
                 }
             }
             Op::Pure(Expr::Update(array, subscripts, new)) if self.in_place.contains(array) => {
-                let (buffer, index, new) = (self.copier.value(*array), self.copier.values(subscripts), self.copier.value(*new));
+                let (buffer, index, new) = (
+                    self.copier.value(*array),
+                    self.copier.values(subscripts),
+                    self.copier.value(*new),
+                );
                 self.store(buffer, index, new);
                 let updated = self.sealed(buffer);
                 self.copier.bind(statement.results[0], updated);
@@ -120,8 +149,10 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
                 if self.redirects.contains_key(&statement.results[0]) =>
             {
-                let (Redirect { array, first_row }, mut index) =
-                    (self.redirects[&statement.results[0]], self.copier.values(subscripts));
+                let (Redirect { array, first_row }, mut index) = (
+                    self.redirects[&statement.results[0]],
+                    self.copier.values(subscripts),
+                );
                 index[0] = self.builder().sub(index[0], first_row.unwrap_or(index[0]));
                 self.select(statement, array, index)
             }
@@ -131,7 +162,13 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             }
             Op::Pure(Expr::Unset) => {
                 let ty = self.copier.ty(statement.results[0]);
-                let buffer = self.memory(Memory::Allocate { reuse: None, scratch: false }, ty.clone());
+                let buffer = self.memory(
+                    Memory::Allocate {
+                        reuse: None,
+                        scratch: false,
+                    },
+                    ty.clone(),
+                );
                 let array = self.memory(Memory::Seal(buffer), ty);
                 self.copier.bind(statement.results[0], array);
             }
@@ -147,12 +184,27 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub fn new(function: &'a Function, settings: &'a Settings, plans: &'a Plans) -> Self {
-        let mut chains = if settings.optimise { find_chains(function) } else { FxHashMap::default() };
+        let mut chains = if settings.optimise {
+            find_chains(function)
+        } else {
+            FxHashMap::default()
+        };
         chains.retain(|result, _| !plans.untiled.contains(result));
         let mut pipelines = FxHashMap::default();
-        for pipeline in if settings.optimise { Pipeline::all_chains(function) } else { Vec::new() } {
-            let members: Vec<Value> = pipeline.stages.iter().map(|stage| stage.statement.results[0]).collect();
-            if !members.iter().any(|member| chains.contains_key(member) || plans.untiled.contains(member)) {
+        for pipeline in if settings.optimise {
+            Pipeline::all_chains(function)
+        } else {
+            Vec::new()
+        } {
+            let members: Vec<Value> = pipeline
+                .stages
+                .iter()
+                .map(|stage| stage.statement.results[0])
+                .collect();
+            if !members
+                .iter()
+                .any(|member| chains.contains_key(member) || plans.untiled.contains(member))
+            {
                 let pipeline = Rc::new(pipeline);
                 pipelines.extend(members.into_iter().map(|member| (member, pipeline.clone())));
             }
@@ -164,7 +216,11 @@ impl<'a> Lowering<'a> {
             plans,
             contexts: Contexts::of(function),
             remarks: Remarks::default(),
-            setting: if function.cold { Setting::Nested } else { Setting::Outermost },
+            setting: if function.cold {
+                Setting::Nested
+            } else {
+                Setting::Outermost
+            },
             interior: None,
             offers: FxHashMap::default(),
             redirects: FxHashMap::default(),
@@ -172,7 +228,11 @@ impl<'a> Lowering<'a> {
             swept: reuse::swept_arrays(function),
             finished_fold: None,
             chains,
-            dying: if settings.optimise { dying_arrays(function) } else { FxHashMap::default() },
+            dying: if settings.optimise {
+                dying_arrays(function)
+            } else {
+                FxHashMap::default()
+            },
         }
     }
 
@@ -185,7 +245,13 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn scratch(&mut self, element: Scalar, extents: Vec<Value>) -> Value {
-        self.memory(Memory::Allocate { reuse: None, scratch: true }, Type::Array(element, extents))
+        self.memory(
+            Memory::Allocate {
+                reuse: None,
+                scratch: true,
+            },
+            Type::Array(element, extents),
+        )
     }
 
     pub fn load(&mut self, buffer: Value, index: Vec<Value>) -> Value {
@@ -218,33 +284,55 @@ impl<'a> Lowering<'a> {
         }
         let (buffer, index) = self.flatten(buffer, index);
         let value = self.narrowed(value);
-        self.builder().push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
+        self.builder()
+            .push(Op::Memory(Memory::Store(buffer, index, value)), Vec::new());
     }
 
     fn pipeline_of(&self, stage: &Statement) -> Option<Rc<Pipeline<'a>>> {
-        self.pipelines.get(stage.results.first()?).filter(|_| self.setting == Setting::Outermost).cloned()
+        self.pipelines
+            .get(stage.results.first()?)
+            .filter(|_| self.setting == Setting::Outermost)
+            .cloned()
     }
 
     /// The runtime clears an array without touching its pages. Each then costs a fault if it is written.
     fn is_zero_fill(&self, statement: &Statement, with: &With) -> bool {
         let (values, array) = (self.source(), statement.results.first());
-        let is_zero = |&element: &Value| values.as_literal(element).is_some_and(|literal| literal == Literal::zero(literal.scalar));
+        let is_zero = |&element: &Value| {
+            values
+                .as_literal(element)
+                .is_some_and(|literal| literal == Literal::zero(literal.scalar))
+        };
         with.outputs == [Output::Fresh]
             && with.body.statements.is_empty()
             && with.body.results.iter().all(is_zero)
             && self.settings.optimise
             && self.contexts.around(&with.body).indices.is_empty()
-            && values.static_volume(&with.axes).is_none_or(|count| count > 4096)
-            && array.is_some_and(|array| !self.chains.contains_key(array) && !self.offers.contains_key(array) && !self.swept.contains(array))
+            && values
+                .static_volume(&with.axes)
+                .is_none_or(|count| count > 4096)
+            && array.is_some_and(|array| {
+                !self.chains.contains_key(array)
+                    && !self.offers.contains_key(array)
+                    && !self.swept.contains(array)
+            })
     }
 
     fn for_loop(&mut self, statement: &'a Statement) {
         let root = Loop::of(statement).expect("it is a counted loop");
         let (may_have_threads, may_have_lanes) = self.plans.allows(root);
         let may_have_threads = may_have_threads && self.setting == Setting::Outermost;
-        let is_worth_asking = may_have_threads || may_have_lanes && !root.body.any(&|inner| matches!(inner.op, Op::With(_)));
-        let found = if is_worth_asking { Independent::find(root, &self.contexts, self.source(), self.settings) } else { None };
-        match found.map(|own| Independent { has_lanes: own.has_lanes && may_have_lanes, ..own }) {
+        let is_worth_asking = may_have_threads
+            || may_have_lanes && !root.body.any(&|inner| matches!(inner.op, Op::With(_)));
+        let found = if is_worth_asking {
+            Independent::find(root, &self.contexts, self.source(), self.settings)
+        } else {
+            None
+        };
+        match found.map(|own| Independent {
+            has_lanes: own.has_lanes && may_have_lanes,
+            ..own
+        }) {
             Some(own) if own.has_threads && may_have_threads => self.independent_loop(&own, true),
             Some(own) if own.has_lanes => self.independent_loop(&own, false),
             _ => self.counted_loop(statement),
@@ -254,13 +342,19 @@ impl<'a> Lowering<'a> {
     /// A buffer with the elements of `array`, which stands for `old`.
     pub fn writable(&mut self, old: Value, array: Value) -> Value {
         let ty = self.builder().ty(array).clone();
-        if self.in_place.contains(&old) { array } else { self.memory(Memory::Unique(array), ty) }
+        if self.in_place.contains(&old) {
+            array
+        } else {
+            self.memory(Memory::Unique(array), ty)
+        }
     }
 
     /// Once the loop is known to run, its invariant checks and loads can leave it, and so can the test whether an
     /// array that each iteration updates is unique.
     pub fn counted_loop(&mut self, statement: &'a Statement) {
-        let Op::For { axis, inits, body } = &statement.op else { unreachable!("a counted loop is a For") };
+        let Op::For { axis, inits, body } = &statement.op else {
+            unreachable!("a counted loop is a For")
+        };
         let (axis, mut inits) = (self.copier.axis(*axis), self.copier.values(inits));
         let runs = self.builder().is_inhabited(&[axis]);
         let unchanged = inits.clone();
@@ -288,7 +382,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Builds some rows of a with-loop whose outputs are arrays. An update finds its old rows in `to`.
-    pub fn some_rows(&mut self, statement: &'a Statement, with: &'a With, rows: Axis, to: Vec<Destination>) {
+    pub fn some_rows(
+        &mut self,
+        statement: &'a Statement,
+        with: &'a With,
+        rows: Axis,
+        to: Vec<Destination>,
+    ) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let mut plan = self.plans.plan(&nest, Some(&mut self.remarks));
         // These rows are not a constant number, even if all of them are, so they cannot be unrolled.
@@ -298,19 +398,40 @@ impl<'a> Lowering<'a> {
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
         let reads_own_output = with.outputs.iter().any(|output| *output != Output::Fresh);
-        let job = Job { nest: &nest, plan: &plan, axes, sinks: to.into_iter().map(Sink::Array).collect(), reads_own_output };
+        let job = Job {
+            nest: &nest,
+            plan: &plan,
+            axes,
+            sinks: to.into_iter().map(Sink::Array).collect(),
+            reads_own_output,
+        };
         let builder = self.builder();
         builder.assume_non_negative(builder.affine(rows.lower));
         builder.assume_non_negative(builder.affine(all_rows.upper) - builder.affine(rows.upper));
         let inhabited = builder.is_inhabited(&job.axes);
-        self.choose(inhabited, |this, runs| if runs { this.run(&job, Vec::new()) } else { Vec::new() });
+        self.choose(inhabited, |this, runs| {
+            if runs {
+                this.run(&job, Vec::new())
+            } else {
+                Vec::new()
+            }
+        });
     }
 
     pub fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
-        let plan = self.plans.plan(&nest, (self.setting != Setting::InLanes).then_some(&mut self.remarks));
+        let plan = self.plans.plan(
+            &nest,
+            (self.setting != Setting::InLanes).then_some(&mut self.remarks),
+        );
         let axes = self.copier.axes(&with.axes);
-        let mut job = Job { nest: &nest, plan: &plan, axes, sinks: Vec::new(), reads_own_output: false };
+        let mut job = Job {
+            nest: &nest,
+            plan: &plan,
+            axes,
+            sinks: Vec::new(),
+            reads_own_output: false,
+        };
         let mut rebound = Vec::new();
         let mut starts = Vec::new();
         for (&output, &result) in with.outputs.iter().zip(&statement.results) {
@@ -330,10 +451,17 @@ impl<'a> Lowering<'a> {
         }
 
         let inhabited = self.builder().is_inhabited(&job.axes);
-        let folded =
-            self.choose(inhabited, |this, runs| if runs { this.run(&job, starts.clone()) } else { starts.clone() });
+        let folded = self.choose(inhabited, |this, runs| {
+            if runs {
+                this.run(&job, starts.clone())
+            } else {
+                starts.clone()
+            }
+        });
 
-        rebound.into_iter().for_each(|(old, new)| self.copier.bind(old, new));
+        rebound
+            .into_iter()
+            .for_each(|(old, new)| self.copier.bind(old, new));
         self.builder().site = statement.site;
         let mut folded = folded.into_iter();
         for (sink, &result) in job.sinks.iter().zip(&statement.results) {
@@ -348,30 +476,59 @@ impl<'a> Lowering<'a> {
     }
 
     fn reads(&self, job: &Job<'_, 'a>, array: Value) -> Reads {
-        reuse::reads(job.nest.statement, job.nest.with, array, self.contexts.around(&job.nest.with.body), self.source())
+        reuse::reads(
+            job.nest.statement,
+            job.nest.with,
+            array,
+            self.contexts.around(&job.nest.with.body),
+            self.source(),
+        )
     }
 
-    fn fresh_sink(&mut self, job: &mut Job<'_, 'a>, result: Value, rebound: &mut Vec<(Value, Value)>) -> Sink {
+    fn fresh_sink(
+        &mut self,
+        job: &mut Job<'_, 'a>,
+        result: Value,
+        rebound: &mut Vec<(Value, Value)>,
+    ) -> Sink {
         let (ty, site) = (self.copier.ty(result), job.nest.statement.site);
         let builder = &self.copier.builder;
         let has_shape = |extents: &[Value]| {
             extents.len() == ty.extents().len()
-                && extents.iter().zip(ty.extents()).all(|(&a, &b)| builder.proves_equal(a, b))
+                && extents
+                    .iter()
+                    .zip(ty.extents())
+                    .all(|(&a, &b)| builder.proves_equal(a, b))
         };
         // The check of a cell's shape may come after it, so the offer is taken only where the shape is certain.
-        if self.offers.get(&result).is_some_and(|to| has_shape(&builder.extents(to.buffer)[to.prefix.len()..])) {
-            self.remarks.add_about(Topic::InPlace, site, "built straight in the array that it is a cell of");
+        if self
+            .offers
+            .get(&result)
+            .is_some_and(|to| has_shape(&builder.extents(to.buffer)[to.prefix.len()..]))
+        {
+            self.remarks.add_about(
+                Topic::InPlace,
+                site,
+                "built straight in the array that it is a cell of",
+            );
             return Sink::Array(self.offers.remove(&result).expect("found above"));
         }
         let with = job.nest.with;
-        let dying = self.dying.get(&job.nest.statement.results[0]).cloned().unwrap_or_default();
+        let dying = self
+            .dying
+            .get(&job.nest.statement.results[0])
+            .cloned()
+            .unwrap_or_default();
         let may_reuse = job.plan.contraction.is_none() && ty.extents().len() == with.axes.len();
         let reused = dying.into_iter().filter(|_| may_reuse).find(|&old| {
             let new = self.copier.value(old);
             let builder = &self.copier.builder;
             let (own, extents) = (builder.extents(new), ty.extents());
             builder.ty(new).matches(&ty)
-                && own.iter().zip(extents).all(|(&a, &b)| builder.proves_equal(a, b))
+                && own
+                    .iter()
+                    .zip(extents)
+                    .all(|(&a, &b)| builder.proves_equal(a, b))
                 && !rebound.iter().any(|pair| pair.0 == old)
                 && !with.outputs.contains(&Output::Into(old))
                 && self.reads(job, old) == Reads::OwnPart
@@ -390,11 +547,22 @@ impl<'a> Lowering<'a> {
             );
             own
         });
-        Sink::Array(Destination::whole(self.memory(Memory::Allocate { reuse, scratch: false }, ty)))
+        Sink::Array(Destination::whole(self.memory(
+            Memory::Allocate {
+                reuse,
+                scratch: false,
+            },
+            ty,
+        )))
     }
 
     /// If the body goes on reading the old array, that stays alive and `Unique` copies it.
-    fn in_place_sink(&mut self, job: &mut Job<'_, 'a>, output: Output, rebound: &mut Vec<(Value, Value)>) -> Sink {
+    fn in_place_sink(
+        &mut self,
+        job: &mut Job<'_, 'a>,
+        output: Output,
+        rebound: &mut Vec<(Value, Value)>,
+    ) -> Sink {
         let old = output.operand().expect("an update has a base");
         let earlier = rebound.iter().find(|pair| pair.0 == old).map(|pair| pair.1);
         let base = earlier.unwrap_or_else(|| self.copier.value(old));
@@ -402,7 +570,11 @@ impl<'a> Lowering<'a> {
         let buffer = self.writable(old, base);
         let site = job.nest.statement.site;
         if reads == Reads::Anywhere {
-            self.remarks.add_about(Topic::InPlace, site, "updates a copy: it reads elements that it also writes");
+            self.remarks.add_about(
+                Topic::InPlace,
+                site,
+                "updates a copy: it reads elements that it also writes",
+            );
         } else if earlier.is_none() {
             rebound.push((old, base));
             self.copier.bind(old, buffer);

@@ -29,11 +29,17 @@ pub struct Job<'j, 'a> {
 impl Job<'_, '_> {
     /// The axes that become loops, outermost first.
     pub fn loops(&self) -> Vec<Axis> {
-        self.plan.order.iter().map(|&axis| self.axes[axis]).collect()
+        self.plan
+            .order
+            .iter()
+            .map(|&axis| self.axes[axis])
+            .collect()
     }
 
     pub fn folds(&self) -> impl Iterator<Item = &Sink> {
-        self.sinks.iter().filter(|sink| !matches!(sink, Sink::Array(_)))
+        self.sinks
+            .iter()
+            .filter(|sink| !matches!(sink, Sink::Array(_)))
     }
 }
 
@@ -52,7 +58,10 @@ impl Totals {
     }
 
     fn from_carried(mut values: Vec<Value>) -> Self {
-        Self { started: values.pop().expect("the flag is carried last"), values }
+        Self {
+            started: values.pop().expect("the flag is carried last"),
+            values,
+        }
     }
 }
 
@@ -66,7 +75,11 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn loops(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
-        if job.plan.interleaved { self.interleaved_if_short(job, starts) } else { self.planned_loops(job, starts) }
+        if job.plan.interleaved {
+            self.interleaved_if_short(job, starts)
+        } else {
+            self.planned_loops(job, starts)
+        }
     }
 
     pub fn planned_loops(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
@@ -76,10 +89,18 @@ impl<'a> Lowering<'a> {
         if job.plan.parallel || job.plan.tile_width.is_some() {
             return self.in_blocks(job, starts);
         }
-        let totals = Totals { values: starts, started: self.builder().bool(true) };
+        let totals = Totals {
+            values: starts,
+            started: self.builder().bool(true),
+        };
         if job.plan.order.is_empty() {
             let rounds = self.elements(job, &[]);
-            return rounds.into_iter().fold(totals, |totals, elements| self.accumulate(job, totals, elements)).values;
+            return rounds
+                .into_iter()
+                .fold(totals, |totals, elements| {
+                    self.accumulate(job, totals, elements)
+                })
+                .values;
         }
         self.serially(job, &[], totals).values
     }
@@ -115,7 +136,10 @@ impl<'a> Lowering<'a> {
         totals: Totals,
         body: impl FnOnce(&mut Self, Value, Totals) -> Totals,
     ) -> Totals {
-        let settled = self.builder().as_literal(totals.started).map(|_| totals.started);
+        let settled = self
+            .builder()
+            .as_literal(totals.started)
+            .map(|_| totals.started);
         let carried = self.repeat(part, totals.carried(), |this, index, carried| {
             this.builder().assume_within(index, whole);
             this.enter_inner_loop(index, whole);
@@ -124,20 +148,37 @@ impl<'a> Lowering<'a> {
             body(this, index, totals).carried()
         });
         let totals = Totals::from_carried(carried);
-        Totals { started: settled.unwrap_or(totals.started), ..totals }
+        Totals {
+            started: settled.unwrap_or(totals.started),
+            ..totals
+        }
     }
 
     /// The innermost loop, over a part of its axis that is not empty.
-    pub fn row(&mut self, job: &Job<'_, 'a>, outer: &[Value], part: Axis, totals: Totals) -> Totals {
+    pub fn row(
+        &mut self,
+        job: &Job<'_, 'a>,
+        outer: &[Value],
+        part: Axis,
+        totals: Totals,
+    ) -> Totals {
         let sizes = match job.plan.vector_unroll {
             Some(_) => OF_VECTORS,
             None if outer.is_empty() => OF_SCALARS,
             None => OF_ROWS,
         };
-        self.in_groups(job, sizes, part, totals, |this, part, totals| this.run_of_row(job, outer, part, totals))
+        self.in_groups(job, sizes, part, totals, |this, part, totals| {
+            this.run_of_row(job, outer, part, totals)
+        })
     }
 
-    fn run_of_row(&mut self, job: &Job<'_, 'a>, outer: &[Value], part: Axis, totals: Totals) -> Totals {
+    fn run_of_row(
+        &mut self,
+        job: &Job<'_, 'a>,
+        outer: &[Value],
+        part: Axis,
+        totals: Totals,
+    ) -> Totals {
         let whole = job.loops()[outer.len()];
         let elements = |this: &mut Self, index: &[Value]| {
             this.builder().assume_within(index[0], whole);
@@ -147,41 +188,80 @@ impl<'a> Lowering<'a> {
             return self.carry_part(part, whole, totals, |this, index, totals| {
                 let iteration = |this: &mut Self, index: &[Value], totals| {
                     let rounds = elements(this, index);
-                    rounds.into_iter().fold(totals, |totals, elements| this.accumulate(job, totals, elements))
+                    rounds.into_iter().fold(totals, |totals, elements| {
+                        this.accumulate(job, totals, elements)
+                    })
                 };
                 match job.plan.interleaved {
-                    true => this.carry(job.axes[job.axes.len() - 1], totals, |this, last, totals| {
-                        iteration(this, &[index, last], totals)
-                    }),
+                    true => this.carry(
+                        job.axes[job.axes.len() - 1],
+                        totals,
+                        |this, last, totals| iteration(this, &[index, last], totals),
+                    ),
                     false => iteration(this, &[index], totals),
                 }
             });
         };
-        let op =
-            |sink: &Sink| if let Sink::Fold(op) = sink { *op } else { unreachable!("lanes hold only known folds") };
+        let op = |sink: &Sink| {
+            if let Sink::Fold(op) = sink {
+                *op
+            } else {
+                unreachable!("lanes hold only known folds")
+            }
+        };
         let folds = job.folds().map(op).zip(totals.values).collect_vec();
         let pace = Pace {
             unroll,
             repeatable: folds.is_empty() && !job.reads_own_output,
             recurs: !outer.is_empty() || job.nest.setting != Setting::Outermost,
-            fills: !job.reads_own_output && !job.nest.with.outputs.iter().any(|to| matches!(to, Output::Into(_))),
+            fills: !job.reads_own_output
+                && !job
+                    .nest
+                    .with
+                    .outputs
+                    .iter()
+                    .any(|to| matches!(to, Output::Into(_))),
             ..Pace::PLAIN
         };
         let interleaved = job.plan.interleaved.then(|| self.interleaved_row(job));
-        let values = self.sweep_row(part, whole, interleaved.as_ref(), folds, pace, &|this, index| {
-            let started = this.builder().bool(true);
-            let mut rounds = elements(this, index).into_iter();
-            let first = Totals { values: rounds.next().expect("there is an element"), started };
-            rounds.fold(first, |totals, elements| this.accumulate(job, totals, elements)).values
-        });
-        Totals { values, started: totals.started }
+        let values = self.sweep_row(
+            part,
+            whole,
+            interleaved.as_ref(),
+            folds,
+            pace,
+            &|this, index| {
+                let started = this.builder().bool(true);
+                let mut rounds = elements(this, index).into_iter();
+                let first = Totals {
+                    values: rounds.next().expect("there is an element"),
+                    started,
+                };
+                rounds
+                    .fold(first, |totals, elements| {
+                        this.accumulate(job, totals, elements)
+                    })
+                    .values
+            },
+        );
+        Totals {
+            values,
+            started: totals.started,
+        }
     }
 
-    pub fn accumulate(&mut self, job: &Job<'_, 'a>, mut totals: Totals, elements: Vec<Value>) -> Totals {
+    pub fn accumulate(
+        &mut self,
+        job: &Job<'_, 'a>,
+        mut totals: Totals,
+        elements: Vec<Value>,
+    ) -> Totals {
         let mut combined = Vec::new();
         for (at, sink) in job.folds().enumerate() {
             match sink {
-                Sink::Fold(op) => totals.values[at] = self.fold_in(*op, totals.values[at], elements[at]),
+                Sink::Fold(op) => {
+                    totals.values[at] = self.fold_in(*op, totals.values[at], elements[at])
+                }
                 _ => combined.push(at),
             }
         }
@@ -189,14 +269,23 @@ impl<'a> Lowering<'a> {
             let pick = |values: &[Value]| combined.iter().map(|&at| values[at]).collect_vec();
             let arguments = [pick(&totals.values), pick(&elements)].concat();
             let results = self.within(Setting::Nested, |this| {
-                this.choose(
-                    totals.started,
-                    |this, started| if started { this.inline(combine, &arguments) } else { pick(&elements) },
-                )
+                this.choose(totals.started, |this, started| {
+                    if started {
+                        this.inline(combine, &arguments)
+                    } else {
+                        pick(&elements)
+                    }
+                })
             });
-            combined.iter().zip(results).for_each(|(&at, result)| totals.values[at] = result);
+            combined
+                .iter()
+                .zip(results)
+                .for_each(|(&at, result)| totals.values[at] = result);
         }
-        Totals { started: self.builder().bool(true), ..totals }
+        Totals {
+            started: self.builder().bool(true),
+            ..totals
+        }
     }
 
     /// A fold may be regrouped, so it may also take a product in without rounding it first.
@@ -221,29 +310,45 @@ impl<'a> Lowering<'a> {
     /// Gives the folds' elements of each round.
     fn elements(&mut self, job: &Job<'_, 'a>, looped: &[Value]) -> Vec<Vec<Value>> {
         let builder = self.builder();
-        let choices =
-            job.axes.iter().enumerate().map(|(at, &axis)| match job.plan.order.iter().position(|&a| a == at) {
+        let choices = job.axes.iter().enumerate().map(|(at, &axis)| {
+            match job.plan.order.iter().position(|&a| a == at) {
                 Some(position) => match job.plan.jam {
-                    Some((jammed, factor)) if jammed == at => {
-                        (0..factor).map(|offset| builder.plus(looped[position], offset)).collect()
-                    }
+                    Some((jammed, factor)) if jammed == at => (0..factor)
+                        .map(|offset| builder.plus(looped[position], offset))
+                        .collect(),
                     _ => vec![looped[position]],
                 },
-                None if job.plan.interleaved && at + 1 == job.axes.len() => vec![looped[looped.len() - 1]],
-                None => {
-                    let length = builder.static_length(axis).expect("an unrolled axis has a constant length");
-                    (0..length).map(|offset| builder.plus(axis.lower, offset)).collect()
+                None if job.plan.interleaved && at + 1 == job.axes.len() => {
+                    vec![looped[looped.len() - 1]]
                 }
-            });
+                None => {
+                    let length = builder
+                        .static_length(axis)
+                        .expect("an unrolled axis has a constant length");
+                    (0..length)
+                        .map(|offset| builder.plus(axis.lower, offset))
+                        .collect()
+                }
+            }
+        });
         let rounds = choices.collect_vec().into_iter().multi_cartesian_product();
         let mut stores = Vec::new();
-        let elements = rounds.map(|index| self.round(job, &index, &mut stores)).collect();
+        let elements = rounds
+            .map(|index| self.round(job, &index, &mut stores))
+            .collect();
         self.builder().site = job.nest.statement.site;
-        stores.into_iter().for_each(|(to, value): (Destination, Value)| self.store(to.buffer, to.prefix, value));
+        stores
+            .into_iter()
+            .for_each(|(to, value): (Destination, Value)| self.store(to.buffer, to.prefix, value));
         elements
     }
 
-    fn round(&mut self, job: &Job<'_, 'a>, index: &[Value], stores: &mut Vec<(Destination, Value)>) -> Vec<Value> {
+    fn round(
+        &mut self,
+        job: &Job<'_, 'a>,
+        index: &[Value],
+        stores: &mut Vec<(Destination, Value)>,
+    ) -> Vec<Value> {
         let body = &job.nest.with.body;
         let mut offered = Vec::new();
         for (sink, &cell) in job.sinks.iter().zip(&body.results) {
@@ -259,7 +364,11 @@ impl<'a> Lowering<'a> {
             }
         }
         // The with-loops within one that must run in order may still use the threads.
-        let setting = if job.nest.has_effects { Setting::Outermost } else { Setting::Nested };
+        let setting = if job.nest.has_effects {
+            Setting::Outermost
+        } else {
+            Setting::Nested
+        };
         let results = self.within(setting, |this| this.inline(body, index));
         let mut elements = Vec::new();
         for ((sink, cell), value) in job.sinks.iter().zip(&body.results).zip(results) {
@@ -276,5 +385,9 @@ impl<'a> Lowering<'a> {
 fn is_made_only_to_be_given(cell: Value, body: &Region) -> bool {
     let mut uses = 0;
     body.for_each_use(&mut |value| uses += usize::from(value == cell));
-    uses == 1 && body.statements.iter().any(|statement| statement.results.contains(&cell))
+    uses == 1
+        && body
+            .statements
+            .iter()
+            .any(|statement| statement.results.contains(&cell))
 }

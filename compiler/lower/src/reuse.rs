@@ -14,12 +14,27 @@ pub enum Reads {
     Anywhere,
 }
 
-pub fn reads(statement: &Statement, with: &With, array: Value, context: &Context, values: &Values) -> Reads {
+pub fn reads(
+    statement: &Statement,
+    with: &With,
+    array: Value,
+    context: &Context,
+    values: &Values,
+) -> Reads {
     let dependences = Dependences::of_with_loop(statement, with, array, context, values);
-    let (write, reads) = dependences.accesses.list.split_last().expect("the with-loop's own write comes last");
-    if dependences.accesses.irregular[0].is_some() || dependences.overwritten_reads().next().is_some() {
+    let (write, reads) = dependences
+        .accesses
+        .list
+        .split_last()
+        .expect("the with-loop's own write comes last");
+    if dependences.accesses.irregular[0].is_some()
+        || dependences.overwritten_reads().next().is_some()
+    {
         Reads::Anywhere
-    } else if reads.iter().any(|read| dependences.may_meet_together(read, write)) {
+    } else if reads
+        .iter()
+        .any(|read| dependences.may_meet_together(read, write))
+    {
         Reads::OwnPart
     } else {
         Reads::Outside
@@ -31,10 +46,12 @@ pub fn swept_arrays(function: &Function) -> FxHashSet<Value> {
     let mut swept = FxHashSet::default();
     function.body.walk(&mut |statement| {
         if matches!(statement.op, Op::For { .. } | Op::With(_)) {
-            statement.op.for_each_operand(|array| match function.values.definition(array) {
-                Some(&Expr::Reshape(source)) => _ = swept.insert(source),
-                _ => _ = swept.insert(array),
-            });
+            statement
+                .op
+                .for_each_operand(|array| match function.values.definition(array) {
+                    Some(&Expr::Reshape(source)) => _ = swept.insert(source),
+                    _ => _ = swept.insert(array),
+                });
         }
     });
     swept

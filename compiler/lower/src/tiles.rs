@@ -13,7 +13,10 @@ const JAMMED_ITERATIONS: i64 = 4;
 
 impl<'a> Lowering<'a> {
     pub fn in_tiles(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
-        let totals = Totals { values: starts, started: self.builder().bool(true) };
+        let totals = Totals {
+            values: starts,
+            started: self.builder().bool(true),
+        };
         let sizes = match job.plan.jam {
             Some((axis, factor)) if job.plan.tiles.is_empty() && job.plan.parallel => {
                 vec![(axis, factor * JAMMED_ITERATIONS)]
@@ -22,15 +25,29 @@ impl<'a> Lowering<'a> {
             _ => job.plan.tiles.clone(),
         };
         let builder = self.builder();
-        let cuts = sizes.iter().map(|&(axis, size)| (axis, builder.index(size), volume(builder, &[job.axes[axis]])));
+        let cuts = sizes.iter().map(|&(axis, size)| {
+            (
+                axis,
+                builder.index(size),
+                volume(builder, &[job.axes[axis]]),
+            )
+        });
         let cuts = cuts.collect_vec();
-        let counts = cuts.iter().map(|&(_, size, length)| divide_up(builder, length, size)).collect_vec();
+        let counts = cuts
+            .iter()
+            .map(|&(_, size, length)| divide_up(builder, length, size))
+            .collect_vec();
         let tiles = builder.product(&counts);
         let tile = |this: &mut Self, number: Value, totals: Totals| {
             let (builder, mut parts) = (this.builder(), job.axes.clone());
-            for (position, &(axis, size, length)) in builder.unravel(number, &counts).into_iter().zip(&cuts) {
+            for (position, &(axis, size, length)) in
+                builder.unravel(number, &counts).into_iter().zip(&cuts)
+            {
                 let (own, first) = (piece(builder, position, size, length), job.axes[axis].lower);
-                parts[axis] = Axis { lower: builder.add(first, own.lower), upper: builder.add(first, own.upper) };
+                parts[axis] = Axis {
+                    lower: builder.add(first, own.lower),
+                    upper: builder.add(first, own.upper),
+                };
             }
             this.part(job, &parts, &[], totals)
         };
@@ -38,14 +55,25 @@ impl<'a> Lowering<'a> {
             let all = builder.axis_to(tiles);
             return self.carry(all, totals, tile).values;
         }
-        let (cycles, count) = (self.cycles_per_index(job), volume(self.builder(), &job.loops()));
+        let (cycles, count) = (
+            self.cycles_per_index(job),
+            volume(self.builder(), &job.loops()),
+        );
         let work = self.builder().mul(count, cycles);
-        self.each_block(tiles, Some(work), job.nest.is_uneven(), |this, number| _ = tile(this, number, totals));
+        self.each_block(tiles, Some(work), job.nest.is_uneven(), |this, number| {
+            _ = tile(this, number, totals)
+        });
         Vec::new()
     }
 
     /// The loops over a box that is not empty, from the one within those whose indices are `outer`.
-    fn part(&mut self, job: &Job<'_, 'a>, parts: &[Axis], outer: &[Value], totals: Totals) -> Totals {
+    fn part(
+        &mut self,
+        job: &Job<'_, 'a>,
+        parts: &[Axis],
+        outer: &[Value],
+        totals: Totals,
+    ) -> Totals {
         let axis = job.plan.order[outer.len()];
         let part = parts[axis];
         if axis == job.plan.innermost() {
@@ -56,7 +84,9 @@ impl<'a> Lowering<'a> {
             this.part(job, parts, &[outer, &[index]].concat(), totals)
         };
         let Some((_, factor)) = job.plan.jam.filter(|jam| jam.0 == axis) else {
-            return self.carry(part, totals, |this, index, totals| within(this, job, index, totals));
+            return self.carry(part, totals, |this, index, totals| {
+                within(this, job, index, totals)
+            });
         };
         let builder = self.builder();
         let (length, size) = (builder.length(part), builder.index(factor));
@@ -64,15 +94,31 @@ impl<'a> Lowering<'a> {
         let start = |builder: &mut Builder, group: Value| {
             builder.from_affine(builder.affine(part.lower) + builder.affine(group) * factor)
         };
-        let (groups, rest) = (builder.axis_to(count), Axis { lower: start(builder, count), upper: part.upper });
+        let (groups, rest) = (
+            builder.axis_to(count),
+            Axis {
+                lower: start(builder, count),
+                upper: part.upper,
+            },
+        );
         let totals = self.carry(groups, totals, |this, group, totals| {
             let first = start(this.builder(), group);
             let last = this.builder().plus(first, factor - 1);
             this.builder().assume_within(last, job.axes[axis]);
             within(this, job, first, totals)
         });
-        let plan = Plan { jam: None, ..job.plan.clone() };
-        let single = Job { plan: &plan, axes: job.axes.clone(), sinks: job.sinks.clone(), ..*job };
-        self.carry(rest, totals, |this, index, totals| within(this, &single, index, totals))
+        let plan = Plan {
+            jam: None,
+            ..job.plan.clone()
+        };
+        let single = Job {
+            plan: &plan,
+            axes: job.axes.clone(),
+            sinks: job.sinks.clone(),
+            ..*job
+        };
+        self.carry(rest, totals, |this, index, totals| {
+            within(this, &single, index, totals)
+        })
     }
 }

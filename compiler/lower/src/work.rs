@@ -23,10 +23,16 @@ impl<'a> Lowering<'a> {
             let size = self.size_of(cell, &inside);
             cycles = self.builder().add(cycles, size);
         }
-        let unlooped = (0..job.axes.len()).filter(|axis| !job.plan.order.contains(axis)).map(|axis| job.axes[axis]);
+        let unlooped = (0..job.axes.len())
+            .filter(|axis| !job.plan.order.contains(axis))
+            .map(|axis| job.axes[axis]);
         let builder = self.builder();
         let rounds = volume(builder, &unlooped.collect::<Vec<_>>());
-        let speed = builder.index(if job.plan.vector_unroll.is_some() { 4 } else { 1 });
+        let speed = builder.index(if job.plan.vector_unroll.is_some() {
+            4
+        } else {
+            1
+        });
         let cycles = builder.mul(cycles, rounds);
         let cycles = builder.binary(BinaryOp::Div, cycles, speed);
         builder.plus(cycles, 1)
@@ -57,17 +63,25 @@ impl<'a> Lowering<'a> {
 
     fn size_of(&mut self, old: Value, inside: &FxHashSet<Value>) -> Value {
         let one = self.builder().index(1);
-        self.source().extents(old).iter().fold(one, |size, &extent| {
-            let extent = self.known_outside(extent, inside).unwrap_or_else(|| self.builder().index(GUESSED_ITERATIONS));
-            self.capped_product(size, extent)
-        })
+        self.source()
+            .extents(old)
+            .iter()
+            .fold(one, |size, &extent| {
+                let extent = self
+                    .known_outside(extent, inside)
+                    .unwrap_or_else(|| self.builder().index(GUESSED_ITERATIONS));
+                self.capped_product(size, extent)
+            })
     }
 
     fn iterations(&mut self, axis: Axis, inside: &FxHashSet<Value>) -> Value {
         if let Some(length) = self.source().static_length(axis) {
             return self.builder().index(length);
         }
-        match (self.known_outside(axis.lower, inside), self.known_outside(axis.upper, inside)) {
+        match (
+            self.known_outside(axis.lower, inside),
+            self.known_outside(axis.upper, inside),
+        ) {
             (Some(lower), Some(upper)) => self.builder().sub(upper, lower),
             // A triangle's rows are half as long as its side.
             (None, Some(end)) | (Some(end), None) if self.builder().as_literal(end).is_none() => {
@@ -87,13 +101,18 @@ impl<'a> Lowering<'a> {
                     continue;
                 }
                 Op::Call { arguments, .. } => {
-                    let arrays = arguments.iter().chain(&statement.results).map(|&value| self.size_of(value, inside));
+                    let arrays = arguments
+                        .iter()
+                        .chain(&statement.results)
+                        .map(|&value| self.size_of(value, inside));
                     let sizes: Vec<_> = arrays.collect();
                     (
                         &[][..],
                         sizes
                             .into_iter()
-                            .fold(Affine::constant(CALL_CYCLES), |sum, size| sum + self.builder().affine(size)),
+                            .fold(Affine::constant(CALL_CYCLES), |sum, size| {
+                                sum + self.builder().affine(size)
+                            }),
                     )
                 }
                 Op::External(_) => (&[][..], Affine::constant(CALL_CYCLES / 4)),
@@ -106,9 +125,17 @@ impl<'a> Lowering<'a> {
                 cycles = cycles + self.builder().affine(inner);
             }
             let mut cycles = self.builder().from_affine(cycles);
-            let mut factors: Vec<_> = axes.iter().map(|&axis| self.iterations(axis, inside)).collect();
-            factors.extend(matches!(statement.op, Op::While { .. }).then(|| self.builder().index(GUESSED_ITERATIONS)));
-            factors.into_iter().for_each(|factor| cycles = self.capped_product(cycles, factor));
+            let mut factors: Vec<_> = axes
+                .iter()
+                .map(|&axis| self.iterations(axis, inside))
+                .collect();
+            factors.extend(
+                matches!(statement.op, Op::While { .. })
+                    .then(|| self.builder().index(GUESSED_ITERATIONS)),
+            );
+            factors
+                .into_iter()
+                .for_each(|factor| cycles = self.capped_product(cycles, factor));
             total = total + self.builder().affine(cycles);
         }
         self.builder().from_affine(total)

@@ -22,8 +22,15 @@ impl<'a, F: FnMut(&mut Copier<'a>, &'a Statement) -> bool> Rewriter<'a> for Repl
 }
 
 /// Copies the function, but for the statements that `replace` builds, which it tells by giving true.
-pub fn rewrite<'a>(function: &'a Function, replace: impl FnMut(&mut Copier<'a>, &'a Statement) -> bool) -> Function {
-    let mut function = Replacing { copier: Copier::new(function), replace }.rewrite();
+pub fn rewrite<'a>(
+    function: &'a Function,
+    replace: impl FnMut(&mut Copier<'a>, &'a Statement) -> bool,
+) -> Function {
+    let mut function = Replacing {
+        copier: Copier::new(function),
+        replace,
+    }
+    .rewrite();
     remove_dead_code(&mut function);
     function
 }
@@ -76,12 +83,19 @@ pub fn carry<'a>(
 }
 
 /// Builds one iteration of a perfect nest, at indices that are known to be among its own.
-pub fn iteration<'a>(copier: &mut Copier<'a>, loops: &[Loop<'a>], indices: &[Value], carried: &[Value]) -> Vec<Value> {
+pub fn iteration<'a>(
+    copier: &mut Copier<'a>,
+    loops: &[Loop<'a>],
+    indices: &[Value],
+    carried: &[Value],
+) -> Vec<Value> {
     let outer = loops[0];
     let axis = copier.axis(outer.axis);
     copier.builder.assume_within(indices[0], axis);
     copier.bind_all(&outer.body.params, &[&indices[..1], carried].concat());
-    let Some(&inner) = loops.get(1) else { return copier.contents(outer.body) };
+    let Some(&inner) = loops.get(1) else {
+        return copier.contents(outer.body);
+    };
     copy_all(copier, &outer.body.statements[..outer.position_of(inner)]);
     let inits = copier.values(inner.inits);
     let results = iteration(copier, &loops[1..], &indices[1..], &inits);
@@ -105,7 +119,10 @@ pub fn floor(builder: &mut Builder, dividend: Affine, divisor: i64) -> Value {
 
 /// Fails if the shape of a carried array changes from iteration to iteration.
 pub fn require_fixed_shapes(carrier: Loop, values: &Values) -> Result<(), String> {
-    let mut extents = carrier.carried().iter().flat_map(|&param| values.extents(param));
+    let mut extents = carrier
+        .carried()
+        .iter()
+        .flat_map(|&param| values.extents(param));
     match extents.any(|extent| carrier.carried().contains(extent)) {
         true => Err("the shape of an array changes from iteration to iteration".into()),
         false => Ok(()),

@@ -23,7 +23,9 @@ pub fn apply(
         Shape::Nested(counts) => counts,
         Shape::Siblings => 2..=2,
     };
-    if !counts.contains(&step.places.len()) || step.places.iter().any(|place| !place.axes.is_empty()) {
+    if !counts.contains(&step.places.len())
+        || step.places.iter().any(|place| !place.axes.is_empty())
+    {
         return Err(match counts.into_inner() {
             (1, 1) => "it takes the name of one `for` loop".to_owned(),
             (least, most) if least == most => format!("it takes the names of {most} `for` loops"),
@@ -33,7 +35,16 @@ pub fn apply(
     at_each_copy(&step.places[0], program, |function, site, names| {
         let function = ready(transformation, step, function, site, names, settings)?;
         let sites = names.sites.clone();
-        let target = find(transformation, step, Source { function: &function, sites: &sites, settings }, site)?;
+        let target = find(
+            transformation,
+            step,
+            Source {
+                function: &function,
+                sites: &sites,
+                settings,
+            },
+            site,
+        )?;
         transformation.check(&target)?;
         transformation.apply(&target, names)
     })
@@ -44,7 +55,11 @@ pub fn apply(
 pub fn loosen(place: &schedule::Place, program: &mut Program, settings: &Settings) {
     // A loop that cannot be split stays as it is, and the step that needed this says why.
     let _ = at_each_copy(place, program, |function, site, names| {
-        let source = Source { function, sites: &names.sites, settings };
+        let source = Source {
+            function,
+            sites: &names.sites,
+            settings,
+        };
         let target = lone(source, located(function, site).ok_or("it never runs")?.0);
         let cuts = legal_cuts(&target)?;
         Ok(Pieces::plan(&target, &cuts)?.build(function, &vec![site; cuts.len() + 1]))
@@ -52,31 +67,73 @@ pub fn loosen(place: &schedule::Place, program: &mut Program, settings: &Setting
 }
 
 /// The dependence that keeps the iterations of a `for` loop from running side by side.
-pub fn obstacle(statement: &Statement, function: &Function, program: &Program, settings: &Settings) -> Option<String> {
-    let target = lone(Source { function, sites: &program.sites, settings }, Loop::of(statement)?);
+pub fn obstacle(
+    statement: &Statement,
+    function: &Function,
+    program: &Program,
+    settings: &Settings,
+) -> Option<String> {
+    let target = lone(
+        Source {
+            function,
+            sites: &program.sites,
+            settings,
+        },
+        Loop::of(statement)?,
+    );
     target.keeps_order(&[-target.distance(0)]).err()
 }
 
 /// The legal steps of the transformation, in the order of the program: each at one place, with its parameters.
-pub fn candidates(transformation: &dyn Transformation, program: &Program, settings: &Settings) -> Vec<Vec<Step>> {
+pub fn candidates(
+    transformation: &dyn Transformation,
+    program: &Program,
+    settings: &Settings,
+) -> Vec<Vec<Step>> {
     let mut names = Names::new(&program.sites);
     let mut found = Vec::new();
     for function in &program.functions {
-        let source = Source { function, sites: &program.sites, settings };
+        let source = Source {
+            function,
+            sites: &program.sites,
+            settings,
+        };
         for loops in groups(transformation.shape(), source) {
-            let places = loops.iter().map(|own| schedule::Place::new(source.name(own.site()))).collect();
+            let places = loops
+                .iter()
+                .map(|own| schedule::Place::new(source.name(own.site())))
+                .collect();
             let (step, site) = (Step::new(transformation.name(), places), loops[0].site());
-            let Ok(function) = ready(transformation, &step, function, site, &mut names, settings) else { continue };
-            let source = Source { function: &function, sites: &names.sites, settings };
-            let Ok(mut target) = find(transformation, &step, source, site) else { continue };
-            let variants = transformation.matches(&target).into_iter().filter_map(|parameters| {
-                target.step = step.clone().with_all(&parameters);
-                transformation.check(&target).is_ok().then(|| target.step.clone())
-            });
+            let Ok(function) = ready(transformation, &step, function, site, &mut names, settings)
+            else {
+                continue;
+            };
+            let source = Source {
+                function: &function,
+                sites: &names.sites,
+                settings,
+            };
+            let Ok(mut target) = find(transformation, &step, source, site) else {
+                continue;
+            };
+            let variants = transformation
+                .matches(&target)
+                .into_iter()
+                .filter_map(|parameters| {
+                    target.step = step.clone().with_all(&parameters);
+                    transformation
+                        .check(&target)
+                        .is_ok()
+                        .then(|| target.step.clone())
+                });
             found.push(variants.collect_vec());
         }
     }
-    found.into_iter().filter(|variants| !variants.is_empty()).unique().collect()
+    found
+        .into_iter()
+        .filter(|variants| !variants.is_empty())
+        .unique()
+        .collect()
 }
 
 fn lone<'a>(source: Source<'a>, own: Loop<'a>) -> Target<'a> {
@@ -90,19 +147,27 @@ fn groups<'a>(shape: Shape, source: Source<'a>) -> Vec<Vec<Loop<'a>>> {
         loops.filter(move |own| source.label(own.site()).is_some_and(|label| label.is_loop))
     };
     let mut regions = vec![&source.function.body];
-    source.function.body.walk(&mut |statement| regions.extend(statement.op.regions()));
+    source
+        .function
+        .body
+        .walk(&mut |statement| regions.extend(statement.op.regions()));
     let Shape::Nested(counts) = shape else {
         return regions
             .into_iter()
             .flat_map(|region| within(region).tuple_windows().map(|(a, b)| vec![a, b]))
             .collect();
     };
-    let mut chains = regions.into_iter().flat_map(within).map(|own| vec![own]).collect_vec();
+    let mut chains = regions
+        .into_iter()
+        .flat_map(within)
+        .map(|own| vec![own])
+        .collect_vec();
     let mut groups = Vec::new();
     for count in 1..=*counts.end() {
         groups.extend(chains.iter().filter(|_| counts.contains(&count)).cloned());
-        let longer =
-            chains.iter().flat_map(|chain| within(chain[count - 1].body).map(|next| [chain, &[next][..]].concat()));
+        let longer = chains.iter().flat_map(|chain| {
+            within(chain[count - 1].body).map(|next| [chain, &[next][..]].concat())
+        });
         chains = longer.collect();
     }
     groups
@@ -118,15 +183,27 @@ fn at_each_copy(
     let mut copies = Vec::new();
     for (number, function) in program.functions.iter_mut().enumerate() {
         function.body.walk_mut(&mut |statement| {
-            let own = program.sites.get(statement.site.index()).filter(|_| matches!(statement.op, Op::For { .. }));
-            if let Some(own) = own.filter(|own| own.label.as_ref().is_some_and(|label| label.name == place.name)) {
+            let own = program
+                .sites
+                .get(statement.site.index())
+                .filter(|_| matches!(statement.op, Op::For { .. }));
+            if let Some(own) = own.filter(|own| {
+                own.label
+                    .as_ref()
+                    .is_some_and(|label| label.name == place.name)
+            }) {
                 statement.site = names.add(own.clone());
                 copies.push((number, statement.site));
             }
         });
     }
-    let chosen = copies.into_iter().zip(1..).filter(|copy| place.copy.is_none_or(|wanted| wanted == copy.1));
-    let mut outcome = Err(format!("`{place}` is not a loop whose number of iterations is known as it starts"));
+    let chosen = copies
+        .into_iter()
+        .zip(1..)
+        .filter(|copy| place.copy.is_none_or(|wanted| wanted == copy.1));
+    let mut outcome = Err(format!(
+        "`{place}` is not a loop whose number of iterations is known as it starts"
+    ));
     for ((number, site), _) in chosen.collect_vec().into_iter().rev() {
         let changed = change(&program.functions[number], site, &mut names);
         outcome = outcome.or(changed.map(|function| program.functions[number] = function));
@@ -138,10 +215,18 @@ fn at_each_copy(
 /// The loop at a site, and the statements after it in its region.
 fn located(function: &Function, site: Site) -> Option<(Loop<'_>, &[Statement])> {
     let mut regions = vec![&function.body];
-    function.body.walk(&mut |statement| regions.extend(statement.op.regions()));
+    function
+        .body
+        .walk(&mut |statement| regions.extend(statement.op.regions()));
     regions.into_iter().find_map(|region| {
-        let at = region.statements.iter().position(|own| own.site == site && Loop::of(own).is_some())?;
-        Some((Loop::of(&region.statements[at])?, &region.statements[at + 1..]))
+        let at = region
+            .statements
+            .iter()
+            .position(|own| own.site == site && Loop::of(own).is_some())?;
+        Some((
+            Loop::of(&region.statements[at])?,
+            &region.statements[at + 1..],
+        ))
     })
 }
 
@@ -158,8 +243,12 @@ fn find<'a>(
             Shape::Nested(_) => (&last.body.statements[..], "directly within"),
             Shape::Siblings => (after, "later in the block of"),
         };
-        let next = statements.iter().filter_map(Loop::of).find(|own| source.name(own.site()) == place.name);
-        last = next.ok_or_else(|| format!("`{place}` is not a counted loop {relation} `{outer}`"))?;
+        let next = statements
+            .iter()
+            .filter_map(Loop::of)
+            .find(|own| source.name(own.site()) == place.name);
+        last =
+            next.ok_or_else(|| format!("`{place}` is not a counted loop {relation} `{outer}`"))?;
         loops.push(last);
     }
     Ok(Target::new(source, loops, step.clone()))
@@ -180,23 +269,46 @@ fn ready<'f>(
     }
     for level in (1..step.places.len()).rev() {
         let known = names.sites.clone();
-        let source = Source { function: &function, sites: &known, settings };
-        let [outer, inner] = find(transformation, step, source, site)?.loops[level - 1..=level] else {
+        let source = Source {
+            function: &function,
+            sites: &known,
+            settings,
+        };
+        let [outer, inner] = find(transformation, step, source, site)?.loops[level - 1..=level]
+        else {
             unreachable!("the range holds two loops")
         };
         let around = &outer.body.statements[..outer.position_of(inner)];
         // A check outside the inner loop must still be made when that has no iterations.
         if !is_perfect(outer, inner, source.values()) || around.iter().any(Statement::may_fail) {
             let pieces = Pieces::around(&lone(source, outer), inner).map_err(|reason| {
-                format!("`{}` must be split around `{}`, but {reason}", step.places[level - 1], step.places[level])
+                format!(
+                    "`{}` must be split around `{}`, but {reason}",
+                    step.places[level - 1],
+                    step.places[level]
+                )
             });
             let (pieces, own) = (pieces?, outer.site());
             let sites = [names.derive(own, "before"), own, names.derive(own, "after")];
             function = Cow::Owned(pieces.build(&function, &sites));
         }
     }
-    let target = find(transformation, step, Source { function: &function, sites: &names.sites, settings }, site)?;
-    match target.loops.iter().tuple_windows().all(|(&outer, &inner)| is_perfect(outer, inner, &function.values)) {
+    let target = find(
+        transformation,
+        step,
+        Source {
+            function: &function,
+            sites: &names.sites,
+            settings,
+        },
+        site,
+    )?;
+    match target
+        .loops
+        .iter()
+        .tuple_windows()
+        .all(|(&outer, &inner)| is_perfect(outer, inner, &function.values))
+    {
         true => Ok(function),
         false => Err("what stands between the loops cannot be split off".into()),
     }
@@ -205,9 +317,13 @@ fn ready<'f>(
 fn is_perfect(outer: Loop, inner: Loop, values: &Values) -> bool {
     let position = outer.position_of(inner);
     let mut uses = 0;
-    inner.statement.for_each_use(&mut |value| uses += usize::from(outer.carried().contains(&value)));
+    inner
+        .statement
+        .for_each_use(&mut |value| uses += usize::from(outer.carried().contains(&value)));
     position + 1 == outer.body.statements.len()
-        && stateless(outer, values)[..position].iter().all(|&is_stateless| is_stateless)
+        && stateless(outer, values)[..position]
+            .iter()
+            .all(|&is_stateless| is_stateless)
         && [uses, inner.inits.len()] == [outer.inits.len(); 2]
         && (0..outer.inits.len()).all(|own| outer.passes_to(inner, own).is_some())
 }

@@ -17,9 +17,9 @@ use std::ops::RangeInclusive;
 pub use band::Band;
 pub use engine::{apply, candidates, loosen, obstacle};
 pub use names::Names;
+pub use saccade_analysis::Loop;
 use saccade_ir::Function;
 use saccade_schedule::Parameters;
-pub use saccade_analysis::Loop;
 pub use target::Target;
 pub use transformations::BUILT_IN;
 

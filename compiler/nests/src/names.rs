@@ -14,8 +14,15 @@ pub struct Names {
 
 impl Names {
     pub(crate) fn new(sites: &[Place]) -> Self {
-        let taken = sites.iter().flat_map(|place| &place.label).map(|label| label.name.clone()).collect();
-        Self { sites: sites.to_vec(), taken }
+        let taken = sites
+            .iter()
+            .flat_map(|place| &place.label)
+            .map(|label| label.name.clone())
+            .collect();
+        Self {
+            sites: sites.to_vec(),
+            taken,
+        }
     }
 
     /// The site of a new loop that comes from the one at `site`. From `f/i` and `tile`, its name is `f/i.tile`.
@@ -23,9 +30,17 @@ impl Names {
         let mut place = self.sites[site.index()].clone();
         let label = place.label.as_deref().expect("a step's loops have names");
         let plain = format!("{}.{suffix}", label.name);
-        let mut names = [plain.clone()].into_iter().chain((2..).map(|ordinal| format!("{plain}~{ordinal}")));
-        let name = names.find(|name| !self.taken.contains(name)).expect("there is no last ordinal");
-        place.label = Some(Arc::new(Label { name, is_loop: true, ..label.clone() }));
+        let mut names = [plain.clone()]
+            .into_iter()
+            .chain((2..).map(|ordinal| format!("{plain}~{ordinal}")));
+        let name = names
+            .find(|name| !self.taken.contains(name))
+            .expect("there is no last ordinal");
+        place.label = Some(Arc::new(Label {
+            name,
+            is_loop: true,
+            ..label.clone()
+        }));
         self.add(place)
     }
 

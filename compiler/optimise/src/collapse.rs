@@ -7,15 +7,21 @@
 //! vector lanes.
 
 use itertools::Itertools;
-use saccade_analysis::{Variance};
+use saccade_analysis::Variance;
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
 
 pub fn collapse(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function.body.any(&|statement| matches!(&statement.op, Op::With(with) if with.axes.len() > 1));
+    let has_candidate = function
+        .body
+        .any(&|statement| matches!(&statement.op, Op::With(with) if with.axes.len() > 1));
     let joined = has_candidate
-        && pass::apply(function, context, &[|pass, statement| pass.gated("collapse", join_axes, statement)]);
+        && pass::apply(
+            function,
+            context,
+            &[|pass, statement| pass.gated("collapse", join_axes, statement)],
+        );
     if joined {
         pass::apply(function, context, &[lift_views]);
     }
@@ -24,14 +30,30 @@ pub fn collapse(function: &mut Function, context: &mut Context) -> bool {
 
 /// A view that is made within a with-loop would keep that out of the lanes. The body then finds it made.
 fn lift_views<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else { return false };
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
     let mut views = Vec::new();
     with.body.walk(&mut |code| {
-        views.extend(if let Op::Pure(Expr::Reshape(source)) = code.op { Some((code, source)) } else { None })
+        views.extend(if let Op::Pure(Expr::Reshape(source)) = code.op {
+            Some((code, source))
+        } else {
+            None
+        })
     });
-    let inside = if views.is_empty() { return false } else { with.body.defined() };
+    let inside = if views.is_empty() {
+        return false;
+    } else {
+        with.body.defined()
+    };
     for (view, source) in views {
-        if !pass.values.extents(view.results[0]).iter().chain([&source]).any(|value| inside.contains(value)) {
+        if !pass
+            .values
+            .extents(view.results[0])
+            .iter()
+            .chain([&source])
+            .any(|value| inside.contains(value))
+        {
             pass.statements([view]);
         }
     }
@@ -39,7 +61,9 @@ fn lift_views<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 }
 
 fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else { return false };
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
     let is_flat = |(output, &element): (&Output, &Value)| {
         !matches!(output, Output::Into(_)) && !pass.values.ty(element).is_counted()
     };
@@ -47,12 +71,16 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
-    let Some((kept, reads)) = (0..axes.len() - 1).find_map(|kept| Some((kept, plain_reads(pass, with, &axes, kept)?)))
+    let Some((kept, reads)) =
+        (0..axes.len() - 1).find_map(|kept| Some((kept, plain_reads(pass, with, &axes, kept)?)))
     else {
         return false;
     };
     let builder = pass.builder();
-    let lengths = axes[kept..].iter().map(|&axis| builder.length(axis)).collect_vec();
+    let lengths = axes[kept..]
+        .iter()
+        .map(|&axis| builder.length(axis))
+        .collect_vec();
     let length = builder.product(&lengths);
     let run = builder.product(&lengths[1..]);
     let mut flat = Vec::new();
@@ -64,13 +92,27 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         flat.push(builder.reshape(array, &extents));
     }
     let axes = [&axes[..kept], &[pass.builder().axis_to(length)]].concat();
-    let outputs = with.outputs.iter().map(|&output| pass.copier.output(output)).collect_vec();
+    let outputs = with
+        .outputs
+        .iter()
+        .map(|&output| pass.copier.output(output))
+        .collect_vec();
     let body = pass.over(&axes, |pass, index| {
-        pass.copier.bind_all(&with.body.params[..kept], &index[..kept]);
+        pass.copier
+            .bind_all(&with.body.params[..kept], &index[..kept]);
         // The first joined subscript is then only its shift.
         let (last, zero) = (index[kept], pass.builder().index(0));
         pass.copier.bind(with.body.params[kept], zero);
-        for (&Read { result, leading, shifted, .. }, flat) in reads.iter().zip(flat) {
+        for (
+            &Read {
+                result,
+                leading,
+                shifted,
+                ..
+            },
+            flat,
+        ) in reads.iter().zip(flat)
+        {
             pass.replace(result, move |pass, _| {
                 let (mut index, shift) = (pass.copier.values(leading), pass.copier.value(shifted));
                 let builder = pass.builder();
@@ -83,9 +125,18 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.contents(&with.body)
     });
     let (combine, cells) = (pass.combine(with), vec![Vec::new(); outputs.len()]);
-    let results = pass.builder().with(With { axes, body, outputs, combine }, &cells);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine,
+        },
+        &cells,
+    );
     pass.bind_with_types(statement, &results);
-    pass.remarks.add(statement.site, "last axes joined into one run of elements");
+    pass.remarks
+        .add(statement.site, "last axes joined into one run of elements");
     true
 }
 
@@ -99,37 +150,63 @@ struct Read<'a> {
 }
 
 /// The selections that use the axes from `kept` on, if nothing else does.
-fn plain_reads<'a>(pass: &mut Pass<'a>, with: &'a With, axes: &[Axis], kept: usize) -> Option<Vec<Read<'a>>> {
+fn plain_reads<'a>(
+    pass: &mut Pass<'a>,
+    with: &'a With,
+    axes: &[Axis],
+    kept: usize,
+) -> Option<Vec<Read<'a>>> {
     let (values, joined) = (pass.values, &with.body.params[kept..]);
     let (mut reads, mut shifts) = (Vec::new(), Vec::new());
     let variance = Variance::of(&with.body, joined, values);
     with.body.walk(&mut |statement| match &statement.op {
         Op::Pure(Expr::Affine(form)) if form.coefficient(joined[0]) == 1 => {
-            let is_shift = form.without(joined[0]).atoms().all(|atom| variance.mask(atom) == 0);
+            let is_shift = form
+                .without(joined[0])
+                .atoms()
+                .all(|atom| variance.mask(atom) == 0);
             shifts.extend(is_shift.then_some(statement.results[0]));
         }
         Op::Pure(Expr::Sel(array, subscripts)) => {
             if let Some([leading @ .., shifted]) = subscripts.strip_suffix(&joined[1..])
                 && (*shifted == joined[0] || shifts.contains(shifted))
             {
-                reads.push(Read { result: statement.results[0], array: *array, leading, shifted: *shifted });
+                reads.push(Read {
+                    result: statement.results[0],
+                    array: *array,
+                    leading,
+                    shifted: *shifted,
+                });
             }
         }
         _ => {}
     });
     let inside = with.body.defined();
-    let uses = joined.iter().chain(&shifts).map(|index| pass.uses[index.index()] as usize).sum::<usize>();
-    if uses != shifts.len() + reads.len() * joined.len() || reads.iter().any(|read| inside.contains(&read.array)) {
+    let uses = joined
+        .iter()
+        .chain(&shifts)
+        .map(|index| pass.uses[index.index()] as usize)
+        .sum::<usize>();
+    if uses != shifts.len() + reads.len() * joined.len()
+        || reads.iter().any(|read| inside.contains(&read.array))
+    {
         return None;
     }
-    let arrays = reads.iter().map(|read| (pass.copier.value(read.array), read.leading.len() + 1)).collect_vec();
+    let arrays = reads
+        .iter()
+        .map(|read| (pass.copier.value(read.array), read.leading.len() + 1))
+        .collect_vec();
     let builder = pass.builder();
     let spans = |(array, first): (Value, usize)| {
-        let mut runs = builder.extents(array)[first..].iter().zip(&axes[kept + 1..]);
+        let mut runs = builder.extents(array)[first..]
+            .iter()
+            .zip(&axes[kept + 1..]);
         runs.all(|(&extent, axis)| builder.proves_equal(extent, axis.upper))
     };
     // With nothing read, the product of the extents could overflow unseen.
     let is_bounded = !arrays.is_empty() || joined.len() == 2;
-    let start_at_zero = axes[kept..].iter().all(|axis| builder.as_integer(axis.lower) == Some(0));
+    let start_at_zero = axes[kept..]
+        .iter()
+        .all(|axis| builder.as_integer(axis.lower) == Some(0));
     (is_bounded && start_at_zero && arrays.into_iter().all(spans)).then_some(reads)
 }

@@ -17,25 +17,53 @@ const SHORTEST_ROW_BYTES: i64 = 512;
 
 pub fn by_rows(function: &mut Function, context: &mut Context) -> bool {
     let values = &function.values;
-    let has_candidate = function.body.any(&|statement| column_fold(statement, values).is_some() || !accumulated(statement, values).is_empty());
+    let has_candidate = function.body.any(&|statement| {
+        column_fold(statement, values).is_some() || !accumulated(statement, values).is_empty()
+    });
     has_candidate
         && !context.settings.strict_float
-        && pass::apply(function, context, &[|pass, statement| pass.gated("distribute", regroup, statement), in_place])
+        && pass::apply(
+            function,
+            context,
+            &[
+                |pass, statement| pass.gated("distribute", regroup, statement),
+                in_place,
+            ],
+        )
 }
 
 /// The position in the body of a with-loop's only loop, if that is a fold down columns.
-fn column_fold<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a With, usize, &'a With)> {
-    let Op::With(outer) = &statement.op else { return None };
-    let position = outer.body.statements.iter().positions(|inner| inner.op.is_loop()).exactly_one().ok()?;
-    let Op::With(fold) = &outer.body.statements[position].op else { return None };
+fn column_fold<'a>(
+    statement: &'a Statement,
+    values: &Values,
+) -> Option<(&'a With, usize, &'a With)> {
+    let Op::With(outer) = &statement.op else {
+        return None;
+    };
+    let position = outer
+        .body
+        .statements
+        .iter()
+        .positions(|inner| inner.op.is_loop())
+        .exactly_one()
+        .ok()?;
+    let Op::With(fold) = &outer.body.statements[position].op else {
+        return None;
+    };
     let inside = outer.body.defined();
-    let is_long = |axis: &&Axis| values.static_length(**axis).is_none_or(|length| length > 4 * ROWS_AT_ONCE);
+    let is_long = |axis: &&Axis| {
+        values
+            .static_length(**axis)
+            .is_none_or(|length| length > 4 * ROWS_AT_ONCE)
+    };
     let is_fold = |output: &Output| matches!(output, Output::Fold(op, start) if *op != BinaryOp::Mul && values.element(*start) != Scalar::Index);
     let (last, leading) = outer.axes.split_last()?;
     if !matches!(fold.axes[..], [axis] if is_long(&&axis) && !inside.contains(&axis.lower) && !inside.contains(&axis.upper))
         || !fold.outputs.iter().all(is_fold)
         || !is_long(&last)
-        || leading.iter().any(|&axis| values.static_length(axis) != Some(1))
+        || leading
+            .iter()
+            .any(|&axis| values.static_length(axis) != Some(1))
         || fold.body.has_loop()
         || statement.effect() != Effect::None
         || outer.body.has_call()
@@ -43,24 +71,47 @@ fn column_fold<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a Wit
     {
         return None;
     }
-    let variance = Variance::of(&outer.body, &[outer.body.params[leading.len()], fold.body.params[0]], values);
+    let variance = Variance::of(
+        &outer.body,
+        &[outer.body.params[leading.len()], fold.body.params[0]],
+        values,
+    );
     let goes_down = |read: &Statement| {
         matches!(&read.op, Op::Pure(Expr::Sel(array, at))
             if variance.stride(*array, at, 0) == Stride::Contiguous && variance.stride(*array, at, 1) == Stride::Scattered)
     };
-    if fold.body.any(&goes_down) { Some((outer, position, fold)) } else { None }
+    if fold.body.any(&goes_down) {
+        Some((outer, position, fold))
+    } else {
+        None
+    }
 }
 
 fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some((outer, position, fold)) = column_fold(statement, pass.values) else { return false };
+    let Some((outer, position, fold)) = column_fold(statement, pass.values) else {
+        return false;
+    };
     if pass.contexts().around(&outer.body).is_in_with_loop {
         return false;
     }
-    let (axes, rows) = (pass.copier.axes(&outer.axes), pass.copier.axis(fold.axes[0]));
-    let (columns, bytes) = (axes[axes.len() - 1], pass.values.element(fold.body.results[0]).bytes() as i64);
-    let (least_row, least) = if pass.settings.tiny_blocks { (1, 64) } else { (SHORTEST_ROW_BYTES, pass.settings.target.second_cache) };
+    let (axes, rows) = (
+        pass.copier.axes(&outer.axes),
+        pass.copier.axis(fold.axes[0]),
+    );
+    let (columns, bytes) = (
+        axes[axes.len() - 1],
+        pass.values.element(fold.body.results[0]).bytes() as i64,
+    );
+    let (least_row, least) = if pass.settings.tiny_blocks {
+        (1, 64)
+    } else {
+        (SHORTEST_ROW_BYTES, pass.settings.target.second_cache)
+    };
     let builder = pass.builder();
-    let (width, height) = (builder.sub(columns.upper, columns.lower), builder.sub(rows.upper, rows.lower));
+    let (width, height) = (
+        builder.sub(columns.upper, columns.lower),
+        builder.sub(rows.upper, rows.lower),
+    );
     let count = builder.mul(width, height);
     let is_wide = builder.non_negative(builder.affine(width) * bytes - least_row);
     let is_large = builder.non_negative(builder.affine(count) * bytes - least);
@@ -75,8 +126,12 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                     pass.replace(inner.results[0], move |pass, inner| {
                         let column = pass.copier.value(outer.body.params[outer.axes.len() - 1]);
                         let slot = pass.builder().sub(column, columns.lower);
-                        for ((&output, &total), &result) in fold.outputs.iter().zip(&totals).zip(&inner.results) {
-                            let Output::Fold(op, start) = pass.copier.output(output) else { unreachable!("all are folds") };
+                        for ((&output, &total), &result) in
+                            fold.outputs.iter().zip(&totals).zip(&inner.results)
+                        {
+                            let Output::Fold(op, start) = pass.copier.output(output) else {
+                                unreachable!("all are folds")
+                            };
                             let total = pass.builder().sel(total, &[slot]);
                             let total = pass.builder().binary(op, start, total);
                             pass.copier.bind(result, total);
@@ -89,27 +144,52 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         })
     });
     pass.bind_with_types(statement, &results);
-    pass.remarks.add(inner.site, "folds a few rows at a time when the matrix is large");
+    pass.remarks.add(
+        inner.site,
+        "folds a few rows at a time when the matrix is large",
+    );
     true
 }
 
 /// For each of the fold's outputs, a vector of the columns' totals.
-fn totals_by_rows<'a>(pass: &mut Pass<'a>, outer: &'a With, position: usize, fold: &'a With, axes: &[Axis], rows: Axis) -> Vec<Value> {
+fn totals_by_rows<'a>(
+    pass: &mut Pass<'a>,
+    outer: &'a With,
+    position: usize,
+    fold: &'a With,
+    axes: &[Axis],
+    rows: Axis,
+) -> Vec<Value> {
     let values = pass.values;
     let builder = pass.builder();
     let columns = axes[axes.len() - 1];
-    let (width, height, size) = (builder.length(columns), builder.length(rows), builder.index(ROWS_AT_ONCE));
+    let (width, height, size) = (
+        builder.length(columns),
+        builder.length(rows),
+        builder.index(ROWS_AT_ONCE),
+    );
     let mut folds = Vec::new();
     for output in &fold.outputs {
-        let &Output::Fold(op, start) = output else { unreachable!("all are folds") };
-        folds.push((op, builder.literal(Literal::identity(op, values.element(start)).expect("a reducer has an identity"))));
+        let &Output::Fold(op, start) = output else {
+            unreachable!("all are folds")
+        };
+        folds.push((
+            op,
+            builder.literal(
+                Literal::identity(op, values.element(start)).expect("a reducer has an identity"),
+            ),
+        ));
     }
     let add_rows = |pass: &mut Pass<'a>, own: Axis, totals: Vec<Value>| {
         let slots = vec![pass.builder().axis_to(width)];
         let body = pass.over(&slots, |pass, slot| {
             let column = pass.builder().add(columns.lower, slot[0]);
             pass.builder().assume_within(column, columns);
-            let index = axes[..axes.len() - 1].iter().map(|axis| axis.lower).chain([column]).collect_vec();
+            let index = axes[..axes.len() - 1]
+                .iter()
+                .map(|axis| axis.lower)
+                .chain([column])
+                .collect_vec();
             pass.copier.bind_all(&outer.body.params, &index);
             pass.statements(&outer.body.statements[..position]);
             let body = pass.over(&[own], |pass, row| {
@@ -117,24 +197,61 @@ fn totals_by_rows<'a>(pass: &mut Pass<'a>, outer: &'a With, position: usize, fol
                 pass.inline(&fold.body, row)
             });
             let builder = pass.builder();
-            let outputs = folds.iter().map(|&(op, identity)| Output::Fold(op, identity)).collect();
-            let parts = builder.with(With { axes: vec![own], body, outputs, combine: None }, &[]);
+            let outputs = folds
+                .iter()
+                .map(|&(op, identity)| Output::Fold(op, identity))
+                .collect();
+            let parts = builder.with(
+                With {
+                    axes: vec![own],
+                    body,
+                    outputs,
+                    combine: None,
+                },
+                &[],
+            );
             let add = |((&total, part), &(op, _)): ((&Value, Value), &(BinaryOp, Value))| {
                 let so_far = builder.sel(total, slot);
                 builder.binary(op, so_far, part)
             };
             totals.iter().zip(parts).zip(&folds).map(add).collect()
         });
-        pass.builder().with(With { axes: slots, body, outputs: totals.into_iter().map(Output::Into).collect(), combine: None }, &[])
+        pass.builder().with(
+            With {
+                axes: slots,
+                body,
+                outputs: totals.into_iter().map(Output::Into).collect(),
+                combine: None,
+            },
+            &[],
+        )
     };
     let builder = pass.builder();
-    let empty = folds.iter().map(|&(_, identity)| builder.tabulate(&[width], |_, _| identity)).collect();
+    let empty = folds
+        .iter()
+        .map(|&(_, identity)| builder.tabulate(&[width], |_, _| identity))
+        .collect();
     let count = builder.binary(BinaryOp::Div, height, size);
-    let start = |builder: &mut Builder, group: Value| builder.from_affine(builder.affine(rows.lower).plus_scaled(&builder.affine(group), ROWS_AT_ONCE));
-    let (groups, rest) = (builder.axis_to(count), Axis { lower: start(builder, count), upper: rows.upper });
+    let start = |builder: &mut Builder, group: Value| {
+        builder.from_affine(
+            builder
+                .affine(rows.lower)
+                .plus_scaled(&builder.affine(group), ROWS_AT_ONCE),
+        )
+    };
+    let (groups, rest) = (
+        builder.axis_to(count),
+        Axis {
+            lower: start(builder, count),
+            upper: rows.upper,
+        },
+    );
     let totals = pass.repeat(groups, empty, |pass, group, totals| {
         let lower = start(pass.builder(), group);
-        let own = Axis { lower, upper: pass.builder().plus(lower, ROWS_AT_ONCE) };
+        let own = Axis {
+            lower,
+            upper: pass.builder().plus(lower, ROWS_AT_ONCE),
+        };
         add_rows(pass, own, totals)
     });
     add_rows(pass, rest, totals)
@@ -142,17 +259,29 @@ fn totals_by_rows<'a>(pass: &mut Pass<'a>, outer: &'a With, position: usize, fol
 
 /// The with-loops in a loop's body that make a carried array anew only to add to it, with that array.
 fn accumulated<'a>(statement: &'a Statement, values: &Values) -> Vec<(&'a Statement, Value)> {
-    let Some(root) = Loop::of(statement) else { return Vec::new() };
+    let Some(root) = Loop::of(statement) else {
+        return Vec::new();
+    };
     let find = |(&array, &next): (&Value, &Value)| {
-        let maker = definition_in(root.body, next).filter(|_| values.ty(array) == values.ty(next))?;
-        let Op::With(with) = &maker.op else { return None };
+        let maker =
+            definition_in(root.body, next).filter(|_| values.ty(array) == values.ty(next))?;
+        let Op::With(with) = &maker.op else {
+            return None;
+        };
         let reads = own_reads(with, array, values);
         let mut uses = 0;
-        root.body.for_each_use(&mut |value| uses += usize::from(value == array || value == next));
-        let adds = with.outputs == [Output::Fresh] && uses == reads.len() + 1 && reduction_between(&reads, &with.body, values).is_some();
+        root.body
+            .for_each_use(&mut |value| uses += usize::from(value == array || value == next));
+        let adds = with.outputs == [Output::Fresh]
+            && uses == reads.len() + 1
+            && reduction_between(&reads, &with.body, values).is_some();
         if adds { Some((maker, array)) } else { None }
     };
-    let found = root.carried().iter().zip(&root.body.results).filter(|pair| values.ty(*pair.0).is_counted());
+    let found = root
+        .carried()
+        .iter()
+        .zip(&root.body.results)
+        .filter(|pair| values.ty(*pair.0).is_counted());
     found.filter_map(find).collect()
 }
 
@@ -161,10 +290,23 @@ fn in_place<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let found = accumulated(statement, pass.values);
     for &(maker, array) in &found {
         pass.replace(maker.results[0], move |pass, maker| {
-            let Op::With(with) = &maker.op else { unreachable!("a with-loop makes it") };
-            let (axes, outputs) = (pass.copier.axes(&with.axes), vec![Output::Into(pass.copier.value(array))]);
+            let Op::With(with) = &maker.op else {
+                unreachable!("a with-loop makes it")
+            };
+            let (axes, outputs) = (
+                pass.copier.axes(&with.axes),
+                vec![Output::Into(pass.copier.value(array))],
+            );
             let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-            let updated = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
+            let updated = pass.builder().with(
+                With {
+                    axes,
+                    body,
+                    outputs,
+                    combine: None,
+                },
+                &[],
+            );
             pass.copier.bind_all(&maker.results, &updated);
         });
     }

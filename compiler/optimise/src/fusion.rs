@@ -27,7 +27,11 @@ struct Group {
 
 pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
     let timeline = Timeline::of(function);
-    let planner = Planner { timeline: &timeline, values: &function.values, gate: context.gate };
+    let planner = Planner {
+        timeline: &timeline,
+        values: &function.values,
+        gate: context.gate,
+    };
     let mut groups = Vec::new();
     planner.region(&function.body, &mut 0, &mut groups);
     groups.retain(|group| group.members.len() > 1);
@@ -36,10 +40,16 @@ pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
         let members = planner.statements(group).collect_vec();
         for member in &members {
             pass.replace(member.results[0], |pass, moved| {
-                pass.remarks.add_about(Topic::Fused, moved.site, "fused with a later with-loop over the same indices")
+                pass.remarks.add_about(
+                    Topic::Fused,
+                    moved.site,
+                    "fused with a later with-loop over the same indices",
+                )
             });
         }
-        pass.replace(members[members.len() - 1].results[0], move |pass, _| build(pass, &members));
+        pass.replace(members[members.len() - 1].results[0], move |pass, _| {
+            build(pass, &members)
+        });
     }
     !groups.is_empty() && pass.finish().install(function, context)
 }
@@ -57,7 +67,10 @@ impl<'a> Planner<'_, 'a> {
         for statement in &region.statements {
             let number = *next;
             *next += 1;
-            statement.op.regions().for_each(|inner| self.region(inner, next, closed));
+            statement
+                .op
+                .regions()
+                .for_each(|inner| self.region(inner, next, closed));
             let mut used = Vec::new();
             statement.for_each_use(&mut |value| used.push(value));
             let arrays = used
@@ -67,11 +80,21 @@ impl<'a> Planner<'_, 'a> {
                 .filter(|&value| self.values.ty(value).is_counted())
                 .collect_vec();
             let joined = self.as_member(statement).map(|with| {
-                let found = open.iter().rposition(|group| self.can_join(group, number, with, &arrays));
-                found.map_or(Group { members: Vec::new(), arrays: Vec::new() }, |at| open.remove(at))
+                let found = open
+                    .iter()
+                    .rposition(|group| self.can_join(group, number, with, &arrays));
+                found.map_or(
+                    Group {
+                        members: Vec::new(),
+                        arrays: Vec::new(),
+                    },
+                    |at| open.remove(at),
+                )
             });
             // A group whose result is needed here can move no further down.
-            closed.extend(open.extract_if(.., |group| self.results(group).any(|result| used.contains(&result))));
+            closed.extend(open.extract_if(.., |group| {
+                self.results(group).any(|result| used.contains(&result))
+            }));
             if let Some(mut group) = joined {
                 group.members.push(number);
                 group.arrays.extend(arrays);
@@ -83,17 +106,24 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn statements(&self, group: &Group) -> impl Iterator<Item = &'a Statement> {
-        group.members.iter().map(|&number| self.timeline.moments[number].statement)
+        group
+            .members
+            .iter()
+            .map(|&number| self.timeline.moments[number].statement)
     }
 
     fn results(&self, group: &Group) -> impl Iterator<Item = Value> {
-        self.statements(group).flat_map(|member| member.results.iter().copied())
+        self.statements(group)
+            .flat_map(|member| member.results.iter().copied())
     }
 
     fn as_member(&self, statement: &'a Statement) -> Option<&'a With> {
-        let Op::With(with) = &statement.op else { return None };
+        let Op::With(with) = &statement.op else {
+            return None;
+        };
         let is_plain = |(output, &element): (&Output, &Value)| {
-            matches!(output, Output::Fresh | Output::Fold(..)) && !self.values.ty(element).is_counted()
+            matches!(output, Output::Fresh | Output::Fold(..))
+                && !self.values.ty(element).is_counted()
         };
         let fits = !statement.results.is_empty()
             && with.outputs.iter().zip(&with.body.results).all(is_plain)
@@ -104,10 +134,13 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn can_join(&self, group: &Group, number: usize, with: &With, arrays: &[Value]) -> bool {
-        let bodies = self.statements(group).flat_map(|member| member.op.regions()).collect_vec();
+        let bodies = self
+            .statements(group)
+            .flat_map(|member| member.op.regions())
+            .collect_vec();
         let first = self.timeline.moments[group.members[0]].statement;
-        let sites =
-            [group.members[group.members.len() - 1], number].map(|own| self.timeline.moments[own].statement.site);
+        let sites = [group.members[group.members.len() - 1], number]
+            .map(|own| self.timeline.moments[own].statement.site);
         if !matches!(&first.op, Op::With(other) if other.axes == with.axes) {
             self.gate.refuse("fuse", &sites, "their indices differ");
             return false;
@@ -118,18 +151,27 @@ impl<'a> Planner<'_, 'a> {
             .statement
             .for_each_use(&mut |value| uses += usize::from(results.contains(&value)));
         let crossed = self.timeline.between(group.members[0], number);
-        let obstacle = if uses != results.iter().map(|&array| own_reads(with, array, self.values).len()).sum::<usize>()
+        let obstacle = if uses
+            != results
+                .iter()
+                .map(|&array| own_reads(with, array, self.values).len())
+                .sum::<usize>()
         {
             "the second needs more of the first than its element at the same index"
         } else if self.timeline.has_barrier(&crossed)
             || self.timeline.has_effect(&crossed) && bodies.iter().any(|body| body.may_fail())
         {
             "an effect lies between them"
-        } else if group.arrays.iter().any(|&array| self.timeline.is_consumed(array, &crossed)) {
+        } else if group
+            .arrays
+            .iter()
+            .any(|&array| self.timeline.is_consumed(array, &crossed))
+        {
             "an array is updated between them"
         } else {
             let pays = arrays.iter().any(|array| group.arrays.contains(array))
-                && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size() <= LARGEST_BODY
+                && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size()
+                    <= LARGEST_BODY
                 && results.len() + with.outputs.len() <= MOST_OUTPUTS;
             return self.gate.decide("fuse", &sites, pays);
         };
@@ -145,19 +187,36 @@ fn build<'a>(pass: &mut Pass<'a>, members: &[&'a Statement]) {
     });
     let withs = withs.collect_vec();
     let axes = pass.copier.axes(&withs[0].axes);
-    let outputs = withs.iter().flat_map(|with| &with.outputs).map(|&output| pass.copier.output(output)).collect_vec();
-    let results = members.iter().flat_map(|member| member.results.iter().copied()).collect_vec();
+    let outputs = withs
+        .iter()
+        .flat_map(|with| &with.outputs)
+        .map(|&output| pass.copier.output(output))
+        .collect_vec();
+    let results = members
+        .iter()
+        .flat_map(|member| member.results.iter().copied())
+        .collect_vec();
     let body = pass.over(&axes, |pass, index| {
         let mut elements = Vec::new();
         for with in &withs {
             for (&array, &element) in results.iter().zip(&elements) {
-                own_reads(with, array, pass.values).into_iter().for_each(|read| pass.replace_by(read, element));
+                own_reads(with, array, pass.values)
+                    .into_iter()
+                    .for_each(|read| pass.replace_by(read, element));
             }
             elements.extend(pass.inline(&with.body, index));
         }
         elements
     });
     let cells = vec![Vec::new(); outputs.len()];
-    let fused = pass.builder().with(With { axes, body, outputs, combine: None }, &cells);
+    let fused = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine: None,
+        },
+        &cells,
+    );
     pass.copier.bind_all(&results, &fused);
 }

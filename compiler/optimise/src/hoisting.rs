@@ -7,7 +7,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use saccade_analysis::{Variance};
+use saccade_analysis::Variance;
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -17,8 +17,16 @@ const MOST_ROUNDS: usize = 4;
 
 pub fn hoist(function: &mut Function, context: &mut Context) -> bool {
     let mut rounds = 0;
-    while rounds < MOST_ROUNDS && function.body.any(&|statement| find(statement, &function.values).is_some()) {
-        pass::apply(function, context, &[|pass, statement| pass.gated("hoist", lift, statement)]);
+    while rounds < MOST_ROUNDS
+        && function
+            .body
+            .any(&|statement| find(statement, &function.values).is_some())
+    {
+        pass::apply(
+            function,
+            context,
+            &[|pass, statement| pass.gated("hoist", lift, statement)],
+        );
         rounds += 1;
     }
     rounds > 0
@@ -40,8 +48,11 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
         Op::While { body, .. } => (body, 0),
         _ => return None,
     };
-    let is_work = |inner: &Statement| inner.op.is_loop() || matches!(inner.op, Op::Call { .. } | Op::External(_));
-    let has_work = |inner: &Statement| is_work(inner) || inner.op.regions().any(|region| region.any(&is_work));
+    let is_work = |inner: &Statement| {
+        inner.op.is_loop() || matches!(inner.op, Op::Call { .. } | Op::External(_))
+    };
+    let has_work =
+        |inner: &Statement| is_work(inner) || inner.op.regions().any(|region| region.any(&is_work));
     if rank > 32 || !body.any(&is_work) || body.effect() == Effect::Barrier {
         return None;
     }
@@ -58,16 +69,26 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
             continue;
         }
         let mask = variance.mask_of_uses(inner);
-        let axes = (0..rank).filter(|&axis| mask & Variance::bit(axis) != 0).collect_vec();
-        let gives_scalars = inner
-            .results
-            .iter()
-            .all(|&result| !values.ty(result).is_counted() && values.element(result) != Scalar::Index);
+        let axes = (0..rank)
+            .filter(|&axis| mask & Variance::bit(axis) != 0)
+            .collect_vec();
+        let gives_scalars = inner.results.iter().all(|&result| {
+            !values.ty(result).is_counted() && values.element(result) != Scalar::Index
+        });
         let is_fill = matches!(&inner.op, Op::With(with) if with.body.statements.is_empty());
-        let is_free = mask == 0 && !is_fill || gives_scalars && mask >> rank == 0 && axes.len() < rank;
-        if is_available && is_free && !inner.results.is_empty() && !(after_effect && inner.may_fail()) {
+        let is_free =
+            mask == 0 && !is_fill || gives_scalars && mask >> rank == 0 && axes.len() < rank;
+        if is_available
+            && is_free
+            && !inner.results.is_empty()
+            && !(after_effect && inner.may_fail())
+        {
             before.push(inner);
-            return Some(Lifted { body, statements: before, axes });
+            return Some(Lifted {
+                body,
+                statements: before,
+                axes,
+            });
         }
         // Later work may rely on this check, which cannot be made early.
         if matches!(inner.op, Op::Check(_)) {
@@ -79,7 +100,9 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
 }
 
 fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some(lifted) = find(statement, pass.values) else { return false };
+    let Some(lifted) = find(statement, pass.values) else {
+        return false;
+    };
     let (axes, inits) = match &statement.op {
         Op::With(with) => (pass.copier.axes(&with.axes), Vec::new()),
         Op::For { axis, inits, .. } => (vec![pass.copier.axis(*axis)], pass.copier.values(inits)),
@@ -87,46 +110,81 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         _ => unreachable!("only loops have work lifted"),
     };
     let work = lifted.statements[lifted.statements.len() - 1];
-    let runs = if axes.is_empty() { inits[0] } else { pass.builder().is_inhabited(&axes) };
+    let runs = if axes.is_empty() {
+        inits[0]
+    } else {
+        pass.builder().is_inhabited(&axes)
+    };
     if pass.builder().decide(runs) == Some(false) {
         return false;
     }
-    let first_iteration = axes.iter().map(|axis| axis.lower).chain(inits).collect_vec();
+    let first_iteration = axes
+        .iter()
+        .map(|axis| axis.lower)
+        .chain(inits)
+        .collect_vec();
     let compute = |pass: &mut Pass<'a>, iteration: &[Value]| {
         pass.copier.bind_all(&lifted.body.params, iteration);
         pass.statements(lifted.statements.iter().copied());
         pass.copier.values(&work.results)
     };
-    let lengths = lifted.axes.iter().map(|&axis| pass.builder().length(axes[axis])).collect_vec();
+    let lengths = lifted
+        .axes
+        .iter()
+        .map(|&axis| pass.builder().length(axes[axis]))
+        .collect_vec();
     let mut types = Vec::new();
     let results = pass.choose(runs, |pass, runs| {
         if !runs {
-            return types.iter().map(|ty: &Type| pass.builder().undefined(ty.clone())).collect();
+            return types
+                .iter()
+                .map(|ty: &Type| pass.builder().undefined(ty.clone()))
+                .collect();
         }
         let results = if lengths.is_empty() {
             compute(pass, &first_iteration)
         } else {
-            let table = lengths.iter().map(|&length| pass.builder().axis_to(length)).collect_vec();
+            let table = lengths
+                .iter()
+                .map(|&length| pass.builder().axis_to(length))
+                .collect_vec();
             let body = pass.over(&table, |pass, offsets| {
                 let mut iteration = first_iteration.clone();
                 lifted
                     .axes
                     .iter()
                     .zip(offsets)
-                    .for_each(|(&axis, &offset)| iteration[axis] = pass.builder().add(iteration[axis], offset));
+                    .for_each(|(&axis, &offset)| {
+                        iteration[axis] = pass.builder().add(iteration[axis], offset)
+                    });
                 compute(pass, &iteration)
             });
             let count = work.results.len();
             pass.builder().with(
-                With { axes: table, body, outputs: vec![Output::Fresh; count], combine: None },
+                With {
+                    axes: table,
+                    body,
+                    outputs: vec![Output::Fresh; count],
+                    combine: None,
+                },
                 &vec![Vec::new(); count],
             )
         };
-        types = results.iter().map(|&result| shapeless(pass.builder(), result)).collect();
+        types = results
+            .iter()
+            .map(|&result| shapeless(pass.builder(), result))
+            .collect();
         results
     });
-    pass.remarks.add(work.site, "computed outside a loop that it does not depend on");
-    let subscripts = lifted.axes.iter().map(|&axis| (lifted.body.params[axis], axes[axis].lower)).collect_vec();
+    pass.remarks.add(
+        work.site,
+        "computed outside a loop that it does not depend on",
+    );
+    let subscripts = lifted
+        .axes
+        .iter()
+        .map(|&axis| (lifted.body.params[axis], axes[axis].lower))
+        .collect_vec();
     pass.locally(|pass| {
         pass.replace(work.results[0], move |pass, work| {
             let offset = |&(index, lower): &(Value, Value)| {
@@ -134,7 +192,10 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 pass.builder().sub(index, lower)
             };
             let index = subscripts.iter().map(offset).collect_vec();
-            let results = results.iter().map(|&result| pass.builder().sel(result, &index)).collect_vec();
+            let results = results
+                .iter()
+                .map(|&result| pass.builder().sel(result, &index))
+                .collect_vec();
             pass.bind_with_types(work, &results);
         });
         pass.copy(statement);
@@ -145,7 +206,9 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 /// The value's type, with extents that are visible anywhere.
 fn shapeless(builder: &mut Builder, value: Value) -> Type {
     match builder.ty(value).clone() {
-        Type::Array(element, extents) => Type::Array(element, vec![builder.index(0); extents.len()]),
+        Type::Array(element, extents) => {
+            Type::Array(element, vec![builder.index(0); extents.len()])
+        }
         ty => ty,
     }
 }

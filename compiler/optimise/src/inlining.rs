@@ -14,7 +14,11 @@ const MOST_GROWTH: usize = 3000;
 pub fn inline_calls(program: &mut Program, remarks: &mut Remarks) {
     let recursive = recursive_functions(program);
     let mut calls = vec![0; program.functions.len()];
-    for callee in program.functions.iter().flat_map(|function| function.body.callees()) {
+    for callee in program
+        .functions
+        .iter()
+        .flat_map(|function| function.body.callees())
+    {
         calls[callee.index()] += 1;
     }
     for caller in callees_first(program) {
@@ -32,7 +36,14 @@ pub fn inline_calls(program: &mut Program, remarks: &mut Remarks) {
         if !function.body.callees().into_iter().any(is_wanted) {
             continue;
         }
-        let mut inliner = Inliner { copier: Copier::new(function), program, is_wanted: &is_wanted, remarks, room: MOST_GROWTH, loops: 0 };
+        let mut inliner = Inliner {
+            copier: Copier::new(function),
+            program,
+            is_wanted: &is_wanted,
+            remarks,
+            room: MOST_GROWTH,
+            loops: 0,
+        };
         let mut expanded = inliner.rewrite();
         remove_dead_code(&mut expanded);
         program.functions[caller.index()] = expanded;
@@ -55,7 +66,12 @@ impl<'a> Rewriter<'a> for Inliner<'_, 'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
-        let Op::Call { function, arguments, .. } = &statement.op else {
+        let Op::Call {
+            function,
+            arguments,
+            ..
+        } = &statement.op
+        else {
             self.loops += usize::from(statement.op.is_loop());
             self.copy(statement);
             self.loops -= usize::from(statement.op.is_loop());
@@ -63,7 +79,9 @@ impl<'a> Rewriter<'a> for Inliner<'_, 'a> {
         };
         let callee = &self.program.functions[function.index()];
         // A call in `main` that runs once gains little, and each copy costs compile time.
-        let is_hot = self.loops > 0 || self.copier.source.body.effect() == Effect::None || self.copier.source.noinline;
+        let is_hot = self.loops > 0
+            || self.copier.source.body.effect() == Effect::None
+            || self.copier.source.noinline;
         if !is_hot || !(self.is_wanted)(*function) || callee.body.size() > self.room {
             return self.copy(statement);
         }
@@ -77,6 +95,7 @@ impl<'a> Rewriter<'a> for Inliner<'_, 'a> {
         let results = within.contents(&callee.body);
         std::mem::swap(&mut within.builder, &mut self.copier.builder);
         self.bind_with_types(statement, &results);
-        self.remarks.add(statement.site, format!("`{}` is inlined", callee.name));
+        self.remarks
+            .add(statement.site, format!("`{}` is inlined", callee.name));
     }
 }

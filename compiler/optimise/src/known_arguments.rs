@@ -12,15 +12,33 @@ pub fn propagate(program: &mut Program) {
     let mut passed: Vec<Option<Vec<Option<Literal>>>> = vec![None; program.functions.len()];
     for id in callees_first(program).into_iter().rev() {
         let function = &mut program.functions[id.index()];
-        let known = passed[id.index()].take().filter(|_| !roots.contains(&id) && !recursive[id.index()]);
+        let known = passed[id.index()]
+            .take()
+            .filter(|_| !roots.contains(&id) && !recursive[id.index()]);
         if let Some(known) = known.filter(|known| known.iter().any(Option::is_some)) {
             *function = with_literals(function, &known);
         }
         function.body.walk(&mut |statement| {
-            let Op::Call { function: callee, arguments, .. } = &statement.op else { return };
-            let literal = |&argument: &Value| function.values.as_literal(argument).filter(|literal| !literal.scalar.is_real());
+            let Op::Call {
+                function: callee,
+                arguments,
+                ..
+            } = &statement.op
+            else {
+                return;
+            };
+            let literal = |&argument: &Value| {
+                function
+                    .values
+                    .as_literal(argument)
+                    .filter(|literal| !literal.scalar.is_real())
+            };
             let own = arguments.iter().map(literal).collect_vec();
-            for (shared, own) in passed[callee.index()].get_or_insert_with(|| own.clone()).iter_mut().zip(&own) {
+            for (shared, own) in passed[callee.index()]
+                .get_or_insert_with(|| own.clone())
+                .iter_mut()
+                .zip(&own)
+            {
                 *shared = shared.filter(|_| shared == own);
             }
         });
@@ -38,8 +56,16 @@ fn with_literals(function: &Function, known: &[Option<Literal>]) -> Function {
         }
     }
     let results = copier.contents(&function.body);
-    let built = copier.builder.finish(function.name.clone(), function.site, function.library, results);
-    let mut copy = Function { noinline: function.noinline, ..built };
+    let built = copier.builder.finish(
+        function.name.clone(),
+        function.site,
+        function.library,
+        results,
+    );
+    let mut copy = Function {
+        noinline: function.noinline,
+        ..built
+    };
     remove_dead_code(&mut copy);
     copy
 }

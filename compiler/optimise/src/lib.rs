@@ -58,7 +58,11 @@ const LOOP_RULES: &[Rule] = &[
 ];
 
 /// Rules that wait until the others have settled.
-const REARRANGING_RULES: &[Rule] = &[loops::counted::count_ahead, |pass, statement| pass.gated("convert", loops::separate_outputs, statement), loops::rearrange];
+const REARRANGING_RULES: &[Rule] = &[
+    loops::counted::count_ahead,
+    |pass, statement| pass.gated("convert", loops::separate_outputs, statement),
+    loops::rearrange,
+];
 
 /// Rules for the innermost loops that must keep their order.
 const RECURRENCE_RULES: &[Rule] = &[
@@ -90,7 +94,11 @@ fn prune(program: &mut Program) {
 pub fn count_loops(program: &mut Program, settings: &Settings) {
     prune(program);
     program.functions.par_iter_mut().for_each(|function| {
-        let mut context = Context { settings, gate: &Gate::default(), remarks: Remarks::default() };
+        let mut context = Context {
+            settings,
+            gate: &Gate::default(),
+            remarks: Remarks::default(),
+        };
         (0..MOST_ROUNDS).all(|_| pass::apply(function, &mut context, &[loops::counted::count]));
     });
 }
@@ -116,7 +124,13 @@ pub fn optimise_under(
     }
     reachable::drop_unreachable_functions(program);
     after_pass("inline", program);
-    let mut runner = Runner { program, settings, gate, remarks, after_pass };
+    let mut runner = Runner {
+        program,
+        settings,
+        gate,
+        remarks,
+        after_pass,
+    };
     let all = runner.all();
     if settings.fuses() {
         runner.run("fold", folding::fold_single_reads, &all);
@@ -132,7 +146,17 @@ pub fn optimise_under(
     let guarded = runner.guard(true);
     runner.normalise(guarded);
     let all = runner.all();
-    runner.run("wavefront", |function, context| on_nests(function, context, &[|pass, own| pass.gated("tile-time", loops::wavefront::tile, own)]), &all);
+    runner.run(
+        "wavefront",
+        |function, context| {
+            on_nests(
+                function,
+                context,
+                &[|pass, own| pass.gated("tile-time", loops::wavefront::tile, own)],
+            )
+        },
+        &all,
+    );
     runner.run("hoist", hoisting::hoist, &all);
     runner.run("distribute", distribution::distribute, &all);
     runner.run("transpose", transposed_copy::keep_copies, &all);
@@ -144,7 +168,11 @@ pub fn optimise_under(
     runner.run("views", views::detach, &all);
     runner.run("collapse", collapse::collapse, &all);
     runner.run("forward", forwarding::forward, &all);
-    runner.run("recurrences", |function, context| on_nests(function, context, RECURRENCE_RULES), &all);
+    runner.run(
+        "recurrences",
+        |function, context| on_nests(function, context, RECURRENCE_RULES),
+        &all,
+    );
     runner.run("resize", resizing::resize, &all);
     runner.run("stored", folding::explain_stored, &all);
     reachable::drop_unreachable_functions(program);
@@ -152,7 +180,10 @@ pub fn optimise_under(
 
 /// Applies rules that need a `for` loop or a with-loop of several outputs.
 fn on_nests(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
-    let is_nest = |statement: &Statement| matches!(statement.op, Op::For { .. } | Op::While { .. }) || statement.op.is_loop() && statement.results.len() > 1;
+    let is_nest = |statement: &Statement| {
+        matches!(statement.op, Op::For { .. } | Op::While { .. })
+            || statement.op.is_loop() && statement.results.len() > 1
+    };
     function.body.any(&is_nest) && pass::apply(function, context, rules)
 }
 
@@ -186,19 +217,36 @@ impl Runner<'_> {
 
     /// Reshapes the loops of the chosen functions, and folds their arrays, until nothing changes.
     fn normalise(&mut self, mut unsettled: Vec<bool>) {
-        let delinearise: Pass = |function, context| on_nests(function, context, &[loops::flat::delinearise]);
+        let delinearise: Pass =
+            |function, context| on_nests(function, context, &[loops::flat::delinearise]);
         let rearrange: Pass = |function, context| on_nests(function, context, REARRANGING_RULES);
         self.repeat("delinearise", delinearise, unsettled.clone());
         for _ in 0..MOST_ROUNDS {
             if !unsettled.contains(&true) {
                 break;
             }
-            let reshaped = self.run("loops", |function, context| pass::apply(function, context, LOOP_RULES), &unsettled);
+            let reshaped = self.run(
+                "loops",
+                |function, context| pass::apply(function, context, LOOP_RULES),
+                &unsettled,
+            );
             let folded = self.run("fold", folding::fold, &unsettled);
-            let changed: Vec<_> = reshaped.iter().zip(folded).map(|(reshaped, folded)| *reshaped || folded).collect();
-            let settled: Vec<_> = unsettled.iter().zip(&changed).map(|(chosen, changed)| *chosen && !changed).collect();
+            let changed: Vec<_> = reshaped
+                .iter()
+                .zip(folded)
+                .map(|(reshaped, folded)| *reshaped || folded)
+                .collect();
+            let settled: Vec<_> = unsettled
+                .iter()
+                .zip(&changed)
+                .map(|(chosen, changed)| *chosen && !changed)
+                .collect();
             let rearranged = self.run("rearrange", rearrange, &settled);
-            unsettled = changed.iter().zip(rearranged).map(|(changed, rearranged)| *changed || rearranged).collect();
+            unsettled = changed
+                .iter()
+                .zip(rearranged)
+                .map(|(changed, rearranged)| *changed || rearranged)
+                .collect();
         }
     }
 
@@ -206,12 +254,26 @@ impl Runner<'_> {
     fn run(&mut self, name: &'static str, pass: Pass, chosen: &[bool]) -> Vec<bool> {
         let (settings, gate) = (self.settings, self.gate);
         let run_on = |(function, &chosen): (&mut Function, &bool)| {
-            let mut context = Context { settings, gate, remarks: Remarks::default() };
-            (chosen && !function.cold && pass(function, &mut context), context.remarks)
+            let mut context = Context {
+                settings,
+                gate,
+                remarks: Remarks::default(),
+            };
+            (
+                chosen && !function.cold && pass(function, &mut context),
+                context.remarks,
+            )
         };
-        let (changed, remarks): (Vec<_>, Vec<_>) =
-            self.program.functions.par_iter_mut().zip(chosen).map(run_on).unzip();
-        remarks.into_iter().for_each(|remarks| self.remarks.append(remarks));
+        let (changed, remarks): (Vec<_>, Vec<_>) = self
+            .program
+            .functions
+            .par_iter_mut()
+            .zip(chosen)
+            .map(run_on)
+            .unzip();
+        remarks
+            .into_iter()
+            .for_each(|remarks| self.remarks.append(remarks));
         (self.after_pass)(name, self.program);
         changed
     }

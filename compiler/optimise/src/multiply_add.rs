@@ -30,19 +30,32 @@ pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
     let products = Products::of(function);
     let mut fusions = Vec::new();
     function.body.walk(&mut |statement| {
-        fusions.extend(products.fusion(statement, &pass.uses).map(|fusion| (statement.results[0], fusion)));
+        fusions.extend(
+            products
+                .fusion(statement, &pass.uses)
+                .map(|fusion| (statement.results[0], fusion)),
+        );
     });
     let mut added: FxHashSet<Value> = FxHashSet::default();
     function.body.walk(&mut |statement| match &statement.op {
         Op::Pure(Expr::Binary(BinaryOp::Add | BinaryOp::Sub, a, b)) => added.extend([a, b]),
         Op::With(with) => {
             let outputs = with.outputs.iter().zip(&with.body.results);
-            added.extend(outputs.filter(|pair| matches!(pair.0, Output::Fold(BinaryOp::Add, _))).map(|pair| pair.1));
+            added.extend(
+                outputs
+                    .filter(|pair| matches!(pair.0, Output::Fold(BinaryOp::Add, _)))
+                    .map(|pair| pair.1),
+            );
         }
         _ => {}
     });
-    let seen_rounded = products.factors.keys().filter(|product| !added.contains(product));
-    let seen_rounded: FxHashSet<_> = seen_rounded.map(|&product| products.sources(product)).collect();
+    let seen_rounded = products
+        .factors
+        .keys()
+        .filter(|product| !added.contains(product));
+    let seen_rounded: FxHashSet<_> = seen_rounded
+        .map(|&product| products.sources(product))
+        .collect();
     fusions.retain(|(_, fusion)| !seen_rounded.contains(&products.sources(fusion.product)));
     for &(sum, fusion) in &fusions {
         pass.replace(sum, move |pass, _| {
@@ -73,13 +86,23 @@ struct Products<'a> {
 impl<'a> Products<'a> {
     fn of(function: &'a Function) -> Self {
         let values = &function.values;
-        let mut products = Self { values, factors: FxHashMap::default(), elements: FxHashMap::default() };
+        let mut products = Self {
+            values,
+            factors: FxHashMap::default(),
+            elements: FxHashMap::default(),
+        };
         function.body.walk(&mut |statement| match &statement.op {
             &Op::Pure(Expr::Binary(BinaryOp::Mul, a, b)) if values.element(a).is_real() => {
                 products.factors.insert(statement.results[0], [a, b]);
             }
             Op::With(with) => {
-                products.elements.extend(statement.results.iter().copied().zip(with.body.results.iter().copied()));
+                products.elements.extend(
+                    statement
+                        .results
+                        .iter()
+                        .copied()
+                        .zip(with.body.results.iter().copied()),
+                );
             }
             _ => {}
         });
@@ -88,16 +111,19 @@ impl<'a> Products<'a> {
 
     /// The factors, with an array standing for any of its elements.
     fn sources(&self, product: Value) -> [Value; 2] {
-        let mut sources = self.factors[&product].map(|factor| match self.values.definition(factor) {
-            Some(&Expr::Sel(array, _)) => array,
-            _ => factor,
-        });
+        let mut sources =
+            self.factors[&product].map(|factor| match self.values.definition(factor) {
+                Some(&Expr::Sel(array, _)) => array,
+                _ => factor,
+            });
         sources.sort_unstable();
         sources
     }
 
     fn is_zero(&self, value: Value) -> bool {
-        self.values.as_literal(value).is_some_and(|literal| literal.as_real() == 0.0)
+        self.values
+            .as_literal(value)
+            .is_some_and(|literal| literal.as_real() == 0.0)
     }
 
     /// Whether the value is a rounded product, or its negation.
@@ -107,9 +133,10 @@ impl<'a> Products<'a> {
             Some(&Expr::Binary(BinaryOp::Add | BinaryOp::Sub, a, b)) => {
                 self.is_zero(a) && self.is_product(b) || self.is_zero(b) && self.is_product(a)
             }
-            Some(Expr::Sel(array, _)) => {
-                self.elements.get(array).is_some_and(|element| self.factors.contains_key(element))
-            }
+            Some(Expr::Sel(array, _)) => self
+                .elements
+                .get(array)
+                .is_some_and(|element| self.factors.contains_key(element)),
             _ => self.factors.contains_key(&value),
         }
     }
@@ -122,22 +149,34 @@ impl<'a> Products<'a> {
     fn is_exact(&self, product: Value) -> bool {
         let is_power_of_two = |literal: Literal| literal.as_real().to_bits() << 12 == 0;
         let factors = self.factors.get(&product).into_iter().flatten();
-        factors.filter_map(|&factor| self.values.as_literal(factor)).any(is_power_of_two)
+        factors
+            .filter_map(|&factor| self.values.as_literal(factor))
+            .any(is_power_of_two)
     }
 
     fn fusion(&self, statement: &Statement, uses: &[u32]) -> Option<Fusion> {
-        let Op::Pure(Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b)) = statement.op else { return None };
+        let Op::Pure(Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b)) = statement.op
+        else {
+            return None;
+        };
         let subtracts = op == BinaryOp::Sub;
-        [(b, a, subtracts, false), (a, b, false, subtracts)].into_iter().find_map(
-            |(product, addend, negates_product, negates_addend)| {
+        [(b, a, subtracts, false), (a, b, false, subtracts)]
+            .into_iter()
+            .find_map(|(product, addend, negates_product, negates_addend)| {
                 let factors = *self.factors.get(&product)?;
                 let adds_squares = !subtracts && self.is_square(product) && self.is_square(addend);
-                let may_cancel = self.is_product(addend) && !adds_squares && !self.is_exact(product);
+                let may_cancel =
+                    self.is_product(addend) && !adds_squares && !self.is_exact(product);
                 if uses[product.index()] != 1 || may_cancel || self.is_zero(addend) {
                     return None;
                 }
-                Some(Fusion { product, factors, addend, negates_product, negates_addend })
-            },
-        )
+                Some(Fusion {
+                    product,
+                    factors,
+                    addend,
+                    negates_product,
+                    negates_addend,
+                })
+            })
     }
 }

@@ -5,11 +5,18 @@ use saccade_ir::*;
 use crate::pass::Pass;
 
 pub fn narrow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else { return false };
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
     let values = pass.values;
-    let [Output::Fold(BinaryOp::Add, start)] = with.outputs[..] else { return false };
+    let [Output::Fold(BinaryOp::Add, start)] = with.outputs[..] else {
+        return false;
+    };
     let is_widened = matches!(values.definition(with.body.results[0]), Some(&Expr::Convert(_, from)) if values.element(from).bytes() <= 4);
-    if values.element(start) != Scalar::I64 || !is_widened || !values[statement.results[0]].interval.within(Interval::INT) {
+    if values.element(start) != Scalar::I64
+        || !is_widened
+        || !values[statement.results[0]].interval.within(Interval::INT)
+    {
         return false;
     }
     let (axes, start) = (pass.copier.axes(&with.axes), pass.copier.value(start));
@@ -18,8 +25,19 @@ pub fn narrow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         vec![pass.builder().convert(element, Scalar::I32)]
     });
     let builder = pass.builder();
-    let outputs = vec![Output::Fold(BinaryOp::Add, builder.convert(start, Scalar::I32))];
-    let total = builder.with(With { axes, body, outputs, combine: None }, &[])[0];
+    let outputs = vec![Output::Fold(
+        BinaryOp::Add,
+        builder.convert(start, Scalar::I32),
+    )];
+    let total = builder.with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine: None,
+        },
+        &[],
+    )[0];
     let total = builder.convert(total, Scalar::I64);
     pass.copier.bind(statement.results[0], total);
     true

@@ -10,18 +10,33 @@ use saccade_ir::*;
 use crate::pass::{Pass, are_cheap, definition_in, others};
 
 pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(outer) = &statement.op else { return false };
-    let [Output::Fold(op, start)] = outer.outputs[..] else { return false };
-    let Some(inner_statement) = definition_in(&outer.body, outer.body.results[0]) else { return false };
-    let Op::With(inner) = &inner_statement.op else { return false };
-    let [Output::Fold(inner_op, inner_start)] = inner.outputs[..] else { return false };
+    let Op::With(outer) = &statement.op else {
+        return false;
+    };
+    let [Output::Fold(op, start)] = outer.outputs[..] else {
+        return false;
+    };
+    let Some(inner_statement) = definition_in(&outer.body, outer.body.results[0]) else {
+        return false;
+    };
+    let Op::With(inner) = &inner_statement.op else {
+        return false;
+    };
+    let [Output::Fold(inner_op, inner_start)] = inner.outputs[..] else {
+        return false;
+    };
     let values = pass.values;
     let inside = outer.body.defined();
-    let is_neutral = values.as_literal(inner_start).is_some_and(|literal| literal.binary(op, literal) == Some(literal));
+    let is_neutral = values
+        .as_literal(inner_start)
+        .is_some_and(|literal| literal.binary(op, literal) == Some(literal));
     if inner_op != op
         || !(is_neutral || op.is_idempotent() && !inside.contains(&inner_start))
         || pass.settings.strict_float && values.element(start).is_real()
-        || inner.axes.iter().any(|axis| inside.contains(&axis.lower) || inside.contains(&axis.upper))
+        || inner
+            .axes
+            .iter()
+            .any(|axis| inside.contains(&axis.lower) || inside.contains(&axis.upper))
         || pass.uses[inner_statement.results[0].index()] != 1
         || statement.effect() != Effect::None
         || !are_cheap(others(&outer.body, inner_statement), values)
@@ -32,8 +47,13 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (start, inner_start) = (pass.copier.value(start), pass.copier.value(inner_start));
     let builder = pass.builder();
     // The checks between the two folds guard the result even when the inner one is empty.
-    let (runs, inner_runs) = (builder.is_inhabited(&outer_axes), builder.is_inhabited(&inner_axes));
-    if others(&outer.body, inner_statement).any(Statement::may_fail) && builder.decide(inner_runs) != Some(true) {
+    let (runs, inner_runs) = (
+        builder.is_inhabited(&outer_axes),
+        builder.is_inhabited(&inner_axes),
+    );
+    if others(&outer.body, inner_statement).any(Statement::may_fail)
+        && builder.decide(inner_runs) != Some(true)
+    {
         return false;
     }
     let both = builder.binary(op, start, inner_start);
@@ -45,45 +65,85 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.statements(others(&outer.body, inner_statement));
         pass.inline(&inner.body, inner_index)
     });
-    let results = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine: None,
+        },
+        &[],
+    );
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(statement.site, "merged with the fold that is its element");
+    pass.remarks
+        .add(statement.site, "merged with the fold that is its element");
     true
 }
 
 /// Drops the axes of a fold that have one index.
 pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else { return false };
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
     let is_single = |axis: &Axis| pass.values.static_length(*axis) == Some(1);
-    let kept: Vec<usize> = (0..with.axes.len()).filter(|&at| !is_single(&with.axes[at])).collect();
-    if kept.is_empty() || kept.len() == with.axes.len() || with.outputs.iter().any(|output| output.is_array()) {
+    let kept: Vec<usize> = (0..with.axes.len())
+        .filter(|&at| !is_single(&with.axes[at]))
+        .collect();
+    if kept.is_empty()
+        || kept.len() == with.axes.len()
+        || with.outputs.iter().any(|output| output.is_array())
+    {
         return false;
     }
     let all = pass.copier.axes(&with.axes);
     let axes: Vec<Axis> = kept.iter().map(|&at| all[at]).collect();
-    let outputs = with.outputs.iter().map(|&output| pass.copier.output(output)).collect();
+    let outputs = with
+        .outputs
+        .iter()
+        .map(|&output| pass.copier.output(output))
+        .collect();
     let body = pass.over(&axes, |pass, own| {
         let mut index: Vec<Value> = all.iter().map(|axis| axis.lower).collect();
         kept.iter().zip(own).for_each(|(&at, &own)| index[at] = own);
         pass.inline(&with.body, &index)
     });
     let combine = pass.combine(with);
-    let results = pass.builder().with(With { axes, body, outputs, combine }, &[]);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine,
+        },
+        &[],
+    );
     pass.copier.bind_all(&statement.results, &results);
     true
 }
 
 /// Lets a fold over a slice count in the subscripts of the array, as a `for` loop over the same elements would.
 pub fn shift_index<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let (Op::With(with), values) = (&statement.op, pass.values) else { return false };
-    let (&[axis], [Output::Fold(..)]) = (&with.axes[..], &with.outputs[..]) else { return false };
+    let (Op::With(with), values) = (&statement.op, pass.values) else {
+        return false;
+    };
+    let (&[axis], [Output::Fold(..)]) = (&with.axes[..], &with.outputs[..]) else {
+        return false;
+    };
     let index = with.body.params[0];
     let mut offsets = Vec::new();
     with.body.walk(&mut |inner| match &inner.op {
-        Op::Pure(Expr::Affine(form)) if form.coefficient(index) == 1 => offsets.push(Affine { constant: 0, ..form.without(index) }),
+        Op::Pure(Expr::Affine(form)) if form.coefficient(index) == 1 => offsets.push(Affine {
+            constant: 0,
+            ..form.without(index)
+        }),
         _ => {}
     });
-    let Some(offset) = offsets.first().filter(|first| !first.terms.is_empty() && offsets.iter().all(|other| other == *first)) else { return false };
+    let Some(offset) = offsets
+        .first()
+        .filter(|first| !first.terms.is_empty() && offsets.iter().all(|other| other == *first))
+    else {
+        return false;
+    };
     let (inside, context) = (with.body.defined(), pass.contexts().around(&with.body));
     if offsets.len() != pass.uses[index.index()] as usize
         || values.static_length(axis).is_some()
@@ -93,14 +153,29 @@ pub fn shift_index<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     {
         return false;
     }
-    let (offset, old, outputs) = (pass.copier.form(offset), pass.copier.axis(axis), vec![pass.copier.output(with.outputs[0])]);
+    let (offset, old, outputs) = (
+        pass.copier.form(offset),
+        pass.copier.axis(axis),
+        vec![pass.copier.output(with.outputs[0])],
+    );
     let builder = pass.builder();
-    let axes = vec![Axis { lower: builder.add(old.lower, offset), upper: builder.add(old.upper, offset) }];
+    let axes = vec![Axis {
+        lower: builder.add(old.lower, offset),
+        upper: builder.add(old.upper, offset),
+    }];
     let body = pass.over(&axes, |pass, shifted| {
         let index = pass.builder().sub(shifted[0], offset);
         pass.inline(&with.body, &[index])
     });
-    let results = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine: None,
+        },
+        &[],
+    );
     pass.copier.bind_all(&statement.results, &results);
     true
 }

@@ -64,12 +64,26 @@ type Choice = (&'static str, Site);
 pub fn apply(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
     let (gate, mut barred) = (context.gate, FxHashSet::default());
     loop {
-        let pass = Pass { gate: Some(gate), barred: barred.clone(), ..Pass::new(function, context.settings, rules) };
+        let pass = Pass {
+            gate: Some(gate),
+            barred: barred.clone(),
+            ..Pass::new(function, context.settings, rules)
+        };
         let (outcome, known) = (pass.finish(), barred.len());
-        barred.extend(outcome.taken.iter().filter(|&&(name, site)| gate.stance(name, &[site]) == Stance::Closed));
+        barred.extend(
+            outcome
+                .taken
+                .iter()
+                .filter(|&&(name, site)| gate.stance(name, &[site]) == Stance::Closed),
+        );
         if barred.len() == known {
-            barred.into_iter().for_each(|(name, site)| gate.record(name, &[site], false));
-            outcome.taken.iter().for_each(|&(name, site)| gate.record(name, &[site], true));
+            barred
+                .into_iter()
+                .for_each(|(name, site)| gate.record(name, &[site], false));
+            outcome
+                .taken
+                .iter()
+                .for_each(|&(name, site)| gate.record(name, &[site], true));
             return outcome.install(function, context);
         }
     }
@@ -97,18 +111,29 @@ impl<'a> Rewriter<'a> for Pass<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
-        if let Some(replacement) = statement.results.first().and_then(|first| self.replacements.get(first)).cloned() {
+        if let Some(replacement) = statement
+            .results
+            .first()
+            .and_then(|first| self.replacements.get(first))
+            .cloned()
+        {
             self.changed = true;
             return replacement(self, statement);
         }
-        if let Some(deferred) = statement.results.first().and_then(|first| self.deferred.get(first)).copied() {
+        if let Some(deferred) = statement
+            .results
+            .first()
+            .and_then(|first| self.deferred.get(first))
+            .copied()
+        {
             self.passed += 1;
             self.passings.insert(statement.results[0], self.passed);
             if !deferred.kept {
                 return;
             }
         }
-        if let Op::Pure(Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts)) = &statement.op
+        if let Op::Pure(Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts)) =
+            &statement.op
             && self
                 .deferred
                 .get(array)
@@ -161,11 +186,21 @@ impl<'a> Pass<'a> {
     }
 
     pub fn finish(mut self) -> Outcome {
-        Outcome { function: self.rewrite(), remarks: self.remarks, changed: self.changed, taken: self.taken }
+        Outcome {
+            function: self.rewrite(),
+            remarks: self.remarks,
+            changed: self.changed,
+            taken: self.taken,
+        }
     }
 
     /// Tries a rule that schedules know by `name`.
-    pub fn gated(&mut self, name: &'static str, rule: impl FnOnce(&mut Self, &'a Statement) -> bool, statement: &'a Statement) -> bool {
+    pub fn gated(
+        &mut self,
+        name: &'static str,
+        rule: impl FnOnce(&mut Self, &'a Statement) -> bool,
+        statement: &'a Statement,
+    ) -> bool {
         let choice = (name, statement.site);
         let applied = !self.barred.contains(&choice) && rule(self, statement);
         self.taken.extend(applied.then_some(choice));
@@ -173,7 +208,8 @@ impl<'a> Pass<'a> {
     }
 
     pub fn contexts(&self) -> &Contexts {
-        self.contexts.get_or_init(|| Contexts::of(self.copier.source))
+        self.contexts
+            .get_or_init(|| Contexts::of(self.copier.source))
     }
 
     /// Tries no rule on what `build` copies.
@@ -185,9 +221,17 @@ impl<'a> Pass<'a> {
     }
 
     /// Copies a loop that goes on carrying only the values at these positions. `start` binds the others for an index.
-    pub fn keep_carrying(&mut self, root: Loop<'a>, kept: &[usize], start: impl FnOnce(&mut Self, Value)) {
+    pub fn keep_carrying(
+        &mut self,
+        root: Loop<'a>,
+        kept: &[usize],
+        start: impl FnOnce(&mut Self, Value),
+    ) {
         let pick = |all: &[Value]| kept.iter().map(|&position| all[position]).collect_vec();
-        let (axis, inits) = (self.copier.axis(root.axis), self.copier.values(&pick(root.inits)));
+        let (axis, inits) = (
+            self.copier.axis(root.axis),
+            self.copier.values(&pick(root.inits)),
+        );
         let index = self.builder().open_loop(&[axis])[0];
         self.copier.bind(root.index(), index);
         self.copier.params(&pick(root.carried()));
@@ -195,7 +239,8 @@ impl<'a> Pass<'a> {
         let next = pick(&self.contents(root.body));
         let body = self.builder().close(next);
         let results = self.builder().push_loop(Op::For { axis, inits, body });
-        self.copier.bind_all(&pick(&root.statement.results), &results);
+        self.copier
+            .bind_all(&pick(&root.statement.results), &results);
     }
 
     /// Whether a new box, unless it is empty, is proved to lie within an old array.
@@ -210,7 +255,8 @@ impl<'a> Pass<'a> {
 
     /// Whether the schedule overrides the cost test of a rule.
     pub fn insists(&self, name: &str, statement: &Statement) -> bool {
-        self.gate.is_some_and(|gate| gate.stance(name, &[statement.site]) == Stance::Insisting)
+        self.gate
+            .is_some_and(|gate| gate.stance(name, &[statement.site]) == Stance::Insisting)
     }
 
     /// From now on, builds `replacement` for the statement whose first result this is.
@@ -232,7 +278,12 @@ impl<'a> Pass<'a> {
     }
 
     pub fn defer(&mut self, statement: &'a Statement, kept: bool) {
-        self.deferred.extend(statement.results.iter().map(|&result| (result, Deferred { statement, kept })));
+        self.deferred.extend(
+            statement
+                .results
+                .iter()
+                .map(|&result| (result, Deferred { statement, kept })),
+        );
     }
 
     /// Builds a region's statements, but not its results, which may be deferred.
@@ -247,13 +298,19 @@ impl<'a> Pass<'a> {
 
     /// The part of an old array at a new index, which is in range.
     pub fn read(&mut self, array: Value, index: &[Value]) -> Value {
-        let deferred =
-            self.deferred.get(&array).filter(|deferred| index.len() >= depth(deferred.statement, self.values));
+        let deferred = self
+            .deferred
+            .get(&array)
+            .filter(|deferred| index.len() >= depth(deferred.statement, self.values));
         let Some(&Deferred { statement, .. }) = deferred else {
             let array = self.copier.value(array);
             return self.builder().sel(array, index);
         };
-        let position = statement.results.iter().position(|&result| result == array).expect("it defines the array");
+        let position = statement
+            .results
+            .iter()
+            .position(|&result| result == array)
+            .expect("it defines the array");
         match &statement.op {
             Op::With(with) => {
                 let (own, rest) = index.split_at(with.axes.len());
@@ -268,7 +325,11 @@ impl<'a> Pass<'a> {
                 let index = self.reshaped_index(index, array, *source);
                 self.read(*source, &index)
             }
-            Op::If { condition, then, otherwise } => {
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => {
                 let condition = self.copier.value(*condition);
                 let element = self.choose(condition, |this, truth| {
                     let branch = if truth { then } else { otherwise };
@@ -284,8 +345,17 @@ impl<'a> Pass<'a> {
     /// Whether a new array has an element at a new index.
     pub fn is_within(&mut self, array: Value, index: &[Value]) -> Value {
         let builder = self.builder();
-        let axes = builder.extents(array).to_vec().into_iter().map(|end| builder.axis_to(end)).collect_vec();
-        let within = index.iter().zip(axes).map(|(&at, axis)| builder.within(at, axis)).collect_vec();
+        let axes = builder
+            .extents(array)
+            .to_vec()
+            .into_iter()
+            .map(|end| builder.axis_to(end))
+            .collect_vec();
+        let within = index
+            .iter()
+            .zip(axes)
+            .map(|(&at, axis)| builder.within(at, axis))
+            .collect_vec();
         builder.all(within)
     }
 
@@ -293,7 +363,11 @@ impl<'a> Pass<'a> {
     pub fn read_if_within(&mut self, array: Value, index: &[Value]) -> Value {
         let (exists, builder) = (self.is_within(array, index), self.builder());
         let zero = builder.literal(Literal::zero(builder.element(array)));
-        builder.choose(exists, |builder| vec![builder.sel(array, index)], |_| vec![zero])[0]
+        builder.choose(
+            exists,
+            |builder| vec![builder.sel(array, index)],
+            |_| vec![zero],
+        )[0]
     }
 
     fn cells(&mut self, statement: &'a Statement, with: &'a With, index: &[Value]) -> Vec<Value> {
@@ -311,13 +385,19 @@ impl<'a> Pass<'a> {
 
     /// Axes that the two shapes share at either end keep their subscripts.
     fn reshaped_index(&mut self, index: &[Value], array: Value, source: Value) -> Vec<Value> {
-        let (from, to) =
-            (self.copier.values(self.values.extents(array)), self.copier.values(self.values.extents(source)));
+        let (from, to) = (
+            self.copier.values(self.values.extents(array)),
+            self.copier.values(self.values.extents(source)),
+        );
         let builder = self.builder();
         let most = from.len().min(to.len()) - 1;
-        let leading = (0..most).take_while(|&axis| builder.proves_equal(from[axis], to[axis])).count();
+        let leading = (0..most)
+            .take_while(|&axis| builder.proves_equal(from[axis], to[axis]))
+            .count();
         let ends = from.iter().rev().zip(to.iter().rev()).take(most - leading);
-        let trailing = ends.take_while(|pair| builder.proves_equal(*pair.0, *pair.1)).count();
+        let trailing = ends
+            .take_while(|pair| builder.proves_equal(*pair.0, *pair.1))
+            .count();
         let middle = leading..from.len() - trailing;
         let offset = builder.ravel(&index[middle.clone()], &from[middle.clone()]);
         let moved = builder.unravel(offset, &to[leading..to.len() - trailing]);
@@ -326,8 +406,16 @@ impl<'a> Pass<'a> {
 
     /// A rule that moves checks into the loops of a box calls this, so that they are still made if the box is empty.
     /// They then run over `axes`, as part of `checks`.
-    pub fn check_if_empty(&mut self, emptied: &[Axis], axes: &[Axis], checks: impl Fn(&mut Self, &[Value])) {
-        let (inhabited, yes) = (self.builder().is_inhabited(emptied), self.builder().bool(true));
+    pub fn check_if_empty(
+        &mut self,
+        emptied: &[Axis],
+        axes: &[Axis],
+        checks: impl Fn(&mut Self, &[Value]),
+    ) {
+        let (inhabited, yes) = (
+            self.builder().is_inhabited(emptied),
+            self.builder().bool(true),
+        );
         let passed = self.choose(inhabited, |pass, inhabited| {
             if inhabited {
                 return vec![yes];
@@ -338,14 +426,22 @@ impl<'a> Pass<'a> {
             });
             let outputs = vec![Output::Fold(BinaryOp::And, yes)];
             if body.may_fail() {
-                pass.builder().with(With { axes: axes.to_vec(), body, outputs, combine: None }, &[])
+                pass.builder().with(
+                    With {
+                        axes: axes.to_vec(),
+                        body,
+                        outputs,
+                        combine: None,
+                    },
+                    &[],
+                )
             } else {
                 vec![yes]
             }
         });
-        self.builder().check(passed[0], "a check of an empty cell failed", Vec::new());
+        self.builder()
+            .check(passed[0], "a check of an empty cell failed", Vec::new());
     }
-
 }
 
 pub fn is_fill(statement: &Statement) -> bool {
@@ -355,14 +451,28 @@ pub fn is_fill(statement: &Statement) -> bool {
 fn find_fills(region: &Region, fills: &mut FxHashSet<Value>) {
     let mut own = FxHashSet::default();
     for statement in &region.statements {
-        own.extend(statement.results.iter().copied().filter(|_| is_fill(statement)));
-        statement.op.for_each_operand(|operand| fills.extend(own.get(&operand)));
-        statement.op.regions().for_each(|inner| find_fills(inner, fills));
+        own.extend(
+            statement
+                .results
+                .iter()
+                .copied()
+                .filter(|_| is_fill(statement)),
+        );
+        statement
+            .op
+            .for_each_operand(|operand| fills.extend(own.get(&operand)));
+        statement
+            .op
+            .regions()
+            .for_each(|inner| find_fills(inner, fills));
     }
 }
 
 pub fn definition_in(region: &Region, value: Value) -> Option<&Statement> {
-    region.statements.iter().find(|statement| statement.results.contains(&value))
+    region
+        .statements
+        .iter()
+        .find(|statement| statement.results.contains(&value))
 }
 
 /// Whether the statements are worth doing again for each index of a further loop. Lowering takes most of them out
@@ -395,6 +505,12 @@ pub fn own_reads(with: &With, array: Value, values: &Values) -> Vec<Value> {
 }
 
 /// The statements of a region but one.
-pub fn others<'r>(region: &'r Region, statement: &'r Statement) -> impl Iterator<Item = &'r Statement> + Clone {
-    region.statements.iter().filter(move |other| !std::ptr::eq(*other, statement))
+pub fn others<'r>(
+    region: &'r Region,
+    statement: &'r Statement,
+) -> impl Iterator<Item = &'r Statement> + Clone {
+    region
+        .statements
+        .iter()
+        .filter(move |other| !std::ptr::eq(*other, statement))
 }

@@ -16,24 +16,45 @@ const MOST_PLANES: i64 = 27;
 const LARGEST_BODY: usize = 400;
 
 fn planes(with: &With, values: &Values) -> Option<i64> {
-    let is_long = |&axis: &Axis| values.static_length(axis).is_none_or(|length| length > MOST_PLANES);
-    let count = values.static_length(with.axes[0]).filter(|count| (2..=MOST_PLANES).contains(count))?;
+    let is_long = |&axis: &Axis| {
+        values
+            .static_length(axis)
+            .is_none_or(|length| length > MOST_PLANES)
+    };
+    let count = values
+        .static_length(with.axes[0])
+        .filter(|count| (2..=MOST_PLANES).contains(count))?;
     let is_flat = with.outputs == [Output::Fresh] && !values.ty(with.body.results[0]).is_counted();
-    if is_flat && with.axes.len() > 1 && with.axes[1..].iter().all(is_long) { Some(count) } else { None }
+    if is_flat && with.axes.len() > 1 && with.axes[1..].iter().all(is_long) {
+        Some(count)
+    } else {
+        None
+    }
 }
 
 pub fn unroll<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let (Op::With(with), values) = (&statement.op, pass.values) else { return false };
-    let Some(count) = planes(with, values) else { return false };
+    let (Op::With(with), values) = (&statement.op, pass.values) else {
+        return false;
+    };
+    let Some(count) = planes(with, values) else {
+        return false;
+    };
     let variance = Variance::of(&with.body, &with.body.params, values);
     let chooses = |inner: &Statement| match inner.op {
         Op::If { condition, .. } => variance.mask(condition) == 1,
         _ => false,
     };
-    if !with.body.any(&chooses) || with.body.has_loop() || with.body.has_call() || with.body.size() > LARGEST_BODY {
+    if !with.body.any(&chooses)
+        || with.body.has_loop()
+        || with.body.has_call()
+        || with.body.size() > LARGEST_BODY
+    {
         return false;
     }
-    let (axes, element) = (pass.copier.axes(&with.axes), values.element(statement.results[0]));
+    let (axes, element) = (
+        pass.copier.axes(&with.axes),
+        values.element(statement.results[0]),
+    );
     let body = pass.over(&axes[1..], |pass, index| {
         let plane = |plane: i64| {
             let index = [&[pass.builder().index(plane)], index].concat();
@@ -43,19 +64,36 @@ pub fn unroll<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         vec![pass.builder().pack(element, &[count], elements)]
     });
     let builder = pass.builder();
-    let cells = builder.with(With { axes: axes[1..].to_vec(), body, outputs: vec![Output::Fresh], combine: None }, &[vec![axes[0].upper]])[0];
+    let cells = builder.with(
+        With {
+            axes: axes[1..].to_vec(),
+            body,
+            outputs: vec![Output::Fresh],
+            combine: None,
+        },
+        &[vec![axes[0].upper]],
+    )[0];
     let extents = axes.iter().map(|axis| axis.upper).collect_vec();
-    let array = builder.tabulate(&extents, |builder, index| builder.sel(cells, &[&index[1..], &index[..1]].concat()));
+    let array = builder.tabulate(&extents, |builder, index| {
+        builder.sel(cells, &[&index[1..], &index[..1]].concat())
+    });
     pass.copier.bind(statement.results[0], array);
-    pass.remarks.add(statement.site, "its planes are computed together");
+    pass.remarks
+        .add(statement.site, "its planes are computed together");
     true
 }
 
 /// The array whose last axis the with-loop moves to the front.
 fn moved(statement: &Statement, values: &Values) -> Option<Value> {
-    let Op::With(with) = &statement.op else { return None };
-    let [read] = &with.body.statements[..] else { return None };
-    let Op::Pure(Expr::Sel(cells, subscripts)) = &read.op else { return None };
+    let Op::With(with) = &statement.op else {
+        return None;
+    };
+    let [read] = &with.body.statements[..] else {
+        return None;
+    };
+    let Op::Pure(Expr::Sel(cells, subscripts)) = &read.op else {
+        return None;
+    };
     planes(with, values)?;
     let mut extents = values.extents(statement.results[0]).to_vec();
     // A fold gives a scalar.
@@ -82,7 +120,9 @@ pub fn store_in_place(function: &mut Function, context: &mut Context) -> bool {
         }
     };
     find(&function.body);
-    function.body.walk(&mut |statement| statement.op.regions().for_each(&mut find));
+    function
+        .body
+        .walk(&mut |statement| statement.op.regions().for_each(&mut find));
     if pairs.is_empty() {
         return false;
     }
@@ -90,7 +130,9 @@ pub fn store_in_place(function: &mut Function, context: &mut Context) -> bool {
     pairs.retain(|pair| pass.uses[pair.0.index()] == 1);
     for (cells, array) in pairs {
         pass.replace(cells, move |pass, maker| {
-            let Op::With(with) = &maker.op else { unreachable!("a with-loop makes the cells") };
+            let Op::With(with) = &maker.op else {
+                unreachable!("a with-loop makes the cells")
+            };
             let (axes, ty) = (pass.copier.axes(&with.axes), pass.copier.ty(array));
             let unset = pass.builder().expr(Expr::Unset, ty);
             let filled = store_cells(pass, with, &axes, Vec::new(), unset);
@@ -100,9 +142,23 @@ pub fn store_in_place(function: &mut Function, context: &mut Context) -> bool {
     pass.finish().install(function, context)
 }
 
-fn store_cells<'a>(pass: &mut Pass<'a>, with: &'a With, axes: &[Axis], index: Vec<Value>, mut array: Value) -> Value {
+fn store_cells<'a>(
+    pass: &mut Pass<'a>,
+    with: &'a With,
+    axes: &[Axis],
+    index: Vec<Value>,
+    mut array: Value,
+) -> Value {
     if let Some(&axis) = axes.get(index.len()) {
-        return pass.repeat(axis, vec![array], |pass, own, array| vec![store_cells(pass, with, axes, [index, vec![own]].concat(), array[0])])[0];
+        return pass.repeat(axis, vec![array], |pass, own, array| {
+            vec![store_cells(
+                pass,
+                with,
+                axes,
+                [index, vec![own]].concat(),
+                array[0],
+            )]
+        })[0];
     }
     let cell = pass.inline(&with.body, &index)[0];
     let builder = pass.builder();

@@ -13,12 +13,21 @@ use saccade_ir::*;
 use crate::pass::{self, Context, Pass};
 
 pub fn reroll(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function.body.any(&|statement| find(statement, &function.values).is_some());
-    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("scalarise", add_axis, statement)])
+    let has_candidate = function
+        .body
+        .any(&|statement| find(statement, &function.values).is_some());
+    has_candidate
+        && pass::apply(
+            function,
+            context,
+            &[|pass, statement| pass.gated("scalarise", add_axis, statement)],
+        )
 }
 
 fn add_axis<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some((with, elements, reads)) = find(statement, pass.values) else { return false };
+    let Some((with, elements, reads)) = find(statement, pass.values) else {
+        return false;
+    };
     let (mut axes, builder) = (pass.copier.axes(&with.axes), pass.builder());
     let length = builder.index(elements.len() as i64);
     axes.push(builder.axis_to(length));
@@ -28,7 +37,10 @@ fn add_axis<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.locally(|pass| {
             for &(result, array, leading) in &reads {
                 pass.replace(result, move |pass, _| {
-                    let (array, index) = (pass.copier.value(array), [pass.copier.values(leading), vec![part]].concat());
+                    let (array, index) = (
+                        pass.copier.value(array),
+                        [pass.copier.values(leading), vec![part]].concat(),
+                    );
                     let element = pass.builder().sel(array, &index);
                     pass.copier.bind(result, element);
                 });
@@ -37,26 +49,46 @@ fn add_axis<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         });
         vec![pass.copier.value(elements[0])]
     });
-    let results = pass.builder().with(With { axes, body, outputs: vec![Output::Fresh], combine: None }, &[Vec::new()]);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs: vec![Output::Fresh],
+            combine: None,
+        },
+        &[Vec::new()],
+    );
     pass.bind_with_types(statement, &results);
-    pass.remarks.add(statement.site, "its small cells became a further axis");
+    pass.remarks
+        .add(statement.site, "its small cells became a further axis");
     true
 }
 
 /// The result, the array and all subscripts but the last, of a selection for a cell's first element.
 type Read<'a> = (Value, Value, &'a [Value]);
 
-fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &'a [Value], Vec<Read<'a>>)> {
-    let Op::With(with) = &statement.op else { return None };
-    let ([Output::Fresh], &[cell]) = (&with.outputs[..], &with.body.results[..]) else { return None };
-    let Expr::Pack(elements) = values.definition(cell)? else { return None };
+fn find<'a>(
+    statement: &'a Statement,
+    values: &'a Values,
+) -> Option<(&'a With, &'a [Value], Vec<Read<'a>>)> {
+    let Op::With(with) = &statement.op else {
+        return None;
+    };
+    let ([Output::Fresh], &[cell]) = (&with.outputs[..], &with.body.results[..]) else {
+        return None;
+    };
+    let Expr::Pack(elements) = values.definition(cell)? else {
+        return None;
+    };
     if statement.effect() != Effect::None || values.extents(cell).len() != 1 || elements.len() < 2 {
         return None;
     }
     let mut makers = FxHashMap::default();
-    with.body.walk(&mut |code| makers.extend(code.results.iter().map(|&result| (result, code))));
+    with.body
+        .walk(&mut |code| makers.extend(code.results.iter().map(|&result| (result, code))));
     let last = Variance::of(&with.body, &with.body.params[with.axes.len() - 1..], values);
-    let (mut pending, mut seen, mut reads) = (vec![elements.clone()], FxHashMap::default(), Vec::new());
+    let (mut pending, mut seen, mut reads) =
+        (vec![elements.clone()], FxHashMap::default(), Vec::new());
     let mut shared = Vec::new();
     while let Some(peers) = pending.pop() {
         if peers.iter().all_equal() {
@@ -70,12 +102,15 @@ fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &
                     && at.starts_with(leading) && values.as_integer(at[leading.len()]) == Some(part as i64))
             };
             let is_whole = values.as_integer(extents[leading.len()]) == Some(peers.len() as i64);
-            let is_in_order = !leading.is_empty() && last.stride(*array, leading, 0) == Stride::Contiguous;
+            let is_in_order =
+                !leading.is_empty() && last.stride(*array, leading, 0) == Stride::Contiguous;
             (is_whole && is_in_order && peers.iter().enumerate().all(is_part)).then_some(())?;
             reads.push((peers[0], *array, leading));
         } else {
             let operands = operands_of_peers(&peers, makers.get(&peers[0])?, values)?;
-            pending.extend((0..operands[0].len()).map(|at| operands.iter().map(|own| own[at]).collect()));
+            pending.extend(
+                (0..operands[0].len()).map(|at| operands.iter().map(|own| own[at]).collect()),
+            );
         }
     }
     // What is not one of the peers is kept as it is, so it must not need them; and it is done for each element.
@@ -88,20 +123,34 @@ fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<(&'a With, &
             Op::Pure(_) | Op::Check(_) | Op::If { .. } => false,
             _ => true,
         };
-        (needs_a_peer || is_dear) && !code.results.iter().any(|result| *result == cell || own.contains(result))
+        (needs_a_peer || is_dear)
+            && !code
+                .results
+                .iter()
+                .any(|result| *result == cell || own.contains(result))
     };
     let is_sound = !shared.iter().any(|value| own.contains(value))
-        && !own.iter().any(|&value| values.element(value) == Scalar::Index)
+        && !own
+            .iter()
+            .any(|&value| values.element(value) == Scalar::Index)
         && !with.body.any(&stands_in_the_way);
     (is_sound && !reads.is_empty()).then_some((with, elements, reads))
 }
 
 /// For each of some values that one operation makes, its operands. `maker` gives the first value.
-fn operands_of_peers(peers: &[Value], maker: &Statement, values: &Values) -> Option<Vec<Vec<Value>>> {
+fn operands_of_peers(
+    peers: &[Value],
+    maker: &Statement,
+    values: &Values,
+) -> Option<Vec<Vec<Value>>> {
     let operands = |(at, &peer): (usize, &Value)| match &maker.op {
         Op::Pure(first) => operands_if_like(first, values.definition(peer)?),
         _ if maker.results != peers => None,
-        Op::If { condition, then, otherwise } => Some(vec![*condition, then.results[at], otherwise.results[at]]),
+        Op::If {
+            condition,
+            then,
+            otherwise,
+        } => Some(vec![*condition, then.results[at], otherwise.results[at]]),
         Op::With(with) => match (with.outputs[0], with.outputs[at]) {
             (Output::Fold(first, _), Output::Fold(op, start)) if op == first => {
                 Some(vec![start, with.body.results[at]])
@@ -117,9 +166,13 @@ fn operands_if_like(first: &Expr, peer: &Expr) -> Option<Vec<Value>> {
     match (first, peer) {
         (Expr::Unary(op, _), Expr::Unary(other, a)) if op == other => Some(vec![*a]),
         (Expr::Binary(op, ..), Expr::Binary(other, a, b)) if op == other => Some(vec![*a, *b]),
-        (Expr::Math(name, _), Expr::Math(other, operands)) if name == other => Some(operands.clone()),
+        (Expr::Math(name, _), Expr::Math(other, operands)) if name == other => {
+            Some(operands.clone())
+        }
         (Expr::Convert(to, _), Expr::Convert(other, a)) if to == other => Some(vec![*a]),
-        (Expr::Select(..), Expr::Select(a, b, c)) | (Expr::MulAdd(..), Expr::MulAdd(a, b, c)) => Some(vec![*a, *b, *c]),
+        (Expr::Select(..), Expr::Select(a, b, c)) | (Expr::MulAdd(..), Expr::MulAdd(a, b, c)) => {
+            Some(vec![*a, *b, *c])
+        }
         _ => None,
     }
 }

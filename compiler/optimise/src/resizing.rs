@@ -37,9 +37,15 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
     let mut pass = Pass::new(function, context.settings, &[]);
     let mut found = false;
     for moment in &timeline.moments {
-        let Some(resizing) = Resizing::find(moment.statement, pass.values) else { continue };
+        let Some(resizing) = Resizing::find(moment.statement, pass.values) else {
+            continue;
+        };
         // Room to grow pays only if the length changes again: in the next iteration or the next call.
-        let changing: FxHashSet<Value> = match moment.loops.last().map(|&at| &timeline.moments[at].statement.op) {
+        let changing: FxHashSet<Value> = match moment
+            .loops
+            .last()
+            .map(|&at| &timeline.moments[at].statement.op)
+        {
             Some(Op::For { body, .. } | Op::While { body, .. }) => body.defined(),
             Some(_) => continue,
             None => function.body.params.iter().copied().collect(),
@@ -49,7 +55,9 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
             changing.contains(&pass.values.extents(*array)[0]) && dying[&result].contains(array)
         };
         if resizing.sources.iter().all(may_be_reused) {
-            pass.replace(result, move |pass, statement| resizing.build(pass, statement));
+            pass.replace(result, move |pass, statement| {
+                resizing.build(pass, statement)
+            });
             found = true;
         }
     }
@@ -58,7 +66,9 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
 
 impl<'a> Resizing<'a> {
     fn find(statement: &'a Statement, values: &Values) -> Option<Self> {
-        let Op::With(with) = &statement.op else { return None };
+        let Op::With(with) = &statement.op else {
+            return None;
+        };
         if with.outputs.is_empty() || with.outputs.iter().any(|&output| output != Output::Fresh) {
             return None;
         }
@@ -70,23 +80,42 @@ impl<'a> Resizing<'a> {
             is_invariant.then(|| (form.coefficient(row), rest))
         };
         let (mut region, mut forks) = (&with.body, Vec::new());
-        while let Some(statement) =
-            region.statements.iter().filter(|own| !matches!(own.op, Op::Pure(_))).at_most_one().ok()?
+        while let Some(statement) = region
+            .statements
+            .iter()
+            .filter(|own| !matches!(own.op, Op::Pure(_)))
+            .at_most_one()
+            .ok()?
         {
-            let Op::If { condition, then, otherwise } = &statement.op else { return None };
-            let &Expr::Unary(UnaryOp::NonNegative, form) = values.definition(*condition)? else { return None };
+            let Op::If {
+                condition,
+                then,
+                otherwise,
+            } = &statement.op
+            else {
+                return None;
+            };
+            let &Expr::Unary(UnaryOp::NonNegative, form) = values.definition(*condition)? else {
+                return None;
+            };
             let (end, copying, rest) =
                 match split(values.affine(form)).filter(|_| statement.results == region.results)? {
                     (-1, last) => (last + 1, then, otherwise),
                     (1, shift) => (-shift, otherwise, then),
                     _ => return None,
                 };
-            forks.push(Fork { statement, end, rest });
+            forks.push(Fork {
+                statement,
+                end,
+                rest,
+            });
             region = copying;
         }
         let own_index = with.own_index(values);
         let source = |(&cell, &result): (&Value, &Value)| {
-            let (Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts)) = values.definition(cell)? else {
+            let (Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts)) =
+                values.definition(cell)?
+            else {
                 return None;
             };
             let (old, new) = (values.extents(*array), values.extents(result));
@@ -94,8 +123,14 @@ impl<'a> Resizing<'a> {
             let (stride, first) = split(values.affine(subscripts[0]))?;
             (has_whole_rows && stride == 1 && old[0] != new[0]).then_some((*array, first))
         };
-        let sources = izip!(&region.results, &statement.results).map(source).collect::<Option<_>>()?;
-        Some(Self { with, sources, forks })
+        let sources = izip!(&region.results, &statement.results)
+            .map(source)
+            .collect::<Option<_>>()?;
+        Some(Self {
+            with,
+            sources,
+            forks,
+        })
     }
 
     fn build(&self, pass: &mut Pass<'a>, statement: &'a Statement) {
@@ -108,39 +143,70 @@ impl<'a> Resizing<'a> {
         }
         axes[0].lower = kept;
         let count = pass.builder().static_length(axes[0]);
-        let results = match count.filter(|&count| count == 0 || axes.len() == 1 && count <= MOST_UNROLLED) {
-            Some(count) => {
-                // The new elements come first, as they may read the old array.
-                let rows = (0..count).map(|offset| pass.builder().plus(kept, offset)).collect_vec();
-                let cells = rows.iter().map(|&row| self.new_cells(pass, &[row])).collect_vec();
-                let mut arrays = self.resized(pass, statement, kept);
-                for (row, cells) in izip!(rows, cells) {
-                    izip!(&mut arrays, cells)
-                        .for_each(|(array, cell)| *array = pass.builder().update(*array, &[row], cell));
+        let results =
+            match count.filter(|&count| count == 0 || axes.len() == 1 && count <= MOST_UNROLLED) {
+                Some(count) => {
+                    // The new elements come first, as they may read the old array.
+                    let rows = (0..count)
+                        .map(|offset| pass.builder().plus(kept, offset))
+                        .collect_vec();
+                    let cells = rows
+                        .iter()
+                        .map(|&row| self.new_cells(pass, &[row]))
+                        .collect_vec();
+                    let mut arrays = self.resized(pass, statement, kept);
+                    for (row, cells) in izip!(rows, cells) {
+                        izip!(&mut arrays, cells).for_each(|(array, cell)| {
+                            *array = pass.builder().update(*array, &[row], cell)
+                        });
+                    }
+                    arrays
                 }
-                arrays
-            }
-            None => {
-                let outputs = self.resized(pass, statement, kept).into_iter().map(Output::Into).collect();
-                let body = pass.over(&axes, |pass, index| self.new_cells(pass, index));
-                pass.builder().with(With { axes, body, outputs, combine: None }, &[])
-            }
-        };
+                None => {
+                    let outputs = self
+                        .resized(pass, statement, kept)
+                        .into_iter()
+                        .map(Output::Into)
+                        .collect();
+                    let body = pass.over(&axes, |pass, index| self.new_cells(pass, index));
+                    pass.builder().with(
+                        With {
+                            axes,
+                            body,
+                            outputs,
+                            combine: None,
+                        },
+                        &[],
+                    )
+                }
+            };
         pass.copier.bind_all(&statement.results, &results);
-        pass.remarks.add_about(Topic::InPlace, statement.site, "resizes its operand, if nothing else holds that");
+        pass.remarks.add_about(
+            Topic::InPlace,
+            statement.site,
+            "resizes its operand, if nothing else holds that",
+        );
     }
 
     fn resized(&self, pass: &mut Pass<'a>, statement: &Statement, kept: Value) -> Vec<Value> {
         let resized = |((array, first), &result): (&(Value, Affine), &Value)| {
-            let (array, first, ty) = (pass.copier.value(*array), copy_form(pass, first), pass.copier.ty(result));
+            let (array, first, ty) = (
+                pass.copier.value(*array),
+                copy_form(pass, first),
+                pass.copier.ty(result),
+            );
             pass.builder().expr(Expr::Resize(array, first, kept), ty)
         };
-        izip!(&self.sources, &statement.results).map(resized).collect()
+        izip!(&self.sources, &statement.results)
+            .map(resized)
+            .collect()
     }
 
     /// The body at an index beyond the kept rows. One that gets as far as the last fork leaves the way there.
     fn new_cells(&self, pass: &mut Pass<'a>, index: &[Value]) -> Vec<Value> {
-        let &Fork { statement, rest, .. } = self.forks.last().expect("without a fork all rows are kept");
+        let &Fork {
+            statement, rest, ..
+        } = self.forks.last().expect("without a fork all rows are kept");
         pass.locally(|pass| {
             pass.replace(statement.results[0], move |pass, statement| {
                 let cells = pass.contents(rest);

@@ -16,41 +16,104 @@ pub fn stage(function: &mut Function, context: &mut Context) -> bool {
 }
 
 fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else { return false };
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
     let values = pass.values;
     let is_staged = |(output, &element): (&Output, &Value)| {
-        let &Output::Into(base) = output else { return false };
-        let dependences = Dependences::of_with_loop(statement, with, base, pass.contexts().around(&with.body), values);
+        let &Output::Into(base) = output else {
+            return false;
+        };
+        let dependences = Dependences::of_with_loop(
+            statement,
+            with,
+            base,
+            pass.contexts().around(&with.body),
+            values,
+        );
         !values.ty(element).is_counted() && dependences.overwritten_reads().next().is_some()
     };
-    let staged = with.outputs.iter().zip(&with.body.results).positions(is_staged).collect_vec();
-    let others_are_folds = (0..with.outputs.len()).all(|at| staged.contains(&at) || !with.outputs[at].is_array());
+    let staged = with
+        .outputs
+        .iter()
+        .zip(&with.body.results)
+        .positions(is_staged)
+        .collect_vec();
+    let others_are_folds =
+        (0..with.outputs.len()).all(|at| staged.contains(&at) || !with.outputs[at].is_array());
     if staged.is_empty() || !others_are_folds {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
     let builder = pass.builder();
     let lengths = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
-    let from_zero = lengths.into_iter().map(|length| builder.axis_to(length)).collect_vec();
+    let from_zero = lengths
+        .into_iter()
+        .map(|length| builder.axis_to(length))
+        .collect_vec();
     let body = pass.over(&from_zero, |pass, offsets| {
         let builder = pass.builder();
-        let index = offsets.iter().zip(&axes).map(|(&offset, axis)| builder.add(axis.lower, offset)).collect_vec();
-        index.iter().zip(&axes).for_each(|(&at, &axis)| builder.assume_within(at, axis));
+        let index = offsets
+            .iter()
+            .zip(&axes)
+            .map(|(&offset, axis)| builder.add(axis.lower, offset))
+            .collect_vec();
+        index
+            .iter()
+            .zip(&axes)
+            .for_each(|(&at, &axis)| builder.assume_within(at, axis));
         pass.inline(&with.body, &index)
     });
-    let targets = with.outputs.iter().map(|&output| pass.copier.output(output)).collect_vec();
-    let outputs = targets.iter().map(|&output| if output.is_array() { Output::Fresh } else { output }).collect();
+    let targets = with
+        .outputs
+        .iter()
+        .map(|&output| pass.copier.output(output))
+        .collect_vec();
+    let outputs = targets
+        .iter()
+        .map(|&output| {
+            if output.is_array() {
+                Output::Fresh
+            } else {
+                output
+            }
+        })
+        .collect();
     let combine = pass.combine(with);
     let builder = pass.builder();
-    let mut results = builder.with(With { axes: from_zero, body, outputs, combine }, &vec![Vec::new(); staged.len()]);
+    let mut results = builder.with(
+        With {
+            axes: from_zero,
+            body,
+            outputs,
+            combine,
+        },
+        &vec![Vec::new(); staged.len()],
+    );
     for at in staged {
         let index = builder.open_loop(&axes);
-        let offsets = index.iter().zip(&axes).map(|(&at, axis)| builder.sub(at, axis.lower)).collect_vec();
+        let offsets = index
+            .iter()
+            .zip(&axes)
+            .map(|(&at, axis)| builder.sub(at, axis.lower))
+            .collect_vec();
         let element = builder.sel(results[at], &offsets);
         let body = builder.close(vec![element]);
-        results[at] = builder.with(With { axes: axes.clone(), body, outputs: vec![targets[at]], combine: None }, &[])[0];
+        results[at] = builder.with(
+            With {
+                axes: axes.clone(),
+                body,
+                outputs: vec![targets[at]],
+                combine: None,
+            },
+            &[],
+        )[0];
     }
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add_about(Topic::InPlace, statement.site, "computed apart first: it reads elements that it also writes");
+    pass.remarks.add_about(
+        Topic::InPlace,
+        statement.site,
+        "computed apart first: it reads elements that it also writes",
+    );
     true
 }

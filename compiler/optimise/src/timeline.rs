@@ -42,31 +42,65 @@ impl<'a> Timeline<'a> {
         timeline
     }
 
-    fn region(&mut self, region: &'a Region, values: &Values, loops: &[usize], parent: Option<usize>) {
+    fn region(
+        &mut self,
+        region: &'a Region,
+        values: &Values,
+        loops: &[usize],
+        parent: Option<usize>,
+    ) {
         for statement in &region.statements {
             let number = self.moments.len();
-            self.moments.push(Moment { statement, span: number..number, loops: loops.to_vec(), parent });
+            self.moments.push(Moment {
+                statement,
+                span: number..number,
+                loops: loops.to_vec(),
+                parent,
+            });
             statement.op.for_each_operand(|operand| {
                 if values.ty(operand).is_counted() {
-                    self.uses.entry(operand).or_default().push(Use::Operand(number));
+                    self.uses
+                        .entry(operand)
+                        .or_default()
+                        .push(Use::Operand(number));
                 }
             });
             overwritten(statement, values)
                 .into_iter()
                 .for_each(|array| self.consumptions.entry(array).or_default().push(number));
             if statement.op.regions().next().is_none() {
-                self.effects.extend((statement.effect() != Effect::None).then_some(number));
-                self.barriers.extend((statement.effect() == Effect::Barrier).then_some(number));
+                self.effects
+                    .extend((statement.effect() != Effect::None).then_some(number));
+                self.barriers
+                    .extend((statement.effect() == Effect::Barrier).then_some(number));
             }
-            let inner_loops = if statement.op.is_loop() { [loops, &[number]].concat() } else { loops.to_vec() };
-            statement.op.regions().for_each(|inner| self.region(inner, values, &inner_loops, Some(number)));
+            let inner_loops = if statement.op.is_loop() {
+                [loops, &[number]].concat()
+            } else {
+                loops.to_vec()
+            };
+            statement
+                .op
+                .regions()
+                .for_each(|inner| self.region(inner, values, &inner_loops, Some(number)));
             self.moments[number].span.end = self.moments.len();
         }
-        let is_branch = parent.is_some_and(|parent| matches!(self.moments[parent].statement.op, Op::If { .. }));
-        for &result in region.results.iter().filter(|&&result| values.ty(result).is_counted()) {
-            self.uses.entry(result).or_default().push(Use::Given(self.moments.len()));
+        let is_branch =
+            parent.is_some_and(|parent| matches!(self.moments[parent].statement.op, Op::If { .. }));
+        for &result in region
+            .results
+            .iter()
+            .filter(|&&result| values.ty(result).is_counted())
+        {
+            self.uses
+                .entry(result)
+                .or_default()
+                .push(Use::Given(self.moments.len()));
             if is_branch {
-                self.consumptions.entry(result).or_default().push(self.moments.len() - 1);
+                self.consumptions
+                    .entry(result)
+                    .or_default()
+                    .push(self.moments.len() - 1);
             }
         }
     }
@@ -74,7 +108,10 @@ impl<'a> Timeline<'a> {
     /// What runs after statement `from`, until `to` has run for the last time.
     pub fn between(&self, from: usize, to: usize) -> Range<usize> {
         let (from, to) = (&self.moments[from], &self.moments[to]);
-        let last = to.loops.get(from.loops.len()).map_or(to, |&outermost| &self.moments[outermost]);
+        let last = to
+            .loops
+            .get(from.loops.len())
+            .map_or(to, |&outermost| &self.moments[outermost]);
         from.span.end..last.span.end
     }
 
@@ -91,7 +128,8 @@ impl<'a> Timeline<'a> {
         let range = self.between(from, to);
         match self.moments[to].loops.get(self.moments[from].loops.len()) {
             Some(&reader) if matches!(self.moments[reader].statement.op, Op::With(_)) => {
-                self.is_consumed(array, &(range.start..reader)) || self.is_consumed(array, &(reader + 1..range.end))
+                self.is_consumed(array, &(range.start..reader))
+                    || self.is_consumed(array, &(reader + 1..range.end))
             }
             _ => self.is_consumed(array, &range),
         }
@@ -99,24 +137,34 @@ impl<'a> Timeline<'a> {
 
     /// Whether keeping the array alive through `range` could turn an update in place into a copy.
     pub fn is_consumed(&self, array: Value, range: &Range<usize>) -> bool {
-        self.consumptions.get(&array).is_some_and(|moments| meets(moments, range))
+        self.consumptions
+            .get(&array)
+            .is_some_and(|moments| meets(moments, range))
     }
 }
 
 fn meets(sorted: &[usize], range: &Range<usize>) -> bool {
-    sorted.get(sorted.partition_point(|&moment| moment < range.start)).is_some_and(|moment| range.contains(moment))
+    sorted
+        .get(sorted.partition_point(|&moment| moment < range.start))
+        .is_some_and(|moment| range.contains(moment))
 }
 
 fn overwritten(statement: &Statement, values: &Values) -> Vec<Value> {
     match &statement.op {
         Op::Pure(Expr::Update(array, ..)) => vec![*array],
-        Op::With(with) => {
-            with.outputs.iter().filter(|output| output.is_array()).filter_map(|output| output.operand()).collect()
-        }
+        Op::With(with) => with
+            .outputs
+            .iter()
+            .filter(|output| output.is_array())
+            .filter_map(|output| output.operand())
+            .collect(),
         Op::While { inits, .. } | Op::For { inits, .. } => inits.clone(),
         Op::Call { arguments, .. } => {
             let comes_back = |argument: &Value| {
-                statement.results.iter().any(|&result| values.ty(result).matches(values.ty(*argument)))
+                statement
+                    .results
+                    .iter()
+                    .any(|&result| values.ty(result).matches(values.ty(*argument)))
             };
             arguments.iter().copied().filter(comes_back).collect()
         }

@@ -20,20 +20,40 @@ use crate::pass::{self, Context, Pass};
 const MISSING_ITERATIONS: i64 = 16;
 
 pub fn keep_copies(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function.body.any(&|statement| !column_reads(statement, &function.values).is_empty());
-    has_candidate && pass::apply(function, context, &[|pass, statement| pass.gated("pack", shadow, statement)])
+    let has_candidate = function
+        .body
+        .any(&|statement| !column_reads(statement, &function.values).is_empty());
+    has_candidate
+        && pass::apply(
+            function,
+            context,
+            &[|pass, statement| pass.gated("pack", shadow, statement)],
+        )
 }
 
 /// The selections that run down a column in a fold, within this `For` and at least one more.
 fn column_reads<'a>(statement: &'a Statement, values: &Values) -> Vec<&'a Statement> {
-    fn visit<'a>(region: &'a Region, depth: usize, values: &Values, found: &mut Vec<&'a Statement>) {
-        let is_long = |axis: Axis| values.static_length(axis).is_none_or(|length| length > 4 * MISSING_ITERATIONS);
+    fn visit<'a>(
+        region: &'a Region,
+        depth: usize,
+        values: &Values,
+        found: &mut Vec<&'a Statement>,
+    ) {
+        let is_long = |axis: Axis| {
+            values
+                .static_length(axis)
+                .is_none_or(|length| length > 4 * MISSING_ITERATIONS)
+        };
         for statement in &region.statements {
             match &statement.op {
-                Op::For { axis, body, .. } => visit(body, depth + usize::from(is_long(*axis)), values, found),
-                Op::If { then, otherwise, .. } => {
-                    [then, otherwise].into_iter().for_each(|branch| visit(branch, depth, values, found))
+                Op::For { axis, body, .. } => {
+                    visit(body, depth + usize::from(is_long(*axis)), values, found)
                 }
+                Op::If {
+                    then, otherwise, ..
+                } => [then, otherwise]
+                    .into_iter()
+                    .for_each(|branch| visit(branch, depth, values, found)),
                 Op::With(with) if depth > 0 && with.axes.len() == 1 && is_long(with.axes[0]) => {
                     let variance = Variance::of(&with.body, &with.body.params, values);
                     with.body.walk(&mut |read| {
@@ -75,7 +95,9 @@ impl<'a> States<'a> {
         let is_member = |value: &Value| self.members.contains(value);
         let ends: Vec<&[Value]> = match &statement.op {
             Op::Pure(Expr::Sel(..)) => return Some(()),
-            Op::Pure(Expr::Update(matrix, subscripts, _)) if is_member(matrix) && subscripts.len() == 2 => {
+            Op::Pure(Expr::Update(matrix, subscripts, _))
+                if is_member(matrix) && subscripts.len() == 2 =>
+            {
                 self.members.insert(statement.results[0]);
                 self.makers.push(statement);
                 return Some(());
@@ -90,17 +112,36 @@ impl<'a> States<'a> {
                 self.members.extend(params);
                 vec![inits, &body.results]
             }
-            Op::If { then, otherwise, .. } => vec![&then.results, &otherwise.results],
+            Op::If {
+                then, otherwise, ..
+            } => vec![&then.results, &otherwise.results],
             op => {
-                let mut is_used = op.regions().flat_map(|region| &region.results).any(is_member);
+                let mut is_used = op
+                    .regions()
+                    .flat_map(|region| &region.results)
+                    .any(is_member);
                 op.for_each_operand(|operand| is_used |= is_member(&operand));
                 (!is_used).then(Vec::new)?
             }
         };
-        statement.op.regions().flat_map(|region| &region.statements).try_for_each(|inner| self.follow(inner))?;
+        statement
+            .op
+            .regions()
+            .flat_map(|region| &region.statements)
+            .try_for_each(|inner| self.follow(inner))?;
         let mut joins = false;
-        for (at, &result) in statement.results.iter().enumerate().filter(|_| !ends.is_empty()) {
-            if ends.iter().map(|end| self.members.contains(&end[at])).all_equal_value().ok()? {
+        for (at, &result) in statement
+            .results
+            .iter()
+            .enumerate()
+            .filter(|_| !ends.is_empty())
+        {
+            if ends
+                .iter()
+                .map(|end| self.members.contains(&end[at]))
+                .all_equal_value()
+                .ok()?
+            {
                 joins |= self.members.insert(result);
             }
         }
@@ -114,32 +155,59 @@ type Copies = Rc<RefCell<FxHashMap<Value, Value>>>;
 
 fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let reads = column_reads(statement, pass.values);
-    let (Op::For { axis, inits, body }, false) = (&statement.op, reads.is_empty()) else { return false };
+    let (Op::For { axis, inits, body }, false) = (&statement.op, reads.is_empty()) else {
+        return false;
+    };
     let inside = body.defined();
-    let unchanged = reads.iter().map(|read| matrix_of(read).0).filter(|matrix| !inside.contains(matrix));
-    let candidates = inits.iter().copied().chain(unchanged).filter(|&matrix| pass.values.extents(matrix).len() == 2);
+    let unchanged = reads
+        .iter()
+        .map(|read| matrix_of(read).0)
+        .filter(|matrix| !inside.contains(matrix));
+    let candidates = inits
+        .iter()
+        .copied()
+        .chain(unchanged)
+        .filter(|&matrix| pass.values.extents(matrix).len() == 2);
     let found = candidates.collect_vec().into_iter().find_map(|matrix| {
-        let mut states = States { members: FxHashSet::from_iter([matrix]), makers: Vec::new() };
+        let mut states = States {
+            members: FxHashSet::from_iter([matrix]),
+            makers: Vec::new(),
+        };
         states.follow(statement)?;
         let (iterations, new) = (pass.copier.axis(*axis), pass.copier.value(matrix));
         let builder = pass.builder();
-        let count = builder.affine(iterations.upper) - builder.affine(iterations.lower) + MISSING_ITERATIONS;
-        let is_long =
-            builder.extents(new).iter().any(|&extent| builder.proves(&(count.clone() - builder.affine(extent))));
+        let count = builder.affine(iterations.upper) - builder.affine(iterations.lower)
+            + MISSING_ITERATIONS;
+        let is_long = builder
+            .extents(new)
+            .iter()
+            .any(|&extent| builder.proves(&(count.clone() - builder.affine(extent))));
         ((is_long || pass.insists("pack", statement))
-            && reads.iter().any(|read| states.members.contains(&matrix_of(read).0)))
+            && reads
+                .iter()
+                .any(|read| states.members.contains(&matrix_of(read).0)))
         .then_some((matrix, new, states))
     });
-    let Some((matrix, new, states)) = found else { return false };
+    let Some((matrix, new, states)) = found else {
+        return false;
+    };
 
-    pass.remarks.add(statement.site, "keeps a transposed copy of a matrix whose columns it reads");
+    pass.remarks.add(
+        statement.site,
+        "keeps a transposed copy of a matrix whose columns it reads",
+    );
     let builder = pass.builder();
     let extents = builder.extents(new).iter().rev().copied().collect_vec();
-    let transposed = builder.tabulate(&extents, |builder, index| builder.sel(new, &[index[1], index[0]]));
+    let transposed = builder.tabulate(&extents, |builder, index| {
+        builder.sel(new, &[index[1], index[0]])
+    });
     let copies: Copies = Rc::new(RefCell::new(FxHashMap::from_iter([(matrix, transposed)])));
     let members = Rc::new(states.members);
     pass.locally(|pass| {
-        for read in reads.into_iter().filter(|read| members.contains(&matrix_of(read).0)) {
+        for read in reads
+            .into_iter()
+            .filter(|read| members.contains(&matrix_of(read).0))
+        {
             let copies = copies.clone();
             pass.replace(read.results[0], move |pass, read| {
                 let (matrix, subscripts) = matrix_of(read);
@@ -150,7 +218,9 @@ fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         }
         for maker in &states.makers {
             let (copies, members) = (copies.clone(), members.clone());
-            pass.replace(maker.results[0], move |pass, maker| mirror(pass, maker, &members, &copies));
+            pass.replace(maker.results[0], move |pass, maker| {
+                mirror(pass, maker, &members, &copies)
+            });
         }
         mirror(pass, statement, &members, &copies);
     });
@@ -158,16 +228,39 @@ fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 }
 
 /// Builds a statement that makes states of the matrix, and the same for their copies.
-fn mirror<'a>(pass: &mut Pass<'a>, statement: &'a Statement, members: &FxHashSet<Value>, copies: &Copies) {
-    let states = |values: &[Value]| values.iter().copied().filter(|value| members.contains(value)).collect_vec();
-    let copies_of = |values: &[Value]| states(values).iter().map(|state| copies.borrow()[state]).collect_vec();
+fn mirror<'a>(
+    pass: &mut Pass<'a>,
+    statement: &'a Statement,
+    members: &FxHashSet<Value>,
+    copies: &Copies,
+) {
+    let states = |values: &[Value]| {
+        values
+            .iter()
+            .copied()
+            .filter(|value| members.contains(value))
+            .collect_vec()
+    };
+    let copies_of = |values: &[Value]| {
+        states(values)
+            .iter()
+            .map(|state| copies.borrow()[state])
+            .collect_vec()
+    };
     let results = match &statement.op {
         Op::Pure(Expr::Update(matrix, subscripts, new)) => {
             let (copy, matrix) = (copies_of(&[*matrix])[0], pass.copier.value(*matrix));
             let (index, new) = (pass.copier.values(subscripts), pass.copier.value(*new));
-            vec![pass.builder().update(matrix, &index, new), pass.builder().update(copy, &[index[1], index[0]], new)]
+            vec![
+                pass.builder().update(matrix, &index, new),
+                pass.builder().update(copy, &[index[1], index[0]], new),
+            ]
         }
-        Op::If { condition, then, otherwise } => {
+        Op::If {
+            condition,
+            then,
+            otherwise,
+        } => {
             let condition = pass.copier.value(*condition);
             pass.choose(condition, |pass, truth| {
                 let branch = if truth { then } else { otherwise };
@@ -184,12 +277,19 @@ fn mirror<'a>(pass: &mut Pass<'a>, statement: &'a Statement, members: &FxHashSet
                 copies.borrow_mut().insert(state, pass.builder().param(ty));
             }
             let next = [pass.contents(body), copies_of(&body.results)].concat();
-            let (body, inits) = (pass.builder().close(next), [pass.copier.values(inits), further].concat());
+            let (body, inits) = (
+                pass.builder().close(next),
+                [pass.copier.values(inits), further].concat(),
+            );
             pass.builder().push_loop(Op::For { axis, inits, body })
         }
         op => unreachable!("{op:?} makes no state"),
     };
     let (own, further) = results.split_at(statement.results.len());
     pass.bind_with_types(statement, own);
-    copies.borrow_mut().extend(states(&statement.results).into_iter().zip(further.iter().copied()));
+    copies.borrow_mut().extend(
+        states(&statement.results)
+            .into_iter()
+            .zip(further.iter().copied()),
+    );
 }

@@ -14,13 +14,19 @@ pub fn detach(function: &mut Function, context: &mut Context) -> bool {
     let mut pass = Pass::new(function, context.settings, &[]);
     let mut found = false;
     for (number, moment) in timeline.moments.iter().enumerate() {
-        let Op::Pure(Expr::Slice(parent, _)) = moment.statement.op else { continue };
+        let Op::Pure(Expr::Slice(parent, _)) = moment.statement.op else {
+            continue;
+        };
         let view = moment.statement.results[0];
         let is_in_the_way = |used: &Use| match *used {
             Use::Operand(at) => timeline.is_consumed(parent, &timeline.between(number, at)),
             Use::Given(end) => timeline.is_consumed(parent, &(number..end)),
         };
-        if timeline.uses.get(&view).is_some_and(|uses| uses.iter().any(is_in_the_way)) {
+        if timeline
+            .uses
+            .get(&view)
+            .is_some_and(|uses| uses.iter().any(is_in_the_way))
+        {
             pass.replace(view, copy);
             found = true;
         }
@@ -29,11 +35,18 @@ pub fn detach(function: &mut Function, context: &mut Context) -> bool {
 }
 
 fn copy<'a>(pass: &mut Pass<'a>, statement: &'a Statement) {
-    let Op::Pure(Expr::Slice(parent, prefix)) = &statement.op else { unreachable!("a view is a slice") };
+    let Op::Pure(Expr::Slice(parent, prefix)) = &statement.op else {
+        unreachable!("a view is a slice")
+    };
     let view = statement.results[0];
     let (parent, prefix) = (pass.copier.value(*parent), pass.copier.values(prefix));
     let extents = pass.copier.values(pass.values.extents(view));
-    let copy = pass.builder().tabulate(&extents, |builder, index| builder.sel(parent, &[&prefix, index].concat()));
+    let copy = pass.builder().tabulate(&extents, |builder, index| {
+        builder.sel(parent, &[&prefix, index].concat())
+    });
     pass.copier.bind(view, copy);
-    pass.remarks.add(statement.site, "copied, as its parent is about to be updated");
+    pass.remarks.add(
+        statement.site,
+        "copied, as its parent is about to be updated",
+    );
 }

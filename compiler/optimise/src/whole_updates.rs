@@ -15,11 +15,27 @@ const WIDEST_BORDER: i64 = 4;
 const SHORTEST_AXIS: i64 = 32;
 
 pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else { return false };
-    let base_of = |output: &Output| if let Output::Into(base) = *output { Some(base) } else { None };
-    let Some(old_bases) = with.outputs.iter().map(base_of).collect::<Option<Vec<_>>>() else { return false };
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
+    let base_of = |output: &Output| {
+        if let Output::Into(base) = *output {
+            Some(base)
+        } else {
+            None
+        }
+    };
+    let Some(old_bases) = with.outputs.iter().map(base_of).collect::<Option<Vec<_>>>() else {
+        return false;
+    };
     let values = pass.values;
-    if statement.has_lasting_effect() || !old_bases.iter().map(|&base| values.extents(base)).all_equal() || old_bases.is_empty() {
+    if statement.has_lasting_effect()
+        || !old_bases
+            .iter()
+            .map(|&base| values.extents(base))
+            .all_equal()
+        || old_bases.is_empty()
+    {
         return false;
     }
     // A border's condition would hide a contraction.
@@ -30,35 +46,78 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     });
     let (axes, bases) = (pass.copier.axes(&with.axes), pass.copier.values(&old_bases));
     // All of a new constant array is written anyway.
-    let is_fill = |&base: &Value| pass.fills.contains(&base) && pass.uses[base.index()] == 1 && values.extents(base).len() == axes.len();
+    let is_fill = |&base: &Value| {
+        pass.fills.contains(&base)
+            && pass.uses[base.index()] == 1
+            && values.extents(base).len() == axes.len()
+    };
     let fills_anyway = old_bases.iter().all(is_fill)
         && !has_long_loop
-        && axes.iter().all(|&axis| pass.copier.builder.static_length(axis).is_none_or(|length| length >= SHORTEST_AXIS))
+        && axes.iter().all(|&axis| {
+            pass.copier
+                .builder
+                .static_length(axis)
+                .is_none_or(|length| length >= SHORTEST_AXIS)
+        })
         && pass.holds_box(old_bases[0], &axes);
     let (builder, base) = (pass.builder(), bases[0]);
     let (extents, cell) = builder.extents(base).split_at(axes.len());
     let (extents, cell) = (extents.to_vec(), cell.to_vec());
     let nearly_covers = |(&axis, &extent): (&Axis, &Value)| {
-        let is_long = builder.static_length(axis).is_none_or(|length| length >= SHORTEST_AXIS);
-        let widest = if is_long && cell.is_empty() && !has_long_loop { WIDEST_BORDER } else { 0 };
-        let borders = [builder.affine(axis.lower), builder.affine(extent) - builder.affine(axis.upper)];
-        borders.into_iter().all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
+        let is_long = builder
+            .static_length(axis)
+            .is_none_or(|length| length >= SHORTEST_AXIS);
+        let widest = if is_long && cell.is_empty() && !has_long_loop {
+            WIDEST_BORDER
+        } else {
+            0
+        };
+        let borders = [
+            builder.affine(axis.lower),
+            builder.affine(extent) - builder.affine(axis.upper),
+        ];
+        borders
+            .into_iter()
+            .all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
     };
     if !fills_anyway && (bases.len() > 1 || !axes.iter().zip(&extents).all(nearly_covers)) {
         return false;
     }
-    let whole: Vec<_> = extents.iter().map(|&extent| builder.axis_to(extent)).collect();
+    let whole: Vec<_> = extents
+        .iter()
+        .map(|&extent| builder.axis_to(extent))
+        .collect();
     let body = pass.over(&whole, |pass, index| {
-        let inside: Vec<_> =
-            index.iter().zip(&axes).map(|(&index, &axis)| pass.builder().within(index, axis)).collect();
+        let inside: Vec<_> = index
+            .iter()
+            .zip(&axes)
+            .map(|(&index, &axis)| pass.builder().within(index, axis))
+            .collect();
         let inside = pass.builder().all(inside);
-        pass.choose(
-            inside,
-            |pass, inside| if inside { pass.inline(&with.body, index) } else { bases.iter().map(|&base| pass.builder().sel(base, index)).collect() },
-        )
+        pass.choose(inside, |pass, inside| {
+            if inside {
+                pass.inline(&with.body, index)
+            } else {
+                bases
+                    .iter()
+                    .map(|&base| pass.builder().sel(base, index))
+                    .collect()
+            }
+        })
     });
-    let results = pass.builder().with(With { axes: whole, body, outputs: vec![Output::Fresh; bases.len()], combine: None }, &vec![cell; bases.len()]);
+    let results = pass.builder().with(
+        With {
+            axes: whole,
+            body,
+            outputs: vec![Output::Fresh; bases.len()],
+            combine: None,
+        },
+        &vec![cell; bases.len()],
+    );
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(statement.site, "replaces nearly all elements, so is built as a new array");
+    pass.remarks.add(
+        statement.site,
+        "replaces nearly all elements, so is built as a new array",
+    );
     true
 }

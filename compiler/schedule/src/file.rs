@@ -42,24 +42,39 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn of(step: &Step, reason: impl fmt::Display) -> Self {
-        Self { line: step.line.0, message: format!("`{step}` is refused: {reason}") }
+        Self {
+            line: step.line.0,
+            message: format!("`{step}` is refused: {reason}"),
+        }
     }
 }
 
 impl Schedule {
     pub fn new(base: Base) -> Self {
-        Self { base, ..Self::default() }
+        Self {
+            base,
+            ..Self::default()
+        }
     }
 
     pub fn then(&self, step: Step) -> Self {
-        Self { steps: self.steps.iter().cloned().chain([step]).collect(), ..*self }
+        Self {
+            steps: self.steps.iter().cloned().chain([step]).collect(),
+            ..*self
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, Refusal> {
         let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
-        let lines = lines.map(|(line, number)| (line.split('#').next().unwrap_or_default().trim(), number));
+        let lines =
+            lines.map(|(line, number)| (line.split('#').next().unwrap_or_default().trim(), number));
         let mut lines = lines.filter(|(line, _)| !line.is_empty()).peekable();
-        let at = |number| move |message| Refusal { line: Some(number), message };
+        let at = |number| {
+            move |message| Refusal {
+                line: Some(number),
+                message,
+            }
+        };
 
         let (header, number) = lines.next().unwrap_or(("", 1));
         let mut reader = Reader::default();
@@ -68,16 +83,27 @@ impl Schedule {
             reader.schedule.base = match line["from".len()..].trim() {
                 "default" => Base::Default,
                 "scratch" => Base::Scratch,
-                _ => return Err(at(number)("a schedule starts `from default` or `from scratch`".into())),
+                _ => {
+                    return Err(at(number)(
+                        "a schedule starts `from default` or `from scratch`".into(),
+                    ));
+                }
             };
         }
         while let Some((line, number)) = lines.next() {
             if first_word(line) == "define" {
-                let body = lines.peeking_take_while(|(line, _)| *line != "end").map(|(line, _)| line).collect();
-                lines.next().ok_or_else(|| at(number)("this `define` has no `end`".into()))?;
+                let body = lines
+                    .peeking_take_while(|(line, _)| *line != "end")
+                    .map(|(line, _)| line)
+                    .collect();
+                lines
+                    .next()
+                    .ok_or_else(|| at(number)("this `define` has no `end`".into()))?;
                 reader.define(line, body).map_err(at(number))?;
             } else {
-                reader.line(line, number, reader.sequences.len(), 0).map_err(at(number))?;
+                reader
+                    .line(line, number, reader.sequences.len(), 0)
+                    .map_err(at(number))?;
             }
         }
         Ok(reader.schedule)
@@ -89,10 +115,19 @@ fn first_word(line: &str) -> &str {
 }
 
 fn version(header: &str) -> Result<u64, String> {
-    match header.split_whitespace().join(" ").strip_prefix(HEADER).and_then(|rest| rest.trim().parse().ok()) {
+    match header
+        .split_whitespace()
+        .join(" ")
+        .strip_prefix(HEADER)
+        .and_then(|rest| rest.trim().parse().ok())
+    {
         Some(version @ 1..=VERSION) => Ok(version),
-        Some(version) => Err(format!("this schedule has version {version}, and this Saccade reads versions 1 to {VERSION}")),
-        None => Err(format!("a schedule begins with the line `{HEADER} {VERSION}`")),
+        Some(version) => Err(format!(
+            "this schedule has version {version}, and this Saccade reads versions 1 to {VERSION}"
+        )),
+        None => Err(format!(
+            "a schedule begins with the line `{HEADER} {VERSION}`"
+        )),
     }
 }
 
@@ -116,20 +151,38 @@ impl<'t> Reader<'t> {
         let mut words = head.split_whitespace().skip(1);
         let name = words.next().ok_or("`define` needs a name")?;
         let parameters = words.collect_vec();
-        if !parameters.iter().all(|word| word.chars().all(is_in_name)) || !parameters.iter().all_unique() {
-            return Err("write `define NAME PARAMETER...`, with distinct parameters of letters and digits".into());
+        if !parameters.iter().all(|word| word.chars().all(is_in_name))
+            || !parameters.iter().all_unique()
+        {
+            return Err(
+                "write `define NAME PARAMETER...`, with distinct parameters of letters and digits"
+                    .into(),
+            );
         }
         for line in &body {
             substitute(line, &parameters, &parameters)?;
         }
-        match self.sequences.insert(name, Sequence { rank: self.sequences.len(), parameters, body }) {
+        match self.sequences.insert(
+            name,
+            Sequence {
+                rank: self.sequences.len(),
+                parameters,
+                body,
+            },
+        ) {
             Some(_) => Err(format!("`{name}` is defined twice")),
             None => Ok(()),
         }
     }
 
     /// Reads a step, or a use of one of the first `visible` sequences.
-    fn line(&mut self, line: &str, number: usize, visible: usize, depth: usize) -> Result<(), String> {
+    fn line(
+        &mut self,
+        line: &str,
+        number: usize,
+        visible: usize,
+        depth: usize,
+    ) -> Result<(), String> {
         self.lines += 1;
         if self.lines > MOST_LINES || line.len() > LONGEST_LINE || depth > DEEPEST_SEQUENCE {
             return Err(format!(
@@ -137,19 +190,36 @@ impl<'t> Reader<'t> {
             ));
         }
         let name = first_word(line);
-        let Some(sequence) = self.sequences.get(name).filter(|sequence| sequence.rank < visible).cloned() else {
+        let Some(sequence) = self
+            .sequences
+            .get(name)
+            .filter(|sequence| sequence.rank < visible)
+            .cloned()
+        else {
             if matches!(name, "from" | "define" | "end") {
                 return Err(format!("`{name}` cannot stand here"));
             }
-            self.schedule.steps.push(Step { line: Line(Some(number)), ..line.parse()? });
+            self.schedule.steps.push(Step {
+                line: Line(Some(number)),
+                ..line.parse()?
+            });
             return Ok(());
         };
         let arguments = line.split_whitespace().skip(1).collect_vec();
         if arguments.len() != sequence.parameters.len() {
-            return Err(format!("`{name}` takes {} arguments, not {}", sequence.parameters.len(), arguments.len()));
+            return Err(format!(
+                "`{name}` takes {} arguments, not {}",
+                sequence.parameters.len(),
+                arguments.len()
+            ));
         }
         sequence.body.iter().try_for_each(|inner| {
-            self.line(&substitute(inner, &sequence.parameters, &arguments)?, number, sequence.rank, depth + 1)
+            self.line(
+                &substitute(inner, &sequence.parameters, &arguments)?,
+                number,
+                sequence.rank,
+                depth + 1,
+            )
         })
     }
 }
@@ -162,9 +232,14 @@ fn substitute(line: &str, parameters: &[&str], arguments: &[&str]) -> Result<Str
     let mut pieces = line.split('$');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let (name, rest) = piece.split_at(piece.find(|character| !is_in_name(character)).unwrap_or(piece.len()));
+        let (name, rest) = piece.split_at(
+            piece
+                .find(|character| !is_in_name(character))
+                .unwrap_or(piece.len()),
+        );
         let position = parameters.iter().position(|parameter| *parameter == name);
-        text += arguments[position.ok_or_else(|| format!("`${name}` is not a parameter of this sequence"))?];
+        text += arguments
+            [position.ok_or_else(|| format!("`${name}` is not a parameter of this sequence"))?];
         text += rest;
     }
     Ok(text)
@@ -172,8 +247,20 @@ fn substitute(line: &str, parameters: &[&str], arguments: &[&str]) -> Result<Str
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{HEADER} {}", if self.is_version_one { 1 } else { VERSION })?;
-        writeln!(f, "from {}", if self.base == Base::Default { "default" } else { "scratch" })?;
+        writeln!(
+            f,
+            "{HEADER} {}",
+            if self.is_version_one { 1 } else { VERSION }
+        )?;
+        writeln!(
+            f,
+            "from {}",
+            if self.base == Base::Default {
+                "default"
+            } else {
+                "scratch"
+            }
+        )?;
         self.steps.iter().try_for_each(|step| writeln!(f, "{step}"))
     }
 }
@@ -208,23 +295,56 @@ mod tests {
 
     #[test]
     fn mistakes_have_their_lines() {
-        assert!(Schedule::parse("").unwrap_err().message.contains("begins with"));
-        assert!(Schedule::parse("saccade schedule 3").unwrap_err().message.contains("has version 3"));
-        assert_eq!(refusal("\ntile f/i size=big"), (3, "`size=big` is not a parameter, such as `size=32,64`".into()));
-        assert_eq!(refusal("define f\nfold f/a"), (2, "this `define` has no `end`".into()));
-        assert_eq!(refusal("define f a\nfold $b\nend"), (2, "`$b` is not a parameter of this sequence".into()));
-        assert_eq!(refusal("fold f/a\nfrom scratch"), (3, "`from` cannot stand here".into()));
+        assert!(
+            Schedule::parse("")
+                .unwrap_err()
+                .message
+                .contains("begins with")
+        );
+        assert!(
+            Schedule::parse("saccade schedule 3")
+                .unwrap_err()
+                .message
+                .contains("has version 3")
+        );
+        assert_eq!(
+            refusal("\ntile f/i size=big"),
+            (
+                3,
+                "`size=big` is not a parameter, such as `size=32,64`".into()
+            )
+        );
+        assert_eq!(
+            refusal("define f\nfold f/a"),
+            (2, "this `define` has no `end`".into())
+        );
+        assert_eq!(
+            refusal("define f a\nfold $b\nend"),
+            (2, "`$b` is not a parameter of this sequence".into())
+        );
+        assert_eq!(
+            refusal("fold f/a\nfrom scratch"),
+            (3, "`from` cannot stand here".into())
+        );
     }
 
     #[test]
     fn a_sequence_may_take_the_name_of_a_step_that_it_uses() {
-        let schedule = Schedule::parse("saccade schedule 1\ndefine tile a\ntile $a size=8\nend\ntile f/i").unwrap();
+        let schedule =
+            Schedule::parse("saccade schedule 1\ndefine tile a\ntile $a size=8\nend\ntile f/i")
+                .unwrap();
         assert_eq!(schedule.steps, ["tile f/i size=8".parse().unwrap()]);
     }
 
     #[test]
     fn exponential_sequences_are_refused() {
-        let doubling = (0..40).map(|level| format!("define s{}\ns{level}\ns{level}\nend\n", level + 1)).join("");
-        assert!(refusal(&format!("define s0\nend\n{doubling}s40")).1.contains("at most"));
+        let doubling = (0..40)
+            .map(|level| format!("define s{}\ns{level}\ns{level}\nend\n", level + 1))
+            .join("");
+        assert!(
+            refusal(&format!("define s0\nend\n{doubling}s40"))
+                .1
+                .contains("at most")
+        );
     }
 }

@@ -52,10 +52,23 @@ impl Gate {
     pub fn new(base: Base, program: &Program, orders: Vec<Order>) -> Self {
         let mut by_place: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (number, order) in orders.iter().enumerate() {
-            by_place.entry(order.step.places[0].name.clone()).or_default().push(number);
+            by_place
+                .entry(order.step.places[0].name.clone())
+                .or_default()
+                .push(number);
         }
-        let labels = program.sites.iter().map(|place| place.label.clone()).collect();
-        Self { base, labels, orders, by_place, log: Mutex::default() }
+        let labels = program
+            .sites
+            .iter()
+            .map(|place| place.label.clone())
+            .collect();
+        Self {
+            base,
+            labels,
+            orders,
+            by_place,
+            log: Mutex::default(),
+        }
     }
 
     pub fn base(&self) -> Base {
@@ -68,27 +81,39 @@ impl Gate {
 
     /// The step of this name, without parameters, at these sites.
     pub fn step(&self, name: &str, sites: &[Site]) -> Option<Step> {
-        let places = sites.iter().map(|&site| Some(Place::new(&self.label(site)?.name)));
+        let places = sites
+            .iter()
+            .map(|&site| Some(Place::new(&self.label(site)?.name)));
         Some(Step::new(name, places.collect::<Option<_>>()?))
     }
 
     /// The orders whose first place is this site's, with their numbers.
     pub fn orders_at(&self, site: Site) -> impl Iterator<Item = (usize, &Order)> {
-        let numbers = self.label(site).and_then(|label| self.by_place.get(&label.name));
-        numbers.into_iter().flatten().map(|&number| (number, &self.orders[number]))
+        let numbers = self
+            .label(site)
+            .and_then(|label| self.by_place.get(&label.name));
+        numbers
+            .into_iter()
+            .flatten()
+            .map(|&number| (number, &self.orders[number]))
     }
 
     fn orders_for(&self, step: &Step, site: Site) -> impl Iterator<Item = (usize, &Order)> {
-        self.orders_at(site).filter(|(_, Order { step: ordered, .. })| {
-            ordered.name == step.name && ordered.places == step.places && ordered.parameters.is_empty()
-        })
+        self.orders_at(site)
+            .filter(|(_, Order { step: ordered, .. })| {
+                ordered.name == step.name
+                    && ordered.places == step.places
+                    && ordered.parameters.is_empty()
+            })
     }
 
     pub fn stance(&self, name: &str, sites: &[Site]) -> Stance {
         if self.label(sites[0]).is_none() {
             return Stance::Open;
         }
-        let Some(step) = self.step(name, sites) else { return Stance::Open };
+        let Some(step) = self.step(name, sites) else {
+            return Stance::Open;
+        };
         match self.orders_for(&step, sites[0]).last() {
             Some((_, order)) if order.step.forbids => Stance::Closed,
             Some((_, order)) if order.insists => Stance::Insisting,
@@ -109,10 +134,13 @@ impl Gate {
     }
 
     pub fn record(&self, name: &'static str, sites: &[Site], taken: bool) {
-        let Some(step) = self.label(sites[0]).and_then(|_| self.step(name, sites)) else { return };
+        let Some(step) = self.label(sites[0]).and_then(|_| self.step(name, sites)) else {
+            return;
+        };
         let mut log = self.log();
         if taken {
-            log.fulfilled.extend(self.orders_for(&step, sites[0]).map(|(number, _)| number));
+            log.fulfilled
+                .extend(self.orders_for(&step, sites[0]).map(|(number, _)| number));
             log.taken.insert((sites.to_vec(), name));
         } else {
             log.offered.insert((sites.to_vec(), name));
@@ -121,8 +149,11 @@ impl Gate {
 
     /// Notes why a step is illegal, in case it was ordered.
     pub fn refuse(&self, name: &str, sites: &[Site], reason: &str) {
-        let Some(step) = self.label(sites[0]).and_then(|_| self.step(name, sites)) else { return };
-        self.orders_for(&step, sites[0]).for_each(|(number, _)| self.report(number, Err(reason.to_owned())));
+        let Some(step) = self.label(sites[0]).and_then(|_| self.step(name, sites)) else {
+            return;
+        };
+        self.orders_for(&step, sites[0])
+            .for_each(|(number, _)| self.report(number, Err(reason.to_owned())));
     }
 
     /// Notes what became of an order at one of its places.
@@ -134,6 +165,8 @@ impl Gate {
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
-        self.log.lock().expect("nothing panics while it holds the log")
+        self.log
+            .lock()
+            .expect("nothing panics while it holds the log")
     }
 }

@@ -34,13 +34,20 @@ impl Cache {
             return;
         }
         let _ = fs::write(marker, "\n");
-        let (Ok(listing), Ok(bin)) = (fs::read_dir(&self.root), self.scratch()) else { return };
-        let mut entries: Vec<Entry> = listing.filter_map(|found| describe(found.ok()?).ok()).collect();
+        let (Ok(listing), Ok(bin)) = (fs::read_dir(&self.root), self.scratch()) else {
+            return;
+        };
+        let mut entries: Vec<Entry> = listing
+            .filter_map(|found| describe(found.ok()?).ok())
+            .collect();
         entries.sort_by_key(|entry| Reverse(entry.age));
         let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
         for (number, entry) in entries.iter().enumerate() {
-            let must_go =
-                if entry.is_scratch { entry.age > ABANDONED } else { total > MOST_BYTES && entry.age > IN_USE };
+            let must_go = if entry.is_scratch {
+                entry.age > ABANDONED
+            } else {
+                total > MOST_BYTES && entry.age > IN_USE
+            };
             // Moved away in one step, so that a kill cannot leave half an entry under its name.
             if must_go && fs::rename(&entry.path, bin.path().join(number.to_string())).is_ok() {
                 total -= entry.bytes;
@@ -51,8 +58,16 @@ impl Cache {
 
 fn describe(found: fs::DirEntry) -> io::Result<Entry> {
     let age = found.metadata()?.modified()?.elapsed().unwrap_or_default();
-    let is_scratch = found.file_name().as_encoded_bytes().starts_with(SCRATCH_PREFIX.as_bytes());
-    Ok(Entry { bytes: size(&found.path())?, path: found.path(), age, is_scratch })
+    let is_scratch = found
+        .file_name()
+        .as_encoded_bytes()
+        .starts_with(SCRATCH_PREFIX.as_bytes());
+    Ok(Entry {
+        bytes: size(&found.path())?,
+        path: found.path(),
+        age,
+        is_scratch,
+    })
 }
 
 fn size(path: &Path) -> io::Result<u64> {

@@ -15,14 +15,18 @@ pub struct Inputs {
 impl Inputs {
     /// Records the very bytes that were compiled, so that an edit during the compilation is seen next time.
     pub fn add_read(&mut self, path: &Path, bytes: &[u8]) {
-        self.files.insert(path.to_owned(), Some(blake3::hash(bytes)));
+        self.files
+            .insert(path.to_owned(), Some(blake3::hash(bytes)));
     }
 
     /// Records a file as it is now, unless it is known already.
     pub fn add(&mut self, path: PathBuf) {
         self.files.entry(path).or_insert_with_key(|path| {
             // Reading a pipe would take its contents from the compiler.
-            path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| blake3::hash(&bytes))
+            path.is_file()
+                .then(|| fs::read(path).ok())
+                .flatten()
+                .map(|bytes| blake3::hash(&bytes))
         });
     }
 

@@ -35,13 +35,21 @@ pub struct Cache {
 impl Cache {
     pub fn open() -> Result<Cache> {
         if let Some(root) = usual_root().filter(|root| is_usable(root)) {
-            return Ok(Cache { root, temporary: None });
+            return Ok(Cache {
+                root,
+                temporary: None,
+            });
         }
-        let folder = tempfile::Builder::new().permissions(fs::Permissions::from_mode(PRIVATE)).tempdir();
+        let folder = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(PRIVATE))
+            .tempdir();
         let folder = folder.map_err(Error::cannot("create a folder in", &env::temp_dir()))?;
         let root = path::absolute(&folder).map_err(Error::cannot("find", folder.path()))?;
         interruption::hold_off().add(&root);
-        Ok(Cache { root, temporary: Some(folder) })
+        Ok(Cache {
+            root,
+            temporary: Some(folder),
+        })
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -52,7 +60,9 @@ impl Cache {
     pub fn scratch(&self) -> Result<TempDir> {
         let mut scratch = interruption::hold_off();
         let folder = TempDir::with_prefix_in(SCRATCH_PREFIX, &self.root);
-        folder.inspect(|folder| scratch.add(folder.path())).map_err(Error::cannot("write in", &self.root))
+        folder
+            .inspect(|folder| scratch.add(folder.path()))
+            .map_err(Error::cannot("write in", &self.root))
     }
 
     /// The folder that was published under this key.
@@ -63,7 +73,9 @@ impl Cache {
     /// The entry's path if it exists. It then counts as just used.
     fn touch(&self, key: &Key) -> Option<PathBuf> {
         let path = self.root.join(key.file_name());
-        File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now())).ok()?;
+        File::open(&path)
+            .and_then(|entry| entry.set_modified(SystemTime::now()))
+            .ok()?;
         Some(path)
     }
 
@@ -84,7 +96,11 @@ impl Cache {
     }
 
     /// The bytes that `compute` gave for this key, now or in an earlier run.
-    pub fn remember(&self, key: &Key, compute: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    pub fn remember(
+        &self,
+        key: &Key,
+        compute: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
         if let Some(bytes) = self.read(key) {
             return Ok(bytes);
         }
@@ -101,7 +117,12 @@ impl Cache {
         Some((self.find(&result_key(request, &inputs))?, inputs))
     }
 
-    pub fn publish_result(&self, request: &Key, inputs: &Inputs, folder: TempDir) -> Result<PathBuf> {
+    pub fn publish_result(
+        &self,
+        request: &Key,
+        inputs: &Inputs,
+        folder: TempDir,
+    ) -> Result<PathBuf> {
         self.write(request, &words::encode(inputs.paths()))?;
         self.publish(&result_key(request, inputs), folder)
     }
@@ -127,17 +148,34 @@ fn result_key(request: &Key, inputs: &Inputs) -> Key {
 }
 
 fn usual_root() -> Option<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let default = || Some(env::home_dir().filter(|home| home.is_absolute())?.join(".cache"));
+    let chosen = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute());
+    let default = || {
+        Some(
+            env::home_dir()
+                .filter(|home| home.is_absolute())?
+                .join(".cache"),
+        )
+    };
     Some(chosen.or_else(default)?.join("saccade"))
 }
 
 /// We run what the cache holds, so it must be ours and closed to everyone else.
 fn is_usable(root: &Path) -> bool {
-    let is_private =
-        |found: fs::Metadata| found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o777 == PRIVATE;
-    let takes_a_byte = || tempfile::tempfile_in(root).and_then(|mut file| file.write_all(&[0])).is_ok();
-    DirBuilder::new().recursive(true).mode(PRIVATE).create(root).is_ok()
+    let is_private = |found: fs::Metadata| {
+        found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o777 == PRIVATE
+    };
+    let takes_a_byte = || {
+        tempfile::tempfile_in(root)
+            .and_then(|mut file| file.write_all(&[0]))
+            .is_ok()
+    };
+    DirBuilder::new()
+        .recursive(true)
+        .mode(PRIVATE)
+        .create(root)
+        .is_ok()
         && fs::metadata(root).is_ok_and(is_private)
         && takes_a_byte()
 }

@@ -21,15 +21,21 @@ pub fn seal_folder(folder: &Path) -> io::Result<()> {
 }
 
 pub fn is_intact(folder: &Path) -> bool {
-    let hashes = fs::read(folder.join(FILE_NAME)).ok().zip(hash_of_files(folder).ok());
+    let hashes = fs::read(folder.join(FILE_NAME))
+        .ok()
+        .zip(hash_of_files(folder).ok());
     hashes.is_some_and(|(stored, found)| found == stored[..])
 }
 
 fn hash_of_files(folder: &Path) -> io::Result<blake3::Hash> {
     let mut hasher = blake3::Hasher::new();
-    let names: Vec<_> = fs::read_dir(folder)?.map_ok(|entry| entry.file_name()).try_collect()?;
+    let names: Vec<_> = fs::read_dir(folder)?
+        .map_ok(|entry| entry.file_name())
+        .try_collect()?;
     for name in names.iter().filter(|name| *name != FILE_NAME).sorted() {
-        hasher.update(name.as_encoded_bytes()).update(blake3::hash(&fs::read(folder.join(name))?).as_bytes());
+        hasher
+            .update(name.as_encoded_bytes())
+            .update(blake3::hash(&fs::read(folder.join(name))?).as_bytes());
     }
     Ok(hasher.finalize())
 }

@@ -25,9 +25,25 @@ pub enum Kind {
 }
 
 pub fn graph(program: &Program, function: &Function) -> Vec<Node> {
-    let mut builder = Builder { program, function, nodes: Vec::new(), sources: HashMap::new() };
-    for &param in function.body.params.iter().filter(|&&param| is_array(function, param)) {
-        builder.add(Kind::Other, format!("parameter {}", type_name(function, param)), function.site, &[], &[param]);
+    let mut builder = Builder {
+        program,
+        function,
+        nodes: Vec::new(),
+        sources: HashMap::new(),
+    };
+    for &param in function
+        .body
+        .params
+        .iter()
+        .filter(|&&param| is_array(function, param))
+    {
+        builder.add(
+            Kind::Other,
+            format!("parameter {}", type_name(function, param)),
+            function.site,
+            &[],
+            &[param],
+        );
     }
     builder.region(&function.body);
     builder.nodes
@@ -55,46 +71,78 @@ impl Builder<'_> {
                 used.extend(&inner.results);
             }
             match self.describe(statement, &used) {
-                Some((kind, title)) => self.add(kind, title, statement.site, &used, &statement.results),
+                Some((kind, title)) => {
+                    self.add(kind, title, statement.site, &used, &statement.results)
+                }
                 None => self.pass_on(&used, &statement.results),
             }
         }
     }
 
     fn describe(&self, statement: &Statement, used: &[Value]) -> Option<(Kind, String)> {
-        let types = || statement.results.iter().map(|&result| type_name(self.function, result)).join(", ");
-        let makes_array = statement.results.iter().any(|&result| is_array(self.function, result));
+        let types = || {
+            statement
+                .results
+                .iter()
+                .map(|&result| type_name(self.function, result))
+                .join(", ")
+        };
+        let makes_array = statement
+            .results
+            .iter()
+            .any(|&result| is_array(self.function, result));
         let matters = makes_array || used.iter().any(|value| self.sources.contains_key(value));
         Some(match &statement.op {
-            Op::With(with) if with.outputs.contains(&Output::Fresh) => (Kind::Array, format!("make {}", types())),
-            Op::With(_) | Op::Pure(Expr::Update(..)) if makes_array => (Kind::Array, format!("update {}", types())),
-            Op::With(_) => (Kind::Fold, format!("fold to {}", types())),
-            Op::Pure(Expr::Slice(..) | Expr::Reshape(_)) => (Kind::Other, format!("view {}", types())),
-            Op::For { .. } | Op::While { .. } if matters => (Kind::Loop, "loop".to_owned()),
-            Op::Call { function, .. } if matters => {
-                (Kind::Other, format!("call {}", self.program.functions[function.index()].name))
+            Op::With(with) if with.outputs.contains(&Output::Fresh) => {
+                (Kind::Array, format!("make {}", types()))
             }
+            Op::With(_) | Op::Pure(Expr::Update(..)) if makes_array => {
+                (Kind::Array, format!("update {}", types()))
+            }
+            Op::With(_) => (Kind::Fold, format!("fold to {}", types())),
+            Op::Pure(Expr::Slice(..) | Expr::Reshape(_)) => {
+                (Kind::Other, format!("view {}", types()))
+            }
+            Op::For { .. } | Op::While { .. } if matters => (Kind::Loop, "loop".to_owned()),
+            Op::Call { function, .. } if matters => (
+                Kind::Other,
+                format!("call {}", self.program.functions[function.index()].name),
+            ),
             Op::External(_) if matters => (Kind::Other, "call of C".to_owned()),
             _ => return None,
         })
     }
 
     fn sources_of(&self, values: &[Value]) -> Vec<usize> {
-        values.iter().filter_map(|value| self.sources.get(value)).flatten().copied().sorted().dedup().collect()
+        values
+            .iter()
+            .filter_map(|value| self.sources.get(value))
+            .flatten()
+            .copied()
+            .sorted()
+            .dedup()
+            .collect()
     }
 
     fn pass_on(&mut self, used: &[Value], results: &[Value]) {
         let sources = self.sources_of(used);
         if !sources.is_empty() {
             let latest = &sources[sources.len().saturating_sub(MOST_SOURCES)..];
-            self.sources.extend(results.iter().map(|&result| (result, latest.to_vec())));
+            self.sources
+                .extend(results.iter().map(|&result| (result, latest.to_vec())));
         }
     }
 
     fn add(&mut self, kind: Kind, title: String, site: Site, used: &[Value], results: &[Value]) {
         let number = self.nodes.len();
-        self.nodes.push(Node { kind, title, site, inputs: self.sources_of(used) });
-        self.sources.extend(results.iter().map(|&result| (result, vec![number])));
+        self.nodes.push(Node {
+            kind,
+            title,
+            site,
+            inputs: self.sources_of(used),
+        });
+        self.sources
+            .extend(results.iter().map(|&result| (result, vec![number])));
     }
 }
 
@@ -105,8 +153,15 @@ fn is_array(function: &Function, value: Value) -> bool {
 /// An extent that is known only at run time shows as a dot.
 fn type_name(function: &Function, value: Value) -> String {
     let values = &function.values;
-    let element = values.ty(value).element().map_or("object", |element| element.source_name());
-    let extent = |&extent: &Value| values.as_integer(extent).map_or(".".to_owned(), |length| length.to_string());
+    let element = values
+        .ty(value)
+        .element()
+        .map_or("object", |element| element.source_name());
+    let extent = |&extent: &Value| {
+        values
+            .as_integer(extent)
+            .map_or(".".to_owned(), |length| length.to_string())
+    };
     match values.extents(value) {
         [] => element.to_owned(),
         extents => format!("{element}[{}]", extents.iter().map(extent).join(",")),

@@ -35,7 +35,8 @@ struct Stages {
 pub fn explain(mut session: Session, format: &Format) -> Result<()> {
     session.options.marks = Marks::Origins;
     let contents = pipeline::enter(|| {
-        let (mut written, mut optimised, mut is_lowered) = (Program::default(), Program::default(), false);
+        let (mut written, mut optimised, mut is_lowered) =
+            (Program::default(), Program::default(), false);
         let (lowered, remarks, survey) = compile(&mut session, &mut |pass, program| {
             is_lowered |= pass == "lower";
             if pass == "prune" {
@@ -45,32 +46,59 @@ pub fn explain(mut session: Session, format: &Format) -> Result<()> {
                 optimised = program.clone();
             }
         })?;
-        let stages = Stages { written, optimised, lowered };
+        let stages = Stages {
+            written,
+            optimised,
+            lowered,
+        };
         let listing = Listing::of(&session.sources);
         let report = Report::new(&stages, &remarks, survey, &listing);
         Ok(match format {
             Format::Text => text::write(&report),
-            Format::Json => serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n",
+            Format::Json => {
+                serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n"
+            }
             Format::Html(_) => {
-                let c = pipeline::emit(&mut session, &stages.lowered, 1).swap_remove(0).source;
-                page::write(&session.options.source.display().to_string(), &report, &stages, &listing, &c)
+                let c = pipeline::emit(&mut session, &stages.lowered, 1)
+                    .swap_remove(0)
+                    .source;
+                page::write(
+                    &session.options.source.display().to_string(),
+                    &report,
+                    &stages,
+                    &listing,
+                    &c,
+                )
             }
         })
     })?;
     session.show_timings();
     match format {
         Format::Text | Format::Json => output::print(contents.as_bytes()),
-        Format::Html(path) => output::write(path, contents.as_bytes(), output::TEXT, &session.inputs),
+        Format::Html(path) => {
+            output::write(path, contents.as_bytes(), output::TEXT, &session.inputs)
+        }
     }
 }
 
 /// Under -O0 there is no schedule, and so no survey of the nests.
-fn compile(session: &mut Session, observer: Observer) -> Result<(Program, Remarks, Option<Survey>)> {
+fn compile(
+    session: &mut Session,
+    observer: Observer,
+) -> Result<(Program, Remarks, Option<Survey>)> {
     if session.options.unoptimised {
-        return pipeline::loop_ir(session, observer).map(|(program, remarks)| (program, remarks, None));
+        return pipeline::loop_ir(session, observer)
+            .map(|(program, remarks)| (program, remarks, None));
     }
-    let (subject, schedule) = (Subject::new(session)?, steer::starting_schedule(session, false));
+    let (subject, schedule) = (
+        Subject::new(session)?,
+        steer::starting_schedule(session, false),
+    );
     let refused = |refusal| steer::refused(&refusal, session.options.schedule_file.as_deref());
     let (program, remarks) = subject.lower(&schedule, observer).map_err(refused)?;
-    Ok((program, remarks, Some(subject.survey(&schedule).map_err(refused)?)))
+    Ok((
+        program,
+        remarks,
+        Some(subject.survey(&schedule).map_err(refused)?),
+    ))
 }

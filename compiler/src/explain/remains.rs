@@ -45,12 +45,17 @@ fn visit(region: &Region, frequency: Frequency, found: &mut HashMap<Site, Remain
             }
             Op::Memory(Memory::Allocate { scratch: false, .. }) => remains.allocates = true,
             Op::Pure(Expr::Slice(..) | Expr::Reshape(_)) => remains.views = true,
-            Op::Memory(Memory::Unique(array)) | Op::Pure(Expr::Update(array, ..)) => match retained.contains(array) {
-                true => remains.updates_copy = true,
-                false => remains.updates_in_place = true,
-            },
+            Op::Memory(Memory::Unique(array)) | Op::Pure(Expr::Update(array, ..)) => {
+                match retained.contains(array) {
+                    true => remains.updates_copy = true,
+                    false => remains.updates_in_place = true,
+                }
+            }
             Op::Check(check) => {
-                let most = remains.checks.entry(check.message.clone()).or_insert(frequency);
+                let most = remains
+                    .checks
+                    .entry(check.message.clone())
+                    .or_insert(frequency);
                 *most = frequency.max(*most);
             }
             Op::Sweep(sweep) => {
@@ -58,7 +63,11 @@ fn visit(region: &Region, frequency: Frequency, found: &mut HashMap<Site, Remain
                 visit(&sweep.fast, Frequency::InLoop, found);
             }
             op => {
-                let inside = if op.is_loop() && frequency == Frequency::Once { Frequency::InLoop } else { frequency };
+                let inside = if op.is_loop() && frequency == Frequency::Once {
+                    Frequency::InLoop
+                } else {
+                    frequency
+                };
                 op.regions().for_each(|inner| visit(inner, inside, found));
             }
         }

@@ -89,37 +89,79 @@ struct Evidence<'a> {
 }
 
 impl Report {
-    pub fn new(stages: &Stages, remarks: &Remarks, survey: Option<Survey>, listing: &Listing) -> Self {
+    pub fn new(
+        stages: &Stages,
+        remarks: &Remarks,
+        survey: Option<Survey>,
+        listing: &Listing,
+    ) -> Self {
         let program = &stages.lowered;
         let pieces = gather(stages, remarks);
         let mut lines = Vec::new();
-        for (_, pieces) in &pieces.into_values().chunk_by(|(place, _)| (&place.file, place.line)) {
+        for (_, pieces) in &pieces
+            .into_values()
+            .chunk_by(|(place, _)| (&place.file, place.line))
+        {
             let pieces = pieces.collect_vec();
             let first = pieces[0].0;
-            let Some(text) = listing.line(first) else { continue };
-            let expressions = pieces.into_iter().map(|(place, evidence)| evidence.conclude(place, listing));
-            let expressions = expressions.filter(|found| found.has_facts() || !found.types.is_empty()).collect_vec();
+            let Some(text) = listing.line(first) else {
+                continue;
+            };
+            let expressions = pieces
+                .into_iter()
+                .map(|(place, evidence)| evidence.conclude(place, listing));
+            let expressions = expressions
+                .filter(|found| found.has_facts() || !found.types.is_empty())
+                .collect_vec();
             if !expressions.is_empty() {
                 let (file, function) = (first.file.to_string(), first.function.to_string());
-                lines.push(Line { file, line: first.line, function, text: text.to_owned(), expressions });
+                lines.push(Line {
+                    file,
+                    line: first.line,
+                    function,
+                    text: text.to_owned(),
+                    expressions,
+                });
             }
         }
         // The program's own file comes before those that it includes.
-        let main = program.entry.and_then(|entry| program.site(program.functions[entry.index()].site));
+        let main = program
+            .entry
+            .and_then(|entry| program.site(program.functions[entry.index()].site));
         lines.sort_by_key(|line| main.is_some_and(|main| *main.file != line.file));
         let schedule = survey.as_ref().map(|survey| survey.taken.to_string());
-        let nests = survey.into_iter().flat_map(|survey| survey.nests).map(Nest::from).collect();
-        Self { version: VERSION, lines, nests, schedule }
+        let nests = survey
+            .into_iter()
+            .flat_map(|survey| survey.nests)
+            .map(Nest::from)
+            .collect();
+        Self {
+            version: VERSION,
+            lines,
+            nests,
+            schedule,
+        }
     }
 }
 
-fn gather<'a>(stages: &'a Stages, remarks: &Remarks) -> BTreeMap<impl Ord + use<'a>, (&'a Place, Evidence<'a>)> {
+fn gather<'a>(
+    stages: &'a Stages,
+    remarks: &Remarks,
+) -> BTreeMap<impl Ord + use<'a>, (&'a Place, Evidence<'a>)> {
     let program = &stages.lowered;
     let mut pieces = BTreeMap::new();
     let mut note = |site: Site, add: &mut dyn FnMut(&mut Evidence<'a>)| {
         if let Some(place) = program.site(site) {
-            let key = (&place.file, place.line, place.column, std::cmp::Reverse(place.length));
-            add(&mut pieces.entry(key).or_insert_with(|| (place, Evidence::default())).1);
+            let key = (
+                &place.file,
+                place.line,
+                place.column,
+                std::cmp::Reverse(place.length),
+            );
+            add(&mut pieces
+                .entry(key)
+                .or_insert_with(|| (place, Evidence::default()))
+                .1);
         }
     };
     for (site, ty) in &program.array_types {
@@ -129,10 +171,14 @@ fn gather<'a>(stages: &'a Stages, remarks: &Remarks) -> BTreeMap<impl Ord + use<
         note(site, &mut |evidence| evidence.makes_array = true);
     }
     for remark in remarks.sorted() {
-        note(remark.site, &mut |evidence| evidence.remarks.push((remark.topic, remark.text.clone())));
+        note(remark.site, &mut |evidence| {
+            evidence.remarks.push((remark.topic, remark.text.clone()))
+        });
     }
     for (site, mut remains) in remains::survey(program) {
-        note(site, &mut |evidence| evidence.remains.push(std::mem::take(&mut remains)));
+        note(site, &mut |evidence| {
+            evidence.remains.push(std::mem::take(&mut remains))
+        });
     }
     pieces
 }
@@ -153,13 +199,26 @@ fn array_makers(program: &Program) -> HashSet<Site> {
 
 impl Evidence<'_> {
     fn conclude(self, place: &Place, listing: &Listing) -> Expression {
-        let checks =
-            self.remains.iter().flat_map(|remains| &remains.checks).sorted_by(|a, b| b.1.cmp(a.1).then(a.cmp(b)));
-        let checks = checks.filter(|check| !check.0.is_empty()).map(|(message, &frequency)| Check { message: message.replace("{}", "_"), frequency });
+        let checks = self
+            .remains
+            .iter()
+            .flat_map(|remains| &remains.checks)
+            .sorted_by(|a, b| b.1.cmp(a.1).then(a.cmp(b)));
+        let checks = checks
+            .filter(|check| !check.0.is_empty())
+            .map(|(message, &frequency)| Check {
+                message: message.replace("{}", "_"),
+                frequency,
+            });
         Expression {
             column: place.column,
             text: listing.excerpt(place).unwrap_or_default(),
-            types: self.types.iter().unique().map(|ty| ty.to_string()).collect(),
+            types: self
+                .types
+                .iter()
+                .unique()
+                .map(|ty| ty.to_string())
+                .collect(),
             storage: self.storage(),
             in_place: self.in_place(),
             checks: checks.unique_by(|check| check.message.clone()).collect(),
@@ -168,7 +227,11 @@ impl Evidence<'_> {
     }
 
     fn about(&self, topic: Topic) -> impl Iterator<Item = String> {
-        self.remarks.iter().filter(move |remark| remark.0 == topic).map(|remark| remark.1.clone()).unique()
+        self.remarks
+            .iter()
+            .filter(move |remark| remark.0 == topic)
+            .map(|remark| remark.1.clone())
+            .unique()
     }
 
     fn any(&self, test: fn(&Remains) -> bool) -> bool {
@@ -176,8 +239,12 @@ impl Evidence<'_> {
     }
 
     fn storage(&self) -> Vec<Storage> {
-        let mut storage =
-            self.about(Topic::Stored).map(|reason| Storage::Stored { reason: Some(reason) }).collect_vec();
+        let mut storage = self
+            .about(Topic::Stored)
+            .map(|reason| Storage::Stored {
+                reason: Some(reason),
+            })
+            .collect_vec();
         let mut is_fused = self.about(Topic::Fused).next().is_some();
         // A fused loop has the site of its last member, which may be a fold with no array of its own.
         if self.types.is_empty() && !self.makes_array && !storage.is_empty() {
@@ -188,7 +255,11 @@ impl Evidence<'_> {
         storage.extend(self.about(Topic::Folded).next().map(|_| Storage::Folded));
         storage.extend(is_fused.then_some(Storage::Fused));
         if storage.is_empty() && self.makes_array && self.in_place().is_empty() {
-            storage.push(if self.any(|remains| remains.views) { Storage::View } else { Storage::Eliminated });
+            storage.push(if self.any(|remains| remains.views) {
+                Storage::View
+            } else {
+                Storage::Eliminated
+            });
         }
         storage
     }
@@ -208,12 +279,17 @@ impl Evidence<'_> {
 impl Expression {
     /// Index vectors and calls of the user's functions have a type and nothing more.
     pub fn has_facts(&self) -> bool {
-        !(self.storage.is_empty() && self.in_place.is_empty() && self.checks.is_empty() && self.notes.is_empty())
+        !(self.storage.is_empty()
+            && self.in_place.is_empty()
+            && self.checks.is_empty()
+            && self.notes.is_empty())
     }
 
     pub fn sentences(&self) -> Vec<String> {
         let storage = self.storage.iter().map(|storage| match storage {
-            Storage::Stored { reason: Some(reason) } => format!("stored, as {reason}"),
+            Storage::Stored {
+                reason: Some(reason),
+            } => format!("stored, as {reason}"),
             Storage::Stored { reason: None } => "stored".to_owned(),
             Storage::Folded => "folded: computed where it is read".to_owned(),
             Storage::Fused => "fused: it shares one loop with others".to_owned(),
@@ -228,7 +304,10 @@ impl Expression {
             };
             format!("checked {when}: \"{}\"", check.message)
         });
-        storage.chain(self.in_place.iter().chain(&self.notes).cloned()).chain(checks).collect()
+        storage
+            .chain(self.in_place.iter().chain(&self.notes).cloned())
+            .chain(checks)
+            .collect()
     }
 }
 

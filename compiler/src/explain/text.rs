@@ -12,11 +12,18 @@ const LINE_WIDTH: usize = 200;
 
 pub fn write(report: &Report) -> String {
     let mut text = String::new();
-    let lines = report.lines.iter().filter(|line| line.expressions.iter().any(Expression::has_facts));
+    let lines = report
+        .lines
+        .iter()
+        .filter(|line| line.expressions.iter().any(Expression::has_facts));
     for ((file, function), lines) in &lines.chunk_by(|line| (&line.file, &line.function)) {
         text += &format!("{function}, in {file}\n");
         for line in lines {
-            text += &format!("{:>5} | {}\n", line.line, shorten(line.text.trim(), LINE_WIDTH));
+            text += &format!(
+                "{:>5} | {}\n",
+                line.line,
+                shorten(line.text.trim(), LINE_WIDTH)
+            );
             text.extend(rows(line).iter().map(|row| format!("          {row}\n")));
         }
         text.push('\n');
@@ -25,8 +32,17 @@ pub fn write(report: &Report) -> String {
         text += "Loop nests\n";
         for nest in &report.nests {
             let indent = "  ".repeat(1 + nest.level.min(DEEPEST_INDENT));
-            text += &format!("{indent}{}, at {}:{}\n", heading(nest), nest.file, nest.line);
-            text.extend(decisions(nest).iter().map(|decision| format!("{indent}    {decision}\n")));
+            text += &format!(
+                "{indent}{}, at {}:{}\n",
+                heading(nest),
+                nest.file,
+                nest.line
+            );
+            text.extend(
+                decisions(nest)
+                    .iter()
+                    .map(|decision| format!("{indent}    {decision}\n")),
+            );
         }
         text.push('\n');
     }
@@ -35,7 +51,11 @@ pub fn write(report: &Report) -> String {
 
 /// The names of its loops, as a schedule lists them: `with f/a:i,j`.
 pub fn heading(nest: &Nest) -> String {
-    let mut axes = nest.loops.iter().filter_map(|name| name.strip_prefix(&nest.name)?.strip_prefix(':')).peekable();
+    let mut axes = nest
+        .loops
+        .iter()
+        .filter_map(|name| name.strip_prefix(&nest.name)?.strip_prefix(':'))
+        .peekable();
     let colon = if axes.peek().is_some() { ":" } else { "" };
     format!("{} {}{colon}{}", nest.kind, nest.name, axes.join(","))
 }
@@ -47,8 +67,16 @@ pub fn decisions(nest: &Nest) -> Vec<String> {
             decisions.push(format!("not parallel or vectorised: {first}"))
         }
         (not_parallel, not_vectorised) => {
-            decisions.extend(not_parallel.iter().map(|reason| format!("not parallel: {reason}")));
-            decisions.extend(not_vectorised.iter().map(|reason| format!("not vectorised: {reason}")));
+            decisions.extend(
+                not_parallel
+                    .iter()
+                    .map(|reason| format!("not parallel: {reason}")),
+            );
+            decisions.extend(
+                not_vectorised
+                    .iter()
+                    .map(|reason| format!("not vectorised: {reason}")),
+            );
         }
     }
     decisions
@@ -56,23 +84,37 @@ pub fn decisions(nest: &Nest) -> Vec<String> {
 
 /// The facts of a line, in three columns.
 pub fn rows(line: &Line) -> Vec<String> {
-    let cells = line.expressions.iter().filter(|expression| expression.has_facts()).map(|expression| {
-        (
-            shorten(&expression.text, EXPRESSION_WIDTH),
-            shorten(&expression.types.join(" or "), EXPRESSION_WIDTH),
-            expression.sentences(),
-        )
-    });
+    let cells = line
+        .expressions
+        .iter()
+        .filter(|expression| expression.has_facts())
+        .map(|expression| {
+            (
+                shorten(&expression.text, EXPRESSION_WIDTH),
+                shorten(&expression.types.join(" or "), EXPRESSION_WIDTH),
+                expression.sentences(),
+            )
+        });
     let cells = cells.collect_vec();
-    let text_width = cells.iter().map(|cell| cell.0.chars().count()).max().unwrap_or_default();
-    let type_width = cells.iter().map(|cell| cell.1.chars().count()).max().unwrap_or_default();
+    let text_width = cells
+        .iter()
+        .map(|cell| cell.0.chars().count())
+        .max()
+        .unwrap_or_default();
+    let type_width = cells
+        .iter()
+        .map(|cell| cell.1.chars().count())
+        .max()
+        .unwrap_or_default();
     let mut rows = Vec::new();
     for (text, types, sentences) in &cells {
         let mut subject = (text.as_str(), types.as_str());
         for sentence in sentences {
             let (text, types) = std::mem::take(&mut subject);
             let gap = if type_width == 0 { "" } else { "  " };
-            rows.push(format!("{text:text_width$}  {types:type_width$}{gap}{sentence}"));
+            rows.push(format!(
+                "{text:text_width$}  {types:type_width$}{gap}{sentence}"
+            ));
         }
     }
     rows
@@ -80,10 +122,19 @@ pub fn rows(line: &Line) -> Vec<String> {
 
 pub fn summary(report: &Report) -> String {
     let expressions = || report.lines.iter().flat_map(|line| &line.expressions);
-    let arrays = expressions().filter(|expression| !expression.storage.is_empty()).count();
+    let arrays = expressions()
+        .filter(|expression| !expression.storage.is_empty())
+        .count();
     let is_stored = |storage: &Storage| matches!(storage, Storage::Stored { .. });
-    let stored = expressions().filter(|expression| expression.storage.iter().any(is_stored)).count();
+    let stored = expressions()
+        .filter(|expression| expression.storage.iter().any(is_stored))
+        .count();
     let checks = || expressions().flat_map(|expression| &expression.checks);
-    let in_loops = checks().filter(|check| check.frequency == Frequency::InLoop).count();
-    format!("Arrays stored: {stored} of {arrays}. Checks left: {}, of which in loops: {in_loops}.\n", checks().count())
+    let in_loops = checks()
+        .filter(|check| check.frequency == Frequency::InLoop)
+        .count();
+    format!(
+        "Arrays stored: {stored} of {arrays}. Checks left: {}, of which in loops: {in_loops}.\n",
+        checks().count()
+    )
 }

@@ -19,7 +19,12 @@ use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::options::Options;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'~');
 
 pub fn path_of(uri: &Uri) -> Option<PathBuf> {
     let is_file = uri.scheme().is_some_and(|scheme| scheme.as_str() == "file");
@@ -34,13 +39,19 @@ pub struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn of(text: &'a str) -> Self {
-        Self { text, starts: codespan_reporting::files::line_starts(text).collect() }
+        Self {
+            text,
+            starts: codespan_reporting::files::line_starts(text).collect(),
+        }
     }
 
     pub fn position(&self, offset: usize) -> Position {
         let offset = self.text.floor_char_boundary(offset);
         let line = self.starts.partition_point(|&start| start <= offset) - 1;
-        Position::new(line as u32, self.text[self.starts[line]..offset].encode_utf16().count() as u32)
+        Position::new(
+            line as u32,
+            self.text[self.starts[line]..offset].encode_utf16().count() as u32,
+        )
     }
 
     pub fn range(&self, range: ops::Range<usize>) -> Range {
@@ -49,7 +60,9 @@ impl<'a> Lines<'a> {
 
     /// A position past the end of its line means that end.
     pub fn offset(&self, position: Position) -> usize {
-        let Some(&start) = self.starts.get(position.line as usize) else { return self.text.len() };
+        let Some(&start) = self.starts.get(position.line as usize) else {
+            return self.text.len();
+        };
         let line = self.text[start..].lines().next().unwrap_or_default();
         let mut units = 0;
         let beyond = line.char_indices().find(|(_, character)| {
@@ -109,7 +122,10 @@ impl Documents {
     }
 
     pub fn get(&self, uri: &Uri) -> Answer<&Document> {
-        self.open.iter().find(|open| open.uri == *uri).ok_or_else(|| format!("`{}` is not open", uri.as_str()))
+        self.open
+            .iter()
+            .find(|open| open.uri == *uri)
+            .ok_or_else(|| format!("`{}` is not open", uri.as_str()))
     }
 
     pub fn all(&self) -> &[Document] {
@@ -118,20 +134,37 @@ impl Documents {
 
     pub fn set(&mut self, uri: Uri, version: i32, text: String) -> Result<()> {
         // A document that has never been saved gets a folder of its own, which is empty.
-        let untitled =
-            || self.folder("untitled").join(format!("{}/untitled.sac", blake3::hash(uri.as_str().as_bytes())));
+        let untitled = || {
+            self.folder("untitled").join(format!(
+                "{}/untitled.sac",
+                blake3::hash(uri.as_str().as_bytes())
+            ))
+        };
         let path = path_of(&uri).map_or_else(untitled, |path| normal(&path));
         // A space is as wide as a byte order mark in the protocol's columns, and the compiler counts it too.
-        let text = text.strip_prefix('\u{feff}').map(|rest| format!(" {rest}")).unwrap_or(text);
+        let text = text
+            .strip_prefix('\u{feff}')
+            .map(|rest| format!(" {rest}"))
+            .unwrap_or(text);
         self.write_copy(&path, &text)?;
         self.open.retain(|open| open.uri != uri);
-        self.open.insert(0, Document { uri, path, version, text });
+        self.open.insert(
+            0,
+            Document {
+                uri,
+                path,
+                version,
+                text,
+            },
+        );
         self.recheck_readers(0);
         Ok(())
     }
 
     pub fn close(&mut self, uri: &Uri) -> Result<()> {
-        let Some(at) = self.open.iter().position(|open| open.uri == *uri) else { return Ok(()) };
+        let Some(at) = self.open.iter().position(|open| open.uri == *uri) else {
+            return Ok(());
+        };
         self.recheck_readers(at);
         let closed = self.open.remove(at);
         let copy = self.copy_of(&closed.path);
@@ -141,9 +174,12 @@ impl Documents {
     /// That document first; then, unless it is a program, all that might read it.
     fn recheck_readers(&mut self, at: usize) {
         self.edits += 1;
-        let Document { uri, path, text, .. } = &self.open[at];
+        let Document {
+            uri, path, text, ..
+        } = &self.open[at];
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let is_program = is_source(path) && !saccade_syntax::declares_module(text.as_bytes(), &name);
+        let is_program =
+            is_source(path) && !saccade_syntax::declares_module(text.as_bytes(), &name);
         self.unchecked.retain(|other| other != uri);
         self.unchecked.push_front(uri.clone());
         if !is_program {
@@ -153,7 +189,11 @@ impl Documents {
 
     pub fn recheck_all(&mut self) {
         self.edits += 1;
-        let rest = self.open.iter().map(|open| open.uri.clone()).filter(|uri| !self.unchecked.contains(uri));
+        let rest = self
+            .open
+            .iter()
+            .map(|open| open.uri.clone())
+            .filter(|uri| !self.unchecked.contains(uri));
         self.unchecked.extend(rest.collect_vec());
     }
 
@@ -186,7 +226,8 @@ impl Documents {
             }
         }
         let _also_after_a_panic = Restore(self, path);
-        self.write_copy(path, text).map_err(|failure| failure.to_string())?;
+        self.write_copy(path, text)
+            .map_err(|failure| failure.to_string())?;
         Ok(work())
     }
 
@@ -196,16 +237,25 @@ impl Documents {
     }
 
     pub fn snapshot(&self, path: &Path) -> Result<Snapshot> {
-        let folder = TempDir::new_in(self.scratch.path()).map_err(Error::cannot("write in", self.scratch.path()))?;
+        let folder = TempDir::new_in(self.scratch.path())
+            .map_err(Error::cannot("write in", self.scratch.path()))?;
         for open in &self.open {
             write(&mirrored(folder.path(), &open.path), &open.text)?;
         }
-        Ok(Snapshot { options: self.options_in(folder.path(), path), edits: self.edits, _folder: folder })
+        Ok(Snapshot {
+            options: self.options_in(folder.path(), path),
+            edits: self.edits,
+            _folder: folder,
+        })
     }
 
     fn options_in(&self, mirror: &Path, path: &Path) -> Options {
         let beside = path.parent().map(Path::to_owned);
-        let further = self.settings.include_folders.iter().map(|folder| normal(folder));
+        let further = self
+            .settings
+            .include_folders
+            .iter()
+            .map(|folder| normal(folder));
         let further = further.flat_map(|folder| [mirrored(mirror, &folder), folder]);
         Options {
             source: mirrored(mirror, path),
@@ -218,7 +268,8 @@ impl Documents {
     /// The file that the user knows by a path that the compiler has read.
     pub fn original(&self, read: &Path) -> PathBuf {
         let read = normal(read);
-        read.strip_prefix(self.folder("open")).map_or(read.clone(), |rest| Path::new("/").join(rest))
+        read.strip_prefix(self.folder("open"))
+            .map_or(read.clone(), |rest| Path::new("/").join(rest))
     }
 
     /// The library is built in, so the editor is shown a copy of a module.
@@ -236,9 +287,18 @@ impl Documents {
 
     /// As the editor spells it, if it is open.
     pub fn uri_of(&self, path: &Path) -> Uri {
-        let spelt = || format!("file://{}", percent_encode(path.as_os_str().as_bytes(), ESCAPED)).parse();
+        let spelt = || {
+            format!(
+                "file://{}",
+                percent_encode(path.as_os_str().as_bytes(), ESCAPED)
+            )
+            .parse()
+        };
         let open = self.open.iter().find(|open| open.path == path);
-        open.map_or_else(|| spelt().expect("all else is escaped"), |open| open.uri.clone())
+        open.map_or_else(
+            || spelt().expect("all else is escaped"),
+            |open| open.uri.clone(),
+        )
     }
 }
 
@@ -253,7 +313,10 @@ pub fn is_source(path: &Path) -> bool {
 /// Absolute and without `..`, so that a file has one name, and its copy stays within the scratch folder.
 fn normal(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
-    for part in std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+    for part in std::path::absolute(path)
+        .unwrap_or_else(|_| path.to_owned())
+        .components()
+    {
         match part {
             std::path::Component::ParentDir => _ = normal.pop(),
             _ => normal.push(part),
@@ -264,5 +327,7 @@ fn normal(path: &Path) -> PathBuf {
 
 fn write(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().expect("it lies in the scratch folder");
-    fs::create_dir_all(folder).and_then(|()| fs::write(path, text)).map_err(Error::cannot("write", path))
+    fs::create_dir_all(folder)
+        .and_then(|()| fs::write(path, text))
+        .map_err(Error::cannot("write", path))
 }

@@ -8,7 +8,10 @@ use saccade_format::tokens::{self, Kind, Token};
 
 pub fn code(text: &str) -> Vec<Token<'_>> {
     let vocabulary = Vocabulary::of(text.as_bytes(), &mut |_| None);
-    tokens::read(text.as_bytes(), &vocabulary).into_iter().filter(Token::is_code).collect()
+    tokens::read(text.as_bytes(), &vocabulary)
+        .into_iter()
+        .filter(Token::is_code)
+        .collect()
 }
 
 /// The outermost pair of braces around an offset, with the head of its item.
@@ -25,7 +28,10 @@ pub fn item_at(code: &[Token], offset: usize) -> Option<Item> {
             Kind::OpenBrace if depth == 0 => (depth, body) = (1, end),
             Kind::OpenBrace => depth += 1,
             Kind::CloseBrace if depth == 1 && offset <= token.start => {
-                return (offset >= start).then_some(Item { whole: start..end, body: body..token.start });
+                return (offset >= start).then_some(Item {
+                    whole: start..end,
+                    body: body..token.start,
+                });
             }
             Kind::CloseBrace => depth = depth.saturating_sub(1),
             _ => {}
@@ -39,7 +45,9 @@ pub fn item_at(code: &[Token], offset: usize) -> Option<Item> {
 
 fn line_at(text: &str, offset: usize) -> Range<usize> {
     let offset = text.floor_char_boundary(offset);
-    let end = text[offset..].find('\n').map_or(text.len(), |length| offset + length);
+    let end = text[offset..]
+        .find('\n')
+        .map_or(text.len(), |length| offset + length);
     text[..offset].rfind('\n').map_or(0, |at| at + 1)..end
 }
 
@@ -49,17 +57,32 @@ pub fn choices(text: &str, errors: &[usize], cursor: Option<usize>) -> Vec<Vec<R
     // An unfinished statement shows as an error at the first token of the next line.
     let culprit = |&offset: &usize| {
         let before = code.iter().rfind(|token| token.start < offset);
-        let is_unfinished =
-            |token: &&Token| !matches!(token.kind, Kind::Semicolon | Kind::OpenBrace | Kind::CloseBrace);
-        before.filter(is_unfinished).map_or(offset, |token| token.start)
+        let is_unfinished = |token: &&Token| {
+            !matches!(
+                token.kind,
+                Kind::Semicolon | Kind::OpenBrace | Kind::CloseBrace
+            )
+        };
+        before
+            .filter(is_unfinished)
+            .map_or(offset, |token| token.start)
     };
     let body = |offset: usize| match item_at(&code, offset) {
         Some(item) if item.body.contains(&offset) || item.body.end == offset => item.body,
         Some(item) => item.whole,
         None => line_at(text, offset),
     };
-    let mut choices: Vec<Vec<_>> = cursor.map(|cursor| vec![line_at(text, cursor)]).into_iter().collect();
-    choices.push(errors.iter().map(culprit).map(|offset| line_at(text, offset)).collect());
+    let mut choices: Vec<Vec<_>> = cursor
+        .map(|cursor| vec![line_at(text, cursor)])
+        .into_iter()
+        .collect();
+    choices.push(
+        errors
+            .iter()
+            .map(culprit)
+            .map(|offset| line_at(text, offset))
+            .collect(),
+    );
     choices.push(errors.iter().map(culprit).chain(cursor).map(body).collect());
     choices.dedup();
     choices
@@ -68,7 +91,10 @@ pub fn choices(text: &str, errors: &[usize], cursor: Option<usize>) -> Vec<Vec<R
 pub fn blanked(text: &str, parts: &[Range<usize>]) -> String {
     let mut bytes = text.as_bytes().to_vec();
     for part in parts {
-        bytes[part.clone()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+        bytes[part.clone()]
+            .iter_mut()
+            .filter(|byte| **byte != b'\n')
+            .for_each(|byte| *byte = b' ');
     }
     String::from_utf8(bytes).expect("parts end between characters")
 }

@@ -34,48 +34,99 @@ pub struct Parsed {
 
 impl<'a> Subject<'a> {
     /// With the offset of the position.
-    pub fn at(documents: &'a Documents, place: &TextDocumentPositionParams) -> Answer<(Self, usize)> {
+    pub fn at(
+        documents: &'a Documents,
+        place: &TextDocumentPositionParams,
+    ) -> Answer<(Self, usize)> {
         let document = documents.get(&place.text_document.uri)?;
-        let subject = Self { documents, path: &document.path, text: &document.text };
+        let subject = Self {
+            documents,
+            path: &document.path,
+            text: &document.text,
+        };
         Ok((subject, document.lines().offset(place.position)))
     }
 
     /// Runs a stage of the front end on a text that stands in for this one.
-    pub fn compile<T>(self, text: &str, stage: impl FnOnce(Request, &mut Sources) -> T) -> Answer<(Sources, T)> {
+    pub fn compile<T>(
+        self,
+        text: &str,
+        stage: impl FnOnce(Request, &mut Sources) -> T,
+    ) -> Answer<(Sources, T)> {
         let run = || {
             let mut session = Session::new(self.documents.options(self.path))?;
-            let result = pipeline::front_end(&mut session, |request, sources| Ok(stage(request, sources)))?;
+            let result =
+                pipeline::front_end(&mut session, |request, sources| Ok(stage(request, sources)))?;
             Ok((session.sources, result))
         };
-        self.documents.with_text(self.path, text, run)?.map_err(|failure: crate::error::Error| failure.to_string())
+        self.documents
+            .with_text(self.path, text, run)?
+            .map_err(|failure: crate::error::Error| failure.to_string())
     }
 
     pub fn parse(self, cursor: Option<usize>) -> Answer<Parsed> {
         let (sources, errors) = match self.compile(self.text, saccade_check::load)? {
-            (sources, Ok(files)) => return Ok(Parsed { sources, files: Some(files), blanked: Vec::new() }),
+            (sources, Ok(files)) => {
+                return Ok(Parsed {
+                    sources,
+                    files: Some(files),
+                    blanked: Vec::new(),
+                });
+            }
             (sources, Err(errors)) => (sources, errors),
         };
         let places = Places::new(self, &sources);
-        let labels =
-            errors.iter().filter_map(|error| error.labels.first()).filter(|label| places.is_own(label.file_id));
+        let labels = errors
+            .iter()
+            .filter_map(|error| error.labels.first())
+            .filter(|label| places.is_own(label.file_id));
         let offsets: Vec<_> = labels.map(|label| label.range.start).collect();
-        for blanked in repair::choices(self.text, &offsets, cursor).into_iter().filter(|_| !offsets.is_empty()) {
-            if let (sources, Ok(files)) = self.compile(&repair::blanked(self.text, &blanked), saccade_check::load)? {
-                return Ok(Parsed { sources, files: Some(files), blanked });
+        for blanked in repair::choices(self.text, &offsets, cursor)
+            .into_iter()
+            .filter(|_| !offsets.is_empty())
+        {
+            if let (sources, Ok(files)) =
+                self.compile(&repair::blanked(self.text, &blanked), saccade_check::load)?
+            {
+                return Ok(Parsed {
+                    sources,
+                    files: Some(files),
+                    blanked,
+                });
             }
         }
-        Ok(Parsed { sources: Sources::new(), files: None, blanked: Vec::new() })
+        Ok(Parsed {
+            sources: Sources::new(),
+            files: None,
+            blanked: Vec::new(),
+        })
     }
 
     /// Gives `None` if the text cannot be made to parse.
-    pub fn view<T>(self, cursor: Option<usize>, look: impl FnOnce(&View) -> T) -> Answer<Option<T>> {
-        let Parsed { sources, files, blanked, .. } = self.parse(cursor)?;
+    pub fn view<T>(
+        self,
+        cursor: Option<usize>,
+        look: impl FnOnce(&View) -> T,
+    ) -> Answer<Option<T>> {
+        let Parsed {
+            sources,
+            files,
+            blanked,
+            ..
+        } = self.parse(cursor)?;
         Ok(files.map(|files| {
             let definitions = Definitions::collect(&files.modules, &mut Vec::new());
             let (tree, _) = saccade_check::check(&definitions, files.root, &[], &mut Vec::new());
             let file = files.modules[files.root.index()].file.span.file;
             let places = Places::new(self, &sources);
-            look(&View { places, definitions: &definitions, tree: &tree, root: files.root, file, blanked: &blanked })
+            look(&View {
+                places,
+                definitions: &definitions,
+                tree: &tree,
+                root: files.root,
+                file,
+                blanked: &blanked,
+            })
         }))
     }
 }
@@ -99,7 +150,11 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn new(subject: Subject<'a>, sources: &'a Sources) -> Self {
-        Self { subject, sources, lines: RefCell::default() }
+        Self {
+            subject,
+            sources,
+            lines: RefCell::default(),
+        }
     }
 
     pub fn path(&self, file: FileId) -> PathBuf {
@@ -116,14 +171,25 @@ impl<'a> Places<'a> {
 
     /// With nothing blanked.
     pub fn text(&self, file: FileId) -> &'a str {
-        if self.is_own(file) { self.subject.text } else { self.sources.file_text(file) }
+        if self.is_own(file) {
+            self.subject.text
+        } else {
+            self.sources.file_text(file)
+        }
     }
 
     pub fn range(&self, file: FileId, range: Range<usize>) -> lsp_types::Range {
-        self.lines.borrow_mut().entry(file).or_insert_with(|| Lines::of(self.text(file))).range(range)
+        self.lines
+            .borrow_mut()
+            .entry(file)
+            .or_insert_with(|| Lines::of(self.text(file)))
+            .range(range)
     }
 
     pub fn location(&self, span: Span) -> Location {
-        Location::new(self.subject.documents.uri_of(&self.path(span.file)), self.range(span.file, span.range()))
+        Location::new(
+            self.subject.documents.uri_of(&self.path(span.file)),
+            self.range(span.file, span.range()),
+        )
     }
 }

@@ -74,29 +74,52 @@ pub fn parse(arguments: &[OsString]) -> Result<Request> {
         if request.set_switch(&String::from_utf8_lossy(flag)) {
             continue;
         }
-        let unknown = || Error::User(format!("unknown sac2c flag `{}`; -h lists the known ones", argument.display()));
+        let unknown = || {
+            Error::User(format!(
+                "unknown sac2c flag `{}`; -h lists the known ones",
+                argument.display()
+            ))
+        };
         let name = name_before_value(flag).ok_or_else(unknown)?;
         let value = match &flag[name.len()..] {
-            [] => arguments.next().map(OsString::as_os_str).filter(|value| !value.is_empty() || name.starts_with('X')),
+            [] => arguments
+                .next()
+                .map(OsString::as_os_str)
+                .filter(|value| !value.is_empty() || name.starts_with('X')),
             attached => Some(OsStr::from_bytes(attached)),
         };
-        request.set_value(name, value.ok_or_else(|| Error::User(format!("-{name} needs a value")))?)?;
+        request.set_value(
+            name,
+            value.ok_or_else(|| Error::User(format!("-{name} needs a value")))?,
+        )?;
     }
     request.options.sac2c.module_folders.push(".".into());
     match (&request.action, &request.files[..]) {
-        (Action::ShowHelp | Action::ShowVersion | Action::ShowSetting(_), _) | (Action::Tool(_), [_, ..]) => {}
+        (Action::ShowHelp | Action::ShowVersion | Action::ShowSetting(_), _)
+        | (Action::Tool(_), [_, ..]) => {}
         (_, [source]) => request.options.source = source.clone(),
-        (_, files) => return Err(Error::User(format!("sac2c takes one source file, not {}", files.len()))),
+        (_, files) => {
+            return Err(Error::User(format!(
+                "sac2c takes one source file, not {}",
+                files.len()
+            )));
+        }
     }
     Ok(request)
 }
 
 fn name_before_value(flag: &[u8]) -> Option<&str> {
     if flag.starts_with(b"max") {
-        let letters = flag.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_').count();
+        let letters = flag
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_')
+            .count();
         return str::from_utf8(&flag[..letters]).ok();
     }
-    WITH_VALUE.iter().copied().find(|name| flag.starts_with(name.as_bytes()))
+    WITH_VALUE
+        .iter()
+        .copied()
+        .find(|name| flag.starts_with(name.as_bytes()))
 }
 
 impl Request {
@@ -110,11 +133,22 @@ impl Request {
             "enforceIEEE" => self.options.strict_float = true,
             "-unchecked" => self.options.unchecked = true,
             "generic" => {
-                self.options.cpu = Some(if cfg!(target_arch = "x86_64") { "x86-64" } else { "generic" }.into())
+                self.options.cpu = Some(
+                    if cfg!(target_arch = "x86_64") {
+                        "x86-64"
+                    } else {
+                        "generic"
+                    }
+                    .into(),
+                )
             }
             "g" | "gg" => self.options.sac2c.compiler_flags.push("-g".into()),
             "ecc" | "mt" | "ssa" | "O" | "O0" | "O1" | "O2" | "O3" => {}
-            _ => return ["no", "do"].iter().any(|prefix| flag.len() > 2 && flag.starts_with(prefix)),
+            _ => {
+                return ["no", "do"]
+                    .iter()
+                    .any(|prefix| flag.len() > 2 && flag.starts_with(prefix));
+            }
         }
         true
     }
@@ -135,9 +169,10 @@ impl Request {
             "cc" => self.action = Action::Tool(Tool::named(&value.to_string_lossy())?),
             "C" => self.action = Action::ShowSetting(value.to_string_lossy().into_owned()),
             "t" | "target" => options.sac2c.target = target(&value.to_string_lossy())?,
-            "numthreads" => {
-                options.sac2c.compiler_flags.push(format!("-DSAC_DEFAULT_THREADS={}", threads(value)?).into())
-            }
+            "numthreads" => options
+                .sac2c
+                .compiler_flags
+                .push(format!("-DSAC_DEFAULT_THREADS={}", threads(value)?).into()),
             // Checks are always on, and the others tune or observe sac2c's own passes and run-time system.
             _ => {}
         }
@@ -148,21 +183,35 @@ impl Request {
 /// sac2c pastes these values into a shell command.
 fn split(name: &str, value: &OsStr) -> Result<impl Iterator<Item = OsString>> {
     let words = shlex::bytes::split(value.as_bytes());
-    let words = words.ok_or_else(|| Error::User(format!("the value of -{name} has an unclosed quote")))?;
+    let words =
+        words.ok_or_else(|| Error::User(format!("the value of -{name} has an unclosed quote")))?;
     Ok(words.into_iter().map(OsString::from_vec))
 }
 
 fn threads(value: &OsStr) -> Result<NonZeroU16> {
     let threads = value.to_str().and_then(|text| text.parse().ok());
-    threads.ok_or_else(|| Error::User(format!("-numthreads needs a number of threads, not `{}`", value.display())))
+    threads.ok_or_else(|| {
+        Error::User(format!(
+            "-numthreads needs a number of threads, not `{}`",
+            value.display()
+        ))
+    })
 }
 
 fn target(name: &str) -> Result<Sac2cTarget> {
-    Sac2cTarget::ALL.into_iter().find(|target| target.name() == name).ok_or_else(|| {
-        let problem =
-            if name.starts_with("cuda") { "needs a GPU, for which Saccade makes no code" } else { "is unknown" };
-        Error::User(format!("the target `{name}` {problem}; seq, seq_checks and mt_pth all use every core"))
-    })
+    Sac2cTarget::ALL
+        .into_iter()
+        .find(|target| target.name() == name)
+        .ok_or_else(|| {
+            let problem = if name.starts_with("cuda") {
+                "needs a GPU, for which Saccade makes no code"
+            } else {
+                "is unknown"
+            };
+            Error::User(format!(
+                "the target `{name}` {problem}; seq, seq_checks and mt_pth all use every core"
+            ))
+        })
 }
 
 #[cfg(test)]
@@ -170,13 +219,24 @@ mod tests {
     use super::*;
 
     fn parsed(line: &str) -> Result<Request> {
-        parse(&shlex::split(line).unwrap().into_iter().map(OsString::from).collect::<Vec<_>>())
+        parse(
+            &shlex::split(line)
+                .unwrap()
+                .into_iter()
+                .map(OsString::from)
+                .collect::<Vec<_>>(),
+        )
     }
 
     #[test]
     fn values_may_be_attached_or_follow() {
-        for line in ["-DN=5 -Iinc -tmt_pth -oout a.sac", "a.sac -D N=5 -cppI inc -target mt_pth -o out"] {
-            let Request { options, output, .. } = parsed(line).unwrap();
+        for line in [
+            "-DN=5 -Iinc -tmt_pth -oout a.sac",
+            "a.sac -D N=5 -cppI inc -target mt_pth -o out",
+        ] {
+            let Request {
+                options, output, ..
+            } = parsed(line).unwrap();
             assert_eq!(options.source, PathBuf::from("a.sac"));
             assert_eq!(options.defines, ["N=5"]);
             assert_eq!(options.include_folders, [PathBuf::from("inc")]);
@@ -190,13 +250,19 @@ mod tests {
         let tuning = "-maxwlur 9 -maxspec20 -noLIR -doawlf -noopt -check ctb -checkp -v 1 -v0 -O3 -trace m -profile c \
                       -maxthreads 8 -mt_bind simple -minmtsize 1 -linksetsize 0 -ecc -cuda_arch sm61 \
                       -d nocleanup -dcccall -Xtl -s -Xtc -O0 a.sac";
-        assert_eq!(format!("{:?}", parsed(tuning)), format!("{:?}", parsed("a.sac")));
+        assert_eq!(
+            format!("{:?}", parsed(tuning)),
+            format!("{:?}", parsed("a.sac"))
+        );
     }
 
     #[test]
     fn flags_for_the_c_compiler_are_split_as_a_shell_would() {
         let request = parsed("-Xc \"-O3 -I'my headers'\" -enforceIEEE a.sac").unwrap();
-        assert_eq!(request.options.sac2c.compiler_flags, ["-O3", "-Imy headers"]);
+        assert_eq!(
+            request.options.sac2c.compiler_flags,
+            ["-O3", "-Imy headers"]
+        );
         assert!(request.options.strict_float);
     }
 

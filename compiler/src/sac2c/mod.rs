@@ -38,18 +38,30 @@ Accepted, and without effect: -check X, -ecc, -O3, -v N, -profile X, -trace X, -
 ";
 
 pub fn main(arguments: &[OsString]) -> Result<()> {
-    let Request { action, options, output, files } = flags::parse(arguments)?;
+    let Request {
+        action,
+        options,
+        output,
+        files,
+    } = flags::parse(arguments)?;
     let program = output.clone().unwrap_or_else(|| "a.out".into());
     match action {
         Action::ShowHelp => output::print(HELP.as_bytes()),
-        Action::ShowVersion => output::print(concat!("saccade ", env!("CARGO_PKG_VERSION"), "\n").as_bytes()),
+        Action::ShowVersion => {
+            output::print(concat!("saccade ", env!("CARGO_PKG_VERSION"), "\n").as_bytes())
+        }
         Action::ShowSetting(name) => tools::show_setting(&Session::new(options)?, &name),
         Action::Tool(tool) => tool.run(&Session::new(options)?, &files, output.as_deref()),
         Action::ListDependencies => list_dependencies(Session::new(options)?, &program),
         Action::Build | Action::EmitC => {
             let mut session = Session::new(options)?;
             match pipeline::enter(|| pipeline::check(&mut session))? {
-                Some(name) => modules::register(&name, &output.unwrap_or_default(), &session.options, &session.inputs),
+                Some(name) => modules::register(
+                    &name,
+                    &output.unwrap_or_default(),
+                    &session.options,
+                    &session.inputs,
+                ),
                 None if action == Action::Build => commands::build(session, &program),
                 None => commands::emit_c(session, Some(&program.with_added_extension("c"))),
             }
@@ -59,7 +71,18 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
 
 fn list_dependencies(mut session: Session, program: &Path) -> Result<()> {
     pipeline::enter(|| pipeline::check(&mut session))?;
-    let escaped = |path: &Path| path.display().to_string().replace('$', "$$").replace(' ', "\\ ").replace('#', "\\#");
-    let files = session.inputs.paths().filter(|path| path.exists()).map(escaped).join(" ");
+    let escaped = |path: &Path| {
+        path.display()
+            .to_string()
+            .replace('$', "$$")
+            .replace(' ', "\\ ")
+            .replace('#', "\\#")
+    };
+    let files = session
+        .inputs
+        .paths()
+        .filter(|path| path.exists())
+        .map(escaped)
+        .join(" ");
     output::print(format!("{}: {files}\n", escaped(program)).as_bytes())
 }

@@ -23,7 +23,9 @@ impl Tool {
             "ccmod" | "ccrmod" | "ccprog" => Ok(Tool::Compile),
             "ldmod" | "ldrmod" => Ok(Tool::LinkModule),
             "ldprog" => Ok(Tool::LinkProgram),
-            _ => Err(Error::User(format!("-cc takes ccmod, ccprog, ldmod or ldprog, not `{name}`"))),
+            _ => Err(Error::User(format!(
+                "-cc takes ccmod, ccprog, ldmod or ldprog, not `{name}`"
+            ))),
         }
     }
 
@@ -32,25 +34,49 @@ impl Tool {
         let (options, mut command) = (&session.options, session.compiler.command());
         match self {
             Tool::Compile => {
-                command.args(["-c", "-O2", "-fPIC"]).args(session.processor.flags());
-                command.args(options.preprocessor_flags()).args(&options.sac2c.compiler_flags);
-                command.arg(flag("-I", toolchain::unpack_runtime(&session.cache)?)).args(files);
+                command
+                    .args(["-c", "-O2", "-fPIC"])
+                    .args(session.processor.flags());
+                command
+                    .args(options.preprocessor_flags())
+                    .args(&options.sac2c.compiler_flags);
+                command
+                    .arg(flag("-I", toolchain::unpack_runtime(&session.cache)?))
+                    .args(files);
             }
             Tool::LinkModule | Tool::LinkProgram => {
-                command.args((self == Tool::LinkModule).then_some("-shared")).args(files);
-                command.args(options.sac2c.library_folders.iter().map(|folder| flag("-L", folder)));
-                command.args(&options.sac2c.linker_flags).args(["-pthread", "-lm"]);
+                command
+                    .args((self == Tool::LinkModule).then_some("-shared"))
+                    .args(files);
+                command.args(
+                    options
+                        .sac2c
+                        .library_folders
+                        .iter()
+                        .map(|folder| flag("-L", folder)),
+                );
+                command
+                    .args(&options.sac2c.linker_flags)
+                    .args(["-pthread", "-lm"]);
             }
         }
-        let outcome = session.compiler.run(command.args(output.map(|path| flag("-o", path))))?;
+        let outcome = session
+            .compiler
+            .run(command.args(output.map(|path| flag("-o", path))))?;
         error::show(&String::from_utf8_lossy(&outcome.stderr));
-        if outcome.status.success() { Ok(()) } else { Err(Error::User("the C compiler failed".into())) }
+        if outcome.status.success() {
+            Ok(())
+        } else {
+            Err(Error::User("the C compiler failed".into()))
+        }
     }
 }
 
 pub fn show_setting(session: &Session, name: &str) -> Result<()> {
     let command = session.compiler.command();
-    let compiler = iter::once(command.get_program()).chain(command.get_args()).map(OsStr::as_bytes);
+    let compiler = iter::once(command.get_program())
+        .chain(command.get_args())
+        .map(OsStr::as_bytes);
     let compiler = shlex::bytes::try_join(compiler).expect("a command holds no NUL");
     let settings: [(&str, &[u8]); 15] = [
         ("BACKEND", b"C99"),
@@ -63,15 +89,23 @@ pub fn show_setting(session: &Session, name: &str) -> Result<()> {
         ("LIB_OUTPUTDIR", b"."),
         ("MODEXT", b".so"),
         ("OBJEXT", b".o"),
-        ("SBI", session.options.sac2c.target.module_folder().as_bytes()),
+        (
+            "SBI",
+            session.options.sac2c.target.module_folder().as_bytes(),
+        ),
         ("TARGET_ENV", b"host"),
         ("TREE_DLLEXT", b".so"),
         ("TREE_OUTPUTDIR", b"."),
         ("VARIANT", b""),
     ];
-    let Some((_, value)) = settings.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
+    let Some((_, value)) = settings
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))
+    else {
         let known = settings.map(|(known, _)| known).join(", ");
-        return Err(Error::User(format!("-C knows no setting `{name}`, only {known}")));
+        return Err(Error::User(format!(
+            "-C knows no setting `{name}`, only {known}"
+        )));
     };
     output::print(&[value, &b"\n"[..]].concat())
 }

@@ -26,7 +26,12 @@ pub struct Attempt {
 }
 
 fn labels(program: &Program) -> HashMap<&str, &Label> {
-    program.sites.iter().filter_map(|place| place.label.as_deref()).map(|label| (&*label.name, label)).collect()
+    program
+        .sites
+        .iter()
+        .filter_map(|place| place.label.as_deref())
+        .map(|label| (&*label.name, label))
+        .collect()
 }
 
 pub fn name_at(program: &Program, site: Site) -> Option<&str> {
@@ -45,17 +50,29 @@ fn keeps_a_copy(step: &Step) -> bool {
 
 /// Gives whether the step's first place is a loop.
 fn check_places(step: &Step, labels: &HashMap<&str, &Label>) -> Followed<bool> {
-    match step.places.iter().find(|place| !labels.contains_key(&*place.name)) {
+    match step
+        .places
+        .iter()
+        .find(|place| !labels.contains_key(&*place.name))
+    {
         None => Ok(labels[&*step.places[0].name].is_loop),
         Some(Place { name, .. }) => {
             let hint = catalogue::hint(name, labels.keys().copied());
-            Err(Refusal::of(step, format!("the program has no place `{name}`{hint}")))
+            Err(Refusal::of(
+                step,
+                format!("the program has no place `{name}`{hint}"),
+            ))
         }
     }
 }
 
 impl Attempt {
-    pub fn run(subject: &Subject, schedule: Schedule, insisted: HashSet<usize>, observer: Observer) -> Followed<Self> {
+    pub fn run(
+        subject: &Subject,
+        schedule: Schedule,
+        insisted: HashSet<usize>,
+        observer: Observer,
+    ) -> Followed<Self> {
         let (mut program, settings) = (subject.program.clone(), &subject.settings);
         let mut after_pass = |pass, program: &Program| {
             observer(pass, program);
@@ -77,22 +94,33 @@ impl Attempt {
                     Err(_) if migration::may_have_lost_its_place(&schedule, step) => continue,
                     found => found?,
                 };
-                reshape = catalogue::reshaper(step, at_loop).map(|transformation| (transformation, step));
+                reshape =
+                    catalogue::reshaper(step, at_loop).map(|transformation| (transformation, step));
                 if reshape.is_some() {
                     break;
                 }
                 catalogue::check_form(step).map_err(|reason| Refusal::of(step, reason))?;
                 gated.push((number, step.clone(), at_loop));
             }
-            let Some((transformation, step)) = reshape else { break };
+            let Some((transformation, step)) = reshape else {
+                break;
+            };
             if step.forbids {
-                return Err(Refusal::of(step, "the optimiser never takes that step by itself"));
+                return Err(Refusal::of(
+                    step,
+                    "the optimiser never takes that step by itself",
+                ));
             }
             count_loops(&mut program);
-            let packs = gated.iter_mut().filter(|(_, step, at_loop)| *at_loop && keeps_a_copy(step));
+            let packs = gated
+                .iter_mut()
+                .filter(|(_, step, at_loop)| *at_loop && keeps_a_copy(step));
             let packs = packs.map(|(_, step, _)| &mut step.places[0].name);
-            let packs = packs.map(|name| (loops_around(name, &program).len(), name)).collect_vec();
-            saccade_nests::apply(transformation, step, &mut program, settings).map_err(|why| Refusal::of(step, why))?;
+            let packs = packs
+                .map(|name| (loops_around(name, &program).len(), name))
+                .collect_vec();
+            saccade_nests::apply(transformation, step, &mut program, settings)
+                .map_err(|why| Refusal::of(step, why))?;
             // A copy stays outside the loops that a later step puts around its own, or each of their iterations would make it.
             for (level, name) in packs {
                 if let Some(outer) = loops_around(name, &program).into_iter().nth(level) {
@@ -105,10 +133,18 @@ impl Attempt {
         let reshaped = program.clone();
 
         // A later step of one name at one place replaces an earlier one.
-        let gated = gated.iter().map(|(number, step, at_loop)| (*number, step, *at_loop));
-        let gated = gated.rev().unique_by(|(_, step, _)| (&step.name, &step.places)).collect_vec();
+        let gated = gated
+            .iter()
+            .map(|(number, step, at_loop)| (*number, step, *at_loop));
+        let gated = gated
+            .rev()
+            .unique_by(|(_, step, _)| (&step.name, &step.places))
+            .collect_vec();
         let mut converted = Vec::new();
-        for &(number, step, _) in gated.iter().filter(|(_, step, at_loop)| *at_loop && needs_with_loops(step)) {
+        for &(number, step, _) in gated
+            .iter()
+            .filter(|(_, step, at_loop)| *at_loop && needs_with_loops(step))
+        {
             let place = Place::new(&step.places[0].name);
             if insisted.contains(&number) {
                 count_loops(&mut program);
@@ -120,25 +156,65 @@ impl Attempt {
             }
             converted.extend((!keeps_a_copy(step)).then_some(place));
         }
-        let implied = converted.into_iter().cartesian_product(["promote", "convert"]);
-        let implied = implied.map(|(place, name)| (Order { step: Step::new(name, vec![place]), insists: false }, None));
+        let implied = converted
+            .into_iter()
+            .cartesian_product(["promote", "convert"]);
+        let implied = implied.map(|(place, name)| {
+            (
+                Order {
+                    step: Step::new(name, vec![place]),
+                    insists: false,
+                },
+                None,
+            )
+        });
         let written = gated.into_iter().rev().map(|(number, step, _)| {
-            (Order { step: step.clone(), insists: insisted.contains(&number) }, (!step.forbids).then_some(number))
+            (
+                Order {
+                    step: step.clone(),
+                    insists: insisted.contains(&number),
+                },
+                (!step.forbids).then_some(number),
+            )
         });
         let (orders, duties) = implied.chain(written).unzip();
 
-        let (gate, mut remarks) = (Gate::new(schedule.base, &program, orders), Remarks::default());
-        saccade_optimise::optimise_under(&gate, &mut program, settings, &mut remarks, &mut after_pass);
+        let (gate, mut remarks) = (
+            Gate::new(schedule.base, &program, orders),
+            Remarks::default(),
+        );
+        saccade_optimise::optimise_under(
+            &gate,
+            &mut program,
+            settings,
+            &mut remarks,
+            &mut after_pass,
+        );
         let plans = plan_program(&program, settings, &gate);
-        Ok(Self { schedule, insisted, reshapes, reshaped, program, remarks, plans, gate, duties })
+        Ok(Self {
+            schedule,
+            insisted,
+            reshapes,
+            reshaped,
+            program,
+            remarks,
+            plans,
+            gate,
+            duties,
+        })
     }
 
     pub fn names(&self) -> HashSet<String> {
-        labels(&self.program).into_keys().map(str::to_owned).collect()
+        labels(&self.program)
+            .into_keys()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn is_loop(&self, name: &str) -> bool {
-        labels(&self.program).get(name).is_some_and(|label| label.is_loop)
+        labels(&self.program)
+            .get(name)
+            .is_some_and(|label| label.is_loop)
     }
 
     /// The steps that were not carried out anywhere.
@@ -153,14 +229,27 @@ impl Attempt {
 
     pub fn refusal(&self, number: usize, settings: &Settings) -> Refusal {
         let step = &self.schedule.steps[number];
-        let order = self.duties.iter().position(|duty| *duty == Some(number)).expect("a missed step has an order");
+        let order = self
+            .duties
+            .iter()
+            .position(|duty| *duty == Some(number))
+            .expect("a missed step has an order");
         let mut reason = self.gate.log().reasons.get(&order).cloned();
         let mut exists = false;
-        for function in self.program.functions.iter().filter(|function| !function.cold) {
+        for function in self
+            .program
+            .functions
+            .iter()
+            .filter(|function| !function.cold)
+        {
             function.body.walk(&mut |statement| {
-                if statement.op.is_loop() && name_at(&self.program, statement.site) == Some(&step.places[0].name) {
+                if statement.op.is_loop()
+                    && name_at(&self.program, statement.site) == Some(&step.places[0].name)
+                {
                     exists = true;
-                    if matches!(step.name.as_str(), "vectorise" | "parallelise" | "convert") && reason.is_none() {
+                    if matches!(step.name.as_str(), "vectorise" | "parallelise" | "convert")
+                        && reason.is_none()
+                    {
                         reason = why_sequential(statement, function, &self.program, settings);
                     }
                 }
@@ -171,7 +260,9 @@ impl Attempt {
             let reversed = Step::new(&step.name, vec![second.clone(), first.clone()]);
             let mut known = log.taken.iter().chain(&log.offered);
             if known.any(|(sites, name)| self.gate.step(name, sites).as_ref() == Some(&reversed)) {
-                reason = Some(format!("`{second}` is computed first, so write `{reversed}`"));
+                reason = Some(format!(
+                    "`{second}` is computed first, so write `{reversed}`"
+                ));
             }
         }
         let otherwise = match exists {
@@ -189,10 +280,10 @@ pub fn why_sequential(
     program: &Program,
     settings: &Settings,
 ) -> Option<String> {
-    const IRREGULAR: &str =
-        "its iterations may run in any order, but it needs an array that it updates as a whole, or has no room for threads";
+    const IRREGULAR: &str = "its iterations may run in any order, but it needs an array that it updates as a whole, or has no room for threads";
     match statement.op {
-        Op::For { .. } => saccade_nests::obstacle(statement, function, program, settings).or(Some(IRREGULAR.into())),
+        Op::For { .. } => saccade_nests::obstacle(statement, function, program, settings)
+            .or(Some(IRREGULAR.into())),
         Op::While { .. } => Some("its number of iterations is not known as it starts".into()),
         _ => None,
     }
@@ -206,22 +297,36 @@ fn loops_around(name: &str, program: &Program) -> Vec<String> {
             if own == Some(name) {
                 return Some(Vec::new());
             }
-            let inner = statement.op.regions().find_map(|inner| search(inner, name, program))?;
+            let inner = statement
+                .op
+                .regions()
+                .find_map(|inner| search(inner, name, program))?;
             Some(own.map(str::to_owned).into_iter().chain(inner).collect())
         })
     }
-    program.functions.iter().find_map(|function| search(&function.body, name, program)).unwrap_or_default()
+    program
+        .functions
+        .iter()
+        .find_map(|function| search(&function.body, name, program))
+        .unwrap_or_default()
 }
 
 fn loops_within(place: &Place, program: &Program) -> Vec<Place> {
     let mut found = Vec::new();
     let mut collect = |inner: &Statement| {
-        found.extend(name_at(program, inner.site).filter(|_| matches!(inner.op, Op::For { .. })).map(Place::new));
+        found.extend(
+            name_at(program, inner.site)
+                .filter(|_| matches!(inner.op, Op::For { .. }))
+                .map(Place::new),
+        );
     };
     for function in &program.functions {
         function.body.walk(&mut |statement| {
             if name_at(program, statement.site) == Some(&place.name) {
-                statement.op.regions().for_each(|body| body.walk(&mut collect));
+                statement
+                    .op
+                    .regions()
+                    .for_each(|body| body.walk(&mut collect));
             }
         });
     }

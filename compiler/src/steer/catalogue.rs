@@ -44,29 +44,56 @@ pub fn extend(transformations: &'static [&'static dyn Transformation]) {
 }
 
 pub fn transformations() -> impl Iterator<Item = &'static dyn Transformation> {
-    EXTENSIONS.get().copied().unwrap_or_default().iter().chain(BUILT_IN).copied()
+    EXTENSIONS
+        .get()
+        .copied()
+        .unwrap_or_default()
+        .iter()
+        .chain(BUILT_IN)
+        .copied()
 }
 
 pub fn names() -> Vec<&'static str> {
-    let own = CHOICES.iter().chain(LAYOUTS).copied().chain(["materialise"]);
-    own.chain(transformations().map(Transformation::name)).unique().collect()
+    let own = CHOICES
+        .iter()
+        .chain(LAYOUTS)
+        .copied()
+        .chain(["materialise"]);
+    own.chain(transformations().map(Transformation::name))
+        .unique()
+        .collect()
 }
 
 pub fn check_name(name: &str) -> Result<(), String> {
-    if names().contains(&name) { Ok(()) } else { Err(format!("there is no step `{name}`{}", hint(name, names()))) }
+    if names().contains(&name) {
+        Ok(())
+    } else {
+        Err(format!("there is no step `{name}`{}", hint(name, names())))
+    }
 }
 
 pub fn hint<'n>(wanted: &str, known: impl IntoIterator<Item = &'n str>) -> String {
-    let distances = known.into_iter().map(|name| (strsim::damerau_levenshtein(wanted, name), name));
+    let distances = known
+        .into_iter()
+        .map(|name| (strsim::damerau_levenshtein(wanted, name), name));
     let nearest = distances.filter(|nearest| nearest.0 <= 2).min();
-    nearest.map_or(String::new(), |nearest| format!("; did you mean `{}`?", nearest.1))
+    nearest.map_or(String::new(), |nearest| {
+        format!("; did you mean `{}`?", nearest.1)
+    })
 }
 
 /// `materialise` is `no fold`.
 pub fn normalised(step: &Step) -> Result<Step, Refusal> {
-    check_name(&step.name).map_err(|message| Refusal { line: step.line.0, message })?;
+    check_name(&step.name).map_err(|message| Refusal {
+        line: step.line.0,
+        message,
+    })?;
     match step.name.as_str() {
-        "materialise" => Ok(Step { name: "fold".into(), forbids: !step.forbids, ..step.clone() }),
+        "materialise" => Ok(Step {
+            name: "fold".into(),
+            forbids: !step.forbids,
+            ..step.clone()
+        }),
         _ => Ok(step.clone()),
     }
 }
@@ -84,7 +111,14 @@ pub fn check_form(step: &Step) -> Result<(), String> {
     let count = if step.name == "fuse" { 2 } else { 1 };
     let is_choice = CHOICES.contains(&step.name.as_str());
     if step.places.len() != count {
-        return Err(format!("it takes {}", if count == 1 { "one place" } else { "two places" }));
+        return Err(format!(
+            "it takes {}",
+            if count == 1 {
+                "one place"
+            } else {
+                "two places"
+            }
+        ));
     }
     if (is_choice || step.forbids) && step.places.iter().any(|place| !place.axes.is_empty()) {
         return Err("it takes no axes".into());
@@ -92,5 +126,9 @@ pub fn check_form(step: &Step) -> Result<(), String> {
     if is_choice && step.places.iter().any(|place| place.copy.is_some()) {
         return Err("it applies to all copies of a place".into());
     }
-    if is_choice || step.forbids { step.takes(&[]) } else { Ok(()) }
+    if is_choice || step.forbids {
+        step.takes(&[])
+    } else {
+        Ok(())
+    }
 }

@@ -14,12 +14,17 @@ fn is_stored(schedule: &Schedule, step: &Step) -> bool {
 
 /// Whether the step may name a place that is no longer there. Only the names that the user chose are stable.
 pub fn may_have_lost_its_place(schedule: &Schedule, step: &Step) -> bool {
-    is_stored(schedule, step) && step.places.iter().any(|place| place.name.contains(['.', '~']))
+    is_stored(schedule, step)
+        && step
+            .places
+            .iter()
+            .any(|place| place.name.contains(['.', '~']))
 }
 
 /// Whether a step that could not be carried out is passed over. One that was written by hand for a `for` loop is not.
 pub fn is_met(attempt: &Attempt, number: usize) -> bool {
     let (schedule, step) = (&attempt.schedule, &attempt.schedule.steps[number]);
-    let is_at_a_loop = attempt.is_loop(&step.places[0].name) && matches!(step.name.as_str(), "vectorise" | "parallelise");
+    let is_at_a_loop = attempt.is_loop(&step.places[0].name)
+        && matches!(step.name.as_str(), "vectorise" | "parallelise");
     is_stored(schedule, step) && (schedule.base == Base::Scratch || !is_at_a_loop)
 }

@@ -38,7 +38,8 @@ pub struct Subject {
 
 pub fn read_schedule(path: &Path) -> Result<Schedule> {
     let bytes = fs::read(path).map_err(Error::cannot("read", path))?;
-    Schedule::parse(&String::from_utf8_lossy(&bytes)).map_err(|refusal| refused(&refusal, Some(path)))
+    Schedule::parse(&String::from_utf8_lossy(&bytes))
+        .map_err(|refusal| refused(&refusal, Some(path)))
 }
 
 /// `file` is where the refused step was read from, if it has a line.
@@ -52,16 +53,25 @@ pub fn refused(refusal: &Refusal, file: Option<&Path>) -> Error {
 impl Subject {
     /// The program's sites must have their labels.
     pub fn of(program: Program, settings: Settings) -> Subject {
-        Subject { program, settings, verifies: cfg!(debug_assertions) }
+        Subject {
+            program,
+            settings,
+            verifies: cfg!(debug_assertions),
+        }
     }
 
     pub(crate) fn new(session: &mut Session) -> Result<Subject> {
         if session.options.unoptimised {
-            return Err(Error::User("-O0 runs no transformation, so it cannot follow a schedule".into()));
+            return Err(Error::User(
+                "-O0 runs no transformation, so it cannot follow a schedule".into(),
+            ));
         }
         let program = pipeline::elaborate_with_labels(session)?;
         let subject = Subject::of(program, pipeline::settings(session));
-        Ok(Subject { verifies: subject.verifies || session.options.verify, ..subject })
+        Ok(Subject {
+            verifies: subject.verifies || session.options.verify,
+            ..subject
+        })
     }
 
     pub(crate) fn is_library(&self) -> bool {
@@ -79,20 +89,37 @@ impl Subject {
     /// The steps that may come next.
     pub fn matches(&self, schedule: &Schedule) -> Followed<Vec<Match>> {
         let attempt = self.follow(schedule)?;
-        let is_legal = |found: &Match| self.check(&attempt.schedule.then(found.variants[0].clone())).is_ok();
-        Ok(Survey::of(&attempt, &self.settings).candidates.into_par_iter().filter(is_legal).collect())
+        let is_legal = |found: &Match| {
+            self.check(&attempt.schedule.then(found.variants[0].clone()))
+                .is_ok()
+        };
+        Ok(Survey::of(&attempt, &self.settings)
+            .candidates
+            .into_par_iter()
+            .filter(is_legal)
+            .collect())
     }
 
     /// The loop IR.
     pub fn lower(&self, schedule: &Schedule, observer: Observer) -> Followed<(Program, Remarks)> {
         let settled = self.follow(schedule)?;
         observer("elaborate", &self.program);
-        let Attempt { mut program, mut remarks, plans, .. } =
-            Attempt::run(self, settled.schedule, settled.insisted, observer)?;
-        saccade_lower::lower_as_planned(&plans, &mut program, &self.settings, &mut remarks, &mut |pass, program| {
-            observer(pass, program);
-            self.verify(pass, program, Stage::Loops);
-        });
+        let Attempt {
+            mut program,
+            mut remarks,
+            plans,
+            ..
+        } = Attempt::run(self, settled.schedule, settled.insisted, observer)?;
+        saccade_lower::lower_as_planned(
+            &plans,
+            &mut program,
+            &self.settings,
+            &mut remarks,
+            &mut |pass, program| {
+                observer(pass, program);
+                self.verify(pass, program, Stage::Loops);
+            },
+        );
         Ok((program, remarks))
     }
 
@@ -103,7 +130,10 @@ impl Subject {
     }
 
     fn follow(&self, schedule: &Schedule) -> Followed<Attempt> {
-        let mut placed = Schedule { steps: Vec::new(), ..*schedule };
+        let mut placed = Schedule {
+            steps: Vec::new(),
+            ..*schedule
+        };
         for step in &schedule.steps {
             let step = catalogue::normalised(step)?;
             match step.scope {
@@ -119,8 +149,13 @@ impl Subject {
         let mut attempt = Attempt::run(self, schedule, HashSet::new(), &mut |_, _| {})?;
         loop {
             let mut missed = attempt.missed();
-            missed.retain(|&number| !attempt.insisted.contains(&number) || !migration::is_met(&attempt, number));
-            if let Some(&number) = missed.iter().find(|number| attempt.insisted.contains(number)) {
+            missed.retain(|&number| {
+                !attempt.insisted.contains(&number) || !migration::is_met(&attempt, number)
+            });
+            if let Some(&number) = missed
+                .iter()
+                .find(|number| attempt.insisted.contains(number))
+            {
                 return Err(attempt.refusal(number, &self.settings));
             }
             if missed.is_empty() {
@@ -145,11 +180,18 @@ impl Subject {
             };
             let found = found.into_iter().filter(|found| found.name == step.name);
             let found = found.map(|found| step_at(step, found)).filter(|found| {
-                found.places.iter().all(|place| known.contains(&place.name)) && visited.insert(found.places.clone())
+                found.places.iter().all(|place| known.contains(&place.name))
+                    && visited.insert(found.places.clone())
             });
             let (found, count) = (found.collect_vec(), placed.steps.len());
-            let all = Schedule { steps: [&placed.steps[..], &found].concat(), ..*placed };
-            if let Some(next) = (step.scope == Scope::Everywhere).then(|| self.settle(all.clone()).ok()).flatten() {
+            let all = Schedule {
+                steps: [&placed.steps[..], &found].concat(),
+                ..*placed
+            };
+            if let Some(next) = (step.scope == Scope::Everywhere)
+                .then(|| self.settle(all.clone()).ok())
+                .flatten()
+            {
                 (attempt, *placed) = (next, all);
             } else {
                 for found in found {
@@ -171,7 +213,9 @@ impl Subject {
                     _ if count > before => Ok(()),
                     // Parameters that suit none of the matches are a mistake.
                     Some(refusal) if !step.parameters.is_empty() => Err(refusal),
-                    _ if step.scope == Scope::First => Err(Refusal::of(step, "it has no legal match")),
+                    _ if step.scope == Scope::First => {
+                        Err(Refusal::of(step, "it has no legal match"))
+                    }
                     _ => Ok(()),
                 };
             }
@@ -181,9 +225,16 @@ impl Subject {
 
 /// `step` at the place of a match.
 fn step_at(step: &Step, found: Step) -> Step {
-    let mut placed = Step { scope: Scope::At, places: found.places, ..step.clone() };
+    let mut placed = Step {
+        scope: Scope::At,
+        places: found.places,
+        ..step.clone()
+    };
     if step.forbids {
-        placed.places.iter_mut().for_each(|place| place.axes.clear());
+        placed
+            .places
+            .iter_mut()
+            .for_each(|place| place.axes.clear());
     } else if placed.parameters.is_empty() {
         placed.parameters = found.parameters;
     }
@@ -192,6 +243,14 @@ fn step_at(step: &Step, found: Step) -> Step {
 
 /// The schedule that a command starts from.
 pub fn starting_schedule(session: &Session, from_scratch: bool) -> Schedule {
-    let base = if from_scratch { Base::Scratch } else { Base::Default };
-    session.options.schedule.clone().unwrap_or(Schedule::new(base))
+    let base = if from_scratch {
+        Base::Scratch
+    } else {
+        Base::Default
+    };
+    session
+        .options
+        .schedule
+        .clone()
+        .unwrap_or(Schedule::new(base))
 }

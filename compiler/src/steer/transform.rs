@@ -37,8 +37,17 @@ pub enum Mode {
 
 pub fn transform(mut session: Session, mode: Mode, from_scratch: bool) -> Result<()> {
     pipeline::enter(|| {
-        let (subject, schedule) = (Subject::new(&mut session)?, starting_schedule(&session, from_scratch));
-        let mut editor = Editor { session, subject, schedule, listed: Vec::new(), heat: None };
+        let (subject, schedule) = (
+            Subject::new(&mut session)?,
+            starting_schedule(&session, from_scratch),
+        );
+        let mut editor = Editor {
+            session,
+            subject,
+            schedule,
+            listed: Vec::new(),
+            heat: None,
+        };
         editor.told(editor.subject.check(&editor.schedule))?;
         match mode {
             Mode::List(arguments) => editor.measure(&arguments).and_then(|()| editor.list(None)),
@@ -76,7 +85,8 @@ impl Editor {
         }
         prompt()?;
         for (line, number) in io::stdin().lines().zip(1..) {
-            let line = line.map_err(|cause| Error::User(format!("cannot read command {number}: {cause}")))?;
+            let line = line
+                .map_err(|cause| Error::User(format!("cannot read command {number}: {cause}")))?;
             let line = line.trim_start_matches('\u{feff}').trim();
             if line == "quit" {
                 break;
@@ -94,7 +104,9 @@ impl Editor {
     }
 
     fn obey(&mut self, line: &str, arguments: &[OsString]) -> Result<()> {
-        let (word, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(word, rest)| (word, rest.trim()));
+        let (word, rest) = line
+            .split_once(char::is_whitespace)
+            .map_or((line, ""), |(word, rest)| (word, rest.trim()));
         match (word, rest) {
             _ if word.is_empty() || word.starts_with('#') => Ok(()),
             ("help", "") => say(HELP),
@@ -108,26 +120,46 @@ impl Editor {
                 None => Err(Error::User("there is no step to undo".into())),
             },
             ("save", "") => Err(Error::User("`save` needs the name of a file".into())),
-            ("save", file) => {
-                output::write(Path::new(file), self.schedule.to_string().as_bytes(), output::TEXT, &self.session.inputs)
-            }
+            ("save", file) => output::write(
+                Path::new(file),
+                self.schedule.to_string().as_bytes(),
+                output::TEXT,
+                &self.session.inputs,
+            ),
             ("apply", step) => self.apply(step),
             _ => self.apply(line),
         }
     }
 
     fn measure(&mut self, arguments: &[OsString]) -> Result<()> {
-        self.heat = Some(Heat::for_list(&mut self.session, &self.subject, &self.schedule, arguments)?);
+        self.heat = Some(Heat::for_list(
+            &mut self.session,
+            &self.subject,
+            &self.schedule,
+            arguments,
+        )?);
         Ok(())
     }
 
     fn list(&mut self, name: Option<&str>) -> Result<()> {
-        name.map_or(Ok(()), catalogue::check_name).map_err(Error::User)?;
+        name.map_or(Ok(()), catalogue::check_name)
+            .map_err(Error::User)?;
         self.listed = self.told(self.subject.matches(&self.schedule))?;
-        self.listed.retain(|found| name.is_none_or(|name| found.variants[0].name == name));
-        self.heat.iter().for_each(|heat| heat.rank(&mut self.listed));
-        let lines = self.listed.iter().zip(1..).map(|(found, number)| format!("{number:3}  {}\n", found.variants[0]));
-        say(if self.listed.is_empty() { "no step matches\n".to_owned() } else { lines.collect() })
+        self.listed
+            .retain(|found| name.is_none_or(|name| found.variants[0].name == name));
+        self.heat
+            .iter()
+            .for_each(|heat| heat.rank(&mut self.listed));
+        let lines = self
+            .listed
+            .iter()
+            .zip(1..)
+            .map(|(found, number)| format!("{number:3}  {}\n", found.variants[0]));
+        say(if self.listed.is_empty() {
+            "no step matches\n".to_owned()
+        } else {
+            lines.collect()
+        })
     }
 
     fn apply(&mut self, line: &str) -> Result<()> {
@@ -135,13 +167,23 @@ impl Editor {
         let step = match word.parse::<usize>() {
             Ok(number) => {
                 let found = number.checked_sub(1).and_then(|at| self.listed.get(at));
-                let found = found.ok_or_else(|| Error::User(format!("the last `list` has no step {number}")))?;
-                let bare = Step { parameters: Vec::new(), ..found.variants[0].clone() };
+                let found = found
+                    .ok_or_else(|| Error::User(format!("the last `list` has no step {number}")))?;
+                let bare = Step {
+                    parameters: Vec::new(),
+                    ..found.variants[0].clone()
+                };
                 let given: Step = format!("{bare} {rest}").parse().map_err(Error::User)?;
-                Step { parameters: found.variants[0].parameters.clone(), ..given.clone() }.with_all(&given.parameters)
+                Step {
+                    parameters: found.variants[0].parameters.clone(),
+                    ..given.clone()
+                }
+                .with_all(&given.parameters)
             }
             Err(_) if word == "no" => line.parse().map_err(Error::User)?,
-            Err(_) => catalogue::check_name(word).and_then(|()| line.parse()).map_err(Error::User)?,
+            Err(_) => catalogue::check_name(word)
+                .and_then(|()| line.parse())
+                .map_err(Error::User)?,
         };
         let longer = self.schedule.then(step.clone());
         self.told(self.subject.check(&longer))?;
@@ -151,7 +193,11 @@ impl Editor {
 
     fn show(&mut self, what: &str) -> Result<()> {
         let survey = || self.told(self.subject.survey(&self.schedule));
-        let lowered = || Ok(self.told(self.subject.lower(&self.schedule, &mut |_, _| {}))?.0);
+        let lowered = || {
+            Ok(self
+                .told(self.subject.lower(&self.schedule, &mut |_, _| {}))?
+                .0)
+        };
         match what {
             "schedule" => say(&self.schedule),
             "taken" => say(survey()?.taken),
@@ -161,21 +207,28 @@ impl Editor {
                 let program = lowered()?;
                 say(&pipeline::emit(&mut self.session, &program, 1)[0].source)
             }
-            _ => Err(Error::User("`show` takes `schedule`, `nests`, `taken`, `ir` or `c`".into())),
+            _ => Err(Error::User(
+                "`show` takes `schedule`, `nests`, `taken`, `ir` or `c`".into(),
+            )),
         }
     }
 
     fn time(&self, arguments: &[OsString]) -> Result<()> {
         if self.subject.is_library() {
             return Err(Error::User(
-                "this file has no `main` to time; `saccade tune` takes a command that calls it".into(),
+                "this file has no `main` to time; `saccade tune` takes a command that calls it"
+                    .into(),
             ));
         }
         let mut session = Session::new(self.session.options.clone())?;
         session.options.schedule = Some(self.schedule.clone());
         let path = commands::executable(&mut session)?;
         let mut command = Command::new(&path);
-        command.arg0(session.options.program_name()).args(arguments).stdin(Stdio::null()).stdout(Stdio::null());
+        command
+            .arg0(session.options.program_name())
+            .args(arguments)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null());
         let start = Instant::now();
         let status = command.status().map_err(Error::cannot("run", &path))?;
         match status.success() {
@@ -187,12 +240,28 @@ impl Editor {
 
 fn describe(nest: &Nest) -> String {
     let indent = "  ".repeat(nest.level);
-    let head = format!("{indent}{} {}  ({}:{})\n", nest.kind, nest.loops.join(" "), nest.place.file, nest.place.line);
+    let head = format!(
+        "{indent}{} {}  ({}:{})\n",
+        nest.kind,
+        nest.loops.join(" "),
+        nest.place.file,
+        nest.place.line
+    );
     let reasons = match (&nest.not_parallel, &nest.not_vectorised) {
-        (Some(reason), Some(same)) if reason == same => vec![format!("not parallel or vectorised: {reason}")],
+        (Some(reason), Some(same)) if reason == same => {
+            vec![format!("not parallel or vectorised: {reason}")]
+        }
         (parallel, vectorised) => {
-            let parallel = parallel.iter().map(|reason| format!("not parallel: {reason}"));
-            parallel.chain(vectorised.iter().map(|reason| format!("not vectorised: {reason}"))).collect()
+            let parallel = parallel
+                .iter()
+                .map(|reason| format!("not parallel: {reason}"));
+            parallel
+                .chain(
+                    vectorised
+                        .iter()
+                        .map(|reason| format!("not vectorised: {reason}")),
+                )
+                .collect()
         }
     };
     let lines = nest.steps.iter().map(Step::to_string).chain(reasons);

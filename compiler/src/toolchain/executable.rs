@@ -55,8 +55,12 @@ const GCC_FLAGS: &[&str] = &[
     "-fno-tree-tail-merge",
     "-fno-tree-vrp",
 ];
-const SANITIZER_FLAGS: &[&str] =
-    &["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-g"];
+const SANITIZER_FLAGS: &[&str] = &[
+    "-fsanitize=address,undefined",
+    "-fno-sanitize-recover=all",
+    "-fno-omit-frame-pointer",
+    "-g",
+];
 /// The names of functions are changed in the result, so it must not be compressed.
 const DEBUG_FLAGS: &[&str] = &["-g", "-gz=none", "-fno-omit-frame-pointer"];
 const OBJECT: &str = "unit.o";
@@ -80,14 +84,26 @@ impl<'a> CBuild<'a> {
         cache: &'a Cache,
     ) -> Result<Self> {
         let (runtime, scratch) = (runtime::unpack(cache)?, cache.scratch()?);
-        Ok(Self { options, compiler, processor, program, cache, runtime, scratch })
+        Ok(Self {
+            options,
+            compiler,
+            processor,
+            program,
+            cache,
+            runtime,
+            scratch,
+        })
     }
 
     /// Gives the object files, and adds the users' headers to `inputs`.
     pub fn compile(&self, units: &[Unit], inputs: &mut Inputs) -> Result<Vec<PathBuf>> {
         // One at a time, since a few may need the C compiler and all others be in the cache.
-        let results: Vec<_> =
-            units.par_iter().with_max_len(1).enumerate().map(|(number, unit)| self.object(number, unit)).collect();
+        let results: Vec<_> = units
+            .par_iter()
+            .with_max_len(1)
+            .enumerate()
+            .map(|(number, unit)| self.object(number, unit))
+            .collect();
         let mut objects = Vec::new();
         for result in results {
             let (folder, headers) = result?;
@@ -102,26 +118,50 @@ impl<'a> CBuild<'a> {
         let mut command = self.compile_command(unit.cold);
         let flags = command.get_args().map(OsStr::to_owned).collect_vec();
         // Debug information names the current folder.
-        let folder = env::current_dir().ok().filter(|_| flags.iter().any(|flag| flag.as_bytes().starts_with(b"-g")));
+        let folder = env::current_dir()
+            .ok()
+            .filter(|_| flags.iter().any(|flag| flag.as_bytes().starts_with(b"-g")));
         let tools = (&self.compiler.identity, self.processor, &flags, folder);
         let request = Key::new("unit", (&unit.source, tools));
-        if let Some(found) = self.cache.find_result(&request).filter(|_| !self.options.timings) {
+        if let Some(found) = self
+            .cache
+            .find_result(&request)
+            .filter(|_| !self.options.timings)
+        {
             return Ok(found);
         }
-        let (source, entry) = (self.scratch.path().join(format!("unit{number}.c")), self.cache.scratch()?);
+        let (source, entry) = (
+            self.scratch.path().join(format!("unit{number}.c")),
+            self.cache.scratch()?,
+        );
         fs::write(&source, &unit.source).map_err(Error::cannot("write", &source))?;
-        let output = self.compiler.run(command.arg("-c").arg(&source).arg("-o").arg(entry.path().join(OBJECT)))?;
+        let output = self.compiler.run(
+            command
+                .arg("-c")
+                .arg(&source)
+                .arg("-o")
+                .arg(entry.path().join(OBJECT)),
+        )?;
         if !output.status.success() {
             let messages = lines(&output.stderr).filter(|line| included_header(line).is_none());
             let log = messages.map(String::from_utf8_lossy).join("\n");
             let ours = [self.scratch.path(), &self.runtime].map(Path::to_string_lossy);
-            return Err(externals::blame_for_compiling(self.program, &log, [&ours[0], &ours[1]]));
+            return Err(externals::blame_for_compiling(
+                self.program,
+                &log,
+                [&ours[0], &ours[1]],
+            ));
         }
         let headers = lines(&output.stderr).filter_map(included_header).unique();
         let headers = headers.filter(|header| !header.starts_with(&self.runtime));
-        let texts = headers.map(|header| (header, fs::read(header).unwrap_or_default())).collect_vec();
+        let texts = headers
+            .map(|header| (header, fs::read(header).unwrap_or_default()))
+            .collect_vec();
         let mut inputs = Inputs::default();
-        let files = texts.iter().map(|(header, text)| (*header, &text[..])).collect_vec();
+        let files = texts
+            .iter()
+            .map(|(header, text)| (*header, &text[..]))
+            .collect_vec();
         Search::new(&flags, self.processor).record(&files, &mut inputs);
         Ok((self.cache.publish_result(&request, &inputs, entry)?, inputs))
     }
@@ -136,20 +176,37 @@ impl<'a> CBuild<'a> {
     fn compile_command(&self, cold: bool) -> Command {
         let mut command = self.command();
         // The user's flags come first, so that ours win.
-        command.args(&self.options.sac2c.compiler_flags).args(FLAGS).args(self.processor.flags());
-        command.arg(if cold { "-Og" } else { "-O2" }).arg(self.processor.extensions_flag());
+        command
+            .args(&self.options.sac2c.compiler_flags)
+            .args(FLAGS)
+            .args(self.processor.flags());
+        command
+            .arg(if cold { "-Og" } else { "-O2" })
+            .arg(self.processor.extensions_flag());
         if self.options.marks == Marks::Debug {
             command.args(DEBUG_FLAGS);
         }
         if let Family::Gcc(version) = self.processor.family() {
-            command.args(GCC_FLAGS).args((version >= 11).then_some("-fno-ipa-modref"));
+            command
+                .args(GCC_FLAGS)
+                .args((version >= 11).then_some("-fno-ipa-modref"));
         }
         command.args(self.options.library.as_ref().map(|_| "-fPIC"));
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);
         }
-        let folders = self.program.linkage.header_folders.iter().chain(&self.options.include_folders);
-        command.arg("-H").args([&self.runtime].into_iter().chain(folders).map(|folder| flag("-I", dotted(folder))));
+        let folders = self
+            .program
+            .linkage
+            .header_folders
+            .iter()
+            .chain(&self.options.include_folders);
+        command.arg("-H").args(
+            [&self.runtime]
+                .into_iter()
+                .chain(folders)
+                .map(|folder| flag("-I", dotted(folder))),
+        );
         command
     }
 
@@ -158,38 +215,71 @@ impl<'a> CBuild<'a> {
         let linkage = &self.program.linkage;
         if let Some(missing) = linkage.objects.iter().find(|object| !object.is_file()) {
             let missing = missing.display();
-            return Err(Error::User(format!("cannot find the object file `{missing}` that `#pragma linkobj` names")));
+            return Err(Error::User(format!(
+                "cannot find the object file `{missing}` that `#pragma linkobj` names"
+            )));
         }
         inputs.extend(&linkage.objects);
         let mut command = self.command();
-        command.args(objects).args(linkage.objects.iter().map(|object| dotted(object)));
-        command.args(runtime::object_names(self.program).iter().map(|name| self.runtime.join(name)));
+        command
+            .args(objects)
+            .args(linkage.objects.iter().map(|object| dotted(object)));
+        command.args(
+            runtime::object_names(self.program)
+                .iter()
+                .map(|name| self.runtime.join(name)),
+        );
         if let Some(library) = &self.options.library {
             let scratch = self.scratch.path();
             if library.kind == LibraryKind::Static {
-                return library::archive(library, self.program, self.compiler, command, scratch, executable);
+                return library::archive(
+                    library,
+                    self.program,
+                    self.compiler,
+                    command,
+                    scratch,
+                    executable,
+                );
             }
             command.args(library::shared_flags(library, self.program, scratch)?);
             // An external that is defined nowhere is an error now, not in the host. The sanitizers come from there.
             command.args((!self.options.sanitize).then_some("-Wl,-z,defs"));
         }
         command.arg("-o").arg(executable);
-        command.args(self.library_flags()).args(["-Wl,--gc-sections", "-pthread", "-lm", "-ldl"]);
+        command
+            .args(self.library_flags())
+            .args(["-Wl,--gc-sections", "-pthread", "-lm", "-ldl"]);
         if self.options.sanitize {
             command.args(SANITIZER_FLAGS);
         }
         if self.options.marks == Marks::Debug {
             command.args(DEBUG_FLAGS);
         }
-        let has_libraries = !linkage.libraries.is_empty() || !self.options.sac2c.linker_flags.is_empty();
-        let output = self.compiler.run(command.args(has_libraries.then_some("-Wl,--trace")))?;
+        let has_libraries =
+            !linkage.libraries.is_empty() || !self.options.sac2c.linker_flags.is_empty();
+        let output = self
+            .compiler
+            .run(command.args(has_libraries.then_some("-Wl,--trace")))?;
         if !output.status.success() {
-            return Err(externals::blame_for_linking(self.program, &String::from_utf8_lossy(&output.stderr)));
+            return Err(externals::blame_for_linking(
+                self.program,
+                &String::from_utf8_lossy(&output.stderr),
+            ));
         }
         // A shared library is read anew by each run; what is taken from the others is fixed now.
-        let is_fixed = |file: &&Path| file.extension().is_some_and(|extension| extension == "a" || extension == "o");
-        let is_ours = |file: &Path| file.starts_with(&self.runtime) || objects.iter().any(|object| object == file);
-        inputs.extend(lines(&output.stdout).map(as_path).filter(is_fixed).filter(|file| !is_ours(file)));
+        let is_fixed = |file: &&Path| {
+            file.extension()
+                .is_some_and(|extension| extension == "a" || extension == "o")
+        };
+        let is_ours = |file: &Path| {
+            file.starts_with(&self.runtime) || objects.iter().any(|object| object == file)
+        };
+        inputs.extend(
+            lines(&output.stdout)
+                .map(as_path)
+                .filter(is_fixed)
+                .filter(|file| !is_ours(file)),
+        );
         if self.options.marks == Marks::Debug {
             debug_names::restore(executable)?;
         }
@@ -197,15 +287,32 @@ impl<'a> CBuild<'a> {
     }
 
     fn library_flags(&self) -> Vec<OsString> {
-        let Sac2cOptions { library_folders, linker_flags, .. } = &self.options.sac2c;
+        let Sac2cOptions {
+            library_folders,
+            linker_flags,
+            ..
+        } = &self.options.sac2c;
         let mut flags = Vec::new();
         if !self.program.linkage.libraries.is_empty() {
-            for folder in library_folders.iter().filter_map(|folder| folder.canonicalize().ok()) {
-                flags.extend([flag("-L", &folder), "-Xlinker".into(), flag("-rpath=", &folder)]);
+            for folder in library_folders
+                .iter()
+                .filter_map(|folder| folder.canonicalize().ok())
+            {
+                flags.extend([
+                    flag("-L", &folder),
+                    "-Xlinker".into(),
+                    flag("-rpath=", &folder),
+                ]);
             }
         }
         flags.extend(linker_flags.iter().cloned());
-        flags.extend(self.program.linkage.libraries.iter().map(|library| flag("-l", library)));
+        flags.extend(
+            self.program
+                .linkage
+                .libraries
+                .iter()
+                .map(|library| flag("-l", library)),
+        );
         flags
     }
 }
@@ -218,7 +325,10 @@ fn dotted(path: &Path) -> PathBuf {
 /// `-H` prints each header after a dot for each level of inclusion.
 fn included_header(line: &[u8]) -> Option<&Path> {
     let dots = line.iter().take_while(|&&byte| byte == b'.').count();
-    line[dots..].strip_prefix(b" ").filter(|_| dots > 0).map(as_path)
+    line[dots..]
+        .strip_prefix(b" ")
+        .filter(|_| dots > 0)
+        .map(as_path)
 }
 
 fn lines(log: &[u8]) -> impl Iterator<Item = &[u8]> {

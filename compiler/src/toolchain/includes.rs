@@ -15,7 +15,8 @@ const FOLDER_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 
 /// The name is in the first or second group, unless a macro gives it.
 static PROBE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)__has_(?:include|include_next|embed)\s*\(\s*(?:"([^"\n]*)"|<([^>\n]*)>)?"#).expect("it is valid")
+    Regex::new(r#"(?-u)__has_(?:include|include_next|embed)\s*\(\s*(?:"([^"\n]*)"|<([^>\n]*)>)?"#)
+        .expect("it is valid")
 });
 
 pub struct Search<'a> {
@@ -34,7 +35,10 @@ impl<'a> Search<'a> {
             [] => flags.get(position + 1).map(PathBuf::from),
             attached => Some(OsStr::from_bytes(attached).into()),
         };
-        Search { folders: flags.iter().enumerate().filter_map(folder).collect(), usual: &processor.include_folders }
+        Search {
+            folders: flags.iter().enumerate().filter_map(folder).collect(),
+            usual: &processor.include_folders,
+        }
     }
 
     /// Adds the files that were read, and each place where a new file would be found instead or by `__has_include`.
@@ -57,7 +61,11 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        inputs.extend(places.iter().flat_map(|place| names.iter().map(|name| place.join(name))));
+        inputs.extend(
+            places
+                .iter()
+                .flat_map(|place| names.iter().map(|name| place.join(name))),
+        );
     }
 }
 
@@ -66,10 +74,17 @@ fn probes(text: &[u8]) -> Vec<Option<&Path>> {
     if !text.windows(6).any(|word| word == b"__has_") {
         return Vec::new();
     }
-    let uses = PROBE
-        .captures_iter(text)
-        .filter(|found| !text[..found.get_match().start()].trim_ascii_end().ends_with(b"define"));
-    uses.map(|found| Some(Path::new(OsStr::from_bytes(found.get(1).or(found.get(2))?.as_bytes())))).collect()
+    let uses = PROBE.captures_iter(text).filter(|found| {
+        !text[..found.get_match().start()]
+            .trim_ascii_end()
+            .ends_with(b"define")
+    });
+    uses.map(|found| {
+        Some(Path::new(OsStr::from_bytes(
+            found.get(1).or(found.get(2))?.as_bytes(),
+        )))
+    })
+    .collect()
 }
 
 /// The folders in what `cc -v` says as it preprocesses, with those that do not exist yet.
@@ -77,7 +92,9 @@ pub(super) fn listed_folders(log: &[u8]) -> Vec<PathBuf> {
     let (mut folders, mut is_in_list) = (BTreeSet::new(), false);
     for line in log.split(|&byte| byte == b'\n') {
         is_in_list = line.ends_with(b"search starts here:") || is_in_list && line.starts_with(b" ");
-        let absent = line.strip_prefix(b"ignoring nonexistent directory \"").and_then(|rest| rest.strip_suffix(b"\""));
+        let absent = line
+            .strip_prefix(b"ignoring nonexistent directory \"")
+            .and_then(|rest| rest.strip_suffix(b"\""));
         if let Some(folder) = absent.or(line.strip_prefix(b" ").filter(|_| is_in_list)) {
             let folder = PathBuf::from(OsStr::from_bytes(folder));
             // gcc names a system header by its real path, if that is shorter.

@@ -28,7 +28,12 @@ use crate::{interruption, words};
 const TARGET: &str = env!("SACCADE_TARGET");
 
 /// What gcc and clang read from the environment, and that changes their result.
-const VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "SOURCE_DATE_EPOCH"];
+const VARIABLES: [&str; 4] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "SOURCE_DATE_EPOCH",
+];
 
 pub struct CCompiler {
     program: PathBuf,
@@ -43,54 +48,108 @@ pub struct CCompiler {
 impl CCompiler {
     /// Starts no process once the cache knows this environment.
     pub fn find(cache: &Cache) -> Result<CCompiler> {
-        let choices =
-            ["CC".into(), "HOST_CC".into(), format!("CC_{TARGET}"), format!("CC_{}", TARGET.replace('-', "_"))];
-        let command = cache.remember(&Key::new("compiler", choices.map(env::var_os)), ask_cc_crate)?;
+        let choices = [
+            "CC".into(),
+            "HOST_CC".into(),
+            format!("CC_{TARGET}"),
+            format!("CC_{}", TARGET.replace('-', "_")),
+        ];
+        let command = cache.remember(
+            &Key::new("compiler", choices.map(env::var_os)),
+            ask_cc_crate,
+        )?;
         let mut arguments = words::decode(&command);
-        let name = if arguments.is_empty() { OsString::new() } else { arguments.remove(0) };
+        let name = if arguments.is_empty() {
+            OsString::new()
+        } else {
+            arguments.remove(0)
+        };
         let program = which::which(&name).map_err(|_| {
             let advice = "install gcc or clang, or name one in the CC variable";
-            Error::User(format!("cannot find the C compiler `{}`: {advice}", name.display()))
+            Error::User(format!(
+                "cannot find the C compiler `{}`: {advice}",
+                name.display()
+            ))
         })?;
         // Under a wrapper, the real compiler is the first argument.
         let wrapped = arguments.first().and_then(|word| which::which(word).ok());
         let stamps = (cache::stamp(&program), wrapped.as_deref().map(cache::stamp));
-        let identity = Key::new("compiler", (&program, &arguments, stamps, VARIABLES.map(env::var_os)));
-        Ok(CCompiler { program, arguments, identity, preprocessor_flags: Mutex::default() })
+        let identity = Key::new(
+            "compiler",
+            (&program, &arguments, stamps, VARIABLES.map(env::var_os)),
+        );
+        Ok(CCompiler {
+            program,
+            arguments,
+            identity,
+            preprocessor_flags: Mutex::default(),
+        })
     }
 
     pub fn preprocessor(&self, flags: Vec<OsString>) -> Preprocessor {
-        self.preprocessor_flags.lock().expect("no holder panics").extend(flags.iter().cloned());
-        Preprocessor { program: self.program.clone().into(), arguments: [self.arguments.clone(), flags].concat() }
+        self.preprocessor_flags
+            .lock()
+            .expect("no holder panics")
+            .extend(flags.iter().cloned());
+        Preprocessor {
+            program: self.program.clone().into(),
+            arguments: [self.arguments.clone(), flags].concat(),
+        }
     }
 
     pub fn preprocessor_flags_so_far(&self) -> Vec<OsString> {
-        self.preprocessor_flags.lock().expect("no holder panics").clone()
+        self.preprocessor_flags
+            .lock()
+            .expect("no holder panics")
+            .clone()
     }
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // Standard input is the program's, and messages are read in English.
-        command.args(&self.arguments).stdin(Stdio::null()).env("LC_ALL", "C");
+        command
+            .args(&self.arguments)
+            .stdin(Stdio::null())
+            .env("LC_ALL", "C");
         command
     }
 
     pub fn run(&self, command: &mut Command) -> Result<Output> {
         let started = {
             let _known_to_handler = interruption::hold_off();
-            command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
         };
-        started.and_then(|child| child.wait_with_output()).map_err(Error::cannot("start the C compiler", &self.program))
+        started
+            .and_then(|child| child.wait_with_output())
+            .map_err(Error::cannot("start the C compiler", &self.program))
     }
 }
 
 fn ask_cc_crate() -> Result<Vec<u8>> {
     let mut build = cc::Build::new();
-    build.target(TARGET).host(TARGET).opt_level(0).debug(false).no_default_flags(true).out_dir(env::temp_dir());
-    build.cargo_metadata(false).cargo_warnings(false).cargo_output(false);
-    let tool = build.try_get_compiler().map_err(|cause| Error::User(format!("cannot find a C compiler: {cause}")))?;
+    build
+        .target(TARGET)
+        .host(TARGET)
+        .opt_level(0)
+        .debug(false)
+        .no_default_flags(true)
+        .out_dir(env::temp_dir());
+    build
+        .cargo_metadata(false)
+        .cargo_warnings(false)
+        .cargo_output(false);
+    let tool = build
+        .try_get_compiler()
+        .map_err(|cause| Error::User(format!("cannot find a C compiler: {cause}")))?;
     let command = tool.to_command();
     // The tool's own arguments come last. They hold CFLAGS, which could change the meaning of our C.
     let from_cc = command.get_args().len() - tool.args().len();
-    Ok(words::encode([command.get_program()].into_iter().chain(command.get_args().take(from_cc))))
+    Ok(words::encode(
+        [command.get_program()]
+            .into_iter()
+            .chain(command.get_args().take(from_cc)),
+    ))
 }

@@ -40,10 +40,21 @@ impl Processor {
         let name = name.unwrap_or("native");
         let key = Key::new("processor", (&compiler.identity, name, this_machine()));
         let mut answer = words::decode(&cache.remember(&key, || ask(compiler, name))?).into_iter();
-        let mut text = || answer.next().unwrap_or_default().to_string_lossy().into_owned();
+        let mut text = || {
+            answer
+                .next()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         let (flag, macros) = (text(), text());
         let caches = [1, 2, 3].map(|level| cache_bytes(level).filter(|_| name == "native"));
-        let processor = Processor { flag, macros, caches, include_folders: answer.map(PathBuf::from).collect() };
+        let processor = Processor {
+            flag,
+            macros,
+            caches,
+            include_folders: answer.map(PathBuf::from).collect(),
+        };
         let found = match processor.family() {
             Family::Gcc(version @ ..OLDEST_GCC) => format!("gcc {version}"),
             Family::Clang(version @ ..OLDEST_CLANG) => format!("clang {version}"),
@@ -71,11 +82,18 @@ impl Processor {
 
     /// Defines what `sac_check_processor` tests: the macros that may stand for an extension of the instruction set.
     pub(super) fn extensions_flag(&self) -> String {
-        let switches = self.macros.lines().filter_map(|line| line.strip_prefix("#define ")?.strip_suffix(" 1"));
+        let switches = self
+            .macros
+            .lines()
+            .filter_map(|line| line.strip_prefix("#define ")?.strip_suffix(" 1"));
         let is_extension = |name: &&str| {
-            name.starts_with("__ARM_FEATURE_") || name.ends_with("__") && !name.contains(char::is_lowercase)
+            name.starts_with("__ARM_FEATURE_")
+                || name.ends_with("__") && !name.contains(char::is_lowercase)
         };
-        format!("-DSAC_EXTENSIONS=\"{}\"", switches.filter(is_extension).format(","))
+        format!(
+            "-DSAC_EXTENSIONS=\"{}\"",
+            switches.filter(is_extension).format(",")
+        )
     }
 
     pub(super) fn family(&self) -> Family {
@@ -102,9 +120,19 @@ impl Processor {
             (false, true) => 32,
             (false, false) => 16,
         };
-        let vector_registers = if self.defines("__AVX512F__") || self.defines("__aarch64__") { 32 } else { 16 };
-        let fused_multiply_add =
-            ["__FMA__", "__AVX512F__", "__ARM_FEATURE_FMA", "__FP_FAST_FMA"].iter().any(|name| self.defines(name));
+        let vector_registers = if self.defines("__AVX512F__") || self.defines("__aarch64__") {
+            32
+        } else {
+            16
+        };
+        let fused_multiply_add = [
+            "__FMA__",
+            "__AVX512F__",
+            "__ARM_FEATURE_FMA",
+            "__FP_FAST_FMA",
+        ]
+        .iter()
+        .any(|name| self.defines(name));
         let usual = Target::default();
         let [first, second, last] = self.caches;
         Target {
@@ -122,11 +150,23 @@ impl Processor {
 /// The bytes of this machine's data cache at a level, as Linux gives them.
 fn cache_bytes(level: u32) -> Option<i64> {
     (0..8).find_map(|index| {
-        let read = |name| std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}")).ok();
+        let read = |name| {
+            std::fs::read_to_string(format!(
+                "/sys/devices/system/cpu/cpu0/cache/index{index}/{name}"
+            ))
+            .ok()
+        };
         if read("level")?.trim() != level.to_string() || read("type")?.trim() == "Instruction" {
             return None;
         }
-        Some(read("size")?.trim().strip_suffix('K')?.parse::<i64>().ok()? << 10)
+        Some(
+            read("size")?
+                .trim()
+                .strip_suffix('K')?
+                .parse::<i64>()
+                .ok()?
+                << 10,
+        )
     })
 }
 
@@ -134,24 +174,55 @@ fn cache_bytes(level: u32) -> Option<i64> {
 fn ask(compiler: &CCompiler, name: &str) -> Result<Vec<u8>> {
     let machine = compiler.run(compiler.command().arg("-dumpmachine"))?;
     if !machine.status.success() {
-        return Err(Error::User(format!("the C compiler `{}` is not gcc or clang", compiler.program.display())));
+        return Err(Error::User(format!(
+            "the C compiler `{}` is not gcc or clang",
+            compiler.program.display()
+        )));
     }
-    let flag = if machine.stdout.starts_with(b"x86_64") { format!("-march={name}") } else { format!("-mcpu={name}") };
-    let preprocess = |flags: &[&str]| compiler.run(compiler.command().args(flags).args(["-E", "-x", "c", "/dev/null"]));
+    let flag = if machine.stdout.starts_with(b"x86_64") {
+        format!("-march={name}")
+    } else {
+        format!("-mcpu={name}")
+    };
+    let preprocess = |flags: &[&str]| {
+        compiler.run(
+            compiler
+                .command()
+                .args(flags)
+                .args(["-E", "-x", "c", "/dev/null"]),
+        )
+    };
     let macros = preprocess(&[&flag, "-dM", "-v"])?;
     if !macros.status.success() {
         let reason = preprocess(&[&flag])?.stderr;
         let reason = String::from_utf8_lossy(&reason);
-        return Err(Error::User(format!("the C compiler does not know the processor `{name}` (see --cpu):\n{reason}")));
+        return Err(Error::User(format!(
+            "the C compiler does not know the processor `{name}` (see --cpu):\n{reason}"
+        )));
     }
     let folders = includes::listed_folders(&macros.stderr);
-    Ok([words::encode([&flag, &*String::from_utf8_lossy(&macros.stdout)]), words::encode(folders)].concat())
+    Ok([
+        words::encode([&flag, &*String::from_utf8_lossy(&macros.stdout)]),
+        words::encode(folders),
+    ]
+    .concat())
 }
 
 /// The model and features of the first core, since unlike machines may share one home folder.
 fn this_machine() -> Vec<String> {
-    const FIELDS: [&str; 6] = ["model", "cpu family", "flags", "Features", "CPU implementer", "CPU part"];
-    let lines = File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
+    const FIELDS: [&str; 6] = [
+        "model",
+        "cpu family",
+        "flags",
+        "Features",
+        "CPU implementer",
+        "CPU part",
+    ];
+    let lines = File::open("/proc/cpuinfo")
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).lines());
     let first_core = lines.map_while(|line| line.ok().filter(|line| !line.is_empty()));
-    first_core.filter(|line| FIELDS.iter().any(|field| line.starts_with(field))).collect()
+    first_core
+        .filter(|line| FIELDS.iter().any(|field| line.starts_with(field)))
+        .collect()
 }

@@ -8,9 +8,18 @@ use saccade_ir::{Op, Program};
 use crate::cache::{Cache, Key};
 use crate::error::{Error, Result};
 
-const SMALL: (&str, &[u8]) = ("runtime.o", include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")));
-const WITH_SCIENCE: (&str, &[u8]) = ("science.o", include_bytes!(concat!(env!("OUT_DIR"), "/science.o")));
-const DENSE: (&str, &[u8]) = ("dense.o", include_bytes!(concat!(env!("OUT_DIR"), "/dense.o")));
+const SMALL: (&str, &[u8]) = (
+    "runtime.o",
+    include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")),
+);
+const WITH_SCIENCE: (&str, &[u8]) = (
+    "science.o",
+    include_bytes!(concat!(env!("OUT_DIR"), "/science.o")),
+);
+const DENSE: (&str, &[u8]) = (
+    "dense.o",
+    include_bytes!(concat!(env!("OUT_DIR"), "/dense.o")),
+);
 const HEADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// What users' C includes to take arguments under `#pragma sacarg`.
@@ -27,7 +36,11 @@ pub fn object_names(program: &Program) -> Vec<&'static str> {
         }
         found
     };
-    let mut names = vec![if calls("sac_science_") { WITH_SCIENCE.0 } else { SMALL.0 }];
+    let mut names = vec![if calls("sac_science_") {
+        WITH_SCIENCE.0
+    } else {
+        SMALL.0
+    }];
     if calls("sac_dense_") {
         names.push(DENSE.0);
     }

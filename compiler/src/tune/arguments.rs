@@ -75,9 +75,16 @@ pub struct Arguments {
 
 fn objective(text: &str) -> Result<Regex, String> {
     let pattern = Regex::new(text).map_err(|cause| cause.to_string())?;
-    if pattern.captures_len() > 1 { Ok(pattern) } else { Err(r"it needs a group, as in 'seconds (\S+)'".into()) }
+    if pattern.captures_len() > 1 {
+        Ok(pattern)
+    } else {
+        Err(r"it needs a group, as in 'seconds (\S+)'".into())
+    }
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..1.0).contains(value)).ok_or("it must be at least 0 and less than 1")
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..1.0).contains(value))
+        .ok_or("it must be at least 0 and less than 1")
 }

@@ -10,8 +10,9 @@ use crate::listing::shorten;
 const SHOWN_CHARACTERS: usize = 120;
 
 /// A number, or any other byte that is not blank.
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u)-?\d+(\.\d*)?([eE][-+]?\d+)?|\S").expect("the pattern is valid"));
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)-?\d+(\.\d*)?([eE][-+]?\d+)?|\S").expect("the pattern is valid")
+});
 
 pub struct Comparison {
     pub masks: Vec<Regex>,
@@ -22,29 +23,41 @@ impl Comparison {
     /// Describes the first difference.
     pub fn difference(&self, expected: &[u8], found: &[u8]) -> Option<String> {
         let show = |line: Option<&[u8]>| match line {
-            Some(line) => format!("{:?}", shorten(&String::from_utf8_lossy(line), SHOWN_CHARACTERS)),
+            Some(line) => format!(
+                "{:?}",
+                shorten(&String::from_utf8_lossy(line), SHOWN_CHARACTERS)
+            ),
             None => "nothing".to_owned(),
         };
         let mut pairs = self.lines(expected).zip_longest(self.lines(found));
-        let differing = pairs.find(|pair| !matches!(pair, EitherOrBoth::Both(a, b) if self.lines_agree(a, b)))?;
+        let differing = pairs
+            .find(|pair| !matches!(pair, EitherOrBoth::Both(a, b) if self.lines_agree(a, b)))?;
         let (expected, found) = differing.left_and_right();
         Some(format!("{} instead of {}", show(found), show(expected)))
     }
 
     fn lines<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        text.split(|&byte| byte == b'\n').filter(|line| !self.masks.iter().any(|mask| mask.is_match(line)))
+        text.split(|&byte| byte == b'\n')
+            .filter(|line| !self.masks.iter().any(|mask| mask.is_match(line)))
     }
 
     fn lines_agree(&self, a: &[u8], b: &[u8]) -> bool {
-        let agree = |pair| matches!(pair, EitherOrBoth::Both(a, b) if a == b || self.reals_agree(a, b));
+        let agree =
+            |pair| matches!(pair, EitherOrBoth::Both(a, b) if a == b || self.reals_agree(a, b));
         let tokens = |line| TOKEN.find_iter(line).map(|token| token.as_bytes());
         a == b || tokens(a).zip_longest(tokens(b)).all(agree)
     }
 
     fn reals_agree(&self, a: &[u8], b: &[u8]) -> bool {
-        let (Some(a), Some(b)) = (Number::read(a), Number::read(b)) else { return false };
+        let (Some(a), Some(b)) = (Number::read(a), Number::read(b)) else {
+            return false;
+        };
         // However near two reals are, printing may round them to neighbours.
-        let rounding = if self.tolerance > 0.0 { 1.01 * a.last_digit.min(b.last_digit) } else { 0.0 };
+        let rounding = if self.tolerance > 0.0 {
+            1.01 * a.last_digit.min(b.last_digit)
+        } else {
+            0.0
+        };
         let allowed = rounding.max(self.tolerance * a.value.abs().max(b.value.abs()));
         (a.is_real || b.is_real) && (a.value - b.value).abs() <= allowed
     }
@@ -61,9 +74,15 @@ impl Number {
     fn read(token: &[u8]) -> Option<Self> {
         let text = str::from_utf8(token).ok()?;
         let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+        let decimals = digits
+            .split_once('.')
+            .map_or(0, |(_, decimals)| decimals.len());
         let last_digit = 10f64.powf(exponent.parse::<f64>().ok()? - decimals as f64);
-        Some(Self { value: text.parse().ok()?, is_real: decimals > 0 || digits.len() < text.len(), last_digit })
+        Some(Self {
+            value: text.parse().ok()?,
+            is_real: decimals > 0 || digits.len() < text.len(),
+            last_digit,
+        })
     }
 }
 
@@ -72,7 +91,10 @@ mod tests {
     use super::*;
 
     fn difference(expected: &str, found: &str) -> Option<String> {
-        let comparison = Comparison { masks: vec![Regex::new("^took").unwrap()], tolerance: 1e-6 };
+        let comparison = Comparison {
+            masks: vec![Regex::new("^took").unwrap()],
+            tolerance: 1e-6,
+        };
         comparison.difference(expected.as_bytes(), found.as_bytes())
     }
 
@@ -100,8 +122,14 @@ mod tests {
             ("1.5", "-1.5"),
         ];
         for (expected, found) in pairs {
-            assert!(difference(expected, found).is_some(), "{expected} and {found}");
+            assert!(
+                difference(expected, found).is_some(),
+                "{expected} and {found}"
+            );
         }
-        assert_eq!(difference("a\nsum 1\n", "a\nsum 2\n").unwrap(), r#""sum 2" instead of "sum 1""#);
+        assert_eq!(
+            difference("a\nsum 1\n", "a\nsum 2\n").unwrap(),
+            r#""sum 2" instead of "sum 1""#
+        );
     }
 }

@@ -44,7 +44,14 @@ impl Heat {
         interruption::handle();
         super::choose_library(&mut session.options, subject)?;
         let mut trials = Trials::new(session, arguments, &[])?;
-        Ok(Heat::measure(session, subject, schedule, &mut trials, Some(LONGEST_RUN_FOR_A_LIST))?.unwrap_or_default())
+        Ok(Heat::measure(
+            session,
+            subject,
+            schedule,
+            &mut trials,
+            Some(LONGEST_RUN_FOR_A_LIST),
+        )?
+        .unwrap_or_default())
     }
 
     /// `None` if the run wrote no profile.
@@ -55,20 +62,38 @@ impl Heat {
         trials: &mut Trials,
         limit: Option<Duration>,
     ) -> Result<Option<Heat>> {
-        let (program, _) = subject.lower(schedule, &mut |_, _| {}).map_err(|refusal| steer::refused(&refusal, None))?;
+        let (program, _) = subject
+            .lower(schedule, &mut |_, _| {})
+            .map_err(|refusal| steer::refused(&refusal, None))?;
         let marks = mem::replace(&mut session.options.marks, Marks::Profile);
-        let source = Source { units: pipeline::emit(session, &program, rayon::current_num_threads()), program };
+        let source = Source {
+            units: pipeline::emit(session, &program, rayon::current_num_threads()),
+            program,
+        };
         session.options.marks = marks;
         let executable = workshop::build(session, &source)?;
         let rows = executable.path.with_extension("profile");
-        trials.variables.push(("SACCADE_PROFILE", rows.clone().into()));
-        trials.variables.extend(limit.map(|limit| ("SACCADE_PROFILE_SECONDS", limit.as_secs().to_string().into())));
+        trials
+            .variables
+            .push(("SACCADE_PROFILE", rows.clone().into()));
+        trials.variables.extend(limit.map(|limit| {
+            (
+                "SACCADE_PROFILE_SECONDS",
+                limit.as_secs().to_string().into(),
+            )
+        }));
         let outcome = trials.run(&executable.path, limit.map(|limit| 3 * limit));
         trials.variables.clear();
         outcome?;
-        let Ok(rows) = fs::read_to_string(rows) else { return Ok(None) };
+        let Ok(rows) = fs::read_to_string(rows) else {
+            return Ok(None);
+        };
         let times = rows.lines().filter_map(row).collect();
-        Ok(Some(Heat::of(&source.program, &times, &Listing::of(&session.sources))))
+        Ok(Some(Heat::of(
+            &source.program,
+            &times,
+            &Listing::of(&session.sources),
+        )))
     }
 
     fn of(program: &Program, times: &Times, listing: &Listing) -> Heat {
@@ -80,38 +105,65 @@ impl Heat {
         let (mut within, mut functions) = (HashMap::new(), HashMap::new());
         for place in &program.sites {
             let line = (&*place.file, place.line);
-            let Some(&seconds) = times.get(&line) else { continue };
-            functions.entry(&*place.function).or_insert_with(Times::new).insert(line, seconds);
+            let Some(&seconds) = times.get(&line) else {
+                continue;
+            };
+            functions
+                .entry(&*place.function)
+                .or_insert_with(Times::new)
+                .insert(line, seconds);
             for call in iter::successors(Some(place), |inner| program.site(inner.caller?)) {
-                within.entry((&*call.file, call.line)).or_insert_with(Times::new).insert(line, seconds);
+                within
+                    .entry((&*call.file, call.line))
+                    .or_insert_with(Times::new)
+                    .insert(line, seconds);
             }
         }
         let share = |place: &Place| {
-            let lines = (place.line..=listing.last_line(place)).filter_map(|line| within.get(&(&*place.file, line)));
-            let own: f64 = lines.flatten().collect::<HashMap<_, _>>().into_values().sum();
-            let function: f64 = functions.get(&*place.function).map_or(0.0, |times| times.values().sum());
+            let lines = (place.line..=listing.last_line(place))
+                .filter_map(|line| within.get(&(&*place.file, line)));
+            let own: f64 = lines
+                .flatten()
+                .collect::<HashMap<_, _>>()
+                .into_values()
+                .sum();
+            let function: f64 = functions
+                .get(&*place.function)
+                .map_or(0.0, |times| times.values().sum());
             own.max(PART_OF_FUNCTION * function) / total
         };
         Heat(
-            program.sites.iter().filter_map(|place| Some((place.label.as_ref()?.name.clone(), share(place)))).collect(),
+            program
+                .sites
+                .iter()
+                .filter_map(|place| Some((place.label.as_ref()?.name.clone(), share(place))))
+                .collect(),
         )
     }
 
     /// The share of the time at the places of a step, if there is a profile.
     pub fn share(&self, found: &Match) -> Option<f64> {
-        let shares = found.variants[0].places.iter().filter_map(|place| self.0.get(&place.name));
+        let shares = found.variants[0]
+            .places
+            .iter()
+            .filter_map(|place| self.0.get(&place.name));
         (!self.0.is_empty()).then(|| shares.copied().fold(0.0, f64::max))
     }
 
     /// The dearest places first and, of those that are about as dear, the deepest.
     pub fn rank(&self, matches: &mut [Match]) {
-        let key = |found: &Match| self.share(found).map_or(0, |share| (share * 50.0).round() as u32);
+        let key = |found: &Match| {
+            self.share(found)
+                .map_or(0, |share| (share * 50.0).round() as u32)
+        };
         matches.sort_by_key(|found| std::cmp::Reverse((key(found), found.depth)));
     }
 }
 
 /// As `docs/profiling.md` describes it.
 fn row(text: &str) -> Option<((&str, u32), f64)> {
-    let [seconds, _, _, _, line, file] = text.splitn(6, '\t').collect::<Vec<_>>()[..] else { return None };
+    let [seconds, _, _, _, line, file] = text.splitn(6, '\t').collect::<Vec<_>>()[..] else {
+        return None;
+    };
     Some(((file, line.parse().ok()?), seconds.parse().ok()?))
 }

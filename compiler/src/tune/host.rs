@@ -16,16 +16,31 @@ pub struct Host {
 
 impl Host {
     /// The first argument is then the host's program. Gives the other arguments too.
-    pub fn of<'a>(options: &Options, arguments: &'a [OsString]) -> Result<(Option<Host>, &'a [OsString])> {
-        let Some(Library { kind, name }) = &options.library else { return Ok((None, arguments)) };
+    pub fn of<'a>(
+        options: &Options,
+        arguments: &'a [OsString],
+    ) -> Result<(Option<Host>, &'a [OsString])> {
+        let Some(Library { kind, name }) = &options.library else {
+            return Ok((None, arguments));
+        };
         let Some((program, rest)) = arguments.split_first() else {
             return Err(Error::User(format!(
                 "this file has no `main`, so name a command that calls it, as in `-- python bench.py` for a script \
                  that imports `{name}`, or `--lib -- ./host` for a program that is linked with it"
             )));
         };
-        let variable = if *kind == LibraryKind::Python { "PYTHONPATH" } else { "LD_LIBRARY_PATH" };
-        Ok((Some(Host { program: program.clone(), variable }), rest))
+        let variable = if *kind == LibraryKind::Python {
+            "PYTHONPATH"
+        } else {
+            "LD_LIBRARY_PATH"
+        };
+        Ok((
+            Some(Host {
+                program: program.clone(),
+                variable,
+            }),
+            rest,
+        ))
     }
 
     /// A command that finds this build of the library when it runs in `folder`.
@@ -36,9 +51,20 @@ impl Host {
             fs::copy(library, &older).map_err(Error::cannot("write", &older))?;
         }
         let others = env::var_os(self.variable).filter(|list| !list.is_empty());
-        let own = library.parent().expect("it lies in a folder").as_os_str().to_owned();
+        let own = library
+            .parent()
+            .expect("it lies in a folder")
+            .as_os_str()
+            .to_owned();
         let mut command = Command::new(&self.program);
-        command.env(self.variable, [own].into_iter().chain(others).collect::<Vec<_>>().join(OsStr::new(":")));
+        command.env(
+            self.variable,
+            [own]
+                .into_iter()
+                .chain(others)
+                .collect::<Vec<_>>()
+                .join(OsStr::new(":")),
+        );
         Ok(command)
     }
 }

@@ -8,7 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
-use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, path_beneath_rules};
+use landlock::{
+    ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, path_beneath_rules,
+};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -34,12 +36,22 @@ impl Sandbox {
     pub fn new(root: TempDir, arguments: &[OsString], inputs: &[PathBuf]) -> Result<Self> {
         let current = env::current_dir().map_err(Error::cannot("find", Path::new(".")))?;
         let originals = nearest_entries(&current);
-        let mut sandbox = Self { root, current, originals, pristine: Vec::new(), arguments: Vec::new() };
+        let mut sandbox = Self {
+            root,
+            current,
+            originals,
+            pristine: Vec::new(),
+            arguments: Vec::new(),
+        };
         for input in inputs {
-            sandbox.include(input).map_err(Error::cannot("copy", input))?;
+            sandbox
+                .include(input)
+                .map_err(Error::cannot("copy", input))?;
         }
         for argument in arguments {
-            let redirected = sandbox.redirect(argument).map_err(Error::cannot("copy", Path::new(argument)))?;
+            let redirected = sandbox
+                .redirect(argument)
+                .map_err(Error::cannot("copy", Path::new(argument)))?;
             sandbox.arguments.push(redirected);
         }
         Ok(sandbox)
@@ -51,7 +63,8 @@ impl Sandbox {
             let root = self.root.path();
             fs::remove_dir_all(root).map_err(Error::cannot("empty", root))?;
             for original in [&self.current].into_iter().chain(&self.originals) {
-                copy(original, &self.mirrored(original)).map_err(Error::cannot("copy", original))?;
+                copy(original, &self.mirrored(original))
+                    .map_err(Error::cannot("copy", original))?;
             }
             self.pristine = self.contents();
         }
@@ -63,7 +76,12 @@ impl Sandbox {
     pub fn confine_thread(&self, also: &Path) -> std::result::Result<(), RulesetError> {
         let writing = AccessFs::from_write(ABI::V3);
         let rules = path_beneath_rules([self.root.path(), also, Path::new("/dev")], writing);
-        Ruleset::default().handle_access(writing)?.create()?.add_rules(rules)?.restrict_self().map(drop)
+        Ruleset::default()
+            .handle_access(writing)?
+            .create()?
+            .add_rules(rules)?
+            .restrict_self()
+            .map(drop)
     }
 
     fn include(&mut self, path: &Path) -> io::Result<()> {
@@ -79,22 +97,27 @@ impl Sandbox {
     /// An argument may be a path, or end in `=` and one. It may name a file that the program is yet to write.
     fn redirect(&mut self, argument: &OsStr) -> io::Result<OsString> {
         let bytes = argument.as_bytes();
-        let equals = bytes.iter().position(|&byte| byte == b'=').filter(|&at| !bytes[..at].contains(&b'/'));
+        let equals = bytes
+            .iter()
+            .position(|&byte| byte == b'=')
+            .filter(|&at| !bytes[..at].contains(&b'/'));
         let (flag, path) = bytes.split_at(equals.map_or(0, |at| at + 1));
         let path = Path::new(OsStr::from_bytes(path));
         match fs::metadata(path) {
             // These are more likely an operator and a default than a wish for all below them.
             Ok(_) if path.file_name().is_none() && path != ".." => {}
             Ok(found) if found.is_file() || found.is_dir() => self.include(path)?,
-            Err(_) if path.parent().is_some_and(Path::is_dir) => {
-                self.originals.extend(path.parent().map(|folder| self.current.join(folder)))
-            }
+            Err(_) if path.parent().is_some_and(Path::is_dir) => self
+                .originals
+                .extend(path.parent().map(|folder| self.current.join(folder))),
             _ => return Ok(argument.to_owned()),
         }
         if path.is_relative() || path == "/" {
             return Ok(argument.to_owned());
         }
-        Ok([OsStr::from_bytes(flag), self.mirrored(path).as_os_str()].into_iter().collect())
+        Ok([OsStr::from_bytes(flag), self.mirrored(path).as_os_str()]
+            .into_iter()
+            .collect())
     }
 
     fn mirrored(&self, path: &Path) -> PathBuf {
@@ -110,8 +133,13 @@ impl Sandbox {
     }
 
     fn contents(&self) -> Vec<(PathBuf, Stamp)> {
-        let entries = WalkDir::new(&self.root).sort_by_file_name().into_iter().flatten();
-        entries.map(|entry| (entry.path().to_owned(), cache::stamp(entry.path()))).collect()
+        let entries = WalkDir::new(&self.root)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        entries
+            .map(|entry| (entry.path().to_owned(), cache::stamp(entry.path())))
+            .collect()
     }
 }
 
@@ -130,14 +158,25 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Breadth first, without what is hidden or cannot be read.
 fn nearest_entries(folder: &Path) -> Vec<PathBuf> {
-    let (mut pending, mut entries, mut room) = (VecDeque::from([folder.to_owned()]), Vec::new(), MOST_BYTES);
+    let (mut pending, mut entries, mut room) =
+        (VecDeque::from([folder.to_owned()]), Vec::new(), MOST_BYTES);
     while let Some(folder) = pending.pop_front().filter(|_| entries.len() < MOST_ENTRIES) {
-        let children = WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
+        let children = WalkDir::new(folder)
+            .min_depth(1)
+            .max_depth(1)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
         let children = children.filter(|child| !child.file_name().as_bytes().starts_with(b"."));
-        for path in children.take(MOST_ENTRIES - entries.len()).map(walkdir::DirEntry::into_path) {
+        for path in children
+            .take(MOST_ENTRIES - entries.len())
+            .map(walkdir::DirEntry::into_path)
+        {
             match fs::metadata(&path) {
                 Ok(found) if found.is_dir() => pending.push_back(path.clone()),
-                Ok(found) if found.is_file() && found.len() <= room && fs::File::open(&path).is_ok() => {
+                Ok(found)
+                    if found.is_file() && found.len() <= room && fs::File::open(&path).is_ok() =>
+                {
                     room -= found.len()
                 }
                 _ => continue,

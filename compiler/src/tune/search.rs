@@ -37,15 +37,25 @@ impl<P: Problem> Search<'_, P> {
     pub fn advance(&mut self, size: usize) -> Result<Vec<usize>> {
         let (mut chosen, mut candidates) = (Vec::<(usize, String)>::new(), Vec::new());
         while chosen.len() < size && !self.tree.nodes[ROOT].is_closed && !self.problem.must_stop() {
-            let pending: Vec<_> = chosen.iter().flat_map(|(node, _)| self.tree.ancestry(*node)).collect();
-            let Some(node) = self.descend(&pending) else { continue };
+            let pending: Vec<_> = chosen
+                .iter()
+                .flat_map(|(node, _)| self.tree.ancestry(*node))
+                .collect();
+            let Some(node) = self.descend(&pending) else {
+                continue;
+            };
             if pending.contains(&node) {
                 break;
             }
             let is_new = |known: &String| {
-                !self.tree.fingerprints.contains(known) && chosen.iter().all(|(_, other)| other != known)
+                !self.tree.fingerprints.contains(known)
+                    && chosen.iter().all(|(_, other)| other != known)
             };
-            match self.problem.prepare(&self.tree.steps(node)).filter(|(_, fingerprint)| is_new(fingerprint)) {
+            match self
+                .problem
+                .prepare(&self.tree.steps(node))
+                .filter(|(_, fingerprint)| is_new(fingerprint))
+            {
                 Some((candidate, fingerprint)) => {
                     chosen.push((node, fingerprint));
                     candidates.push(candidate);
@@ -55,7 +65,9 @@ impl<P: Problem> Search<'_, P> {
         }
         let outcomes = self.problem.evaluate(candidates)?;
         let record = |((node, fingerprint), outcome): ((usize, String), Outcome)| {
-            if matches!(outcome, Outcome::Fault(_)) || self.tree.steps(node).len() >= self.most_steps {
+            if matches!(outcome, Outcome::Fault(_))
+                || self.tree.steps(node).len() >= self.most_steps
+            {
                 self.tree.close(node);
             }
             self.tree.fingerprints.insert(fingerprint);
@@ -99,22 +111,32 @@ impl<P: Problem> Search<'_, P> {
         let tree = &*self.tree;
         // Visits that are under way count already, so that a batch spreads out.
         let visits = |node: usize| {
-            f64::from(tree.nodes[node].visits) + pending.iter().filter(|&&other| other == node).count() as f64
+            f64::from(tree.nodes[node].visits)
+                + pending.iter().filter(|&&other| other == node).count() as f64
         };
-        let scored = tree.nodes[parent].children.iter().filter(|&&child| !tree.nodes[child].is_closed).map(|&child| {
-            let prior = tree.nodes[child].prior;
-            let score = match self.strategy {
-                Strategy::Uct => {
-                    let doubt = (prior * (2.0 + visits(parent)).ln() / (1.0 + visits(child))).sqrt();
-                    let value = value(tree, child, own_merit, pending) / tree.nodes[ROOT].best_reward;
-                    value + EXPLORATION * doubt + JITTER * self.random.f64()
-                }
-                // The highest of these falls to each child in proportion to its prior.
-                Strategy::Random => self.random.f64().ln() / prior,
-            };
-            (child, score)
-        });
-        scored.max_by(|a, b| a.1.total_cmp(&b.1)).expect("an open node has an open child").0
+        let scored = tree.nodes[parent]
+            .children
+            .iter()
+            .filter(|&&child| !tree.nodes[child].is_closed)
+            .map(|&child| {
+                let prior = tree.nodes[child].prior;
+                let score = match self.strategy {
+                    Strategy::Uct => {
+                        let doubt =
+                            (prior * (2.0 + visits(parent)).ln() / (1.0 + visits(child))).sqrt();
+                        let value =
+                            value(tree, child, own_merit, pending) / tree.nodes[ROOT].best_reward;
+                        value + EXPLORATION * doubt + JITTER * self.random.f64()
+                    }
+                    // The highest of these falls to each child in proportion to its prior.
+                    Strategy::Random => self.random.f64().ln() / prior,
+                };
+                (child, score)
+            });
+        scored
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .expect("an open node has an open child")
+            .0
     }
 }
 
@@ -130,11 +152,16 @@ fn value(tree: &Tree, number: usize, own_merit: f64, pending: &[usize]) -> f64 {
 fn hope(tree: &Tree, number: usize, pending: &[usize]) -> f64 {
     let node = &tree.nodes[number];
     if !node.is_schedule {
-        node.children.iter().map(|&child| hope(tree, child, pending)).fold(0.0, f64::max)
+        node.children
+            .iter()
+            .map(|&child| hope(tree, child, pending))
+            .fold(0.0, f64::max)
     } else if node.is_closed || node.outcome.is_some() || pending.contains(&number) {
         0.0
     } else {
-        tree.gains.get(&node.label).map_or(1.0, |gain| gain.clamp(EXPECTED_GAIN.0, EXPECTED_GAIN.1))
+        tree.gains
+            .get(&node.label)
+            .map_or(1.0, |gain| gain.clamp(EXPECTED_GAIN.0, EXPECTED_GAIN.1))
     }
 }
 
@@ -157,7 +184,9 @@ mod tests {
         type Candidate = Vec<String>;
 
         fn moves(&mut self, steps: &[String]) -> Vec<Move> {
-            let pairs = ["a", "b", "c"].into_iter().cartesian_product(["tile", "unroll", "skew"]);
+            let pairs = ["a", "b", "c"]
+                .into_iter()
+                .cartesian_product(["tile", "unroll", "skew"]);
             let offer = |(place, name): (&str, &str)| {
                 let variants = (0..2).map(|size| format!("{name} {place} {size}"));
                 let variants = variants.filter(|step| !steps.contains(step)).collect_vec();
@@ -179,10 +208,15 @@ mod tests {
         fn evaluate(&mut self, candidates: Vec<Vec<String>>) -> Result<Vec<Outcome>> {
             let outcome = |steps: &Vec<String>| {
                 let mut rest = steps.iter();
-                let climbed = RUNGS.iter().take_while(|rung| rest.any(|step| step == *rung)).count() as i32;
+                let climbed = RUNGS
+                    .iter()
+                    .take_while(|rung| rest.any(|step| step == *rung))
+                    .count() as i32;
                 match steps.iter().any(|step| step == "unroll c 0") {
                     true => Outcome::Fault("wrong".into()),
-                    false => Outcome::Cost(0.5f64.powi(climbed) * 1.1f64.powi(steps.len() as i32 - climbed)),
+                    false => Outcome::Cost(
+                        0.5f64.powi(climbed) * 1.1f64.powi(steps.len() as i32 - climbed),
+                    ),
                 }
             };
             let outcomes = candidates.iter().map(outcome).collect();
@@ -199,10 +233,26 @@ mod tests {
         Tree::new("root".into(), 1.0, String::new())
     }
 
-    fn search(tree: &mut Tree, strategy: Strategy, seed: u64, most_steps: usize, count: usize) -> Vec<Vec<String>> {
+    fn search(
+        tree: &mut Tree,
+        strategy: Strategy,
+        seed: u64,
+        most_steps: usize,
+        count: usize,
+    ) -> Vec<Vec<String>> {
         let (mut problem, random) = (Ladder::default(), fastrand::Rng::with_seed(seed));
-        let mut search = Search { problem: &mut problem, tree, strategy, most_steps, random };
-        while !search.advance(2.min(count - search.problem.evaluated.len())).unwrap().is_empty() {}
+        let mut search = Search {
+            problem: &mut problem,
+            tree,
+            strategy,
+            most_steps,
+            random,
+        };
+        while !search
+            .advance(2.min(count - search.problem.evaluated.len()))
+            .unwrap()
+            .is_empty()
+        {}
         problem.evaluated
     }
 
@@ -218,7 +268,10 @@ mod tests {
         };
         let (uct, random) = (best_speeds(Strategy::Uct), best_speeds(Strategy::Random));
         assert!(uct.iter().all(|&speed| speed > 6.0), "{uct:?}");
-        assert!(random.iter().sum::<f64>() < uct.iter().sum::<f64>() / 2.0, "{random:?}");
+        assert!(
+            random.iter().sum::<f64>() < uct.iter().sum::<f64>() / 2.0,
+            "{random:?}"
+        );
     }
 
     #[test]

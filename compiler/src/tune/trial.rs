@@ -64,7 +64,10 @@ impl Trials {
             sandbox: Sandbox::new(session.cache.scratch()?, arguments, inputs)?,
             host,
             variables: Vec::new(),
-            comparison: Comparison { masks: Vec::new(), tolerance: 0.0 },
+            comparison: Comparison {
+                masks: Vec::new(),
+                tolerance: 0.0,
+            },
             objective: None,
             stdin: None,
             name: session.options.program_name().to_owned(),
@@ -82,21 +85,32 @@ impl Trials {
         let first = self.complete_run(executable)?;
         if !first.status.success() {
             let message = shorten(String::from_utf8_lossy(&first.streams[1]).trim(), 2000);
-            let advice =
-                "it ran in a copy of the current folder, and may write only there; --input adds files to the copy";
+            let advice = "it ran in a copy of the current folder, and may write only there; --input adds files to the copy";
             return Err(Error::User(format!(
                 "the program fails ({}) before any tuning\n{message}\nnote: {advice}",
                 first.status
             )));
         }
-        let mut best = self.record(&first).map_err(|problem| Error::User(format!("the program {problem}")))?;
-        for _ in 1..if first.time < LONG_RUN { self.repeats.max(2) } else { 2 } {
+        let mut best = self
+            .record(&first)
+            .map_err(|problem| Error::User(format!("the program {problem}")))?;
+        for _ in 1..if first.time < LONG_RUN {
+            self.repeats.max(2)
+        } else {
+            2
+        } {
             let run = self.complete_run(executable)?;
             let record = self.judge(&first, &run).map_err(|difference| {
                 let advice = "--mask REGEX leaves out lines such as timings";
-                Error::User(format!("two runs of the program differ: the second {difference}\nhelp: {advice}"))
+                Error::User(format!(
+                    "two runs of the program differ: the second {difference}\nhelp: {advice}"
+                ))
             })?;
-            best = if record.cost < best.cost { record } else { best };
+            best = if record.cost < best.cost {
+                record
+            } else {
+                best
+            };
         }
         Ok((first, best))
     }
@@ -111,17 +125,25 @@ impl Trials {
         let mut least: Option<Record> = None;
         for _ in 0..self.repeats {
             let limit = best.map(|best| best.time.mul_f64(PATIENCE) + GRACE);
-            let Some(run) = self.run(executable, limit)? else { break };
+            let Some(run) = self.run(executable, limit)? else {
+                break;
+            };
             let record = match self.judge(reference, &run) {
-                Ok(record) => least.filter(|least| least.cost < record.cost).unwrap_or(record),
-                Err(difference) => return Ok(Some(Outcome::Fault(format!("its program {difference}")))),
+                Ok(record) => least
+                    .filter(|least| least.cost < record.cost)
+                    .unwrap_or(record),
+                Err(difference) => {
+                    return Ok(Some(Outcome::Fault(format!("its program {difference}"))));
+                }
             };
             least = Some(record);
             if run.time > LONG_RUN || best.is_some_and(|best| record.cost > CONTENDER * best.cost) {
                 break;
             }
         }
-        let Some(least) = least else { return Ok((!self.is_interrupted()).then_some(Outcome::TimedOut)) };
+        let Some(least) = least else {
+            return Ok((!self.is_interrupted()).then_some(Outcome::TimedOut));
+        };
         *best = best.filter(|best| best.cost <= least.cost).or(Some(least));
         Ok(Some(Outcome::Cost(least.cost)))
     }
@@ -139,15 +161,31 @@ impl Trials {
 
     fn record(&self, run: &Run) -> std::result::Result<Record, String> {
         let Some(objective) = &self.objective else {
-            return Ok(Record { cost: run.time.as_secs_f64(), time: run.time });
+            return Ok(Record {
+                cost: run.time.as_secs_f64(),
+                time: run.time,
+            });
         };
-        let mut lines = run.streams.iter().flat_map(|stream| stream.split(|&byte| byte == b'\n'));
+        let mut lines = run
+            .streams
+            .iter()
+            .flat_map(|stream| stream.split(|&byte| byte == b'\n'));
         let found = lines.find_map(|line| objective.captures(line)?.get(1));
-        let found = found.ok_or_else(|| format!("printed no line that matches the objective `{objective}`"))?;
+        let found = found
+            .ok_or_else(|| format!("printed no line that matches the objective `{objective}`"))?;
         let text = String::from_utf8_lossy(found.as_bytes());
-        let cost = text.trim().parse::<f64>().ok().filter(|cost| cost.is_finite() && *cost > 0.0);
-        let cost = cost.ok_or_else(|| format!("printed {text:?} as its objective, which is not a positive number"))?;
-        Ok(Record { cost, time: run.time })
+        let cost = text
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|cost| cost.is_finite() && *cost > 0.0);
+        let cost = cost.ok_or_else(|| {
+            format!("printed {text:?} as its objective, which is not a positive number")
+        })?;
+        Ok(Record {
+            cost,
+            time: run.time,
+        })
     }
 
     fn complete_run(&mut self, executable: &Path) -> Result<Run> {
@@ -159,8 +197,11 @@ impl Trials {
         let folder = self.sandbox.reset()?;
         let logs = ["stdout", "stderr"].map(|stream| executable.with_extension(stream));
         let create = |log: &PathBuf| File::create(log).map_err(Error::cannot("write", log));
-        let stdin =
-            self.stdin.as_ref().map(|path| File::open(path).map_err(Error::cannot("read", path))).transpose()?;
+        let stdin = self
+            .stdin
+            .as_ref()
+            .map(|path| File::open(path).map_err(Error::cannot("read", path)))
+            .transpose()?;
         let mut command = Command::new(executable);
         command.arg0(&self.name);
         if let Some(host) = &self.host {
@@ -172,13 +213,25 @@ impl Trials {
             .args(&self.sandbox.arguments)
             .current_dir(&folder)
             .env("PWD", &folder);
-        command.env("TMPDIR", &folder).env_remove("SACCADE_STATS").process_group(0);
-        command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(create(&logs[0])?).stderr(create(&logs[1])?);
+        command
+            .env("TMPDIR", &folder)
+            .env_remove("SACCADE_STATS")
+            .process_group(0);
+        command
+            .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
+            .stdout(create(&logs[0])?)
+            .stderr(create(&logs[1])?);
 
         let launch = || {
-            let confined = self.sandbox.confine_thread(executable.parent().expect("it lies in a folder"));
-            confined.map_err(|cause| Error::User(format!("cannot confine the trial runs: {cause}")))?;
-            Ok((Instant::now(), command.spawn().map_err(Error::cannot("run", &program))?))
+            let confined = self
+                .sandbox
+                .confine_thread(executable.parent().expect("it lies in a folder"));
+            confined
+                .map_err(|cause| Error::User(format!("cannot confine the trial runs: {cause}")))?;
+            Ok((
+                Instant::now(),
+                command.spawn().map_err(Error::cannot("run", &program))?,
+            ))
         };
         let (start, mut child) =
             thread::scope(|scope| scope.spawn(launch).join()).expect("launching does not panic")?;
@@ -198,7 +251,11 @@ impl Trials {
         };
         let read = |log: &PathBuf| fs::read(log).map_err(Error::cannot("read", log));
         let status = status.map_err(Error::cannot("wait for", executable))?;
-        Ok(Some(Run { time, status, streams: [read(&logs[0])?, read(&logs[1])?] }))
+        Ok(Some(Run {
+            time,
+            status,
+            streams: [read(&logs[0])?, read(&logs[1])?],
+        }))
     }
 }
 

@@ -34,7 +34,13 @@ fn promise(step: &Step, taken: &Schedule) -> f64 {
     match step.name.as_str() {
         "tile" | "unroll" if loops == 1 => 0.1,
         "skew" => 0.1,
-        _ if taken.steps.iter().any(|own| own.name == step.name && own.places == step.places) => 0.5,
+        _ if taken
+            .steps
+            .iter()
+            .any(|own| own.name == step.name && own.places == step.places) =>
+        {
+            0.5
+        }
         "vectorise" | "parallelise" | "pack" | "interchange" | "tile" => 1.0,
         _ => 0.5,
     }
@@ -64,7 +70,10 @@ impl Source {
 impl Workshop {
     pub fn translate(&mut self, schedule: &Schedule) -> std::result::Result<Source, Refusal> {
         let (program, _) = self.subject.lower(schedule, &mut |_, _| {})?;
-        Ok(Source { units: pipeline::emit(&mut self.session, &program, 1), program })
+        Ok(Source {
+            units: pipeline::emit(&mut self.session, &program, 1),
+            program,
+        })
     }
 
     pub fn build(&self, source: &Source) -> Result<Executable> {
@@ -73,13 +82,27 @@ impl Workshop {
 }
 
 pub fn build(session: &Session, source: &Source) -> Result<Executable> {
-    let Session { options, compiler, processor, cache, .. } = session;
+    let Session {
+        options,
+        compiler,
+        processor,
+        cache,
+        ..
+    } = session;
     let folder = cache.scratch()?;
-    let path = folder.path().join(options.library.as_ref().map_or("candidate".into(), Library::usual_file_name));
+    let path = folder.path().join(
+        options
+            .library
+            .as_ref()
+            .map_or("candidate".into(), Library::usual_file_name),
+    );
     let c = CBuild::new(options, compiler, processor, &source.program, cache)?;
     let mut inputs = Inputs::default();
     c.link(&c.compile(&source.units, &mut inputs)?, &path, &mut inputs)?;
-    Ok(Executable { path, _folder: folder })
+    Ok(Executable {
+        path,
+        _folder: folder,
+    })
 }
 
 /// The real [`Problem`].
@@ -98,7 +121,11 @@ pub struct Tuning {
 impl Tuning {
     pub fn schedule(&self, steps: &[String]) -> Schedule {
         let mut schedule = self.start.clone();
-        schedule.steps.extend(steps.iter().map(|step| step.parse().expect("a step parses as it prints")));
+        schedule.steps.extend(
+            steps
+                .iter()
+                .map(|step| step.parse().expect("a step parses as it prints")),
+        );
         schedule
     }
 }
@@ -109,16 +136,27 @@ impl Problem for Tuning {
 
     fn moves(&mut self, steps: &[String]) -> Vec<Move> {
         let schedule = self.schedule(steps);
-        let Ok(Ok(survey)) = panic::catch_unwind(AssertUnwindSafe(|| self.workshop.subject.survey(&schedule))) else {
+        let Ok(Ok(survey)) =
+            panic::catch_unwind(AssertUnwindSafe(|| self.workshop.subject.survey(&schedule)))
+        else {
             return Vec::new();
         };
         let mut matches = survey.candidates;
-        matches.retain(|found| self.allowed.is_empty() || self.allowed.contains(&found.variants[0].name));
-        let deepest = matches.iter().map(|found| found.depth).max().unwrap_or_default();
+        matches.retain(|found| {
+            self.allowed.is_empty() || self.allowed.contains(&found.variants[0].name)
+        });
+        let deepest = matches
+            .iter()
+            .map(|found| found.depth)
+            .max()
+            .unwrap_or_default();
         let moves = matches.into_iter().map(|found| {
             let step = &found.variants[0];
             let by_depth = ITERATIONS_PER_LOOP.powi(-((deepest - found.depth).min(3) as i32));
-            let importance = self.heat.share(&found).map_or(by_depth, |share| share.max(LEAST_HEAT));
+            let importance = self
+                .heat
+                .share(&found)
+                .map_or(by_depth, |share| share.max(LEAST_HEAT));
             Move {
                 place: step.places[0].name.clone(),
                 transformation: format!("{}{}", if step.forbids { "no " } else { "" }, step.name),
@@ -131,7 +169,9 @@ impl Problem for Tuning {
 
     fn prepare(&mut self, steps: &[String]) -> Option<(Self::Candidate, String)> {
         let schedule = self.schedule(steps);
-        let Ok(translated) = panic::catch_unwind(AssertUnwindSafe(|| self.workshop.translate(&schedule))) else {
+        let Ok(translated) =
+            panic::catch_unwind(AssertUnwindSafe(|| self.workshop.translate(&schedule)))
+        else {
             return Some((None, schedule.to_string()));
         };
         let source = translated.ok()?;
@@ -152,8 +192,13 @@ impl Problem for Tuning {
                 break;
             }
             outcomes.extend(match executable {
-                Ok(executable) => self.trials.measure(&executable.path, &self.reference, &mut self.best)?,
-                Err(Error::Internal(fault)) => Some(Outcome::Fault(fault.lines().take(5).join("\n"))),
+                Ok(executable) => {
+                    self.trials
+                        .measure(&executable.path, &self.reference, &mut self.best)?
+                }
+                Err(Error::Internal(fault)) => {
+                    Some(Outcome::Fault(fault.lines().take(5).join("\n")))
+                }
                 Err(error) => return Err(error),
             });
         }
@@ -161,6 +206,9 @@ impl Problem for Tuning {
     }
 
     fn must_stop(&self) -> bool {
-        self.trials.is_interrupted() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.trials.is_interrupted()
+            || self
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline)
     }
 }

@@ -22,13 +22,18 @@ pub struct Name {
 
 impl Name {
     pub fn span(&self) -> Span {
-        self.module.as_ref().map_or(self.ident.span, |module| module.span.to(self.ident.span))
+        self.module
+            .as_ref()
+            .map_or(self.ident.span, |module| module.span.to(self.ident.span))
     }
 }
 
 impl From<Ident> for Name {
     fn from(ident: Ident) -> Self {
-        Name { module: None, ident }
+        Name {
+            module: None,
+            ident,
+        }
     }
 }
 
@@ -256,7 +261,10 @@ pub enum BaseType {
 impl BaseType {
     pub const ALL: [BaseType; 14] = {
         use BaseType::*;
-        [Double, Int, Float, Long, Bool, Char, Byte, Short, LongLong, UByte, UShort, UInt, ULong, ULongLong]
+        [
+            Double, Int, Float, Long, Bool, Char, Byte, Short, LongLong, UByte, UShort, UInt,
+            ULong, ULongLong,
+        ]
     };
 
     /// The number of bits of an integer type, and whether it is signed.
@@ -318,7 +326,11 @@ pub enum FeatureKind {
     /// `2:shp`; never negative.
     FixedRank { rank: i32, shape: Ident },
     /// `d:shp`, or `d>0:shp` if `positive`.
-    NamedRank { rank: Ident, positive: bool, shape: Ident },
+    NamedRank {
+        rank: Ident,
+        positive: bool,
+        shape: Ident,
+    },
 }
 
 /// Any `#pragma name ...` after an item, known or not.

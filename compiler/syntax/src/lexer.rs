@@ -170,7 +170,10 @@ impl Kind {
     }
 
     pub fn closes(self) -> bool {
-        matches!(self, Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace)
+        matches!(
+            self,
+            Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace
+        )
     }
 }
 
@@ -187,7 +190,13 @@ pub struct Token {
 
 impl Token {
     pub fn new(kind: Kind, range: Range<u32>) -> Token {
-        Token { kind, start: range.start, module_end: range.start, name_start: range.start, end: range.end }
+        Token {
+            kind,
+            start: range.start,
+            module_end: range.start,
+            name_start: range.start,
+            end: range.end,
+        }
     }
 
     pub fn with_kind(self, kind: Kind) -> Token {
@@ -211,7 +220,9 @@ impl Token {
 pub fn token_at(bytes: &[u8], position: u32) -> Token {
     let mut lexer = Kind::lexer(&bytes[position as usize..]);
     loop {
-        let kind = lexer.next().map_or(Kind::End, |kind| kind.unwrap_or(Kind::Unknown));
+        let kind = lexer
+            .next()
+            .map_or(Kind::End, |kind| kind.unwrap_or(Kind::Unknown));
         if !matches!(kind, Kind::Blank | Kind::Comment(true)) {
             let Range { start, end } = lexer.span();
             return Token::new(kind, position + start as u32..position + end as u32);
@@ -220,7 +231,13 @@ pub fn token_at(bytes: &[u8], position: u32) -> Token {
 }
 
 fn line_comment(lexer: &mut Lexer<Kind>) {
-    lexer.bump(lexer.remainder().iter().take_while(|&&byte| byte != b'\n').count());
+    lexer.bump(
+        lexer
+            .remainder()
+            .iter()
+            .take_while(|&&byte| byte != b'\n')
+            .count(),
+    );
 }
 
 fn block_comment(lexer: &mut Lexer<Kind>) -> bool {
@@ -251,7 +268,11 @@ pub fn quoted_length(rest: &[u8], quote: u8) -> (usize, bool) {
 
 /// Takes all that could belong to the number, so that a wrong suffix is reported as one.
 fn number(lexer: &mut Lexer<Kind>) {
-    let exponent = if matches!(lexer.remainder(), [b'x' | b'X', ..]) { b'p' } else { b'e' };
+    let exponent = if matches!(lexer.remainder(), [b'x' | b'X', ..]) {
+        b'p'
+    } else {
+        b'e'
+    };
     let mut previous = b'0';
     let length = lexer.remainder().iter().take_while(|&&byte| {
         let is_sign = matches!(byte, b'+' | b'-') && previous == exponent;

@@ -32,7 +32,9 @@ pub const MAX_SOURCE_BYTES: usize = 16 << 20;
 
 /// An error with one primary label.
 pub fn error(message: impl ToString, span: Span, label: impl ToString) -> Diagnostic {
-    Diagnostic::error().with_message(message).with_label(span.primary(label))
+    Diagnostic::error()
+        .with_message(message)
+        .with_label(span.primary(label))
 }
 
 /// The warning for a literal that its type cannot hold.
@@ -42,7 +44,9 @@ pub fn too_large(base: ast::BaseType, span: Span) -> Diagnostic {
         None => "it becomes infinity".to_owned(),
     };
     let message = format!("this number is too large for `{}`", base.keyword());
-    Diagnostic::warning().with_message(message).with_label(span.primary(outcome))
+    Diagnostic::warning()
+        .with_message(message)
+        .with_label(span.primary(outcome))
 }
 
 fn too_deep(span: Span) -> Diagnostic {
@@ -70,7 +74,11 @@ pub trait Modules {
     /// Loads `module` and returns its [`ast::File::interface`]. An error ends the parse, which returns it.
     ///
     /// Asked at each `use` and `import`, and at an `M::name` that could be a type or a user operator.
-    fn interface(&mut self, module: &ast::Ident, sources: &mut Sources) -> Result<Interface, Vec<Diagnostic>>;
+    fn interface(
+        &mut self,
+        module: &ast::Ident,
+        sources: &mut Sources,
+    ) -> Result<Interface, Vec<Diagnostic>>;
 
     /// Whether there is a module of this name. Asked at `a[name::`, which is otherwise the start of a slice.
     ///
@@ -82,10 +90,14 @@ pub trait Modules {
 
 /// Whether a file's text has the line that makes it the module or class `name`.
 pub fn declares_module(text: &[u8], name: &str) -> bool {
-    let tokens = std::iter::successors(Some(lexer::token_at(text, 0)), |token| Some(lexer::token_at(text, token.end)));
+    let tokens = std::iter::successors(Some(lexer::token_at(text, 0)), |token| {
+        Some(lexer::token_at(text, token.end))
+    });
     let mut tokens = tokens.take_while(|token| token.kind != lexer::Kind::End);
     tokens.any(|token| matches!(token.kind, lexer::Kind::Module | lexer::Kind::Class))
-        && tokens.next().is_some_and(|token| &text[token.start as usize..token.end as usize] == name.as_bytes())
+        && tokens
+            .next()
+            .is_some_and(|token| &text[token.start as usize..token.end as usize] == name.as_bytes())
 }
 
 /// How to run the C preprocessor.
@@ -116,6 +128,10 @@ pub fn parse_text(
     modules: &mut dyn Modules,
 ) -> Result<ast::File, Vec<Diagnostic>> {
     let file = sources.add_text(name, text);
-    let text = text::Text { bytes: sources.file_text(file).into(), file, origins: None };
+    let text = text::Text {
+        bytes: sources.file_text(file).into(),
+        file,
+        origins: None,
+    };
     parser::parse(&text, sources, modules)
 }

@@ -21,7 +21,14 @@ pub struct Span {
 impl Span {
     /// From the start of this span to the end of `last`; just this span if an `#include` separates them.
     pub fn to(self, last: Span) -> Span {
-        if self.file == last.file { Span { end: self.end.max(last.end), ..self } } else { self }
+        if self.file == last.file {
+            Span {
+                end: self.end.max(last.end),
+                ..self
+            }
+        } else {
+            self
+        }
     }
 
     pub fn range(self) -> Range<usize> {
@@ -80,20 +87,35 @@ impl Sources {
     /// Adds the bytes that were read from `path`.
     pub fn add_file(&mut self, path: &Path, bytes: Vec<u8>) -> FileId {
         let text = String::from_utf8_lossy(&bytes).into_owned();
-        self.add(path.display().to_string(), &text, Some((path.to_owned(), bytes)))
+        self.add(
+            path.display().to_string(),
+            &text,
+            Some((path.to_owned(), bytes)),
+        )
     }
 
     fn add(&mut self, name: String, text: &str, origin: Option<(PathBuf, Vec<u8>)>) -> FileId {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
         let line_starts = files::line_starts(&text).collect();
-        let inner_bytes = (0..text.len()).filter(|&offset| !text.is_char_boundary(offset)).collect();
-        self.files.push(SourceFile { name, text, line_starts, inner_bytes, origin });
+        let inner_bytes = (0..text.len())
+            .filter(|&offset| !text.is_char_boundary(offset))
+            .collect();
+        self.files.push(SourceFile {
+            name,
+            text,
+            line_starts,
+            inner_bytes,
+            origin,
+        });
         FileId(self.files.len() as u32 - 1)
     }
 
     /// Every file that was read from the disk, included ones too, with its bytes at that time.
     pub fn files_read(&self) -> impl Iterator<Item = (&Path, &[u8])> {
-        self.files.iter().filter_map(|file| file.origin.as_ref()).map(|(path, bytes)| (&**path, &**bytes))
+        self.files
+            .iter()
+            .filter_map(|file| file.origin.as_ref())
+            .map(|(path, bytes)| (&**path, &**bytes))
     }
 
     pub fn file_name(&self, file: FileId) -> &str {
@@ -116,10 +138,17 @@ impl Sources {
     pub fn locate(&self, span: Span) -> Location<'_> {
         let file = self.file(span.file);
         let start = span.start as usize;
-        let line = file.line_starts.partition_point(|&line_start| line_start <= start);
-        let characters_before = |offset| offset - file.inner_bytes.partition_point(|&inner| inner < offset);
+        let line = file
+            .line_starts
+            .partition_point(|&line_start| line_start <= start);
+        let characters_before =
+            |offset| offset - file.inner_bytes.partition_point(|&inner| inner < offset);
         let column = characters_before(start) - characters_before(file.line_starts[line - 1]) + 1;
-        Location { file: &file.name, line, column }
+        Location {
+            file: &file.name,
+            line,
+            column,
+        }
     }
 
     fn file(&self, file: FileId) -> &SourceFile {
@@ -141,13 +170,21 @@ impl<'a> Files<'a> for Sources {
     }
 
     fn line_index(&'a self, file: FileId, byte: usize) -> Result<usize, files::Error> {
-        Ok(self.file(file).line_starts.partition_point(|&start| start <= byte) - 1)
+        Ok(self
+            .file(file)
+            .line_starts
+            .partition_point(|&start| start <= byte)
+            - 1)
     }
 
     fn line_range(&'a self, file: FileId, line: usize) -> Result<Range<usize>, files::Error> {
-        let SourceFile { line_starts, text, .. } = self.file(file);
-        let start =
-            line_starts.get(line).ok_or(files::Error::LineTooLarge { given: line, max: line_starts.len() - 1 })?;
+        let SourceFile {
+            line_starts, text, ..
+        } = self.file(file);
+        let start = line_starts.get(line).ok_or(files::Error::LineTooLarge {
+            given: line,
+            max: line_starts.len() - 1,
+        })?;
         Ok(*start..line_starts.get(line + 1).copied().unwrap_or(text.len()))
     }
 }

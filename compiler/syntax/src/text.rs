@@ -41,20 +41,34 @@ impl Text {
 
     pub fn span(&self, range: Range<u32>) -> Span {
         let Some(origins) = &self.origins else {
-            return Span { file: self.file, start: range.start, end: range.end };
+            return Span {
+                file: self.file,
+                start: range.start,
+                end: range.end,
+            };
         };
         let origin = |offset: u32| match origins.partition_point(|&(start, _)| start <= offset) {
-            0 => Span { file: self.file, start: 0, end: 0 },
+            0 => Span {
+                file: self.file,
+                start: 0,
+                end: 0,
+            },
             count => origins[count - 1].1,
         };
         origin(range.start).to(origin(range.end.saturating_sub(1)))
     }
 
     pub fn ident(&self, range: Range<u32>) -> Ident {
-        Ident { text: self.string(range.clone()).into_owned(), span: self.span(range) }
+        Ident {
+            text: self.string(range.clone()).into_owned(),
+            span: self.span(range),
+        }
     }
 
     pub fn name(&self, token: Token) -> Name {
-        Name { module: token.module().map(|module| self.ident(module)), ident: self.ident(token.name()) }
+        Name {
+            module: token.module().map(|module| self.ident(module)),
+            ident: self.ident(token.name()),
+        }
     }
 }

@@ -9,7 +9,9 @@ use crate::strips::for_each_strip;
 use crate::{matrix, view};
 
 fn fill(target: MatMut<f64>, values: &[f64]) {
-    target.row_mut(0).copy_from(faer::RowRef::from_slice(values));
+    target
+        .row_mut(0)
+        .copy_from(faer::RowRef::from_slice(values));
 }
 
 /// Applies the reflections to strips of the identity. Those after a strip's last column would leave it as it is.
@@ -36,7 +38,13 @@ fn thin_q(qr: &Qr<f64>) -> Mat<f64> {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_dense_qr(q: *mut f64, r: *mut f64, a: *const f64, &[m, n]: &[i32; 2], wants_q: bool) {
+unsafe extern "C" fn sac_dense_qr(
+    q: *mut f64,
+    r: *mut f64,
+    a: *const f64,
+    &[m, n]: &[i32; 2],
+    wants_q: bool,
+) {
     // SAFETY: the matrices have these shapes.
     unsafe {
         let qr = view(a, m, n).qr();
@@ -60,10 +68,17 @@ unsafe extern "C" fn sac_dense_eigh(
     unsafe {
         let (a, values) = (view(a, n, n), matrix(values, 1, n));
         if !wants_vectors {
-            return a.self_adjoint_eigenvalues(Side::Lower).map(|found| fill(values, &found)).is_ok();
+            return a
+                .self_adjoint_eigenvalues(Side::Lower)
+                .map(|found| fill(values, &found))
+                .is_ok();
         }
-        let Ok(found) = a.self_adjoint_eigen(Side::Lower) else { return false };
-        values.row_mut(0).copy_from(found.S().column_vector().transpose());
+        let Ok(found) = a.self_adjoint_eigen(Side::Lower) else {
+            return false;
+        };
+        values
+            .row_mut(0)
+            .copy_from(found.S().column_vector().transpose());
         matrix(vectors, n, n).copy_from(found.U());
         true
     }
@@ -84,10 +99,17 @@ unsafe extern "C" fn sac_dense_svd(
     unsafe {
         let (a, values) = (view(a, m, n), matrix(values, 1, k));
         if !wants_vectors {
-            return a.singular_values().map(|found| fill(values, &found)).is_ok();
+            return a
+                .singular_values()
+                .map(|found| fill(values, &found))
+                .is_ok();
         }
-        let Ok(found) = a.thin_svd() else { return false };
-        values.row_mut(0).copy_from(found.S().column_vector().transpose());
+        let Ok(found) = a.thin_svd() else {
+            return false;
+        };
+        values
+            .row_mut(0)
+            .copy_from(found.S().column_vector().transpose());
         matrix(u, m, k).copy_from(found.U());
         matrix(vt, k, n).copy_from(found.V().transpose());
         true

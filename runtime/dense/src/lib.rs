@@ -43,7 +43,12 @@ macro_rules! real {
         unsafe extern "C" fn $lu(a: *mut $type, order: *mut i32, n: i32) {
             if n > 0 {
                 // SAFETY: the matrix is square, and there is a place in the order for each row.
-                unsafe { triangular::lu(matrix(a, n, n), std::slice::from_raw_parts_mut(order, n as usize)) }
+                unsafe {
+                    triangular::lu(
+                        matrix(a, n, n),
+                        std::slice::from_raw_parts_mut(order, n as usize),
+                    )
+                }
             }
         }
 
@@ -54,7 +59,12 @@ macro_rules! real {
         }
 
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $substitute(b: *mut $type, factors: *const $type, &[n, width]: &[i32; 2], is_lu: bool) {
+        unsafe extern "C" fn $substitute(
+            b: *mut $type,
+            factors: *const $type,
+            &[n, width]: &[i32; 2],
+            is_lu: bool,
+        ) {
             // SAFETY: the matrices have these shapes, and the factors are only read.
             unsafe { triangular::solve(view(factors, n, n), matrix(b, n, width), is_lu) }
         }
@@ -62,23 +72,48 @@ macro_rules! real {
 }
 
 real!(f64, sac_dense_lu, sac_dense_cholesky, sac_dense_solve);
-real!(f32, sac_dense_lu_float, sac_dense_cholesky_float, sac_dense_solve_float);
+real!(
+    f32,
+    sac_dense_lu_float,
+    sac_dense_cholesky_float,
+    sac_dense_solve_float
+);
 
 /// An empty array's pointer may be null.
 fn non_null<T>(data: *const T) -> *mut T {
-    if data.is_null() { std::ptr::dangling_mut() } else { data.cast_mut() }
+    if data.is_null() {
+        std::ptr::dangling_mut()
+    } else {
+        data.cast_mut()
+    }
 }
 
 /// # Safety
 /// `data` must be a row-major matrix of this shape that nothing else uses.
 unsafe fn matrix<'a, T>(data: *mut T, rows: i32, columns: i32) -> MatMut<'a, T> {
     // SAFETY: the caller's promise.
-    unsafe { MatMut::from_raw_parts_mut(non_null(data), rows as usize, columns as usize, columns as isize, 1) }
+    unsafe {
+        MatMut::from_raw_parts_mut(
+            non_null(data),
+            rows as usize,
+            columns as usize,
+            columns as isize,
+            1,
+        )
+    }
 }
 
 /// # Safety
 /// `data` must be a row-major matrix of this shape that nothing changes.
 unsafe fn view<'a, T>(data: *const T, rows: i32, columns: i32) -> faer::MatRef<'a, T> {
     // SAFETY: the caller's promise.
-    unsafe { faer::MatRef::from_raw_parts(non_null(data), rows as usize, columns as usize, columns as isize, 1) }
+    unsafe {
+        faer::MatRef::from_raw_parts(
+            non_null(data),
+            rows as usize,
+            columns as usize,
+            columns as isize,
+            1,
+        )
+    }
 }

@@ -16,7 +16,11 @@ unsafe extern "C" {
 
 /// Calls `body` with each strip and the number of its first column, starting them from the left. `depth` is the number
 /// of multiply-adds for each element.
-pub fn for_each_strip<T: Send + Sync>(matrix: MatMut<T>, depth: usize, body: &(dyn Fn(usize, MatMut<T>) + Sync)) {
+pub fn for_each_strip<T: Send + Sync>(
+    matrix: MatMut<T>,
+    depth: usize,
+    body: &(dyn Fn(usize, MatMut<T>) + Sync),
+) {
     extern "C" fn run(env: *mut c_void, first: i64, last: i64) {
         // SAFETY: `env` points to `work`, which outlives the region.
         let work = unsafe { *env.cast::<&(dyn Fn(usize) + Sync)>() };
@@ -26,10 +30,22 @@ pub fn for_each_strip<T: Send + Sync>(matrix: MatMut<T>, depth: usize, body: &(d
     let work: &(dyn Fn(usize) + Sync) = &|number| {
         let first = number * STRIP;
         // SAFETY: the matrix was given for writing, and each strip is handed out once.
-        body(first, unsafe { matrix.subcols(first, STRIP.min(matrix.ncols() - first)).const_cast() });
+        body(first, unsafe {
+            matrix
+                .subcols(first, STRIP.min(matrix.ncols() - first))
+                .const_cast()
+        });
     };
     let cycles = matrix.nrows() * matrix.ncols() * (1 + depth / 8);
     let strips = matrix.ncols().div_ceil(STRIP);
     // SAFETY: `run` takes this environment.
-    unsafe { sac_parallel(run, (&raw const work).cast_mut().cast(), strips as i64, cycles as i64, true) }
+    unsafe {
+        sac_parallel(
+            run,
+            (&raw const work).cast_mut().cast(),
+            strips as i64,
+            cycles as i64,
+            true,
+        )
+    }
 }

@@ -88,7 +88,8 @@ fn lu_columns<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, swaps: &mut Ve
     }
     let half = half_of(columns.len());
     lu_columns(panel, start..start + half, swaps);
-    let (corner, mut upper, lower, rest) = panel.get_mut(start.., start..end).split_at_mut(half, half);
+    let (corner, mut upper, lower, rest) =
+        panel.get_mut(start.., start..end).split_at_mut(half, half);
     substitute(corner.rb(), Triangle::UnitLower, upper.rb_mut());
     subtract_product(rest, lower.rb(), upper.rb());
     lu_columns(panel, start + half..end, swaps);
@@ -102,7 +103,10 @@ fn eliminate<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, swaps: &mut Vec
         for candidate in candidates {
             largest = largest.max(candidate.magnitude());
         }
-        let best = k + candidates.iter().position(|candidate| candidate.magnitude() == largest).unwrap_or(0);
+        let best = k + candidates
+            .iter()
+            .position(|candidate| candidate.magnitude() == largest)
+            .unwrap_or(0);
         swaps.push(best);
         swap_rows_idx(panel.as_mut(), k, best);
         let pivot = panel[(k, k)];
@@ -115,10 +119,16 @@ fn eliminate<T: Real>(panel: &mut Mat<T>, columns: Range<usize>, swaps: &mut Vec
         for j in k + 1..columns.end {
             let factor = panel[(k, j)];
             let (source, target) = panel.get_mut(k + 1.., ..).two_cols_mut(k, j);
-            let (Some(source), Some(target)) = (source.try_as_col_major_mut(), target.try_as_col_major_mut()) else {
+            let (Some(source), Some(target)) =
+                (source.try_as_col_major_mut(), target.try_as_col_major_mut())
+            else {
                 unreachable!("a panel is column-major")
             };
-            for (x, &y) in target.as_slice_mut().iter_mut().zip(&*source.as_slice_mut()) {
+            for (x, &y) in target
+                .as_slice_mut()
+                .iter_mut()
+                .zip(&*source.as_slice_mut())
+            {
                 *x -= factor * y;
             }
         }
@@ -130,7 +140,10 @@ fn copy<T: Real>(mut target: MatMut<T>, source: MatRef<T>) {
     const ROWS: usize = 32;
     for first in (0..source.nrows()).step_by(ROWS) {
         let rows = ROWS.min(source.nrows() - first);
-        target.rb_mut().subrows_mut(first, rows).copy_from(source.subrows(first, rows));
+        target
+            .rb_mut()
+            .subrows_mut(first, rows)
+            .copy_from(source.subrows(first, rows));
     }
 }
 
@@ -152,7 +165,11 @@ fn cholesky_panel<T: Real>(mut strip: MatMut<T>) {
     let half = half_of(width);
     cholesky_panel(strip.rb_mut().subcols_mut(0, half));
     let (_, _, lower, mut rest) = strip.split_at_mut(half, half);
-    subtract_product(rest.rb_mut(), lower.rb(), lower.rb().subrows(0, width - half).transpose());
+    subtract_product(
+        rest.rb_mut(),
+        lower.rb(),
+        lower.rb().subrows(0, width - half).transpose(),
+    );
     cholesky_panel(rest);
 }
 
@@ -166,7 +183,11 @@ fn cholesky_leaf<T: Real>(mut strip: MatMut<T>) {
             for (&x, &y) in corner[i][..j].iter().zip(&corner[j]) {
                 rest -= x * y;
             }
-            corner[i][j] = if i == j { rest.root() } else { rest / corner[j][j] };
+            corner[i][j] = if i == j {
+                rest.root()
+            } else {
+                rest / corner[j][j]
+            };
             strip[(i, j)] = corner[i][j];
         }
     }
@@ -189,7 +210,8 @@ fn divide_by_corner<T: Real>(mut rows: MatMut<T>, corner: &[[T; LEAF]; LEAF]) {
     for first in (0..rows.nrows()).step_by(LANES) {
         // Lanes past the end repeat the last row.
         let last = rows.nrows() - 1;
-        let places: [*mut T; LANES] = from_fn(|lane| rows.rb_mut().ptr_at_mut(last.min(first + lane), 0));
+        let places: [*mut T; LANES] =
+            from_fn(|lane| rows.rb_mut().ptr_at_mut(last.min(first + lane), 0));
         let mut columns = [[T::ZERO; LANES]; LEAF];
         for j in 0..LEAF {
             // SAFETY: each place starts a row of `LEAF` elements.
@@ -224,9 +246,15 @@ fn swap_rows<T: Real>(mut rows: MatMut<T>, swaps: &[usize]) {
 /// Gives the swaps of each panel, counted from its diagonal. They have been made in it and to its right.
 fn factorise<T: Real>(mut a: MatMut<T>, is_lu: bool) -> Vec<Vec<usize>> {
     let n = a.nrows();
-    let mut swaps = vec![factorise_panel(a.rb_mut().subcols_mut(0, STRIP.min(n)), is_lu)];
+    let mut swaps = vec![factorise_panel(
+        a.rb_mut().subcols_mut(0, STRIP.min(n)),
+        is_lu,
+    )];
     for done in (STRIP..n).step_by(STRIP) {
-        let (panel, right) = a.rb_mut().get_mut(done - STRIP.., done - STRIP..).split_at_col_mut(STRIP);
+        let (panel, right) = a
+            .rb_mut()
+            .get_mut(done - STRIP.., done - STRIP..)
+            .split_at_col_mut(STRIP);
         let (corner, lower) = panel.rb().split_at_row(STRIP);
         let next_swaps = OnceLock::new();
         for_each_strip(right, STRIP, &|first, mut strip| {
@@ -237,7 +265,11 @@ fn factorise<T: Real>(mut a: MatMut<T>, is_lu: bool) -> Vec<Vec<usize>> {
                 subtract_product(rest.rb_mut(), lower, upper.rb());
             } else {
                 let beside = lower.subrows(first, upper.ncols()).transpose();
-                subtract_product(rest.rb_mut().get_mut(first.., ..), lower.get(first.., ..), beside);
+                subtract_product(
+                    rest.rb_mut().get_mut(first.., ..),
+                    lower.get(first.., ..),
+                    beside,
+                );
             }
             if first == 0 {
                 _ = next_swaps.set(factorise_panel(rest, is_lu));
@@ -268,14 +300,29 @@ pub fn cholesky<T: Real>(mut a: MatMut<T>) {
     factorise(a.rb_mut(), false);
     let n = a.nrows();
     for row in 0..n {
-        a.rb_mut().row_mut(row).get_mut(row + 1..(row + 1).next_multiple_of(STRIP).min(n)).fill(T::ZERO);
+        a.rb_mut()
+            .row_mut(row)
+            .get_mut(row + 1..(row + 1).next_multiple_of(STRIP).min(n))
+            .fill(T::ZERO);
     }
 }
 
 /// Solves with the factors of `lu`, if `b` is in their order, or with that of `cholesky`.
 pub fn solve<T: Real>(factors: MatRef<T>, b: MatMut<T>, is_lu: bool) {
     for_each_strip(b, factors.nrows(), &|_, mut strip| {
-        substitute(factors, if is_lu { Triangle::UnitLower } else { Triangle::Lower }, strip.rb_mut());
-        substitute(if is_lu { factors } else { factors.transpose() }, Triangle::Upper, strip);
+        substitute(
+            factors,
+            if is_lu {
+                Triangle::UnitLower
+            } else {
+                Triangle::Lower
+            },
+            strip.rb_mut(),
+        );
+        substitute(
+            if is_lu { factors } else { factors.transpose() },
+            Triangle::Upper,
+            strip,
+        );
     });
 }

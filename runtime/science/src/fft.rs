@@ -21,8 +21,12 @@ fn plan(length: usize, direction: FftDirection) -> Plan {
     static RECENT: Mutex<Vec<Plan>> = Mutex::new(Vec::new());
     let fresh = || FftPlannerScalar::new().plan_fft(length, direction);
     // Never waiting keeps this safe in the child of a fork.
-    let Ok(mut recent) = RECENT.try_lock() else { return fresh() };
-    let known = recent.iter().position(|plan| plan.len() == length && plan.fft_direction() == direction);
+    let Ok(mut recent) = RECENT.try_lock() else {
+        return fresh();
+    };
+    let known = recent
+        .iter()
+        .position(|plan| plan.len() == length && plan.fft_direction() == direction);
     let plan = known.map_or_else(fresh, |at| recent.remove(at));
     recent.insert(0, Arc::clone(&plan));
     recent.truncate(PLANS_KEPT);
@@ -52,11 +56,17 @@ fn transform_columns(plan: &Plan, data: &mut [Complex64], columns: usize, cycles
         };
         let mut lines = vec![Complex64::ZERO; width * length];
         for row in 0..length {
-            strip_row(row).iter().enumerate().for_each(|(line, &value)| lines[line * length + row] = value);
+            strip_row(row)
+                .iter()
+                .enumerate()
+                .for_each(|(line, &value)| lines[line * length + row] = value);
         }
         plan.process(&mut lines);
         for row in 0..length {
-            strip_row(row).iter_mut().enumerate().for_each(|(line, value)| *value = lines[line * length + row]);
+            strip_row(row)
+                .iter_mut()
+                .enumerate()
+                .for_each(|(line, value)| *value = lines[line * length + row]);
         }
     });
 }
@@ -70,7 +80,18 @@ unsafe extern "C" fn sac_science_fft(data: *mut Complex64, shape: &[i32; 3], inv
     if data.is_empty() {
         return;
     }
-    let plan = plan(length, if inverse { FftDirection::Inverse } else { FftDirection::Forward });
+    let plan = plan(
+        length,
+        if inverse {
+            FftDirection::Inverse
+        } else {
+            FftDirection::Forward
+        },
+    );
     let cycles = 3 * data.len() * length.ilog2() as usize;
-    if inner == 1 { transform_rows(&plan, data, cycles) } else { transform_columns(&plan, data, inner, cycles) }
+    if inner == 1 {
+        transform_rows(&plan, data, cycles)
+    } else {
+        transform_columns(&plan, data, inner, cycles)
+    }
 }

@@ -16,7 +16,12 @@ pub type Output<'a> = BufWriter<&'a File>;
 
 /// Stops the program if the file cannot be read or decoded.
 pub fn load(name: Text, decode: impl FnOnce(File) -> Result<Loaded>) -> Box<Loaded> {
-    checked(|| open(name.path()).and_then(decode).map(Box::new).map_err(|cause| failure("read", name.bytes(), &cause)))
+    checked(|| {
+        open(name.path())
+            .and_then(decode)
+            .map(Box::new)
+            .map_err(|cause| failure("read", name.bytes(), &cause))
+    })
 }
 
 pub fn contents(mut file: File) -> Result<Vec<u8>> {
@@ -27,7 +32,9 @@ pub fn contents(mut file: File) -> Result<Vec<u8>> {
 
 /// Stops the program if the file cannot be encoded or written. An old file of that name is then as it was.
 pub fn save(name: Text, encode: impl Fn(&mut Output) -> Result<()>) {
-    checked(|| replace(name.path(), &encode).map_err(|cause| failure("write", name.bytes(), &cause)));
+    checked(|| {
+        replace(name.path(), &encode).map_err(|cause| failure("write", name.bytes(), &cause))
+    });
 }
 
 pub fn failure(verb: &str, name: &[u8], cause: &Error) -> Error {
@@ -70,15 +77,24 @@ fn replace(path: &Path, encode: Encode) -> Result<()> {
 /// `/dev/stdout` may lead to a file, and replacing that would lose the rest of the program's output.
 fn standard_stream_at(path: &Path) -> Option<File> {
     let wanted = fs::metadata(path).ok()?;
-    [stdout().as_fd().try_clone_to_owned(), stderr().as_fd().try_clone_to_owned()]
-        .into_iter()
-        .filter_map(|stream| stream.ok().map(File::from))
-        .find(|stream| stream.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino())))
+    [
+        stdout().as_fd().try_clone_to_owned(),
+        stderr().as_fd().try_clone_to_owned(),
+    ]
+    .into_iter()
+    .filter_map(|stream| stream.ok().map(File::from))
+    .find(|stream| {
+        stream
+            .metadata()
+            .is_ok_and(|it| (it.dev(), it.ino()) == (wanted.dev(), wanted.ino()))
+    })
 }
 
 fn write_beside(path: &Path, permissions: Option<Permissions>, encode: Encode) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    let draft = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder);
     // The draft's name would only confuse the message.
     let draft = draft.map_err(|error| error.kind())?;
     if let Some(permissions) = permissions {

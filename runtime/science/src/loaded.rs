@@ -16,11 +16,19 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn new(shape: &[usize], size: usize, fill: impl Fn(&mut [u8]) -> Result<()> + 'static) -> Result<Self> {
+    pub fn new(
+        shape: &[usize],
+        size: usize,
+        fill: impl Fn(&mut [u8]) -> Result<()> + 'static,
+    ) -> Result<Self> {
         let Ok(extents) = shape.iter().map(|&extent| i32::try_from(extent)).collect() else {
             refuse!("the shape {shape:?} has an extent that does not fit an int")
         };
-        Ok(Self { shape: extents, size, fill: Box::new(fill) })
+        Ok(Self {
+            shape: extents,
+            size,
+            fill: Box::new(fill),
+        })
     }
 
     pub fn of<T: bytemuck::NoUninit>(shape: &[usize], elements: Vec<T>) -> Result<Self> {

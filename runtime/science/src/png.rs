@@ -14,7 +14,9 @@ const MAX_PIXELS: u64 = 1 << 28;
 
 fn explain(error: DecodingError) -> Error {
     match error {
-        DecodingError::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => Error::other("it is truncated"),
+        DecodingError::IoError(error) if error.kind() == ErrorKind::UnexpectedEof => {
+            Error::other("it is truncated")
+        }
         error => Error::other(format!("it is not a valid PNG image: {error}")),
     }
 }
@@ -39,13 +41,31 @@ fn decode(file: Vec<u8>, keep_depth: bool) -> Result<Loaded> {
 
     let samples = pixels[..frame.buffer_size()].chunks(frame.bit_depth as usize / 8);
     let mut numbers = reserved(samples.len())?;
-    numbers.extend(samples.map(|sample| sample.iter().fold(0, |high, &low| high << 8 | i32::from(low))));
-    Loaded::of(&[frame.height as usize, frame.width as usize, frame.color_type.samples()], numbers)
+    numbers.extend(samples.map(|sample| {
+        sample
+            .iter()
+            .fold(0, |high, &low| high << 8 | i32::from(low))
+    }));
+    Loaded::of(
+        &[
+            frame.height as usize,
+            frame.width as usize,
+            frame.color_type.samples(),
+        ],
+        numbers,
+    )
 }
 
-fn encode(out: &mut Output, [rows, columns, channels]: [i32; 3], samples: &[i32], bits: i32) -> Result<()> {
+fn encode(
+    out: &mut Output,
+    [rows, columns, channels]: [i32; 3],
+    samples: &[i32],
+    bits: i32,
+) -> Result<()> {
     if rows == 0 || columns == 0 {
-        refuse!("an image needs at least one pixel, and this one has {rows} rows and {columns} columns");
+        refuse!(
+            "an image needs at least one pixel, and this one has {rows} rows and {columns} columns"
+        );
     }
     let mut encoder = Encoder::new(out, columns as u32, rows as u32);
     encoder.set_color(match channels {
@@ -61,12 +81,25 @@ fn encode(out: &mut Output, [rows, columns, channels]: [i32; 3], samples: &[i32]
         _ => refuse!("a sample has 8 or 16 bits, not {bits}"),
     });
     let (maximum, size) = ((1 << bits) - 1, bits as usize / 8);
-    if let Some(at) = samples.iter().position(|sample| !(0..=maximum).contains(sample)) {
+    if let Some(at) = samples
+        .iter()
+        .position(|sample| !(0..=maximum).contains(sample))
+    {
         let (pixel, columns) = (at / channels as usize, columns as usize);
-        refuse!("the pixel at [{},{}] holds {}, outside 0 to {maximum}", pixel / columns, pixel % columns, samples[at]);
+        refuse!(
+            "the pixel at [{},{}] holds {}, outside 0 to {maximum}",
+            pixel / columns,
+            pixel % columns,
+            samples[at]
+        );
     }
     let mut bytes = reserved(samples.len() * size)?;
-    bytes.extend(samples.iter().flat_map(|sample| sample.to_be_bytes().into_iter().skip(size_of::<i32>() - size)));
+    bytes.extend(samples.iter().flat_map(|sample| {
+        sample
+            .to_be_bytes()
+            .into_iter()
+            .skip(size_of::<i32>() - size)
+    }));
     let mut writer = encoder.write_header()?;
     writer.write_image_data(&bytes)?;
     Ok(writer.finish()?)
@@ -78,8 +111,18 @@ extern "C" fn sac_science_png_load(name: Text, keep_depth: bool) -> Box<Loaded> 
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_science_png_save(name: Text, shape: &[i32; 3], samples: *const i32, bits: i32) {
+unsafe extern "C" fn sac_science_png_save(
+    name: Text,
+    shape: &[i32; 3],
+    samples: *const i32,
+    bits: i32,
+) {
     // SAFETY: the samples have that shape.
-    let samples = unsafe { elements(samples, shape.iter().map(|&extent| extent as usize).product()) };
+    let samples = unsafe {
+        elements(
+            samples,
+            shape.iter().map(|&extent| extent as usize).product(),
+        )
+    };
     file::save(name, |out| encode(out, *shape, samples, bits));
 }

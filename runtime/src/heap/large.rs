@@ -50,17 +50,32 @@ pub struct LargeBlocks {
 
 impl LargeBlocks {
     pub const fn new() -> Self {
-        LargeBlocks { kept: Vec::new(), kept_bytes: 0, live_bytes: 0, peak_live_bytes: 0, mappings_made: 0 }
+        LargeBlocks {
+            kept: Vec::new(),
+            kept_bytes: 0,
+            live_bytes: 0,
+            peak_live_bytes: 0,
+            mappings_made: 0,
+        }
     }
 
     fn take(&mut self, bytes: usize) -> Option<Block> {
-        let block = self.admit(bytes, |this| this.reuse(bytes).or_else(|| this.map_block(bytes)))?;
-        Some(Block { bytes, touched: block.touched.max(bytes), ..block })
+        let block = self.admit(bytes, |this| {
+            this.reuse(bytes).or_else(|| this.map_block(bytes))
+        })?;
+        Some(Block {
+            bytes,
+            touched: block.touched.max(bytes),
+            ..block
+        })
     }
 
     /// Refuses what the kernel would promise and later kill the process for using.
     fn admit<T>(&mut self, bytes: usize, obtain: impl Fn(&mut Self) -> Option<T>) -> Option<T> {
-        let live_bytes = self.live_bytes.checked_add(bytes).filter(|&total| total <= machine::memory())?;
+        let live_bytes = self
+            .live_bytes
+            .checked_add(bytes)
+            .filter(|&total| total <= machine::memory())?;
         let obtained = obtain(self).or_else(|| {
             self.trim_to(0);
             obtain(self)
@@ -74,19 +89,32 @@ impl LargeBlocks {
     fn keep(&mut self, block: Block) {
         self.live_bytes -= block.bytes;
         self.kept_bytes += block.touched;
-        self.kept.push(Block { is_fresh: false, is_stale: false, ..block });
+        self.kept.push(Block {
+            is_fresh: false,
+            is_stale: false,
+            ..block
+        });
         self.trim_to(self.allowance());
     }
 
     /// Live and kept blocks together stay within twice the program's own peak, and half the machine.
     fn allowance(&self) -> usize {
-        (2 * self.peak_live_bytes + ALWAYS_ALLOWED).min(machine::memory() / 2).saturating_sub(self.live_bytes)
+        (2 * self.peak_live_bytes + ALWAYS_ALLOWED)
+            .min(machine::memory() / 2)
+            .saturating_sub(self.live_bytes)
     }
 
     /// The tightest fit and, of those, the latest freed, which may still be in the cache.
     fn reuse(&mut self, bytes: usize) -> Option<Block> {
-        let fits = |block: &Block| bytes <= block.length - block.offset && block.touched <= bytes + bytes / 2;
-        let candidates = self.kept.iter().enumerate().rev().filter(|(_, block)| fits(block));
+        let fits = |block: &Block| {
+            bytes <= block.length - block.offset && block.touched <= bytes + bytes / 2
+        };
+        let candidates = self
+            .kept
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|(_, block)| fits(block));
         let (index, _) = candidates.min_by_key(|(_, block)| block.touched.abs_diff(bytes))?;
         self.kept_bytes -= self.kept[index].touched;
         Some(self.kept.remove(index))
@@ -97,9 +125,25 @@ impl LargeBlocks {
         let offset = ALIGNMENT + self.mappings_made % STAGGERED_STARTS * (4096 + STAGGER_IN_PAGE);
         // The spare eighth lets an array that grows step by step find its old blocks again.
         let wanted = offset + bytes + bytes / 8;
-        let length = wanted.next_multiple_of(if bytes >= HUGE_PAGE { HUGE_PAGE } else { GRANULE });
-        let base = if bytes >= HUGE_PAGE { map_huge(length) } else { map(length) }?;
-        Some(Block { base, length, offset, bytes, touched: bytes, is_fresh: true, is_stale: false })
+        let length = wanted.next_multiple_of(if bytes >= HUGE_PAGE {
+            HUGE_PAGE
+        } else {
+            GRANULE
+        });
+        let base = if bytes >= HUGE_PAGE {
+            map_huge(length)
+        } else {
+            map(length)
+        }?;
+        Some(Block {
+            base,
+            length,
+            offset,
+            bytes,
+            touched: bytes,
+            is_fresh: true,
+            is_stale: false,
+        })
     }
 
     fn trim_to(&mut self, allowance: usize) {
@@ -159,7 +203,10 @@ pub(super) fn allocate(bytes: usize, fill: Fill) -> Option<Contents> {
     let data = block.base.wrapping_add(block.offset).cast::<Block>();
     // SAFETY: the offset is at least a cache line, which holds a `Block`.
     unsafe { data.sub(1).write(block) };
-    Some(Contents { pointer: data.cast(), destroy: Some(free) })
+    Some(Contents {
+        pointer: data.cast(),
+        destroy: Some(free),
+    })
 }
 
 unsafe extern "C" fn free(data: *mut c_void) {
@@ -175,7 +222,10 @@ pub(super) fn map_segment(length: usize) -> Option<*mut u8> {
 }
 
 fn map(length: usize) -> Option<*mut u8> {
-    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let (access, flags) = (
+        libc::PROT_READ | libc::PROT_WRITE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
     // SAFETY: a new anonymous mapping disturbs nothing.
     let base = unsafe { libc::mmap(ptr::null_mut(), length, access, flags, -1, 0) };
     (base != libc::MAP_FAILED).then_some(base.cast())

@@ -52,7 +52,10 @@ struct Contents {
 }
 
 impl Contents {
-    const NONE: Contents = Contents { pointer: ptr::null_mut(), destroy: None };
+    const NONE: Contents = Contents {
+        pointer: ptr::null_mut(),
+        destroy: None,
+    };
 }
 
 /// What a new buffer holds.
@@ -84,13 +87,25 @@ thread_local! {
 }
 
 impl Allocator {
-    pub const OUTSIDE_CALLS: Allocator = Allocator { heap: None, call: 0, plain_below: 0 };
+    pub const OUTSIDE_CALLS: Allocator = Allocator {
+        heap: None,
+        call: 0,
+        plain_below: 0,
+    };
 
     pub fn new(heap: &'static Heap, call: u64) -> Allocator {
         let heap = (!sac_has_address_sanitizer()).then_some(heap);
         let is_counted = settings::statistics() || profile::is_on();
-        let plain_below = if heap.is_none() || is_counted { 0 } else { small::MAX_BYTES as u64 + 1 };
-        Allocator { heap, call, plain_below }
+        let plain_below = if heap.is_none() || is_counted {
+            0
+        } else {
+            small::MAX_BYTES as u64 + 1
+        };
+        Allocator {
+            heap,
+            call,
+            plain_below,
+        }
     }
 
     /// Makes this the thread's allocator and returns the one before. No other thread may have the same heap installed.
@@ -105,11 +120,19 @@ impl Allocator {
             Some(heap) => (heap.take(bytes)?, Contents::NONE),
             None => self.header_for(allocate_exactly(bytes)?)?,
         };
-        let tally = if settings::statistics() { tally } else { Tally::Uncounted };
+        let tally = if settings::statistics() {
+            tally
+        } else {
+            Tally::Uncounted
+        };
         // SAFETY: the header is fresh, and a block from the heap has room for `bytes` after it.
         unsafe {
             self.fill_header(owner, contents, bytes, tally);
-            let data = if contents.pointer.is_null() { owner.add(1).cast() } else { contents.pointer };
+            let data = if contents.pointer.is_null() {
+                owner.add(1).cast()
+            } else {
+                contents.pointer
+            };
             if fill == Fill::Zeros && !is_large {
                 data.write_bytes(0, bytes);
             }
@@ -121,7 +144,9 @@ impl Allocator {
     fn header_for(self, contents: Contents) -> Option<(*mut Buffer, Contents)> {
         let Some(heap) = self.heap else {
             let header = Box::into_raw(Box::new(Buffer::unused(None, 0)));
-            shared::lock().loose_buffers.insert(!header.expose_provenance());
+            shared::lock()
+                .loose_buffers
+                .insert(!header.expose_provenance());
             return Some((header, contents));
         };
         let header = heap.take(0);
@@ -132,7 +157,13 @@ impl Allocator {
         Some((header?, contents))
     }
 
-    unsafe fn fill_header(self, buffer: *mut Buffer, contents: Contents, bytes: usize, tally: Tally) {
+    unsafe fn fill_header(
+        self,
+        buffer: *mut Buffer,
+        contents: Contents,
+        bytes: usize,
+        tally: Tally,
+    ) {
         tally.add(bytes);
         // SAFETY: the caller has just taken this header.
         unsafe {
@@ -176,8 +207,12 @@ impl Contents {
 fn allocate_exactly(bytes: usize) -> Option<Contents> {
     let mut pointer = ptr::null_mut();
     // SAFETY: the result goes to a local.
-    let granted = bytes <= machine::memory() && unsafe { libc::posix_memalign(&mut pointer, ALIGNMENT, bytes) } == 0;
-    granted.then_some(Contents { pointer, destroy: Some(libc::free) })
+    let granted = bytes <= machine::memory()
+        && unsafe { libc::posix_memalign(&mut pointer, ALIGNMENT, bytes) } == 0;
+    granted.then_some(Contents {
+        pointer,
+        destroy: Some(libc::free),
+    })
 }
 
 #[inline(always)]
@@ -185,28 +220,46 @@ fn allocate(count: i64, element_size: i64, site: Site, tally: Tally) -> Array {
     let allocator = ALLOCATOR.get();
     if let Some(bytes) = (count as u64).checked_mul(element_size as u64)
         && bytes < allocator.plain_below
-        && let Some(owner) = allocator.heap.and_then(|heap| heap.take_ready(bytes as usize))
+        && let Some(owner) = allocator
+            .heap
+            .and_then(|heap| heap.take_ready(bytes as usize))
     {
         // SAFETY: the block is fresh, and has room for `bytes` after its header.
         unsafe {
             (*owner).count = 1;
             (*owner).call.store(allocator.call, Relaxed);
             (*owner).is_plain = true;
-            return Array { owner, data: owner.add(1).cast() };
+            return Array {
+                owner,
+                data: owner.add(1).cast(),
+            };
         }
     }
     allocate_slowly(count, element_size, site, tally, Fill::Anything)
 }
 
 #[inline(never)]
-extern "C" fn allocate_slowly(count: i64, element_size: i64, site: Site, tally: Tally, fill: Fill) -> Array {
+extern "C" fn allocate_slowly(
+    count: i64,
+    element_size: i64,
+    site: Site,
+    tally: Tally,
+    fill: Fill,
+) -> Array {
     let Some(bytes) = count.checked_mul(element_size).filter(|_| count >= 0) else {
-        site.fail(format_args!("cannot allocate an array this large: its size overflows"))
+        site.fail(format_args!(
+            "cannot allocate an array this large: its size overflows"
+        ))
     };
     profile::count_allocation(bytes as usize);
-    ALLOCATOR.get().allocate(bytes as usize, tally, fill).unwrap_or_else(|| {
-        site.fail(format_args!("out of memory: cannot allocate an array of {count} elements ({bytes} bytes)"))
-    })
+    ALLOCATOR
+        .get()
+        .allocate(bytes as usize, tally, fill)
+        .unwrap_or_else(|| {
+            site.fail(format_args!(
+                "out of memory: cannot allocate an array of {count} elements ({bytes} bytes)"
+            ))
+        })
 }
 
 #[unsafe(no_mangle)]
@@ -233,7 +286,14 @@ unsafe extern "C" fn sac_room(Array { owner, data }: Array) -> i64 {
             (after_header, small::capacity_of((*owner).class.into()))
         } else {
             let contents = (*owner).contents.pointer;
-            (if contents.is_null() { after_header } else { contents.addr() }, (*owner).bytes)
+            (
+                if contents.is_null() {
+                    after_header
+                } else {
+                    contents.addr()
+                },
+                (*owner).bytes,
+            )
         }
     };
     (start + bytes).saturating_sub(data.addr()) as i64
@@ -247,7 +307,10 @@ unsafe extern "C" fn sac_adopt(pointer: *mut c_void, destroy: Option<Destroy>) -
     };
     // SAFETY: the header is fresh.
     unsafe { allocator.fill_header(owner, contents, 0, Tally::Uncounted) };
-    Array { owner, data: pointer }
+    Array {
+        owner,
+        data: pointer,
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -300,7 +363,12 @@ pub unsafe fn free_all_of(call: u64, heaps: &[&'static Heap]) {
     // SAFETY: headers in a heap last while its call does, and loose ones while they are in the locked set.
     let is_ours = |buffer: &*mut Buffer| unsafe { (**buffer).call.load(Relaxed) == call };
     let loose = |inverted: &usize| ptr::with_exposed_provenance_mut(!inverted);
-    let mut buffers: Vec<_> = shared::lock().loose_buffers.iter().map(loose).filter(is_ours).collect();
+    let mut buffers: Vec<_> = shared::lock()
+        .loose_buffers
+        .iter()
+        .map(loose)
+        .filter(is_ours)
+        .collect();
     for heap in heaps {
         buffers.extend(heap.blocks().filter(is_ours));
     }

@@ -31,14 +31,23 @@ const fn class_of(bytes: usize) -> usize {
 }
 
 pub const fn capacity_of(class: usize) -> usize {
-    let lines = if class <= 8 { class } else { ((class - 1) % 4 + 5) << ((class - 1) / 4 - 1) };
+    let lines = if class <= 8 {
+        class
+    } else {
+        ((class - 1) % 4 + 5) << ((class - 1) / 4 - 1)
+    };
     lines * ALIGNMENT
 }
 
 /// The distance between blocks. The larger ones are padded so that neighbours do not alias in the caches.
 const fn stride_of(class: usize) -> usize {
     let capacity = capacity_of(class);
-    capacity + if capacity >= 8192 { large::STAGGER_IN_PAGE } else { size_of::<Buffer>() }
+    capacity
+        + if capacity >= 8192 {
+            large::STAGGER_IN_PAGE
+        } else {
+            size_of::<Buffer>()
+        }
 }
 
 /// Consecutive blocks of one class.
@@ -55,7 +64,8 @@ impl Run {
     }
 
     fn blocks(self) -> impl DoubleEndedIterator<Item = *mut Buffer> {
-        (0..Run::length(self.stride)).map(move |index| self.first.wrapping_byte_add(index * self.stride))
+        (0..Run::length(self.stride))
+            .map(move |index| self.first.wrapping_byte_add(index * self.stride))
     }
 }
 
@@ -107,7 +117,10 @@ impl Heap {
     pub(super) fn take(&'static self, bytes: usize) -> Option<*mut Buffer> {
         self.take_ready(bytes).or_else(|| {
             self.collect_sent_back();
-            self.take_ready(bytes).or_else(|| self.cut_run(class_of(bytes)).and_then(|()| self.take_ready(bytes)))
+            self.take_ready(bytes).or_else(|| {
+                self.cut_run(class_of(bytes))
+                    .and_then(|()| self.take_ready(bytes))
+            })
         })
     }
 
@@ -116,7 +129,12 @@ impl Heap {
     #[inline]
     pub(super) unsafe fn put_back(&self, block: *mut Buffer) {
         // SAFETY: the block is ours, so its class is one of ours.
-        unsafe { (*block).next_free = self.free.get_unchecked((*block).class as usize).replace(block) };
+        unsafe {
+            (*block).next_free = self
+                .free
+                .get_unchecked((*block).class as usize)
+                .replace(block)
+        };
     }
 
     /// # Safety
@@ -142,14 +160,19 @@ impl Heap {
             free.extend(std::iter::from_fn(|| self.take_ready(capacity_of(class))));
         }
         free.sort_unstable();
-        for runs in self.runs.take().chunk_by(|first, second| first.segment == second.segment) {
+        for runs in self
+            .runs
+            .take()
+            .chunk_by(|first, second| first.segment == second.segment)
+        {
             let segment = runs[0].segment;
             let below = |address: *mut u8| free.partition_point(|block| block.cast() < address);
             let own = &free[below(segment)..below(segment.wrapping_add(SEGMENT_BYTES))];
             if own.len() < runs.iter().map(|run| Run::length(run.stride)).sum() {
                 self.runs.borrow_mut().extend(runs);
                 // SAFETY: they were on this heap's lists just now.
-                own.iter().for_each(|&block| unsafe { self.put_back(block) });
+                own.iter()
+                    .for_each(|&block| unsafe { self.put_back(block) });
                 continue;
             }
             if self.uncut.get().0 == segment {
@@ -183,7 +206,11 @@ impl Heap {
             SEGMENTS.fetch_add(1, Relaxed);
         }
         self.uncut.set((segment, left - bytes));
-        let run = Run { first: segment.wrapping_add(SEGMENT_BYTES - left).cast(), stride, segment };
+        let run = Run {
+            first: segment.wrapping_add(SEGMENT_BYTES - left).cast(),
+            stride,
+            segment,
+        };
         for block in run.blocks().rev() {
             // SAFETY: the run lies in a part of the segment that was never used.
             unsafe {
@@ -204,7 +231,10 @@ mod tests {
     fn each_size_gets_the_smallest_class_that_holds_it() {
         for bytes in 1..=MAX_BYTES {
             let class = class_of(bytes);
-            assert!(capacity_of(class - 1) < bytes && bytes <= capacity_of(class), "{bytes} bytes");
+            assert!(
+                capacity_of(class - 1) < bytes && bytes <= capacity_of(class),
+                "{bytes} bytes"
+            );
             assert_eq!(stride_of(class) % ALIGNMENT, 0);
         }
     }

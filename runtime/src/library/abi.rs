@@ -110,7 +110,11 @@ fn allocate<T>(count: usize) -> *mut T {
 /// `count` elements must be readable for `'a`.
 pub unsafe fn elements<'a, T>(data: *const T, count: usize) -> &'a [T] {
     // SAFETY: the caller's promise.
-    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(data, count) } }
+    if count == 0 {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(data, count) }
+    }
 }
 
 /// The same for an array that shares its place with a result.
@@ -119,12 +123,19 @@ pub unsafe fn elements<'a, T>(data: *const T, count: usize) -> &'a [T] {
 /// `count` elements must be writable for `'a`, and by nothing else.
 pub unsafe fn elements_mut<'a, T>(data: *mut T, count: usize) -> &'a mut [T] {
     // SAFETY: the caller's promise.
-    if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(data, count) } }
+    if count == 0 {
+        &mut []
+    } else {
+        unsafe { std::slice::from_raw_parts_mut(data, count) }
+    }
 }
 
 /// The extents in a shape vector.
 pub fn extents(shape: &[i32]) -> Result<Vec<usize>> {
-    shape.iter().map(|&extent| non_negative(extent, "an extent")).collect()
+    shape
+        .iter()
+        .map(|&extent| non_negative(extent, "an extent"))
+        .collect()
 }
 
 /// How many elements an array of this shape has.
@@ -132,7 +143,10 @@ pub fn element_count(shape: &[usize]) -> Result<usize> {
     if shape.contains(&0) {
         return Ok(0);
     }
-    match shape.iter().try_fold(1usize, |count, &extent| count.checked_mul(extent)) {
+    match shape
+        .iter()
+        .try_fold(1usize, |count, &extent| count.checked_mul(extent))
+    {
         Some(count) => Ok(count),
         None => refuse!("an array of shape {shape:?} is too large"),
     }

@@ -12,7 +12,11 @@ unsafe extern "C" {
 /// The first of January 1900, leaving it to `mktime` to work out daylight saving.
 fn blank_date() -> libc::tm {
     // SAFETY: all fields are integers or pointers, for which zero is valid.
-    libc::tm { tm_mday: 1, tm_isdst: -1, ..unsafe { std::mem::zeroed() } }
+    libc::tm {
+        tm_mday: 1,
+        tm_isdst: -1,
+        ..unsafe { std::mem::zeroed() }
+    }
 }
 
 fn local(time: i64) -> Result<libc::tm> {
@@ -29,9 +33,21 @@ fn local(time: i64) -> Result<libc::tm> {
 /// The nine fields of C's `struct tm`, in its order.
 #[unsafe(no_mangle)]
 extern "C" fn sac_time_fields(time: i64) -> *mut i32 {
-    let libc::tm { tm_sec, tm_min, tm_hour, tm_mday, tm_mon, tm_year, tm_wday, tm_yday, tm_isdst, .. } =
-        checked(|| local(time));
-    owned_array(&[tm_sec, tm_min, tm_hour, tm_mday, tm_mon, tm_year, tm_wday, tm_yday, tm_isdst])
+    let libc::tm {
+        tm_sec,
+        tm_min,
+        tm_hour,
+        tm_mday,
+        tm_mon,
+        tm_year,
+        tm_wday,
+        tm_yday,
+        tm_isdst,
+        ..
+    } = checked(|| local(time));
+    owned_array(&[
+        tm_sec, tm_min, tm_hour, tm_mday, tm_mon, tm_year, tm_wday, tm_yday, tm_isdst,
+    ])
 }
 
 fn seconds(mut date: libc::tm) -> Option<i64> {
@@ -45,7 +61,15 @@ fn seconds(mut date: libc::tm) -> Option<i64> {
 #[unsafe(no_mangle)]
 extern "C" fn sac_mktime(time: Out<i64>, worked: Out<bool>, fields: &[i32; 6]) {
     let [tm_year, tm_mon, tm_mday, tm_hour, tm_min, tm_sec] = *fields;
-    let result = seconds(libc::tm { tm_year, tm_mon, tm_mday, tm_hour, tm_min, tm_sec, ..blank_date() });
+    let result = seconds(libc::tm {
+        tm_year,
+        tm_mon,
+        tm_mday,
+        tm_hour,
+        tm_min,
+        tm_sec,
+        ..blank_date()
+    });
     time.write(result.unwrap_or(-1));
     worked.write(result.is_some());
 }
@@ -56,7 +80,12 @@ extern "C" fn sac_strftime(size: i32, format: Text, time: i64) -> OwnedText {
         let mut text = reserved::<u8>(non_negative(size, "the size for strftime")?)?;
         // SAFETY: the buffer has room for `size` bytes, and strftime says how many it wrote.
         unsafe {
-            let length = libc::strftime(text.as_mut_ptr().cast(), size as usize, format.as_ptr(), &local(time)?);
+            let length = libc::strftime(
+                text.as_mut_ptr().cast(),
+                size as usize,
+                format.as_ptr(),
+                &local(time)?,
+            );
             text.set_len(length);
         }
         Ok(OwnedText::new(text))
@@ -68,7 +97,11 @@ fn parse<'a>(text: Text<'a>, format: Text) -> (i64, &'a [u8]) {
     let mut date = blank_date();
     // SAFETY: both are C strings, and the pointer is to a live value.
     let end = unsafe { libc::strptime(text.as_ptr(), format.as_ptr(), &mut date) };
-    if end.is_null() { (-1, text.bytes()) } else { (seconds(date).unwrap_or(-1), text.rest(end)) }
+    if end.is_null() {
+        (-1, text.bytes())
+    } else {
+        (seconds(date).unwrap_or(-1), text.rest(end))
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -22,7 +22,9 @@ fn columns(array: &Array) -> usize {
 }
 
 fn cells(array: &Array, text: impl Fn(Scalar) -> Result<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
-    (0..array.count()).map(|offset| text(array.get(offset))).collect()
+    (0..array.count())
+        .map(|offset| text(array.get(offset)))
+        .collect()
 }
 
 fn default_table(array: &Array) -> Result<Table> {
@@ -34,7 +36,10 @@ fn default_table(array: &Array) -> Result<Table> {
         _ => formatted(b"%c", [value]),
     })?;
     if array.kind == SAC_CHAR {
-        return Ok(Table { text: cells.concat(), width: columns(array) });
+        return Ok(Table {
+            text: cells.concat(),
+            width: columns(array),
+        });
     }
     Ok(aligned(&cells, columns(array), 0))
 }
@@ -57,16 +62,28 @@ fn real_table(array: &Array, precision: i32) -> Result<Table> {
 /// Aligns each column on the decimal point, or on the end of a text without one.
 fn aligned(cells: &[Vec<u8>], columns: usize, padding: usize) -> Table {
     if cells.is_empty() {
-        return Table { text: Vec::new(), width: 0 };
+        return Table {
+            text: Vec::new(),
+            width: 0,
+        };
     }
-    let point = |cell: &[u8]| cell.iter().position(|&byte| byte == b'.').unwrap_or(cell.len());
+    let point = |cell: &[u8]| {
+        cell.iter()
+            .position(|&byte| byte == b'.')
+            .unwrap_or(cell.len())
+    };
     let mut widths = vec![(0, 0); columns];
     for (offset, cell) in cells.iter().enumerate() {
         let (before, after) = &mut widths[offset % columns];
         *before = point(cell).max(*before);
         *after = (cell.len() - point(cell)).max(*after);
     }
-    let width = widths.iter().map(|(before, after)| before + after + 1).sum::<usize>() - 1 + padding;
+    let width = widths
+        .iter()
+        .map(|(before, after)| before + after + 1)
+        .sum::<usize>()
+        - 1
+        + padding;
     let mut text = vec![b' '; width * (cells.len() / columns)];
     for (row, line) in cells.chunks(columns).zip(text.chunks_mut(width)) {
         let mut start = 0;
@@ -87,9 +104,16 @@ fn field_table(array: &Array, width: i32, precision: i32) -> Result<Table> {
             }
             _ => formatted(b"%*.*g", [width.into(), precision.into(), value.as_real()])?,
         };
-        Ok(if text.len() > field { vec![b'*'; field] } else { text })
+        Ok(if text.len() > field {
+            vec![b'*'; field]
+        } else {
+            text
+        })
     })?;
-    Ok(Table { text: cells.concat(), width: field * columns(array) })
+    Ok(Table {
+        text: cells.concat(),
+        width: field * columns(array),
+    })
 }
 
 fn show(out: &mut impl Write, array: &Array) -> Result<()> {
@@ -111,7 +135,11 @@ fn show(out: &mut impl Write, array: &Array) -> Result<()> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_show_array(values: *const SacValue, count: i64) {
     // SAFETY: the library passes a shape, a zero and the array.
-    checked(|| show(&mut Stream::output(), &unsafe { Array::from_tagged(values, count) }));
+    checked(|| {
+        show(&mut Stream::output(), &unsafe {
+            Array::from_tagged(values, count)
+        })
+    });
 }
 
 fn hand_over(text: Out<OwnedText>, width: Out<i32>, table: impl FnOnce() -> Result<Table>) {
@@ -124,9 +152,16 @@ fn hand_over(text: Out<OwnedText>, width: Out<i32>, table: impl FnOnce() -> Resu
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_format_columns(text: Out<OwnedText>, width: Out<i32>, values: *const SacValue, count: i64) {
+unsafe extern "C" fn sac_format_columns(
+    text: Out<OwnedText>,
+    width: Out<i32>,
+    values: *const SacValue,
+    count: i64,
+) {
     // SAFETY: the library passes a shape, a zero and the array.
-    hand_over(text, width, || default_table(&unsafe { Array::from_tagged(values, count) }));
+    hand_over(text, width, || {
+        default_table(&unsafe { Array::from_tagged(values, count) })
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -138,7 +173,9 @@ unsafe extern "C" fn sac_format_reals(
     count: i64,
 ) {
     // SAFETY: the library passes a shape, a zero and the array.
-    hand_over(text, width, || real_table(&unsafe { Array::from_tagged(values, count) }, precision));
+    hand_over(text, width, || {
+        real_table(&unsafe { Array::from_tagged(values, count) }, precision)
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -150,7 +187,13 @@ unsafe extern "C" fn sac_format_fields(
     count: i64,
 ) {
     // SAFETY: the library passes a shape, a zero and the array.
-    hand_over(text, width, || field_table(&unsafe { Array::from_tagged(values, count) }, field, precision));
+    hand_over(text, width, || {
+        field_table(
+            &unsafe { Array::from_tagged(values, count) },
+            field,
+            precision,
+        )
+    });
 }
 
 #[cfg(test)]
@@ -166,8 +209,14 @@ mod tests {
 
     #[test]
     fn integers_are_right_aligned_in_their_columns() {
-        assert_eq!(shown(&[2, 3], SAC_I32, &[1, 200, -3, -40, 5, 6]), "  1 200 -3\n-40   5  6\n");
-        assert_eq!(shown(&[2, 2, 2], SAC_I32, &[0, 3, 6, 9, 12, 15, 18, 21]), " 0  3\n 6  9\n\n12 15\n18 21\n");
+        assert_eq!(
+            shown(&[2, 3], SAC_I32, &[1, 200, -3, -40, 5, 6]),
+            "  1 200 -3\n-40   5  6\n"
+        );
+        assert_eq!(
+            shown(&[2, 2, 2], SAC_I32, &[0, 3, 6, 9, 12, 15, 18, 21]),
+            " 0  3\n 6  9\n\n12 15\n18 21\n"
+        );
         assert_eq!(shown(&[2], SAC_BOOL, &[true, false]), "1 0\n");
         assert_eq!(shown(&[2, 2], SAC_CHAR, b"abcd"), "ab\ncd\n");
         assert_eq!(shown::<i32>(&[3, 0], SAC_I32, &[]), "");
@@ -175,14 +224,35 @@ mod tests {
 
     #[test]
     fn reals_are_aligned_on_the_point() {
-        assert_eq!(shown(&[3], SAC_F64, &[0.5, 1e20, -2.25]), "0.5 1e20 -2.25   \n");
-        assert_eq!(shown(&[2, 2], SAC_F64, &[1.5, 100.0, -20.125, 0.25]), "  1.5   100     \n-20.125   0.25  \n");
-        assert_eq!(real_table(&Array::of(&[], SAC_F64, &[2.5]), 3).unwrap().text, b"2.5       ");
+        assert_eq!(
+            shown(&[3], SAC_F64, &[0.5, 1e20, -2.25]),
+            "0.5 1e20 -2.25   \n"
+        );
+        assert_eq!(
+            shown(&[2, 2], SAC_F64, &[1.5, 100.0, -20.125, 0.25]),
+            "  1.5   100     \n-20.125   0.25  \n"
+        );
+        assert_eq!(
+            real_table(&Array::of(&[], SAC_F64, &[2.5]), 3)
+                .unwrap()
+                .text,
+            b"2.5       "
+        );
     }
 
     #[test]
     fn a_field_that_overflows_holds_asterisks() {
-        assert_eq!(field_table(&Array::of(&[2], SAC_I32, &[7, 123456]), 5, 3).unwrap().text, b"  007*****");
-        assert_eq!(field_table(&Array::of(&[2], SAC_F64, &[1.23456, 20.0]), 7, 3).unwrap().text, b"   1.23     20");
+        assert_eq!(
+            field_table(&Array::of(&[2], SAC_I32, &[7, 123456]), 5, 3)
+                .unwrap()
+                .text,
+            b"  007*****"
+        );
+        assert_eq!(
+            field_table(&Array::of(&[2], SAC_F64, &[1.23456, 20.0]), 7, 3)
+                .unwrap()
+                .text,
+            b"   1.23     20"
+        );
     }
 }

@@ -19,11 +19,17 @@ impl SysErr {
 
     /// For a C function that returns -1 on failure.
     pub fn from_status(status: i32) -> Self {
-        if status == -1 { Self::last() } else { Self::SUCCESS }
+        if status == -1 {
+            Self::last()
+        } else {
+            Self::SUCCESS
+        }
     }
 
     pub fn of<T>(result: &Result<T>) -> Self {
-        result.as_ref().err().map_or(Self::SUCCESS, |error| SysErr(error.raw_os_error().unwrap_or(libc::EINVAL)))
+        result.as_ref().err().map_or(Self::SUCCESS, |error| {
+            SysErr(error.raw_os_error().unwrap_or(libc::EINVAL))
+        })
     }
 }
 
@@ -32,7 +38,10 @@ pub fn describe(error: SysErr) -> String {
     let mut message = [0u8; 256];
     // SAFETY: the size leaves the buffer's last NUL alone.
     unsafe { libc::strerror_r(error.0, message.as_mut_ptr().cast(), message.len() - 1) };
-    CStr::from_bytes_until_nul(&message).unwrap_or_default().to_string_lossy().into_owned()
+    CStr::from_bytes_until_nul(&message)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 #[unsafe(no_mangle)]
@@ -55,6 +64,8 @@ const CONSTANTS: &[(&str, i32)] = named!(
 /// The numbers differ between systems, so the library asks for them by name.
 #[unsafe(no_mangle)]
 extern "C" fn sac_constant(name: Text) -> i32 {
-    let found = CONSTANTS.iter().find(|(known, _)| known.as_bytes() == name.bytes());
+    let found = CONSTANTS
+        .iter()
+        .find(|(known, _)| known.as_bytes() == name.bytes());
     found.expect("the library asks only for listed constants").1
 }

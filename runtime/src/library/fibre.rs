@@ -12,12 +12,23 @@ use super::{checked, quoted, to_int};
 use crate::value::{SAC_F32, SAC_I64, SacValue};
 
 const MAX_RANK: usize = 64;
-const INTEGER_SUFFIXES: [&str; 12] = ["", "b", "s", "i", "l", "ll", "u", "ub", "us", "ui", "ul", "ull"];
+const INTEGER_SUFFIXES: [&str; 12] = [
+    "", "b", "s", "i", "l", "ll", "u", "ub", "us", "ui", "ul", "ull",
+];
 
 /// Reads one value, and stops just after it.
-fn read<T>(stream: &mut Stream, item: impl Fn(&mut Stream) -> Result<T>) -> Result<(Vec<usize>, Vec<T>)> {
+fn read<T>(
+    stream: &mut Stream,
+    item: impl Fn(&mut Stream) -> Result<T>,
+) -> Result<(Vec<usize>, Vec<T>)> {
     stream.skip_byte_order_mark()?;
-    let mut reader = Reader { stream, item, shape: Vec::new(), rank: None, items: Vec::new() };
+    let mut reader = Reader {
+        stream,
+        item,
+        shape: Vec::new(),
+        rank: None,
+        items: Vec::new(),
+    };
     reader.value(0)?;
     Ok((reader.shape, reader.items))
 }
@@ -39,14 +50,20 @@ impl<T, F: Fn(&mut Stream) -> Result<T>> Reader<'_, T, F> {
             return self.settle_rank(depth);
         }
         if depth == MAX_RANK {
-            return malformed(self.stream, &format!("arrays are nested more than {MAX_RANK} deep"));
+            return malformed(
+                self.stream,
+                &format!("arrays are nested more than {MAX_RANK} deep"),
+            );
         }
         let extent = self.extent()?;
         match self.shape.get(depth) {
             None => self.shape.push(extent),
             Some(&first) if first == extent => {}
             Some(first) => {
-                return malformed(self.stream, &format!("arrays of {first} and {extent} items stand side by side"));
+                return malformed(
+                    self.stream,
+                    &format!("arrays of {first} and {extent} items stand side by side"),
+                );
             }
         }
         if extent == 0 {
@@ -63,7 +80,10 @@ impl<T, F: Fn(&mut Stream) -> Result<T>> Reader<'_, T, F> {
         expect(self.stream, b':')?;
         match i32::try_from(high - low + 1) {
             Ok(extent @ 0..) => Ok(extent as usize),
-            _ => malformed(self.stream, &format!("no array has the bounds {low},{high}")),
+            _ => malformed(
+                self.stream,
+                &format!("no array has the bounds {low},{high}"),
+            ),
         }
     }
 
@@ -81,8 +101,16 @@ fn malformed<T>(stream: &Stream, problem: &str) -> Result<T> {
 
 /// The error for a wrong token, or, if that is empty, for what comes next.
 fn unexpected<T>(stream: &mut Stream, expected: &str, token: &[u8]) -> Result<T> {
-    let token = if token.is_empty() { &stream.read_while(20, |byte| !is_space(byte))? } else { token };
-    let found = if token.is_empty() { "the end of the input".into() } else { quoted(token) };
+    let token = if token.is_empty() {
+        &stream.read_while(20, |byte| !is_space(byte))?
+    } else {
+        token
+    };
+    let found = if token.is_empty() {
+        "the end of the input".into()
+    } else {
+        quoted(token)
+    };
     malformed(stream, &format!("expected {expected}, but found {found}"))
 }
 
@@ -95,11 +123,16 @@ fn expect(stream: &mut Stream, mark: u8) -> Result<()> {
 }
 
 /// Gives the next number's text, in lower case, to `parse`.
-fn with_token<T>(stream: &mut Stream, parse: impl FnOnce(&mut Stream, &str) -> Result<T>) -> Result<T> {
+fn with_token<T>(
+    stream: &mut Stream,
+    parse: impl FnOnce(&mut Stream, &str) -> Result<T>,
+) -> Result<T> {
     stream.skip_layout()?;
     let mut bytes = std::mem::take(&mut stream.token);
     bytes.clear();
-    while let Some(byte) = stream.read_if(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))? {
+    while let Some(byte) =
+        stream.read_if(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))?
+    {
         bytes.push(byte.to_ascii_lowercase());
     }
     let result = parse(stream, str::from_utf8(&bytes).expect("a token is ASCII"));
@@ -113,7 +146,10 @@ fn integer(stream: &mut Stream, kind: i32) -> Result<i128> {
         match digits.parse() {
             Ok(value) if INTEGER_SUFFIXES.contains(&&token[digits.len()..]) => {
                 if wrap(value, bits(kind), is_signed(kind)) != value {
-                    return malformed(stream, &format!("{value} does not fit the type {}", type_name(kind)));
+                    return malformed(
+                        stream,
+                        &format!("{value} does not fit the type {}", type_name(kind)),
+                    );
                 }
                 Ok(value)
             }
@@ -124,7 +160,11 @@ fn integer(stream: &mut Stream, kind: i32) -> Result<i128> {
 
 fn real<R: FromStr>(stream: &mut Stream) -> Result<R> {
     with_token(stream, |stream, token| {
-        let parse = |text: &str| text.parse().or_else(|_| text.replace('d', "e").parse()).ok();
+        let parse = |text: &str| {
+            text.parse()
+                .or_else(|_| text.replace('d', "e").parse())
+                .ok()
+        };
         match parse(token).or_else(|| parse(token.strip_suffix(['f', 'd'])?)) {
             Some(value) => Ok(value),
             None => unexpected(stream, "a number", token.as_bytes()),
@@ -151,7 +191,10 @@ fn read_numbers(stream: &mut Stream, kind: i32) -> Result<Box<Numbers>> {
         _ if is_real(kind) => real(stream).map(f64::to_bits),
         _ => integer(stream, kind).map(|value| value as u64),
     })?;
-    Ok(Box::new(Numbers { shape: shape.iter().map(|&extent| extent as i32).collect(), items }))
+    Ok(Box::new(Numbers {
+        shape: shape.iter().map(|&extent| extent as i32).collect(),
+        items,
+    }))
 }
 
 fn read_strings(stream: &mut Stream) -> Result<Box<StringArray>> {
@@ -160,13 +203,20 @@ fn read_strings(stream: &mut Stream) -> Result<Box<StringArray>> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sac_fibre_read(result: Out<Box<Numbers>>, stream: &mut Stream, zero: &SacValue, _count: i64) {
+extern "C" fn sac_fibre_read(
+    result: Out<Box<Numbers>>,
+    stream: &mut Stream,
+    zero: &SacValue,
+    _count: i64,
+) {
     result.write(checked(|| read_numbers(stream, zero.kind)));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_fibre_parse(result: Out<Box<Numbers>>, text: Text, zero: &SacValue, _count: i64) {
-    result.write(checked(|| read_numbers(&mut Stream::reading(text.bytes())?, zero.kind)));
+    result.write(checked(|| {
+        read_numbers(&mut Stream::reading(text.bytes())?, zero.kind)
+    }));
 }
 
 #[unsafe(no_mangle)]
@@ -208,7 +258,11 @@ extern "C" fn sac_fibre_parse_strings(text: Text) -> Box<StringArray> {
 }
 
 /// Writes a value of the given shape, whose elements `items` gives in row-major order.
-pub fn write<'a>(out: &mut impl Write, shape: &[usize], mut items: impl Iterator<Item = Scalar<'a>>) -> Result<()> {
+pub fn write<'a>(
+    out: &mut impl Write,
+    shape: &[usize],
+    mut items: impl Iterator<Item = Scalar<'a>>,
+) -> Result<()> {
     write_nested(out, shape, 0, &mut items)
 }
 
@@ -219,11 +273,16 @@ fn write_nested<'a>(
     items: &mut impl Iterator<Item = Scalar<'a>>,
 ) -> Result<()> {
     let Some((&extent, inner)) = shape.split_first() else {
-        let item = items.next().expect("there is an item for each place in the shape");
+        let item = items
+            .next()
+            .expect("there is an item for each place in the shape");
         let (indent, text) = match item {
             Scalar::Whole { value, .. } => (depth, format!("{value}\n").into_bytes()),
             Scalar::Real { .. } if depth == 0 => (0, formatted(b"%.16f\n", [item])?),
-            Scalar::Real { value, .. } => (depth + if value < 0.0 { 2 } else { 3 }, formatted(b"%f\n", [item])?),
+            Scalar::Real { value, .. } => (
+                depth + if value < 0.0 { 2 } else { 3 },
+                formatted(b"%f\n", [item])?,
+            ),
             Scalar::Text(_) | Scalar::Other => (depth, formatted(b"\"%s\"\n", [item])?),
         };
         return out.write_all(&[vec![b' '; indent], text].concat());
@@ -234,7 +293,11 @@ fn write_nested<'a>(
 }
 
 fn write_numbers(out: &mut impl Write, array: &Array) -> Result<()> {
-    write(out, &array.shape, (0..array.count()).map(|offset| array.get(offset)))
+    write(
+        out,
+        &array.shape,
+        (0..array.count()).map(|offset| array.get(offset)),
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -245,7 +308,13 @@ unsafe extern "C" fn sac_fibre_write(stream: &mut Stream, values: *const SacValu
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_fibre_write_strings(stream: &mut Stream, array: &StringArray) {
-    checked(|| write(stream, &array.shape, array.items.iter().map(|text| Scalar::Text(text))));
+    checked(|| {
+        write(
+            stream,
+            &array.shape,
+            array.items.iter().map(|text| Scalar::Text(text)),
+        )
+    });
 }
 
 #[cfg(test)]
@@ -258,8 +327,14 @@ mod tests {
     }
 
     fn problem(text: &str) -> String {
-        let error = read_numbers(&mut input(text), SAC_I32).err().unwrap().to_string();
-        error.strip_prefix("malformed Fibre input in the string: ").unwrap().into()
+        let error = read_numbers(&mut input(text), SAC_I32)
+            .err()
+            .unwrap()
+            .to_string();
+        error
+            .strip_prefix("malformed Fibre input in the string: ")
+            .unwrap()
+            .into()
     }
 
     fn printed<T>(shape: &[usize], kind: i32, data: &[T]) -> String {
@@ -270,10 +345,17 @@ mod tests {
 
     #[test]
     fn values_are_read_one_after_another() {
-        let stream =
-            &mut input("\u{feff}# sizes\r\n12\r\n[1,2: [0,2: 1.5 2 -3.0e2] # more\r\n[0,2: 1d-1 5. 6E1f]]rest");
-        assert_eq!(read(stream, |stream| integer(stream, SAC_I32)).unwrap(), (vec![], vec![12]));
-        assert_eq!(read(stream, real::<f64>).unwrap(), (vec![2, 3], vec![1.5, 2.0, -300.0, 0.1, 5.0, 60.0]));
+        let stream = &mut input(
+            "\u{feff}# sizes\r\n12\r\n[1,2: [0,2: 1.5 2 -3.0e2] # more\r\n[0,2: 1d-1 5. 6E1f]]rest",
+        );
+        assert_eq!(
+            read(stream, |stream| integer(stream, SAC_I32)).unwrap(),
+            (vec![], vec![12])
+        );
+        assert_eq!(
+            read(stream, real::<f64>).unwrap(),
+            (vec![2, 3], vec![1.5, 2.0, -300.0, 0.1, 5.0, 60.0])
+        );
         assert_eq!(stream.read_byte().unwrap(), Some(b'r'));
         let strings = read(&mut input(r#"[0,1: "a #b" ""]"#), string).unwrap();
         assert_eq!(strings, (vec![2], vec![b"a #b".to_vec(), vec![]]));
@@ -281,21 +363,45 @@ mod tests {
 
     #[test]
     fn malformed_input_is_refused() {
-        assert_eq!(problem(""), "expected an integer, but found the end of the input");
-        assert_eq!(problem("[0,2: 1 2]"), r#"expected an integer, but found "]""#);
+        assert_eq!(
+            problem(""),
+            "expected an integer, but found the end of the input"
+        );
+        assert_eq!(
+            problem("[0,2: 1 2]"),
+            r#"expected an integer, but found "]""#
+        );
         assert_eq!(problem("[0,0: 1 2 ]"), r#"expected ']', but found "2""#);
-        assert_eq!(problem("[0,0: 1.5]"), r#"expected an integer, but found "1.5""#);
-        assert_eq!(problem("3000000000"), "3000000000 does not fit the type int");
-        assert_eq!(problem("[0,1: [0,0: 1] [0,1: 1 2]]"), "arrays of 1 and 2 items stand side by side");
-        assert_eq!(problem("[0,1: [0,0: 1] 2]"), "the items of an array differ in rank");
+        assert_eq!(
+            problem("[0,0: 1.5]"),
+            r#"expected an integer, but found "1.5""#
+        );
+        assert_eq!(
+            problem("3000000000"),
+            "3000000000 does not fit the type int"
+        );
+        assert_eq!(
+            problem("[0,1: [0,0: 1] [0,1: 1 2]]"),
+            "arrays of 1 and 2 items stand side by side"
+        );
+        assert_eq!(
+            problem("[0,1: [0,0: 1] 2]"),
+            "the items of an array differ in rank"
+        );
         assert_eq!(problem("[5,1: ]"), "no array has the bounds 5,1");
-        assert_eq!(problem(&"[0,0:".repeat(10_000)), "arrays are nested more than 64 deep");
+        assert_eq!(
+            problem(&"[0,0:".repeat(10_000)),
+            "arrays are nested more than 64 deep"
+        );
     }
 
     #[test]
     fn items_are_indented_by_depth() {
         assert_eq!(printed(&[2], SAC_I32, &[1, -2]), "[ 0,1:\n 1\n -2\n]\n");
-        assert_eq!(printed(&[1, 2], SAC_F32, &[1f32, -2.0]), "[ 0,0:\n [ 0,1:\n     1.000000\n    -2.000000\n ]\n]\n");
+        assert_eq!(
+            printed(&[1, 2], SAC_F32, &[1f32, -2.0]),
+            "[ 0,0:\n [ 0,1:\n     1.000000\n    -2.000000\n ]\n]\n"
+        );
         assert_eq!(printed(&[], SAC_F64, &[0.1]), "0.1000000000000000\n");
     }
 
@@ -303,6 +409,9 @@ mod tests {
     fn an_empty_array_is_read_back() {
         let text = printed::<i32>(&[2, 0], SAC_I32, &[]);
         assert_eq!(text, "[ 0,1:\n [ 0,-1:\n ]\n [ 0,-1:\n ]\n]\n");
-        assert_eq!(read_numbers(&mut input(&text), SAC_I32).unwrap().shape, [2, 0]);
+        assert_eq!(
+            read_numbers(&mut input(&text), SAC_I32).unwrap().shape,
+            [2, 0]
+        );
     }
 }

@@ -51,7 +51,12 @@ extern "C" fn sac_access(allowed: Out<bool>, error: Out<SysErr>, path: Text, how
     error.write(status);
 }
 
-fn inspect<T: Default>(value: Out<T>, error: Out<SysErr>, metadata: Result<Metadata>, fact: fn(&Metadata) -> T) {
+fn inspect<T: Default>(
+    value: Out<T>,
+    error: Out<SysErr>,
+    metadata: Result<Metadata>,
+    fact: fn(&Metadata) -> T,
+) {
     error.write(SysErr::of(&metadata));
     value.write(metadata.as_ref().map(fact).unwrap_or_default());
 }
@@ -68,7 +73,12 @@ extern "C" fn sac_isreg(value: Out<bool>, error: Out<SysErr>, path: Text) {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_islnk(value: Out<bool>, error: Out<SysErr>, path: Text) {
-    inspect(value, error, fs::symlink_metadata(path.path()), Metadata::is_symlink);
+    inspect(
+        value,
+        error,
+        fs::symlink_metadata(path.path()),
+        Metadata::is_symlink,
+    );
 }
 
 #[unsafe(no_mangle)]
@@ -91,7 +101,10 @@ extern "C" fn sac_mkdtemp(template: Text) -> OwnedText {
         // SAFETY: the name is a writable C string.
         if unsafe { libc::mkdtemp(name.as_mut_ptr().cast()) }.is_null() {
             let reason = describe(SysErr::last());
-            refuse!("cannot make a directory from the template {}: {reason}", quoted(template.bytes()));
+            refuse!(
+                "cannot make a directory from the template {}: {reason}",
+                quoted(template.bytes())
+            );
         }
         Ok(OwnedText::new(name))
     })
@@ -108,15 +121,29 @@ impl Dir {
     fn open(path: Text) -> Self {
         // SAFETY: the path is a C string.
         let handle = unsafe { libc::opendir(path.as_ptr()) };
-        let status = if handle.is_null() { SysErr::last() } else { SysErr::SUCCESS };
-        Dir { handle, status, name: quoted(path.bytes()) }
+        let status = if handle.is_null() {
+            SysErr::last()
+        } else {
+            SysErr::SUCCESS
+        };
+        Dir {
+            handle,
+            status,
+            name: quoted(path.bytes()),
+        }
     }
 
     fn handle(&self) -> Result<*mut libc::DIR> {
         match self.status {
-            SysErr::SUCCESS if self.handle.is_null() => refuse!("the directory {} is closed", self.name),
+            SysErr::SUCCESS if self.handle.is_null() => {
+                refuse!("the directory {} is closed", self.name)
+            }
             SysErr::SUCCESS => Ok(self.handle),
-            error => refuse!("the directory {} could not be opened: {}", self.name, describe(error)),
+            error => refuse!(
+                "the directory {} could not be opened: {}",
+                self.name,
+                describe(error)
+            ),
         }
     }
 
@@ -125,7 +152,8 @@ impl Dir {
         // SAFETY: the directory is open, and an entry lives until the next call on it.
         while let Some(entry) = std::ptr::NonNull::new(unsafe { libc::readdir(self.handle()?) }) {
             // SAFETY: an entry's name is a C string; it may be shorter than its field, so no reference is made.
-            let name = unsafe { CStr::from_ptr((&raw const (*entry.as_ptr()).d_name).cast()) }.to_bytes();
+            let name =
+                unsafe { CStr::from_ptr((&raw const (*entry.as_ptr()).d_name).cast()) }.to_bytes();
             if !matches!(name, b"." | b"..") {
                 return Ok(OwnedText::new(name));
             }
@@ -156,7 +184,11 @@ extern "C" fn sac_readdir(dir: &mut Dir) -> OwnedText {
 #[unsafe(no_mangle)]
 extern "C" fn sac_closedir(dir: &mut Dir) {
     let name = std::mem::take(&mut dir.name);
-    *dir = Dir { handle: std::ptr::null_mut(), status: SysErr::SUCCESS, name };
+    *dir = Dir {
+        handle: std::ptr::null_mut(),
+        status: SysErr::SUCCESS,
+        name,
+    };
 }
 
 #[unsafe(no_mangle)]
@@ -191,6 +223,9 @@ mod tests {
         let names: Vec<_> = names.take_while(|name| !name.is_empty()).collect();
         assert_eq!(names.len(), fs::read_dir("src/library").unwrap().count());
         sac_closedir(&mut dir);
-        assert_eq!(dir.handle().unwrap_err().to_string(), r#"the directory "src/library" is closed"#);
+        assert_eq!(
+            dir.handle().unwrap_err().to_string(),
+            r#"the directory "src/library" is closed"#
+        );
     }
 }

@@ -40,7 +40,12 @@ extern "C" fn sac_popen(error: Out<SysErr>, file: Out<Box<Stream>>, command: Tex
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sac_mkstemp(error: Out<SysErr>, file: Out<Box<Stream>>, path: Out<OwnedText>, template: Text) {
+extern "C" fn sac_mkstemp(
+    error: Out<SysErr>,
+    file: Out<Box<Stream>>,
+    path: Out<OwnedText>,
+    template: Text,
+) {
     let (stream, name) = Stream::temporary(template.bytes());
     path.write(OwnedText::new(name));
     hand_over(stream, error, file);
@@ -54,7 +59,11 @@ extern "C" fn sac_fclose(stream: &mut Stream) {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_binfclose(stream: &mut Stream) -> SysErr {
-    if stream.status() == SysErr::SUCCESS { stream.release() } else { SysErr(libc::EBADF) }
+    if stream.status() == SysErr::SUCCESS {
+        stream.release()
+    } else {
+        SysErr(libc::EBADF)
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -140,21 +149,31 @@ fn read_line(stream: &mut Stream, limit: usize) -> Result<Vec<u8>> {
 }
 
 fn without_line_end(line: &[u8]) -> &[u8] {
-    line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line)
+    line.strip_suffix(b"\r\n")
+        .or(line.strip_suffix(b"\n"))
+        .unwrap_or(line)
 }
 
 fn unless_at_end(at_end: bool) -> SysErr {
-    if at_end { SysErr(libc::ENODATA) } else { SysErr::SUCCESS }
+    if at_end {
+        SysErr(libc::ENODATA)
+    } else {
+        SysErr::SUCCESS
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_fscans(stream: &mut Stream, limit: i32) -> OwnedText {
-    OwnedText::new(checked(|| read_word(stream, non_negative(limit, "the length of a word")?)))
+    OwnedText::new(checked(|| {
+        read_word(stream, non_negative(limit, "the length of a word")?)
+    }))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_fscanl(stream: &mut Stream, limit: i32) -> OwnedText {
-    OwnedText::new(checked(|| read_line(stream, non_negative(limit, "the length of a line")?)))
+    OwnedText::new(checked(|| {
+        read_line(stream, non_negative(limit, "the length of a line")?)
+    }))
 }
 
 #[unsafe(no_mangle)]
@@ -175,7 +194,12 @@ extern "C" fn sac_fgetl(error: Out<SysErr>, text: Out<OwnedText>, stream: &mut S
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_write_doubles(stream: &mut Stream, rank: i32, shape: *const i32, data: *const f64) {
+unsafe extern "C" fn sac_write_doubles(
+    stream: &mut Stream,
+    rank: i32,
+    shape: *const i32,
+    data: *const f64,
+) {
     checked(|| {
         // SAFETY: the shape has `rank` extents, and is that of the data.
         let bytes = unsafe {
@@ -188,17 +212,27 @@ unsafe extern "C" fn sac_write_doubles(stream: &mut Stream, rank: i32, shape: *c
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_read_doubles(stream: &mut Stream, rank: i32, shape: *const i32) -> *mut f64 {
+unsafe extern "C" fn sac_read_doubles(
+    stream: &mut Stream,
+    rank: i32,
+    shape: *const i32,
+) -> *mut f64 {
     // SAFETY: the shape has `rank` extents.
     let shape = unsafe { elements(shape, rank as usize) };
-    owned_array(&checked(|| read_doubles(stream, element_count(&extents(shape)?)?)))
+    owned_array(&checked(|| {
+        read_doubles(stream, element_count(&extents(shape)?)?)
+    }))
 }
 
 fn read_doubles(stream: &mut Stream, count: usize) -> Result<Vec<f64>> {
     let mut values = reserved(count)?;
     stream.read_doubles(&mut values, count)?;
     if values.len() < count {
-        refuse!("{} ends after {} of {count} doubles", stream.name(), values.len());
+        refuse!(
+            "{} ends after {} of {count} doubles",
+            stream.name(),
+            values.len()
+        );
     }
     Ok(values)
 }
@@ -224,6 +258,9 @@ mod tests {
     fn too_few_doubles_are_an_error() {
         let stream = &mut Stream::reading(&[0.1f64, -2.0].map(f64::to_ne_bytes).concat()).unwrap();
         assert_eq!(read_doubles(stream, 1).unwrap(), [0.1]);
-        assert_eq!(read_doubles(stream, 2).unwrap_err().to_string(), "the string ends after 1 of 2 doubles");
+        assert_eq!(
+            read_doubles(stream, 2).unwrap_err().to_string(),
+            "the string ends after 1 of 2 doubles"
+        );
     }
 }

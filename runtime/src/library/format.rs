@@ -11,7 +11,10 @@ use crate::value::SacValue;
 
 const FLAGS: &[u8] = b"-+ #0'";
 
-pub fn formatted<'a>(format: &[u8], arguments: impl IntoIterator<Item = Scalar<'a>>) -> Result<Vec<u8>> {
+pub fn formatted<'a>(
+    format: &[u8],
+    arguments: impl IntoIterator<Item = Scalar<'a>>,
+) -> Result<Vec<u8>> {
     let mut out = Vec::with_capacity(format.len() + 64);
     let mut arguments = arguments.into_iter();
     let mut rest = format;
@@ -19,7 +22,11 @@ pub fn formatted<'a>(format: &[u8], arguments: impl IntoIterator<Item = Scalar<'
         out.extend_from_slice(&rest[..percent]);
         let conversion = Conversion::parse(&rest[percent..]);
         if let Err(problem) = conversion.append(&mut out, &mut arguments) {
-            refuse!("{} {problem}, in the format {}", conversion.text.escape_ascii(), quoted(format));
+            refuse!(
+                "{} {problem}, in the format {}",
+                conversion.text.escape_ascii(),
+                quoted(format)
+            );
         }
         rest = &rest[percent + conversion.text.len()..];
     }
@@ -34,9 +41,13 @@ pub fn formatted<'a>(format: &[u8], arguments: impl IntoIterator<Item = Scalar<'
 pub unsafe fn formatted_message(values: &[SacValue]) -> String {
     // SAFETY: the caller's promise.
     let mut values = unsafe { scalars(values.as_ptr(), values.len() as i64) };
-    let Some(Scalar::Text(format)) = values.next() else { return String::new() };
-    formatted(format, values)
-        .map_or_else(|problem| problem.to_string(), |text| String::from_utf8_lossy(&text).trim_end().into())
+    let Some(Scalar::Text(format)) = values.next() else {
+        return String::new();
+    };
+    formatted(format, values).map_or_else(
+        |problem| problem.to_string(),
+        |text| String::from_utf8_lossy(&text).trim_end().into(),
+    )
 }
 
 /// Splits off the leading bytes that `accept` takes.
@@ -75,13 +86,26 @@ impl<'a> Conversion<'a> {
         });
         let length = split_while(&mut rest, is_length_modifier);
         let letter = rest.split_off_first().copied();
-        Conversion { text: &text[..text.len() - rest.len()], flags, width, precision, length, letter }
+        Conversion {
+            text: &text[..text.len() - rest.len()],
+            flags,
+            width,
+            precision,
+            length,
+            letter,
+        }
     }
 
-    fn append<'v>(&self, out: &mut Vec<u8>, arguments: &mut impl Iterator<Item = Scalar<'v>>) -> Result<()> {
+    fn append<'v>(
+        &self,
+        out: &mut Vec<u8>,
+        arguments: &mut impl Iterator<Item = Scalar<'v>>,
+    ) -> Result<()> {
         let (letter, expected) = match self.letter {
             Some(letter @ (b'd' | b'i' | b'u' | b'x' | b'X' | b'o')) => (letter, "an integer"),
-            Some(letter @ (b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A')) => (letter, "a float or a double"),
+            Some(letter @ (b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A')) => {
+                (letter, "a float or a double")
+            }
             Some(b'c') => (b'c', "a char"),
             Some(b's') => (b's', "a string"),
             Some(b'%') => return out.write_all(b"%"),
@@ -90,12 +114,17 @@ impl<'a> Conversion<'a> {
             _ => return out.write_all(self.text),
         };
         let width = amount(self.width, arguments)?;
-        let precision = self.precision.map_or(Ok(-1), |digits| amount(digits, arguments))?;
-        let Some(argument) = arguments.next() else { refuse!("has no argument") };
+        let precision = self
+            .precision
+            .map_or(Ok(-1), |digits| amount(digits, arguments))?;
+        let Some(argument) = arguments.next() else {
+            refuse!("has no argument")
+        };
         match (letter, argument) {
             (b'c', Scalar::Whole { value, .. }) => self.pad(out, width, &[value as u8]),
             (b's', Scalar::Text(text)) => {
-                let shown = usize::try_from(precision).map_or(text.len(), |most| most.min(text.len()));
+                let shown =
+                    usize::try_from(precision).map_or(text.len(), |most| most.min(text.len()));
                 self.pad(out, width, &text[..shown])
             }
             (b'd' | b'i' | b'u' | b'x' | b'X' | b'o', Scalar::Whole { kind, value }) => {
@@ -109,14 +138,21 @@ impl<'a> Conversion<'a> {
                 let value = wrap(value, bits, matches!(letter, b'd' | b'i')) as i64;
                 let spec = self.c_spec(&[b'l', b'l', letter]);
                 // SAFETY: the spec takes two ints and a long long.
-                append_c(out, |to, size| unsafe { libc::snprintf(to, size, spec.as_ptr(), width, precision, value) })
+                append_c(out, |to, size| unsafe {
+                    libc::snprintf(to, size, spec.as_ptr(), width, precision, value)
+                })
             }
             (b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A', Scalar::Real { value, .. }) => {
                 let spec = self.c_spec(&[letter]);
                 // SAFETY: the spec takes two ints and a double.
-                append_c(out, |to, size| unsafe { libc::snprintf(to, size, spec.as_ptr(), width, precision, value) })
+                append_c(out, |to, size| unsafe {
+                    libc::snprintf(to, size, spec.as_ptr(), width, precision, value)
+                })
             }
-            _ => refuse!("needs {expected}, but its argument has type {}", argument.type_name()),
+            _ => refuse!(
+                "needs {expected}, but its argument has type {}",
+                argument.type_name()
+            ),
         }
     }
 
@@ -124,7 +160,10 @@ impl<'a> Conversion<'a> {
     fn c_spec(&self, ending: &[u8]) -> [c_char; 16] {
         let flags = FLAGS.iter().filter(|flag| self.flags.contains(flag));
         let mut spec = [0; 16];
-        for (place, &byte) in spec.iter_mut().zip(b"%".iter().chain(flags).chain(b"*.*").chain(ending)) {
+        for (place, &byte) in spec
+            .iter_mut()
+            .zip(b"%".iter().chain(flags).chain(b"*.*").chain(ending))
+        {
             *place = byte as c_char;
         }
         spec
@@ -132,7 +171,11 @@ impl<'a> Conversion<'a> {
 
     fn pad(&self, out: &mut Vec<u8>, width: i32, text: &[u8]) -> Result<()> {
         let spaces = (width.unsigned_abs() as usize).saturating_sub(text.len());
-        let before = if width < 0 || self.flags.contains(&b'-') { 0 } else { spaces };
+        let before = if width < 0 || self.flags.contains(&b'-') {
+            0
+        } else {
+            spaces
+        };
         out.try_reserve(spaces + text.len())?;
         out.resize(out.len() + before, b' ');
         out.extend_from_slice(text);
@@ -144,12 +187,19 @@ impl<'a> Conversion<'a> {
 /// A width or precision: digits, or `*` for the next argument.
 fn amount<'v>(text: &[u8], arguments: &mut impl Iterator<Item = Scalar<'v>>) -> Result<i32> {
     let amount = match (text == b"*").then(|| arguments.next()) {
-        None => text.iter().try_fold(0i32, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into())),
+        None => text.iter().try_fold(0i32, |sum, digit| {
+            sum.checked_mul(10)?.checked_add((digit - b'0').into())
+        }),
         Some(Some(Scalar::Whole { value, .. })) => i32::try_from(value).ok(),
-        Some(Some(other)) => refuse!("needs an int for its *, but that argument has type {}", other.type_name()),
+        Some(Some(other)) => refuse!(
+            "needs an int for its *, but that argument has type {}",
+            other.type_name()
+        ),
         Some(None) => refuse!("has no argument for its *"),
     };
-    let Some(amount) = amount else { refuse!("has too large a width or precision") };
+    let Some(amount) = amount else {
+        refuse!("has too large a width or precision")
+    };
     Ok(amount)
 }
 
@@ -172,9 +222,18 @@ fn append_c(out: &mut Vec<u8>, snprintf: impl Fn(*mut c_char, usize) -> i32) -> 
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_fprintf(stream: &mut Stream, format: Text, values: *const SacValue, count: i64) {
+unsafe extern "C" fn sac_fprintf(
+    stream: &mut Stream,
+    format: Text,
+    values: *const SacValue,
+    count: i64,
+) {
     // SAFETY: compiled code passes `count` tagged values.
-    checked(|| stream.write_all(&formatted(format.bytes(), unsafe { scalars(values, count) })?));
+    checked(|| {
+        stream.write_all(&formatted(format.bytes(), unsafe {
+            scalars(values, count)
+        })?)
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -184,9 +243,16 @@ unsafe extern "C" fn sac_printf(format: Text, values: *const SacValue, count: i6
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_sprintf(result: Out<OwnedText>, format: Text, values: *const SacValue, count: i64) {
+unsafe extern "C" fn sac_sprintf(
+    result: Out<OwnedText>,
+    format: Text,
+    values: *const SacValue,
+    count: i64,
+) {
     // SAFETY: compiled code passes `count` tagged values.
-    result.write(OwnedText::new(checked(|| formatted(format.bytes(), unsafe { scalars(values, count) }))));
+    result.write(OwnedText::new(checked(|| {
+        formatted(format.bytes(), unsafe { scalars(values, count) })
+    })));
 }
 
 #[cfg(test)]
@@ -203,21 +269,48 @@ mod tests {
 
     #[test]
     fn flags_widths_and_precisions_are_those_of_c() {
-        let integers = text("[%5d] [%-5d] [%05d] [%+d] [% d] [%.4d] [%#x] [%o]", &[42.into(); 8]);
-        assert_eq!(integers, "[   42] [42   ] [00042] [+42] [ 42] [0042] [0x2a] [52]");
-        let reals = text("[%f] [%-6.1lf] [%.f] [%.2E] [%g]", &[(42.0 / 9.0).into(); 5]);
+        let integers = text(
+            "[%5d] [%-5d] [%05d] [%+d] [% d] [%.4d] [%#x] [%o]",
+            &[42.into(); 8],
+        );
+        assert_eq!(
+            integers,
+            "[   42] [42   ] [00042] [+42] [ 42] [0042] [0x2a] [52]"
+        );
+        let reals = text(
+            "[%f] [%-6.1lf] [%.f] [%.2E] [%g]",
+            &[(42.0 / 9.0).into(); 5],
+        );
         assert_eq!(reals, "[4.666667] [4.7   ] [5] [4.67E+00] [4.66667]");
-        assert_eq!(text("[%6s] [%-6s] [%.2s]", &[Scalar::Text(b"word"); 3]), "[  word] [word  ] [wo]");
-        assert_eq!(text("[%*.*f] [%*c]", &[7.into(), 2.into(), 0.5.into(), (-2).into(), 113.into()]), "[   0.50] [q ]");
+        assert_eq!(
+            text("[%6s] [%-6s] [%.2s]", &[Scalar::Text(b"word"); 3]),
+            "[  word] [word  ] [wo]"
+        );
+        assert_eq!(
+            text(
+                "[%*.*f] [%*c]",
+                &[7.into(), 2.into(), 0.5.into(), (-2).into(), 113.into()]
+            ),
+            "[   0.50] [q ]"
+        );
         assert_eq!(text("%5000d", &[1.into()]).len(), 5000);
     }
 
     #[test]
     fn integers_of_any_width_are_accepted() {
-        let long = Scalar::Whole { kind: SAC_I64, value: -20_000_000_000 };
-        let yes = Scalar::Whole { kind: SAC_BOOL, value: 1 };
+        let long = Scalar::Whole {
+            kind: SAC_I64,
+            value: -20_000_000_000,
+        };
+        let yes = Scalar::Whole {
+            kind: SAC_BOOL,
+            value: 1,
+        };
         let arguments = [long, (-1).into(), (-1).into(), 257.into(), yes];
-        assert_eq!(text("%d %ld %x %hhu %d", &arguments), "-20000000000 -1 ffffffff 1 1");
+        assert_eq!(
+            text("%d %ld %x %hhu %d", &arguments),
+            "-20000000000 -1 ffffffff 1 1"
+        );
     }
 
     #[test]
@@ -227,9 +320,13 @@ mod tests {
 
     #[test]
     fn mismatches_name_the_conversion_and_the_type() {
-        let message = r#"%d needs an integer, but its argument has type double, in the format "mean %d\n""#;
+        let message =
+            r#"%d needs an integer, but its argument has type double, in the format "mean %d\n""#;
         assert_eq!(text("mean %d\n", &[2.5.into()]), message);
-        assert!(text("%5s", &[1.into()]).starts_with("%5s needs a string, but its argument has type int"));
+        assert!(
+            text("%5s", &[1.into()])
+                .starts_with("%5s needs a string, but its argument has type int")
+        );
         assert!(text("%d %f", &[1.into()]).starts_with("%f has no argument"));
         assert!(text("%n", &[1.into()]).starts_with("%n is not a supported conversion"));
         assert!(text("%99999999999d", &[1.into()]).contains("too large a width"));

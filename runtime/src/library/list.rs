@@ -32,7 +32,11 @@ impl List {
     }
 
     fn cons(self, head: i32) -> Self {
-        List(Some(Arc::new(Node { head, length: self.length() + 1, tail: self })))
+        List(Some(Arc::new(Node {
+            head,
+            length: self.length() + 1,
+            tail: self,
+        })))
     }
 
     /// The list itself and each of its tails, down to the empty one.
@@ -41,22 +45,35 @@ impl List {
     }
 
     fn items(&self) -> impl Iterator<Item = i32> {
-        self.suffixes().filter_map(|list| list.0.as_ref()).map(|node| node.head)
+        self.suffixes()
+            .filter_map(|list| list.0.as_ref())
+            .map(|node| node.head)
     }
 
     fn behind(self, items: impl Iterator<Item = i32>) -> Self {
-        items.collect::<Vec<_>>().into_iter().rfold(self, List::cons)
+        items
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rfold(self, List::cons)
     }
 
     fn node(&self, function: &str) -> Result<&Node> {
-        let Some(node) = &self.0 else { refuse!("{function} of an empty list") };
+        let Some(node) = &self.0 else {
+            refuse!("{function} of an empty list")
+        };
         Ok(node)
     }
 
     fn after(&self, count: i32, verb: &str) -> Result<&List> {
-        match usize::try_from(count).ok().and_then(|count| self.suffixes().nth(count)) {
+        match usize::try_from(count)
+            .ok()
+            .and_then(|count| self.suffixes().nth(count))
+        {
             Some(suffix) => Ok(suffix),
-            None => refuse!("cannot {verb} {count} elements of a list of length {}", self.length()),
+            None => refuse!(
+                "cannot {verb} {count} elements of a list of length {}",
+                self.length()
+            ),
         }
     }
 
@@ -64,7 +81,11 @@ impl List {
         out.write_all(b"(")?;
         for (index, item) in self.items().enumerate() {
             if index > 0 {
-                out.write_all(if per_line > 0 && index % per_line as usize == 0 { b"\n:" } else { b":" })?;
+                out.write_all(if per_line > 0 && index % per_line as usize == 0 {
+                    b"\n:"
+                } else {
+                    b":"
+                })?;
             }
             out.write_all(&formatted(b" %*d ", [width.into(), item.into()])?)?;
         }
@@ -107,9 +128,17 @@ extern "C" fn sac_list_append(first: &List, second: &List) -> Box<List> {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_list_nth(position: i32, list: &List) -> i32 {
-    checked(|| match usize::try_from(position).ok().and_then(|position| list.items().nth(position)) {
-        Some(item) => Ok(item),
-        None => refuse!("position {position} is outside a list of length {}", list.length()),
+    checked(|| {
+        match usize::try_from(position)
+            .ok()
+            .and_then(|position| list.items().nth(position))
+        {
+            Some(item) => Ok(item),
+            None => refuse!(
+                "position {position} is outside a list of length {}",
+                list.length()
+            ),
+        }
     })
 }
 
@@ -144,11 +173,18 @@ mod tests {
         let list = List::default().behind([1, 4, 9, 16].into_iter());
         assert_eq!(text(&list, 2, 3), "(   1 :   4 \n:   9 :  16 )\n");
         assert_eq!(
-            text(&sac_list_append(&sac_list_drop(3, &list), &sac_list_take(2, &list)), 0, 0),
+            text(
+                &sac_list_append(&sac_list_drop(3, &list), &sac_list_take(2, &list)),
+                0,
+                0
+            ),
             "( 16 : 1 : 4 )\n"
         );
         assert_eq!(text(&sac_list_drop(4, &list), 0, 0), "()\n");
-        assert_eq!(list.after(5, "drop").err().unwrap().to_string(), "cannot drop 5 elements of a list of length 4");
+        assert_eq!(
+            list.after(5, "drop").err().unwrap().to_string(),
+            "cannot drop 5 elements of a list of length 4"
+        );
     }
 
     #[test]

@@ -51,7 +51,10 @@ fn stop(error: std::io::Error) -> ! {
     let _ = write!(message, "{error}");
     drop(error);
     let bytes = &message.get_ref()[..message.position() as usize];
-    crate::error::fail(format_args!("{}", bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())))
+    crate::error::fail(format_args!(
+        "{}",
+        bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+    ))
 }
 
 /// A user's text as messages show it.
@@ -61,12 +64,16 @@ pub fn quoted(text: &[u8]) -> String {
 
 /// A count that the user gave; `what` names it in the error.
 fn non_negative(count: i32, what: &str) -> Result<usize> {
-    let Ok(count) = usize::try_from(count) else { refuse!("{what} must not be negative, but is {count}") };
+    let Ok(count) = usize::try_from(count) else {
+        refuse!("{what} must not be negative, but is {count}")
+    };
     Ok(count)
 }
 
 /// A length or position as SaC's `int`.
 fn to_int(size: usize) -> Result<i32> {
-    let Ok(size) = i32::try_from(size) else { refuse!("the size {size} does not fit an int") };
+    let Ok(size) = i32::try_from(size) else {
+        refuse!("the size {size} does not fit an int")
+    };
     Ok(size)
 }

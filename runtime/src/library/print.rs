@@ -10,14 +10,27 @@ use super::tagged::{Array, Scalar, scalars};
 use crate::value::*;
 
 /// Writes the header and the elements, which `element` gives as text by their row-major offset.
-fn write_array(out: &mut impl Write, shape: &[usize], element: impl Fn(usize) -> Result<Vec<u8>>) -> Result<()> {
+fn write_array(
+    out: &mut impl Write,
+    shape: &[usize],
+    element: impl Fn(usize) -> Result<Vec<u8>>,
+) -> Result<()> {
     let extents: Vec<_> = shape.iter().map(|extent| format!(" {extent:2}")).collect();
-    write!(out, "Dimension: {:2}\nShape    : <{}>\n", shape.len(), extents.join(","))?;
+    write!(
+        out,
+        "Dimension: {:2}\nShape    : <{}>\n",
+        shape.len(),
+        extents.join(",")
+    )?;
     match shape.split_last() {
         None => out.write_all(&element(0)?)?,
         Some(_) if shape.contains(&0) => out.write_all(b"<>")?,
         Some((&length, _)) => {
-            let (open, close) = if shape.len() % 2 == 1 { (b"<", b"> ") } else { (b"|", b"| ") };
+            let (open, close) = if shape.len() % 2 == 1 {
+                (b"<", b"> ")
+            } else {
+                (b"|", b"| ")
+            };
             let mut odometer = Odometer::new(shape);
             loop {
                 out.write_all(open)?;
@@ -41,24 +54,38 @@ struct Odometer<'a> {
 
 impl<'a> Odometer<'a> {
     fn new(shape: &'a [usize]) -> Self {
-        Odometer { shape, index: vec![0; shape.len()] }
+        Odometer {
+            shape,
+            index: vec![0; shape.len()],
+        }
     }
 
     fn offset(&self) -> usize {
-        self.index.iter().zip(self.shape).fold(0, |offset, (index, extent)| offset * extent + index)
+        self.index
+            .iter()
+            .zip(self.shape)
+            .fold(0, |offset, (index, extent)| offset * extent + index)
     }
 
     /// Moves to the next vector, if there is one, and writes a gap for each axis that wraps.
     fn advance(&mut self, out: &mut impl Write) -> Result<bool> {
         let last = self.shape.len() - 1;
-        for axis in (1..last + 1).step_by(2).rev().chain((0..last).step_by(2).rev()) {
+        for axis in (1..last + 1)
+            .step_by(2)
+            .rev()
+            .chain((0..last).step_by(2).rev())
+        {
             self.index[axis] += 1;
             if axis != last && self.index[axis] < self.shape[axis] {
                 return Ok(true);
             }
             self.index[axis] = 0;
             if axis > 0 {
-                out.write_all(if axis > 1 && axis % 2 == 1 { b" " } else { b"\n" })?;
+                out.write_all(if axis > 1 && axis % 2 == 1 {
+                    b" "
+                } else {
+                    b"\n"
+                })?;
             }
         }
         Ok(false)
@@ -100,9 +127,20 @@ unsafe extern "C" fn sac_print_array(values: *const SacValue, count: i64) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_fprint_formatted(stream: &mut Stream, format: Text, values: *const SacValue, count: i64) {
+unsafe extern "C" fn sac_fprint_formatted(
+    stream: &mut Stream,
+    format: Text,
+    values: *const SacValue,
+    count: i64,
+) {
     // SAFETY: the library passes a shape, a zero and the array.
-    checked(|| write_with_format(stream, &unsafe { Array::from_tagged(values, count) }, format.bytes()));
+    checked(|| {
+        write_with_format(
+            stream,
+            &unsafe { Array::from_tagged(values, count) },
+            format.bytes(),
+        )
+    });
 }
 
 /// The text that `show` and `fprint` give a scalar.
@@ -118,7 +156,10 @@ fn bare(value: Scalar) -> Result<Vec<u8>> {
 
 fn write_scalar(out: &mut impl Write, value: Scalar) -> Result<()> {
     let text = match value {
-        Scalar::Whole { kind: SAC_BOOL, value } => (value != 0).to_string().into_bytes(),
+        Scalar::Whole {
+            kind: SAC_BOOL,
+            value,
+        } => (value != 0).to_string().into_bytes(),
         Scalar::Whole { kind: SAC_CHAR, .. } => formatted(b"'%c'", [value])?,
         Scalar::Text(text) => text.to_vec(),
         _ => bare(value)?,
@@ -129,28 +170,51 @@ fn write_scalar(out: &mut impl Write, value: Scalar) -> Result<()> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_print_scalar(values: *const SacValue, count: i64) {
     // SAFETY: compiled code passes `count` tagged values.
-    checked(|| unsafe { scalars(values, count) }.try_for_each(|value| write_scalar(&mut Stream::output(), value)));
+    checked(|| {
+        unsafe { scalars(values, count) }
+            .try_for_each(|value| write_scalar(&mut Stream::output(), value))
+    });
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_fprint_scalar(stream: &mut Stream, values: *const SacValue, count: i64) {
     // SAFETY: compiled code passes `count` tagged values.
-    checked(|| unsafe { scalars(values, count) }.try_for_each(|value| stream.write_all(&bare(value)?)));
+    checked(|| {
+        unsafe { scalars(values, count) }.try_for_each(|value| stream.write_all(&bare(value)?))
+    });
 }
 
-fn write_complex(out: &mut impl Write, shape: &[usize], parts: &[f64], mode: i32, precision: i32) -> Result<()> {
+fn write_complex(
+    out: &mut impl Write,
+    shape: &[usize],
+    parts: &[f64],
+    mode: i32,
+    precision: i32,
+) -> Result<()> {
     let format: &[u8] = match mode {
         2 => b"%.*g %.*g",
         1 => b"%.*g+%.*gi",
         _ => b"(%.*g, %.*g)",
     };
     let text = |offset: usize| {
-        formatted(format, [precision.into(), parts[2 * offset].into(), precision.into(), parts[2 * offset + 1].into()])
+        formatted(
+            format,
+            [
+                precision.into(),
+                parts[2 * offset].into(),
+                precision.into(),
+                parts[2 * offset + 1].into(),
+            ],
+        )
     };
     if shape.is_empty() {
         return out.write_all(&text(0)?);
     }
-    write_array(out, shape, |offset| Ok([text(offset)?, vec![b' ']].concat()))
+    write_array(
+        out,
+        shape,
+        |offset| Ok([text(offset)?, vec![b' ']].concat()),
+    )
 }
 
 /// `shape` is that of the doubles, so it ends in 2.
@@ -189,7 +253,10 @@ mod tests {
     /// The text after the header, for an array that holds 0, 1, 2, ...
     fn numbered(shape: &[usize]) -> String {
         let data: Vec<i32> = (0..).take(shape.iter().product()).collect();
-        printed(&Array::of(shape, SAC_I32, &data)).split_inclusive('\n').skip(2).collect()
+        printed(&Array::of(shape, SAC_I32, &data))
+            .split_inclusive('\n')
+            .skip(2)
+            .collect()
     }
 
     #[test]
@@ -197,16 +264,28 @@ mod tests {
         assert_eq!(numbered(&[]), " 0 \n");
         assert_eq!(numbered(&[3]), "< 0  1  2 > \n");
         assert_eq!(numbered(&[2, 2]), "| 0  1 | \n| 2  3 | \n\n");
-        assert_eq!(numbered(&[2, 2, 2]), "< 0  1 > < 2  3 > \n< 4  5 > < 6  7 > \n\n");
-        assert_eq!(numbered(&[1, 2, 2, 2]), "| 0  1 |  | 4  5 |  \n| 2  3 |  | 6  7 |  \n\n\n");
-        assert_eq!(numbered(&[1, 1, 2, 1, 1, 2]), "| 0  1 |   \n\n| 2  3 |   \n\n\n\n");
+        assert_eq!(
+            numbered(&[2, 2, 2]),
+            "< 0  1 > < 2  3 > \n< 4  5 > < 6  7 > \n\n"
+        );
+        assert_eq!(
+            numbered(&[1, 2, 2, 2]),
+            "| 0  1 |  | 4  5 |  \n| 2  3 |  | 6  7 |  \n\n\n"
+        );
+        assert_eq!(
+            numbered(&[1, 1, 2, 1, 1, 2]),
+            "| 0  1 |   \n\n| 2  3 |   \n\n\n\n"
+        );
         assert_eq!(numbered(&[101, 0]), "<>\n");
     }
 
     #[test]
     fn each_element_type_has_its_format() {
         let longs = printed(&Array::of(&[2], SAC_I64, &[1i64, -20_000_000_000]));
-        assert_eq!(longs, "Dimension:  1\nShape    : <  2>\n< 1 -20000000000 > \n");
+        assert_eq!(
+            longs,
+            "Dimension:  1\nShape    : <  2>\n< 1 -20000000000 > \n"
+        );
         assert!(printed(&Array::of(&[1], SAC_F64, &[-1.5f64])).ends_with("<-1.500000e+00 > \n"));
         assert!(printed(&Array::of(&[1], SAC_F32, &[1000.25f32])).ends_with("<1000.250000 > \n"));
         assert!(printed(&Array::of(&[2], SAC_BOOL, &[true, false])).ends_with("< 1  0 > \n"));
@@ -217,14 +296,35 @@ mod tests {
     #[test]
     fn scalars_have_their_own_header() {
         let scalar = |value| written(|out| write_scalar(out, value));
-        assert_eq!(scalar((1.0 / 3.0).into()), "Dimension:  0\nShape    : < >\n 0.333333\n");
-        assert!(scalar(Scalar::Whole { kind: SAC_BOOL, value: 1 }).ends_with("\n true\n"));
-        assert!(scalar(Scalar::Whole { kind: SAC_CHAR, value: 120 }).ends_with("\n 'x'\n"));
+        assert_eq!(
+            scalar((1.0 / 3.0).into()),
+            "Dimension:  0\nShape    : < >\n 0.333333\n"
+        );
+        assert!(
+            scalar(Scalar::Whole {
+                kind: SAC_BOOL,
+                value: 1
+            })
+            .ends_with("\n true\n")
+        );
+        assert!(
+            scalar(Scalar::Whole {
+                kind: SAC_CHAR,
+                value: 120
+            })
+            .ends_with("\n 'x'\n")
+        );
     }
 
     #[test]
     fn complex_numbers_follow_their_mode() {
-        assert_eq!(written(|out| write_complex(out, &[], &[3.0 / 7.0, 4.0 / 7.0], 2, 3)), "0.429 0.571");
-        assert!(written(|out| write_complex(out, &[2], &[1.0, 2.0, 3.0, -4.0], 1, 3)).ends_with("<1+2i 3+-4i > \n"));
+        assert_eq!(
+            written(|out| write_complex(out, &[], &[3.0 / 7.0, 4.0 / 7.0], 2, 3)),
+            "0.429 0.571"
+        );
+        assert!(
+            written(|out| write_complex(out, &[2], &[1.0, 2.0, 3.0, -4.0], 1, 3))
+                .ends_with("<1+2i 3+-4i > \n")
+        );
     }
 }

@@ -18,17 +18,31 @@ extern "C" fn sac_argc() -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_argv(index: i32) -> OwnedText {
-    OwnedText::new(arguments().get(index as usize).map_or(&[][..], |argument| argument.to_bytes()))
+    OwnedText::new(
+        arguments()
+            .get(index as usize)
+            .map_or(&[][..], |argument| argument.to_bytes()),
+    )
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_command_line() -> OwnedText {
-    OwnedText::new(arguments().iter().map(|argument| argument.to_bytes()).collect::<Vec<_>>().join(&b' '))
+    OwnedText::new(
+        arguments()
+            .iter()
+            .map(|argument| argument.to_bytes())
+            .collect::<Vec<_>>()
+            .join(&b' '),
+    )
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_getenv(name: Text) -> OwnedText {
-    OwnedText::new(std::env::var_os(OsStr::from_bytes(name.bytes())).unwrap_or_default().as_bytes())
+    OwnedText::new(
+        std::env::var_os(OsStr::from_bytes(name.bytes()))
+            .unwrap_or_default()
+            .as_bytes(),
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -69,12 +83,20 @@ extern "C" fn sac_system(command: Text) -> i32 {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_user_error(status: i32, format: Text, values: *const SacValue, count: i64) {
+unsafe extern "C" fn sac_user_error(
+    status: i32,
+    format: Text,
+    values: *const SacValue,
+    count: i64,
+) {
     // SAFETY: compiled code passes `count` tagged values.
     let message = checked(|| formatted(format.bytes(), unsafe { scalars(values, count) }));
     // A host gets the text, since its process is not ours to end.
     let mut report = Site::UNKNOWN.report(String::from_utf8_lossy(&message).trim_end());
-    report.own_exit = Some(([b"\n\n*** USER runtime error\n*** ", &message[..], b"\n\n"].concat(), status));
+    report.own_exit = Some((
+        [b"\n\n*** USER runtime error\n*** ", &message[..], b"\n\n"].concat(),
+        status,
+    ));
     drop(message);
     error::raise(report)
 }

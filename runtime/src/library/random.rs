@@ -17,10 +17,14 @@ impl Additive {
     fn new(seed: u32) -> Self {
         let mut history = [seed.max(1); 31];
         for i in 1..31 {
-            history[i] = (16807 * i64::from(history[i - 1] as i32)).rem_euclid(LARGEST_DRAW.into()) as u32;
+            history[i] =
+                (16807 * i64::from(history[i - 1] as i32)).rem_euclid(LARGEST_DRAW.into()) as u32;
         }
         // r[31..34] repeat r[0..3], which are in their places already.
-        let mut generator = Additive { history, next: 34 % 31 };
+        let mut generator = Additive {
+            history,
+            next: 34 % 31,
+        };
         for _ in 34..344 {
             generator.draw();
         }
@@ -68,7 +72,10 @@ pub struct Generators {
 
 impl Generators {
     pub const fn new() -> Self {
-        Generators { additive: None, rand48: Rand48::new(1) }
+        Generators {
+            additive: None,
+            rand48: Rand48::new(1),
+        }
     }
 
     fn additive(&mut self) -> &mut Additive {
@@ -126,15 +133,27 @@ mod tests {
     #[test]
     fn the_additive_generator_gives_the_sequence_of_glibc() {
         let mut generator = Additive::new(1);
-        assert_eq!([generator.draw(), generator.draw()], [1804289383, 846930886]);
-        assert_eq!([(); 5].map(|()| scale_int(generator.fraction(), 1, 6)), [5, 5, 6, 2, 3]);
+        assert_eq!(
+            [generator.draw(), generator.draw()],
+            [1804289383, 846930886]
+        );
+        assert_eq!(
+            [(); 5].map(|()| scale_int(generator.fraction(), 1, 6)),
+            [5, 5, 6, 2, 3]
+        );
         assert_eq!(scale_int(generator.fraction(), -10, -5), -5);
-        assert_eq!([0, 7, 42].map(|seed| Additive::new(seed).draw()), [1804289383, 1045618677, 71876166]);
+        assert_eq!(
+            [0, 7, 42].map(|seed| Additive::new(seed).draw()),
+            [1804289383, 1045618677, 71876166]
+        );
     }
 
     #[test]
     fn rand48_gives_the_sequence_of_drand48() {
-        assert_eq!(format!("{:.12}", Rand48::new(1).fraction()), "0.041630344772");
+        assert_eq!(
+            format!("{:.12}", Rand48::new(1).fraction()),
+            "0.041630344772"
+        );
         assert_eq!(scale_int(Rand48::new(2024).fraction(), 10, 20), 17);
     }
 }

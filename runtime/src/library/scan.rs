@@ -38,13 +38,22 @@ fn parse(format: &[u8]) -> Result<(Vec<Item<'_>>, &[u8])> {
         split_while(&mut rest, is_length_modifier);
         let Some(length) = class_length(rest).filter(|_| stars.len() <= 1) else {
             let text = &start[..start.len() - rest.len().saturating_sub(1)];
-            refuse!("{} is not a supported conversion, in the format {}", text.escape_ascii(), quoted(format));
+            refuse!(
+                "{} is not a supported conversion, in the format {}",
+                text.escape_ascii(),
+                quoted(format)
+            );
         };
         let class;
         (class, rest) = rest.split_at(length);
         if stars.is_empty() {
             let before = &pending[..pending.len() - start.len()];
-            items.push(Item { before, text: &start[..start.len() - rest.len()], width, class });
+            items.push(Item {
+                before,
+                text: &start[..start.len() - rest.len()],
+                width,
+                class,
+            });
             pending = rest;
         }
     }
@@ -71,15 +80,24 @@ impl Item<'_> {
             b's' | b'[' => refuse!("cannot give a string: use fscans, fscanl or sscanf_str"),
             b'c' if !matches!(self.width, b"" | b"1") => refuse!("cannot give more than one char"),
             b'c' if whole => b"c",
-            b'c' => refuse!("reads a char, but its variable has type {}", type_name(kind)),
+            b'c' => refuse!(
+                "reads a char, but its variable has type {}",
+                type_name(kind)
+            ),
             b'd' if kind == SAC_U64 => b"llu",
             b'd' | b'i' | b'u' | b'x' | b'X' | b'o' if whole => &[b'l', b'l', self.class[0]],
             b'd' | b'i' | b'u' | b'x' | b'X' | b'o' => {
-                refuse!("reads an integer, but its variable has type {}", type_name(kind))
+                refuse!(
+                    "reads an integer, but its variable has type {}",
+                    type_name(kind)
+                )
             }
             _ if kind == SAC_F32 => b"f",
             _ if kind == SAC_F64 => b"lf",
-            _ => refuse!("reads a float or a double, but its variable has type {}", type_name(kind)),
+            _ => refuse!(
+                "reads a float or a double, but its variable has type {}",
+                type_name(kind)
+            ),
         };
         Ok([self.before, b"%", self.width, ending].concat())
     }
@@ -92,11 +110,17 @@ fn scan(stream: &mut Stream, format: &[u8], results: &mut [SacValue]) -> Result<
     for (index, item) in items.iter().enumerate() {
         let conversion = match results.get(index) {
             Some(result) => item.conversion(result.kind),
-            None => Err(std::io::Error::other("has no variable to receive its value")),
+            None => Err(std::io::Error::other(
+                "has no variable to receive its value",
+            )),
         };
         match conversion {
             Ok(conversion) => conversions.push(conversion),
-            Err(problem) => refuse!("{} {problem}, in the format {}", item.text.escape_ascii(), quoted(format)),
+            Err(problem) => refuse!(
+                "{} {problem}, in the format {}",
+                item.text.escape_ascii(),
+                quoted(format)
+            ),
         }
     }
     for result in &mut *results {
@@ -113,7 +137,11 @@ fn scan(stream: &mut Stream, format: &[u8], results: &mut [SacValue]) -> Result<
     }
     // SAFETY: the ending stores nothing.
     let status = unsafe { run(stream, ending, std::ptr::null_mut()) }?;
-    Ok(if items.is_empty() { status } else { items.len() as i32 })
+    Ok(if items.is_empty() {
+        status
+    } else {
+        items.len() as i32
+    })
 }
 
 /// # Safety
@@ -126,7 +154,11 @@ unsafe fn run(stream: &mut Stream, format: &[u8], target: *mut c_void) -> Result
 }
 
 fn store(result: &mut SacValue, raw: [u8; 8], is_char: bool) {
-    let whole = if is_char { raw[0].into() } else { i64::from_ne_bytes(raw) };
+    let whole = if is_char {
+        raw[0].into()
+    } else {
+        i64::from_ne_bytes(raw)
+    };
     match result.kind {
         SAC_F32 => result.payload.d = f32::from_ne_bytes([raw[0], raw[1], raw[2], raw[3]]).into(),
         SAC_F64 => result.payload.d = f64::from_ne_bytes(raw),
@@ -138,13 +170,28 @@ fn store(result: &mut SacValue, raw: [u8; 8], is_char: bool) {
 /// The one `%s` or `%[...]` item of the format, or nothing if it does not match.
 fn scan_string(text: &[u8], format: &[u8]) -> Result<Vec<u8>> {
     let (items, _) = parse(format)?;
-    let [item @ Item { class: [b's' | b'[', ..], .. }] = &items[..] else {
-        refuse!("sscanf_str needs a format with exactly one %s or %[...], but got {}", quoted(format));
+    let [
+        item @ Item {
+            class: [b's' | b'[', ..],
+            ..
+        },
+    ] = &items[..]
+    else {
+        refuse!(
+            "sscanf_str needs a format with exactly one %s or %[...], but got {}",
+            quoted(format)
+        );
     };
     let mut found = vec![0u8; text.len() + 1];
     let conversion = [item.before, b"%", item.width, item.class].concat();
     // SAFETY: the buffer has room for the whole text and a NUL.
-    unsafe { run(&mut Stream::reading(text)?, &conversion, found.as_mut_ptr().cast()) }?;
+    unsafe {
+        run(
+            &mut Stream::reading(text)?,
+            &conversion,
+            found.as_mut_ptr().cast(),
+        )
+    }?;
     found.truncate(found.iter().take_while(|&&byte| byte != 0).count());
     Ok(found)
 }
@@ -153,13 +200,25 @@ fn scan_string(text: &[u8], format: &[u8]) -> Result<Vec<u8>> {
 /// `results` must point to `count` values that nothing else uses.
 unsafe fn variables<'a>(results: *mut SacValue, count: i64) -> &'a mut [SacValue] {
     // SAFETY: the caller's promise.
-    if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(results, count as usize) } }
+    if count == 0 {
+        &mut []
+    } else {
+        unsafe { std::slice::from_raw_parts_mut(results, count as usize) }
+    }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_fscanf(read: Out<i32>, stream: &mut Stream, format: Text, results: *mut SacValue, count: i64) {
+unsafe extern "C" fn sac_fscanf(
+    read: Out<i32>,
+    stream: &mut Stream,
+    format: Text,
+    results: *mut SacValue,
+    count: i64,
+) {
     // SAFETY: compiled code passes `count` results.
-    read.write(checked(|| scan(stream, format.bytes(), unsafe { variables(results, count) })));
+    read.write(checked(|| {
+        scan(stream, format.bytes(), unsafe { variables(results, count) })
+    }));
 }
 
 #[unsafe(no_mangle)]
@@ -169,10 +228,18 @@ unsafe extern "C" fn sac_scanf(read: Out<i32>, format: Text, results: *mut SacVa
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_sscanf(read: Out<i32>, text: Text, format: Text, results: *mut SacValue, count: i64) {
+unsafe extern "C" fn sac_sscanf(
+    read: Out<i32>,
+    text: Text,
+    format: Text,
+    results: *mut SacValue,
+    count: i64,
+) {
     // SAFETY: compiled code passes `count` results.
     let results = unsafe { variables(results, count) };
-    read.write(checked(|| scan(&mut Stream::reading(text.bytes())?, format.bytes(), results)));
+    read.write(checked(|| {
+        scan(&mut Stream::reading(text.bytes())?, format.bytes(), results)
+    }));
 }
 
 #[unsafe(no_mangle)]
@@ -181,7 +248,11 @@ extern "C" fn sac_sscanf_str(text: Text, format: Text) -> OwnedText {
 }
 
 fn variable(kind: i32) -> SacValue {
-    SacValue { kind, length: 0, payload: Payload { i: 0 } }
+    SacValue {
+        kind,
+        length: 0,
+        payload: Payload { i: 0 },
+    }
 }
 
 /// Defines an external for each type that reads one item and says whether that worked.
@@ -226,13 +297,19 @@ mod tests {
     /// The count and the values, or the error.
     fn scanned(text: &str, format: &str, kinds: &[i32]) -> String {
         let mut results: Vec<_> = kinds.iter().map(|&kind| variable(kind)).collect();
-        match scan(&mut Stream::reading(text.as_bytes()).unwrap(), format.as_bytes(), &mut results) {
-            Ok(count) => results.iter().fold(format!("{count}:"), |mut shown, result| {
-                shown.push(' ');
-                // SAFETY: `scan` stores what the kinds say.
-                unsafe { result.write_to(&mut shown) }.unwrap();
-                shown
-            }),
+        match scan(
+            &mut Stream::reading(text.as_bytes()).unwrap(),
+            format.as_bytes(),
+            &mut results,
+        ) {
+            Ok(count) => results
+                .iter()
+                .fold(format!("{count}:"), |mut shown, result| {
+                    shown.push(' ');
+                    // SAFETY: `scan` stores what the kinds say.
+                    unsafe { result.write_to(&mut shown) }.unwrap();
+                    shown
+                }),
             Err(error) => error.to_string(),
         }
     }
@@ -240,9 +317,18 @@ mod tests {
     #[test]
     fn values_take_the_types_of_their_variables() {
         let kinds = [SAC_I32, SAC_F64, SAC_F32, SAC_CHAR];
-        assert_eq!(scanned("-3 2.5 1.25 x", "%d %f %lf %c", &kinds), "4: -3 2.5 1.25 'x'");
-        assert_eq!(scanned("18446744073709551615 ff", "%d %x", &[SAC_U64, SAC_U8]), "2: 18446744073709551615 255");
-        assert_eq!(scanned("a] 50% 1234", "%*[]a] %d%% %2d", &[SAC_I32, SAC_I64]), "2: 50 12");
+        assert_eq!(
+            scanned("-3 2.5 1.25 x", "%d %f %lf %c", &kinds),
+            "4: -3 2.5 1.25 'x'"
+        );
+        assert_eq!(
+            scanned("18446744073709551615 ff", "%d %x", &[SAC_U64, SAC_U8]),
+            "2: 18446744073709551615 255"
+        );
+        assert_eq!(
+            scanned("a] 50% 1234", "%*[]a] %d%% %2d", &[SAC_I32, SAC_I64]),
+            "2: 50 12"
+        );
     }
 
     #[test]
@@ -255,7 +341,10 @@ mod tests {
 
     #[test]
     fn mismatches_are_errors() {
-        assert!(scanned("1", "%d", &[SAC_F64]).starts_with("%d reads an integer, but its variable has type double"));
+        assert!(
+            scanned("1", "%d", &[SAC_F64])
+                .starts_with("%d reads an integer, but its variable has type double")
+        );
         assert!(scanned("1", "%d %lf", &[SAC_I32]).starts_with("%lf has no variable"));
         assert!(scanned("1", "%s", &[SAC_STRING]).starts_with("%s cannot give a string"));
         assert!(scanned("1", "%9c", &[SAC_CHAR]).starts_with("%9c cannot give more than one char"));

@@ -73,7 +73,11 @@ impl Stream {
 
     pub fn open(path: Text, mode: Text) -> Self {
         // SAFETY: both are C strings.
-        Self::opened(unsafe { libc::fopen(path.as_ptr(), mode.as_ptr()) }, State::File, path.bytes())
+        Self::opened(
+            unsafe { libc::fopen(path.as_ptr(), mode.as_ptr()) },
+            State::File,
+            path.bytes(),
+        )
     }
 
     /// Opens a file with the flags of POSIX's `open`.
@@ -99,7 +103,11 @@ impl Stream {
 
     pub fn pipe(command: Text, mode: Text) -> Self {
         // SAFETY: both are C strings.
-        Self::opened(unsafe { libc::popen(command.as_ptr(), mode.as_ptr()) }, State::Pipe, command.bytes())
+        Self::opened(
+            unsafe { libc::popen(command.as_ptr(), mode.as_ptr()) },
+            State::Pipe,
+            command.bytes(),
+        )
     }
 
     /// A stream that reads a copy of `text`.
@@ -116,17 +124,28 @@ impl Stream {
     /// Takes over a stream that a user's C function has returned.
     pub fn adopted(file: *mut FILE) -> Self {
         let mut standard = [Self::input(), Self::output(), Self::errors()].into_iter();
-        standard.find(|stream| matches!(stream.state, State::Standard(own) if own == file)).unwrap_or_else(|| {
-            let mut stream = Self::opened(file, State::File, b"");
-            stream.name = "the file from C".into();
-            stream.is_shared = true;
-            stream
-        })
+        standard
+            .find(|stream| matches!(stream.state, State::Standard(own) if own == file))
+            .unwrap_or_else(|| {
+                let mut stream = Self::opened(file, State::File, b"");
+                stream.name = "the file from C".into();
+                stream.is_shared = true;
+                stream
+            })
     }
 
     fn opened(file: *mut FILE, state: fn(*mut FILE) -> State, name: &[u8]) -> Self {
-        let state = if file.is_null() { State::NeverOpened(SysErr::last()) } else { state(file) };
-        Stream { name: quoted(name).into(), state, is_shared: false, token: Vec::new() }
+        let state = if file.is_null() {
+            State::NeverOpened(SysErr::last())
+        } else {
+            state(file)
+        };
+        Stream {
+            name: quoted(name).into(),
+            state,
+            is_shared: false,
+            token: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -135,7 +154,11 @@ impl Stream {
 
     /// Whether opening worked.
     pub fn status(&self) -> SysErr {
-        if let State::NeverOpened(error) = self.state { error } else { SysErr::SUCCESS }
+        if let State::NeverOpened(error) = self.state {
+            error
+        } else {
+            SysErr::SUCCESS
+        }
     }
 
     /// The open C stream.
@@ -150,7 +173,9 @@ impl Stream {
     #[cold]
     fn why_not_open(&self) -> Error {
         Error::other(match self.state {
-            State::NeverOpened(error) => format!("{} could not be opened: {}", self.name, describe(error)),
+            State::NeverOpened(error) => {
+                format!("{} could not be opened: {}", self.name, describe(error))
+            }
             _ => format!("{} is closed", self.name),
         })
     }
@@ -179,7 +204,9 @@ impl Stream {
     /// The stream's buffer, where it can be read without a call or a lock.
     #[inline]
     fn buffer(&mut self) -> Option<&mut Buffer> {
-        let (State::Standard(file) | State::File(file) | State::Pipe(file)) = self.state else { return None };
+        let (State::Standard(file) | State::File(file) | State::Pipe(file)) = self.state else {
+            return None;
+        };
         // SAFETY: the stream is open, and no other thread uses it.
         (cfg!(target_env = "gnu") && !self.is_shared).then(|| unsafe { &mut *file.cast() })
     }
@@ -211,7 +238,10 @@ impl Stream {
 
     pub fn unread(&mut self, byte: u8) -> Result<()> {
         // SAFETY: `file` gives only open streams.
-        self.ensure(unsafe { libc::ungetc(byte.into(), self.file()?) } != libc::EOF, "put a char back into")
+        self.ensure(
+            unsafe { libc::ungetc(byte.into(), self.file()?) } != libc::EOF,
+            "put a char back into",
+        )
     }
 
     /// Takes the next byte only if `accept` does.
@@ -247,7 +277,9 @@ impl Stream {
 
     /// Skips a UTF-8 byte order mark, where no other text can start with its first byte.
     pub fn skip_byte_order_mark(&mut self) -> Result<()> {
-        if self.read_if(|byte| byte == 0xEF)?.is_some() && self.read_while(2, |_| true)? != [0xBB, 0xBF] {
+        if self.read_if(|byte| byte == 0xEF)?.is_some()
+            && self.read_while(2, |_| true)? != [0xBB, 0xBF]
+        {
             refuse!("unexpected byte 0xEF in {}", self.name);
         }
         Ok(())
@@ -258,7 +290,12 @@ impl Stream {
         let room = &mut values.spare_capacity_mut()[..count];
         // SAFETY: there is room for `count` doubles, and any bytes are a double.
         unsafe {
-            let read = libc::fread(room.as_mut_ptr().cast(), size_of::<f64>(), count, self.file()?);
+            let read = libc::fread(
+                room.as_mut_ptr().cast(),
+                size_of::<f64>(),
+                count,
+                self.file()?,
+            );
             values.set_len(values.len() + read);
         }
         self.check_read()
@@ -275,7 +312,10 @@ impl Stream {
 
     pub fn seek(&mut self, offset: i64, base: i32) -> Result<()> {
         // SAFETY: `file` gives only open streams.
-        self.ensure(unsafe { libc::fseek(self.file()?, offset, base) } == 0, "seek in")
+        self.ensure(
+            unsafe { libc::fseek(self.file()?, offset, base) } == 0,
+            "seek in",
+        )
     }
 
     pub fn position(&self) -> Result<usize> {
@@ -301,7 +341,11 @@ impl Stream {
     pub fn close(&mut self) -> Result<()> {
         match self.release() {
             SysErr::SUCCESS => Ok(()),
-            error => Err(Error::other(format!("cannot write to {}: {}", self.name, describe(error)))),
+            error => Err(Error::other(format!(
+                "cannot write to {}: {}",
+                self.name,
+                describe(error)
+            ))),
         }
     }
 }
@@ -310,7 +354,8 @@ impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> Result<usize> {
         // SAFETY: `file` gives only open streams.
         let written = unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), self.file()?) };
-        self.ensure(written == bytes.len(), "write to").map(|()| written)
+        self.ensure(written == bytes.len(), "write to")
+            .map(|()| written)
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -357,26 +402,41 @@ mod tests {
         let mut stream = Stream::open(c"no/such/file".into(), c"r".into());
         assert_eq!(stream.status(), SysErr(libc::ENOENT));
         let message = stream.read_byte().unwrap_err().to_string();
-        assert_eq!(message, r#""no/such/file" could not be opened: No such file or directory"#);
+        assert_eq!(
+            message,
+            r#""no/such/file" could not be opened: No such file or directory"#
+        );
     }
 
     #[test]
     fn a_closed_stream_cannot_be_used() {
         let mut stream = Stream::reading(b"x").unwrap();
         stream.close().unwrap();
-        assert_eq!(stream.read_byte().unwrap_err().to_string(), "the string is closed");
+        assert_eq!(
+            stream.read_byte().unwrap_err().to_string(),
+            "the string is closed"
+        );
     }
 
     #[test]
     fn a_full_disk_is_an_error() {
         let mut stream = Stream::open(c"/dev/full".into(), c"w".into());
         stream.write_all(b"buffered").unwrap();
-        assert_eq!(stream.close().unwrap_err().to_string(), r#"cannot write to "/dev/full": No space left on device"#);
+        assert_eq!(
+            stream.close().unwrap_err().to_string(),
+            r#"cannot write to "/dev/full": No space left on device"#
+        );
     }
 
     #[test]
     fn reading_an_output_file_is_an_error_and_not_its_end() {
         let mut stream = Stream::open(c"/dev/null".into(), c"w".into());
-        assert!(stream.read_byte().unwrap_err().to_string().starts_with("cannot read from"));
+        assert!(
+            stream
+                .read_byte()
+                .unwrap_err()
+                .to_string()
+                .starts_with("cannot read from")
+        );
     }
 }

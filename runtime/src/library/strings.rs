@@ -9,17 +9,24 @@ use super::{checked, non_negative, to_int};
 
 /// The text before a position that may equal the length, and the text from it on.
 fn split(text: Text<'_>, position: i32) -> Result<(&[u8], &[u8])> {
-    let parts = usize::try_from(position).ok().and_then(|position| text.bytes().split_at_checked(position));
+    let parts = usize::try_from(position)
+        .ok()
+        .and_then(|position| text.bytes().split_at_checked(position));
     parts.map_or_else(|| outside(text, position), Ok)
 }
 
 fn char_at(text: Text, position: i32) -> Result<u8> {
-    let found = usize::try_from(position).ok().and_then(|position| text.prefix(position + 1).get(position));
+    let found = usize::try_from(position)
+        .ok()
+        .and_then(|position| text.prefix(position + 1).get(position));
     found.map_or_else(|| outside(text, position), |&byte| Ok(byte))
 }
 
 fn outside<T>(text: Text, position: i32) -> Result<T> {
-    refuse!("position {position} is outside a string of length {}", text.bytes().len())
+    refuse!(
+        "position {position} is outside a string of length {}",
+        text.bytes().len()
+    )
 }
 
 fn length(count: i32) -> usize {
@@ -87,7 +94,11 @@ extern "C" fn sac_strmod(text: Text, position: i32, byte: u8) -> OwnedText {
 #[unsafe(no_mangle)]
 extern "C" fn sac_strovwt(text: Text, position: i32, new: Text) -> OwnedText {
     let (before, rest) = checked(|| split(text, position));
-    OwnedText::joined(&[before, new.bytes(), rest.get(new.bytes().len()..).unwrap_or_default()])
+    OwnedText::joined(&[
+        before,
+        new.bytes(),
+        rest.get(new.bytes().len()..).unwrap_or_default(),
+    ])
 }
 
 #[unsafe(no_mangle)]
@@ -131,7 +142,9 @@ fn span(text: &[u8], set: Text, inside: bool) -> usize {
     for &byte in set.bytes() {
         members[usize::from(byte)] = true;
     }
-    text.iter().take_while(|&&byte| members[usize::from(byte)] == inside).count()
+    text.iter()
+        .take_while(|&&byte| members[usize::from(byte)] == inside)
+        .count()
 }
 
 #[unsafe(no_mangle)]
@@ -145,14 +158,22 @@ fn first_token<'a>(text: &'a [u8], separators: Text) -> (&'a [u8], &'a [u8]) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sac_strtok(token: Out<OwnedText>, rest: Out<OwnedText>, text: Text, separators: Text) {
+extern "C" fn sac_strtok(
+    token: Out<OwnedText>,
+    rest: Out<OwnedText>,
+    text: Text,
+    separators: Text,
+) {
     let parts = first_token(text.bytes(), separators);
     token.write(OwnedText::new(parts.0));
     rest.write(OwnedText::new(parts.1));
 }
 
 fn without_trailing(text: &[u8], strip: impl Fn(u8) -> bool) -> &[u8] {
-    &text[..text.iter().rposition(|&byte| !strip(byte)).map_or(0, |last| last + 1)]
+    &text[..text
+        .iter()
+        .rposition(|&byte| !strip(byte))
+        .map_or(0, |last| last + 1)]
 }
 
 #[unsafe(no_mangle)]
@@ -168,11 +189,18 @@ extern "C" fn sac_rtrim(text: Text) -> OwnedText {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_chomp(text: Text) -> OwnedText {
-    OwnedText::new(without_trailing(text.bytes(), |byte| matches!(byte, b'\r' | b'\n')))
+    OwnedText::new(without_trailing(text.bytes(), |byte| {
+        matches!(byte, b'\r' | b'\n')
+    }))
 }
 
 /// Runs one of C's `strto*` functions, and hands over its value and the text that it did not read.
-fn parse<T>(value: Out<T>, rest: Out<OwnedText>, text: Text, parser: impl FnOnce(*mut *mut c_char) -> T) {
+fn parse<T>(
+    value: Out<T>,
+    rest: Out<OwnedText>,
+    text: Text,
+    parser: impl FnOnce(*mut *mut c_char) -> T,
+) {
     let mut end = text.as_ptr().cast_mut();
     value.write(parser(&mut end));
     rest.write(OwnedText::new(text.rest(end)));
@@ -185,19 +213,28 @@ extern "C" fn sac_strtoi(value: Out<i32>, rest: Out<OwnedText>, text: Text, base
         _ => refuse!("the base of a number must be 0 or from 2 to 36, but is {base}"),
     });
     // SAFETY: the text is a C string.
-    parse(value, rest, text, |end| unsafe { libc::strtol(text.as_ptr(), end, base) } as i32);
+    parse(
+        value,
+        rest,
+        text,
+        |end| unsafe { libc::strtol(text.as_ptr(), end, base) } as i32,
+    );
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_strtof(value: Out<f32>, rest: Out<OwnedText>, text: Text) {
     // SAFETY: the text is a C string.
-    parse(value, rest, text, |end| unsafe { libc::strtof(text.as_ptr(), end) });
+    parse(value, rest, text, |end| unsafe {
+        libc::strtof(text.as_ptr(), end)
+    });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_strtod(value: Out<f64>, rest: Out<OwnedText>, text: Text) {
     // SAFETY: the text is a C string.
-    parse(value, rest, text, |end| unsafe { libc::strtod(text.as_ptr(), end) });
+    parse(value, rest, text, |end| unsafe {
+        libc::strtod(text.as_ptr(), end)
+    });
 }
 
 #[cfg(test)]
@@ -220,7 +257,10 @@ mod tests {
     #[test]
     fn positions_outside_are_errors() {
         let word = Text::from(c"abc");
-        assert_eq!(char_at(word, 3).unwrap_err().to_string(), "position 3 is outside a string of length 3");
+        assert_eq!(
+            char_at(word, 3).unwrap_err().to_string(),
+            "position 3 is outside a string of length 3"
+        );
         assert!(char_at(word, -1).is_err());
         assert!(split(word, 4).is_err());
     }
@@ -228,8 +268,21 @@ mod tests {
     #[test]
     fn searches_give_positions() {
         let text = Text::from(c"one, two;three");
-        assert_eq!([sac_strchr(text, b'e'), sac_strrchr(text, b'e'), sac_strchr(text, b'z')], [2, 13, -1]);
-        assert_eq!([c"two", c"four", c""].map(|wanted| sac_strstr(text, wanted.into())), [5, -1, 0]);
-        assert_eq!(first_token(b", two;three", c",; ".into()), (&b"two"[..], &b";three"[..]));
+        assert_eq!(
+            [
+                sac_strchr(text, b'e'),
+                sac_strrchr(text, b'e'),
+                sac_strchr(text, b'z')
+            ],
+            [2, 13, -1]
+        );
+        assert_eq!(
+            [c"two", c"four", c""].map(|wanted| sac_strstr(text, wanted.into())),
+            [5, -1, 0]
+        );
+        assert_eq!(
+            first_token(b", two;three", c",; ".into()),
+            (&b"two"[..], &b";three"[..])
+        );
     }
 }

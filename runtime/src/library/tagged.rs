@@ -41,13 +41,19 @@ impl Scalar<'_> {
 
 impl From<i32> for Scalar<'_> {
     fn from(value: i32) -> Self {
-        Scalar::Whole { kind: SAC_I32, value: value.into() }
+        Scalar::Whole {
+            kind: SAC_I32,
+            value: value.into(),
+        }
     }
 }
 
 impl From<f64> for Scalar<'_> {
     fn from(value: f64) -> Self {
-        Scalar::Real { kind: SAC_F64, value }
+        Scalar::Real {
+            kind: SAC_F64,
+            value,
+        }
     }
 }
 
@@ -91,11 +97,18 @@ pub fn bits(kind: i32) -> u32 {
 /// The low `bits` of `value`, as C's casts read them.
 pub fn wrap(value: i128, bits: u32, signed: bool) -> i128 {
     let unused = 128 - bits;
-    if signed { value << unused >> unused } else { ((value as u128) << unused >> unused) as i128 }
+    if signed {
+        value << unused >> unused
+    } else {
+        ((value as u128) << unused >> unused) as i128
+    }
 }
 
 fn whole(kind: i32, value: i128) -> Scalar<'static> {
-    Scalar::Whole { kind, value: wrap(value, bits(kind), is_signed(kind)) }
+    Scalar::Whole {
+        kind,
+        value: wrap(value, bits(kind), is_signed(kind)),
+    }
 }
 
 /// # Safety
@@ -103,12 +116,17 @@ fn whole(kind: i32, value: i128) -> Scalar<'static> {
 pub unsafe fn scalars<'a>(values: *const SacValue, count: i64) -> impl Iterator<Item = Scalar<'a>> {
     // SAFETY: the caller's promise; each arm reads the field that belongs to its kind.
     unsafe {
-        elements(values, count as usize).iter().map(|&SacValue { kind, payload, .. }| match kind {
-            SAC_BOOL..=SAC_U64 => whole(kind, payload.i.into()),
-            SAC_F32 | SAC_F64 => Scalar::Real { kind, value: payload.d },
-            SAC_STRING => Scalar::Text(CStr::from_ptr(payload.p.cast()).to_bytes()),
-            _ => Scalar::Other,
-        })
+        elements(values, count as usize)
+            .iter()
+            .map(|&SacValue { kind, payload, .. }| match kind {
+                SAC_BOOL..=SAC_U64 => whole(kind, payload.i.into()),
+                SAC_F32 | SAC_F64 => Scalar::Real {
+                    kind,
+                    value: payload.d,
+                },
+                SAC_STRING => Scalar::Text(CStr::from_ptr(payload.p.cast()).to_bytes()),
+                _ => Scalar::Other,
+            })
     }
 }
 
@@ -139,18 +157,30 @@ impl<'a> Array<'a> {
                 Some(value) => Storage::Value(value),
             };
             let shape = elements(shape.payload.p.cast::<i32>(), shape.length as usize);
-            Array { shape: shape.iter().map(|&extent| extent as usize).collect(), kind: zero.kind, storage }
+            Array {
+                shape: shape.iter().map(|&extent| extent as usize).collect(),
+                kind: zero.kind,
+                storage,
+            }
         }
     }
 
     #[cfg(test)]
     pub fn of<T>(shape: &[usize], kind: i32, data: &'a [T]) -> Self {
         assert_eq!(data.len(), shape.iter().product());
-        Array { shape: shape.to_vec(), kind, storage: Storage::Memory(data.as_ptr().cast()) }
+        Array {
+            shape: shape.to_vec(),
+            kind,
+            storage: Storage::Memory(data.as_ptr().cast()),
+        }
     }
 
     pub fn count(&self) -> usize {
-        if self.shape.contains(&0) { 0 } else { self.shape.iter().product() }
+        if self.shape.contains(&0) {
+            0
+        } else {
+            self.shape.iter().product()
+        }
     }
 
     /// The element at a row-major offset.
@@ -164,8 +194,14 @@ impl<'a> Array<'a> {
         // SAFETY: the offset is inside the array, and each arm reads the type that the kind names.
         unsafe {
             match (kind, bits(kind)) {
-                (SAC_F32, _) => Scalar::Real { kind, value: (*data.cast::<f32>().add(offset)).into() },
-                (SAC_F64, _) => Scalar::Real { kind, value: *data.cast::<f64>().add(offset) },
+                (SAC_F32, _) => Scalar::Real {
+                    kind,
+                    value: (*data.cast::<f32>().add(offset)).into(),
+                },
+                (SAC_F64, _) => Scalar::Real {
+                    kind,
+                    value: *data.cast::<f64>().add(offset),
+                },
                 (_, 64) => whole(kind, (*data.cast::<u64>().add(offset)).into()),
                 (_, 32) => whole(kind, (*data.cast::<u32>().add(offset)).into()),
                 (_, 16) => whole(kind, (*data.cast::<u16>().add(offset)).into()),
@@ -180,17 +216,33 @@ mod tests {
     use super::*;
 
     fn ints(values: &[i32]) -> SacValue {
-        SacValue { kind: SAC_INTS, length: values.len() as i32, payload: Payload { p: values.as_ptr().cast() } }
+        SacValue {
+            kind: SAC_INTS,
+            length: values.len() as i32,
+            payload: Payload {
+                p: values.as_ptr().cast(),
+            },
+        }
     }
 
     fn short(i: i64) -> SacValue {
-        SacValue { kind: SAC_I16, length: 0, payload: Payload { i } }
+        SacValue {
+            kind: SAC_I16,
+            length: 0,
+            payload: Payload { i },
+        }
     }
 
     #[test]
     fn an_array_arrives_by_pointer_and_a_scalar_by_value() {
         let (shape, data) = ([1, 2], [7i16, -8]);
-        let pointer = SacValue { kind: SAC_POINTER, length: 0, payload: Payload { p: data.as_ptr().cast() } };
+        let pointer = SacValue {
+            kind: SAC_POINTER,
+            length: 0,
+            payload: Payload {
+                p: data.as_ptr().cast(),
+            },
+        };
         // SAFETY: each list is a shape, a zero and a value of that shape.
         let (array, scalar) = unsafe {
             (
@@ -199,7 +251,19 @@ mod tests {
             )
         };
         assert_eq!(array.shape, [1, 2]);
-        assert!(matches!(array.get(1), Scalar::Whole { kind: SAC_I16, value: -8 }));
-        assert!(matches!(scalar.get(0), Scalar::Whole { kind: SAC_I16, value: -9 }));
+        assert!(matches!(
+            array.get(1),
+            Scalar::Whole {
+                kind: SAC_I16,
+                value: -8
+            }
+        ));
+        assert!(matches!(
+            scalar.get(0),
+            Scalar::Whole {
+                kind: SAC_I16,
+                value: -9
+            }
+        ));
     }
 }

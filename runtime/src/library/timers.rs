@@ -10,7 +10,10 @@ use super::{checked, fibre, non_negative};
 use crate::value::SacValue;
 
 fn read_clock(seconds: Out<i64>, nanoseconds: Out<i64>, clock: libc::clockid_t) {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut now = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the pointer is to a timespec.
     unsafe { libc::clock_gettime(clock, &mut now) };
     seconds.write(now.tv_sec);
@@ -33,7 +36,9 @@ extern "C" fn sac_touch() {}
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_sleep(seconds: i32) {
-    std::thread::sleep(Duration::from_secs(checked(|| non_negative(seconds, "the time to sleep")) as u64));
+    std::thread::sleep(Duration::from_secs(
+        checked(|| non_negative(seconds, "the time to sleep")) as u64,
+    ));
 }
 
 #[derive(Default)]
@@ -57,7 +62,10 @@ extern "C" fn sac_timer_start(timer: &mut Timer) {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_timer_stop(timer: &mut Timer) {
-    timer.total += timer.running_since.take().map_or(Duration::ZERO, |start| start.elapsed());
+    timer.total += timer
+        .running_since
+        .take()
+        .map_or(Duration::ZERO, |start| start.elapsed());
 }
 
 #[unsafe(no_mangle)]
@@ -90,7 +98,13 @@ extern "C" fn sac_interval_new(name: Text, number: i32, unit: i32) -> Box<Interv
         Some(&unit) => Ok(unit),
         None => refuse!("the unit of an interval must be 0, 1, 2 or 3, but is {unit}"),
     });
-    Box::new(Interval { name: name.bytes().to_vec(), number, unit, start: None, end: None })
+    Box::new(Interval {
+        name: name.bytes().to_vec(),
+        number,
+        unit,
+        start: None,
+        end: None,
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -108,7 +122,12 @@ extern "C" fn sac_interval_end(interval: &mut Interval) {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_interval_time(interval: &Interval) -> f64 {
-    interval.start.zip(interval.end).map_or(0.0, |(start, end)| (end - start).as_secs_f64() * interval.unit.1)
+    interval
+        .start
+        .zip(interval.end)
+        .map_or(0.0, |(start, end)| {
+            (end - start).as_secs_f64() * interval.unit.1
+        })
 }
 
 #[unsafe(no_mangle)]
@@ -118,7 +137,12 @@ extern "C" fn sac_interval_unit(interval: &Interval) -> OwnedText {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_interval_label(interval: &Interval) -> OwnedText {
-    OwnedText::joined(&[format!("{} ", interval.number).as_bytes(), &interval.name, b" ", interval.unit.0.as_bytes()])
+    OwnedText::joined(&[
+        format!("{} ", interval.number).as_bytes(),
+        &interval.name,
+        b" ",
+        interval.unit.0.as_bytes(),
+    ])
 }
 
 /// `entries` holds a time and a label for each interval.
@@ -135,7 +159,12 @@ fn report(out: &mut impl Write, entries: &[Scalar]) -> Result<()> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sac_interval_report(values: *const SacValue, count: i64) {
     // SAFETY: compiled code passes `count` tagged values.
-    checked(|| report(&mut Stream::output(), &unsafe { scalars(values, count) }.collect::<Vec<_>>()));
+    checked(|| {
+        report(
+            &mut Stream::output(),
+            &unsafe { scalars(values, count) }.collect::<Vec<_>>(),
+        )
+    });
 }
 
 #[cfg(test)]
@@ -147,7 +176,14 @@ mod tests {
         let interval = sac_interval_new(c"step".into(), 8, 2);
         let label = sac_interval_label(&interval).text();
         let mut out = Vec::new();
-        report(&mut out, &[sac_interval_time(&interval).into(), Scalar::Text(label.as_bytes())]).unwrap();
+        report(
+            &mut out,
+            &[
+                sac_interval_time(&interval).into(),
+                Scalar::Text(label.as_bytes()),
+            ],
+        )
+        .unwrap();
         let expected = "### begin intervals\n[ 0,0:\n    0.000000\n]\n### begin intervals\n\
                         ### begin descriptions\n[ 0,0:\n \"8 step us\"\n]\n### end descriptions\n";
         assert_eq!(String::from_utf8(out).unwrap(), expected);
@@ -155,7 +191,10 @@ mod tests {
 
     #[test]
     fn only_a_stopped_timer_is_reset() {
-        let mut timer = Timer { total: Duration::from_secs(2), running_since: None };
+        let mut timer = Timer {
+            total: Duration::from_secs(2),
+            running_since: None,
+        };
         sac_timer_start(&mut timer);
         sac_timer_reset(&mut timer);
         assert_eq!(timer.total, Duration::from_secs(2));

@@ -16,10 +16,20 @@ struct Grid {
 /// elements. With a `side`, it is that wide and at least that high.
 fn cut(rows: u64, columns: u64, size: u64, step: u64, side: u64) -> Grid {
     let size = size.max(rows.saturating_mul(columns).div_ceil(MOST_BLOCKS));
-    let width = if side > 0 { side } else { size.next_multiple_of(step) }.min(columns);
+    let width = if side > 0 {
+        side
+    } else {
+        size.next_multiple_of(step)
+    }
+    .min(columns);
     let height = (size / width).max(side).max(1);
     let across = columns.div_ceil(width);
-    Grid { height, width, across, blocks: rows.div_ceil(height) * across }
+    Grid {
+        height,
+        width,
+        across,
+        blocks: rows.div_ceil(height) * across,
+    }
 }
 
 /// An element takes `cycles`, and a block should take `block_cycles`.
@@ -44,13 +54,37 @@ mod tests {
 
     #[test]
     fn short_rows_go_together_and_long_ones_are_cut() {
-        assert_eq!(cut(1000, 10, 100, 64, 0), Grid { height: 10, width: 10, across: 1, blocks: 100 });
-        assert_eq!(cut(3, 1000, 100, 64, 0), Grid { height: 1, width: 128, across: 8, blocks: 24 });
+        assert_eq!(
+            cut(1000, 10, 100, 64, 0),
+            Grid {
+                height: 10,
+                width: 10,
+                across: 1,
+                blocks: 100
+            }
+        );
+        assert_eq!(
+            cut(3, 1000, 100, 64, 0),
+            Grid {
+                height: 1,
+                width: 128,
+                across: 8,
+                blocks: 24
+            }
+        );
     }
 
     #[test]
     fn a_side_gives_squares() {
-        assert_eq!(cut(100, 100, 50, 64, 32), Grid { height: 32, width: 32, across: 4, blocks: 16 });
+        assert_eq!(
+            cut(100, 100, 50, 64, 32),
+            Grid {
+                height: 32,
+                width: 32,
+                across: 4,
+                blocks: 16
+            }
+        );
     }
 
     #[test]

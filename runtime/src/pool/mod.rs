@@ -39,7 +39,10 @@ static POOL: AtomicPtr<Mutex<Pool>> = AtomicPtr::new(ptr::null_mut());
 fn pool() -> &'static Mutex<Pool> {
     if POOL.load(Acquire).is_null() {
         let fresh = Box::into_raw(Box::default());
-        if POOL.compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire).is_err() {
+        if POOL
+            .compare_exchange(ptr::null_mut(), fresh, AcqRel, Acquire)
+            .is_err()
+        {
             // SAFETY: another thread's pool came first, so nothing has seen this one.
             drop(unsafe { Box::from_raw(fresh) });
         }
@@ -65,13 +68,16 @@ impl Pool {
     fn grow_to(&mut self, members: usize) -> usize {
         while self.workers.len() + 1 < members && !self.cannot_grow {
             let member = self.workers.len() + 1;
-            match stack::worker_size(member, settings::threads()).and_then(|size| Worker::start(member, size).ok()) {
+            match stack::worker_size(member, settings::threads())
+                .and_then(|size| Worker::start(member, size).ok())
+            {
                 Some(worker) => self.workers.push(worker),
                 None => self.cannot_grow = true,
             }
             idle::watch();
         }
-        self.shares.resize_with(self.workers.len() + 1, Share::default);
+        self.shares
+            .resize_with(self.workers.len() + 1, Share::default);
         members.min(self.shares.len())
     }
 
@@ -92,19 +98,33 @@ fn useful_threads(blocks: i64, cycles: u64) -> usize {
     if cycles < 2 * WORK_PER_THREAD {
         return 1;
     }
-    let fed = (cycles / WORK_PER_THREAD).min(machine::cores() as u64).max(cycles / WORK_PER_SURPLUS_THREAD);
+    let fed = (cycles / WORK_PER_THREAD)
+        .min(machine::cores() as u64)
+        .max(cycles / WORK_PER_SURPLUS_THREAD);
     fed.min(blocks as u64).min(settings::threads() as u64) as usize
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_parallel(run: region::Run, env: *mut c_void, blocks: i64, cycles: i64, uneven: bool) {
+unsafe extern "C" fn sac_parallel(
+    run: region::Run,
+    env: *mut c_void,
+    blocks: i64,
+    cycles: i64,
+    uneven: bool,
+) {
     if blocks <= 0 {
         return;
     }
     let members = useful_threads(blocks, cycles as u64);
     let pooled = if members > 1 {
         let is_brief = !uneven && (cycles as u64) < BRIEF_WORK_PER_THREAD * members as u64;
-        let work = Loop { run, env, blocks, uneven, is_brief };
+        let work = Loop {
+            run,
+            env,
+            blocks,
+            uneven,
+            is_brief,
+        };
         Team::with_current(|team| Some(pool().try_lock().ok()?.run(work, members, team)))
     } else {
         None
@@ -130,5 +150,13 @@ pub fn for_each_range(blocks: usize, cycles: usize, body: &(dyn Fn(usize, usize)
         body(first as usize, last as usize);
     }
     // SAFETY: `run` takes this environment.
-    unsafe { sac_parallel(run, (&raw const body).cast_mut().cast(), blocks as i64, cycles as i64, false) }
+    unsafe {
+        sac_parallel(
+            run,
+            (&raw const body).cast_mut().cast(),
+            blocks as i64,
+            cycles as i64,
+            false,
+        )
+    }
 }

@@ -47,8 +47,15 @@ impl Share {
 
     /// `split` divides what is left into the part to take and the part to leave.
     fn claim(&self, split: impl Fn(Range<u64>) -> (Range<u64>, Range<u64>)) -> Option<Range<u64>> {
-        let leave = |word| Some(unpack(word)).filter(|left| !left.is_empty()).map(|left| pack(split(left).1));
-        self.0.fetch_update(Relaxed, Relaxed, leave).ok().map(|word| split(unpack(word)).0)
+        let leave = |word| {
+            Some(unpack(word))
+                .filter(|left| !left.is_empty())
+                .map(|left| pack(split(left).1))
+        };
+        self.0
+            .fetch_update(Relaxed, Relaxed, leave)
+            .ok()
+            .map(|word| split(unpack(word)).0)
     }
 }
 
@@ -87,8 +94,16 @@ pub struct Region<'a> {
 impl<'a> Region<'a> {
     pub fn new(work: Loop, shares: &'a [Share]) -> Self {
         let members = shares.len() as u64;
-        let per_member = if work.uneven { UNEVEN_GRAINS_PER_MEMBER } else { EVEN_GRAINS_PER_MEMBER };
-        let grains = if work.is_brief { members } else { (members * per_member).min(work.blocks as u64) };
+        let per_member = if work.uneven {
+            UNEVEN_GRAINS_PER_MEMBER
+        } else {
+            EVEN_GRAINS_PER_MEMBER
+        };
+        let grains = if work.is_brief {
+            members
+        } else {
+            (members * per_member).min(work.blocks as u64)
+        };
         let shares = match work {
             Loop { is_brief: true, .. } => &[],
             Loop { uneven: true, .. } => &shares[..1],
@@ -98,12 +113,20 @@ impl<'a> Region<'a> {
         for (index, share) in shares.iter().enumerate() {
             share.set(start_of(index)..start_of(index + 1));
         }
-        Region { work, grains, shares, failed_at: i64::MAX.into(), report: Mutex::new(None) }
+        Region {
+            work,
+            grains,
+            shares,
+            failed_at: i64::MAX.into(),
+            report: Mutex::new(None),
+        }
     }
 
     /// The member's part, if the loop is brief.
     pub fn part_of(&self, member: usize) -> Option<Part> {
-        self.work.is_brief.then(|| self.part(member as u64..member as u64 + 1))
+        self.work
+            .is_brief
+            .then(|| self.part(member as u64..member as u64 + 1))
     }
 
     /// Runs blocks until none is unclaimed: the member's own from the front, then others' from the back.
@@ -112,13 +135,19 @@ impl<'a> Region<'a> {
             return self.drain(&self.shares[0], first_grain);
         }
         self.drain(&self.shares[member], first_third);
-        for other in self.shares[member + 1..].iter().chain(&self.shares[..member]) {
+        for other in self.shares[member + 1..]
+            .iter()
+            .chain(&self.shares[..member])
+        {
             self.drain(other, last_third);
         }
     }
 
     pub fn outcome(self) -> Result<(), Report> {
-        self.report.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(Ok(()), Err)
+        self.report
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .map_or(Ok(()), Err)
     }
 
     fn drain(&self, share: &Share, split: impl Fn(Range<u64>) -> (Range<u64>, Range<u64>)) {
@@ -132,7 +161,12 @@ impl<'a> Region<'a> {
 
     fn part(&self, grains: Range<u64>) -> Part {
         let Loop { run, env, .. } = self.work;
-        Part { run, env, first: self.first_block_of(grains.start), last: self.first_block_of(grains.end) }
+        Part {
+            run,
+            env,
+            first: self.first_block_of(grains.start),
+            last: self.first_block_of(grains.end),
+        }
     }
 
     fn first_block_of(&self, grain: u64) -> i64 {
@@ -141,7 +175,15 @@ impl<'a> Region<'a> {
     }
 
     /// A range stops at its lowest failing block, so the lowest failed range holds the lowest of all.
-    pub fn run(&self, Part { run, env, first, last }: Part) {
+    pub fn run(
+        &self,
+        Part {
+            run,
+            env,
+            first,
+            last,
+        }: Part,
+    ) {
         if first < last
             && let Err(report) = error::catch(|| run(env, first, last))
         {

@@ -53,7 +53,12 @@ impl Letter {
         // SAFETY: the caller's promise.
         let (offer, region) = unsafe { (&*self.offer, &*self.region) };
         if self.must_wake {
-            for worker in offer.workers.iter().skip(member * WAKE_FAN_OUT).take(WAKE_FAN_OUT) {
+            for worker in offer
+                .workers
+                .iter()
+                .skip(member * WAKE_FAN_OUT)
+                .take(WAKE_FAN_OUT)
+            {
                 worker.thread.unpark();
             }
         }
@@ -89,14 +94,28 @@ pub struct Worker {
 
 /// Runs the region on this thread and on those workers that come in time. All have left it on return.
 pub fn share_out(region: &Region, workers: &[Worker], team: &Team) {
-    let offer = Offer { workers, caller: thread::current() };
+    let offer = Offer {
+        workers,
+        caller: thread::current(),
+    };
     let part = region.part_of(0);
-    let must_wake = part.is_none() || workers.iter().any(|worker| worker.mailbox.is_asleep.load(Relaxed));
-    let own = Letter { offer: ptr::from_ref(&offer).cast(), region: ptr::from_ref(region).cast(), part, must_wake };
+    let must_wake = part.is_none()
+        || workers
+            .iter()
+            .any(|worker| worker.mailbox.is_asleep.load(Relaxed));
+    let own = Letter {
+        offer: ptr::from_ref(&offer).cast(),
+        region: ptr::from_ref(region).cast(),
+        part,
+        must_wake,
+    };
     for (Worker { mailbox, .. }, member) in workers.iter().zip(1..) {
         set_if_different(&mailbox.allocator, team.allocator(member));
         set_if_different(&mailbox.site, Site::current());
-        mailbox.letter.set(Letter { part: region.part_of(member), ..own });
+        mailbox.letter.set(Letter {
+            part: region.part_of(member),
+            ..own
+        });
         mailbox.state.store(OFFERED, Release);
     }
     // SAFETY: both are alive until this function returns.
@@ -108,7 +127,9 @@ pub fn share_out(region: &Region, workers: &[Worker], team: &Team) {
             region.run(part);
         }
     }
-    workers.iter().for_each(|worker| worker.mailbox.await_idle());
+    workers
+        .iter()
+        .for_each(|worker| worker.mailbox.await_idle());
 }
 
 fn set_if_different<T: Copy + PartialEq>(cell: &Cell<T>, value: T) {
@@ -122,14 +143,26 @@ impl Worker {
         let mailbox = Arc::new(Mailbox {
             state: IDLE.into(),
             is_asleep: false.into(),
-            letter: Cell::new(Letter { offer: ptr::null(), region: ptr::null(), part: None, must_wake: false }),
+            letter: Cell::new(Letter {
+                offer: ptr::null(),
+                region: ptr::null(),
+                part: None,
+                must_wake: false,
+            }),
             allocator: Cell::new(Allocator::OUTSIDE_CALLS),
             site: Cell::new(Site::UNKNOWN),
         });
-        let spin = if member < machine::cores() { SPIN } else { Duration::ZERO };
+        let spin = if member < machine::cores() {
+            SPIN
+        } else {
+            Duration::ZERO
+        };
         let own = Arc::clone(&mailbox);
         let handle = stack::spawn(stack_size, move || own.serve(member, spin))?;
-        Ok(Worker { mailbox, thread: handle.thread().clone() })
+        Ok(Worker {
+            mailbox,
+            thread: handle.thread().clone(),
+        })
     }
 }
 
@@ -150,7 +183,10 @@ impl Mailbox {
                 thread::park();
                 self.is_asleep.store(false, Relaxed);
             }
-            match self.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed) {
+            match self
+                .state
+                .compare_exchange(OFFERED, WORKING, Acquire, Relaxed)
+            {
                 Ok(_) => self.work(member),
                 Err(DISMISSED) => return,
                 Err(_) => {}
@@ -164,7 +200,11 @@ impl Mailbox {
         self.site.get().make_current();
         // SAFETY: the caller keeps the offer alive until the state is IDLE again.
         unsafe { letter.take_up(member) };
-        if self.state.compare_exchange(WORKING, IDLE, Release, Relaxed).is_err() {
+        if self
+            .state
+            .compare_exchange(WORKING, IDLE, Release, Relaxed)
+            .is_err()
+        {
             // SAFETY: the state is still AWAITED.
             let caller = unsafe { (*letter.offer).caller.clone() };
             self.state.store(IDLE, Release);
@@ -174,13 +214,19 @@ impl Mailbox {
 
     /// Whether the worker had not started, and now will not.
     fn withdraw(&self) -> bool {
-        self.state.load(Relaxed) == OFFERED && self.state.compare_exchange(OFFERED, IDLE, Relaxed, Relaxed).is_ok()
+        self.state.load(Relaxed) == OFFERED
+            && self
+                .state
+                .compare_exchange(OFFERED, IDLE, Relaxed, Relaxed)
+                .is_ok()
     }
 
     fn await_idle(&self) {
         let is_idle = || self.state.load(Acquire) == IDLE;
         if !spin_until(SPIN, is_idle) {
-            let _ = self.state.compare_exchange(WORKING, AWAITED, Relaxed, Relaxed);
+            let _ = self
+                .state
+                .compare_exchange(WORKING, AWAITED, Relaxed, Relaxed);
             while !is_idle() {
                 thread::park();
             }

@@ -60,7 +60,10 @@ struct Samples {
 }
 
 static SITES: OnceLock<&'static [Site]> = OnceLock::new();
-static SAMPLES: Mutex<Samples> = Mutex::new(Samples { threads: Vec::new(), times: Vec::new() });
+static SAMPLES: Mutex<Samples> = Mutex::new(Samples {
+    threads: Vec::new(),
+    times: Vec::new(),
+});
 
 thread_local! {
     static THREAD: Cell<Option<&'static Thread>> = const { Cell::new(None) };
@@ -88,8 +91,15 @@ pub fn count_allocation(bytes: usize) {
 extern "C" fn sac_profile_self() -> &'static Thread {
     THREAD.get().unwrap_or_else(|| {
         let mut samples = samples();
-        let counts: &[Counts] = iter::repeat_with(Counts::default).take(samples.times.len()).collect::<Vec<_>>().leak();
-        let thread = &*Box::leak(Box::new(Thread { site: IDLE.into(), first_counts: &counts[0], counts }));
+        let counts: &[Counts] = iter::repeat_with(Counts::default)
+            .take(samples.times.len())
+            .collect::<Vec<_>>()
+            .leak();
+        let thread = &*Box::leak(Box::new(Thread {
+            site: IDLE.into(),
+            first_counts: &counts[0],
+            counts,
+        }));
         samples.threads.push(thread);
         THREAD.set(Some(thread));
         thread
@@ -109,7 +119,9 @@ unsafe extern "C" fn sac_profile_start(sites: *const Site, count: i64) {
 }
 
 fn sample() {
-    let limit = env::var("SACCADE_PROFILE_SECONDS").ok().and_then(|text| text.parse::<f64>().ok());
+    let limit = env::var("SACCADE_PROFILE_SECONDS")
+        .ok()
+        .and_then(|text| text.parse::<f64>().ok());
     let start = Instant::now();
     let mut last = start;
     loop {
@@ -121,7 +133,11 @@ fn sample() {
         thread::sleep(SAMPLING_INTERVAL);
         let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed();
         let mut samples = samples();
-        let busy: Vec<_> = samples.threads.iter().filter_map(|thread| thread.site()).collect();
+        let busy: Vec<_> = samples
+            .threads
+            .iter()
+            .filter_map(|thread| thread.site())
+            .collect();
         for &site in &busy {
             samples.times[site] += elapsed / busy.len() as u32;
         }
@@ -132,10 +148,19 @@ fn tallies() -> Vec<(&'static Site, Tally)> {
     let samples = samples();
     let tally = |site: usize| {
         let sum = |count: fn(&Counts) -> &AtomicU64| {
-            samples.threads.iter().map(|thread| count(&thread.counts[site]).load(Relaxed)).sum()
+            samples
+                .threads
+                .iter()
+                .map(|thread| count(&thread.counts[site]).load(Relaxed))
+                .sum()
         };
         let time = samples.times[site];
-        Tally { time, starts: sum(|of| &of.starts), calls: sum(|of| &of.calls), bytes: sum(|of| &of.bytes) }
+        Tally {
+            time,
+            starts: sum(|of| &of.starts),
+            calls: sum(|of| &of.calls),
+            bytes: sum(|of| &of.bytes),
+        }
     };
     let sites = SITES.get().copied().unwrap_or_default();
     sites.iter().zip((0..).map(tally)).collect()
@@ -154,7 +179,10 @@ extern "C" fn finish() {
         None => report::tables(&tallies),
         Some(path) => match fs::write(&path, report::rows(&tallies)) {
             Ok(()) => return,
-            Err(cause) => format!("error: cannot write the profile to `{}`: {cause}\n", path.display()),
+            Err(cause) => format!(
+                "error: cannot write the profile to `{}`: {cause}\n",
+                path.display()
+            ),
         },
     };
     // There is nowhere left to report a failure of standard error.

@@ -32,13 +32,18 @@ impl Site {
 
 fn string(text: *const c_char) -> String {
     // SAFETY: a site's strings are constants.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Adds up the sites that have the same key, and leaves out those where nothing happened. The dearest come first.
 fn group<'s, K: Ord>(tallies: &[(&'s Site, Tally)], key: fn(&Site) -> K) -> Vec<(&'s Site, Tally)> {
     let mut groups = BTreeMap::new();
-    for &(site, tally) in tallies.iter().filter(|(_, tally)| *tally != Tally::default()) {
+    for &(site, tally) in tallies
+        .iter()
+        .filter(|(_, tally)| *tally != Tally::default())
+    {
         let (_, sum) = groups.entry(key(site)).or_insert((site, Tally::default()));
         sum.time += tally.time;
         sum.starts += tally.starts;
@@ -58,27 +63,56 @@ pub fn tables(tallies: &[(&Site, Tally)]) -> String {
     let total: Duration = tallies.iter().map(|(_, tally)| tally.time).sum();
     let all_bytes: u64 = tallies.iter().map(|(_, tally)| tally.bytes).sum();
     let is_busy = |(_, tally): &(&Site, Tally)| {
-        tally.time > total.mul_f64(LEAST_SHARE) || tally.bytes as f64 > all_bytes as f64 * LEAST_SHARE
+        tally.time > total.mul_f64(LEAST_SHARE)
+            || tally.bytes as f64 > all_bytes as f64 * LEAST_SHARE
     };
-    let heading =
-        |subject: &str| format!("\n{:>9} {:>6} {:>11} {:>11}  {subject}\n", "seconds", "share", "calls", "allocated");
+    let heading = |subject: &str| {
+        format!(
+            "\n{:>9} {:>6} {:>11} {:>11}  {subject}\n",
+            "seconds", "share", "calls", "allocated"
+        )
+    };
     let row = |tally: Tally, calls: u64, subject: String| {
-        let share = if total.is_zero() { 0.0 } else { 100.0 * tally.time.div_duration_f64(total) };
-        let calls = if calls == 0 { "-".to_owned() } else { calls.to_string() };
-        format!("{:>9.3} {share:>5.1}% {calls:>11} {:>11}  {subject}\n", tally.time.as_secs_f64(), size(tally.bytes))
+        let share = if total.is_zero() {
+            0.0
+        } else {
+            100.0 * tally.time.div_duration_f64(total)
+        };
+        let calls = if calls == 0 {
+            "-".to_owned()
+        } else {
+            calls.to_string()
+        };
+        format!(
+            "{:>9.3} {share:>5.1}% {calls:>11} {:>11}  {subject}\n",
+            tally.time.as_secs_f64(),
+            size(tally.bytes)
+        )
     };
     let mut text = heading("function");
     let mut functions = group(tallies, |site| (site.file(), site.function()));
     functions.retain(is_busy);
-    text.extend(functions.iter().map(|&(site, tally)| row(tally, tally.calls, site.function())));
+    text.extend(
+        functions
+            .iter()
+            .map(|&(site, tally)| row(tally, tally.calls, site.function())),
+    );
 
     text += &heading("line");
     let mut lines = lines(tallies);
     lines.retain(is_busy);
     let place = |site: &Site| format!("{}:{}", site.file(), site.line);
-    let width = lines.iter().map(|(site, _)| place(site).chars().count()).max().unwrap_or_default();
+    let width = lines
+        .iter()
+        .map(|(site, _)| place(site).chars().count())
+        .max()
+        .unwrap_or_default();
     for (site, tally) in lines {
-        text += &row(tally, tally.starts.max(tally.calls), format!("{:width$}  {}", place(site), string(site.text)));
+        text += &row(
+            tally,
+            tally.starts.max(tally.calls),
+            format!("{:width$}  {}", place(site), string(site.text)),
+        );
     }
     text
 }
@@ -87,7 +121,13 @@ pub fn tables(tallies: &[(&Site, Tally)]) -> String {
 pub fn rows(tallies: &[(&Site, Tally)]) -> String {
     let row = |(site, tally): (&Site, Tally)| {
         let (seconds, calls) = (tally.time.as_secs_f64(), tally.starts.max(tally.calls));
-        format!("{seconds:.6}\t{calls}\t{}\t{}\t{}\t{}\n", tally.bytes, site.function(), site.line, site.file())
+        format!(
+            "{seconds:.6}\t{calls}\t{}\t{}\t{}\t{}\n",
+            tally.bytes,
+            site.function(),
+            site.line,
+            site.file()
+        )
     };
     lines(tallies).into_iter().map(row).collect()
 }

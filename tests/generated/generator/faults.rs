@@ -23,7 +23,11 @@ impl Generator {
         }
         let (index, extent) = self.choices.pick(indices);
         let (length, short) = (self.short_of(extent), self.name("w"));
-        self.line(format!("{short} = stored_zeros({}, {});", literal(element.element, 0), length.text));
+        self.line(format!(
+            "{short} = stored_zeros({}, {});",
+            literal(element.element, 0),
+            length.text
+        ));
         element.with_text(format!("({} + {short}[{index}])", element.text))
     }
 }
@@ -41,17 +45,39 @@ pub fn plant(g: &mut Generator) {
     let (amount, spot) = (g.hidden(amount).text, g.choices.between(0, a.shape[axis]));
     let spot = g.hidden(spot).text;
     let moved = |to: String| {
-        format!("[{}]", (0..rank).map(|other| if other == axis { to.as_str() } else { AXES[other] }).join(", "))
+        format!(
+            "[{}]",
+            (0..rank)
+                .map(|other| if other == axis {
+                    to.as_str()
+                } else {
+                    AXES[other]
+                })
+                .join(", ")
+        )
     };
-    let each = |element: String| format!("{{ {index} -> {element} | {index} < {} }}", vector(&shape));
-    let heads =
-        (0..rank).map(|axis| format!("for ({0} = 0; {0} < {1}; {0}++)", AXES[axis], shape[axis].text)).join(" ");
+    let each =
+        |element: String| format!("{{ {index} -> {element} | {index} < {} }}", vector(&shape));
+    let heads = (0..rank)
+        .map(|axis| {
+            format!(
+                "for ({0} = 0; {0} < {1}; {0}++)",
+                AXES[axis], shape[axis].text
+            )
+        })
+        .join(" ");
     let (shifted, result) = (moved(format!("{i} + {amount}")), g.name("f"));
     let text = match g.choices.below(10) {
         0 | 1 => each(format!("{name}{shifted}")),
-        2 => each(format!("{name}{}", moved(format!("{i} == {spot} ? {n} : {i}")))),
+        2 => each(format!(
+            "{name}{}",
+            moved(format!("{i} == {spot} ? {n} : {i}"))
+        )),
         3 => each(format!("100 / ({i} - {spot})")),
-        4 => each(format!("100 % {}", a.term(format!("{name}{index}")).cast(Scalar::I32))),
+        4 => each(format!(
+            "100 % {}",
+            a.term(format!("{name}{index}")).cast(Scalar::I32)
+        )),
         5 => format!("{name} + drop([{amount} % 3], {name})"),
         6 => format!("reshape([prod(shape({name})) + {amount} % 3], {name})"),
         7 => format!(
@@ -61,6 +87,12 @@ pub fn plant(g: &mut Generator) {
         _ => format!("[zero({name})]; {heads} {result}[0] = max({result}[0], {name}{shifted})"),
     };
     g.line(format!("{result} = {text};"));
-    let shown = g.choices.pick(&["#", "reverse(#)", "sum(tol(toi(#)))", "# + one(#)", "rotate([1], #) ++ #"]);
+    let shown = g.choices.pick(&[
+        "#",
+        "reverse(#)",
+        "sum(tol(toi(#)))",
+        "# + one(#)",
+        "rotate([1], #) ++ #",
+    ]);
     g.line(format!("show({});", shown.replace('#', &result)));
 }

@@ -11,20 +11,35 @@ pub(super) const CARRIED_BOUND: f64 = 1000.0;
 
 impl Generator {
     /// The head of a loop over some of an axis, whose index joins the scope.
-    pub(super) fn counted(&mut self, name: &'static str, extent: &Size, scope: &mut Scope) -> String {
-        let (mut lower, mut upper) =
-            (Size::constant(self.choices.pick(&[0, 0, 1, 2])), extent.minus(self.choices.pick(&[0, 0, 1, 2])));
+    pub(super) fn counted(
+        &mut self,
+        name: &'static str,
+        extent: &Size,
+        scope: &mut Scope,
+    ) -> String {
+        let (mut lower, mut upper) = (
+            Size::constant(self.choices.pick(&[0, 0, 1, 2])),
+            extent.minus(self.choices.pick(&[0, 0, 1, 2])),
+        );
         let (mut first, mut end) = (lower.value, upper.value);
         if let Some(outer) = scope.indices.last().filter(|_| self.choices.one_in(4)) {
             if self.choices.one_in(2) {
                 let by = self.choices.between(0, 1);
                 (lower.text, first) = (offset(outer.name, by), outer.lower + by);
             } else {
-                (upper.text, end) = (format!("min({}, {})", outer.name, upper.text), end.min(outer.upper));
+                (upper.text, end) = (
+                    format!("min({}, {})", outer.name, upper.text),
+                    end.min(outer.upper),
+                );
             }
         }
         *scope = scope.with(name, first, end);
-        let (i, lower, upper, step) = (name, lower.text, upper.text, self.choices.pick(&[1, 1, 1, 1, 2, 3]));
+        let (i, lower, upper, step) = (
+            name,
+            lower.text,
+            upper.text,
+            self.choices.pick(&[1, 1, 1, 1, 2, 3]),
+        );
         match self.choices.below(6) {
             0..=2 => format!("for ({i} = {lower}; {i} < {upper}; {i} += {step})"),
             3 => format!("for ({i} = {lower}; {i} <= {upper} - 1; {i}++)"),
@@ -40,15 +55,26 @@ impl Generator {
         if self.choices.one_in(4) {
             order.reverse();
         }
-        let heads = order.iter().map(|&axis| self.counted(AXES[axis], &shape[axis], &mut scope)).join(" ");
+        let heads = order
+            .iter()
+            .map(|&axis| self.counted(AXES[axis], &shape[axis], &mut scope))
+            .join(" ");
         scope.indices.sort_by_key(|index| index.name);
         (heads, scope)
     }
 
     /// A new name for the array, to update. The old one may live on.
     pub(super) fn working_copy(&mut self, of: &Array) -> Array {
-        let copy = Array { name: self.name("a"), bound: CARRIED_BOUND, ..of.clone() };
-        self.line(format!("{} = {};", copy.name, of.whole().at_most(CARRIED_BOUND).text));
+        let copy = Array {
+            name: self.name("a"),
+            bound: CARRIED_BOUND,
+            ..of.clone()
+        };
+        self.line(format!(
+            "{} = {};",
+            copy.name,
+            of.whole().at_most(CARRIED_BOUND).text
+        ));
         copy
     }
 
@@ -64,27 +90,61 @@ pub fn updates(g: &mut Generator) {
     let (heads, scope) = g.nest(&a.extents(), &[&a, &a, &other]);
     let name = &a.name;
     let update = |g: &mut Generator| {
-        let mut subscripts = scope.indices.iter().map(|index| index.name.to_owned()).collect_vec();
+        let mut subscripts = scope
+            .indices
+            .iter()
+            .map(|index| index.name.to_owned())
+            .collect_vec();
         let axis = g.choices.below(subscripts.len());
         let (i, n) = (subscripts[axis].clone(), a.extent(axis).text);
-        let scattered = format!("mod({}, {n})", g.read(&other, &scope).cast(saccade_ir::Scalar::I32));
-        subscripts[axis] =
-            g.choices.pick(&[&i, &i, &i, &i, &format!("{n} - 1 - {i}"), &format!("{i} / 2"), &scattered]).clone();
+        let scattered = format!(
+            "mod({}, {n})",
+            g.read(&other, &scope).cast(saccade_ir::Scalar::I32)
+        );
+        subscripts[axis] = g
+            .choices
+            .pick(&[
+                &i,
+                &i,
+                &i,
+                &i,
+                &format!("{n} - 1 - {i}"),
+                &format!("{i} / 2"),
+                &scattered,
+            ])
+            .clone();
         let place = a.term(format!("{name}[{}]", subscripts.join(", ")));
         let mut value = g.element(a.element, &scope, 1);
         if g.choices.one_in(2) {
             value = place.combine(g.operator(a.element), &value);
         }
-        let guard = if g.choices.one_in(5) { format!("if ({}) ", g.condition(&scope)) } else { String::new() };
-        format!("{guard}{} = {};", place.text, value.at_most(CARRIED_BOUND).text)
+        let guard = if g.choices.one_in(5) {
+            format!("if ({}) ", g.condition(&scope))
+        } else {
+            String::new()
+        };
+        format!(
+            "{guard}{} = {};",
+            place.text,
+            value.at_most(CARRIED_BOUND).text
+        )
     };
-    let mut body = (0..g.choices.pick(&[1, 1, 1, 2])).map(|_| update(g)).join(" ");
+    let mut body = (0..g.choices.pick(&[1, 1, 1, 2]))
+        .map(|_| update(g))
+        .join(" ");
     let alias = g.choices.one_in(8).then(|| g.working_copy(&old));
     if let Some(alias) = &alias {
-        body = format!("if ({}) {} = {name}; {body}", g.condition(&scope), alias.name);
+        body = format!(
+            "if ({}) {} = {name}; {body}",
+            g.condition(&scope),
+            alias.name
+        );
     }
     g.line(format!("{heads} {{ {body} }}"));
-    alias.into_iter().chain([a]).for_each(|array| g.finish(array));
+    alias
+        .into_iter()
+        .chain([a])
+        .for_each(|array| g.finish(array));
 }
 
 pub fn reduction(g: &mut Generator) {
@@ -95,11 +155,18 @@ pub fn reduction(g: &mut Generator) {
         let (name, start) = (g.name("a"), g.constant(a.element).text);
         g.line(format!("{name} = {start};"));
         let (total, x) = (
-            Term { text: name.clone(), element: a.element, bound: 0.0 },
+            Term {
+                text: name.clone(),
+                element: a.element,
+                bound: 0.0,
+            },
             g.element(a.element, &scope, 1).summand(a.count()),
         );
         body += &match g.choices.below(6) {
-            0 | 1 => format!("{name} = {}; ", total.combine(g.reducer(a.element, true), &x).text),
+            0 | 1 => format!(
+                "{name} = {}; ",
+                total.combine(g.reducer(a.element, true), &x).text
+            ),
             2 => format!("if ({}) {name} += {}; ", g.condition(&scope), x.text),
             3 => format!("if ({0} {1} {name}) {name} = {0}; ", x.text, g.comparison()),
             4 => format!("{name} -= {}; ", x.text),
@@ -119,13 +186,21 @@ pub fn rows(g: &mut Generator) {
     let a = g.working_copy(&old);
     let (heads, scope) = g.nest(&a.extents()[..1], &[&a]);
     let (name, n) = (&a.name, a.extent(0).text);
-    let other =
-        g.choices.pick(&["0".into(), format!("{n} - 1 - i"), format!("mod(i + 1, {n})"), "i / 2".into(), "i".into()]);
+    let other = g.choices.pick(&[
+        "0".into(),
+        format!("{n} - 1 - i"),
+        format!("mod(i + 1, {n})"),
+        "i / 2".into(),
+        "i".into(),
+    ]);
     let row = |at: &str| a.term(format!("{name}[{at}]"));
     let body = match g.choices.below(5) {
         0 => format!(
             "{name}[i] = {};",
-            row("i").combine(g.operator(a.element), &row(&other)).at_most(CARRIED_BOUND).text
+            row("i")
+                .combine(g.operator(a.element), &row(&other))
+                .at_most(CARRIED_BOUND)
+                .text
         ),
         1 => format!("row = {name}[i]; {name}[i] = {name}[{other}]; {name}[{other}] = row;"),
         2 => format!("{name}[i] = reverse({name}[{other}]);"),
@@ -142,13 +217,24 @@ pub fn rows(g: &mut Generator) {
 /// A matrix product as C would have it, in any order of loops.
 pub fn product(g: &mut Generator) {
     let (element, sizes) = (g.element_type(), g.sizes(3, 3000));
-    let [a, b, c] = [[0, 2], [2, 1], [0, 1]].map(|axes| g.input(element, &axes.map(|axis| sizes[axis].clone())));
+    let [a, b, c] = [[0, 2], [2, 1], [0, 1]]
+        .map(|axes| g.input(element, &axes.map(|axis| sizes[axis].clone())));
     let c = g.working_copy(&c);
     let mut scope = Scope::default();
-    let order = g.choices.pick(&[[0, 1, 2], [0, 1, 2], [0, 2, 1], [2, 0, 1], [1, 0, 2]]);
-    let heads = order.map(|axis| g.counted(AXES[axis], &sizes[axis], &mut scope)).join(" ");
-    g.line(format!("{heads} {}[i, j] += {}[i, k] * {}[k, j];", c.name, a.name, b.name));
-    g.finish(Array { bound: 8.0 + 64.0 * sizes[2].value as f64, ..c });
+    let order = g
+        .choices
+        .pick(&[[0, 1, 2], [0, 1, 2], [0, 2, 1], [2, 0, 1], [1, 0, 2]]);
+    let heads = order
+        .map(|axis| g.counted(AXES[axis], &sizes[axis], &mut scope))
+        .join(" ");
+    g.line(format!(
+        "{heads} {}[i, j] += {}[i, k] * {}[k, j];",
+        c.name, a.name, b.name
+    ));
+    g.finish(Array {
+        bound: 8.0 + 64.0 * sizes[2].value as f64,
+        ..c
+    });
 }
 
 /// Dynamic programming on a square table, which reads rows and columns of what it is filling.
@@ -181,8 +267,12 @@ pub fn table(g: &mut Generator) {
         ),
     ]);
     let at = |index: &str| a.term(format!("{name}[{index}]"));
-    let joined = at(left).combine(g.operator(element), &at(right)).at_most(CARRIED_BOUND);
-    let value = at("i, j").combine(g.reducer(element, false), &joined).at_most(CARRIED_BOUND);
+    let joined = at(left)
+        .combine(g.operator(element), &at(right))
+        .at_most(CARRIED_BOUND);
+    let value = at("i, j")
+        .combine(g.reducer(element, false), &joined)
+        .at_most(CARRIED_BOUND);
     g.line(format!("{heads} {name}[i, j] = {};", value.text));
     g.finish(a);
 }
@@ -195,18 +285,29 @@ pub fn growth(g: &mut Generator) {
     let (count, name) = (g.known(iterations).text, a.name.clone());
     match g.choices.below(3) {
         0 => {
-            g.line(format!("while (shape({name})[0] > {count} + 3) {name} = drop([2], reverse({name}));"));
+            g.line(format!(
+                "while (shape({name})[0] > {count} + 3) {name} = drop([2], reverse({name}));"
+            ));
             a.shape[0] -= 2 * ((a.shape[0] - iterations - 2).max(0) / 2);
         }
         1 if a.shape[0] > 0 => {
-            g.line(format!("for (t = 0; t < {count}; t++) {name} = {name} ++ take([1], rotate([t], {name}));"));
+            g.line(format!(
+                "for (t = 0; t < {count}; t++) {name} = {name} ++ take([1], rotate([t], {name}));"
+            ));
             a.shape[0] += iterations;
         }
         _ => {
             let other = g.partner(&old);
             let b = g.working_copy(&other);
-            let next = a.whole().combine(g.operator(a.element), &b.whole()).at_most(CARRIED_BOUND).text;
-            g.line(format!("for (t = 0; t < {count}; t++) {{ next = {next}; {name} = {0}; {0} = next; }}", b.name));
+            let next = a
+                .whole()
+                .combine(g.operator(a.element), &b.whole())
+                .at_most(CARRIED_BOUND)
+                .text;
+            g.line(format!(
+                "for (t = 0; t < {count}; t++) {{ next = {next}; {name} = {0}; {0} = next; }}",
+                b.name
+            ));
             g.finish(b);
         }
     }
@@ -218,16 +319,34 @@ pub fn imperfect(g: &mut Generator) {
     let (element, size) = (g.element_type(), g.size(14));
     let [matrix, other] = [(); 2].map(|()| g.input(element, &[size.clone(), size.clone()]));
     let vector = g.input(element, std::slice::from_ref(&size));
-    let scalar = Array { name: g.name("a"), shape: Vec::new(), bound: CARRIED_BOUND, ..vector.clone() };
+    let scalar = Array {
+        name: g.name("a"),
+        shape: Vec::new(),
+        bound: CARRIED_BOUND,
+        ..vector.clone()
+    };
     let start = g.constant(element).text;
     g.line(format!("{} = {start};", scalar.name));
     let written = [g.working_copy(&matrix), g.working_copy(&vector), scalar];
-    let mut scope = Scope::over(&[], &[&other, &other, &other, &written[0], &written[1], &written[2]]);
+    let mut scope = Scope::over(
+        &[],
+        &[
+            &other,
+            &other,
+            &other,
+            &written[0],
+            &written[1],
+            &written[2],
+        ],
+    );
     let head = g.counted(AXES[0], &size, &mut scope);
     let body = g.block(&written, &size, &scope);
     g.line(format!("{head} {{ {body} }}"));
     let is_private = g.choices.one_in(2);
-    written.into_iter().filter(|array| !(is_private && array.shape.is_empty())).for_each(|array| g.finish(array));
+    written
+        .into_iter()
+        .filter(|array| !(is_private && array.shape.is_empty()))
+        .for_each(|array| g.finish(array));
 }
 
 impl Generator {
@@ -244,12 +363,18 @@ impl Generator {
                 .join(" ")
         };
         let count = self.choices.between(1, if depth == 1 { 3 } else { 2 });
-        std::iter::repeat_n(statement, count as usize).map(|statement| statement(self)).join(" ")
+        std::iter::repeat_n(statement, count as usize)
+            .map(|statement| statement(self))
+            .join(" ")
     }
 
     fn assignment(&mut self, written: &[Array], scope: &Scope) -> String {
         let array = self.choices.pick(written);
-        let subscripts = array.shape.iter().map(|_| self.choices.pick(&scope.indices).name).join(", ");
+        let subscripts = array
+            .shape
+            .iter()
+            .map(|_| self.choices.pick(&scope.indices).name)
+            .join(", ");
         let place = array.term(if array.shape.is_empty() {
             array.name.clone()
         } else {
@@ -260,7 +385,15 @@ impl Generator {
         if !self.choices.one_in(3) {
             value = place.combine(self.operator(array.element), &value);
         }
-        let guard = if self.choices.one_in(8) { format!("if ({}) ", self.condition(scope)) } else { String::new() };
-        format!("{guard}{} = {};", place.text, value.at_most(CARRIED_BOUND).text)
+        let guard = if self.choices.one_in(8) {
+            format!("if ({}) ", self.condition(scope))
+        } else {
+            String::new()
+        };
+        format!(
+            "{guard}{} = {};",
+            place.text,
+            value.at_most(CARRIED_BOUND).text
+        )
     }
 }

@@ -112,7 +112,10 @@ const STEPS: &[fn(&mut Generator)] = &[
 /// Makes every step of a recipe a composed nest, which is the last of the steps.
 pub fn only_nests(mut recipe: Recipe) -> Recipe {
     recipe.0.truncate(2);
-    recipe.0.iter_mut().for_each(|step| step[0] = STEPS.len() as u32 - 1);
+    recipe
+        .0
+        .iter_mut()
+        .for_each(|step| step[0] = STEPS.len() as u32 - 1);
     recipe
 }
 
@@ -135,15 +138,31 @@ impl Program {
             generator.step();
             made.push(generator.choices.made.clone());
         }
-        let shown = generator.arrays.iter().filter(|array| array.kept || !array.read);
-        generator.statements.extend(shown.map(|array| format!("show({});", array.name)));
-        let Generator { functions, statements, faulty, .. } = generator;
-        Self { recipe: Recipe(made), functions, statements, faulty }
+        let shown = generator
+            .arrays
+            .iter()
+            .filter(|array| array.kept || !array.read);
+        generator
+            .statements
+            .extend(shown.map(|array| format!("show({});", array.name)));
+        let Generator {
+            functions,
+            statements,
+            faulty,
+            ..
+        } = generator;
+        Self {
+            recipe: Recipe(made),
+            functions,
+            statements,
+            faulty,
+        }
     }
 
     pub fn text(&self, number: usize) -> String {
         let (functions, body) = (self.functions.join("\n"), self.statements.join("\n    "));
-        format!("{functions}\nnoinline void program#()\n{{\n    {body}\n}}\n").replace('#', &number.to_string())
+        format!("{functions}\nnoinline void program#()\n{{\n    {body}\n}}\n")
+            .replace('#', &number.to_string())
     }
 }
 
@@ -153,7 +172,9 @@ pub fn source(programs: &[Program]) -> String {
     for (number, program) in programs.iter().enumerate() {
         text += &program.text(number);
     }
-    let calls = (0..programs.len()).map(|number| format!("    if (number == {number}) program{number}();\n")).join("");
+    let calls = (0..programs.len())
+        .map(|number| format!("    if (number == {number}) program{number}();\n"))
+        .join("");
     text + &format!("\nint main()\n{{\n    number = toi(argv(1));\n{calls}    return 0;\n}}\n")
 }
 
@@ -172,11 +193,16 @@ struct Array {
 
 impl Array {
     fn extent(&self, axis: usize) -> Size {
-        Size { text: format!("shape({})[{axis}]", self.name), value: self.shape[axis] }
+        Size {
+            text: format!("shape({})[{axis}]", self.name),
+            value: self.shape[axis],
+        }
     }
 
     fn extents(&self) -> Vec<Size> {
-        (0..self.shape.len()).map(|axis| self.extent(axis)).collect()
+        (0..self.shape.len())
+            .map(|axis| self.extent(axis))
+            .collect()
     }
 
     fn count(&self) -> i64 {
@@ -185,7 +211,11 @@ impl Array {
 
     /// An expression of this array's elements, moved about or chosen from.
     fn term(&self, text: String) -> Term {
-        Term { text, element: self.element, bound: self.bound }
+        Term {
+            text,
+            element: self.element,
+            bound: self.bound,
+        }
     }
 
     fn whole(&self) -> Term {
@@ -202,14 +232,20 @@ struct Size {
 
 impl Size {
     fn constant(value: i64) -> Self {
-        Self { text: value.to_string(), value }
+        Self {
+            text: value.to_string(),
+            value,
+        }
     }
 
     fn minus(&self, amount: i64) -> Self {
         if amount == 0 {
             self.clone()
         } else {
-            Self { text: format!("{} - {amount}", self.text), value: self.value - amount }
+            Self {
+                text: format!("{} - {amount}", self.text),
+                value: self.value - amount,
+            }
         }
     }
 }
@@ -246,7 +282,8 @@ impl Generator {
         if self.faulty && !was_faulty {
             // An error may be dropped unless its value is used.
             let new = self.arrays[first_new..].iter().filter(|array| !array.read);
-            self.statements.extend(new.map(|array| format!("show({});", array.name)));
+            self.statements
+                .extend(new.map(|array| format!("show({});", array.name)));
         }
     }
 
@@ -265,7 +302,14 @@ impl Generator {
 
     /// Makes a variable that has been assigned known to later steps.
     fn declare(&mut self, name: String, element: Scalar, shape: Vec<i64>, bound: f64) -> Array {
-        let array = Array { name, element, shape, bound, read: false, kept: self.choices.one_in(8) };
+        let array = Array {
+            name,
+            element,
+            shape,
+            bound,
+            read: false,
+            kept: self.choices.one_in(8),
+        };
         self.arrays.push(array.clone());
         array
     }
@@ -277,18 +321,27 @@ impl Generator {
     }
 
     fn mark_read(&mut self, array: Array) -> Array {
-        self.arrays.iter_mut().filter(|other| other.name == array.name).for_each(|other| other.read = true);
+        self.arrays
+            .iter_mut()
+            .filter(|other| other.name == array.name)
+            .for_each(|other| other.read = true);
         array
     }
 
     fn element_type(&mut self) -> Scalar {
         use Scalar::*;
-        self.choices.pick(&[I32, I32, I32, I32, I32, F64, F64, F64, F32, F32, I64, I8, I16, U8, U16, U32, U64])
+        self.choices.pick(&[
+            I32, I32, I32, I32, I32, F64, F64, F64, F32, F32, I64, I8, I16, U8, U16, U32, U64,
+        ])
     }
 
     /// As a constant, or hidden until the program runs.
     fn known(&mut self, value: i64) -> Size {
-        if self.choices.one_in(2) { self.hidden(value) } else { Size::constant(value) }
+        if self.choices.one_in(2) {
+            self.hidden(value)
+        } else {
+            Size::constant(value)
+        }
     }
 
     fn hidden(&mut self, value: i64) -> Size {
@@ -298,8 +351,16 @@ impl Generator {
     }
 
     fn size(&mut self, most: i64) -> Size {
-        let (least, greatest) =
-            self.choices.pick(&[(2, 5), (2, 9), (6, 20), (6, 20), (15, 35), (30, 70), (30, 70), (0, 2)]);
+        let (least, greatest) = self.choices.pick(&[
+            (2, 5),
+            (2, 9),
+            (6, 20),
+            (6, 20),
+            (15, 35),
+            (30, 70),
+            (30, 70),
+            (0, 2),
+        ]);
         let value = self.choices.between(least, greatest);
         self.known(value.min(most))
     }
@@ -317,21 +378,46 @@ impl Generator {
 
     fn input(&mut self, element: Scalar, shape: &[Size]) -> Array {
         let text = self.noise(element, shape);
-        let array = self.define(Term { text, element, bound: 8.0 }, values(shape));
+        let array = self.define(
+            Term {
+                text,
+                element,
+                bound: 8.0,
+            },
+            values(shape),
+        );
         self.mark_read(array)
     }
 
     /// A new array of numbers up to 8, which is either stored already or there to be folded.
     fn noise(&mut self, element: Scalar, shape: &[Size]) -> String {
         let seed = self.choices.between(0, 99);
-        let count = shape.iter().map(|size| format!("({})", size.text)).join(" * ");
+        let count = shape
+            .iter()
+            .map(|size| format!("({})", size.text))
+            .join(" * ");
         if element.is_real() && self.has_specials && !self.choices.one_in(3) {
-            format!("reshape({}, spiked({}, {count}, {seed}))", vector(shape), literal(element, 0))
+            format!(
+                "reshape({}, spiked({}, {count}, {seed}))",
+                vector(shape),
+                literal(element, 0)
+            )
         } else if self.choices.one_in(4) {
             let axes = &AXES[..shape.len()];
-            let mixed = axes.iter().zip([5, 3, 7, 2]).map(|(axis, factor)| format!("{axis} * {factor}")).join(" + ");
-            let (index, value) = (axes.join(", "), Term::int(format!("(({mixed} + {seed}) % 13 - 4)")));
-            format!("{{ [{index}] -> {} | [{index}] < {} }}", value.cast(element), vector(shape))
+            let mixed = axes
+                .iter()
+                .zip([5, 3, 7, 2])
+                .map(|(axis, factor)| format!("{axis} * {factor}"))
+                .join(" + ");
+            let (index, value) = (
+                axes.join(", "),
+                Term::int(format!("(({mixed} + {seed}) % 13 - 4)")),
+            );
+            format!(
+                "{{ [{index}] -> {} | [{index}] < {} }}",
+                value.cast(element),
+                vector(shape)
+            )
         } else {
             let flat = match self.choices.one_in(5) {
                 true => format!(
@@ -346,7 +432,13 @@ impl Generator {
 
     /// An earlier array that passes the test, most often the latest.
     fn earlier(&mut self, test: impl Fn(&Array) -> bool) -> Option<Array> {
-        let fitting: Vec<_> = self.arrays.iter().rev().filter(|array| test(array)).cloned().collect();
+        let fitting: Vec<_> = self
+            .arrays
+            .iter()
+            .rev()
+            .filter(|array| test(array))
+            .cloned()
+            .collect();
         let at = self.choices.pick(&[0, 0, 0, 1, 2, 3]);
         let array = fitting.get(at % fitting.len().max(1))?.clone();
         Some(self.mark_read(array))
@@ -354,13 +446,14 @@ impl Generator {
 
     /// An earlier array of one of these ranks, or else a new one.
     fn operand(&mut self, ranks: &[usize]) -> Array {
-        self.earlier(|array| ranks.contains(&array.shape.len()) && array.count() <= 2 * MOST_ELEMENTS).unwrap_or_else(
-            || {
-                let (element, rank) = (self.element_type(), self.choices.pick(ranks));
-                let shape = self.sizes(rank, MOST_ELEMENTS);
-                self.input(element, &shape)
-            },
-        )
+        self.earlier(|array| {
+            ranks.contains(&array.shape.len()) && array.count() <= 2 * MOST_ELEMENTS
+        })
+        .unwrap_or_else(|| {
+            let (element, rank) = (self.element_type(), self.choices.pick(ranks));
+            let shape = self.sizes(rank, MOST_ELEMENTS);
+            self.input(element, &shape)
+        })
     }
 
     fn any_operand(&mut self) -> Array {
@@ -369,7 +462,10 @@ impl Generator {
 
     /// An array of the same type and shape.
     fn partner(&mut self, like: &Array) -> Array {
-        let earlier = self.earlier(|array| array.element == like.element && array.shape == like.shape);
-        earlier.filter(|_| !self.choices.one_in(3)).unwrap_or_else(|| self.input(like.element, &like.extents()))
+        let earlier =
+            self.earlier(|array| array.element == like.element && array.shape == like.shape);
+        earlier
+            .filter(|_| !self.choices.one_in(3))
+            .unwrap_or_else(|| self.input(like.element, &like.extents()))
     }
 }

@@ -8,7 +8,11 @@ use super::terms::{Term, literal};
 pub fn inexact(g: &mut Generator) {
     let (a, element) = (g.any_operand(), g.real_type());
     let scope = Scope::over(&a.extents(), &[&a]);
-    let x = format!("{} / {}", g.element(element, &scope, 1).at_most(20.0).text, literal(element, 7));
+    let x = format!(
+        "{} / {}",
+        g.element(element, &scope, 1).at_most(20.0).text,
+        literal(element, 7)
+    );
     let one = literal(element, 1);
     let text = match g.choices.below(4) {
         0 => format!("sqrt(abs({x}))"),
@@ -16,7 +20,16 @@ pub fn inexact(g: &mut Generator) {
         2 => format!("log(abs({x}) + {one})"),
         _ => format!("sin({x}) * cos({x} + {one})"),
     };
-    let all = scope.tabulate(&Term { text, element, bound: 20.0 }, &a.extents()).text;
+    let all = scope
+        .tabulate(
+            &Term {
+                text,
+                element,
+                bound: 20.0,
+            },
+            &a.extents(),
+        )
+        .text;
     let mean = format!("[sum({all}) / {}]", literal(element, a.count() + 1));
     let shown = g.choices.pick(&[all, mean]);
     g.line(format!("show_roughly({shown});"));

@@ -29,7 +29,9 @@ fn spelling(element: Scalar) -> (&'static str, &'static str) {
         Scalar::U64 => ("toul", "ul"),
         Scalar::F32 => ("tof", "f"),
         Scalar::F64 => ("tod", "d"),
-        Scalar::Bool | Scalar::Char | Scalar::Index => unreachable!("no variable has these elements"),
+        Scalar::Bool | Scalar::Char | Scalar::Index => {
+            unreachable!("no variable has these elements")
+        }
     }
 }
 
@@ -48,37 +50,64 @@ pub fn adder(element: Scalar, is_small: bool) -> &'static str {
 
 impl Term {
     pub fn int(text: String) -> Self {
-        Self { text, element: Scalar::I32, bound: f64::INFINITY }
+        Self {
+            text,
+            element: Scalar::I32,
+            bound: f64::INFINITY,
+        }
     }
 
     pub fn constant(element: Scalar, value: i64) -> Self {
-        Self { text: literal(element, value), element, bound: value as f64 }
+        Self {
+            text: literal(element, value),
+            element,
+            bound: value as f64,
+        }
     }
 
     /// Another expression of the same type and bound.
     pub fn with_text(&self, text: String) -> Self {
-        Self { text, ..self.clone() }
+        Self {
+            text,
+            ..self.clone()
+        }
     }
 
     /// Converts whatever the value, which may round.
     pub fn cast(&self, element: Scalar) -> String {
-        if element == self.element { self.text.clone() } else { format!("{}({})", spelling(element).0, self.text) }
+        if element == self.element {
+            self.text.clone()
+        } else {
+            format!("{}({})", spelling(element).0, self.text)
+        }
     }
 
     pub fn convert(&self, element: Scalar) -> Self {
         if element.is_real() && !self.element.is_real() {
             return self.reduced(element);
         }
-        Self { text: self.cast(element), element, bound: self.bound }
+        Self {
+            text: self.cast(element),
+            element,
+            bound: self.bound,
+        }
     }
 
     fn reduced(&self, element: Scalar) -> Self {
-        Self { text: Self::int(format!("({} % 13)", self.cast(Scalar::I32))).cast(element), element, bound: 12.0 }
+        Self {
+            text: Self::int(format!("({} % 13)", self.cast(Scalar::I32))).cast(element),
+            element,
+            bound: 12.0,
+        }
     }
 
     /// The same, or its remainder if it is a real that may exceed `most`.
     pub fn at_most(&self, most: f64) -> Self {
-        if self.element.is_real() && self.bound > most { self.reduced(self.element) } else { self.clone() }
+        if self.element.is_real() && self.bound > most {
+            self.reduced(self.element)
+        } else {
+            self.clone()
+        }
     }
 
     /// Small enough that `count` of them may be added.
@@ -103,12 +132,20 @@ impl Term {
         } else {
             format!("({} {operator} {})", a.text, b.text)
         };
-        Self { text, element: self.element, bound }
+        Self {
+            text,
+            element: self.element,
+            bound,
+        }
     }
 
     pub fn either(&self, condition: &str, other: &Self) -> Self {
         let text = format!("({condition} ? {} : {})", self.text, other.text);
-        Self { text, element: self.element, bound: self.bound.max(other.bound) }
+        Self {
+            text,
+            element: self.element,
+            bound: self.bound.max(other.bound),
+        }
     }
 }
 
@@ -118,8 +155,16 @@ impl Generator {
     }
 
     pub(super) fn operator(&mut self, element: Scalar) -> &'static str {
-        let operators = ["+", "-", "*", "+", "min", "max", "^", "&", "|", "<<", ">>", "mod"];
-        self.choices.pick(&operators[..if element.is_real() { 6 } else { operators.len() }])
+        let operators = [
+            "+", "-", "*", "+", "min", "max", "^", "&", "|", "<<", ">>", "mod",
+        ];
+        self.choices.pick(
+            &operators[..if element.is_real() {
+                6
+            } else {
+                operators.len()
+            }],
+        )
     }
 
     pub(super) fn comparison(&mut self) -> &'static str {
@@ -131,7 +176,9 @@ impl Generator {
         let mut operators = vec!["+", "+", "+", "min", "max"];
         operators.extend(["*", "^", "|"].into_iter().filter(|_| !element.is_real()));
         operators.extend(
-            ["latest", "compound"].into_iter().take(usize::from(users_too) * (2 - usize::from(element.is_real()))),
+            ["latest", "compound"]
+                .into_iter()
+                .take(usize::from(users_too) * (2 - usize::from(element.is_real()))),
         );
         self.choices.pick(&operators)
     }

@@ -114,7 +114,10 @@ impl<'a> Arguments<'a> {
     }
 
     fn nesting(&self, closure: &Closure<'a>) -> FxHashMap<Code<'a>, usize> {
-        let inner = closure.functions.iter().flat_map(|&(_, routine)| &self.interface(routine).nesting);
+        let inner = closure
+            .functions
+            .iter()
+            .flat_map(|&(_, routine)| &self.interface(routine).nesting);
         let mut nesting = FxHashMap::default();
         for (&code, &depth) in inner {
             let deepest = nesting.entry(code).or_insert(0);
@@ -128,7 +131,13 @@ impl<'a> Arguments<'a> {
 }
 
 fn references(declaration: &Function) -> Vec<usize> {
-    declaration.syntax.signature.parameters.iter().positions(|parameter| parameter.reference).collect()
+    declaration
+        .syntax
+        .signature
+        .parameters
+        .iter()
+        .positions(|parameter| parameter.reference)
+        .collect()
 }
 
 impl<'a> Checker<'_, 'a> {
@@ -143,34 +152,74 @@ impl<'a> Checker<'_, 'a> {
     ) -> Result<RoutineId, Vec<Diagnostic>> {
         let references = references(declaration);
         match passed {
-            Passed::Closure(closure) => {
-                self.closure_routine(Request { closure: closure.clone(), parameters, references, results }, call)
-            }
+            Passed::Closure(closure) => self.closure_routine(
+                Request {
+                    closure: closure.clone(),
+                    parameters,
+                    references,
+                    results,
+                },
+                call,
+            ),
             &Passed::Parameter(routine, span) => {
                 let own = self.arguments.interface(routine);
-                let fits = |(&own, wanted): (&Elem, &Option<Elem>)| wanted.is_none_or(|wanted| agree(own, wanted));
+                let fits = |(&own, wanted): (&Elem, &Option<Elem>)| {
+                    wanted.is_none_or(|wanted| agree(own, wanted))
+                };
                 let takes = own.parameters.len() == parameters.len()
-                    && own.parameters.iter().zip(&parameters).all(|(&own, &wanted)| agree(own, wanted));
-                let gives = own.results.len() == results.len() && own.results.iter().zip(&results).all(fits);
+                    && own
+                        .parameters
+                        .iter()
+                        .zip(&parameters)
+                        .all(|(&own, &wanted)| agree(own, wanted));
+                let gives = own.results.len() == results.len()
+                    && own.results.iter().zip(&results).all(fits);
                 if takes && gives && own.references == references {
                     return Ok(routine);
                 }
-                let spell = |types: &[Elem]| types.iter().map(|&elem| self.definitions.type_name(elem)).join(", ");
-                let label = format!("this takes ({}) and gives ({})", spell(&own.parameters), spell(&own.results));
-                Err(vec![error(format!("this function does not fit `{}`", declaration.describe()), span, label)])
+                let spell = |types: &[Elem]| {
+                    types
+                        .iter()
+                        .map(|&elem| self.definitions.type_name(elem))
+                        .join(", ")
+                };
+                let label = format!(
+                    "this takes ({}) and gives ({})",
+                    spell(&own.parameters),
+                    spell(&own.results)
+                );
+                Err(vec![error(
+                    format!("this function does not fit `{}`", declaration.describe()),
+                    span,
+                    label,
+                )])
             }
         }
     }
 
-    fn closure_routine(&mut self, request: Request<'a>, call: Span) -> Result<RoutineId, Vec<Diagnostic>> {
+    fn closure_routine(
+        &mut self,
+        request: Request<'a>,
+        call: Span,
+    ) -> Result<RoutineId, Vec<Diagnostic>> {
         let call = Some(call).filter(|_| self.definitions.in_library(request.closure.module));
         let id = self.request(Job::Argument(request.clone()), call);
         if let errors @ [_, ..] = self.errors_of(id) {
             return Err(errors.to_vec());
         }
-        let Request { closure, parameters, references, results } = request;
+        let Request {
+            closure,
+            parameters,
+            references,
+            results,
+        } = request;
         let routine = self.tree.routine(id);
-        let types = |slots: &[Slot]| slots.iter().map(|slot| routine.variables[slot.index()].elem).collect();
+        let types = |slots: &[Slot]| {
+            slots
+                .iter()
+                .map(|slot| routine.variables[slot.index()].elem)
+                .collect()
+        };
         let interface = Interface {
             results: types(&routine.results[..results.len()]),
             captured: types(&routine.parameters[parameters.len()..]),
@@ -185,15 +234,29 @@ impl<'a> Checker<'_, 'a> {
     /// An argument of which only the declared types are known.
     pub(super) fn stand_in(&mut self, declaration: FunctionId, types: &[Elem]) -> RoutineId {
         let declaration = self.definitions.function(declaration);
-        let closure = Closure::plain(None, declaration.syntax.span, declaration.module, declaration.name());
+        let closure = Closure::plain(
+            None,
+            declaration.syntax.span,
+            declaration.module,
+            declaration.name(),
+        );
         let signature = &declaration.signature;
         let request = Request {
             closure: Rc::new(closure),
-            parameters: signature.parameters.iter().map(|pattern| pattern.element.given(types)).collect(),
+            parameters: signature
+                .parameters
+                .iter()
+                .map(|pattern| pattern.element.given(types))
+                .collect(),
             references: references(declaration),
-            results: signature.results.iter().map(|pattern| Some(pattern.element.given(types))).collect(),
+            results: signature
+                .results
+                .iter()
+                .map(|pattern| Some(pattern.element.given(types)))
+                .collect(),
         };
-        self.closure_routine(request, declaration.syntax.span).expect("a stand-in has no text to be wrong")
+        self.closure_routine(request, declaration.syntax.span)
+            .expect("a stand-in has no text to be wrong")
     }
 }
 
@@ -216,17 +279,29 @@ impl<'a> Closure<'a> {
 fn free_names(lambda: &ast::Lambda) -> (Vec<&str>, Vec<&str>) {
     let (mut values, mut called) = (Vec::new(), Vec::new());
     Node::Expr(&lambda.body).walk(&mut |node| match node {
-        Node::Stmt(statement) => values.extend(targets(statement).iter().map(|place| &*place.variable.text)),
+        Node::Stmt(statement) => {
+            values.extend(targets(statement).iter().map(|place| &*place.variable.text))
+        }
         Node::Expr(expr) => match &expr.kind {
-            ast::ExprKind::Variable(name) if name.module.is_none() => values.push(&*name.ident.text),
+            ast::ExprKind::Variable(name) if name.module.is_none() => {
+                values.push(&*name.ident.text)
+            }
             ast::ExprKind::Call { function, .. } => called.push(&**function),
             ast::ExprKind::With(with) => called.extend(fold_functions(with)),
             _ => {}
         },
     });
-    let called = called.into_iter().filter(|name| name.module.is_none()).map(|name| &*name.ident.text);
+    let called = called
+        .into_iter()
+        .filter(|name| name.module.is_none())
+        .map(|name| &*name.ident.text);
     let functions = called.chain(values.iter().copied()).unique().collect();
-    values.retain(|&name| lambda.parameters.iter().all(|parameter| parameter.text != name));
+    values.retain(|&name| {
+        lambda
+            .parameters
+            .iter()
+            .all(|parameter| parameter.text != name)
+    });
     (values.into_iter().unique().collect(), functions)
 }
 
@@ -239,7 +314,10 @@ impl<'a> Body<'_, '_, 'a> {
         let callee = Callee::written(name);
         self.function_parameter(callee).is_some()
             || callee.logical_primitive().is_some()
-            || !self.checker.functions_named(self.routine.module, name).is_empty()
+            || !self
+                .checker
+                .functions_named(self.routine.module, name)
+                .is_empty()
     }
 
     /// Takes in a parameter of the function that is being checked, whose value parameters are already bound.
@@ -259,20 +337,39 @@ impl<'a> Body<'_, '_, 'a> {
 
     fn bind_function(&mut self, declaration: FunctionId, routine: RoutineId, names: Vec<Slot>) {
         let captured = self.checker.arguments.interface(routine).captured.clone();
-        let captured = captured.into_iter().map(|elem| self.hidden_parameter(elem)).collect();
+        let captured = captured
+            .into_iter()
+            .map(|elem| self.hidden_parameter(elem))
+            .collect();
         let name = self.definitions.function(declaration).name();
-        self.function_parameters.insert(name, FunctionBinding { declaration, routine, names, captured });
+        self.function_parameters.insert(
+            name,
+            FunctionBinding {
+                declaration,
+                routine,
+                names,
+                captured,
+            },
+        );
     }
 
     /// A function argument and the values that it captures; `None` if an error stands in its way.
     pub fn passed(&mut self, argument: &'a ast::Expr) -> Option<(Passed<'a>, Vec<Expr>)> {
         let span = argument.span;
-        let mut closure = Closure::plain(Some(Code(argument)), span, self.routine.module, &self.routine.name);
+        let mut closure = Closure::plain(
+            Some(Code(argument)),
+            span,
+            self.routine.module,
+            &self.routine.name,
+        );
         let slots = match &argument.kind {
             ast::ExprKind::Lambda(lambda) => self.capture(lambda, &mut closure),
             ast::ExprKind::Variable(name) => match self.function_parameter(Callee::written(name)) {
                 Some(binding) => {
-                    return Some((Passed::Parameter(binding.routine, span), self.load_all(&binding.captured, span)));
+                    return Some((
+                        Passed::Parameter(binding.routine, span),
+                        self.load_all(&binding.captured, span),
+                    ));
                 }
                 None => Vec::new(),
             },
@@ -281,31 +378,53 @@ impl<'a> Body<'_, '_, 'a> {
         let arguments = &mut self.checker.arguments;
         if arguments.nesting(&closure)[&Code(argument)] > DEEPEST_NESTING {
             let label = "this is wrapped round the function of the call before, without end";
-            let diagnostic = error("a recursion cannot pass on an ever larger function", span, label)
-                .with_note("help: pass the function on as it is, with a count or the values that change");
+            let diagnostic = error(
+                "a recursion cannot pass on an ever larger function",
+                span,
+                label,
+            )
+            .with_note(
+                "help: pass the function on as it is, with a count or the values that change",
+            );
             arguments.endless_growth.get_or_insert(diagnostic);
         }
         if arguments.endless_growth.is_some() && !closure.functions.is_empty()
-            || slots.iter().any(|&slot| self.elem_of(slot) == Elem::Unknown)
+            || slots
+                .iter()
+                .any(|&slot| self.elem_of(slot) == Elem::Unknown)
         {
             return None;
         }
-        Some((Passed::Closure(Rc::new(closure)), self.load_all(&slots, span)))
+        Some((
+            Passed::Closure(Rc::new(closure)),
+            self.load_all(&slots, span),
+        ))
     }
 
     /// Adds to a closure what an anonymous function uses, and gives the slots of that.
     fn capture(&mut self, lambda: &'a ast::Lambda, closure: &mut Closure<'a>) -> Vec<Slot> {
-        closure.type_parameters = self.type_parameters.clone().into_iter().sorted_by_key(|&(name, _)| name).collect();
+        closure.type_parameters = self
+            .type_parameters
+            .clone()
+            .into_iter()
+            .sorted_by_key(|&(name, _)| name)
+            .collect();
         let (values, functions) = free_names(lambda);
         let mut slots = Vec::new();
         for name in values {
             let reason = match self.environment.get(name) {
-                Some(State::Bound(binding)) if !self.definitions.is_unique(self.elem_of(binding.slot)) => {
-                    closure.variables.push((name, self.elem_of(binding.slot), binding.assigned));
+                Some(State::Bound(binding))
+                    if !self.definitions.is_unique(self.elem_of(binding.slot)) =>
+                {
+                    closure
+                        .variables
+                        .push((name, self.elem_of(binding.slot), binding.assigned));
                     slots.push(binding.slot);
                     continue;
                 }
-                Some(State::Bound(_) | State::Consumed(..)) => "this object is unique, and each call would use it",
+                Some(State::Bound(_) | State::Consumed(..)) => {
+                    "this object is unique, and each call would use it"
+                }
                 Some(State::Partial(_)) => "this is not assigned on every path to the call",
                 Some(State::Conflict(..)) => "its element type depends on the path taken",
                 None => match self.withheld.get(name) {
@@ -315,8 +434,13 @@ impl<'a> Body<'_, '_, 'a> {
             };
             closure.withheld.push((name, reason));
         }
-        for binding in functions.into_iter().filter_map(|name| self.function_parameters.get(name)) {
-            closure.functions.push((binding.declaration, binding.routine));
+        for binding in functions
+            .into_iter()
+            .filter_map(|name| self.function_parameters.get(name))
+        {
+            closure
+                .functions
+                .push((binding.declaration, binding.routine));
             slots.extend(binding.names.iter().chain(&binding.captured));
         }
         slots
@@ -324,29 +448,52 @@ impl<'a> Body<'_, '_, 'a> {
 
     /// Checks the routine of an argument.
     pub fn argument(&mut self, request: &Request<'a>) {
-        let Request { closure, parameters, references, results } = request;
-        let slots = parameters.iter().map(|&elem| self.hidden_parameter(elem)).collect_vec();
+        let Request {
+            closure,
+            parameters,
+            references,
+            results,
+        } = request;
+        let slots = parameters
+            .iter()
+            .map(|&elem| self.hidden_parameter(elem))
+            .collect_vec();
         self.enter_closure(closure);
         let (value, found) = match closure.code.map(|code| &code.0.kind) {
-            Some(ast::ExprKind::Lambda(lambda)) if self.name_parameters(lambda, &slots, closure.span) => {
+            Some(ast::ExprKind::Lambda(lambda))
+                if self.name_parameters(lambda, &slots, closure.span) =>
+            {
                 self.values(&lambda.body, results)
             }
             Some(ast::ExprKind::Variable(name)) => {
-                let operands = slots.iter().map(|&slot| self.load(slot, closure.span)).collect();
+                let operands = slots
+                    .iter()
+                    .map(|&slot| self.load(slot, closure.span))
+                    .collect();
                 self.forward(name, operands, results, references)
             }
-            _ => (Typed::unknown(closure.span).expr, vec![Elem::Unknown; results.len()]),
+            _ => (
+                Typed::unknown(closure.span).expr,
+                vec![Elem::Unknown; results.len()],
+            ),
         };
         let mut targets = Vec::new();
         for (found, wanted) in found.into_iter().zip(results) {
             self.expect_at(found, value.span, wanted.unwrap_or(found), None);
             targets.push(self.temporary(wanted.unwrap_or(found)));
         }
-        self.routine.results = targets.iter().copied().chain(references.iter().map(|&at| slots[at])).collect();
+        self.routine.results = targets
+            .iter()
+            .copied()
+            .chain(references.iter().map(|&at| slots[at]))
+            .collect();
         self.routine.body = Some(vec![Stmt::Assign { targets, value }]);
         self.routine.size += 1;
         if let Some(ast::ExprKind::Lambda(lambda)) = closure.code.map(|code| &code.0.kind) {
-            for name in references.iter().filter_map(|&at| lambda.parameters.get(at)) {
+            for name in references
+                .iter()
+                .filter_map(|&at| lambda.parameters.get(at))
+            {
                 self.check_reference(&name.text, closure.span);
             }
         }
@@ -361,7 +508,10 @@ impl<'a> Body<'_, '_, 'a> {
         }
         for &(declaration, routine) in &closure.functions {
             let shared = &self.definitions.function(declaration).signature.shared;
-            let names = shared.iter().map(|_| self.hidden_parameter(Elem::INT)).collect();
+            let names = shared
+                .iter()
+                .map(|_| self.hidden_parameter(Elem::INT))
+                .collect();
             self.bind_function(declaration, routine, names);
         }
     }
@@ -383,11 +533,23 @@ impl<'a> Body<'_, '_, 'a> {
 
     /// Checks the parameters of an anonymous function that gets `count` arguments.
     pub fn takes_arguments(&mut self, lambda: &ast::Lambda, count: usize, span: Span) -> bool {
-        for again in lambda.parameters.iter().filter(|name| name.text != "_").duplicates_by(|name| &name.text) {
-            self.report(error(format!("two parameters are named `{}`", again.text), again.span, "the second"));
+        for again in lambda
+            .parameters
+            .iter()
+            .filter(|name| name.text != "_")
+            .duplicates_by(|name| &name.text)
+        {
+            self.report(error(
+                format!("two parameters are named `{}`", again.text),
+                again.span,
+                "the second",
+            ));
         }
         if lambda.parameters.len() != count {
-            let message = format!("this function takes {}", counted(lambda.parameters.len(), "argument"));
+            let message = format!(
+                "this function takes {}",
+                counted(lambda.parameters.len(), "argument")
+            );
             self.report(error(message, span, format!("it is called with {count}")));
         }
         lambda.parameters.len() == count
@@ -396,10 +558,18 @@ impl<'a> Body<'_, '_, 'a> {
     /// The error for a function's name where a value is needed.
     pub fn function_as_value(&self, name: &Name) -> Diagnostic {
         let functions = self.checker.functions_named(self.routine.module, name);
-        let takes_nothing =
-            functions.iter().any(|&(id, _)| self.definitions.function(id).signature.parameters.is_empty());
-        let diagnostic =
-            error(format!("`{name}` is a function, and not a value"), name.span(), "a value is needed here");
+        let takes_nothing = functions.iter().any(|&(id, _)| {
+            self.definitions
+                .function(id)
+                .signature
+                .parameters
+                .is_empty()
+        });
+        let diagnostic = error(
+            format!("`{name}` is a function, and not a value"),
+            name.span(),
+            "a value is needed here",
+        );
         diagnostic.with_note(if takes_nothing {
             format!("help: call it as `{name}()`")
         } else {
@@ -408,5 +578,4 @@ impl<'a> Body<'_, '_, 'a> {
     }
 }
 
-pub(super) const NOT_A_VALUE: &str =
-    "a function can be called, or passed for a parameter that is a function; it cannot be stored or returned";
+pub(super) const NOT_A_VALUE: &str = "a function can be called, or passed for a parameter that is a function; it cannot be stored or returned";

@@ -23,7 +23,12 @@ pub(super) struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     /// A call without function arguments.
     pub fn plain(callee: Callee<'a>, results: usize, span: Span) -> Self {
-        Invocation { callee, functions: Vec::new(), results, span }
+        Invocation {
+            callee,
+            functions: Vec::new(),
+            results,
+            span,
+        }
     }
 }
 
@@ -36,12 +41,20 @@ pub(super) struct Callee<'a> {
 
 impl<'a> Callee<'a> {
     pub fn written(name: &'a Name) -> Self {
-        Callee { qualifier: name.module.as_ref(), text: &name.ident.text, span: name.ident.span }
+        Callee {
+            qualifier: name.module.as_ref(),
+            text: &name.ident.text,
+            span: name.ident.span,
+        }
     }
 
     /// The function that a piece of syntax stands for.
     pub fn implied(text: &'a str, span: Span) -> Self {
-        Callee { qualifier: None, text, span }
+        Callee {
+            qualifier: None,
+            text,
+            span,
+        }
     }
 
     pub fn unqualified(self) -> Option<&'a str> {
@@ -58,7 +71,13 @@ impl<'a> Callee<'a> {
     }
 
     pub fn name(self) -> Name {
-        Name { module: self.qualifier.cloned(), ident: Ident { text: self.text.to_owned(), span: self.span } }
+        Name {
+            module: self.qualifier.cloned(),
+            ident: Ident {
+                text: self.text.to_owned(),
+                span: self.span,
+            },
+        }
     }
 }
 
@@ -90,7 +109,10 @@ impl<'a> Body<'_, '_, 'a> {
         };
         let mut call = Invocation::plain(Callee::written(name), receivers.len(), span);
         let positions = self.function_positions(name, arguments);
-        let values = arguments.iter().enumerate().filter(|(at, _)| !positions.contains(at));
+        let values = arguments
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| !positions.contains(at));
         let values = values.map(|(_, argument)| argument).collect_vec();
         let operand = |&argument: &&'a ast::Expr| match variable(argument) {
             Some(name) => self.variable(name),
@@ -101,14 +123,22 @@ impl<'a> Body<'_, '_, 'a> {
         let mut captured = Vec::new();
         for position in positions {
             let Some((passed, variables)) = self.passed(&arguments[position]) else {
-                return (Typed::unknown(span).expr, vec![Elem::Unknown; receivers.len()]);
+                return (
+                    Typed::unknown(span).expr,
+                    vec![Elem::Unknown; receivers.len()],
+                );
             };
             call.functions.push((position, passed));
             captured.extend(variables);
         }
         let (call, results) = self.invoke(&call, operands, captured, receivers);
         if let ExprKind::Call(Call { overloads, .. }) = call.kind {
-            self.pass_unique_objects(overloads, values.iter().map(|argument| (variable(argument), argument.span)));
+            self.pass_unique_objects(
+                overloads,
+                values
+                    .iter()
+                    .map(|argument| (variable(argument), argument.span)),
+            );
         }
         (call, results)
     }
@@ -119,24 +149,37 @@ impl<'a> Body<'_, '_, 'a> {
             || self.function_parameter(Callee::written(name)).is_some()
         {
             let is_known = || self.names_function(name);
-            let lambdas = arguments.iter().positions(|argument| matches!(argument.kind, ast::ExprKind::Lambda(_)));
+            let lambdas = arguments
+                .iter()
+                .positions(|argument| matches!(argument.kind, ast::ExprKind::Lambda(_)));
             // If the callee is not found, that is the error.
             return lambdas.filter(|_| !is_known()).collect();
         }
         let functions = self.checker.functions_named(self.routine.module, name);
-        let signatures = functions.iter().map(|&(id, _)| &self.definitions.function(id).syntax.signature);
-        let (fitting, others): (Vec<_>, Vec<_>) = signatures
-            .partition(|signature| signature.parameters.len() + signature.function_parameters.len() == arguments.len());
+        let signatures = functions
+            .iter()
+            .map(|&(id, _)| &self.definitions.function(id).syntax.signature);
+        let (fitting, others): (Vec<_>, Vec<_>) = signatures.partition(|signature| {
+            signature.parameters.len() + signature.function_parameters.len() == arguments.len()
+        });
         let signatures = if fitting.is_empty() { others } else { fitting };
         let is_function = |at: usize| {
-            let takes_function =
-                |signature: &&ast::Signature| signature.function_parameters.iter().any(|own| own.position == at);
+            let takes_function = |signature: &&ast::Signature| {
+                signature
+                    .function_parameters
+                    .iter()
+                    .any(|own| own.position == at)
+            };
             match &arguments[at].kind {
                 ast::ExprKind::Lambda(_) => true,
                 ast::ExprKind::Variable(name) if self.is_value(name) => {
-                    !signatures.is_empty() && signatures.iter().all(takes_function) && self.names_function(name)
+                    !signatures.is_empty()
+                        && signatures.iter().all(takes_function)
+                        && self.names_function(name)
                 }
-                ast::ExprKind::Variable(name) => signatures.iter().any(takes_function) || self.names_function(name),
+                ast::ExprKind::Variable(name) => {
+                    signatures.iter().any(takes_function) || self.names_function(name)
+                }
                 _ => false,
             }
         };
@@ -156,7 +199,8 @@ impl<'a> Body<'_, '_, 'a> {
         if let ExprKind::Call(Call { overloads, .. }) = value.kind
             && self.checker.tree.overloads(overloads).references != references
         {
-            let message = format!("`{name}` does not take the same arguments by reference as the parameter");
+            let message =
+                format!("`{name}` does not take the same arguments by reference as the parameter");
             self.report(error(message, name.span(), "passed here"));
         }
         (value, results)
@@ -165,25 +209,38 @@ impl<'a> Body<'_, '_, 'a> {
     /// `assert(condition)` or `assert(condition, format, values..)`.
     fn assertion(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
         let Some((condition, message)) = arguments.split_first() else {
-            let label = "expected `assert(condition)` or `assert(condition, \"format\", values...)`";
-            return self.fail(error("`assert` needs a condition", span, label), span).expr;
+            let label =
+                "expected `assert(condition)` or `assert(condition, \"format\", values...)`";
+            return self
+                .fail(error("`assert` needs a condition", span, label), span)
+                .expr;
         };
         let condition = Box::new(self.condition(condition));
-        let message = message.iter().map(|argument| self.value(argument)).collect_vec();
+        let message = message
+            .iter()
+            .map(|argument| self.value(argument))
+            .collect_vec();
         if let Some((format, values)) = message.split_first() {
             self.expect(format, STRING, None);
             for value in values {
                 let (elem, axes) = self.definitions.unfolded(value.elem);
                 if !(matches!(elem, Elem::Base(_) | Elem::Unknown | STRING) && axes.is_empty()) {
                     let label = format!("this is `{}`", self.type_name(value.elem));
-                    self.report(error("a message can show only scalars and strings", value.expr.span, label));
+                    self.report(error(
+                        "a message can show only scalars and strings",
+                        value.expr.span,
+                        label,
+                    ));
                 }
             }
         }
         self.routine.uses.push(Use::Assertion);
         self.routine.size += 1;
         Expr {
-            kind: ExprKind::Assert { condition, message: message.into_iter().map(|value| value.expr).collect() },
+            kind: ExprKind::Assert {
+                condition,
+                message: message.into_iter().map(|value| value.expr).collect(),
+            },
             span,
         }
     }
@@ -205,7 +262,12 @@ impl<'a> Body<'_, '_, 'a> {
                 }
                 continue;
             };
-            if let Some(value) = name.module.is_none().then(|| self.read(&name.ident)).flatten() {
+            if let Some(value) = name
+                .module
+                .is_none()
+                .then(|| self.read(&name.ident))
+                .flatten()
+            {
                 self.consume(&name.ident);
                 lent.extend(is_reference.then_some((&name.ident, value.elem)));
             }
@@ -217,14 +279,34 @@ impl<'a> Body<'_, '_, 'a> {
 
     fn built_in(&mut self, name: &str, arguments: &'a [ast::Expr], span: Span) -> Option<Typed> {
         if let Some(primitive) = Primitive::named(name) {
-            let operands = arguments.iter().map(|argument| self.value(argument)).collect();
+            let operands = arguments
+                .iter()
+                .map(|argument| self.value(argument))
+                .collect();
             return Some(self.primitive(primitive, name, operands, span));
         }
-        let ((direction, class_name), [argument]) = (name.split_once('_')?, arguments) else { return None };
-        let header = self.definitions.modules[self.routine.module.index()].file.header.as_ref()?;
-        let class = &header.class.as_ref().filter(|class| class.name.text == class_name)?.name;
-        let pick = |symbol| if let Symbol::Type(id) = symbol { Some(Elem::Named(id)) } else { None };
-        let class = self.definitions.find(self.routine.module, &class.clone().into(), pick)?;
+        let ((direction, class_name), [argument]) = (name.split_once('_')?, arguments) else {
+            return None;
+        };
+        let header = self.definitions.modules[self.routine.module.index()]
+            .file
+            .header
+            .as_ref()?;
+        let class = &header
+            .class
+            .as_ref()
+            .filter(|class| class.name.text == class_name)?
+            .name;
+        let pick = |symbol| {
+            if let Symbol::Type(id) = symbol {
+                Some(Elem::Named(id))
+            } else {
+                None
+            }
+        };
+        let class = self
+            .definitions
+            .find(self.routine.module, &class.clone().into(), pick)?;
         let representation = self.representation(class)?;
         let (from, to) = match direction {
             "to" => (representation, class),
@@ -234,13 +316,29 @@ impl<'a> Body<'_, '_, 'a> {
         let mut value = self.value(argument);
         self.fit(&mut value, from, None);
         let value = Box::new(value.expr);
-        Some(Typed::new(if to == class { ExprKind::Wrap(value, class) } else { ExprKind::Field(value, 0) }, to, span))
+        Some(Typed::new(
+            if to == class {
+                ExprKind::Wrap(value, class)
+            } else {
+                ExprKind::Field(value, 0)
+            },
+            to,
+            span,
+        ))
     }
 
     /// A call with one result, of operands that are already checked.
     pub fn apply(&mut self, callee: Callee<'a>, operands: Vec<Typed>, span: Span) -> Typed {
-        let (expr, results) = self.invoke(&Invocation::plain(callee, 1, span), operands, Vec::new(), &[None]);
-        Typed { expr, elem: results[0] }
+        let (expr, results) = self.invoke(
+            &Invocation::plain(callee, 1, span),
+            operands,
+            Vec::new(),
+            &[None],
+        );
+        Typed {
+            expr,
+            elem: results[0],
+        }
     }
 
     pub fn query(&self, call: &Invocation<'a>, arguments: &[Elem]) -> Query<'a> {
@@ -261,17 +359,29 @@ impl<'a> Body<'_, '_, 'a> {
         }
         let Some(binding) = self.function_parameter(call.callee) else {
             let query = self.query(call, arguments);
-            return self.checker.resolve(query, || call.callee.name(), self.call.unwrap_or(call.span));
+            return self.checker.resolve(
+                query,
+                || call.callee.name(),
+                self.call.unwrap_or(call.span),
+            );
         };
         let interface = self.checker.arguments.interface(binding.routine);
         let takes = interface.parameters.len() == arguments.len()
-            && interface.parameters.iter().zip(arguments).all(|(&wanted, &given)| agree(wanted, given));
+            && interface
+                .parameters
+                .iter()
+                .zip(arguments)
+                .all(|(&wanted, &given)| agree(wanted, given));
         if !takes || interface.results.len() != call.results {
             return None;
         }
         let overloads = Overloads {
             name: call.callee.text.to_owned(),
-            candidates: vec![Candidate { function: binding.declaration, routine: binding.routine, rival: None }],
+            candidates: vec![Candidate {
+                function: binding.declaration,
+                routine: binding.routine,
+                rival: None,
+            }],
             results: interface.results.clone(),
             references: interface.references.clone(),
         };
@@ -280,11 +390,18 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     /// Resolves a call that fits only once its literals are adapted. If there is a tie, the operands become unknown.
-    fn resolve_adapted(&mut self, call: &Invocation<'a>, operands: &mut [Typed]) -> Option<OverloadsId> {
+    fn resolve_adapted(
+        &mut self,
+        call: &Invocation<'a>,
+        operands: &mut [Typed],
+    ) -> Option<OverloadsId> {
         if operands.iter().any(|operand| operand.elem == Elem::Unknown) {
             return None;
         }
-        let described = operands.iter().map(|operand| self.operand(operand.elem, [operand])).collect_vec();
+        let described = operands
+            .iter()
+            .map(|operand| self.operand(operand.elem, [operand]))
+            .collect_vec();
         let types = self.adapted_types(call, &described)?;
         for (operand, &elem) in operands.iter_mut().zip(&types) {
             self.adapt(operand, elem);
@@ -305,7 +422,9 @@ impl<'a> Body<'_, '_, 'a> {
         let elems = operands.iter().map(|operand| operand.elem).collect_vec();
         let mut resolved = self.resolve(call, &elems);
         if resolved.is_none() {
-            let primitive = callee.logical_primitive().or_else(|| self.struct_instance(callee.text, &elems));
+            let primitive = callee
+                .logical_primitive()
+                .or_else(|| self.struct_instance(callee.text, &elems));
             if let (Some(primitive), 1) = (primitive, receivers.len()) {
                 let value = self.primitive(primitive, callee.text, operands, span);
                 return (value.expr, vec![value.elem]);
@@ -314,29 +433,56 @@ impl<'a> Body<'_, '_, 'a> {
         }
         let Some(overloads) = resolved else {
             self.report_no_instance(call, &operands);
-            return (Typed::unknown(span).expr, vec![Elem::Unknown; receivers.len()]);
+            return (
+                Typed::unknown(span).expr,
+                vec![Elem::Unknown; receivers.len()],
+            );
         };
         if let Some(binding) = self.function_parameter(callee) {
             captured = self.load_all(&[&binding.names[..], &binding.captured].concat(), span);
         }
         let chosen = self.checker.tree.overloads(overloads);
-        let (mut results, function) =
-            (chosen.results.clone(), self.definitions.function(chosen.candidates[0].function));
+        let (mut results, function) = (
+            chosen.results.clone(),
+            self.definitions.function(chosen.candidates[0].function),
+        );
         for operand in &operands[function.signature.parameters.len()..] {
             let (elem, axes) = self.definitions.unfolded(operand.elem);
-            if !(matches!(elem, Elem::Base(_)) && axes.is_empty() || self.definitions.is_opaque(elem)) {
+            if !(matches!(elem, Elem::Base(_)) && axes.is_empty()
+                || self.definitions.is_opaque(elem))
+            {
                 let label = format!("this is `{}`", self.type_name(operand.elem));
-                self.report(error("only scalars and strings can be passed for `...`", operand.expr.span, label));
+                self.report(error(
+                    "only scalars and strings can be passed for `...`",
+                    operand.expr.span,
+                    label,
+                ));
             }
         }
-        let further_results =
-            receivers[results.len()..].iter().map(|&declared| self.further_result(declared, span)).collect_vec();
+        let further_results = receivers[results.len()..]
+            .iter()
+            .map(|&declared| self.further_result(declared, span))
+            .collect_vec();
         results.extend(&further_results);
         self.routine.uses.push(Use::Call(overloads));
         self.mention(callee.span, Meaning::Function(overloads));
         self.routine.size += 1;
-        let arguments = operands.into_iter().map(|operand| operand.expr).chain(captured).collect();
-        (Expr { kind: ExprKind::Call(Call { overloads, arguments, further_results }), span }, results)
+        let arguments = operands
+            .into_iter()
+            .map(|operand| operand.expr)
+            .chain(captured)
+            .collect();
+        (
+            Expr {
+                kind: ExprKind::Call(Call {
+                    overloads,
+                    arguments,
+                    further_results,
+                }),
+                span,
+            },
+            results,
+        )
     }
 
     fn further_result(&mut self, declared: Option<Elem>, span: Span) -> Elem {

@@ -65,11 +65,16 @@ impl<'a> Environment<'a> {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark { trail: self.trail.len(), unreachable: self.unreachable }
+        Mark {
+            trail: self.trail.len(),
+            unreachable: self.unreachable,
+        }
     }
 
     pub fn path_since(&self, mark: Mark) -> Path<'a> {
-        let changed = self.trail[mark.trail..].iter().map(|&(name, _)| (name, self.states[name]));
+        let changed = self.trail[mark.trail..]
+            .iter()
+            .map(|&(name, _)| (name, self.states[name]));
         (!self.unreachable).then(|| changed.collect())
     }
 
@@ -91,7 +96,9 @@ impl<'a> Environment<'a> {
         let paths = paths.into_iter().flatten().collect_vec();
         self.unreachable |= paths.is_empty();
         for &name in paths.iter().flat_map(|path| path.keys()).unique() {
-            let states = paths.iter().map(|path| path.get(name).copied().or(self.get(name)));
+            let states = paths
+                .iter()
+                .map(|path| path.get(name).copied().or(self.get(name)));
             if let Some(state) = states.reduce(meet).flatten() {
                 self.set(name, state);
             }
@@ -103,7 +110,8 @@ impl<'a> Environment<'a> {
         let mut spoilt = false;
         for (&name, &state) in back.iter().flatten() {
             if let Some(entry @ State::Bound(_)) = self.get(name)
-                && let Some(met) = meet(Some(entry), Some(state)).filter(|met| !matches!(met, State::Bound(_)))
+                && let Some(met) =
+                    meet(Some(entry), Some(state)).filter(|met| !matches!(met, State::Bound(_)))
             {
                 self.set(name, met);
                 spoilt = true;

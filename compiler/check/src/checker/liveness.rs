@@ -7,11 +7,21 @@ use fixedbitset::FixedBitSet;
 use crate::tree::{Combiner, Expr, ExprKind, Operation, Routine, Slot, Stmt, Variable, WithLoop};
 
 pub(super) fn annotate(routine: &mut Routine) {
-    let pass = Pass { variables: &routine.variables, is_final: true };
+    let pass = Pass {
+        variables: &routine.variables,
+        is_final: true,
+    };
     let mut live = pass.nothing();
     live.extend(routine.results.iter().map(|slot| slot.index()));
-    routine.body.iter_mut().for_each(|body| pass.block(body, &mut live));
-    routine.preconditions.iter_mut().chain(&mut routine.postconditions).for_each(|test| pass.expr(test, &mut live));
+    routine
+        .body
+        .iter_mut()
+        .for_each(|body| pass.block(body, &mut live));
+    routine
+        .preconditions
+        .iter_mut()
+        .chain(&mut routine.postconditions)
+        .for_each(|test| pass.expr(test, &mut live));
 }
 
 /// A backward walk. A loop's body is walked once more to learn what its head needs, and that walk changes nothing.
@@ -36,21 +46,36 @@ impl Pass<'_> {
     fn statement(self, statement: &mut Stmt, live: &mut FixedBitSet) -> bool {
         match statement {
             Stmt::Assign { targets, value } => {
-                let is_idle = |slot: &Slot| !live[slot.index()] && self.variables[slot.index()].name.is_empty();
+                let is_idle = |slot: &Slot| {
+                    !live[slot.index()] && self.variables[slot.index()].name.is_empty()
+                };
                 if matches!(value.kind, ExprKind::Literal(_)) && targets.iter().all(is_idle) {
                     return false;
                 }
-                let is_unread = |slot: &Slot| !live[slot.index()] && !self.variables[slot.index()].name.is_empty();
+                let is_unread = |slot: &Slot| {
+                    !live[slot.index()] && !self.variables[slot.index()].name.is_empty()
+                };
                 let is_unused = !targets.is_empty() && targets.iter().all(is_unread);
                 targets.iter().for_each(|slot| live.remove(slot.index()));
                 self.expr(value, live);
                 if is_unused && self.is_final {
                     let kind = mem::replace(&mut value.kind, ExprKind::Array(Vec::new()));
-                    *statement = Stmt::Unused { targets: mem::take(targets), value: Expr { kind, span: value.span } };
+                    *statement = Stmt::Unused {
+                        targets: mem::take(targets),
+                        value: Expr {
+                            kind,
+                            span: value.span,
+                        },
+                    };
                 }
             }
             Stmt::Unused { .. } => unreachable!("only the last walk marks a statement"),
-            Stmt::If { condition, then, otherwise, joined } => {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+                joined,
+            } => {
                 self.keep_live(joined, live);
                 let mut other = live.clone();
                 self.block(then, live);
@@ -59,12 +84,18 @@ impl Pass<'_> {
                 self.expr(condition, live);
             }
             Stmt::Loop(repetition) => {
-                let is_result = |slot: &Slot| live[slot.index()] && !self.variables[slot.index()].name.is_empty();
+                let is_result = |slot: &Slot| {
+                    live[slot.index()] && !self.variables[slot.index()].name.is_empty()
+                };
                 repetition.has_results = repetition.carried.iter().any(is_result);
                 let mut after_test = live.clone();
                 self.expr(&mut repetition.condition, live);
                 let mut before_body = live.clone();
-                Pass { is_final: false, ..self }.block(&mut repetition.body, &mut before_body);
+                Pass {
+                    is_final: false,
+                    ..self
+                }
+                .block(&mut repetition.body, &mut before_body);
                 live.union_with(&before_body);
                 after_test.union_with(&before_body);
                 if self.is_final {
@@ -99,14 +130,26 @@ impl Pass<'_> {
             | ExprKind::Least(operands) => {
                 self.all(operands, live);
             }
-            ExprKind::Check { condition: first, values: rest, .. }
-            | ExprKind::Assert { condition: first, message: rest }
-            | ExprKind::Section { array: first, operands: rest, .. } => {
-                self.all(rest.iter_mut().chain([&mut **first]), live)
+            ExprKind::Check {
+                condition: first,
+                values: rest,
+                ..
             }
-            ExprKind::SetSection { array, operands, value, .. } => {
-                self.all(operands.iter_mut().chain([&mut **array, value]), live)
+            | ExprKind::Assert {
+                condition: first,
+                message: rest,
             }
+            | ExprKind::Section {
+                array: first,
+                operands: rest,
+                ..
+            } => self.all(rest.iter_mut().chain([&mut **first]), live),
+            ExprKind::SetSection {
+                array,
+                operands,
+                value,
+                ..
+            } => self.all(operands.iter_mut().chain([&mut **array, value]), live),
             ExprKind::Conditional { operands, .. } => self.all(operands.iter_mut(), live),
             ExprKind::Let(statements, value) => {
                 self.expr(value, live);
@@ -139,15 +182,26 @@ impl Pass<'_> {
                 .for_each(|slot| inner.remove(slot.index()));
             partition.reads = inner.ones().map(Slot::new).collect();
             live.union_with(&inner);
-            let bounds = [&mut partition.lower, &mut partition.upper, &mut partition.step, &mut partition.width];
+            let bounds = [
+                &mut partition.lower,
+                &mut partition.upper,
+                &mut partition.step,
+                &mut partition.width,
+            ];
             self.all(bounds.into_iter().flatten(), live);
         }
         for operation in &mut with.operations {
             match operation {
-                Operation::Genarray { shape, default, .. } => self.all(default.iter_mut().chain([shape]), live),
-                Operation::Modarray(value) | Operation::Propagate(value, _) => self.expr(value, live),
+                Operation::Genarray { shape, default, .. } => {
+                    self.all(default.iter_mut().chain([shape]), live)
+                }
+                Operation::Modarray(value) | Operation::Propagate(value, _) => {
+                    self.expr(value, live)
+                }
                 Operation::Fold(fold) => {
-                    for Combiner { left, right, call } in fold.merge.iter_mut().chain([&mut fold.combine]) {
+                    for Combiner { left, right, call } in
+                        fold.merge.iter_mut().chain([&mut fold.combine])
+                    {
                         self.expr(call, live);
                         live.remove(left.index());
                         live.remove(right.index());

@@ -43,7 +43,11 @@ pub type Instance = (FunctionId, Vec<Elem>);
 /// What a routine is made from.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Job<'a> {
-    Function { id: FunctionId, types: Vec<Elem>, functions: Vec<RoutineId> },
+    Function {
+        id: FunctionId,
+        types: Vec<Elem>,
+        functions: Vec<RoutineId>,
+    },
     Object(ObjectId),
     Constant(ConstantId),
     Argument(argument::Request<'a>),
@@ -85,7 +89,9 @@ pub fn check(
         if definitions.in_library(function.module) || function.is_parameter() {
             continue;
         }
-        if function.syntax.signature.type_parameters.is_empty() && function.function_parameters.is_empty() {
+        if function.syntax.signature.type_parameters.is_empty()
+            && function.function_parameters.is_empty()
+        {
             roots.push(checker.request_function(FunctionId::new(id), Vec::new()));
         } else {
             templates.push(FunctionId::new(id));
@@ -103,17 +109,29 @@ pub fn check(
     }
     for (function, types) in exports {
         let routine = checker.request_function(*function, types.clone());
-        checker.tree.exports.push(Candidate { function: *function, routine, rival: None });
+        checker.tree.exports.push(Candidate {
+            function: *function,
+            routine,
+            rival: None,
+        });
         roots.push(routine);
     }
-    let main = if exports.is_empty() { checker.main(root) } else { None };
+    let main = if exports.is_empty() {
+        checker.main(root)
+    } else {
+        None
+    };
     checker.reach(roots);
     checker.check_uncalled(templates);
     (checker.finish(errors), main)
 }
 
 /// Checks only one constant and what it needs.
-pub fn check_constant(definitions: &Definitions, constant: ConstantId, errors: &mut Vec<Diagnostic>) -> Tree {
+pub fn check_constant(
+    definitions: &Definitions,
+    constant: ConstantId,
+    errors: &mut Vec<Diagnostic>,
+) -> Tree {
     let mut checker = Checker::new(definitions);
     let routine = checker.request_constant(constant, None);
     checker.reach(vec![routine]);
@@ -140,23 +158,40 @@ impl<'d, 'a> Checker<'d, 'a> {
             if mem::replace(&mut self.progress[id.index()].is_reached, true) {
                 continue;
             }
-            let call = self.progress[id.index()].call.map(|call| call.secondary("needed for this call"));
+            let call = self.progress[id.index()]
+                .call
+                .map(|call| call.secondary("needed for this call"));
             let errors = self.errors_of(id).to_vec();
-            self.errors.extend(errors.into_iter().map(|error| error.with_labels_iter(call.clone())));
-            waiting.extend(self.tree.routine(id).uses.iter().flat_map(|&used| self.tree.callees(used)));
+            self.errors.extend(
+                errors
+                    .into_iter()
+                    .map(|error| error.with_labels_iter(call.clone())),
+            );
+            waiting.extend(
+                self.tree
+                    .routine(id)
+                    .uses
+                    .iter()
+                    .flat_map(|&used| self.tree.callees(used)),
+            );
         }
     }
 
     /// Checks a routine, if that has not been done yet.
     fn errors_of(&mut self, id: RoutineId) -> &[Diagnostic] {
-        let Progress { job, call, errors, .. } = &self.progress[id.index()];
+        let Progress {
+            job, call, errors, ..
+        } = &self.progress[id.index()];
         if errors.is_none() {
             let (job, call) = (job.clone(), *call);
             let outer = mem::take(&mut self.errors);
             self.tree.routines[id.index()] = routine::check(self, &job, call);
             self.progress[id.index()].errors = Some(mem::replace(&mut self.errors, outer));
         }
-        self.progress[id.index()].errors.as_deref().unwrap_or_default()
+        self.progress[id.index()]
+            .errors
+            .as_deref()
+            .unwrap_or_default()
     }
 
     fn finish(mut self, errors: &mut Vec<Diagnostic>) -> Tree {
@@ -176,19 +211,36 @@ impl<'d, 'a> Checker<'d, 'a> {
 
     fn request(&mut self, job: Job<'a>, call: Option<Span>) -> RoutineId {
         *self.routine_ids.entry(job).or_insert_with_key(|job| {
-            self.tree.routines.push(routine::unchecked(self.definitions, job));
-            self.progress.push(Progress { job: job.clone(), call, errors: None, is_reached: false });
+            self.tree
+                .routines
+                .push(routine::unchecked(self.definitions, job));
+            self.progress.push(Progress {
+                job: job.clone(),
+                call,
+                errors: None,
+                is_reached: false,
+            });
             RoutineId::new(self.progress.len() - 1)
         })
     }
 
     fn request_function(&mut self, id: FunctionId, types: Vec<Elem>) -> RoutineId {
-        self.request(Job::Function { id, types, functions: Vec::new() }, None)
+        self.request(
+            Job::Function {
+                id,
+                types,
+                functions: Vec::new(),
+            },
+            None,
+        )
     }
 
     /// An external object has no routine.
     fn request_object(&mut self, object: ObjectId, mention: Option<Span>) -> Option<RoutineId> {
-        self.definitions.objects[object.index()].syntax.initialiser.as_ref()?;
+        self.definitions.objects[object.index()]
+            .syntax
+            .initialiser
+            .as_ref()?;
         let routine = self.request(Job::Object(object), mention);
         self.tree.initialisers.insert(object, routine);
         Some(routine)
@@ -206,8 +258,9 @@ impl<'d, 'a> Checker<'d, 'a> {
             return None;
         }
         let functions = self.definitions.functions.iter().enumerate();
-        let mut mains = functions
-            .filter(|(_, function)| function.module == root && function.name() == "main" && !function.is_parameter());
+        let mut mains = functions.filter(|(_, function)| {
+            function.module == root && function.name() == "main" && !function.is_parameter()
+        });
         let (id, main) = mains.next()?;
         let gives_int = matches!(&main.signature.results[..],
             [result] if result.element == Element::Concrete(Elem::INT) && result.plain == Shape::SCALAR);
@@ -216,14 +269,25 @@ impl<'d, 'a> Checker<'d, 'a> {
             || !main.function_parameters.is_empty()
             || main.external.is_some()
         {
-            let diagnostic =
-                error("`main` has the wrong signature", main.syntax.signature.span, "expected `int main()`");
-            self.errors
-                .push(diagnostic.with_note("help: the arguments come from `argc()` and `argv(i)` in `CommandLine`"));
+            let diagnostic = error(
+                "`main` has the wrong signature",
+                main.syntax.signature.span,
+                "expected `int main()`",
+            );
+            self.errors.push(diagnostic.with_note(
+                "help: the arguments come from `argc()` and `argv(i)` in `CommandLine`",
+            ));
         }
         if let Some((_, second)) = mains.next() {
             let first = main.syntax.signature.span.secondary("first defined here");
-            self.errors.push(error("`main` is defined twice", second.syntax.signature.span, "again").with_label(first));
+            self.errors.push(
+                error(
+                    "`main` is defined twice",
+                    second.syntax.signature.span,
+                    "again",
+                )
+                .with_label(first),
+            );
         }
         Some(self.request_function(FunctionId::new(id), Vec::new()))
     }
@@ -231,7 +295,10 @@ impl<'d, 'a> Checker<'d, 'a> {
 
 /// An unknown type silences further errors, so one without an error of its own would let a wrong program through.
 fn assert_typed(routine: &Routine) {
-    let mut is_typed = routine.parameters.iter().all(|slot| routine.variables[slot.index()].elem != Elem::Unknown);
+    let mut is_typed = routine
+        .parameters
+        .iter()
+        .all(|slot| routine.variables[slot.index()].elem != Elem::Unknown);
     routine.walk(&mut |expr| {
         is_typed &= match expr.kind {
             ExprKind::Invalid => false,
@@ -239,7 +306,11 @@ fn assert_typed(routine: &Routine) {
             _ => true,
         };
     });
-    assert!(is_typed, "a value in `{}` has no type, but no error was reported", routine.name);
+    assert!(
+        is_typed,
+        "a value in `{}` has no type, but no error was reported",
+        routine.name
+    );
 }
 
 #[cfg(test)]

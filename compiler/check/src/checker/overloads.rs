@@ -33,15 +33,31 @@ struct Match<'d, 'a> {
 
 impl Match<'_, '_> {
     fn results(&self) -> Vec<Elem> {
-        self.function.signature.results.iter().map(|result| result.element.given(&self.type_arguments)).collect()
+        self.function
+            .signature
+            .results
+            .iter()
+            .map(|result| result.element.given(&self.type_arguments))
+            .collect()
     }
 
     fn references(&self) -> Vec<usize> {
-        self.function.syntax.signature.parameters.iter().positions(|parameter| parameter.reference).collect()
+        self.function
+            .syntax
+            .signature
+            .parameters
+            .iter()
+            .positions(|parameter| parameter.reference)
+            .collect()
     }
 
     fn is_within(&self, other: &Self) -> bool {
-        let mut pairs = self.function.signature.parameters.iter().zip(&other.function.signature.parameters);
+        let mut pairs = self
+            .function
+            .signature
+            .parameters
+            .iter()
+            .zip(&other.function.signature.parameters);
         pairs.all(|(own, other)| own.plain.is_within(&other.plain))
     }
 
@@ -52,7 +68,10 @@ impl Match<'_, '_> {
     fn is_generic_beside(&self, other: &Self) -> bool {
         let stands_for_instances = self.in_library
             && !other.in_library
-            && self.type_arguments.iter().all(|elem| matches!(elem, Elem::Base(_)));
+            && self
+                .type_arguments
+                .iter()
+                .all(|elem| matches!(elem, Elem::Base(_)));
         !self.type_arguments.is_empty() && !stands_for_instances
     }
 
@@ -65,7 +84,9 @@ impl Match<'_, '_> {
     }
 
     fn ties_with(&self, other: &Self) -> bool {
-        self.is_generic_beside(other) == other.is_generic_beside(self) && self.is_within(other) && other.is_within(self)
+        self.is_generic_beside(other) == other.is_generic_beside(self)
+            && self.is_within(other)
+            && other.is_within(self)
     }
 }
 
@@ -81,10 +102,21 @@ pub(super) fn gives(function: &Function, results: usize) -> bool {
 
 /// Whether the function's parameters are functions at just these positions.
 pub(super) fn takes_functions(function: &Function, positions: impl Iterator<Item = usize>) -> bool {
-    function.syntax.signature.function_parameters.iter().map(|parameter| parameter.position).eq(positions)
+    function
+        .syntax
+        .signature
+        .function_parameters
+        .iter()
+        .map(|parameter| parameter.position)
+        .eq(positions)
 }
 
-pub(super) fn admits(definitions: &Definitions, function: &Function, parameter: &TypeParameter, elem: Elem) -> bool {
+pub(super) fn admits(
+    definitions: &Definitions,
+    function: &Function,
+    parameter: &TypeParameter,
+    elem: Elem,
+) -> bool {
     match parameter.bound {
         Some(bound) => elem.satisfies(bound),
         None if definitions.in_library(function.module) => definitions.can_be_element(elem),
@@ -103,11 +135,17 @@ fn bind(element: Element, elem: Elem, types: &mut [Option<Elem>]) -> bool {
 
 fn admits_all(definitions: &Definitions, function: &Function, types: &[Option<Elem>]) -> bool {
     let mut pairs = function.syntax.signature.type_parameters.iter().zip(types);
-    pairs.all(|(parameter, elem)| elem.is_none_or(|elem| admits(definitions, function, parameter, elem)))
+    pairs.all(|(parameter, elem)| {
+        elem.is_none_or(|elem| admits(definitions, function, parameter, elem))
+    })
 }
 
 /// The types that these values give to a function's element-type parameters, if it accepts them.
-pub(super) fn accepts(definitions: &Definitions, function: &Function, arguments: &[Elem]) -> Option<Vec<Option<Elem>>> {
+pub(super) fn accepts(
+    definitions: &Definitions,
+    function: &Function,
+    arguments: &[Elem],
+) -> Option<Vec<Option<Elem>>> {
     let mut types = vec![None; function.syntax.signature.type_parameters.len()];
     let mut pairs = function.signature.parameters.iter().zip(arguments);
     let fits = takes(function, arguments.len())
@@ -117,13 +155,32 @@ pub(super) fn accepts(definitions: &Definitions, function: &Function, arguments:
 }
 
 impl<'d, 'a> Checker<'d, 'a> {
-    pub(super) fn functions_named(&self, module: ModuleId, name: &Name) -> Vec<(FunctionId, Origin)> {
-        let function = |(symbol, origin)| if let Symbol::Function(id) = symbol { Some((id, origin)) } else { None };
-        self.definitions.lookup(module, name).into_iter().filter_map(function).collect()
+    pub(super) fn functions_named(
+        &self,
+        module: ModuleId,
+        name: &Name,
+    ) -> Vec<(FunctionId, Origin)> {
+        let function = |(symbol, origin)| {
+            if let Symbol::Function(id) = symbol {
+                Some((id, origin))
+            } else {
+                None
+            }
+        };
+        self.definitions
+            .lookup(module, name)
+            .into_iter()
+            .filter_map(function)
+            .collect()
     }
 
     /// `call` is blamed for errors in the instances that are checked only for its sake.
-    pub(super) fn resolve(&mut self, query: Query<'a>, name: impl FnOnce() -> Name, call: Span) -> Option<OverloadsId> {
+    pub(super) fn resolve(
+        &mut self,
+        query: Query<'a>,
+        name: impl FnOnce() -> Name,
+        call: Span,
+    ) -> Option<OverloadsId> {
         if let Some(&known) = self.resolved.get(&query) {
             return known;
         }
@@ -137,22 +194,48 @@ impl<'d, 'a> Checker<'d, 'a> {
 
     fn overloads(&mut self, query: &Query<'a>, name: &Name, call: Span) -> Option<Overloads> {
         let mut waiting = self.matches(query, name, call);
-        let is_outranked = |own: &Match| waiting.iter().any(|b| own.is_generic_beside(b) && !b.is_generic_beside(own));
-        let leader = waiting.iter().find_or_first(|candidate| !is_outranked(candidate))?;
+        let is_outranked = |own: &Match| {
+            waiting
+                .iter()
+                .any(|b| own.is_generic_beside(b) && !b.is_generic_beside(own))
+        };
+        let leader = waiting
+            .iter()
+            .find_or_first(|candidate| !is_outranked(candidate))?;
         let (results, references) = (leader.results(), leader.references());
-        waiting.retain(|candidate| candidate.results() == results && candidate.references() == references);
+        waiting.retain(|candidate| {
+            candidate.results() == results && candidate.references() == references
+        });
         let mut candidates = Vec::new();
         while !waiting.is_empty() {
-            let next = waiting.iter().position(|a| !waiting.iter().any(|b| b.precedes(a))).unwrap_or(0);
+            let next = waiting
+                .iter()
+                .position(|a| !waiting.iter().any(|b| b.precedes(a)))
+                .unwrap_or(0);
             let chosen = waiting.remove(next);
-            let rival = waiting.iter().find(|other| chosen.ties_with(other) && self.are_rivals(&chosen, other));
+            let rival = waiting
+                .iter()
+                .find(|other| chosen.ties_with(other) && self.are_rivals(&chosen, other));
             let rival = rival.map(|other| other.id);
             // An instance that only takes what this one does is never reached, and need not suit these types.
             waiting.retain(|other| !other.is_within(&chosen));
-            let job = Job::Function { id: chosen.id, types: chosen.type_arguments, functions: chosen.functions };
-            candidates.push(Candidate { function: chosen.id, routine: self.request(job, Some(call)), rival });
+            let job = Job::Function {
+                id: chosen.id,
+                types: chosen.type_arguments,
+                functions: chosen.functions,
+            };
+            candidates.push(Candidate {
+                function: chosen.id,
+                routine: self.request(job, Some(call)),
+                rival,
+            });
         }
-        Some(Overloads { name: query.name.to_owned(), candidates, results, references })
+        Some(Overloads {
+            name: query.name.to_owned(),
+            candidates,
+            results,
+            references,
+        })
     }
 
     fn matches(&mut self, query: &Query<'a>, name: &Name, call: Span) -> Vec<Match<'d, 'a>> {
@@ -161,7 +244,14 @@ impl<'d, 'a> Checker<'d, 'a> {
             let function = self.definitions.function(id);
             if let Ok((type_arguments, functions)) = self.instantiate(function, query, call) {
                 let in_library = self.definitions.in_library(function.module);
-                matches.push(Match { id, function, origin, type_arguments, functions, in_library });
+                matches.push(Match {
+                    id,
+                    function,
+                    origin,
+                    type_arguments,
+                    functions,
+                    in_library,
+                });
             }
         }
         matches
@@ -176,7 +266,9 @@ impl<'d, 'a> Checker<'d, 'a> {
         call: Span,
     ) -> Result<(Vec<Elem>, Vec<RoutineId>), Vec<Diagnostic>> {
         let definitions = self.definitions;
-        if !gives(function, query.results) || !takes_functions(function, query.functions.iter().map(|&(at, _)| at)) {
+        if !gives(function, query.results)
+            || !takes_functions(function, query.functions.iter().map(|&(at, _)| at))
+        {
             return Err(Vec::new());
         }
         let mut types = accepts(definitions, function, &query.arguments).ok_or_else(Vec::new)?;
@@ -186,20 +278,40 @@ impl<'d, 'a> Checker<'d, 'a> {
         };
         let mut routines = vec![None; query.functions.len()];
         // One function's result may give the type of another's parameter.
-        while let Some((at, declaration, parameters)) = routines.iter().positions(Option::is_none).find_map(|at| {
-            let declaration = definitions.function(function.function_parameters[at]);
-            let parameters = declaration.signature.parameters.iter().map(|pattern| known(pattern.element, &types));
-            Some((at, declaration, parameters.collect::<Option<Vec<_>>>()?))
-        }) {
+        while let Some((at, declaration, parameters)) =
+            routines.iter().positions(Option::is_none).find_map(|at| {
+                let declaration = definitions.function(function.function_parameters[at]);
+                let parameters = declaration
+                    .signature
+                    .parameters
+                    .iter()
+                    .map(|pattern| known(pattern.element, &types));
+                Some((at, declaration, parameters.collect::<Option<Vec<_>>>()?))
+            })
+        {
             let results = &declaration.signature.results;
-            let wanted = results.iter().map(|pattern| known(pattern.element, &types)).collect();
-            let routine = self.argument_routine(&query.functions[at].1, declaration, parameters, wanted, call);
+            let wanted = results
+                .iter()
+                .map(|pattern| known(pattern.element, &types))
+                .collect();
+            let routine = self.argument_routine(
+                &query.functions[at].1,
+                declaration,
+                parameters,
+                wanted,
+                call,
+            );
             let declared = declaration.syntax.span.secondary("for this parameter");
             let declared = Some(declared).filter(|_| !definitions.in_library(function.module));
             let routine = routine.map_err(|errors| {
-                errors.into_iter().map(|error| error.with_labels_iter(declared.clone())).collect_vec()
+                errors
+                    .into_iter()
+                    .map(|error| error.with_labels_iter(declared.clone()))
+                    .collect_vec()
             })?;
-            let mut found = results.iter().zip(&self.arguments.interface(routine).results);
+            let mut found = results
+                .iter()
+                .zip(&self.arguments.interface(routine).results);
             if !found.all(|(pattern, &elem)| bind(pattern.element, elem, &mut types)) {
                 return Err(Vec::new());
             }
@@ -208,11 +320,17 @@ impl<'d, 'a> Checker<'d, 'a> {
         if !admits_all(definitions, function, &types) {
             return Err(Vec::new());
         }
-        types.into_iter().collect::<Option<_>>().zip(routines.into_iter().collect::<Option<_>>()).ok_or_else(Vec::new)
+        types
+            .into_iter()
+            .collect::<Option<_>>()
+            .zip(routines.into_iter().collect::<Option<_>>())
+            .ok_or_else(Vec::new)
     }
 
     /// Equal instances that two users' modules offer. The library yields to users, and agrees with itself.
     fn are_rivals(&self, a: &Match, b: &Match) -> bool {
-        matches!((a.origin, b.origin), (Origin::Used(x), Origin::Used(y)) if x != y) && !a.in_library && !b.in_library
+        matches!((a.origin, b.origin), (Origin::Used(x), Origin::Used(y)) if x != y)
+            && !a.in_library
+            && !b.in_library
     }
 }

@@ -37,8 +37,17 @@ enum StepKind<'a> {
 }
 
 impl<'a> Body<'_, '_, 'a> {
-    pub fn assignment(&mut self, targets: &'a [Place], value: &'a ast::Expr, span: Span, out: &mut Vec<Stmt>) {
-        let outer = std::mem::replace(&mut self.assigning, targets.first().map(|target| &*target.variable.text));
+    pub fn assignment(
+        &mut self,
+        targets: &'a [Place],
+        value: &'a ast::Expr,
+        span: Span,
+        out: &mut Vec<Stmt>,
+    ) {
+        let outer = std::mem::replace(
+            &mut self.assigning,
+            targets.first().map(|target| &*target.variable.text),
+        );
         match targets {
             _ if targets.iter().all(|target| target.accesses.is_empty()) => {
                 out.push(self.assign_variables(targets, value))
@@ -68,7 +77,13 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     fn assign_variables(&mut self, targets: &'a [Place], value: &'a ast::Expr) -> Stmt {
-        let (expr, elems) = self.values(value, &targets.iter().map(|target| self.needed_by(target)).collect_vec());
+        let (expr, elems) = self.values(
+            value,
+            &targets
+                .iter()
+                .map(|target| self.needed_by(target))
+                .collect_vec(),
+        );
         let assign = |(target, elem): (&'a Place, Elem)| {
             let name = &target.variable;
             // A with-loop that propagates a global object hands it back, and it stays global.
@@ -76,7 +91,11 @@ impl<'a> Body<'_, '_, 'a> {
                 && matches!(value.kind, ast::ExprKind::With(_))
                 && self.environment.get(&name.text).is_none()
                 && self.object(&name.clone().into()).is_some();
-            if is_object { self.temporary(elem) } else { self.assign(name, elem, value.span) }
+            if is_object {
+                self.temporary(elem)
+            } else {
+                self.assign(name, elem, value.span)
+            }
         };
         let targets = targets.iter().zip(elems).map(assign).collect_vec();
         if let (&[slot], ast::ExprKind::Literal(Literal::Number(Number::Integer { value, .. }))) =
@@ -85,43 +104,85 @@ impl<'a> Body<'_, '_, 'a> {
         {
             self.integer_literals.insert(slot, *value);
         }
-        Stmt::Assign { targets, value: expr }
+        Stmt::Assign {
+            targets,
+            value: expr,
+        }
     }
 
     /// The places are assigned at once: all values and all indices are computed first.
-    fn assign_places(&mut self, targets: &'a [Place], value: &'a ast::Expr, span: Span, out: &mut Vec<Stmt>) {
-        let (expr, elems) = self.values(value, &targets.iter().map(|target| self.needed_by(target)).collect_vec());
-        let values = elems.into_iter().map(|elem| self.temporary(elem)).collect_vec();
-        out.push(Stmt::Assign { targets: values.clone(), value: expr });
-        let paths = targets.iter().map(|target| self.steps(target, out)).collect_vec();
+    fn assign_places(
+        &mut self,
+        targets: &'a [Place],
+        value: &'a ast::Expr,
+        span: Span,
+        out: &mut Vec<Stmt>,
+    ) {
+        let (expr, elems) = self.values(
+            value,
+            &targets
+                .iter()
+                .map(|target| self.needed_by(target))
+                .collect_vec(),
+        );
+        let values = elems
+            .into_iter()
+            .map(|elem| self.temporary(elem))
+            .collect_vec();
+        out.push(Stmt::Assign {
+            targets: values.clone(),
+            value: expr,
+        });
+        let paths = targets
+            .iter()
+            .map(|target| self.steps(target, out))
+            .collect_vec();
         for (target, steps, slot) in itertools::izip!(targets, paths, values) {
             let mut new = self.load(slot, value.span);
             if !steps.is_empty() {
                 let old = self.old_value(&target.variable);
                 new = self.changed(old, &steps, Change::Set(new), span);
             }
-            out.push(Stmt::Assign { targets: vec![self.assign(&target.variable, new.elem, span)], value: new.expr });
+            out.push(Stmt::Assign {
+                targets: vec![self.assign(&target.variable, new.elem, span)],
+                value: new.expr,
+            });
         }
     }
 
     /// The element type that a place must be given, if that is fixed.
     fn needed_by(&self, place: &Place) -> Option<Elem> {
         if place.accesses.is_empty() {
-            return self.declared.get(&*place.variable.text).map(|(plain, _)| plain.elem);
+            return self
+                .declared
+                .get(&*place.variable.text)
+                .map(|(plain, _)| plain.elem);
         }
-        let Some(State::Bound(binding)) = self.environment.get(&place.variable.text) else { return None };
-        place.accesses.iter().try_fold(self.elem_of(binding.slot), |elem, access| match &access.kind {
-            AccessKind::Index(_) | AccessKind::Section(_) => Some(elem),
-            AccessKind::Field(name) => {
-                let (_, plain) = self.definitions.fields(elem)?.iter().find(|(field, _)| *field == name.text)?;
-                Some(plain.elem)
-            }
-        })
+        let Some(State::Bound(binding)) = self.environment.get(&place.variable.text) else {
+            return None;
+        };
+        place
+            .accesses
+            .iter()
+            .try_fold(self.elem_of(binding.slot), |elem, access| {
+                match &access.kind {
+                    AccessKind::Index(_) | AccessKind::Section(_) => Some(elem),
+                    AccessKind::Field(name) => {
+                        let (_, plain) = self
+                            .definitions
+                            .fields(elem)?
+                            .iter()
+                            .find(|(field, _)| *field == name.text)?;
+                        Some(plain.elem)
+                    }
+                }
+            })
     }
 
     fn old_value(&mut self, name: &Ident) -> Typed {
         let name = name.clone().into();
-        self.variable_or_constant(&name).unwrap_or_else(|| self.unknown_variable(&name))
+        self.variable_or_constant(&name)
+            .unwrap_or_else(|| self.unknown_variable(&name))
     }
 
     fn change(&mut self, place: &'a Place, change: Change<'a>, span: Span, out: &mut Vec<Stmt>) {
@@ -132,7 +193,10 @@ impl<'a> Body<'_, '_, 'a> {
         if !held.is_empty() {
             new = Typed::new(ExprKind::Let(held, Box::new(new.expr)), new.elem, span);
         }
-        out.push(Stmt::Assign { targets: vec![self.assign(&place.variable, new.elem, span)], value: new.expr });
+        out.push(Stmt::Assign {
+            targets: vec![self.assign(&place.variable, new.elem, span)],
+            value: new.expr,
+        });
     }
 
     fn steps(&mut self, place: &'a Place, held: &mut Vec<Stmt>) -> Vec<Step<'a>> {
@@ -146,25 +210,47 @@ impl<'a> Body<'_, '_, 'a> {
                 AccessKind::Section(subscripts) => {
                     let hold = |operand| {
                         let expr = self.subscript(operand);
-                        self.hold(Typed { expr, elem: Elem::INT }, held)
+                        self.hold(
+                            Typed {
+                                expr,
+                                elem: Elem::INT,
+                            },
+                            held,
+                        )
                     };
-                    StepKind::Section(axes_of(subscripts), operands(subscripts).map(hold).collect())
+                    StepKind::Section(
+                        axes_of(subscripts),
+                        operands(subscripts).map(hold).collect(),
+                    )
                 }
                 AccessKind::Field(name) => StepKind::Field(name),
             };
-            steps.push(Step { kind, span: access.span });
+            steps.push(Step {
+                kind,
+                span: access.span,
+            });
         }
         steps
     }
 
     /// `whole` with a change at the end of `steps`: `a[i].f = x` is `modarray(a, i, set_f(sel(i, a), x))`.
-    fn changed(&mut self, whole: Typed, steps: &[Step<'a>], change: Change<'a>, span: Span) -> Typed {
+    fn changed(
+        &mut self,
+        whole: Typed,
+        steps: &[Step<'a>],
+        change: Change<'a>,
+        span: Span,
+    ) -> Typed {
         let Some((step, deeper)) = steps.split_first() else {
             return match change {
                 Change::Set(value) => value,
                 Change::Apply(operator, operand) => {
                     let operands = std::iter::once(whole).chain(operand).collect();
-                    self.apply(Callee::implied(&operator.text, operator.span), operands, span)
+                    self.apply(
+                        Callee::implied(&operator.text, operator.span),
+                        operands,
+                        span,
+                    )
                 }
             };
         };
@@ -188,73 +274,169 @@ impl<'a> Body<'_, '_, 'a> {
         let new = match &step.kind {
             &StepKind::Index(index) => {
                 let part = part(self, change, &|body| {
-                    body.apply(Callee::implied("sel", at), vec![body.load(index, at), body.load(whole, at)], at)
+                    body.apply(
+                        Callee::implied("sel", at),
+                        vec![body.load(index, at), body.load(whole, at)],
+                        at,
+                    )
                 });
-                self.apply(Callee::implied("modarray", at), vec![self.load(whole, at), self.load(index, at), part], at)
+                self.apply(
+                    Callee::implied("modarray", at),
+                    vec![self.load(whole, at), self.load(index, at), part],
+                    at,
+                )
             }
             &StepKind::Element(index) => {
                 let mut part = part(self, change, &|body| {
-                    body.primitive(Primitive::Sel, "sel", vec![body.load(index, at), body.load(whole, at)], at)
+                    body.primitive(
+                        Primitive::Sel,
+                        "sel",
+                        vec![body.load(index, at), body.load(whole, at)],
+                        at,
+                    )
                 });
                 self.fit(&mut part, self.elem_of(whole), Some((at, "this field")));
-                let new = vec![self.load(whole, at).expr, self.load(index, at).expr, part.expr];
-                Typed::new(ExprKind::Primitive(Primitive::Modarray, new), self.elem_of(whole), at)
+                let new = vec![
+                    self.load(whole, at).expr,
+                    self.load(index, at).expr,
+                    part.expr,
+                ];
+                Typed::new(
+                    ExprKind::Primitive(Primitive::Modarray, new),
+                    self.elem_of(whole),
+                    at,
+                )
             }
             StepKind::Section(axes, slots) => {
                 let elem = self.elem_of(whole);
                 let mut part = part(self, change, &|body| {
-                    body.section(body.load(whole, at), axes.clone(), body.load_all(slots, at), at)
+                    body.section(
+                        body.load(whole, at),
+                        axes.clone(),
+                        body.load_all(slots, at),
+                        at,
+                    )
                 });
                 self.expect_element(elem, at);
                 self.fit(&mut part, elem, Some((at, "this array")));
                 self.routine.size += 1;
                 let (array, value) = (Box::new(self.load(whole, at).expr), Box::new(part.expr));
                 let operands = self.load_all(slots, at);
-                Typed::new(ExprKind::SetSection { array, axes: axes.clone(), operands, value }, elem, at)
+                Typed::new(
+                    ExprKind::SetSection {
+                        array,
+                        axes: axes.clone(),
+                        operands,
+                        value,
+                    },
+                    elem,
+                    at,
+                )
             }
             StepKind::Field(name) => {
                 let Some((field, expected)) = self.field_of(self.elem_of(whole), name) else {
                     return Typed::unknown(at);
                 };
-                let old = Typed::new(ExprKind::Field(Box::new(self.load(whole, at).expr), field), expected, at);
+                let old = Typed::new(
+                    ExprKind::Field(Box::new(self.load(whole, at).expr), field),
+                    expected,
+                    at,
+                );
                 let mut part = self.changed(old, deeper, change, span);
                 self.fit(&mut part, expected, Some((name.span, "this field")));
                 let (record, value) = (Box::new(self.load(whole, at).expr), Box::new(part.expr));
-                Typed::new(ExprKind::SetField { record, field, value }, self.elem_of(whole), span)
+                Typed::new(
+                    ExprKind::SetField {
+                        record,
+                        field,
+                        value,
+                    },
+                    self.elem_of(whole),
+                    span,
+                )
             }
         };
         Typed::new(ExprKind::Let(held, Box::new(new.expr)), new.elem, span)
     }
 
     /// Turns the place `a[i].f` into `a.f[i]`, unless the user has a `sel` or `modarray` for the struct.
-    fn field_before_index(&mut self, whole: Slot, steps: &[Step<'a>], held: &mut Vec<Stmt>) -> Option<Vec<Step<'a>>> {
-        let [first, field @ Step { kind: StepKind::Field(_), .. }, deeper @ ..] = steps else { return None };
+    fn field_before_index(
+        &mut self,
+        whole: Slot,
+        steps: &[Step<'a>],
+        held: &mut Vec<Stmt>,
+    ) -> Option<Vec<Step<'a>>> {
+        let [
+            first,
+            field @ Step {
+                kind: StepKind::Field(_),
+                ..
+            },
+            deeper @ ..,
+        ] = steps
+        else {
+            return None;
+        };
         let (elem, at) = (self.elem_of(whole), first.span);
         self.definitions.fields(elem)?;
         let index = match first.kind {
             StepKind::Element(index) => index,
             StepKind::Index(index) if self.elem_of(index) == Elem::INT => {
-                for (name, types) in [("sel", &[Elem::INT, elem][..]), ("modarray", &[elem, Elem::INT, elem])] {
-                    let overloads = self.resolve(&Invocation::plain(Callee::implied(name, at), 1, at), types);
+                for (name, types) in [
+                    ("sel", &[Elem::INT, elem][..]),
+                    ("modarray", &[elem, Elem::INT, elem]),
+                ] {
+                    let overloads =
+                        self.resolve(&Invocation::plain(Callee::implied(name, at), 1, at), types);
                     overloads.filter(|&overloads| self.is_basic(overloads, name))?;
                 }
                 index
             }
             _ => return None,
         };
-        let checked = self.primitive(Primitive::IndexInto, "sel", vec![self.load(index, at), self.load(whole, at)], at);
-        let element = Step { kind: StepKind::Element(self.hold(checked, held)), span: field.span };
-        Some([field.clone(), element].into_iter().chain(deeper.iter().cloned()).collect())
+        let checked = self.primitive(
+            Primitive::IndexInto,
+            "sel",
+            vec![self.load(index, at), self.load(whole, at)],
+            at,
+        );
+        let element = Step {
+            kind: StepKind::Element(self.hold(checked, held)),
+            span: field.span,
+        };
+        Some(
+            [field.clone(), element]
+                .into_iter()
+                .chain(deeper.iter().cloned())
+                .collect(),
+        )
     }
 
     /// Turns the place `a[::2].f` into `a.f[::2]`, which leaves the other fields alone and takes a scalar too.
     fn field_first(&self, elem: Elem, steps: &[Step<'a>]) -> Option<Vec<Step<'a>>> {
-        let [section, field, deeper @ ..] = steps else { return None };
-        let (StepKind::Section(axes, slots), StepKind::Field(name)) = (&section.kind, &field.kind) else { return None };
-        let (_, plain) = self.definitions.fields(elem)?.iter().find(|(field, _)| *field == name.text)?;
+        let [section, field, deeper @ ..] = steps else {
+            return None;
+        };
+        let (StepKind::Section(axes, slots), StepKind::Field(name)) = (&section.kind, &field.kind)
+        else {
+            return None;
+        };
+        let (_, plain) = self
+            .definitions
+            .fields(elem)?
+            .iter()
+            .find(|(field, _)| *field == name.text)?;
         let mut axes = with_rest(axes);
         axes.extend(vec![Axis::Kept; plain.shape.rank()?]);
-        let section = Step { kind: StepKind::Section(axes, slots.clone()), span: field.span };
-        Some([field.clone(), section].into_iter().chain(deeper.iter().cloned()).collect())
+        let section = Step {
+            kind: StepKind::Section(axes, slots.clone()),
+            span: field.span,
+        };
+        Some(
+            [field.clone(), section]
+                .into_iter()
+                .chain(deeper.iter().cloned())
+                .collect(),
+        )
     }
 }

@@ -75,7 +75,8 @@ enum Wanted {
 impl Operator {
     fn named(name: &str) -> Option<Self> {
         use {BaseType::*, BinaryOp::*};
-        let [number, integer, base] = [TypeBound::Number, TypeBound::Integer, TypeBound::Base].map(Operands::Within);
+        let [number, integer, base] =
+            [TypeBound::Number, TypeBound::Integer, TypeBound::Base].map(Operands::Within);
         Some(match name {
             "add" => Self::Binary(Add, number),
             "sub" => Self::Binary(Sub, number),
@@ -123,15 +124,26 @@ impl Operator {
 
     fn signature(self) -> (Vec<Wanted>, Wanted) {
         use Wanted::*;
-        let first = |operands| if let Operands::Within(bound) = operands { Within(bound) } else { Exactly(Elem::BOOL) };
+        let first = |operands| {
+            if let Operands::Within(bound) = operands {
+                Within(bound)
+            } else {
+                Exactly(Elem::BOOL)
+            }
+        };
         match self {
             Self::Unary(_, operands) => (vec![first(operands)], Like(0)),
-            Self::Binary(op, operands) if op.is_comparison() => (vec![first(operands), Like(0)], Exactly(Elem::BOOL)),
+            Self::Binary(op, operands) if op.is_comparison() => {
+                (vec![first(operands), Like(0)], Exactly(Elem::BOOL))
+            }
             Self::Binary(_, operands) => (vec![first(operands), Like(0)], Like(0)),
             Self::Mirrored(_) => (vec![Within(TypeBound::Base), Like(0)], Exactly(Elem::BOOL)),
             Self::Reciprocal => (vec![Within(TypeBound::Number)], Like(0)),
             Self::Convert(to) => (vec![Within(TypeBound::Base)], Exactly(Elem::Base(to))),
-            Self::Mask => (vec![Exactly(Elem::BOOL), Within(TypeBound::Base), Like(1)], Like(1)),
+            Self::Mask => (
+                vec![Exactly(Elem::BOOL), Within(TypeBound::Base), Like(1)],
+                Like(1),
+            ),
         }
     }
 
@@ -171,26 +183,43 @@ impl Primitive {
             "convert_SxA" => Self::ConvertLike,
             _ => {
                 let (operator, ranks) = inner.split_once('_')?;
-                let (operator, ranks) = (Operator::named(operator)?, ranks.split('x').collect_vec());
-                if ranks.len() != operator.signature().0.len() || ranks.iter().any(|rank| !["S", "V"].contains(rank)) {
+                let (operator, ranks) =
+                    (Operator::named(operator)?, ranks.split('x').collect_vec());
+                if ranks.len() != operator.signature().0.len()
+                    || ranks.iter().any(|rank| !["S", "V"].contains(rank))
+                {
                     return None;
                 }
-                Self::Map(operator, ranks.iter().positions(|&rank| rank == "V").map(|k| 1 << k).sum())
+                Self::Map(
+                    operator,
+                    ranks
+                        .iter()
+                        .positions(|&rank| rank == "V")
+                        .map(|k| 1 << k)
+                        .sum(),
+                )
             }
         })
     }
 
     fn signature(self) -> (Vec<Wanted>, Wanted) {
         use Wanted::*;
-        let (int, bool, base) = (Exactly(Elem::INT), Exactly(Elem::BOOL), Within(TypeBound::Base));
+        let (int, bool, base) = (
+            Exactly(Elem::INT),
+            Exactly(Elem::BOOL),
+            Within(TypeBound::Base),
+        );
         match self {
             Self::Map(operator, _) => operator.signature(),
             Self::All => (vec![bool], bool),
             Self::Dim | Self::Shape | Self::Size => (vec![Anything], int),
             Self::SameShape => (vec![Anything, Anything], bool),
-            Self::Sel | Self::OffsetSel | Self::Reshape | Self::Take | Self::Drop | Self::Hide(_) => {
-                (vec![int, Element], Like(1))
-            }
+            Self::Sel
+            | Self::OffsetSel
+            | Self::Reshape
+            | Self::Take
+            | Self::Drop
+            | Self::Hide(_) => (vec![int, Element], Like(1)),
             Self::IndexInto => (vec![int, Element], int),
             Self::Modarray | Self::OffsetModarray => (vec![Element, int, Like(0)], Like(0)),
             Self::Cat => (vec![Element, Like(0)], Like(0)),
@@ -212,27 +241,54 @@ pub fn bound_name(bound: TypeBound) -> &'static str {
 }
 
 impl<'a> Body<'_, '_, 'a> {
-    pub fn primitive(&mut self, primitive: Primitive, name: &str, mut operands: Vec<Typed>, span: Span) -> Typed {
+    pub fn primitive(
+        &mut self,
+        primitive: Primitive,
+        name: &str,
+        mut operands: Vec<Typed>,
+        span: Span,
+    ) -> Typed {
         let (parameters, result) = primitive.signature();
         if parameters.len() != operands.len() {
-            let message = format!("`{name}` takes {}, not {}", counted(parameters.len(), "argument"), operands.len());
+            let message = format!(
+                "`{name}` takes {}, not {}",
+                counted(parameters.len(), "argument"),
+                operands.len()
+            );
             return self.fail(error(message, span, "in this call"), span);
         }
         for (position, wanted) in parameters.iter().enumerate() {
             if let Wanted::Like(other) = *wanted {
-                self.unify(operands.get_disjoint_mut([other, position]).expect("an operand is like another"));
+                self.unify(
+                    operands
+                        .get_disjoint_mut([other, position])
+                        .expect("an operand is like another"),
+                );
             }
         }
         for (wanted, operand) in parameters.into_iter().zip(&operands) {
             match wanted {
                 Wanted::Exactly(elem) => self.expect(operand, elem, None),
                 Wanted::Like(other) => {
-                    self.expect(operand, operands[other].elem, Some((operands[other].expr.span, "this operand")));
+                    self.expect(
+                        operand,
+                        operands[other].elem,
+                        Some((operands[other].expr.span, "this operand")),
+                    );
                 }
-                Wanted::Within(bound) if !operand.elem.satisfies(bound) && operand.elem != Elem::Unknown => {
-                    let label =
-                        format!("`{}` is not among the {} types", self.type_name(operand.elem), bound_name(bound));
-                    self.report(error(format!("`{name}` does not take this type"), operand.expr.span, label));
+                Wanted::Within(bound)
+                    if !operand.elem.satisfies(bound) && operand.elem != Elem::Unknown =>
+                {
+                    let label = format!(
+                        "`{}` is not among the {} types",
+                        self.type_name(operand.elem),
+                        bound_name(bound)
+                    );
+                    self.report(error(
+                        format!("`{name}` does not take this type"),
+                        operand.expr.span,
+                        label,
+                    ));
                 }
                 Wanted::Element => self.expect_element(operand.elem, operand.expr.span),
                 Wanted::Within(_) | Wanted::Anything => {}
@@ -241,11 +297,16 @@ impl<'a> Body<'_, '_, 'a> {
         let elem = match result {
             Wanted::Exactly(elem) => elem,
             Wanted::Like(position) => operands[position].elem,
-            Wanted::Within(_) | Wanted::Element | Wanted::Anything => unreachable!("a result has one type"),
+            Wanted::Within(_) | Wanted::Element | Wanted::Anything => {
+                unreachable!("a result has one type")
+            }
         };
         self.routine.size += 1;
         Typed::new(
-            ExprKind::Primitive(primitive, operands.into_iter().map(|operand| operand.expr).collect()),
+            ExprKind::Primitive(
+                primitive,
+                operands.into_iter().map(|operand| operand.expr).collect(),
+            ),
             elem,
             span,
         )
@@ -253,33 +314,83 @@ impl<'a> Body<'_, '_, 'a> {
 
     /// `_each_field_(f, s);` is `f("name", s.name);` for each field of a struct, in order.
     pub fn each_field(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
-        let [ast::Expr { kind: ast::ExprKind::Variable(function), .. }, record] = arguments else {
+        let [
+            ast::Expr {
+                kind: ast::ExprKind::Variable(function),
+                ..
+            },
+            record,
+        ] = arguments
+        else {
             return self
-                .fail(error("`_each_field_` takes a function's name and a struct", span, "in this call"), span)
+                .fail(
+                    error(
+                        "`_each_field_` takes a function's name and a struct",
+                        span,
+                        "in this call",
+                    ),
+                    span,
+                )
                 .expr;
         };
         let record = self.value(record);
         let Some(fields) = self.definitions.fields(record.elem) else {
             let message = format!("`{}` is not a struct", self.type_name(record.elem));
-            return self.fail(error(message, record.expr.span, "it has no fields"), span).expr;
+            return self
+                .fail(error(message, record.expr.span, "it has no fields"), span)
+                .expr;
         };
         let mut statements = Vec::new();
         let record = self.hold(record, &mut statements);
         for (position, (name, plain)) in fields.iter().enumerate() {
-            let name = Typed::new(ExprKind::Literal(Literal::String(name.as_bytes().to_vec())), STRING, span);
-            let field = Typed::new(ExprKind::Field(Box::new(self.load(record, span).expr), position), plain.elem, span);
+            let name = Typed::new(
+                ExprKind::Literal(Literal::String(name.as_bytes().to_vec())),
+                STRING,
+                span,
+            );
+            let field = Typed::new(
+                ExprKind::Field(Box::new(self.load(record, span).expr), position),
+                plain.elem,
+                span,
+            );
             let (call, _) = self.forward(function, vec![name, field], &[], &[]);
-            statements.push(Stmt::Assign { targets: Vec::new(), value: call });
+            statements.push(Stmt::Assign {
+                targets: Vec::new(),
+                value: call,
+            });
         }
-        Expr { kind: ExprKind::Let(statements, Box::new(Expr { kind: ExprKind::Tuple(Vec::new()), span })), span }
+        Expr {
+            kind: ExprKind::Let(
+                statements,
+                Box::new(Expr {
+                    kind: ExprKind::Tuple(Vec::new()),
+                    span,
+                }),
+            ),
+            span,
+        }
     }
 
     /// `_check_(condition, "message with {}", values..)`
     pub fn library_check(&mut self, arguments: &'a [ast::Expr], span: Span) -> Expr {
-        let [condition, ast::Expr { kind: ast::ExprKind::Literal(Literal::String(text)), .. }, values @ ..] = arguments
+        let [
+            condition,
+            ast::Expr {
+                kind: ast::ExprKind::Literal(Literal::String(text)),
+                ..
+            },
+            values @ ..,
+        ] = arguments
         else {
             return self
-                .fail(error("`_check_` takes a condition and a literal message", span, "in this call"), span)
+                .fail(
+                    error(
+                        "`_check_` takes a condition and a literal message",
+                        span,
+                        "in this call",
+                    ),
+                    span,
+                )
                 .expr;
         };
         let message = String::from_utf8_lossy(text).into_owned();
@@ -303,7 +414,11 @@ impl<'a> Body<'_, '_, 'a> {
             }
         }
         Expr {
-            kind: ExprKind::Check { condition, message, values: values.into_iter().map(|value| value.expr).collect() },
+            kind: ExprKind::Check {
+                condition,
+                message,
+                values: values.into_iter().map(|value| value.expr).collect(),
+            },
             span,
         }
     }

@@ -45,7 +45,10 @@ pub(super) struct Typed {
 
 impl Typed {
     pub fn new(kind: ExprKind, elem: Elem, span: Span) -> Self {
-        Typed { expr: Expr { kind, span }, elem }
+        Typed {
+            expr: Expr { kind, span },
+            elem,
+        }
     }
 
     pub fn bool(value: bool, span: Span) -> Self {
@@ -58,7 +61,11 @@ impl Typed {
     }
 }
 
-pub(super) fn check<'a>(checker: &mut Checker<'_, 'a>, job: &Job<'a>, call: Option<Span>) -> Routine {
+pub(super) fn check<'a>(
+    checker: &mut Checker<'_, 'a>,
+    job: &Job<'a>,
+    call: Option<Span>,
+) -> Routine {
     let definitions = checker.definitions;
     let routine = unchecked(definitions, job);
     let mut body = Body {
@@ -81,7 +88,11 @@ pub(super) fn check<'a>(checker: &mut Checker<'_, 'a>, job: &Job<'a>, call: Opti
     };
     let mut hiding = 0;
     match job {
-        Job::Function { id, types, functions } => hiding = body.function(definitions.function(*id), types, functions),
+        Job::Function {
+            id,
+            types,
+            functions,
+        } => hiding = body.function(definitions.function(*id), types, functions),
         Job::Object(id) => body.initialiser(*id),
         Job::Constant(id) => body.constant_value(*id),
         Job::Argument(request) => body.argument(request),
@@ -105,15 +116,30 @@ pub(super) fn unchecked(definitions: &Definitions, job: &Job) -> Routine {
         }
         Job::Object(id) => {
             let object = &definitions.objects[id.index()];
-            (Source::Object(*id), object.module, "objdef", object.syntax.name.span)
+            (
+                Source::Object(*id),
+                object.module,
+                "objdef",
+                object.syntax.name.span,
+            )
         }
         Job::Constant(id) => {
             let constant = definitions.constant(*id);
-            (Source::Constant(*id), constant.module, &*constant.syntax.name.text, constant.syntax.name.span)
+            (
+                Source::Constant(*id),
+                constant.module,
+                &*constant.syntax.name.text,
+                constant.syntax.name.span,
+            )
         }
         Job::Argument(request) => {
             let closure = &request.closure;
-            (Source::Argument, closure.module, &*closure.owner, closure.span)
+            (
+                Source::Argument,
+                closure.module,
+                &*closure.owner,
+                closure.span,
+            )
         }
     };
     Routine {
@@ -138,24 +164,42 @@ pub(super) fn unchecked(definitions: &Definitions, job: &Job) -> Routine {
 
 impl<'a> Body<'_, '_, 'a> {
     /// Gives the number of the first statements that start variables from the constants which they hide.
-    fn function(&mut self, function: &Function<'a>, type_arguments: &[Elem], functions: &[RoutineId]) -> usize {
+    fn function(
+        &mut self,
+        function: &Function<'a>,
+        type_arguments: &[Elem],
+        functions: &[RoutineId],
+    ) -> usize {
         let (syntax, signature) = (&function.syntax.signature, &function.signature);
         self.signature = Some(syntax);
-        self.type_parameters =
-            syntax.type_parameters.iter().map(|p| &*p.name.text).zip(type_arguments.to_vec()).collect();
+        self.type_parameters = syntax
+            .type_parameters
+            .iter()
+            .map(|p| &*p.name.text)
+            .zip(type_arguments.to_vec())
+            .collect();
         for (parameter, pattern) in syntax.parameters.iter().zip(&signature.parameters) {
-            let plain = Plain { elem: pattern.element.given(type_arguments), shape: pattern.plain.clone() };
+            let plain = Plain {
+                elem: pattern.element.given(type_arguments),
+                shape: pattern.plain.clone(),
+            };
             let elem = plain.elem;
-            self.declared.insert(&parameter.name.text, (plain, pattern.span));
+            self.declared
+                .insert(&parameter.name.text, (plain, pattern.span));
             let slot = self.bind(&parameter.name, elem);
             self.routine.parameters.push(slot);
         }
         if let FunctionKind::Defined { body, .. } = &function.syntax.kind {
-            body.declarations.iter().for_each(|declaration| self.declare(declaration));
+            body.declarations
+                .iter()
+                .for_each(|declaration| self.declare(declaration));
         }
         for name in &signature.names {
-            let slot =
-                if name.of_result { self.slot(&name.ident.text, Elem::INT) } else { self.bind(name.ident, Elem::INT) };
+            let slot = if name.of_result {
+                self.slot(&name.ident.text, Elem::INT)
+            } else {
+                self.bind(name.ident, Elem::INT)
+            };
             self.routine.pattern_names.push(slot);
         }
         for (&declaration, &routine) in function.function_parameters.iter().zip(functions) {
@@ -164,7 +208,11 @@ impl<'a> Body<'_, '_, 'a> {
         self.constraints(function);
         for pattern in &signature.results {
             let name = format!("the result of `{}`", function.name());
-            let slot = self.new_slot(name, pattern.element.given(type_arguments), pattern.plain.clone());
+            let slot = self.new_slot(
+                name,
+                pattern.element.given(type_arguments),
+                pattern.plain.clone(),
+            );
             self.routine.results.push(slot);
         }
         let mut hiding = 0;
@@ -174,8 +222,13 @@ impl<'a> Body<'_, '_, 'a> {
             statements.extend(self.function_body(body, syntax));
             self.routine.body = Some(statements);
         }
-        let references = syntax.parameters.iter().positions(|parameter| parameter.reference);
-        self.routine.results.extend(references.map(|position| self.routine.parameters[position]));
+        let references = syntax
+            .parameters
+            .iter()
+            .positions(|parameter| parameter.reference);
+        self.routine
+            .results
+            .extend(references.map(|position| self.routine.parameters[position]));
         hiding
     }
 
@@ -184,20 +237,37 @@ impl<'a> Body<'_, '_, 'a> {
         let name = &declaration.name;
         match self.declared.get(&*name.text) {
             Some((first, span)) if !agree(first.elem, plain.elem) => {
-                let diagnostic = error(format!("`{}` is declared twice", name.text), name.span, "declared again here");
+                let diagnostic = error(
+                    format!("`{}` is declared twice", name.text),
+                    name.span,
+                    "declared again here",
+                );
                 self.report(diagnostic.with_label(span.secondary("first declared here")));
             }
             Some(_) => {}
-            None => _ = self.declared.insert(&name.text, (plain, declaration.ty.span)),
+            None => {
+                _ = self
+                    .declared
+                    .insert(&name.text, (plain, declaration.ty.span))
+            }
         }
     }
 
     fn constraints(&mut self, function: &Function<'a>) {
-        let of_results = function.signature.names.iter().filter(|name| name.of_result).collect_vec();
+        let of_results = function
+            .signature
+            .names
+            .iter()
+            .filter(|name| name.of_result)
+            .collect_vec();
         for constraint in &function.syntax.signature.constraints {
-            if Node::Expr(constraint).mentions(&|text| of_results.iter().any(|name| name.ident.text == text)) {
+            if Node::Expr(constraint)
+                .mentions(&|text| of_results.iter().any(|name| name.ident.text == text))
+            {
                 let mark = self.environment.mark();
-                of_results.iter().for_each(|name| _ = self.bind(name.ident, Elem::INT));
+                of_results
+                    .iter()
+                    .for_each(|name| _ = self.bind(name.ident, Elem::INT));
                 let condition = self.condition(constraint);
                 self.routine.postconditions.push(condition);
                 self.environment.undo(mark);
@@ -210,21 +280,41 @@ impl<'a> Body<'_, '_, 'a> {
 
     fn initialiser(&mut self, id: ObjectId) {
         let object = &self.definitions.objects[id.index()];
-        let value = self.value(object.syntax.initialiser.as_ref().expect("an external object has no routine"));
-        self.expect(&value, object.elem, Some((object.syntax.ty.span, "the object's type")));
+        let value = self.value(
+            object
+                .syntax
+                .initialiser
+                .as_ref()
+                .expect("an external object has no routine"),
+        );
+        self.expect(
+            &value,
+            object.elem,
+            Some((object.syntax.ty.span, "the object's type")),
+        );
         let slot = self.temporary(object.elem);
         self.routine.results.push(slot);
-        self.routine.body = Some(vec![Stmt::Assign { targets: vec![slot], value: value.expr }]);
+        self.routine.body = Some(vec![Stmt::Assign {
+            targets: vec![slot],
+            value: value.expr,
+        }]);
     }
 
     fn constant_value(&mut self, id: ConstantId) {
         let constant = self.definitions.constant(id);
         let mut value = self.value(&constant.syntax.value);
-        self.fit(&mut value, constant.plain.elem, Some((constant.syntax.ty.span, "the constant's type")));
+        self.fit(
+            &mut value,
+            constant.plain.elem,
+            Some((constant.syntax.ty.span, "the constant's type")),
+        );
         let name = format!("the constant `{}`", constant.syntax.name.text);
         let slot = self.new_slot(name, constant.plain.elem, constant.plain.shape.clone());
         self.routine.results.push(slot);
-        self.routine.body = Some(vec![Stmt::Assign { targets: vec![slot], value: value.expr }]);
+        self.routine.body = Some(vec![Stmt::Assign {
+            targets: vec![slot],
+            value: value.expr,
+        }]);
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
@@ -247,9 +337,17 @@ impl<'a> Body<'_, '_, 'a> {
     }
 
     pub fn plain(&mut self, ty: &ast::Type) -> Plain {
-        let values = self.signature.map_or(&[][..], |signature| &signature.parameters);
+        let values = self
+            .signature
+            .map_or(&[][..], |signature| &signature.parameters);
         let errors = &mut self.checker.errors;
-        self.definitions.plain_type_in_function(self.routine.module, ty, &self.type_parameters, values, errors)
+        self.definitions.plain_type_in_function(
+            self.routine.module,
+            ty,
+            &self.type_parameters,
+            values,
+            errors,
+        )
     }
 
     /// Reports a value of another element type, with the place that asks for `expected`.
@@ -257,13 +355,25 @@ impl<'a> Body<'_, '_, 'a> {
         self.expect_at(value.elem, value.expr.span, expected, reason);
     }
 
-    pub fn expect_at(&mut self, found: Elem, span: Span, expected: Elem, reason: Option<(Span, &str)>) {
+    pub fn expect_at(
+        &mut self,
+        found: Elem,
+        span: Span,
+        expected: Elem,
+        reason: Option<(Span, &str)>,
+    ) {
         if agree(found, expected) {
             return;
         }
         let (wanted, given) = (self.type_name(expected), self.type_name(found));
-        let diagnostic = error(format!("expected `{wanted}`, found `{given}`"), span, format!("this is `{given}`"))
-            .with_labels_iter(reason.map(|(span, what)| span.secondary(format!("{what} is `{wanted}`"))));
+        let diagnostic = error(
+            format!("expected `{wanted}`, found `{given}`"),
+            span,
+            format!("this is `{given}`"),
+        )
+        .with_labels_iter(
+            reason.map(|(span, what)| span.secondary(format!("{what} is `{wanted}`"))),
+        );
         self.report(diagnostic.with_notes_iter(conversion_hint(found, expected)));
     }
 
@@ -282,12 +392,16 @@ pub(super) fn conversion_hint(found: Elem, expected: Elem) -> Option<String> {
     use ast::{BaseType::*, TypeBound::Number};
     let function = match expected {
         _ if !found.satisfies(Number) => return None,
-        Elem::Base(Bool) => return Some("help: a number is not a condition; compare it with zero".to_owned()),
+        Elem::Base(Bool) => {
+            return Some("help: a number is not a condition; compare it with zero".to_owned());
+        }
         Elem::Base(Int) => "toi",
         Elem::Base(Long) => "tol",
         Elem::Base(Float) => "tof",
         Elem::Base(Double) => "tod",
         _ => return None,
     };
-    Some(format!("help: only literals adapt; convert other values with `{function}`"))
+    Some(format!(
+        "help: only literals adapt; convert other values with `{function}`"
+    ))
 }

@@ -48,42 +48,84 @@ struct LoopSyntax<'a> {
 }
 
 fn always_exits(block: &[ast::Stmt]) -> bool {
-    block.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue))
+    block.last().is_some_and(|last| {
+        matches!(
+            last.kind,
+            StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue
+        )
+    })
 }
 
 /// Whether a loop starts as `for (i = 0; i < 3; ..)` does, with a first test that is plainly true.
 fn counts_between_literals(start: &[ast::Stmt], condition: &ast::Expr) -> bool {
     let number = |expr: &ast::Expr| match expr.kind {
-        ast::ExprKind::Literal(Literal::Number(Number::Integer { value, .. })) => Some(value as i32),
+        ast::ExprKind::Literal(Literal::Number(Number::Integer { value, .. })) => {
+            Some(value as i32)
+        }
         ast::ExprKind::Literal(Literal::Integer(bits, ast::BaseType::Int)) => Some(bits as i32),
         _ => None,
     };
     if let Some(StmtKind::Assign { targets, value }) = start.last().map(|last| &last.kind)
-        && let ast::ExprKind::Call { function, arguments } = &condition.kind
-        && let ([target], [ast::Expr { kind: ast::ExprKind::Variable(counter), .. }, limit]) =
-            (&targets[..], &arguments[..])
+        && let ast::ExprKind::Call {
+            function,
+            arguments,
+        } = &condition.kind
+        && let (
+            [target],
+            [
+                ast::Expr {
+                    kind: ast::ExprKind::Variable(counter),
+                    ..
+                },
+                limit,
+            ],
+        ) = (&targets[..], &arguments[..])
         && let (Some(first), Some(limit)) = (number(value), number(limit))
         && target.variable.text == counter.ident.text
     {
-        let tests = [("<", first < limit), ("<=", first <= limit), (">", first > limit), (">=", first >= limit)];
+        let tests = [
+            ("<", first < limit),
+            ("<=", first <= limit),
+            (">", first > limit),
+            (">=", first >= limit),
+        ];
         return tests.contains(&(&function.ident.text, true));
     }
     false
 }
 
 impl<'a> Body<'_, '_, 'a> {
-    pub fn function_body(&mut self, body: &'a ast::Body, signature: &'a ast::Signature) -> Vec<Stmt> {
+    pub fn function_body(
+        &mut self,
+        body: &'a ast::Body,
+        signature: &'a ast::Signature,
+    ) -> Vec<Stmt> {
         let statements = self.block(&body.statements);
         if !self.environment.unreachable {
             self.check_references(body.end);
             if !signature.results.is_empty() {
                 let message = format!("`{}` can end without a `return`", signature.name.text);
-                let promise = format!("it must give {}", counted(signature.results.len(), "result"));
-                self.report(error(message, body.end, "the end").with_label(signature.span.secondary(promise)));
+                let promise = format!(
+                    "it must give {}",
+                    counted(signature.results.len(), "result")
+                );
+                self.report(
+                    error(message, body.end, "the end")
+                        .with_label(signature.span.secondary(promise)),
+                );
             }
         }
-        let flags = self.exits.leaving.into_iter().chain(self.exits.returned).collect_vec();
-        flags.into_iter().map(|flag| self.set_flag(flag, false, body.end)).chain(statements).collect()
+        let flags = self
+            .exits
+            .leaving
+            .into_iter()
+            .chain(self.exits.returned)
+            .collect_vec();
+        flags
+            .into_iter()
+            .map(|flag| self.set_flag(flag, false, body.end))
+            .chain(statements)
+            .collect()
     }
 
     pub fn block(&mut self, statements: &'a [ast::Stmt]) -> Vec<Stmt> {
@@ -96,9 +138,11 @@ impl<'a> Body<'_, '_, 'a> {
         let mut out = self.until_exit(&mut waiting);
         while let Some(next) = waiting.last() {
             let leaving = self.leaving();
-            out.push(self.unless(leaving, next.span, |body| match body.exits.nesting < DEEPEST_GUARDS {
-                true => body.sequence(mem::take(&mut waiting)),
-                false => body.until_exit(&mut waiting),
+            out.push(self.unless(leaving, next.span, |body| {
+                match body.exits.nesting < DEEPEST_GUARDS {
+                    true => body.sequence(mem::take(&mut waiting)),
+                    false => body.until_exit(&mut waiting),
+                }
             }));
         }
         self.exits.nesting -= 1;
@@ -111,14 +155,28 @@ impl<'a> Body<'_, '_, 'a> {
         while self.exits.count == exits
             && let Some(statement) = waiting.pop()
         {
-            let StmtKind::If { condition, then, otherwise } = &statement.kind else {
+            let StmtKind::If {
+                condition,
+                then,
+                otherwise,
+            } = &statement.kind
+            else {
                 self.statement(statement, &mut out);
                 continue;
             };
             // What follows an arm that exits belongs to the other arm, and then needs no flag.
             let nests = self.exits.nesting < DEEPEST_GUARDS;
-            let mut rest = |joins: bool| if joins && nests { mem::take(waiting) } else { Vec::new() };
-            let mut arms = [rest(always_exits(otherwise) && !always_exits(then)), rest(always_exits(then))];
+            let mut rest = |joins: bool| {
+                if joins && nests {
+                    mem::take(waiting)
+                } else {
+                    Vec::new()
+                }
+            };
+            let mut arms = [
+                rest(always_exits(otherwise) && !always_exits(then)),
+                rest(always_exits(then)),
+            ];
             arms[0].extend(then.iter().rev());
             arms[1].extend(otherwise.iter().rev());
             out.push(self.branch(condition, arms));
@@ -126,7 +184,12 @@ impl<'a> Body<'_, '_, 'a> {
         out
     }
 
-    fn unless(&mut self, flag: Slot, span: Span, statements: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Stmt {
+    fn unless(
+        &mut self,
+        flag: Slot,
+        span: Span,
+        statements: impl FnOnce(&mut Self) -> Vec<Stmt>,
+    ) -> Stmt {
         let writes = self.writes.len();
         let otherwise = statements(self);
         Stmt::If {
@@ -140,31 +203,71 @@ impl<'a> Body<'_, '_, 'a> {
     fn branch(&mut self, condition: &'a ast::Expr, arms: [Vec<&'a ast::Stmt>; 2]) -> Stmt {
         let condition = self.condition(condition);
         let (mark, writes) = (self.environment.mark(), self.writes.len());
-        let [(then, first), (otherwise, second)] = arms.map(|arm| (self.sequence(arm), self.environment.undo(mark)));
+        let [(then, first), (otherwise, second)] =
+            arms.map(|arm| (self.sequence(arm), self.environment.undo(mark)));
         self.environment.join([first, second]);
-        Stmt::If { condition, then, otherwise, joined: self.written_since(writes) }
+        Stmt::If {
+            condition,
+            then,
+            otherwise,
+            joined: self.written_since(writes),
+        }
     }
 
     fn statement(&mut self, statement: &'a ast::Stmt, out: &mut Vec<Stmt>) {
         let span = statement.span;
         match &statement.kind {
             StmtKind::Assign { targets, value } => self.assignment(targets, value, span, out),
-            StmtKind::CompoundAssign { target, operator, value } => {
-                self.update(target, operator, Some(value), span, out)
-            }
+            StmtKind::CompoundAssign {
+                target,
+                operator,
+                value,
+            } => self.update(target, operator, Some(value), span, out),
             StmtKind::Step { target, operator } => self.update(target, operator, None, span, out),
             StmtKind::Expr(value) => self.assignment(&[], value, span, out),
             StmtKind::If { .. } => unreachable!("a sequence checks its own branches"),
             StmtKind::While { condition, body } => {
-                self.repetition(LoopSyntax { condition, tests_first: true, is_entered: false, body, step: &[] }, out);
+                self.repetition(
+                    LoopSyntax {
+                        condition,
+                        tests_first: true,
+                        is_entered: false,
+                        body,
+                        step: &[],
+                    },
+                    out,
+                );
             }
             StmtKind::DoWhile { body, condition } => {
-                self.repetition(LoopSyntax { condition, tests_first: false, is_entered: true, body, step: &[] }, out);
+                self.repetition(
+                    LoopSyntax {
+                        condition,
+                        tests_first: false,
+                        is_entered: true,
+                        body,
+                        step: &[],
+                    },
+                    out,
+                );
             }
-            StmtKind::For { start, condition, step, body } => {
+            StmtKind::For {
+                start,
+                condition,
+                step,
+                body,
+            } => {
                 out.extend(self.block(start));
                 let is_entered = counts_between_literals(start, condition);
-                self.repetition(LoopSyntax { condition, tests_first: true, is_entered, body, step }, out);
+                self.repetition(
+                    LoopSyntax {
+                        condition,
+                        tests_first: true,
+                        is_entered,
+                        body,
+                        step,
+                    },
+                    out,
+                );
             }
             StmtKind::Return(values) => self.give_results(values, span, out),
             StmtKind::Break => self.leave_iteration(true, span, out),
@@ -186,16 +289,34 @@ impl<'a> Body<'_, '_, 'a> {
             self.routine.uses.truncate(uses);
             self.routine.size = size;
         };
-        let is_endless = matches!(syntax.condition.kind, ast::ExprKind::Literal(Literal::Bool(true)));
+        let is_endless = matches!(
+            syntax.condition.kind,
+            ast::ExprKind::Literal(Literal::Bool(true))
+        );
         let skipped = (!syntax.is_entered).then(Default::default);
-        self.environment.join([skipped, back].into_iter().filter(|_| !is_endless).chain(open.breaks));
+        self.environment.join(
+            [skipped, back]
+                .into_iter()
+                .filter(|_| !is_endless)
+                .chain(open.breaks),
+        );
         let leaving = self.exits.leaving.filter(|_| self.exits.count != exits);
         body.splice(..0, leaving.map(|flag| self.set_flag(flag, false, span)));
         let condition = match open.stopped {
             Some(flag) => {
                 out.push(self.set_flag(flag, false, span));
-                let operands = Box::new([self.load(flag, span).expr, Typed::bool(false, span).expr, condition]);
-                Expr { kind: ExprKind::Conditional { operands, rebound: self.rebound_by(syntax.condition) }, span }
+                let operands = Box::new([
+                    self.load(flag, span).expr,
+                    Typed::bool(false, span).expr,
+                    condition,
+                ]);
+                Expr {
+                    kind: ExprKind::Conditional {
+                        operands,
+                        rebound: self.rebound_by(syntax.condition),
+                    },
+                    span,
+                }
             }
             None => condition,
         };
@@ -209,9 +330,17 @@ impl<'a> Body<'_, '_, 'a> {
             has_results: true,
             uses,
         }));
-        let returned = self.exits.returned.filter(|_| self.exits.returns != returns);
-        let value = returned.map_or(Typed::bool(false, span), |flag| self.load(flag, span)).expr;
-        out.extend(leaving.map(|flag| Stmt::Assign { targets: vec![flag], value }));
+        let returned = self
+            .exits
+            .returned
+            .filter(|_| self.exits.returns != returns);
+        let value = returned
+            .map_or(Typed::bool(false, span), |flag| self.load(flag, span))
+            .expr;
+        out.extend(leaving.map(|flag| Stmt::Assign {
+            targets: vec![flag],
+            value,
+        }));
         self.exits.count = exits + usize::from(returned.is_some());
         self.routine.size += 1;
         self.routine.has_loops = true;
@@ -221,7 +350,10 @@ impl<'a> Body<'_, '_, 'a> {
     fn rebound_by(&self, condition: &ast::Expr) -> Vec<Slot> {
         let mut slots = Vec::new();
         Node::Expr(condition).walk(&mut |node| {
-            if let Node::Expr(ast::Expr { kind: ast::ExprKind::Variable(name), .. }) = node
+            if let Node::Expr(ast::Expr {
+                kind: ast::ExprKind::Variable(name),
+                ..
+            }) = node
                 && let Some(State::Bound(binding)) = self.environment.get(&name.ident.text)
                 && self.definitions.is_unique(self.elem_of(binding.slot))
             {
@@ -235,22 +367,36 @@ impl<'a> Body<'_, '_, 'a> {
     fn iteration(&mut self, syntax: LoopSyntax<'a>) -> (Expr, Vec<Stmt>, OpenLoop<'a>) {
         let head = self.environment.mark();
         let first_test = syntax.tests_first.then(|| self.condition(syntax.condition));
-        self.exits.loops.push(OpenLoop { head, stopped: None, breaks: Vec::new(), continues: Vec::new() });
+        self.exits.loops.push(OpenLoop {
+            head,
+            stopped: None,
+            breaks: Vec::new(),
+            continues: Vec::new(),
+        });
         let mut body = self.block(syntax.body);
         let mut open = self.exits.loops.pop().expect("the loop is still open");
         let end = self.environment.undo(head);
         self.environment.join(open.continues.drain(..).chain([end]));
 
         match open.stopped {
-            Some(flag) => body.push(self.unless(flag, syntax.condition.span, |body| body.block(syntax.step))),
+            Some(flag) => {
+                body.push(self.unless(flag, syntax.condition.span, |body| body.block(syntax.step)))
+            }
             None => body.extend(self.block(syntax.step)),
         }
-        (first_test.unwrap_or_else(|| self.condition(syntax.condition)), body, open)
+        (
+            first_test.unwrap_or_else(|| self.condition(syntax.condition)),
+            body,
+            open,
+        )
     }
 
     fn set_flag(&mut self, flag: Slot, value: bool, span: Span) -> Stmt {
         self.writes.push(flag);
-        Stmt::Assign { targets: vec![flag], value: Typed::bool(value, span).expr }
+        Stmt::Assign {
+            targets: vec![flag],
+            value: Typed::bool(value, span).expr,
+        }
     }
 
     fn flag(&mut self, existing: Option<Slot>) -> Slot {
@@ -278,11 +424,22 @@ impl<'a> Body<'_, '_, 'a> {
     fn leave_iteration(&mut self, is_break: bool, span: Span, out: &mut Vec<Stmt>) {
         let Some(open) = self.exits.loops.last_mut() else {
             let word = if is_break { "break" } else { "continue" };
-            let label =
-                if self.partition_depth > 0 { "a partition cannot be left early" } else { "there is no loop here" };
-            return self.report(error(format!("`{word}` must stand in a `while`, `do` or `for` loop"), span, label));
+            let label = if self.partition_depth > 0 {
+                "a partition cannot be left early"
+            } else {
+                "there is no loop here"
+            };
+            return self.report(error(
+                format!("`{word}` must stand in a `while`, `do` or `for` loop"),
+                span,
+                label,
+            ));
         };
-        let paths = if is_break { &mut open.breaks } else { &mut open.continues };
+        let paths = if is_break {
+            &mut open.breaks
+        } else {
+            &mut open.continues
+        };
         paths.push(self.environment.path_since(open.head));
         if is_break {
             out.push(self.stop_loop(self.exits.loops.len() - 1, span));
@@ -307,13 +464,26 @@ impl<'a> Body<'_, '_, 'a> {
             _ => {
                 let wanted = |at: usize| results.get(at).map(|&slot| self.elem_of(slot));
                 let wanted = (0..values.len()).map(wanted).collect_vec();
-                values.iter().zip(wanted).rev().map(|(value, wanted)| self.values(value, &[wanted])).collect()
+                values
+                    .iter()
+                    .zip(wanted)
+                    .rev()
+                    .map(|(value, wanted)| self.values(value, &[wanted]))
+                    .collect()
             }
         };
         let mut given: usize = assignments.iter().map(|(_, elems)| elems.len()).sum();
         if given != results.len() {
-            let message = format!("`{}` must return {}", signature.name.text, counted(results.len(), "value"));
-            let diagnostic = error(message, span, format!("this returns {}", counted(given, "value")));
+            let message = format!(
+                "`{}` must return {}",
+                signature.name.text,
+                counted(results.len(), "value")
+            );
+            let diagnostic = error(
+                message,
+                span,
+                format!("this returns {}", counted(given, "value")),
+            );
             self.report(diagnostic.with_label(signature.span.secondary("its signature")));
         } else {
             for (value, elems) in assignments {
@@ -325,7 +495,10 @@ impl<'a> Body<'_, '_, 'a> {
                     self.expect_at(elem, value.span, self.elem_of(results[position]), reason);
                 }
                 self.writes.extend(&results[positions.clone()]);
-                out.push(Stmt::Assign { targets: results[positions].to_vec(), value });
+                out.push(Stmt::Assign {
+                    targets: results[positions].to_vec(),
+                    value,
+                });
             }
         }
         self.check_references(span);
@@ -341,8 +514,12 @@ impl<'a> Body<'_, '_, 'a> {
 
     /// A function hands its reference parameters back as it ends.
     fn check_references(&mut self, end: Span) {
-        for parameter in
-            self.signature.iter().flat_map(|signature| &signature.parameters).filter(|p| p.reference).collect_vec()
+        for parameter in self
+            .signature
+            .iter()
+            .flat_map(|signature| &signature.parameters)
+            .filter(|p| p.reference)
+            .collect_vec()
         {
             self.check_reference(&parameter.name.text, end);
         }
@@ -350,8 +527,12 @@ impl<'a> Body<'_, '_, 'a> {
 
     pub fn check_reference(&mut self, name: &str, end: Span) {
         if let Some(State::Consumed(_, consumed)) = self.environment.get(name) {
-            let message = format!("the reference parameter `{name}` has no value when the function ends");
-            self.report(error(message, end, "it is handed back here").with_label(consumed.secondary("passed on here")));
+            let message =
+                format!("the reference parameter `{name}` has no value when the function ends");
+            self.report(
+                error(message, end, "it is handed back here")
+                    .with_label(consumed.secondary("passed on here")),
+            );
         }
     }
 }

@@ -27,7 +27,9 @@ pub struct External {
 }
 
 fn named<'p>(pragmas: &'p [Pragma], name: &'p str) -> impl Iterator<Item = &'p Pragma> {
-    pragmas.iter().filter(move |pragma| pragma.name.text == name)
+    pragmas
+        .iter()
+        .filter(move |pragma| pragma.name.text == name)
 }
 
 fn strings<'p>(pragmas: &'p [Pragma], name: &'p str) -> impl Iterator<Item = String> {
@@ -62,18 +64,30 @@ pub(super) fn check_pragmas(pragmas: &[Pragma], errors: &mut Vec<Diagnostic>) {
             None
         };
         let expected = match &*pragma.name.text {
-            "linkname" | "copyfun" | "freefun" if !text.as_deref().is_some_and(is_c_name) => "a C name in quotes",
-            "header" if text.as_ref().is_none_or(|text| text.contains(['"', '\n', '\r', '\0'])) => {
+            "linkname" | "copyfun" | "freefun" if !text.as_deref().is_some_and(is_c_name) => {
+                "a C name in quotes"
+            }
+            "header"
+                if text
+                    .as_ref()
+                    .is_none_or(|text| text.contains(['"', '\n', '\r', '\0'])) =>
+            {
                 "a file's name in quotes"
             }
             "linkobj" | "linkwith" if text.is_none() => "a name in quotes",
             "intrinsic" if !text.is_some_and(|text| MATH_FUNCTIONS.contains(&&*text)) => {
                 "a function of C's maths library"
             }
-            "linksign" | "sacarg" if !matches!(pragma.argument, PragmaArgument::Numbers(_)) => "a list such as `[0,1]`",
+            "linksign" | "sacarg" if !matches!(pragma.argument, PragmaArgument::Numbers(_)) => {
+                "a list such as `[0,1]`"
+            }
             _ => continue,
         };
-        errors.push(error(format!("`#pragma {}` needs {expected}", pragma.name.text), pragma.span, "here"));
+        errors.push(error(
+            format!("`#pragma {}` needs {expected}", pragma.name.text),
+            pragma.span,
+            "here",
+        ));
     }
 }
 
@@ -89,10 +103,14 @@ impl Definitions<'_> {
         let has = |pragma| named(pragmas, pragma).next().is_some();
         let symbol = string_pragma(pragmas, "linkname").unwrap_or_else(|| name.text.clone());
         if !has("linkname") && !is_c_name(&symbol) {
-            errors.push(error(format!("`{symbol}` is not a name in C"), name.span, "this needs `#pragma linkname`"));
+            errors.push(error(
+                format!("`{symbol}` is not a name in C"),
+                name.span,
+                "this needs `#pragma linkname`",
+            ));
         }
-        let intrinsic =
-            string_pragma(pragmas, "intrinsic").and_then(|name| MATH_FUNCTIONS.iter().copied().find(|&f| f == name));
+        let intrinsic = string_pragma(pragmas, "intrinsic")
+            .and_then(|name| MATH_FUNCTIONS.iter().copied().find(|&f| f == name));
         match intrinsic {
             Some(function) if !suits_intrinsic(function, &syntax.signature, signature) => {
                 errors.push(error(
@@ -102,14 +120,22 @@ impl Definitions<'_> {
                 ));
             }
             None if !has("intrinsic") && !syntax.signature.type_parameters.is_empty() => {
-                errors.push(error("an external function cannot be generic", name.span, "C needs each type"));
+                errors.push(error(
+                    "an external function cannot be generic",
+                    name.span,
+                    "C needs each type",
+                ));
             }
             _ => {}
         }
         let is_unique = |pattern: &Pattern| matches!(pattern.element, Element::Concrete(elem) if self.is_unique(elem));
         let has_effects = has("effect")
             || signature.results.is_empty() && syntax.signature.result_dots.is_none()
-            || signature.results.iter().chain(&signature.parameters).any(is_unique);
+            || signature
+                .results
+                .iter()
+                .chain(&signature.parameters)
+                .any(is_unique);
         let effect = match (has("barrier"), has_effects) {
             (true, _) => Effect::Barrier,
             (false, true) => Effect::Ordered,
@@ -117,7 +143,9 @@ impl Definitions<'_> {
         };
         let places = places(syntax, signature, errors);
         External {
-            first_result_is_unplaced: !has("linksign") && !signature.results.is_empty() && places[0] != 0,
+            first_result_is_unplaced: !has("linksign")
+                && !signature.results.is_empty()
+                && places[0] != 0,
             symbol,
             header: string_pragma(pragmas, "header"),
             places,
@@ -125,7 +153,9 @@ impl Definitions<'_> {
             intrinsic,
             tagged: has("tagged"),
             arrays: has("arrays"),
-            sacarg: numbers(pragmas, "sacarg").map(|(positions, _)| positions.to_vec()).unwrap_or_default(),
+            sacarg: numbers(pragmas, "sacarg")
+                .map(|(positions, _)| positions.to_vec())
+                .unwrap_or_default(),
             objects: strings(pragmas, "linkobj").collect(),
             libraries: strings(pragmas, "linkwith").collect(),
         }
@@ -138,26 +168,49 @@ fn suits_intrinsic(function: &str, syntax: &ast::Signature, signature: &Signatur
         "pow" | "atan2" | "fmod" | "remainder" | "hypot" | "copysign" | "scalb" => 2,
         _ => 1,
     };
-    let [result] = &signature.results[..] else { return false };
+    let [result] = &signature.results[..] else {
+        return false;
+    };
     let is_real = match result.element {
         Element::Concrete(elem) => elem.satisfies(TypeBound::Real),
-        Element::Parameter(position) => syntax.type_parameters[position].bound == Some(TypeBound::Real),
+        Element::Parameter(position) => {
+            syntax.type_parameters[position].bound == Some(TypeBound::Real)
+        }
     };
-    let is_alike = |pattern: &Pattern| pattern.element == result.element && pattern.plain == Shape::SCALAR;
-    is_real && signature.parameters.len() == operands && signature.parameters.iter().chain([result]).all(is_alike)
+    let is_alike =
+        |pattern: &Pattern| pattern.element == result.element && pattern.plain == Shape::SCALAR;
+    is_real
+        && signature.parameters.len() == operands
+        && signature.parameters.iter().chain([result]).all(is_alike)
 }
 
-fn places(syntax: &ast::Function, signature: &Signature, errors: &mut Vec<Diagnostic>) -> Vec<usize> {
-    let (results, count) = (signature.results.len(), signature.results.len() + signature.parameters.len());
+fn places(
+    syntax: &ast::Function,
+    signature: &Signature,
+    errors: &mut Vec<Diagnostic>,
+) -> Vec<usize> {
+    let (results, count) = (
+        signature.results.len(),
+        signature.results.len() + signature.parameters.len(),
+    );
     let Some((places, pragma)) = numbers(&syntax.pragmas, "linksign") else {
         // The releases of sac2c that know `sacarg` take such a result as C's.
-        let is_returned =
-            results > 0 && numbers(&syntax.pragmas, "sacarg").is_some_and(|(positions, _)| positions.contains(&0));
+        let is_returned = results > 0
+            && numbers(&syntax.pragmas, "sacarg")
+                .is_some_and(|(positions, _)| positions.contains(&0));
         return (usize::from(!is_returned)..).take(count).collect();
     };
-    let used = places.iter().copied().filter(|&place| place > 0).sorted().dedup();
+    let used = places
+        .iter()
+        .copied()
+        .filter(|&place| place > 0)
+        .sorted()
+        .dedup();
     let problem = if places.len() != count {
-        format!("expected {}, one for each result and parameter", counted(count, "place"))
+        format!(
+            "expected {}, one for each result and parameter",
+            counted(count, "place")
+        )
     } else if places[results..].contains(&0) {
         "only a result can have place 0".to_owned()
     } else if !places[..results].iter().all_unique() || !places[results..].iter().all_unique() {
@@ -167,6 +220,10 @@ fn places(syntax: &ast::Function, signature: &Signature, errors: &mut Vec<Diagno
     } else {
         return places.to_vec();
     };
-    errors.push(error("this `linksign` does not fit the function", pragma.span, problem));
+    errors.push(error(
+        "this `linksign` does not fit the function",
+        pragma.span,
+        problem,
+    ));
     (1..=count).collect()
 }

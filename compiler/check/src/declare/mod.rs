@@ -77,7 +77,11 @@ impl<'a> Definitions<'a> {
     }
 
     /// The same, given the values of the constants that [`Self::computed_extents`] has asked for.
-    pub fn collect_with(modules: &'a [Module], extents: Extents, errors: &mut Vec<Diagnostic>) -> Self {
+    pub fn collect_with(
+        modules: &'a [Module],
+        extents: Extents,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Self {
         let mut definitions = Definitions {
             modules,
             types: vec![TypeDef::string()],
@@ -101,8 +105,12 @@ impl<'a> Definitions<'a> {
         for (id, module) in modules.iter().enumerate() {
             for item in &module.file.items {
                 match item {
-                    Item::Function(function) => definitions.add_function(ModuleId::new(id), function, errors),
-                    Item::Object(object) => definitions.add_object(ModuleId::new(id), object, errors),
+                    Item::Function(function) => {
+                        definitions.add_function(ModuleId::new(id), function, errors)
+                    }
+                    Item::Object(object) => {
+                        definitions.add_object(ModuleId::new(id), object, errors)
+                    }
                     _ => {}
                 }
             }
@@ -128,16 +136,31 @@ impl<'a> Definitions<'a> {
         self.whole_library.get_or_init(WholeLibrary::load)
     }
 
-    fn add_function(&mut self, module: ModuleId, syntax: &'a ast::Function, errors: &mut Vec<Diagnostic>) {
-        if matches!(syntax.kind, FunctionKind::Specialize | FunctionKind::Prototype) {
+    fn add_function(
+        &mut self,
+        module: ModuleId,
+        syntax: &'a ast::Function,
+        errors: &mut Vec<Diagnostic>,
+    ) {
+        if matches!(
+            syntax.kind,
+            FunctionKind::Specialize | FunctionKind::Prototype
+        ) {
             return;
         }
         let signature = self.signature(module, &syntax.signature, errors);
-        let external = matches!(syntax.kind, FunctionKind::External).then(|| self.external(syntax, &signature, errors));
+        let external = matches!(syntax.kind, FunctionKind::External)
+            .then(|| self.external(syntax, &signature, errors));
         let mut function_parameters = Vec::new();
         for parameter in &syntax.signature.function_parameters {
             let declaration = &parameter.declaration;
-            let own = self.parameter_signature(module, &declaration.signature, &syntax.signature, &signature, errors);
+            let own = self.parameter_signature(
+                module,
+                &declaration.signature,
+                &syntax.signature,
+                &signature,
+                errors,
+            );
             function_parameters.push(FunctionId::new(self.functions.len()));
             self.functions.push(Function {
                 module,
@@ -148,17 +171,33 @@ impl<'a> Definitions<'a> {
             });
             self.higher_order_names.insert(&syntax.signature.name.text);
         }
-        let function = Function { module, syntax, signature, external, function_parameters };
+        let function = Function {
+            module,
+            syntax,
+            signature,
+            external,
+            function_parameters,
+        };
         self.check_type_parameters(&function, errors);
         let id = FunctionId::new(self.functions.len());
         self.functions.push(function);
         self.define(module, &syntax.signature.name, Symbol::Function(id));
     }
 
-    fn add_object(&mut self, module: ModuleId, syntax: &'a ast::Object, errors: &mut Vec<Diagnostic>) {
-        let elem = self.plain_type(module, &syntax.ty, &FxHashMap::default(), errors).elem;
+    fn add_object(
+        &mut self,
+        module: ModuleId,
+        syntax: &'a ast::Object,
+        errors: &mut Vec<Diagnostic>,
+    ) {
+        let elem = self
+            .plain_type(module, &syntax.ty, &FxHashMap::default(), errors)
+            .elem;
         if elem != Elem::Unknown && !(self.is_unique(elem) && syntax.ty.features.is_empty()) {
-            let message = format!("the global object `{}` must have the type of a class", syntax.name.text);
+            let message = format!(
+                "the global object `{}` must have the type of a class",
+                syntax.name.text
+            );
             errors.push(error(message, syntax.ty.span, "this type is not unique"));
         }
         if syntax.initialiser.is_none() && elem != Elem::Unknown && !self.is_opaque(elem) {
@@ -170,7 +209,11 @@ impl<'a> Definitions<'a> {
         }
         external::check_pragmas(&syntax.pragmas, errors);
         let id = ObjectId::new(self.objects.len());
-        self.objects.push(Object { module, syntax, elem });
+        self.objects.push(Object {
+            module,
+            syntax,
+            elem,
+        });
         self.define_once(module, &syntax.name, Symbol::Object(id), errors);
     }
 }

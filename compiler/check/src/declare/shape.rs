@@ -29,10 +29,11 @@ impl Shape {
                     rank += 1;
                     continue;
                 }
-                (FeatureKind::Dot | FeatureKind::Named(_) | FeatureKind::Qualified(_), _) => (1, false),
-                (FeatureKind::FixedRank { rank, .. }, _) | (FeatureKind::NamedRank { .. }, Some(rank)) => {
-                    (*rank as usize, false)
+                (FeatureKind::Dot | FeatureKind::Named(_) | FeatureKind::Qualified(_), _) => {
+                    (1, false)
                 }
+                (FeatureKind::FixedRank { rank, .. }, _)
+                | (FeatureKind::NamedRank { .. }, Some(rank)) => (*rank as usize, false),
                 (FeatureKind::Star, _) => (0, true),
                 (FeatureKind::Plus, _) => (1, true),
                 (FeatureKind::NamedRank { positive, .. }, None) => (usize::from(*positive), true),

@@ -40,7 +40,9 @@ impl Elem {
             TypeBound::Number => !matches!(base, Bool | Char),
             TypeBound::Real => matches!(base, Float | Double),
             TypeBound::Integer => !matches!(base, Bool | Char | Float | Double),
-            TypeBound::Signed => matches!(base, Byte | Short | Int | Long | LongLong | Float | Double),
+            TypeBound::Signed => {
+                matches!(base, Byte | Short | Int | Long | LongLong | Float | Double)
+            }
         }
     }
 }
@@ -76,7 +78,10 @@ pub enum TypeKind<'a> {
 
 impl TypeKind<'_> {
     /// Stands for a definition about which an error has been reported.
-    const UNKNOWN: Self = TypeKind::Alias(Plain { elem: Elem::Unknown, shape: Shape::SCALAR });
+    const UNKNOWN: Self = TypeKind::Alias(Plain {
+        elem: Elem::Unknown,
+        shape: Shape::SCALAR,
+    });
 }
 
 pub struct TypeDef<'a> {
@@ -91,8 +96,17 @@ pub struct TypeDef<'a> {
 
 impl TypeDef<'_> {
     pub(super) fn string() -> Self {
-        let kind = TypeKind::Opaque { copy: Some("strdup".to_owned()), free: Some("free".to_owned()) };
-        TypeDef { name: "string", span: Span::default(), kind, class: None, leaves: None }
+        let kind = TypeKind::Opaque {
+            copy: Some("strdup".to_owned()),
+            free: Some("free".to_owned()),
+        };
+        TypeDef {
+            name: "string",
+            span: Span::default(),
+            kind,
+            class: None,
+            leaves: None,
+        }
     }
 }
 
@@ -115,7 +129,12 @@ impl<'a> Definitions<'a> {
     pub(super) fn collect_types(&mut self, errors: &mut Vec<Diagnostic>) {
         let (mut written, mut second_names) = (Vec::new(), Vec::new());
         for (id, module) in self.modules.iter().enumerate() {
-            let class = module.file.header.iter().flat_map(|header| &header.class).map(Written::Class);
+            let class = module
+                .file
+                .header
+                .iter()
+                .flat_map(|header| &header.class)
+                .map(Written::Class);
             let items = module.file.items.iter().filter_map(|item| match item {
                 Item::Typedef(typedef) => Some(Written::Typedef(typedef)),
                 Item::Struct(record) => Some(Written::Struct(record)),
@@ -125,31 +144,55 @@ impl<'a> Definitions<'a> {
                 let module_id = ModuleId::new(id);
                 let next = TypeId::new(self.types.len());
                 let (name, symbol) = match definition {
-                    Written::Typedef(typedef) | Written::Class(typedef) => (&typedef.name, Symbol::Type(next)),
+                    Written::Typedef(typedef) | Written::Class(typedef) => {
+                        (&typedef.name, Symbol::Type(next))
+                    }
                     Written::Struct(record) => (&record.name, Symbol::Struct(next)),
                 };
                 if module.in_library && name.text == "string" {
                     self.define(module_id, name, Symbol::Type(TypeId::new(0)));
                     continue;
                 }
-                if let Written::Typedef(ast::Typedef { definition: Some(ty), pragmas, .. }) = definition
+                if let Written::Typedef(ast::Typedef {
+                    definition: Some(ty),
+                    pragmas,
+                    ..
+                }) = definition
                     && pragmas.iter().any(|pragma| pragma.name.text == "alias")
                 {
                     second_names.push((module_id, name, ty));
                     continue;
                 }
                 let class = matches!(definition, Written::Class(_)).then_some(module_id);
-                let kind = TypeKind::Opaque { copy: None, free: None };
-                self.types.push(TypeDef { name: &name.text, span: name.span, kind, class, leaves: None });
+                let kind = TypeKind::Opaque {
+                    copy: None,
+                    free: None,
+                };
+                self.types.push(TypeDef {
+                    name: &name.text,
+                    span: name.span,
+                    kind,
+                    class,
+                    leaves: None,
+                });
                 self.define_once(module_id, name, symbol, errors);
                 written.push((next, module_id, definition));
             }
         }
         for (module, name, ty) in second_names {
-            match self.plain_type(module, ty, &FxHashMap::default(), errors).elem {
-                Elem::Named(id) if ty.features.is_empty() => self.define_once(module, name, Symbol::Type(id), errors),
+            match self
+                .plain_type(module, ty, &FxHashMap::default(), errors)
+                .elem
+            {
+                Elem::Named(id) if ty.features.is_empty() => {
+                    self.define_once(module, name, Symbol::Type(id), errors)
+                }
                 Elem::Unknown => {}
-                _ => errors.push(error("`#pragma alias` needs the name of a defined type", ty.span, "this is not one")),
+                _ => errors.push(error(
+                    "`#pragma alias` needs the name of a defined type",
+                    ty.span,
+                    "this is not one",
+                )),
             }
         }
         for (id, module, definition) in written {
@@ -161,7 +204,12 @@ impl<'a> Definitions<'a> {
         }
     }
 
-    fn type_kind(&self, module: ModuleId, written: Written<'a>, errors: &mut Vec<Diagnostic>) -> TypeKind<'a> {
+    fn type_kind(
+        &self,
+        module: ModuleId,
+        written: Written<'a>,
+        errors: &mut Vec<Diagnostic>,
+    ) -> TypeKind<'a> {
         let no_parameters = FxHashMap::default();
         match written {
             Written::Struct(record) => {
@@ -170,17 +218,29 @@ impl<'a> Definitions<'a> {
                     errors.push(error(message, field.name.span, "declared again here"));
                 }
                 if record.fields.is_empty() {
-                    errors.push(error(format!("the struct `{}` has no field", record.name.text), record.span, "empty"));
+                    errors.push(error(
+                        format!("the struct `{}` has no field", record.name.text),
+                        record.span,
+                        "empty",
+                    ));
                 }
                 let fields = record.fields.iter();
                 TypeKind::Struct(
-                    fields.map(|f| (&*f.name.text, self.plain_type(module, &f.ty, &no_parameters, errors))).collect(),
+                    fields
+                        .map(|f| {
+                            (
+                                &*f.name.text,
+                                self.plain_type(module, &f.ty, &no_parameters, errors),
+                            )
+                        })
+                        .collect(),
                 )
             }
             Written::Typedef(typedef) | Written::Class(typedef) => {
                 check_pragmas(&typedef.pragmas, errors);
                 let Some(ty) = &typedef.definition else {
-                    let [copy, free] = ["copyfun", "freefun"].map(|name| string_pragma(&typedef.pragmas, name));
+                    let [copy, free] =
+                        ["copyfun", "freefun"].map(|name| string_pragma(&typedef.pragmas, name));
                     return TypeKind::Opaque { copy, free };
                 };
                 let plain = self.plain_type(module, ty, &no_parameters, errors);
@@ -188,8 +248,15 @@ impl<'a> Definitions<'a> {
                     return TypeKind::Class(plain);
                 }
                 if !matches!(plain.shape, Shape::Exact(_)) {
-                    errors.push(error("a typedef needs a known shape", ty.span, "every extent must be a number"));
-                    return TypeKind::Alias(Plain { shape: Shape::SCALAR, ..plain });
+                    errors.push(error(
+                        "a typedef needs a known shape",
+                        ty.span,
+                        "every extent must be a number",
+                    ));
+                    return TypeKind::Alias(Plain {
+                        shape: Shape::SCALAR,
+                        ..plain
+                    });
                 }
                 TypeKind::Alias(plain)
             }
@@ -202,14 +269,21 @@ impl<'a> Definitions<'a> {
             Progress::Done(_) => return,
             Progress::Waiting => progress[id.index()] = Progress::Open,
             Progress::Open => {
-                errors.push(error(format!("the type `{name}` contains itself"), span, "it would have no end"));
+                errors.push(error(
+                    format!("the type `{name}` contains itself"),
+                    span,
+                    "it would have no end",
+                ));
                 self.types[id.index()].kind = TypeKind::UNKNOWN;
                 return;
             }
         }
         let (members, has_arrays) = match &self.types[id.index()].kind {
             TypeKind::Alias(plain) => (vec![plain.clone()], true),
-            TypeKind::Struct(fields) => (fields.iter().map(|(_, plain)| plain.clone()).collect(), true),
+            TypeKind::Struct(fields) => (
+                fields.iter().map(|(_, plain)| plain.clone()).collect(),
+                true,
+            ),
             TypeKind::Class(plain) => (vec![plain.clone()], false),
             TypeKind::Opaque { .. } => (Vec::new(), false),
         };
@@ -230,13 +304,21 @@ impl<'a> Definitions<'a> {
         };
         let fields = members.iter().map(fields_of).sum::<usize>().max(1);
         progress[id.index()] = Progress::Done(fields);
-        let leaves = members.iter().map(|member| self.member_leaves(member)).collect::<Option<Vec<_>>>();
+        let leaves = members
+            .iter()
+            .map(|member| self.member_leaves(member))
+            .collect::<Option<Vec<_>>>();
         let mut leaves = leaves.filter(|_| has_arrays).map(|leaves| leaves.concat());
         let too_large = |leaf: &Leaf| leaf.trailing.len() > MAX_RANK;
         if fields > MAX_FIELDS || leaves.iter().flatten().any(too_large) {
-            let label =
-                format!("the limits are {MAX_FIELDS} fields and {MAX_RANK} axes, with those of the types inside");
-            errors.push(error(format!("the type `{name}` is too large"), span, label));
+            let label = format!(
+                "the limits are {MAX_FIELDS} fields and {MAX_RANK} axes, with those of the types inside"
+            );
+            errors.push(error(
+                format!("the type `{name}` is too large"),
+                span,
+                label,
+            ));
             (leaves, progress[id.index()]) = (Some(Vec::new()), Progress::Done(1));
             self.types[id.index()].kind = TypeKind::UNKNOWN;
         }
@@ -244,16 +326,29 @@ impl<'a> Definitions<'a> {
     }
 
     fn member_leaves(&self, member: &Plain) -> Option<Vec<Leaf>> {
-        let Shape::Exact(extents) = &member.shape else { return None };
-        let nested = |leaf: &Leaf| Leaf { trailing: [&extents[..], &leaf.trailing].concat(), ..*leaf };
-        self.can_be_element(member.elem).then(|| self.leaves(member.elem).iter().map(nested).collect())
+        let Shape::Exact(extents) = &member.shape else {
+            return None;
+        };
+        let nested = |leaf: &Leaf| Leaf {
+            trailing: [&extents[..], &leaf.trailing].concat(),
+            ..*leaf
+        };
+        self.can_be_element(member.elem)
+            .then(|| self.leaves(member.elem).iter().map(nested).collect())
     }
 
     /// The arrays that hold an array of `elem`, or the one handle of an opaque type.
     pub fn leaves(&self, elem: Elem) -> Cow<'_, [Leaf]> {
-        match self.type_def(elem).and_then(|definition| definition.leaves.as_ref()) {
+        match self
+            .type_def(elem)
+            .and_then(|definition| definition.leaves.as_ref())
+        {
             Some(leaves) => leaves.into(),
-            None => vec![Leaf { elem: self.unfolded(elem).0, trailing: Vec::new() }].into(),
+            None => vec![Leaf {
+                elem: self.unfolded(elem).0,
+                trailing: Vec::new(),
+            }]
+            .into(),
         }
     }
 
@@ -271,7 +366,11 @@ impl<'a> Definitions<'a> {
     /// What is left when all typedefs are replaced, and the axes that they add.
     pub fn unfolded(&self, mut elem: Elem) -> (Elem, Vec<i32>) {
         let mut trailing = Vec::new();
-        while let Some(TypeKind::Alias(Plain { elem: inner, shape: Shape::Exact(extents) })) = self.type_kind_of(elem) {
+        while let Some(TypeKind::Alias(Plain {
+            elem: inner,
+            shape: Shape::Exact(extents),
+        })) = self.type_kind_of(elem)
+        {
             trailing.extend(extents);
             elem = *inner;
         }
@@ -286,22 +385,28 @@ impl<'a> Definitions<'a> {
     }
 
     pub fn can_be_element(&self, elem: Elem) -> bool {
-        self.type_def(elem).is_none_or(|definition| definition.leaves.is_some())
+        self.type_def(elem)
+            .is_none_or(|definition| definition.leaves.is_some())
     }
 
     /// The zero of a string is empty, and so is that of a field whose shape is not fixed.
     pub fn has_zero(&self, elem: Elem) -> bool {
         let elem = self.unfolded(elem).0;
-        let of_fields = |fields: &[(&str, Plain)]| fields.iter().all(|(_, plain)| self.has_zero(plain.elem));
+        let of_fields =
+            |fields: &[(&str, Plain)]| fields.iter().all(|(_, plain)| self.has_zero(plain.elem));
         elem == STRING || self.can_be_element(elem) || self.fields(elem).is_some_and(of_fields)
     }
 
     pub fn is_unique(&self, elem: Elem) -> bool {
-        self.type_def(elem).is_some_and(|definition| definition.class.is_some())
+        self.type_def(elem)
+            .is_some_and(|definition| definition.class.is_some())
     }
 
     pub fn is_opaque(&self, elem: Elem) -> bool {
-        matches!(self.type_kind_of(self.unfolded(elem).0), Some(TypeKind::Opaque { .. }))
+        matches!(
+            self.type_kind_of(self.unfolded(elem).0),
+            Some(TypeKind::Opaque { .. })
+        )
     }
 
     pub fn not_an_element(&self, elem: Elem, span: Span) -> Diagnostic {
@@ -310,20 +415,37 @@ impl<'a> Definitions<'a> {
             (false, true) => "this type is opaque",
             (false, false) => "this type has a field that is opaque, or whose shape is not fixed",
         };
-        error(format!("there are no arrays of `{}`", self.type_name(elem)), span, reason)
+        error(
+            format!("there are no arrays of `{}`", self.type_name(elem)),
+            span,
+            reason,
+        )
     }
 
     pub fn type_name(&self, elem: Elem) -> String {
         match elem {
             Elem::Base(base) => base.keyword().to_owned(),
-            Elem::Named(id) if self.fields(elem).is_some() => format!("struct {}", self.types[id.index()].name),
+            Elem::Named(id) if self.fields(elem).is_some() => {
+                format!("struct {}", self.types[id.index()].name)
+            }
             Elem::Named(id) => self.types[id.index()].name.to_owned(),
             Elem::Unknown => "?".to_owned(),
         }
     }
 
-    pub fn struct_named(&self, module: ModuleId, name: &Name, errors: &mut Vec<Diagnostic>) -> Elem {
-        let found = self.find(module, name, |symbol| if let Symbol::Struct(id) = symbol { Some(id) } else { None });
+    pub fn struct_named(
+        &self,
+        module: ModuleId,
+        name: &Name,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Elem {
+        let found = self.find(module, name, |symbol| {
+            if let Symbol::Struct(id) = symbol {
+                Some(id)
+            } else {
+                None
+            }
+        });
         self.named_or_unknown(found, module, name, "struct", errors)
     }
 
@@ -361,20 +483,36 @@ impl<'a> Definitions<'a> {
         values: &[ast::Parameter],
         errors: &mut Vec<Diagnostic>,
     ) -> Plain {
-        let elem = match &ty.element {
-            ElementType::Base(base) => Elem::Base(*base),
-            ElementType::Struct(name) => self.struct_named(module, name, errors),
-            ElementType::Named(name) => parameters.get(&*name.ident.text).copied().unwrap_or_else(|| {
-                let found =
-                    self.find(module, name, |symbol| if let Symbol::Type(id) = symbol { Some(id) } else { None });
-                self.named_or_unknown(found, module, name, "type", errors)
-            }),
-        };
-        let constants =
-            ty.features.iter().map(|feature| self.constant_in(module, feature, values, errors)).collect_vec();
+        let elem =
+            match &ty.element {
+                ElementType::Base(base) => Elem::Base(*base),
+                ElementType::Struct(name) => self.struct_named(module, name, errors),
+                ElementType::Named(name) => parameters
+                    .get(&*name.ident.text)
+                    .copied()
+                    .unwrap_or_else(|| {
+                        let found = self.find(module, name, |symbol| {
+                            if let Symbol::Type(id) = symbol {
+                                Some(id)
+                            } else {
+                                None
+                            }
+                        });
+                        self.named_or_unknown(found, module, name, "type", errors)
+                    }),
+            };
+        let constants = ty
+            .features
+            .iter()
+            .map(|feature| self.constant_in(module, feature, values, errors))
+            .collect_vec();
         let mut shape = Shape::covering(&ty.features, &constants);
         if shape.rank().is_some_and(|rank| rank > MAX_RANK) {
-            errors.push(error("this type has too many axes", ty.span, format!("the limit is {MAX_RANK}")));
+            errors.push(error(
+                "this type has too many axes",
+                ty.span,
+                format!("the limit is {MAX_RANK}"),
+            ));
             shape = Shape::Any;
         }
         Plain { elem, shape }

@@ -44,8 +44,18 @@ impl Tree {
     /// The routines that may run for one use.
     pub fn callees(&self, used: Use) -> Vec<RoutineId> {
         match used {
-            Use::Call(id) => self.overloads(id).candidates.iter().map(|candidate| candidate.routine).collect(),
-            Use::Object(object) => self.initialisers.get(&object).copied().into_iter().collect(),
+            Use::Call(id) => self
+                .overloads(id)
+                .candidates
+                .iter()
+                .map(|candidate| candidate.routine)
+                .collect(),
+            Use::Object(object) => self
+                .initialisers
+                .get(&object)
+                .copied()
+                .into_iter()
+                .collect(),
             Use::Constant(constant) => vec![self.constants[&constant]],
             Use::Assertion => Vec::new(),
         }

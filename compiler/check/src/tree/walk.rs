@@ -14,7 +14,12 @@ fn block<'t>(statements: &'t [Stmt], visit: &mut dyn FnMut(&'t Expr)) {
     for statement in statements {
         match statement {
             Stmt::Assign { value, .. } | Stmt::Unused { value, .. } => expression(value, visit),
-            Stmt::If { condition, then, otherwise, .. } => {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+                ..
+            } => {
                 expression(condition, visit);
                 block(then, visit);
                 block(otherwise, visit);
@@ -48,12 +53,26 @@ fn expression<'t>(expr: &'t Expr, visit: &mut dyn FnMut(&'t Expr)) {
         | ExprKind::Array(operands)
         | ExprKind::Tuple(operands)
         | ExprKind::Least(operands) => all(operands, visit),
-        ExprKind::Check { condition: first, values: rest, .. }
-        | ExprKind::Assert { condition: first, message: rest }
-        | ExprKind::Section { array: first, operands: rest, .. } => all([&**first].into_iter().chain(rest), visit),
-        ExprKind::SetSection { array, operands, value, .. } => {
-            all([&**array, value].into_iter().chain(operands), visit)
+        ExprKind::Check {
+            condition: first,
+            values: rest,
+            ..
         }
+        | ExprKind::Assert {
+            condition: first,
+            message: rest,
+        }
+        | ExprKind::Section {
+            array: first,
+            operands: rest,
+            ..
+        } => all([&**first].into_iter().chain(rest), visit),
+        ExprKind::SetSection {
+            array,
+            operands,
+            value,
+            ..
+        } => all([&**array, value].into_iter().chain(operands), visit),
         ExprKind::Conditional { operands, .. } => all(operands.iter(), visit),
         ExprKind::Let(statements, value) => {
             block(statements, visit);
@@ -72,16 +91,33 @@ fn expression<'t>(expr: &'t Expr, visit: &mut dyn FnMut(&'t Expr)) {
 
 fn with_loop<'t>(with: &'t WithLoop, visit: &mut dyn FnMut(&'t Expr)) {
     for partition in &with.partitions {
-        all([&partition.lower, &partition.upper, &partition.step, &partition.width].into_iter().flatten(), visit);
+        all(
+            [
+                &partition.lower,
+                &partition.upper,
+                &partition.step,
+                &partition.width,
+            ]
+            .into_iter()
+            .flatten(),
+            visit,
+        );
         block(&partition.statements, visit);
         all(&partition.values, visit);
     }
     for operation in &with.operations {
         match operation {
-            Operation::Genarray { shape, default, .. } => all([shape].into_iter().chain(default), visit),
+            Operation::Genarray { shape, default, .. } => {
+                all([shape].into_iter().chain(default), visit)
+            }
             Operation::Modarray(value) | Operation::Propagate(value, _) => expression(value, visit),
             Operation::Fold(fold) => {
-                all([&fold.start, &fold.combine.call].into_iter().chain(&fold.stop), visit);
+                all(
+                    [&fold.start, &fold.combine.call]
+                        .into_iter()
+                        .chain(&fold.stop),
+                    visit,
+                );
                 all(fold.merge.iter().map(|merge| &merge.call), visit);
             }
         }

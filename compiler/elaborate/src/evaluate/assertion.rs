@@ -22,44 +22,73 @@ impl<'e> Evaluator<'e> {
     /// Even an assertion that is sure to fail is left to run time, which can format its message.
     pub(super) fn assert(&mut self, condition: &'e Expr, message: &'e [Expr]) -> Outcome<()> {
         let test = self.condition(condition)?;
-        if self.code.holds(test) || self.code.leniency >= Leniency::Conditions && self.code.excuses(test) {
+        if self.code.holds(test)
+            || self.code.leniency >= Leniency::Conditions && self.code.excuses(test)
+        {
             return Ok(());
         }
         let values = self.message_values(test, message)?;
-        let mut text = format!("the assertion `{}` does not hold", quoted(self.sources.text(condition.span)));
+        let mut text = format!(
+            "the assertion `{}` does not hold",
+            quoted(self.sources.text(condition.span))
+        );
         if !values.is_empty() {
             text = format!("{text}: {}", Check::FORMATTED);
         }
         if self.code.b.decide(test).is_some() {
             self.code.reach = Reach::Perhaps;
         }
-        self.code.witness = self.code.witness.map(|witness| self.code.b.and(witness, test));
+        self.code.witness = self
+            .code
+            .witness
+            .map(|witness| self.code.b.and(witness, test));
         self.code.b.check(test, text, values);
         Ok(())
     }
 
     /// Those that take any work are computed only if the test fails.
     fn message_values(&mut self, test: Value, message: &'e [Expr]) -> Outcome<Vec<Value>> {
-        let is_ready =
-            |expr: &Expr| matches!(expr.kind, ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_));
+        let is_ready = |expr: &Expr| {
+            matches!(
+                expr.kind,
+                ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_)
+            )
+        };
         let scalar = |this: &mut Self, expr: &'e Expr| {
             let value = this.value(expr)?;
             let elem = value.elem();
-            Ok(Val::scalar(elem, this.at(expr.span, |this| this.code.scalar_of(value, "a value in a message"))?))
+            Ok(Val::scalar(
+                elem,
+                this.at(expr.span, |this| {
+                    this.code.scalar_of(value, "a value in a message")
+                })?,
+            ))
         };
         let costly = message.iter().filter(|expr| !is_ready(expr)).collect_vec();
         let mut computed = Vec::new();
         if !costly.is_empty() {
             computed = self.choose(test, &mut |this, holds| match holds {
                 true => Ok(vec![None; costly.len()]),
-                false => this.scoped(|this| costly.iter().rev().map(|expr| scalar(this, expr).map(Some)).collect()),
+                false => this.scoped(|this| {
+                    costly
+                        .iter()
+                        .rev()
+                        .map(|expr| scalar(this, expr).map(Some))
+                        .collect()
+                }),
             })?;
         }
         let mut values = Vec::new();
         for expr in message {
-            let value = if is_ready(expr) { Some(scalar(self, expr)?) } else { computed.pop().flatten() };
+            let value = if is_ready(expr) {
+                Some(scalar(self, expr)?)
+            } else {
+                computed.pop().flatten()
+            };
             // If computing the values is sure to fail, that failure is the message.
-            let Some(value) = value else { return Ok(Vec::new()) };
+            let Some(value) = value else {
+                return Ok(Vec::new());
+            };
             values.push(value.as_scalar());
         }
         Ok(values)
@@ -79,7 +108,8 @@ impl<'e> Evaluator<'e> {
     ) -> Outcome<(T, Val)> {
         let outer = self.code.witness.replace(start);
         let result = run(self);
-        let witness = std::mem::replace(&mut self.code.witness, outer).expect("the witness has been set");
+        let witness =
+            std::mem::replace(&mut self.code.witness, outer).expect("the witness has been set");
         Ok((result?, Val::scalar(Elem::BOOL, witness)))
     }
 
@@ -87,7 +117,11 @@ impl<'e> Evaluator<'e> {
     pub(super) fn keep_alive(&mut self, witness: &Val) {
         match self.code.witness {
             Some(so_far) => self.code.witness = Some(self.code.b.and(so_far, witness.as_scalar())),
-            None => self.code.b.check(witness.as_scalar(), "an assertion does not hold", Vec::new()),
+            None => self.code.b.check(
+                witness.as_scalar(),
+                "an assertion does not hold",
+                Vec::new(),
+            ),
         }
     }
 
@@ -135,8 +169,13 @@ impl<'e> Evaluator<'e> {
         }
         entry.push(Some(Val::scalar(Elem::BOOL, self.code.b.bool(true))));
         let mut state = self.repeat(Some(key), kind, entry, &mut |this, index, mut state| {
-            let so_far = state.pop().flatten().expect("the witness is carried").as_scalar();
-            let ((again, mut state), witness) = this.witnessed(so_far, |this| iteration(this, index, state))?;
+            let so_far = state
+                .pop()
+                .flatten()
+                .expect("the witness is carried")
+                .as_scalar();
+            let ((again, mut state), witness) =
+                this.witnessed(so_far, |this| iteration(this, index, state))?;
             state.push(Some(witness));
             Ok((again, state))
         })?;

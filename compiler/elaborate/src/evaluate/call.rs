@@ -29,7 +29,11 @@ impl<'e> Evaluator<'e> {
         let overloads = self.tree.overloads(call.overloads);
         let mut arguments = self.operands(&call.arguments)?;
         // Another argument may have changed an object that is passed by reference.
-        for &position in overloads.references.iter().filter(|&&position| position > 0) {
+        for &position in overloads
+            .references
+            .iter()
+            .filter(|&&position| position > 0)
+        {
             arguments[position] = self.value(&call.arguments[position])?;
         }
         let mut viable = Vec::new();
@@ -54,7 +58,10 @@ impl<'e> Evaluator<'e> {
         for (&position, object) in overloads.references.iter().zip(returned) {
             match call.arguments[position].kind {
                 ExprKind::Variable(slot) => self.frame.set(slot, object),
-                ExprKind::Object(global) => self.objects.change(&mut self.code, global, &arguments[position], &object),
+                ExprKind::Object(global) => {
+                    self.objects
+                        .change(&mut self.code, global, &arguments[position], &object)
+                }
                 _ => unreachable!("only a variable or an object is passed by reference"),
             }
         }
@@ -62,9 +69,15 @@ impl<'e> Evaluator<'e> {
     }
 
     fn accepts(&mut self, candidate: &Candidate, arguments: &[Val]) -> Value {
-        let parameters = &self.definitions.function(candidate.function).signature.parameters;
-        let conditions =
-            parameters.iter().zip(arguments).map(|(pattern, argument)| self.code.fits(argument, &pattern.plain));
+        let parameters = &self
+            .definitions
+            .function(candidate.function)
+            .signature
+            .parameters;
+        let conditions = parameters
+            .iter()
+            .zip(arguments)
+            .map(|(pattern, argument)| self.code.fits(argument, &pattern.plain));
         let conditions = conditions.collect_vec();
         self.code.b.all(conditions)
     }
@@ -79,10 +92,13 @@ impl<'e> Evaluator<'e> {
     ) -> Outcome<Vec<Val>> {
         match *viable {
             // With one instance, its own checks say best what is wrong.
-            _ if overloads.candidates.len() == 1 => self.invoke(&overloads.candidates[0], arguments.to_vec(), further),
+            _ if overloads.candidates.len() == 1 => {
+                self.invoke(&overloads.candidates[0], arguments.to_vec(), further)
+            }
             [] => {
                 let never = self.code.b.bool(false);
-                self.require_instance(never, overloads, arguments).map(|()| Vec::new())
+                self.require_instance(never, overloads, arguments)
+                    .map(|()| Vec::new())
             }
             [(candidate, fits)] => {
                 self.require_instance(fits, overloads, arguments)?;
@@ -91,15 +107,24 @@ impl<'e> Evaluator<'e> {
             [(candidate, fits), ..] => {
                 let is_witnessed = overloads.results.is_empty() && self.frame_asserts();
                 let mut arm = |this: &mut Self, fits| match fits {
-                    true => this.invoke(candidate, arguments.to_vec(), further).map(state_of),
-                    false => this.dispatch(overloads, &viable[1..], arguments, further).map(state_of),
+                    true => this
+                        .invoke(candidate, arguments.to_vec(), further)
+                        .map(state_of),
+                    false => this
+                        .dispatch(overloads, &viable[1..], arguments, further)
+                        .map(state_of),
                 };
                 values_of(self.choose_with_witness(fits, is_witnessed, &mut arm)?)
             }
         }
     }
 
-    fn require_instance(&mut self, fits: Value, overloads: &Overloads, arguments: &[Val]) -> Outcome<()> {
+    fn require_instance(
+        &mut self,
+        fits: Value,
+        overloads: &Overloads,
+        arguments: &[Val],
+    ) -> Outcome<()> {
         if self.code.holds(fits) {
             return Ok(());
         }
@@ -108,23 +133,35 @@ impl<'e> Evaluator<'e> {
             .iter()
             .map(|argument| self.code.shape(argument))
             .collect_vec();
-        let noun = if shapes.len() == 1 { "an argument of shape" } else { "arguments of shapes" };
+        let noun = if shapes.len() == 1 {
+            "an argument of shape"
+        } else {
+            "arguments of shapes"
+        };
         let message = format!(
             "no instance of `{}` takes {noun} {}",
             quoted(&overloads.name),
             vec!["{}"; shapes.len()].join(", ")
         );
-        self.code.require(fits, &message, &shapes.iter().map(Shown::Vector).collect_vec()).map_err(|stop| match stop {
-            Stop::Errors(mut errors) => {
-                let mut instances = overloads
-                    .candidates
-                    .iter()
-                    .map(|candidate| self.definitions.function(candidate.function).describe());
-                errors[0].notes.push(format!("its instances are:\n  {}", instances.join("\n  ")));
-                Stop::Errors(errors)
-            }
-            dead => dead,
-        })
+        self.code
+            .require(
+                fits,
+                &message,
+                &shapes.iter().map(Shown::Vector).collect_vec(),
+            )
+            .map_err(|stop| match stop {
+                Stop::Errors(mut errors) => {
+                    let mut instances = overloads
+                        .candidates
+                        .iter()
+                        .map(|candidate| self.definitions.function(candidate.function).describe());
+                    errors[0]
+                        .notes
+                        .push(format!("its instances are:\n  {}", instances.join("\n  ")));
+                    Stop::Errors(errors)
+                }
+                dead => dead,
+            })
     }
 
     pub(super) fn invoke(
@@ -133,7 +170,10 @@ impl<'e> Evaluator<'e> {
         mut arguments: Vec<Val>,
         further: &[Elem],
     ) -> Outcome<Vec<Val>> {
-        let (function, routine) = (self.definitions.function(candidate.function), self.tree.routine(candidate.routine));
+        let (function, routine) = (
+            self.definitions.function(candidate.function),
+            self.tree.routine(candidate.routine),
+        );
         if let Some(rival) = candidate.rival {
             let places = [function, self.definitions.function(rival)]
                 .map(|f| f.syntax.signature.span.secondary("it may mean this"));
@@ -144,7 +184,10 @@ impl<'e> Evaluator<'e> {
                 "two modules offer it",
             )
             .with_labels(places.into())
-            .with_note(format!("help: name the module, as in `{module}::{}`", function.name()));
+            .with_note(format!(
+                "help: name the module, as in `{module}::{}`",
+                function.name()
+            ));
             return Err(Stop::Errors(vec![diagnostic]));
         }
         if function.is_parameter() {
@@ -153,8 +196,9 @@ impl<'e> Evaluator<'e> {
         let is_library = self.definitions.in_library(function.module);
         self.locate(self.code.span, is_library.then(|| function.name()));
         let bindings = Bindings::of(&mut self.code, function, &mut arguments)?;
-        let skips_constraints =
-            self.code.leniency >= Leniency::Conditions && function.external.is_none() && !is_library;
+        let skips_constraints = self.code.leniency >= Leniency::Conditions
+            && function.external.is_none()
+            && !is_library;
         self.code.excused += usize::from(skips_constraints && !routine.preconditions.is_empty());
         if !routine.preconditions.is_empty() && !skips_constraints {
             self.in_frame(candidate.routine, |this| {
@@ -185,7 +229,8 @@ impl<'e> Evaluator<'e> {
     ) -> Outcome<Vec<Val>> {
         let signature = &declaration.signature;
         let mut bindings = Bindings::of(&mut self.code, declaration, &mut arguments)?;
-        arguments.drain(signature.parameters.len()..signature.parameters.len() + signature.shared.len());
+        arguments
+            .drain(signature.parameters.len()..signature.parameters.len() + signature.shared.len());
         let mut results = match self.expands(routine, &arguments) {
             true => self.expand(routine, arguments)?,
             false => self.call_specialised(routine, &arguments)?,
@@ -193,20 +238,25 @@ impl<'e> Evaluator<'e> {
         // A wrong shape is the fault of the argument, so it is reported there.
         let span = self.tree.routine(routine).span;
         self.in_frame(routine, |this| {
-            this.at(span, |this| bindings.match_argument_results(&mut this.code, &mut results))
+            this.at(span, |this| {
+                bindings.match_argument_results(&mut this.code, &mut results)
+            })
         })?;
         Ok(results)
     }
 
     fn expands(&self, routine: RoutineId, arguments: &[Val]) -> bool {
-        let is_library = self.definitions.in_library(self.tree.routine(routine).module);
+        let is_library = self
+            .definitions
+            .in_library(self.tree.routine(routine).module);
         let is_reentry = self.unit.expanding.get(&routine).is_some_and(|calls| {
             calls.len() >= MOST_REENTRIES
-                || calls.iter().any(|ranks| ranks.iter().copied().eq(arguments.iter().map(Val::rank)))
+                || calls
+                    .iter()
+                    .any(|ranks| ranks.iter().copied().eq(arguments.iter().map(Val::rank)))
         });
         // Loops of run-time rank are long, and gain nothing from their context.
-        let is_lazy =
-            |argument: &Val| matches!(argument, Val::Array(array) if matches!(array.parts[0], Part::Index { .. }));
+        let is_lazy = |argument: &Val| matches!(argument, Val::Array(array) if matches!(array.parts[0], Part::Index { .. }));
         let is_generic = self.tree.routine(routine).has_loops
             && arguments.iter().any(|argument| argument.rank().is_none())
             && !arguments.iter().any(is_lazy);
@@ -218,7 +268,11 @@ impl<'e> Evaluator<'e> {
     }
 
     /// Evaluates a function in place. Its constraints on entry are left to the caller.
-    pub(super) fn expand(&mut self, routine: RoutineId, mut arguments: Vec<Val>) -> Outcome<Vec<Val>> {
+    pub(super) fn expand(
+        &mut self,
+        routine: RoutineId,
+        mut arguments: Vec<Val>,
+    ) -> Outcome<Vec<Val>> {
         let bindings = match self.tree.routine(routine).source {
             Source::Argument => None,
             _ => {
@@ -230,12 +284,25 @@ impl<'e> Evaluator<'e> {
     }
 
     /// A function argument has no patterns of its own, and so no `bindings`.
-    fn run_body(&mut self, id: RoutineId, arguments: Vec<Val>, bindings: Option<Bindings>) -> Outcome<Vec<Val>> {
+    fn run_body(
+        &mut self,
+        id: RoutineId,
+        arguments: Vec<Val>,
+        bindings: Option<Bindings>,
+    ) -> Outcome<Vec<Val>> {
         let routine = self.tree.routine(id);
-        self.unit.expanding.entry(id).or_default().push(arguments.iter().map(Val::rank).collect());
+        self.unit
+            .expanding
+            .entry(id)
+            .or_default()
+            .push(arguments.iter().map(Val::rank).collect());
         let results = self.in_frame(id, |this| {
             let Some(bindings) = bindings else {
-                routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| this.assign(slot, argument));
+                routine
+                    .parameters
+                    .iter()
+                    .zip(arguments)
+                    .for_each(|(&slot, argument)| this.assign(slot, argument));
                 return this.run_statements();
             };
             this.bind_parameters(&arguments, &bindings);
@@ -249,7 +316,10 @@ impl<'e> Evaluator<'e> {
     /// Runs the body of the present frame's routine, and gives its results.
     fn run_statements(&mut self) -> Outcome<Vec<Val>> {
         let routine = self.frame.routine;
-        let body = routine.body.as_ref().expect("an external function is not expanded");
+        let body = routine
+            .body
+            .as_ref()
+            .expect("an external function is not expanded");
         if self.gives_witness(self.frame.id) && self.code.witness.is_none() {
             let start = self.code.b.bool(true);
             let ((), witness) = self.witnessed(start, |this| this.block(body))?;

@@ -44,18 +44,24 @@ impl Evaluator<'_> {
                     Some(known) => _ = self.literal_constants.insert(constant, known),
                     None => _ = self.unit.constants.insert(constant, value),
                 },
-                Source::Function(..) | Source::Argument => unreachable!("a function is no initialiser"),
+                Source::Function(..) | Source::Argument => {
+                    unreachable!("a function is no initialiser")
+                }
             }
         }
         Ok(())
     }
 
     fn known(&self, value: &Val) -> Option<Known> {
-        let Val::Array(array) = value else { return None };
+        let Val::Array(array) = value else {
+            return None;
+        };
         let part = |part: &Part| match part {
-            Part::Items(items) => {
-                items.iter().map(|&item| self.code.b.as_literal(item)).collect::<Option<_>>().map(KnownPart::Items)
-            }
+            Part::Items(items) => items
+                .iter()
+                .map(|&item| self.code.b.as_literal(item))
+                .collect::<Option<_>>()
+                .map(KnownPart::Items),
             Part::Whole(whole) => match self.code.b.definition(*whole)? {
                 Expr::Constant(elements) => Some(KnownPart::Whole(elements.clone())),
                 _ => None,
@@ -63,32 +69,57 @@ impl Evaluator<'_> {
             Part::Index { .. } => None,
         };
         let parts = array.parts.iter().map(part).collect::<Option<_>>()?;
-        Some(Known { elem: array.elem, extents: self.code.literals(&array.extents)?, parts })
+        Some(Known {
+            elem: array.elem,
+            extents: self.code.literals(&array.extents)?,
+            parts,
+        })
     }
 
     pub(super) fn read_constant(&mut self, constant: ConstantId) -> Val {
-        let Some(Known { elem, extents, parts }) = self.literal_constants.get(&constant).cloned() else {
+        let Some(Known {
+            elem,
+            extents,
+            parts,
+        }) = self.literal_constants.get(&constant).cloned()
+        else {
             return self.unit.constants[&constant].clone();
         };
         let mut built = Vec::new();
         for (part, leaf) in parts.into_iter().zip(self.definitions.leaves(elem).iter()) {
             built.push(match part {
-                KnownPart::Items(items) => {
-                    Part::Items(items.into_iter().map(|item| self.code.b.literal(item)).collect())
-                }
+                KnownPart::Items(items) => Part::Items(
+                    items
+                        .into_iter()
+                        .map(|item| self.code.b.literal(item))
+                        .collect(),
+                ),
                 KnownPart::Whole(elements) => {
-                    let shape: Vec<i64> =
-                        extents.iter().copied().chain(leaf.trailing.iter().map(|&extent| extent.into())).collect();
-                    Part::Whole(self.code.b.constant(base_scalar(leaf.elem), &shape, elements.to_vec()))
+                    let shape: Vec<i64> = extents
+                        .iter()
+                        .copied()
+                        .chain(leaf.trailing.iter().map(|&extent| extent.into()))
+                        .collect();
+                    Part::Whole(self.code.b.constant(
+                        base_scalar(leaf.elem),
+                        &shape,
+                        elements.to_vec(),
+                    ))
                 }
             });
         }
-        Val::Array(Array { elem, extents: self.code.indices(&extents), parts: built })
+        Val::Array(Array {
+            elem,
+            extents: self.code.indices(&extents),
+            parts: built,
+        })
     }
 
     /// The constants that a function of the IR for this routine takes after its arguments.
     pub(super) fn passed_constants(&self, routine: RoutineId) -> Vec<ConstantId> {
         let constants = self.calls.constants(routine).iter().copied();
-        constants.filter(|constant| !self.literal_constants.contains_key(constant)).collect()
+        constants
+            .filter(|constant| !self.literal_constants.contains_key(constant))
+            .collect()
     }
 }

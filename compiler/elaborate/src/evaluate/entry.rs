@@ -34,8 +34,16 @@ pub fn tests<'e>(inputs: Inputs<'e>) -> Result<Elaborated, Vec<Diagnostic>> {
     let tests: &'e [Candidate] = &inputs.tree.exports;
     with_entry(inputs, tests[0].routine, |this| {
         let name = this.code.b.text(TEST_VARIABLE.as_bytes());
-        let text = this.code.call_c("getenv", Some("<stdlib.h>"), &[name], Type::Handle, None);
-        let chosen = this.code.call_c("atoi", Some("<stdlib.h>"), &[text], Type::Scalar(Scalar::I32), None);
+        let text = this
+            .code
+            .call_c("getenv", Some("<stdlib.h>"), &[name], Type::Handle, None);
+        let chosen = this.code.call_c(
+            "atoi",
+            Some("<stdlib.h>"),
+            &[text],
+            Type::Scalar(Scalar::I32),
+            None,
+        );
         for (number, test) in (0..).zip(tests) {
             let number = this.code.b.int(number);
             let is_chosen = this.code.b.binary(BinaryOp::Eq, chosen, number);
@@ -65,10 +73,20 @@ fn with_entry<'e>(
         Err(Stop::Dead(_)) => evaluator.code.b.int(1),
         Err(Stop::Errors(errors)) => return Err(errors),
     };
-    let Evaluator { mut program, specialisations, code, .. } = evaluator;
+    let Evaluator {
+        mut program,
+        specialisations,
+        code,
+        ..
+    } = evaluator;
     program.functions = specialisations.into_functions();
     program.entry = Some(ir::FunctionId(program.functions.len() as u32));
-    program.functions.push(code.b.finish("main".to_owned(), site, false, vec![status]));
+    program
+        .functions
+        .push(code.b.finish("main".to_owned(), site, false, vec![status]));
     ir::infer_effects(&mut program);
-    Ok(Elaborated { program, warnings: code.warnings })
+    Ok(Elaborated {
+        program,
+        warnings: code.warnings,
+    })
 }

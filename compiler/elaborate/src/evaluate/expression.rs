@@ -32,30 +32,47 @@ impl<'e> Evaluator<'e> {
                 // Only a path that is never taken reads a variable without a value.
                 let value = self.frame.value(*slot).cloned().ok_or(Stop::Dead(None))?;
                 if self.notes_variables {
-                    self.at(expr.span, |this| this.record_types(std::slice::from_ref(&value)));
+                    self.at(expr.span, |this| {
+                        this.record_types(std::slice::from_ref(&value))
+                    });
                 }
                 // What a loop carries or a branch merges was never assigned.
                 if !self.in_library() {
-                    self.code.name_in_ir(&value, self.frame.routine.variables[slot.index()].name.trim_matches('`'));
+                    self.code.name_in_ir(
+                        &value,
+                        self.frame.routine.variables[slot.index()]
+                            .name
+                            .trim_matches('`'),
+                    );
                 }
                 Ok(value)
             }
-            _ => Ok(self.values(expr)?.pop().expect("the checker has counted the values")),
+            _ => Ok(self
+                .values(expr)?
+                .pop()
+                .expect("the checker has counted the values")),
         }
     }
 
     /// Operands are evaluated from right to left.
     pub(super) fn operands(&mut self, exprs: &'e [Expr]) -> Outcome<Vec<Val>> {
-        let mut values: Vec<Val> = exprs.iter().rev().map(|expr| self.value(expr)).try_collect()?;
+        let mut values: Vec<Val> = exprs
+            .iter()
+            .rev()
+            .map(|expr| self.value(expr))
+            .try_collect()?;
         values.reverse();
         Ok(values)
     }
 
     pub(super) fn values(&mut self, expr: &'e Expr) -> Outcome<Vec<Val>> {
         match expr.kind {
-            ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_) => Ok(vec![self.value(expr)?]),
+            ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_) => {
+                Ok(vec![self.value(expr)?])
+            }
             _ => self.at(expr.span, |this| {
-                this.nested(|this| this.compound(expr)).inspect(|values| this.record_types(values))
+                this.nested(|this| this.compound(expr))
+                    .inspect(|values| this.record_types(values))
             }),
         }
     }
@@ -64,16 +81,28 @@ impl<'e> Evaluator<'e> {
         match &expr.kind {
             ExprKind::Call(call) => self.call(call),
             ExprKind::With(with) => self.with_loop(with),
-            ExprKind::Check { condition, message, values } => {
-                self.library_check(condition, message, values).map(|()| Vec::new())
+            ExprKind::Check {
+                condition,
+                message,
+                values,
+            } => self
+                .library_check(condition, message, values)
+                .map(|()| Vec::new()),
+            ExprKind::Assert { condition, message } => {
+                self.assert(condition, message).map(|()| Vec::new())
             }
-            ExprKind::Assert { condition, message } => self.assert(condition, message).map(|()| Vec::new()),
             ExprKind::Tuple(values) => self.operands(values),
-            ExprKind::Let(statements, value) => self.block(statements).and_then(|()| self.values(value)),
-            ExprKind::Arrange(value, axes) => {
-                self.values(value)?.iter().map(|value| self.code.arrange(value, axes)).collect()
+            ExprKind::Let(statements, value) => {
+                self.block(statements).and_then(|()| self.values(value))
             }
-            ExprKind::Conditional { operands, rebound } => self.conditional(operands, rebound).map(|value| vec![value]),
+            ExprKind::Arrange(value, axes) => self
+                .values(value)?
+                .iter()
+                .map(|value| self.code.arrange(value, axes))
+                .collect(),
+            ExprKind::Conditional { operands, rebound } => {
+                self.conditional(operands, rebound).map(|value| vec![value])
+            }
             _ => Ok(vec![self.operation(expr)?]),
         }
     }
@@ -86,34 +115,63 @@ impl<'e> Evaluator<'e> {
                 let operands = self.operands(operands)?;
                 self.code.primitive(*primitive, operands)
             }
-            ExprKind::Cast(value, elem, shape) => {
-                self.value(value).and_then(|value| self.code.cast(value, *elem, shape))
-            }
-            ExprKind::Wrap(value, class) => self.value(value).and_then(|value| self.code.wrap(value, *class)),
-            ExprKind::Field(record, field) => self.value(record).and_then(|record| self.code.field(record, *field)),
-            ExprKind::SetField { record, field, value } => {
+            ExprKind::Cast(value, elem, shape) => self
+                .value(value)
+                .and_then(|value| self.code.cast(value, *elem, shape)),
+            ExprKind::Wrap(value, class) => self
+                .value(value)
+                .and_then(|value| self.code.wrap(value, *class)),
+            ExprKind::Field(record, field) => self
+                .value(record)
+                .and_then(|record| self.code.field(record, *field)),
+            ExprKind::SetField {
+                record,
+                field,
+                value,
+            } => {
                 let (value, record) = (self.value(value)?, self.value(record)?);
                 self.code.set_field(record, *field, value)
             }
             ExprKind::Construct(elem, fields) => {
-                let given = fields.iter().rev().map(|field| field.as_ref().map(|field| self.value(field)).transpose());
+                let given = fields
+                    .iter()
+                    .rev()
+                    .map(|field| field.as_ref().map(|field| self.value(field)).transpose());
                 let given: Vec<_> = given.try_collect()?;
-                self.code.construct(*elem, given.into_iter().rev().collect())
+                self.code
+                    .construct(*elem, given.into_iter().rev().collect())
             }
-            ExprKind::Array(elements) => self.operands(elements).and_then(|elements| self.code.stack(&elements)),
+            ExprKind::Array(elements) => self
+                .operands(elements)
+                .and_then(|elements| self.code.stack(&elements)),
             ExprKind::EmptyArray(elem, cell) => {
                 let extents = self.code.indices(&[&[0], &cell[..]].concat());
                 Ok(Val::Array(self.code.zeros(*elem, extents)))
             }
-            ExprKind::Section { array, axes, operands } => {
+            ExprKind::Section {
+                array,
+                axes,
+                operands,
+            } => {
                 let (array, operands) = (self.value(array)?, self.subscripts(operands)?);
                 self.code.section(&array, axes, &operands)
             }
-            ExprKind::SetSection { array, axes, operands, value } => {
-                let (value, operands, array) = (self.value(value)?, self.subscripts(operands)?, self.value(array)?);
+            ExprKind::SetSection {
+                array,
+                axes,
+                operands,
+                value,
+            } => {
+                let (value, operands, array) = (
+                    self.value(value)?,
+                    self.subscripts(operands)?,
+                    self.value(array)?,
+                );
                 self.code.set_section(&array, axes, &operands, value)
             }
-            ExprKind::Extent(array, axis) => self.value(array).and_then(|array| self.extent(&array, *axis as i64)),
+            ExprKind::Extent(array, axis) => self
+                .value(array)
+                .and_then(|array| self.extent(&array, *axis as i64)),
             ExprKind::Least(vectors) => self.least(vectors),
             _ => unreachable!("the other expressions may have several values"),
         }
@@ -124,25 +182,47 @@ impl<'e> Evaluator<'e> {
             Literal::String(ref bytes) => return Val::scalar(STRING, self.code.b.text(bytes)),
             Literal::Number(_) => unreachable!("the checker gives each number a type"),
             Literal::Bool(truth) => (BaseType::Bool, ir::Literal::bool(truth)),
-            Literal::Char(code) => (BaseType::Char, ir::Literal::integer(ir::Scalar::Char, code.into())),
-            Literal::Integer(bits, base) => (base, ir::Literal::integer(scalar_type(base), bits.into())),
-            Literal::Float(real) => (BaseType::Float, ir::Literal::real(ir::Scalar::F32, real.into())),
+            Literal::Char(code) => (
+                BaseType::Char,
+                ir::Literal::integer(ir::Scalar::Char, code.into()),
+            ),
+            Literal::Integer(bits, base) => {
+                (base, ir::Literal::integer(scalar_type(base), bits.into()))
+            }
+            Literal::Float(real) => (
+                BaseType::Float,
+                ir::Literal::real(ir::Scalar::F32, real.into()),
+            ),
             Literal::Double(real) => (BaseType::Double, ir::Literal::real(ir::Scalar::F64, real)),
         };
         Val::scalar(Elem::Base(base), self.code.b.literal(literal))
     }
 
-    fn adapted(&mut self, Adaptable { number, is_negated, base }: Adaptable) -> Val {
+    fn adapted(
+        &mut self,
+        Adaptable {
+            number,
+            is_negated,
+            base,
+        }: Adaptable,
+    ) -> Val {
         let scalar = scalar_type(base);
-        let real = |magnitude: f64| ir::Literal::real(scalar, if is_negated { -magnitude } else { magnitude });
+        let real = |magnitude: f64| {
+            ir::Literal::real(scalar, if is_negated { -magnitude } else { magnitude })
+        };
         let literal = match number {
             Number::Real { float, .. } if base == BaseType::Float => real(float.into()),
             Number::Real { double, .. } => real(double),
             Number::Integer { value: 0, .. } => ir::Literal::zero(scalar),
             Number::Integer { value, .. } if scalar.is_real() => real(value as f64),
-            Number::Integer { value, .. } => {
-                ir::Literal::integer(scalar, if is_negated { value.wrapping_neg() } else { value } as i128)
-            }
+            Number::Integer { value, .. } => ir::Literal::integer(
+                scalar,
+                if is_negated {
+                    value.wrapping_neg()
+                } else {
+                    value
+                } as i128,
+            ),
         };
         Val::scalar(Elem::Base(base), self.code.b.literal(literal))
     }
@@ -150,11 +230,19 @@ impl<'e> Evaluator<'e> {
     fn subscripts(&mut self, operands: &'e [Expr]) -> Outcome<Vec<Value>> {
         let values = self.operands(operands)?.into_iter().zip(operands);
         values
-            .map(|(value, expr)| self.at(expr.span, |this| this.code.index_of(value, "an entry beside a dot or slice")))
+            .map(|(value, expr)| {
+                self.at(expr.span, |this| {
+                    this.code.index_of(value, "an entry beside a dot or slice")
+                })
+            })
             .collect()
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &'e [Expr; 3], rebound: &[Slot]) -> Outcome<Val> {
+    fn conditional(
+        &mut self,
+        [condition, then, otherwise]: &'e [Expr; 3],
+        rebound: &[Slot],
+    ) -> Outcome<Val> {
         let condition = self.condition(condition)?;
         let mut state = self.choose(condition, &mut |this, first| {
             this.scoped(|this| {
@@ -167,10 +255,16 @@ impl<'e> Evaluator<'e> {
         Ok(value)
     }
 
-    fn library_check(&mut self, condition: &'e Expr, message: &str, values: &'e [Expr]) -> Outcome<()> {
+    fn library_check(
+        &mut self,
+        condition: &'e Expr,
+        message: &str,
+        values: &'e [Expr],
+    ) -> Outcome<()> {
         let test = self.condition(condition)?;
         // Only generic code is sure to rest on primitives, and not on C functions that trust the check.
-        let is_generic = matches!(&self.frame.routine.source, Source::Function(_, types) if !types.is_empty());
+        let is_generic =
+            matches!(&self.frame.routine.source, Source::Function(_, types) if !types.is_empty());
         if is_generic
             && self.code.leniency >= Leniency::Conditions
             && same_shape_operands(condition).is_none()
@@ -185,17 +279,26 @@ impl<'e> Evaluator<'e> {
                 false => self.code.scalar_of(value, "a value in a message").map(Ok),
             };
             let values: Vec<Result<Value, Vector>> = values.into_iter().map(show).try_collect()?;
-            let shown =
-                values.iter().map(|value| value.as_ref().map_or_else(Shown::Vector, |&value| Shown::Scalar(value)));
-            let ranks = same_shape_operands(condition)
-                .map(|slots| self.frame.get(&slots).iter().map(|value| value.as_ref()?.rank()).collect_vec());
+            let shown = values.iter().map(|value| {
+                value
+                    .as_ref()
+                    .map_or_else(Shown::Vector, |&value| Shown::Scalar(value))
+            });
+            let ranks = same_shape_operands(condition).map(|slots| {
+                self.frame
+                    .get(&slots)
+                    .iter()
+                    .map(|value| value.as_ref()?.rank())
+                    .collect_vec()
+            });
             let hint = match ranks.as_deref() {
                 Some([Some(a), Some(b)]) if a != b => {
                     "; to stretch the smaller, write `Shaping::broadcast(shape(large), small)`"
                 }
                 _ => "",
             };
-            self.code.require(test, &format!("{message}{hint}"), &shown.collect_vec())?;
+            self.code
+                .require(test, &format!("{message}{hint}"), &shown.collect_vec())?;
         }
         if let Some(pair) = same_shape_operands(condition) {
             self.share_shape(pair)?;
@@ -208,7 +311,13 @@ impl<'e> Evaluator<'e> {
         let [Some(first), Some(second)] = slots.map(|slot| self.frame.value(slot).cloned()) else {
             return Ok(());
         };
-        let shape = self.code.shape(if first.rank().is_none() && second.rank().is_some() { &second } else { &first });
+        let shape = self
+            .code
+            .shape(if first.rank().is_none() && second.rank().is_some() {
+                &second
+            } else {
+                &first
+            });
         let second = self.code.known_as(second, &shape)?;
         let shape = self.code.shape(&second);
         let first = self.code.known_as(first, &shape)?;
@@ -219,8 +328,14 @@ impl<'e> Evaluator<'e> {
     fn extent(&mut self, array: &Val, axis: i64) -> Outcome<Val> {
         let shape = self.code.shape(array);
         let rank = self.code.length(&shape);
-        let (position, axes) =
-            (if axis < 0 { self.code.b.plus(rank, axis) } else { self.code.b.index(axis) }, self.code.b.axis_to(rank));
+        let (position, axes) = (
+            if axis < 0 {
+                self.code.b.plus(rank, axis)
+            } else {
+                self.code.b.index(axis)
+            },
+            self.code.b.axis_to(rank),
+        );
         let exists = self.code.b.within(position, axes);
         self.code.require(
             exists,
@@ -232,23 +347,34 @@ impl<'e> Evaluator<'e> {
     }
 
     fn least(&mut self, vectors: &'e [Expr]) -> Outcome<Val> {
-        let vectors: Vec<Vector> = vectors.iter().map(|vector| self.vector_at(vector, "a bound")).try_collect()?;
+        let vectors: Vec<Vector> = vectors
+            .iter()
+            .map(|vector| self.vector_at(vector, "a bound"))
+            .try_collect()?;
         let least = vectors.into_iter().reduce(|a, b| {
             if a.is(&b) {
                 return a;
             }
             let lengths = [&a, &b].map(|vector| self.code.length(vector));
-            let (start, length) = (self.code.b.index(0), self.code.b.min(lengths[0], lengths[1]));
+            let (start, length) = (
+                self.code.b.index(0),
+                self.code.b.min(lengths[0], lengths[1]),
+            );
             let a = self.code.slice(&a, start, length);
             self.code.zip([&a, &b], |b, [x, y]| b.min(x, y))
         });
-        Ok(Val::Array(self.code.vector_array(&least.expect("a bound has a candidate"))))
+        Ok(Val::Array(
+            self.code
+                .vector_array(&least.expect("a bound has a candidate")),
+        ))
     }
 }
 
 /// Two variables whose shapes are equal if `condition` holds.
 fn same_shape_operands(condition: &Expr) -> Option<[Slot; 2]> {
-    let ExprKind::Primitive(Primitive::SameShape, operands) = &condition.kind else { return None };
+    let ExprKind::Primitive(Primitive::SameShape, operands) = &condition.kind else {
+        return None;
+    };
     match [&operands[0].kind, &operands[1].kind] {
         [ExprKind::Variable(a), ExprKind::Variable(b)] => Some([*a, *b]),
         _ => None,

@@ -34,9 +34,17 @@ struct Tour<'t, 'e> {
 }
 
 impl<'e> Evaluator<'e> {
-    pub(super) fn combine(&mut self, combiner: &'e Combiner, left: Val, right: Val) -> Outcome<Val> {
+    pub(super) fn combine(
+        &mut self,
+        combiner: &'e Combiner,
+        left: Val,
+        right: Val,
+    ) -> Outcome<Val> {
         self.scoped(|this| {
-            this.frame.set_all(&[combiner.left, combiner.right], vec![Some(left), Some(right)]);
+            this.frame.set_all(
+                &[combiner.left, combiner.right],
+                vec![Some(left), Some(right)],
+            );
             this.value(&combiner.call)
         })
     }
@@ -58,11 +66,16 @@ impl<'e> Evaluator<'e> {
         let (folds, starts): (Vec<&Fold>, Vec<Val>) = positions.iter().map(job).unzip();
         let mut totals = starts.clone();
         for (done, generator) in plan.generators.iter().rev().enumerate() {
-            let entry = izip!(&folds, &starts, &totals)
-                .map(|(fold, start, total)| if fold.merge.is_some() { start } else { total }.clone());
+            let entry = izip!(&folds, &starts, &totals).map(|(fold, start, total)| {
+                if fold.merge.is_some() { start } else { total }.clone()
+            });
             let ended = self.fold_partition(plan, generator, positions, &folds, entry.collect())?;
             for (fold, total, ended) in izip!(&folds, &mut totals, ended) {
-                *total = if done == 0 { ended } else { self.merge(fold, total.clone(), ended)? };
+                *total = if done == 0 {
+                    ended
+                } else {
+                    self.merge(fold, total.clone(), ended)?
+                };
             }
         }
         Ok(totals)
@@ -78,10 +91,16 @@ impl<'e> Evaluator<'e> {
     ) -> Outcome<Vec<Val>> {
         let elements = |this: &mut Self, index: &Vector| {
             let values = this.element(generator.partition, index, &[])?;
-            Ok(positions.iter().map(|&position| values[position].clone()).collect_vec())
+            Ok(positions
+                .iter()
+                .map(|&position| values[position].clone())
+                .collect_vec())
         };
         let tour = self.tour(generator, &plan.jobs)?;
-        let key = self.key(generator.partition, starts.iter().filter_map(Val::rank).sum());
+        let key = self.key(
+            generator.partition,
+            starts.iter().filter_map(Val::rank).sum(),
+        );
         if self.unrolled_indices(&tour.walk, Some(plan.with)).is_none() && tour.stop.is_none() {
             if !self.unit.sequential_folds.contains(&key) {
                 if let Some(results) = self.splittable_fold(&tour, folds, &starts, &elements)? {
@@ -96,18 +115,27 @@ impl<'e> Evaluator<'e> {
                         if !inhabited {
                             return Ok(starts.clone());
                         }
-                        let starts =
-                            izip!(&starts, &shapes).map(|(start, shape)| this.spread(start, shape)).try_collect()?;
+                        let starts = izip!(&starts, &shapes)
+                            .map(|(start, shape)| this.spread(start, shape))
+                            .try_collect()?;
                         this.fold_partition(plan, generator, positions, folds, starts)
                     });
                 }
                 self.unit.unspread_folds.insert(key);
             }
         }
-        values_of(self.run_tour(&tour, Some(plan.with), state_of(starts), &mut |this, index, state| {
-            let next = izip!(folds, values_of(state)?, elements(this, index)?);
-            next.map(|(fold, total, element)| this.combine(&fold.combine, total, element).map(Some)).collect()
-        })?)
+        values_of(self.run_tour(
+            &tour,
+            Some(plan.with),
+            state_of(starts),
+            &mut |this, index, state| {
+                let next = izip!(folds, values_of(state)?, elements(this, index)?);
+                next.map(|(fold, total, element)| {
+                    this.combine(&fold.combine, total, element).map(Some)
+                })
+                .collect()
+            },
+        )?)
     }
 
     /// `fold(+, 0)` over arrays gives what it gives from an array of zeros, and from there it keeps one shape. This is
@@ -126,25 +154,36 @@ impl<'e> Evaluator<'e> {
             return Ok(None);
         }
         let (outside, indices) = (self.code.b.depth(), self.code.b.open_loop(&tour.walk.axes));
-        let index = tour.generator.index_of_walk(&mut self.code, &tour.walk, &indices);
+        let index = tour
+            .generator
+            .index_of_walk(&mut self.code, &tour.walk, &indices);
         let values = survive(self.perhaps(|this| elements(this, &index)))?.unwrap_or_default();
         self.code.b.close(Vec::new());
-        let shape = |(value, spreads): (Val, bool)| match self.code.cells_visible_at(&[value], outside) {
-            Some(mut cells) if spreads => cells.remove(0).storage,
-            _ => Vec::new(),
-        };
+        let shape =
+            |(value, spreads): (Val, bool)| match self.code.cells_visible_at(&[value], outside) {
+                Some(mut cells) if spreads => cells.remove(0).storage,
+                _ => Vec::new(),
+            };
         let shapes = values.into_iter().zip(spreads).map(shape).collect_vec();
-        Ok(shapes.iter().any(|shape| !shape.is_empty()).then_some(shapes))
+        Ok(shapes
+            .iter()
+            .any(|shape| !shape.is_empty())
+            .then_some(shapes))
     }
 
     fn is_element_wise(&self, fold: &Fold) -> bool {
-        let ExprKind::Call(call) = &fold.combine.call.kind else { return false };
+        let ExprKind::Call(call) = &fold.combine.call.kind else {
+            return false;
+        };
         let overloads = self.tree.overloads(call.overloads);
         overloads
             .candidates
             .iter()
             .map(|candidate| self.definitions.function(candidate.function))
-            .all(|function| self.definitions.in_library(function.module) && ELEMENT_WISE.contains(&function.name()))
+            .all(|function| {
+                self.definitions.in_library(function.module)
+                    && ELEMENT_WISE.contains(&function.name())
+            })
     }
 
     fn spread(&mut self, start: &Val, shape: &[Value]) -> Outcome<Val> {
@@ -152,7 +191,11 @@ impl<'e> Evaluator<'e> {
             return Ok(start.clone());
         }
         self.code.require_extents(&Vector::Known(shape.to_vec()))?;
-        self.code.tabulate(shape, &Cell::scalar(start.elem()), |_, _| Ok(start.stored().clone())).map(Val::Array)
+        self.code
+            .tabulate(shape, &Cell::scalar(start.elem()), |_, _| {
+                Ok(start.stored().clone())
+            })
+            .map(Val::Array)
     }
 
     /// `None` if the accumulators and the elements do not all keep one small shape.
@@ -164,27 +207,46 @@ impl<'e> Evaluator<'e> {
         elements: &dyn Fn(&mut Self, &Vector) -> Outcome<Vec<Val>>,
     ) -> Outcome<Option<Vec<Val>>> {
         let variables = &self.frame.routine.variables;
-        let has_one_type =
-            |fold: &&Fold| variables[fold.combine.left.index()].elem == variables[fold.combine.right.index()].elem;
+        let has_one_type = |fold: &&Fold| {
+            variables[fold.combine.left.index()].elem == variables[fold.combine.right.index()].elem
+        };
         let is_spread = |start: &Val| matches!(start, Val::Array(array) if array.is_spread() && self.definitions.can_be_element(array.elem));
         if tour.walk.has_gaps || !folds.iter().all(has_one_type) || !starts.iter().all(is_spread) {
             return Ok(None);
         }
-        let forms = starts.iter().map(|start| self.code.describe(start, &mut Vec::new(), None)).collect_vec();
-        let Some(inits) = self.scalars_of(&forms, starts).filter(|inits| !inits.is_empty()) else { return Ok(None) };
+        let forms = starts
+            .iter()
+            .map(|start| self.code.describe(start, &mut Vec::new(), None))
+            .collect_vec();
+        let Some(inits) = self
+            .scalars_of(&forms, starts)
+            .filter(|inits| !inits.is_empty())
+        else {
+            return Ok(None);
+        };
         self.code.b.open();
-        let [lefts, rights] = [(); 2]
-            .map(|()| forms.iter().map(|form| self.code.rebuild(form, &[], &mut |b, ty| b.param(ty))).collect_vec());
-        let combined = self.perhaps(|this| {
-            izip!(folds, lefts, rights).map(|(fold, left, right)| this.combine(&fold.combine, left, right)).collect()
+        let [lefts, rights] = [(); 2].map(|()| {
+            forms
+                .iter()
+                .map(|form| self.code.rebuild(form, &[], &mut |b, ty| b.param(ty)))
+                .collect_vec()
         });
-        let results = survive(combined)?.ok().and_then(|values: Vec<Val>| self.scalars_of(&forms, &values));
+        let combined = self.perhaps(|this| {
+            izip!(folds, lefts, rights)
+                .map(|(fold, left, right)| this.combine(&fold.combine, left, right))
+                .collect()
+        });
+        let results = survive(combined)?
+            .ok()
+            .and_then(|values: Vec<Val>| self.scalars_of(&forms, &values));
         let combine = self.code.b.close(results.unwrap_or_default());
         if combine.results.is_empty() {
             return Ok(None);
         }
         let indices = self.code.b.open_loop(&tour.walk.axes);
-        let index = tour.generator.index_of_walk(&mut self.code, &tour.walk, &indices);
+        let index = tour
+            .generator
+            .index_of_walk(&mut self.code, &tour.walk, &indices);
         let results = survive(self.perhaps(|this| elements(this, &index)))?
             .ok()
             .and_then(|values| self.scalars_of(&forms, &values));
@@ -196,12 +258,24 @@ impl<'e> Evaluator<'e> {
         let mut totals = self
             .code
             .b
-            .with(With { axes: tour.walk.axes.clone(), body, outputs, combine: Some(combine) }, &[])
+            .with(
+                With {
+                    axes: tour.walk.axes.clone(),
+                    body,
+                    outputs,
+                    combine: Some(combine),
+                },
+                &[],
+            )
             .into_iter();
         Ok(Some(
             forms
                 .iter()
-                .map(|form| self.code.rebuild(form, &[], &mut |_, _| totals.next().expect("a total for each scalar")))
+                .map(|form| {
+                    self.code.rebuild(form, &[], &mut |_, _| {
+                        totals.next().expect("a total for each scalar")
+                    })
+                })
                 .collect(),
         ))
     }
@@ -216,19 +290,31 @@ impl<'e> Evaluator<'e> {
             if widened != *form {
                 return None;
             }
-            self.code.flatten(form, Some(value), &[], false, &mut scalars);
+            self.code
+                .flatten(form, Some(value), &[], false, &mut scalars);
         }
-        scalars.iter().all(|&scalar| !self.code.b.ty(scalar).is_counted()).then_some(scalars)
+        scalars
+            .iter()
+            .all(|&scalar| !self.code.b.ty(scalar).is_counted())
+            .then_some(scalars)
     }
 
     fn tour<'t>(&mut self, generator: &'t Generator<'e>, jobs: &[Job]) -> Outcome<Tour<'t, 'e>> {
         let stop = match jobs {
-            [Job::Fold { stop: Some(stop), .. }] if stop.rank() == Some(0) && matches!(stop.elem(), Elem::Base(_)) => {
+            [
+                Job::Fold {
+                    stop: Some(stop), ..
+                },
+            ] if stop.rank() == Some(0) && matches!(stop.elem(), Elem::Base(_)) => {
                 Some(stop.as_scalar())
             }
             _ => None,
         };
-        Ok(Tour { generator, walk: generator.walk(&mut self.code)?, stop })
+        Ok(Tour {
+            generator,
+            walk: generator.walk(&mut self.code)?,
+            stop,
+        })
     }
 
     /// Visits each index of a generator in row-major order.
@@ -244,14 +330,27 @@ impl<'e> Evaluator<'e> {
     }
 
     /// The indices of a walk that is to be unrolled. Without `unrollable`, its body is never copied.
-    fn unrolled_indices(&self, walk: &Walk, unrollable: Option<&WithLoop>) -> Option<Vec<Vec<i64>>> {
+    fn unrolled_indices(
+        &self,
+        walk: &Walk,
+        unrollable: Option<&WithLoop>,
+    ) -> Option<Vec<Vec<i64>>> {
         let ranges: Vec<_> = walk
             .axes
             .iter()
-            .map(|axis| Some(self.code.b.as_integer(axis.lower)?..self.code.b.as_integer(axis.upper)?))
+            .map(|axis| {
+                Some(self.code.b.as_integer(axis.lower)?..self.code.b.as_integer(axis.upper)?)
+            })
             .collect::<Option<_>>()?;
-        let trips = count(&ranges.iter().map(|range| (range.end - range.start).max(0)).collect_vec());
-        unrollable.map_or(trips <= 1, |with| self.unrolls(with, trips)).then(|| positions(ranges))
+        let trips = count(
+            &ranges
+                .iter()
+                .map(|range| (range.end - range.start).max(0))
+                .collect_vec(),
+        );
+        unrollable
+            .map_or(trips <= 1, |with| self.unrolls(with, trips))
+            .then(|| positions(ranges))
     }
 
     fn run_tour(
@@ -273,39 +372,68 @@ impl<'e> Evaluator<'e> {
     }
 
     /// The loops over the axes after those that `outer` fixes.
-    fn run_axes(&mut self, tour: &Tour<'_, 'e>, outer: &[Value], state: State, visit: Visit<'_, 'e>) -> Outcome<State> {
+    fn run_axes(
+        &mut self,
+        tour: &Tour<'_, 'e>,
+        outer: &[Value],
+        state: State,
+        visit: Visit<'_, 'e>,
+    ) -> Outcome<State> {
         let is_witnessed = state.is_empty() && self.frame_asserts();
         let Some(&axis) = tour.walk.axes.get(outer.len()) else {
-            let index = tour.generator.index_of_walk(&mut self.code, &tour.walk, outer);
+            let index = tour
+                .generator
+                .index_of_walk(&mut self.code, &tour.walk, outer);
             let is_held = if tour.walk.has_gaps {
                 tour.generator.contains(&mut self.code, &index)
             } else {
                 self.code.b.bool(true)
             };
             return self.choose_with_witness(is_held, is_witnessed, &mut |this, is_held| {
-                if is_held { visit(this, &index, state.clone()) } else { Ok(state.clone()) }
+                if is_held {
+                    visit(this, &index, state.clone())
+                } else {
+                    Ok(state.clone())
+                }
             });
         };
         let key = self.key(tour.generator.partition, outer.len());
-        let mut inner =
-            |this: &mut Self, index: Value, state| this.run_axes(tour, &[outer, &[index]].concat(), state, visit);
+        let mut inner = |this: &mut Self, index: Value, state| {
+            this.run_axes(tour, &[outer, &[index]].concat(), state, visit)
+        };
         let Some(stop) = tour.stop else {
             return self.repeat_with_witness(
                 key,
                 Repetition::For(axis),
                 is_witnessed,
                 state,
-                &mut |this, index, state| Ok((None, inner(this, index.expect("a For has an index"), state)?)),
+                &mut |this, index, state| {
+                    Ok((
+                        None,
+                        inner(this, index.expect("a For has an index"), state)?,
+                    ))
+                },
             );
         };
         let (first, entry) = self.until(axis, axis.lower, stop, state);
-        let mut state = self.repeat(Some(key), Repetition::While(first), entry, &mut |this, _, mut state| {
-            let index = this.code.b.to_index(state.pop().flatten().expect("the index is carried").as_scalar());
-            this.code.b.assume_within(index, axis);
-            let (state, next) = (inner(this, index, state)?, this.code.b.plus(index, 1));
-            let (again, state) = this.until(axis, next, stop, state);
-            Ok((Some(again), state))
-        })?;
+        let mut state = self.repeat(
+            Some(key),
+            Repetition::While(first),
+            entry,
+            &mut |this, _, mut state| {
+                let index = this.code.b.to_index(
+                    state
+                        .pop()
+                        .flatten()
+                        .expect("the index is carried")
+                        .as_scalar(),
+                );
+                this.code.b.assume_within(index, axis);
+                let (state, next) = (inner(this, index, state)?, this.code.b.plus(index, 1));
+                let (again, state) = this.until(axis, next, stop, state);
+                Ok((Some(again), state))
+            },
+        )?;
         state.pop();
         Ok(state)
     }
@@ -317,7 +445,10 @@ impl<'e> Evaluator<'e> {
             let differs = self.code.b.binary(BinaryOp::Ne, total.as_scalar(), stop);
             goes_on = self.code.b.and(goes_on, differs);
         }
-        state.push(Some(Val::scalar(Elem::INT, self.code.b.convert(index, Scalar::I32))));
+        state.push(Some(Val::scalar(
+            Elem::INT,
+            self.code.b.convert(index, Scalar::I32),
+        )));
         (goes_on, state)
     }
 }

@@ -20,7 +20,13 @@ pub(super) struct Frame<'e> {
 impl<'e> Frame<'e> {
     pub fn new(tree: &'e Tree, id: RoutineId, caller: Option<Site>) -> Self {
         let routine = tree.routine(id);
-        Frame { id, routine, caller, variables: vec![None; routine.variables.len()], trail: Vec::new() }
+        Frame {
+            id,
+            routine,
+            caller,
+            variables: vec![None; routine.variables.len()],
+            trail: Vec::new(),
+        }
     }
 
     pub fn value(&self, slot: Slot) -> Option<&Val> {
@@ -28,16 +34,21 @@ impl<'e> Frame<'e> {
     }
 
     pub fn get(&self, slots: &[Slot]) -> Vec<Option<Val>> {
-        slots.iter().map(|&slot| self.value(slot).cloned()).collect()
+        slots
+            .iter()
+            .map(|&slot| self.value(slot).cloned())
+            .collect()
     }
 
     pub fn set(&mut self, slot: Slot, value: Val) {
-        self.trail.push((slot, self.variables[slot.index()].replace(value)));
+        self.trail
+            .push((slot, self.variables[slot.index()].replace(value)));
     }
 
     pub fn set_all(&mut self, slots: &[Slot], values: Vec<Option<Val>>) {
         for (&slot, value) in slots.iter().zip(values) {
-            self.trail.push((slot, mem::replace(&mut self.variables[slot.index()], value)));
+            self.trail
+                .push((slot, mem::replace(&mut self.variables[slot.index()], value)));
         }
     }
 

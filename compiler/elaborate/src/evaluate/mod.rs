@@ -109,7 +109,14 @@ impl<'e> Builds<'e> for Evaluator<'e> {
 
 impl<'e> Evaluator<'e> {
     fn new(inputs: Inputs<'e>, root: RoutineId) -> Self {
-        let Inputs { definitions, tree, calls, sources, labels, notes_variables } = inputs;
+        let Inputs {
+            definitions,
+            tree,
+            calls,
+            sources,
+            labels,
+            notes_variables,
+        } = inputs;
         Evaluator {
             definitions,
             tree,
@@ -122,7 +129,12 @@ impl<'e> Evaluator<'e> {
             literal_constants: FxHashMap::default(),
             specialisations: Specialisations::default(),
             depth: 0,
-            code: Code::new(definitions, Span::default(), Reach::Always, Leniency::Strict),
+            code: Code::new(
+                definitions,
+                Span::default(),
+                Reach::Always,
+                Leniency::Strict,
+            ),
             unit: Unit::default(),
             frame: Frame::new(tree, root, None),
         }
@@ -138,8 +150,11 @@ impl<'e> Evaluator<'e> {
     ) -> Outcome<Option<ir::Function>> {
         let inner = Code::new(self.definitions, self.code.span, reach, leniency);
         let frame = Frame::new(self.tree, routine, None);
-        let outer =
-            (mem::replace(&mut self.code, inner), mem::take(&mut self.unit), mem::replace(&mut self.frame, frame));
+        let outer = (
+            mem::replace(&mut self.code, inner),
+            mem::take(&mut self.unit),
+            mem::replace(&mut self.frame, frame),
+        );
         let (routine, is_library) = (self.frame.routine, self.in_library());
         self.locate(routine.span, None);
         let site = self.code.b.site;
@@ -147,7 +162,11 @@ impl<'e> Evaluator<'e> {
         let inner = mem::replace(&mut self.code, outer.0);
         (self.unit, self.frame) = (outer.1, outer.2);
         self.code.warnings.extend(inner.warnings);
-        Ok(results?.map(|results| inner.b.finish(routine.name.clone(), site, is_library, results)))
+        Ok(results?.map(|results| {
+            inner
+                .b
+                .finish(routine.name.clone(), site, is_library, results)
+        }))
     }
 
     fn in_library(&self) -> bool {
@@ -158,7 +177,9 @@ impl<'e> Evaluator<'e> {
     fn locate(&mut self, span: Span, callee: Option<&'e str>) {
         if !self.in_library() {
             self.code.span = span;
-            self.code.b.site = self.sites.site(&mut self.program, &self.frame, span, callee);
+            self.code.b.site = self
+                .sites
+                .site(&mut self.program, &self.frame, span, callee);
         }
     }
 
@@ -193,9 +214,15 @@ impl<'e> Evaluator<'e> {
 
     fn assign(&mut self, slot: Slot, value: Val) {
         let variable = &self.frame.routine.variables[slot.index()];
-        assert_eq!(value.elem(), variable.elem, "{} has the element type that the checker gave it", variable.name);
+        assert_eq!(
+            value.elem(),
+            variable.elem,
+            "{} has the element type that the checker gave it",
+            variable.name
+        );
         if !self.in_library() {
-            self.code.name_value(&value, variable.name.trim_matches('`'));
+            self.code
+                .name_value(&value, variable.name.trim_matches('`'));
         }
         self.frame.set(slot, value);
     }
@@ -205,15 +232,24 @@ impl<'e> Evaluator<'e> {
         if self.in_library() || self.code.leniency > Leniency::Strict {
             return;
         }
-        for value in values.iter().filter(|value| self.notes_variables || value.rank() != Some(0)) {
-            self.program.array_types.insert((self.code.b.site, self.code.spell_type(value).into()));
+        for value in values
+            .iter()
+            .filter(|value| self.notes_variables || value.rank() != Some(0))
+        {
+            self.program
+                .array_types
+                .insert((self.code.b.site, self.code.spell_type(value).into()));
         }
     }
 
     fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         if self.depth == MAX_DEPTH {
-            let label = format!("the limit is {MAX_DEPTH} levels of statements and expressions, through all calls");
-            return Err(self.code.refuse("calls are nested too deeply to be specialised", label));
+            let label = format!(
+                "the limit is {MAX_DEPTH} levels of statements and expressions, through all calls"
+            );
+            return Err(self
+                .code
+                .refuse("calls are nested too deeply to be specialised", label));
         }
         self.depth += 1;
         let result = run(self);

@@ -16,12 +16,21 @@ pub(super) struct Objects {
 
 impl Objects {
     fn form(code: &Code, object: ObjectId) -> Form {
-        code.form_of(&Plain { elem: code.definitions.objects[object.index()].elem, shape: Shape::SCALAR })
+        code.form_of(&Plain {
+            elem: code.definitions.objects[object.index()].elem,
+            shape: Shape::SCALAR,
+        })
     }
 
     fn carriers(code: &mut Code, object: ObjectId, value: &Val) -> Vec<Value> {
         let mut carriers = Vec::new();
-        code.flatten(&Self::form(code, object), Some(value), &[], false, &mut carriers);
+        code.flatten(
+            &Self::form(code, object),
+            Some(value),
+            &[],
+            false,
+            &mut carriers,
+        );
         carriers
     }
 
@@ -31,8 +40,14 @@ impl Objects {
     }
 
     pub(super) fn change(&mut self, code: &mut Code, object: ObjectId, old: &Val, new: &Val) {
-        let is_external = code.definitions.objects[object.index()].syntax.initialiser.is_none();
-        let (old, new) = (Self::carriers(code, object, old), Self::carriers(code, object, new));
+        let is_external = code.definitions.objects[object.index()]
+            .syntax
+            .initialiser
+            .is_none();
+        let (old, new) = (
+            Self::carriers(code, object, old),
+            Self::carriers(code, object, new),
+        );
         if old != new && !is_external {
             self.write(code, object, new);
         }
@@ -40,7 +55,10 @@ impl Objects {
 
     fn write(&mut self, code: &mut Code, object: ObjectId, carriers: Vec<Value>) {
         for (position, carrier) in carriers.into_iter().enumerate() {
-            code.b.push(Op::GlobalSet(self.global(object, position), carrier), Vec::new());
+            code.b.push(
+                Op::GlobalSet(self.global(object, position), carrier),
+                Vec::new(),
+            );
         }
     }
 
@@ -49,7 +67,9 @@ impl Objects {
         if object.syntax.initialiser.is_none() {
             let pragmas = &object.syntax.pragmas;
             let variable = External {
-                symbol: string_pragma(pragmas, "linkname").unwrap_or_else(|| object.syntax.name.text.clone()).into(),
+                symbol: string_pragma(pragmas, "linkname")
+                    .unwrap_or_else(|| object.syntax.name.text.clone())
+                    .into(),
                 header: string_pragma(pragmas, "header").map(Into::into),
                 form: ExternalForm::Variable,
                 effect: Effect::Ordered,
@@ -57,7 +77,11 @@ impl Objects {
                 returned: Some(0),
                 destructors: vec![None],
             };
-            return Val::scalar(object.elem, code.b.push_one(Op::External(Box::new(variable)), Type::Handle));
+            return Val::scalar(
+                object.elem,
+                code.b
+                    .push_one(Op::External(Box::new(variable)), Type::Handle),
+            );
         }
         let mut position = 0;
         code.rebuild(&Self::form(code, id), &[], &mut |b, ty| {

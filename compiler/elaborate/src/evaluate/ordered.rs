@@ -31,14 +31,25 @@ impl<'e> Evaluator<'e> {
                     *value = start.clone();
                 }
             }
-            let earlier = if has_arrays && plan.frame.is_some() { &plan.generators[..position] } else { &[] };
-            let ended = self.run_through(generator, state_of(entry), &plan.jobs, &mut |this, index, state| {
-                let taken = any_contains(&mut this.code, earlier, index);
-                this.choose(taken, &mut |this, taken| match taken {
-                    true => Ok(state.clone()),
-                    false => this.step(plan, generator, index, values_of(state.clone())?, &waiting).map(state_of),
-                })
-            })?;
+            let earlier = if has_arrays && plan.frame.is_some() {
+                &plan.generators[..position]
+            } else {
+                &[]
+            };
+            let ended = self.run_through(
+                generator,
+                state_of(entry),
+                &plan.jobs,
+                &mut |this, index, state| {
+                    let taken = any_contains(&mut this.code, earlier, index);
+                    this.choose(taken, &mut |this, taken| match taken {
+                        true => Ok(state.clone()),
+                        false => this
+                            .step(plan, generator, index, values_of(state.clone())?, &waiting)
+                            .map(state_of),
+                    })
+                },
+            )?;
             let mut ended = values_of(ended)?;
             for (job, before, value) in izip!(&plan.jobs, &state, &mut ended) {
                 if let Job::Fold { fold, .. } = job
@@ -50,40 +61,62 @@ impl<'e> Evaluator<'e> {
             state = ended;
         }
         // With no element at all, one at index zero gives the shape.
-        self.make_waiting_arrays(plan, &mut state, &waiting, &|this| this.sample(plan, &waiting, Leniency::Indices))?;
+        self.make_waiting_arrays(plan, &mut state, &waiting, &|this| {
+            this.sample(plan, &waiting, Leniency::Indices)
+        })?;
         state.truncate(plan.jobs.len());
         Ok(state)
     }
 
     /// The first state, and the positions of the genarrays that wait for an element to give their shape.
     fn initial_values(&mut self, plan: &Plan<'e>) -> Outcome<(Vec<Val>, Vec<usize>)> {
-        let mut bare =
-            plan.jobs.iter().positions(|job| matches!(job, Job::Genarray { default: None, .. })).collect_vec();
-        let probed = if bare.is_empty() { Probed::Cells(Vec::new()) } else { self.try_probe(plan, &bare)? };
+        let mut bare = plan
+            .jobs
+            .iter()
+            .positions(|job| matches!(job, Job::Genarray { default: None, .. }))
+            .collect_vec();
+        let probed = if bare.is_empty() {
+            Probed::Cells(Vec::new())
+        } else {
+            self.try_probe(plan, &bare)?
+        };
         let mut cell_shapes = match probed {
             Probed::Cells(cells) => {
                 bare.clear();
                 cells.into_iter().map(|cell| cell.storage).collect_vec()
             }
-            Probed::Ranks(ranks) => {
-                ranks.into_iter().map(|rank| self.code.indices(&vec![0; rank.unwrap_or(1)])).collect()
-            }
+            Probed::Ranks(ranks) => ranks
+                .into_iter()
+                .map(|rank| self.code.indices(&vec![0; rank.unwrap_or(1)]))
+                .collect(),
         }
         .into_iter();
         let mut state = Vec::new();
         for job in &plan.jobs {
             state.push(match job {
-                Job::Genarray { shape, default: Some(default), .. } => {
+                Job::Genarray {
+                    shape,
+                    default: Some(default),
+                    ..
+                } => {
                     let default = self.code.settled(default.clone())?;
                     let cell = self.code.cell(&default);
                     self.blank_array(shape, &cell, Some(&default))?
                 }
-                Job::Genarray { elem, shape, default: None } => {
-                    let cell =
-                        self.code.cell_of(*elem, Vector::Known(cell_shapes.next().expect("each has been probed")))?;
+                Job::Genarray {
+                    elem,
+                    shape,
+                    default: None,
+                } => {
+                    let cell = self.code.cell_of(
+                        *elem,
+                        Vector::Known(cell_shapes.next().expect("each has been probed")),
+                    )?;
                     self.blank_array(shape, &cell, None)?
                 }
-                Job::Modarray(value) | Job::Fold { start: value, .. } | Job::Propagate(value, _) => value.clone(),
+                Job::Modarray(value)
+                | Job::Fold { start: value, .. }
+                | Job::Propagate(value, _) => value.clone(),
             });
         }
         if !bare.is_empty() {
@@ -95,12 +128,17 @@ impl<'e> Evaluator<'e> {
     /// An array of defaults, or else of zeros.
     fn blank_array(&mut self, frame: &Vector, cell: &Cell, default: Option<&Val>) -> Outcome<Val> {
         let storage = self.code.storage(frame)?;
-        let arrays = self.generate(&storage, std::slice::from_ref(cell), false, &mut |this, _| {
-            Ok(vec![Val::Array(match default {
-                Some(default) => default.stored().clone(),
-                None => this.code.zeros(cell.elem, cell.storage.clone()),
-            })])
-        })?;
+        let arrays = self.generate(
+            &storage,
+            std::slice::from_ref(cell),
+            false,
+            &mut |this, _| {
+                Ok(vec![Val::Array(match default {
+                    Some(default) => default.stored().clone(),
+                    None => this.code.zeros(cell.elem, cell.storage.clone()),
+                })])
+            },
+        )?;
         self.framed(&arrays[0], frame, cell)
     }
 
@@ -112,14 +150,18 @@ impl<'e> Evaluator<'e> {
         waiting: &[usize],
         models: &dyn Fn(&mut Self) -> Outcome<Vec<Val>>,
     ) -> Outcome<()> {
-        let Some(are_made) = state.get(plan.jobs.len()).map(Val::as_scalar) else { return Ok(()) };
+        let Some(are_made) = state.get(plan.jobs.len()).map(Val::as_scalar) else {
+            return Ok(());
+        };
         let arrays = self.choose_values(are_made, |this, are_made| {
             if are_made {
                 return Ok(waiting.iter().map(|&at| state[at].clone()).collect());
             }
             let mut arrays = Vec::new();
             for (&at, model) in waiting.iter().zip(models(this)?) {
-                let Job::Genarray { shape, .. } = &plan.jobs[at] else { unreachable!("only a genarray waits") };
+                let Job::Genarray { shape, .. } = &plan.jobs[at] else {
+                    unreachable!("only a genarray waits")
+                };
                 let cell = this.code.cell(&model);
                 arrays.push(this.blank_array(shape, &cell, None)?);
             }
@@ -147,7 +189,9 @@ impl<'e> Evaluator<'e> {
         })?;
         for (job, value, element) in izip!(&plan.jobs, &mut state, elements) {
             *value = match job {
-                Job::Genarray { .. } | Job::Modarray(_) => self.code.update(value, index, &element)?,
+                Job::Genarray { .. } | Job::Modarray(_) => {
+                    self.code.update(value, index, &element)?
+                }
                 Job::Fold { fold, .. } => self.combine(&fold.combine, value.clone(), element)?,
                 Job::Propagate(..) => element,
             };
@@ -159,7 +203,11 @@ impl<'e> Evaluator<'e> {
 /// The variable and present value of each object that is propagated.
 fn propagated(jobs: &[Job], state: &[Val]) -> Vec<(Slot, Val)> {
     let object = |(job, value): (&Job, &Val)| {
-        if let Job::Propagate(_, slot) = job { Some(((*slot)?, value.clone())) } else { None }
+        if let Job::Propagate(_, slot) = job {
+            Some(((*slot)?, value.clone()))
+        } else {
+            None
+        }
     };
     jobs.iter().zip(state).filter_map(object).collect()
 }

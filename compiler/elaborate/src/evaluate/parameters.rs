@@ -13,8 +13,16 @@ impl<'e> Evaluator<'e> {
     /// Sets the parameters and the patterns' names.
     pub(super) fn bind_parameters(&mut self, arguments: &[Val], bindings: &Bindings) {
         let routine = self.frame.routine;
-        routine.parameters.iter().zip(arguments).for_each(|(&slot, argument)| self.assign(slot, argument.clone()));
-        for (&slot, value) in routine.pattern_names.iter().zip(bindings.variables(&mut self.code)) {
+        routine
+            .parameters
+            .iter()
+            .zip(arguments)
+            .for_each(|(&slot, argument)| self.assign(slot, argument.clone()));
+        for (&slot, value) in routine
+            .pattern_names
+            .iter()
+            .zip(bindings.variables(&mut self.code))
+        {
             if let Some(value) = value {
                 self.assign(slot, value);
             }
@@ -24,7 +32,11 @@ impl<'e> Evaluator<'e> {
         }
     }
 
-    pub(super) fn check_constraints(&mut self, constraints: &'e [Expr], bindings: &Bindings) -> Outcome<()> {
+    pub(super) fn check_constraints(
+        &mut self,
+        constraints: &'e [Expr],
+        bindings: &Bindings,
+    ) -> Outcome<()> {
         let function = bindings.function;
         for constraint in constraints {
             let holds = self.condition(constraint)?;
@@ -32,8 +44,15 @@ impl<'e> Evaluator<'e> {
                 continue;
             }
             let text = self.sources.text(constraint.span);
-            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect_vec();
-            let parameters = function.syntax.signature.parameters.iter().zip(&self.frame.routine.parameters);
+            let words = text
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .collect_vec();
+            let parameters = function
+                .syntax
+                .signature
+                .parameters
+                .iter()
+                .zip(&self.frame.routine.parameters);
             let scalars = parameters.filter_map(|(parameter, slot)| {
                 let value = self.frame.value(*slot)?;
                 let is_shown = value.rank() == Some(0) && matches!(value.elem(), Elem::Base(_));
@@ -44,10 +63,20 @@ impl<'e> Evaluator<'e> {
                 .filter(|(name, _)| words.contains(name))
                 .unique_by(|(name, _)| *name)
                 .unzip();
-            let values = names.iter().map(|name| format!("{name} is {{}}")).join(", ");
-            let values = if values.is_empty() { values } else { format!(": {values}") };
-            let message =
-                format!("the constraint `{}` of `{}` does not hold{values}", quoted(text), quoted(function.name()));
+            let values = names
+                .iter()
+                .map(|name| format!("{name} is {{}}"))
+                .join(", ");
+            let values = if values.is_empty() {
+                values
+            } else {
+                format!(": {values}")
+            };
+            let message = format!(
+                "the constraint `{}` of `{}` does not hold{values}",
+                quoted(text),
+                quoted(function.name())
+            );
             self.code.require(holds, &message, &shown)?;
         }
         Ok(())
@@ -63,11 +92,15 @@ impl<'e> Evaluator<'e> {
         let signature = &bindings.function.signature;
         for &position in &signature.result_order {
             let (result, span) = (results[position].clone(), signature.results[position].span);
-            results[position] = self.at(span, |this| bindings.match_result(&mut this.code, position, result))?;
+            results[position] = self.at(span, |this| {
+                bindings.match_result(&mut this.code, position, result)
+            })?;
         }
         if let postconditions @ [first, ..] = &self.frame.routine.postconditions[..] {
             self.bind_parameters(arguments, &bindings);
-            self.at(first.span, |this| this.check_constraints(postconditions, &bindings))?;
+            self.at(first.span, |this| {
+                this.check_constraints(postconditions, &bindings)
+            })?;
         }
         Ok(results)
     }

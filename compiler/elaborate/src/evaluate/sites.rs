@@ -16,24 +16,37 @@ pub(super) struct Sites<'e> {
 
 impl<'e> Sites<'e> {
     pub fn new(sources: &'e Sources, labels: &'e Labels) -> Self {
-        Sites { sources, labels, known: FxHashMap::default() }
+        Sites {
+            sources,
+            labels,
+            known: FxHashMap::default(),
+        }
     }
 
     /// Adds the place to `program` if it is new.
-    pub fn site(&mut self, program: &mut Program, frame: &Frame, span: Span, callee: Option<&'e str>) -> Site {
-        *self.known.entry((span, callee, frame.caller)).or_insert_with(|| {
-            let location = self.sources.locate(span);
-            program.sites.push(Place {
-                file: location.file.into(),
-                line: location.line as u32,
-                column: location.column as u32,
-                length: span.end - span.start,
-                function: frame.routine.name.as_str().into(),
-                callee: callee.map(Into::into),
-                caller: frame.caller,
-                label: self.labels.get(&span).cloned(),
-            });
-            Site(program.sites.len() as u32 - 1)
-        })
+    pub fn site(
+        &mut self,
+        program: &mut Program,
+        frame: &Frame,
+        span: Span,
+        callee: Option<&'e str>,
+    ) -> Site {
+        *self
+            .known
+            .entry((span, callee, frame.caller))
+            .or_insert_with(|| {
+                let location = self.sources.locate(span);
+                program.sites.push(Place {
+                    file: location.file.into(),
+                    line: location.line as u32,
+                    column: location.column as u32,
+                    length: span.end - span.start,
+                    function: frame.routine.name.as_str().into(),
+                    callee: callee.map(Into::into),
+                    caller: frame.caller,
+                    label: self.labels.get(&span).cloned(),
+                });
+                Site(program.sites.len() as u32 - 1)
+            })
     }
 }

@@ -63,11 +63,23 @@ pub(super) struct Specialisations {
 
 impl Specialisations {
     pub fn into_functions(self) -> Vec<ir::Function> {
-        self.all.into_iter().map(|specialisation| specialisation.function.expect("all are finished")).collect()
+        self.all
+            .into_iter()
+            .map(|specialisation| specialisation.function.expect("all are finished"))
+            .collect()
     }
 
-    fn of(&self, routine: RoutineId, leniency: Leniency) -> impl Iterator<Item = (usize, &Specialisation)> {
-        let all = self.of_routine.get(&routine).into_iter().flatten().map(|&id| (id, &self.all[id]));
+    fn of(
+        &self,
+        routine: RoutineId,
+        leniency: Leniency,
+    ) -> impl Iterator<Item = (usize, &Specialisation)> {
+        let all = self
+            .of_routine
+            .get(&routine)
+            .into_iter()
+            .flatten()
+            .map(|&id| (id, &self.all[id]));
         all.filter(move |(_, specialisation)| specialisation.key.2 == leniency)
     }
 
@@ -81,38 +93,76 @@ impl Specialisations {
 
 /// The integers among a call's arguments, which the extents of its results may equal. The shared extents come first.
 fn integers(b: &Builder, arguments: &[Value]) -> Vec<Value> {
-    let is_integer = |&value: &Value| matches!(b.ty(value), Type::Extent | Type::Scalar(Scalar::Index | Scalar::I32));
+    let is_integer = |&value: &Value| {
+        matches!(
+            b.ty(value),
+            Type::Extent | Type::Scalar(Scalar::Index | Scalar::I32)
+        )
+    };
     arguments.iter().copied().filter(is_integer).collect()
 }
 
 impl Evaluator<'_> {
-    pub(super) fn call_specialised(&mut self, routine: RoutineId, values: &[Val]) -> Outcome<Vec<Val>> {
-        let constants = self.passed_constants(routine).into_iter().map(|constant| self.read_constant(constant));
+    pub(super) fn call_specialised(
+        &mut self,
+        routine: RoutineId,
+        values: &[Val],
+    ) -> Outcome<Vec<Val>> {
+        let constants = self
+            .passed_constants(routine)
+            .into_iter()
+            .map(|constant| self.read_constant(constant));
         let values = &values.iter().cloned().chain(constants).collect_vec();
         let (id, shared) = self.specialisation(routine, values)?;
         let specialisation = &mut self.specialisations.all[id];
         specialisation.is_called = true;
-        let (forms, results, failure) =
-            (specialisation.key.1.clone(), specialisation.results.clone(), specialisation.failure.clone());
+        let (forms, results, failure) = (
+            specialisation.key.1.clone(),
+            specialisation.results.clone(),
+            specialisation.failure.clone(),
+        );
         let mut arguments = shared.clone();
-        forms
-            .iter()
-            .zip(values)
-            .for_each(|(form, value)| self.code.flatten(form, Some(value), &shared, false, &mut arguments));
+        forms.iter().zip(values).for_each(|(form, value)| {
+            self.code
+                .flatten(form, Some(value), &shared, false, &mut arguments)
+        });
         let (integers, mut carriers) = (integers(&self.code.b, &arguments), Vec::new());
         let mut supply = |b: &mut Builder, ty| {
             carriers.push(b.fresh(ty));
             carriers[carriers.len() - 1]
         };
-        let results: Option<Vec<Val>> =
-            results.map(|forms| forms.iter().map(|form| self.code.rebuild(form, &integers, &mut supply)).collect());
-        let effect = if self.calls.summary(routine).has_effects { Effect::Ordered } else { Effect::None };
-        self.code.b.push(Op::Call { function: ir::FunctionId(id as u32), arguments, effect }, carriers);
+        let results: Option<Vec<Val>> = results.map(|forms| {
+            forms
+                .iter()
+                .map(|form| self.code.rebuild(form, &integers, &mut supply))
+                .collect()
+        });
+        let effect = if self.calls.summary(routine).has_effects {
+            Effect::Ordered
+        } else {
+            Effect::None
+        };
+        self.code.b.push(
+            Op::Call {
+                function: ir::FunctionId(id as u32),
+                arguments,
+                effect,
+            },
+            carriers,
+        );
         let mut results = results.ok_or_else(|| {
             let site = self.code.b.site;
-            let endless = || format!("the recursion of `{}` never ends", quoted(&self.tree.routine(routine).name));
+            let endless = || {
+                format!(
+                    "the recursion of `{}` never ends",
+                    quoted(&self.tree.routine(routine).name)
+                )
+            };
             let failure = failure.map_or_else(
-                || Failure { message: endless(), site },
+                || Failure {
+                    message: endless(),
+                    site,
+                },
                 |failure| match failure.site {
                     Site::CALLER => Failure { site, ..failure },
                     _ => failure,
@@ -122,7 +172,10 @@ impl Evaluator<'_> {
             self.code.rule_out(reached, Some(failure.clone()));
             Stop::Dead(Some(failure))
         })?;
-        for (result, source) in results.iter_mut().zip(self.specialisations.all[id].shapes_from.clone()) {
+        for (result, source) in results
+            .iter_mut()
+            .zip(self.specialisations.all[id].shapes_from.clone())
+        {
             if let Some(position) = source {
                 let shape = self.code.shape(&values[position]);
                 *result = self.code.known_as(result.clone(), &shape)?;
@@ -135,38 +188,76 @@ impl Evaluator<'_> {
     }
 
     /// Gives the specialisation, and the extents that its forms share.
-    fn specialisation(&mut self, routine: RoutineId, arguments: &[Val]) -> Outcome<(usize, Vec<Value>)> {
-        let is_lenient = self.code.leniency == Leniency::Calls && !self.calls.summary(routine).has_effects;
-        let leniency = if is_lenient { Leniency::Calls } else { Leniency::Strict };
+    fn specialisation(
+        &mut self,
+        routine: RoutineId,
+        arguments: &[Val],
+    ) -> Outcome<(usize, Vec<Value>)> {
+        let is_lenient =
+            self.code.leniency == Leniency::Calls && !self.calls.summary(routine).has_effects;
+        let leniency = if is_lenient {
+            Leniency::Calls
+        } else {
+            Leniency::Strict
+        };
         let all = self.specialisations.of(routine, leniency).count();
-        let open = self.specialisations.of(routine, leniency).filter(|(_, other)| other.function.is_none());
-        let open = open.map(|(_, other)| other.key.1.iter().map(Form::rank).sum::<Option<usize>>()).collect_vec();
+        let open = self
+            .specialisations
+            .of(routine, leniency)
+            .filter(|(_, other)| other.function.is_none());
+        let open = open
+            .map(|(_, other)| other.key.1.iter().map(Form::rank).sum::<Option<usize>>())
+            .collect_vec();
         // A recursion that raises the rank seldom stops at one that is known here.
         let axes = arguments.iter().map(Val::rank).sum::<Option<usize>>();
-        let is_rising = !open.is_empty() && open.iter().all(|&outer| outer.is_some() && outer < axes);
+        let is_rising =
+            !open.is_empty() && open.iter().all(|&outer| outer.is_some() && outer < axes);
         for detail in [Detail::Shapes, Detail::Ranks, Detail::Declared] {
             let (forms, shared) = self.argument_forms(routine, arguments, detail);
-            let existing =
-                self.specialisations.of(routine, leniency).find(|(_, other)| other.key.1 == forms).map(|(id, _)| id);
+            let existing = self
+                .specialisations
+                .of(routine, leniency)
+                .find(|(_, other)| other.key.1 == forms)
+                .map(|(id, _)| id);
             if let Some(id) = existing {
                 return Ok((id, shared));
             }
             if detail == Detail::Declared || !is_rising && detail.allows(open.len(), all) {
-                return Ok((self.specialise((routine, forms, leniency), shared.len())?, shared));
+                return Ok((
+                    self.specialise((routine, forms, leniency), shared.len())?,
+                    shared,
+                ));
             }
         }
         unreachable!("the declared types always allow a specialisation")
     }
 
-    fn argument_forms(&mut self, routine: RoutineId, arguments: &[Val], detail: Detail) -> (Vec<Form>, Vec<Value>) {
+    fn argument_forms(
+        &mut self,
+        routine: RoutineId,
+        arguments: &[Val],
+        detail: Detail,
+    ) -> (Vec<Form>, Vec<Value>) {
         let mut shared = Vec::new();
         let mut forms = Vec::new();
         let callee = self.tree.routine(routine);
-        let parameters = callee.parameters.iter().map(|slot| &callee.variables[slot.index()].declared);
-        let constants = self.passed_constants(routine).into_iter().map(|id| &self.definitions.constant(id).plain.shape);
-        for (argument, declared) in arguments.iter().zip(parameters.chain(constants).collect_vec()) {
+        let parameters = callee
+            .parameters
+            .iter()
+            .map(|slot| &callee.variables[slot.index()].declared);
+        let constants = self
+            .passed_constants(routine)
+            .into_iter()
+            .map(|id| &self.definitions.constant(id).plain.shape);
+        for (argument, declared) in arguments
+            .iter()
+            .zip(parameters.chain(constants).collect_vec())
+        {
             if detail == Detail::Declared {
-                forms.push(self.code.form_of(&Plain { elem: argument.elem(), shape: declared.clone() }));
+                forms.push(self.code.form_of(&Plain {
+                    elem: argument.elem(),
+                    shape: declared.clone(),
+                }));
                 continue;
             }
             let depth = (detail == Detail::Shapes).then_some(usize::MAX);
@@ -174,17 +265,26 @@ impl Evaluator<'_> {
             let is_exact = matches!(declared, Shape::Exact(_)) && !matches!(form, Form::Record(..));
             form.for_each_array(&mut |elem, extents, is_stored| {
                 *is_stored = false;
-                let fixed =
-                    extents.iter().map(|extent| if let Extent::Fixed(extent) = extent { Some(*extent) } else { None });
-                let is_small =
-                    fixed.collect::<Option<Vec<_>>>().is_some_and(|shape| count(&shape) <= LARGEST_KEPT_SHAPE);
-                let is_kept =
-                    is_exact || is_small && (detail == Detail::Shapes || elem == Elem::INT && extents.len() == 1);
+                let fixed = extents.iter().map(|extent| {
+                    if let Extent::Fixed(extent) = extent {
+                        Some(*extent)
+                    } else {
+                        None
+                    }
+                });
+                let is_small = fixed
+                    .collect::<Option<Vec<_>>>()
+                    .is_some_and(|shape| count(&shape) <= LARGEST_KEPT_SHAPE);
+                let is_kept = is_exact
+                    || is_small
+                        && (detail == Detail::Shapes || elem == Elem::INT && extents.len() == 1);
                 for extent in extents.iter_mut().filter(|_| !is_kept) {
                     if let Extent::Fixed(fixed) = *extent {
                         *extent = match detail {
                             Detail::Shapes if fixed <= LARGEST_KEPT_EXTENT => continue,
-                            Detail::Shapes => Extent::Shared(share(&mut shared, self.code.b.index(fixed))),
+                            Detail::Shapes => {
+                                Extent::Shared(share(&mut shared, self.code.b.index(fixed)))
+                            }
                             Detail::Ranks | Detail::Declared => Extent::Free,
                         };
                     }
@@ -198,7 +298,11 @@ impl Evaluator<'_> {
     fn specialise(&mut self, key: Key, shared: usize) -> Outcome<usize> {
         let id = self.specialisations.all.len();
         let results = self.specialisations.known_results.get(&key).cloned();
-        self.specialisations.of_routine.entry(key.0).or_default().push(id);
+        self.specialisations
+            .of_routine
+            .entry(key.0)
+            .or_default()
+            .push(id);
         self.specialisations.all.push(Specialisation {
             key: key.clone(),
             results,
@@ -208,7 +312,9 @@ impl Evaluator<'_> {
             is_called: false,
         });
         let built = loop {
-            match self.in_function(key.0, self.code.reach, key.2, |this| this.attempt(id, &key, shared)) {
+            match self.in_function(key.0, self.code.reach, key.2, |this| {
+                this.attempt(id, &key, shared)
+            }) {
                 Ok(Some(built)) => break built,
                 Ok(None) => self.specialisations.forget_from(id + 1),
                 Err(stop) => {
@@ -220,30 +326,50 @@ impl Evaluator<'_> {
         let noinline = matches!(self.tree.routine(key.0).source, Source::Function(..))
             && matches!(
                 self.function_of(key.0).syntax.kind,
-                FunctionKind::Defined { inlining: Inlining::NoInline, .. }
+                FunctionKind::Defined {
+                    inlining: Inlining::NoInline,
+                    ..
+                }
             );
-        let built = ir::Function { noinline: noinline || self.calls.keeps_calls && !built.library, ..built };
+        let built = ir::Function {
+            noinline: noinline || self.calls.keeps_calls && !built.library,
+            ..built
+        };
         self.specialisations.all[id].function = Some(built);
         Ok(id)
     }
 
     /// Builds the body and gives its results, or `None` if a recursive call assumed too much of those.
     fn attempt(&mut self, id: usize, key: &Key, shared: usize) -> Outcome<Option<Vec<Value>>> {
-        let shared = (0..shared).map(|_| self.code.b.param(Type::Extent)).collect_vec();
+        let shared = (0..shared)
+            .map(|_| self.code.b.param(Type::Extent))
+            .collect_vec();
         let mut parameters = shared.clone();
         let mut supply = |b: &mut Builder, ty| {
             parameters.push(b.param(ty));
             parameters[parameters.len() - 1]
         };
-        let mut arguments = key.1.iter().map(|form| self.code.rebuild(form, &shared, &mut supply)).collect_vec();
-        let shapes = arguments.iter().map(|argument| self.code.shape(argument)).collect_vec();
+        let mut arguments = key
+            .1
+            .iter()
+            .map(|form| self.code.rebuild(form, &shared, &mut supply))
+            .collect_vec();
+        let shapes = arguments
+            .iter()
+            .map(|argument| self.code.shape(argument))
+            .collect_vec();
         let mut integers = integers(&self.code.b, &parameters);
         self.specialisations.all[id].is_called = false;
         let constants = arguments.split_off(self.tree.routine(key.0).parameters.len());
-        self.unit.constants = self.passed_constants(key.0).into_iter().zip(constants).collect();
+        self.unit.constants = self
+            .passed_constants(key.0)
+            .into_iter()
+            .zip(constants)
+            .collect();
         let outcome = survive(if self.gives_witness(key.0) {
             let start = self.code.b.bool(true);
-            self.witnessed(start, |this| this.expand(key.0, arguments)).map(|(_, witness)| vec![witness])
+            self.witnessed(start, |this| this.expand(key.0, arguments))
+                .map(|(_, witness)| vec![witness])
         } else {
             self.expand(key.0, arguments)
         })?;
@@ -251,7 +377,10 @@ impl Evaluator<'_> {
         let mut forms = assumed.clone();
         if let Ok(values) = &outcome {
             let forms = forms.get_or_insert_with(|| {
-                values.iter().map(|value| self.code.describe(value, &mut integers, None)).collect()
+                values
+                    .iter()
+                    .map(|value| self.code.describe(value, &mut integers, None))
+                    .collect()
             });
             for (form, value) in forms.iter_mut().zip(values) {
                 self.code.widen(form, value, &integers);
@@ -261,26 +390,34 @@ impl Evaluator<'_> {
         let specialisation = &mut self.specialisations.all[id];
         specialisation.results.clone_from(&forms);
         if specialisation.is_called && forms != assumed {
-            self.specialisations.known_results.extend(forms.map(|forms| (key.clone(), forms)));
+            self.specialisations
+                .known_results
+                .extend(forms.map(|forms| (key.clone(), forms)));
             return Ok(None);
         }
         specialisation.failure = outcome.as_ref().err().cloned().flatten();
         let (values, mut results) = (outcome.unwrap_or_default(), Vec::new());
         let source = |value: &Val| {
             let own = self.code.shape(value);
-            shapes.iter().position(|shape| own.known().is_none() && shape.is(&own))
+            shapes
+                .iter()
+                .position(|shape| own.known().is_none() && shape.is(&own))
         };
         self.specialisations.all[id].shapes_from = values.iter().map(source).collect();
         for (at, form) in forms.iter().flatten().enumerate() {
-            self.code.flatten(form, values.get(at), &integers, false, &mut results);
+            self.code
+                .flatten(form, values.get(at), &integers, false, &mut results);
         }
         Ok(Some(results))
     }
 }
 
 fn share(shared: &mut Vec<Value>, extent: Value) -> usize {
-    shared.iter().position(|&known| known == extent).unwrap_or_else(|| {
-        shared.push(extent);
-        shared.len() - 1
-    })
+    shared
+        .iter()
+        .position(|&known| known == extent)
+        .unwrap_or_else(|| {
+            shared.push(extent);
+            shared.len() - 1
+        })
 }

@@ -36,7 +36,11 @@ impl<'e> Evaluator<'e> {
                 let assigned = assigned_by(statement);
                 this.frame.set_all(assigned, vec![None; assigned.len()]);
             }
-            if errors.is_empty() { Ok(()) } else { Err(Stop::Errors(errors)) }
+            if errors.is_empty() {
+                Ok(())
+            } else {
+                Err(Stop::Errors(errors))
+            }
         })
     }
 
@@ -44,18 +48,28 @@ impl<'e> Evaluator<'e> {
         match statement {
             Stmt::Assign { targets, value } => self.assignment(targets, value)?,
             Stmt::Unused { targets, value } => self.unused_assignment(targets, value)?,
-            Stmt::If { condition, then, otherwise, joined } => {
+            Stmt::If {
+                condition,
+                then,
+                otherwise,
+                joined,
+            } => {
                 let test = self.condition(condition)?;
                 let mut arm = |this: &mut Self, first| {
                     this.scoped(|this| {
-                        this.block(if first { then } else { otherwise }).map(|()| this.frame.get(joined))
+                        this.block(if first { then } else { otherwise })
+                            .map(|()| this.frame.get(joined))
                     })
                 };
                 let is_witnessed = self.needs_witness(self.frame_asserts(), !joined.is_empty());
-                let state = self.at(condition.span, |this| this.choose_with_witness(test, is_witnessed, &mut arm))?;
+                let state = self.at(condition.span, |this| {
+                    this.choose_with_witness(test, is_witnessed, &mut arm)
+                })?;
                 self.frame.set_all(joined, state);
             }
-            Stmt::Loop(repetition) => self.at(repetition.condition.span, |this| this.repetition(repetition))?,
+            Stmt::Loop(repetition) => self.at(repetition.condition.span, |this| {
+                this.repetition(repetition)
+            })?,
         }
         Ok(())
     }
@@ -77,7 +91,9 @@ impl<'e> Evaluator<'e> {
         let rehearse = |this: &mut Self, leniency| {
             this.try_out(|this| {
                 this.code.reach = reach;
-                this.leniently(leniency, |this| this.scoped(|this| this.assignment(targets, value)))
+                this.leniently(leniency, |this| {
+                    this.scoped(|this| this.assignment(targets, value))
+                })
             })
         };
         rehearse(self, Leniency::Indices)?;
@@ -87,10 +103,17 @@ impl<'e> Evaluator<'e> {
         if reach == Reach::Always
             && let Err(Stop::Errors(errors)) = rehearse(self, Leniency::Strict)
         {
-            let warning =
-                |error: Diagnostic| Diagnostic::warning().with_message(error.message).with_labels(error.labels);
+            let warning = |error: Diagnostic| {
+                Diagnostic::warning()
+                    .with_message(error.message)
+                    .with_labels(error.labels)
+            };
             let note = "nothing uses the result, so it is not computed";
-            self.code.warnings.extend(errors.into_iter().map(|error| warning(error).with_note(note)));
+            self.code.warnings.extend(
+                errors
+                    .into_iter()
+                    .map(|error| warning(error).with_note(note)),
+            );
         }
         Ok(())
     }
@@ -99,15 +122,22 @@ impl<'e> Evaluator<'e> {
     fn is_pure(&self, expr: &Expr) -> bool {
         let all = |exprs: &[Expr]| exprs.iter().all(|expr| self.is_pure(expr));
         match &expr.kind {
-            ExprKind::Literal(_) | ExprKind::Number(_) | ExprKind::Variable(_) | ExprKind::Constant(_) => true,
+            ExprKind::Literal(_)
+            | ExprKind::Number(_)
+            | ExprKind::Variable(_)
+            | ExprKind::Constant(_) => true,
             ExprKind::Call(call) => {
                 self.tree.overloads(call.overloads).references.is_empty()
-                    && !self.calls.has_effects(self.tree, &[Use::Call(call.overloads)])
+                    && !self
+                        .calls
+                        .has_effects(self.tree, &[Use::Call(call.overloads)])
                     && all(&call.arguments)
             }
             ExprKind::Primitive(_, operands) | ExprKind::Array(operands) => all(operands),
             ExprKind::Cast(value, ..) | ExprKind::Field(value, _) => self.is_pure(value),
-            ExprKind::Section { array, operands, .. } => self.is_pure(array) && all(operands),
+            ExprKind::Section {
+                array, operands, ..
+            } => self.is_pure(array) && all(operands),
             _ => false,
         }
     }
@@ -119,25 +149,49 @@ impl<'e> Evaluator<'e> {
         }
         let (definitions, name, declared) = (self.definitions, &variable.name, &variable.declared);
         let message = || {
-            format!("{name} is `{}{declared}`, but this value has the shape {{}}", definitions.type_name(variable.elem))
+            format!(
+                "{name} is `{}{declared}`, but this value has the shape {{}}",
+                definitions.type_name(variable.elem)
+            )
         };
-        self.at(source.span, |this| this.code.coerce(value, declared, message))
+        self.at(source.span, |this| {
+            this.code.coerce(value, declared, message)
+        })
     }
 
     fn repetition(&mut self, repetition: &'e Loop) -> Outcome<()> {
-        let Loop { condition, tests_first, body, carried, has_results, uses } = repetition;
-        let first = if *tests_first { self.condition(condition)? } else { self.code.b.bool(true) };
+        let Loop {
+            condition,
+            tests_first,
+            body,
+            carried,
+            has_results,
+            uses,
+        } = repetition;
+        let first = if *tests_first {
+            self.condition(condition)?
+        } else {
+            self.code.b.bool(true)
+        };
         let (key, entry) = (self.key(repetition, 0), self.frame.get(carried));
-        let asserts = self.frame_asserts() && self.calls.asserts(self.tree, &self.frame.routine.uses[uses.clone()]);
+        let asserts = self.frame_asserts()
+            && self
+                .calls
+                .asserts(self.tree, &self.frame.routine.uses[uses.clone()]);
         let is_witnessed = self.needs_witness(asserts, *has_results);
-        let state =
-            self.repeat_with_witness(key, Repetition::While(first), is_witnessed, entry, &mut |this, _, state| {
+        let state = self.repeat_with_witness(
+            key,
+            Repetition::While(first),
+            is_witnessed,
+            entry,
+            &mut |this, _, state| {
                 this.scoped(|this| {
                     this.frame.set_all(carried, state);
                     this.block(body)?;
                     Ok((Some(this.condition(condition)?), this.frame.get(carried)))
                 })
-            })?;
+            },
+        )?;
         self.frame.set_all(carried, state);
         Ok(())
     }

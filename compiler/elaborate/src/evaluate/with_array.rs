@@ -42,14 +42,26 @@ pub(super) enum Probed {
 }
 
 fn pick(values: Vec<Val>, positions: &[usize]) -> Vec<Val> {
-    positions.iter().map(|&position| values[position].clone()).collect()
+    positions
+        .iter()
+        .map(|&position| values[position].clone())
+        .collect()
 }
 
 impl<'e> Evaluator<'e> {
-    pub(super) fn arrays(&mut self, plan: &Plan<'e>, frame: &Vector, positions: &[usize]) -> Outcome<Vec<Val>> {
+    pub(super) fn arrays(
+        &mut self,
+        plan: &Plan<'e>,
+        frame: &Vector,
+        positions: &[usize],
+    ) -> Outcome<Vec<Val>> {
         let storage = self.code.storage(frame)?;
-        let unroll = self.code.literals(&storage).is_some_and(|shape| self.unrolls(plan.with, count(&shape)));
-        let has_no_default = |&position: &usize| matches!(plan.jobs[position], Job::Genarray { default: None, .. });
+        let unroll = self
+            .code
+            .literals(&storage)
+            .is_some_and(|shape| self.unrolls(plan.with, count(&shape)));
+        let has_no_default =
+            |&position: &usize| matches!(plan.jobs[position], Job::Genarray { default: None, .. });
         if let [only] = &plan.generators[..]
             && positions.iter().all(has_no_default)
             && only.covers(&self.code, frame)
@@ -59,11 +71,18 @@ impl<'e> Evaluator<'e> {
                 Ok(pick(this.element(only.partition, &index, &[])?, positions))
             })?;
             if let Some(built) = built {
-                return built.iter().map(|(array, cell)| self.framed(array, frame, cell)).collect();
+                return built
+                    .iter()
+                    .map(|(array, cell)| self.framed(array, frame, cell))
+                    .collect();
             }
         }
         let targets = self.targets(plan, frame, positions)?;
-        let unroll = unroll && targets.cells.iter().all(|cell| self.code.small_shape(&cell.storage).is_some());
+        let unroll = unroll
+            && targets
+                .cells
+                .iter()
+                .all(|cell| self.code.small_shape(&cell.storage).is_some());
         let arrays = match !unroll && self.visits_only_steps(plan, &targets) {
             true => self.stepped_arrays(plan, &targets)?,
             false => self.dense_arrays(plan, &targets, unroll)?,
@@ -72,7 +91,12 @@ impl<'e> Evaluator<'e> {
     }
 
     /// Visits whole boxes, and tests each index against the partitions.
-    pub(super) fn dense_arrays(&mut self, plan: &Plan<'e>, targets: &Targets, unroll: bool) -> Outcome<Vec<Array>> {
+    pub(super) fn dense_arrays(
+        &mut self,
+        plan: &Plan<'e>,
+        targets: &Targets,
+        unroll: bool,
+    ) -> Outcome<Vec<Array>> {
         match (&targets.fillers[..], targets.frame) {
             ([Filler::Old(old)], Vector::Known(extents)) if !unroll && !extents.is_empty() => {
                 Ok(vec![self.modify(plan, targets, old)?])
@@ -86,7 +110,12 @@ impl<'e> Evaluator<'e> {
         }
     }
 
-    fn finish_arrays(&mut self, plan: &Plan<'e>, targets: &Targets, arrays: &[Array]) -> Outcome<Vec<Val>> {
+    fn finish_arrays(
+        &mut self,
+        plan: &Plan<'e>,
+        targets: &Targets,
+        arrays: &[Array],
+    ) -> Outcome<Vec<Val>> {
         let finish = |((array, cell), &position)| match &plan.jobs[position] {
             Job::Modarray(old) => {
                 let shape = self.code.shape(old);
@@ -94,7 +123,12 @@ impl<'e> Evaluator<'e> {
             }
             _ => self.framed(array, targets.frame, cell),
         };
-        arrays.iter().zip(&targets.cells).zip(targets.positions).map(finish).collect()
+        arrays
+            .iter()
+            .zip(&targets.cells)
+            .zip(targets.positions)
+            .map(finish)
+            .collect()
     }
 
     pub(super) fn framed(&mut self, array: &Array, frame: &Vector, cell: &Cell) -> Outcome<Val> {
@@ -112,26 +146,52 @@ impl<'e> Evaluator<'e> {
         }
     }
 
-    fn targets<'p>(&mut self, plan: &Plan<'e>, frame: &'p Vector, positions: &'p [usize]) -> Outcome<Targets<'p>> {
+    fn targets<'p>(
+        &mut self,
+        plan: &Plan<'e>,
+        frame: &'p Vector,
+        positions: &'p [usize],
+    ) -> Outcome<Targets<'p>> {
         let bare = positions
             .iter()
             .copied()
             .filter(|&at| matches!(plan.jobs[at], Job::Genarray { default: None, .. }))
             .collect_vec();
-        let mut probed = if bare.is_empty() { Vec::new() } else { self.probe(plan, &bare)? }.into_iter();
-        let mut targets = Targets { frame, positions, cells: Vec::new(), fillers: Vec::new() };
+        let mut probed = if bare.is_empty() {
+            Vec::new()
+        } else {
+            self.probe(plan, &bare)?
+        }
+        .into_iter();
+        let mut targets = Targets {
+            frame,
+            positions,
+            cells: Vec::new(),
+            fillers: Vec::new(),
+        };
         for &position in positions {
             let (cell, filler) = match &plan.jobs[position] {
-                Job::Genarray { default: Some(default), .. } => {
+                Job::Genarray {
+                    default: Some(default),
+                    ..
+                } => {
                     let default = self.code.settled(default.clone())?;
-                    (self.code.cell(&default), Filler::Default(default.stored().clone()))
+                    (
+                        self.code.cell(&default),
+                        Filler::Default(default.stored().clone()),
+                    )
                 }
                 Job::Modarray(old) => {
                     let length = self.code.length(frame);
                     let Cells { array, cell, .. } = self.code.cells(old, length)?;
                     (cell, Filler::Old(array))
                 }
-                _ => (probed.next().expect("each genarray without a default is probed"), Filler::Zero),
+                _ => (
+                    probed
+                        .next()
+                        .expect("each genarray without a default is probed"),
+                    Filler::Zero,
+                ),
             };
             targets.cells.push(cell);
             targets.fillers.push(filler);
@@ -144,15 +204,28 @@ impl<'e> Evaluator<'e> {
         if let Probed::Cells(cells) = self.try_probe(plan, positions)? {
             return Ok(cells);
         }
-        let inhabited =
-            plan.generators.last().expect("a genarray has a default or a partition").is_inhabited(&mut self.code);
-        let leniency = if self.code.holds(inhabited) { Leniency::Strict } else { Leniency::Calls };
-        Ok(self.sample(plan, positions, leniency)?.iter().map(|value| self.code.cell(value)).collect())
+        let inhabited = plan
+            .generators
+            .last()
+            .expect("a genarray has a default or a partition")
+            .is_inhabited(&mut self.code);
+        let leniency = if self.code.holds(inhabited) {
+            Leniency::Strict
+        } else {
+            Leniency::Calls
+        };
+        Ok(self
+            .sample(plan, positions, leniency)?
+            .iter()
+            .map(|value| self.code.cell(value))
+            .collect())
     }
 
     /// What is known of those shapes without any code that runs.
     pub(super) fn try_probe(&mut self, plan: &Plan<'e>, positions: &[usize]) -> Outcome<Probed> {
-        let Some(values) = self.try_out(|this| this.sample(plan, positions, Leniency::Conditions))? else {
+        let Some(values) =
+            self.try_out(|this| this.sample(plan, positions, Leniency::Conditions))?
+        else {
             let scalar = |&position: &usize| match plan.jobs[position] {
                 Job::Genarray { elem, .. } => Cell::scalar(elem),
                 _ => unreachable!("only genarrays are probed"),
@@ -162,19 +235,40 @@ impl<'e> Evaluator<'e> {
         let Some(cells) = self.code.cells_visible_at(&values, self.code.b.depth()) else {
             return Ok(Probed::Ranks(values.iter().map(Val::rank).collect()));
         };
-        cells.iter().try_for_each(|cell| self.code.require_extents(&cell.shape))?;
+        cells
+            .iter()
+            .try_for_each(|cell| self.code.require_extents(&cell.shape))?;
         Ok(Probed::Cells(cells))
     }
 
-    pub(super) fn sample(&mut self, plan: &Plan<'e>, positions: &[usize], leniency: Leniency) -> Outcome<Vec<Val>> {
-        let last = plan.generators.last().expect("a genarray has a default or a partition");
+    pub(super) fn sample(
+        &mut self,
+        plan: &Plan<'e>,
+        positions: &[usize],
+        leniency: Leniency,
+    ) -> Outcome<Vec<Val>> {
+        let last = plan
+            .generators
+            .last()
+            .expect("a genarray has a default or a partition");
         let (inhabited, zero) = (last.is_inhabited(&mut self.code), self.code.b.index(0));
-        let index = self.code.zip([&last.lower], |b, [lower]| b.select(inhabited, lower, zero));
+        let index = self
+            .code
+            .zip([&last.lower], |b, [lower]| b.select(inhabited, lower, zero));
         let objects = plan.jobs.iter().filter_map(|job| {
-            if let Job::Propagate(object, slot) = job { Some(((*slot)?, object.clone())) } else { None }
+            if let Job::Propagate(object, slot) = job {
+                Some(((*slot)?, object.clone()))
+            } else {
+                None
+            }
         });
         let objects = objects.collect_vec();
-        Ok(pick(self.leniently(leniency, |this| this.element(last.partition, &index, &objects))?, positions))
+        Ok(pick(
+            self.leniently(leniency, |this| {
+                this.element(last.partition, &index, &objects)
+            })?,
+            positions,
+        ))
     }
 
     /// The cells at one place of the frame's storage: those of the first generator that holds it, or the fillers.
@@ -190,7 +284,13 @@ impl<'e> Evaluator<'e> {
                 Filler::Old(old) => self.code.select_stored(old, indices),
                 Filler::Zero => self.code.zeros(cell.elem, cell.storage.clone()),
             };
-            return Ok(targets.fillers.iter().zip(&targets.cells).map(filler).map(Val::Array).collect());
+            return Ok(targets
+                .fillers
+                .iter()
+                .zip(&targets.cells)
+                .map(filler)
+                .map(Val::Array)
+                .collect());
         };
         let index = self.code.index_within(targets.frame, indices);
         let inside = if generator.covers(&self.code, targets.frame) {
@@ -216,18 +316,32 @@ impl<'e> Evaluator<'e> {
             values
                 .iter()
                 .zip(&targets.cells)
-                .map(|(value, cell)| Ok(Val::Array(this.code.conform(value, cell, DIFFERENT_CELLS)?)))
+                .map(|(value, cell)| {
+                    Ok(Val::Array(this.code.conform(
+                        value,
+                        cell,
+                        DIFFERENT_CELLS,
+                    )?))
+                })
                 .collect()
         })
     }
 
     /// A modarray whose index has a known length. Partitions that do not read the array update it one after another.
     fn modify(&mut self, plan: &Plan<'e>, targets: &Targets, old: &Array) -> Outcome<Array> {
-        let boxes = plan.generators.iter().map(|generator| self.box_of(generator)).collect_vec();
+        let boxes = plan
+            .generators
+            .iter()
+            .map(|generator| self.box_of(generator))
+            .collect_vec();
         let is_read = match &plan.with.operations[targets.positions[0]] {
-            Operation::Modarray(Expr { kind: ExprKind::Variable(slot), .. }) => {
-                plan.generators.iter().any(|generator| generator.partition.reads.contains(slot))
-            }
+            Operation::Modarray(Expr {
+                kind: ExprKind::Variable(slot),
+                ..
+            }) => plan
+                .generators
+                .iter()
+                .any(|generator| generator.partition.reads.contains(slot)),
             _ => false,
         };
         if is_read && boxes.len() > 1 {
@@ -257,18 +371,29 @@ impl<'e> Evaluator<'e> {
 
     fn box_of(&mut self, generator: &Generator) -> Vec<Axis> {
         let reach = generator.reach(&mut self.code);
-        let [lower, upper] =
-            [&generator.lower, &reach].map(|bound| bound.known().expect("the index has a known length"));
-        lower.iter().zip(upper).map(|(&lower, &upper)| Axis { lower, upper }).collect()
+        let [lower, upper] = [&generator.lower, &reach]
+            .map(|bound| bound.known().expect("the index has a known length"));
+        lower
+            .iter()
+            .zip(upper)
+            .map(|(&lower, &upper)| Axis { lower, upper })
+            .collect()
     }
 
     /// A box within the extents that holds all of these. An empty one may lie outside.
     fn hull(&mut self, boxes: &[Vec<Axis>], extents: &[Value]) -> Vec<Axis> {
         let axis = |at: usize| {
-            let lower = boxes.iter().fold(boxes[0][at].lower, |lower, axes| self.code.b.min(lower, axes[at].lower));
-            let upper = boxes.iter().fold(boxes[0][at].upper, |upper, axes| self.code.b.max(upper, axes[at].upper));
+            let lower = boxes.iter().fold(boxes[0][at].lower, |lower, axes| {
+                self.code.b.min(lower, axes[at].lower)
+            });
+            let upper = boxes.iter().fold(boxes[0][at].upper, |upper, axes| {
+                self.code.b.max(upper, axes[at].upper)
+            });
             let zero = self.code.b.index(0);
-            Axis { lower: self.code.b.max(lower, zero), upper: self.code.b.min(upper, extents[at]) }
+            Axis {
+                lower: self.code.b.max(lower, zero),
+                upper: self.code.b.min(upper, extents[at]),
+            }
         };
         (0..boxes[0].len()).map(axis).collect()
     }

@@ -21,9 +21,17 @@ const UNROLLING_BUDGET: usize = 320;
 /// An operation with its operands evaluated.
 #[derive(Clone)]
 pub(super) enum Job<'e> {
-    Genarray { elem: Elem, shape: Vector, default: Option<Val> },
+    Genarray {
+        elem: Elem,
+        shape: Vector,
+        default: Option<Val>,
+    },
     Modarray(Val),
-    Fold { fold: &'e Fold, start: Val, stop: Option<Val> },
+    Fold {
+        fold: &'e Fold,
+        start: Val,
+        stop: Option<Val>,
+    },
     Propagate(Val, Option<Slot>),
 }
 
@@ -49,19 +57,25 @@ impl<'e> Evaluator<'e> {
     pub(super) fn with_loop(&mut self, with: &'e WithLoop) -> Outcome<Vec<Val>> {
         let plan = self.plan(with)?;
         let is_ordered = plan.jobs.is_empty()
-            || plan.jobs.iter().any(|job| matches!(job, Job::Propagate(..)) || job.is_array() && plan.frame.is_none())
+            || plan.jobs.iter().any(|job| {
+                matches!(job, Job::Propagate(..)) || job.is_array() && plan.frame.is_none()
+            })
             || self.has_effects(&plan)?;
         if is_ordered {
             return self.in_order(&plan);
         }
-        self.choose_values(plan.has_one_frame, |this, has_one_frame| match has_one_frame {
-            true => this.in_any_order(&plan),
-            false => this.in_order(&plan),
-        })
+        self.choose_values(
+            plan.has_one_frame,
+            |this, has_one_frame| match has_one_frame {
+                true => this.in_any_order(&plan),
+                false => this.in_order(&plan),
+            },
+        )
     }
 
     fn in_any_order(&mut self, plan: &Plan<'e>) -> Outcome<Vec<Val>> {
-        let (arrays, folds): (Vec<usize>, Vec<usize>) = (0..plan.jobs.len()).partition(|&at| plan.jobs[at].is_array());
+        let (arrays, folds): (Vec<usize>, Vec<usize>) =
+            (0..plan.jobs.len()).partition(|&at| plan.jobs[at].is_array());
         let mut results = Vec::new();
         if let Some(frame) = &plan.frame {
             results.extend(self.arrays(plan, frame, &arrays)?);
@@ -81,7 +95,9 @@ impl<'e> Evaluator<'e> {
     /// The text says whether any instance of a function that it names has effects. The shapes may choose none of
     /// those, which a trial shows.
     fn has_effects(&mut self, plan: &Plan<'e>) -> Outcome<bool> {
-        let suspected = self.calls.has_effects(self.tree, &self.frame.routine.uses[plan.with.uses.clone()]);
+        let suspected = self
+            .calls
+            .has_effects(self.tree, &self.frame.routine.uses[plan.with.uses.clone()]);
         if !suspected || self.unit.seeks_effects {
             return Ok(suspected);
         }
@@ -93,8 +109,11 @@ impl<'e> Evaluator<'e> {
 
     /// The element that a comprehension has everywhere, evaluated once. An empty result needs only its shape.
     fn constant_element(&mut self, element: &'e Expr, shape: &Vector) -> Outcome<Val> {
-        let (inhabited, excused) =
-            (self.code.every([shape], |b, [extent]| b.non_negative(b.affine(extent) - 1)), self.code.excused);
+        let (inhabited, excused) = (
+            self.code
+                .every([shape], |b, [extent]| b.non_negative(b.affine(extent) - 1)),
+            self.code.excused,
+        );
         if !self.code.holds(inhabited) {
             self.try_out(|this| this.leniently(Leniency::Conditions, |this| this.value(element)))?;
         }
@@ -110,27 +129,49 @@ impl<'e> Evaluator<'e> {
 
     fn job(&mut self, operation: &'e Operation, is_comprehension: bool) -> Outcome<Job<'e>> {
         Ok(match operation {
-            Operation::Genarray { elem, shape, default } => {
+            Operation::Genarray {
+                elem,
+                shape,
+                default,
+            } => {
                 let shape = self.vector_at(shape, "a shape")?;
                 self.code.require_extents(&shape)?;
                 let default = match default {
-                    Some(element) if is_comprehension => Some(self.constant_element(element, &shape)?),
+                    Some(element) if is_comprehension => {
+                        Some(self.constant_element(element, &shape)?)
+                    }
                     Some(default) => Some(self.value(default)?),
                     None => None,
                 };
-                Job::Genarray { elem: *elem, shape, default }
+                Job::Genarray {
+                    elem: *elem,
+                    shape,
+                    default,
+                }
             }
             Operation::Modarray(array) => Job::Modarray(self.value(array)?),
             Operation::Fold(fold) => {
-                let stop = fold.stop.as_ref().map(|stop| self.value(stop)).transpose()?;
-                Job::Fold { fold, start: self.value(&fold.start)?, stop }
+                let stop = fold
+                    .stop
+                    .as_ref()
+                    .map(|stop| self.value(stop))
+                    .transpose()?;
+                Job::Fold {
+                    fold,
+                    start: self.value(&fold.start)?,
+                    stop,
+                }
             }
             Operation::Propagate(object, slot) => Job::Propagate(self.value(object)?, *slot),
         })
     }
 
     fn bounds(&mut self, partition: &'e Partition) -> Outcome<Bounds<'e>> {
-        let mut vector = |expr: &'e Option<_>, what| expr.as_ref().map(|expr| self.vector_at(expr, what)).transpose();
+        let mut vector = |expr: &'e Option<_>, what| {
+            expr.as_ref()
+                .map(|expr| self.vector_at(expr, what))
+                .transpose()
+        };
         Ok(Bounds {
             partition,
             lower: vector(&partition.lower, "a bound")?,
@@ -141,12 +182,27 @@ impl<'e> Evaluator<'e> {
     }
 
     fn plan(&mut self, with: &'e WithLoop) -> Outcome<Plan<'e>> {
-        let mut jobs: Vec<Job> =
-            with.operations.iter().map(|operation| self.job(operation, with.is_comprehension)).try_collect()?;
-        let bounds: Vec<Bounds> = with.partitions.iter().map(|partition| self.bounds(partition)).try_collect()?;
-        let own_lengths = bounds.iter().map(|bounds| bounds.index_length(&mut self.code)).collect_vec();
-        let of_shapes =
-            jobs.iter().filter_map(|job| if let Job::Genarray { shape, .. } = job { Some(shape) } else { None });
+        let mut jobs: Vec<Job> = with
+            .operations
+            .iter()
+            .map(|operation| self.job(operation, with.is_comprehension))
+            .try_collect()?;
+        let bounds: Vec<Bounds> = with
+            .partitions
+            .iter()
+            .map(|partition| self.bounds(partition))
+            .try_collect()?;
+        let own_lengths = bounds
+            .iter()
+            .map(|bounds| bounds.index_length(&mut self.code))
+            .collect_vec();
+        let of_shapes = jobs.iter().filter_map(|job| {
+            if let Job::Genarray { shape, .. } = job {
+                Some(shape)
+            } else {
+                None
+            }
+        });
         let of_shapes = of_shapes.map(|shape| self.code.length(shape)).collect_vec();
         let is_known = |length: &Value| self.code.b.as_literal(*length).is_some();
         let common = of_shapes
@@ -177,11 +233,30 @@ impl<'e> Evaluator<'e> {
         if generators.is_empty() {
             frames.extend(self.frames_of(&jobs, common)?);
         }
-        let lengths = frames.iter().map(|frame| self.code.length(frame)).collect_vec();
-        let agree = lengths.iter().all(|&length| self.code.b.proves_equal(length, lengths[0]));
-        frames.truncate(if agree { jobs.iter().filter(|job| job.is_array()).count() } else { 0 });
-        let same = frames.iter().skip(1).map(|other| self.code.equal(&frames[0], other)).collect_vec();
-        Ok(Plan { with, jobs, generators, frame: frames.into_iter().next(), has_one_frame: self.code.b.all(same) })
+        let lengths = frames
+            .iter()
+            .map(|frame| self.code.length(frame))
+            .collect_vec();
+        let agree = lengths
+            .iter()
+            .all(|&length| self.code.b.proves_equal(length, lengths[0]));
+        frames.truncate(if agree {
+            jobs.iter().filter(|job| job.is_array()).count()
+        } else {
+            0
+        });
+        let same = frames
+            .iter()
+            .skip(1)
+            .map(|other| self.code.equal(&frames[0], other))
+            .collect_vec();
+        Ok(Plan {
+            with,
+            jobs,
+            generators,
+            frame: frames.into_iter().next(),
+            has_one_frame: self.code.b.all(same),
+        })
     }
 
     /// For each genarray and modarray, the shape that indices of this length run over; by default they reach scalars.
@@ -217,7 +292,9 @@ impl<'e> Evaluator<'e> {
         objects: &[(Slot, Val)],
     ) -> Outcome<Vec<Val>> {
         self.scoped(|this| {
-            objects.iter().for_each(|(slot, object)| this.frame.set(*slot, object.clone()));
+            objects
+                .iter()
+                .for_each(|(slot, object)| this.frame.set(*slot, object.clone()));
             if let Some(slot) = partition.vector {
                 let vector = this.code.vector_array(index);
                 this.frame.set(slot, Val::Array(vector));
@@ -241,7 +318,9 @@ impl<'e> Evaluator<'e> {
         if !(2..=SMALL).contains(&count) {
             return count <= 1;
         }
-        let added = self.calls.added_size(self.tree, &self.frame.routine.uses[with.uses.clone()]);
+        let added = self
+            .calls
+            .added_size(self.tree, &self.frame.routine.uses[with.uses.clone()]);
         self.in_library() && added == 0
             || (with.size + added).max(1) * count as usize * self.code.copies <= UNROLLING_BUDGET
     }

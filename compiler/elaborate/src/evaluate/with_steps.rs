@@ -28,7 +28,11 @@ const LONGEST_TESTED_STEP: i64 = 4;
 const LEAST_TESTED_SHARE: f64 = 0.5;
 
 fn steps<'g>(generators: &'g [Generator]) -> impl Iterator<Item = Value> + 'g {
-    generators.iter().filter_map(|generator| generator.step.as_ref()?.known()).flatten().copied()
+    generators
+        .iter()
+        .filter_map(|generator| generator.step.as_ref()?.known())
+        .flatten()
+        .copied()
 }
 
 impl<'e> Evaluator<'e> {
@@ -36,9 +40,15 @@ impl<'e> Evaluator<'e> {
         let literal = |step| self.code.b.as_integer(step);
         let is_long = |step| literal(step).is_none_or(|step| step > LONGEST_TESTED_STEP);
         let share = |generator| {
-            1.0 / steps(slice::from_ref(generator)).filter_map(literal).map(|step| step as f64).product::<f64>()
+            1.0 / steps(slice::from_ref(generator))
+                .filter_map(literal)
+                .map(|step| step as f64)
+                .product::<f64>()
         };
-        let modifies_few = targets.fillers.iter().all(|filler| matches!(filler, Filler::Old(_)))
+        let modifies_few = targets
+            .fillers
+            .iter()
+            .all(|filler| matches!(filler, Filler::Old(_)))
             && plan.generators.iter().map(share).sum::<f64>() < LEAST_TESTED_SHARE;
         targets.frame.known().is_some()
             && plan.generators.iter().all(Generator::is_lattice)
@@ -47,14 +57,23 @@ impl<'e> Evaluator<'e> {
 
     /// A step that is known only at run time is often 1 on the finest grid, where most of the work is. That case gets
     /// code of its own, with consecutive elements in the lanes.
-    pub(super) fn stepped_arrays(&mut self, plan: &Plan<'e>, targets: &Targets) -> Outcome<Vec<Array>> {
+    pub(super) fn stepped_arrays(
+        &mut self,
+        plan: &Plan<'e>,
+        targets: &Targets,
+    ) -> Outcome<Vec<Array>> {
         let one = self.code.b.index(1);
-        let units = steps(&plan.generators).map(|step| self.code.b.binary(BinaryOp::Eq, step, one)).collect_vec();
+        let units = steps(&plan.generators)
+            .map(|step| self.code.b.binary(BinaryOp::Eq, step, one))
+            .collect_vec();
         let has_no_gaps = self.code.b.all(units);
         let arrays = self.choose_values(has_no_gaps, |this, has_no_gaps| {
             let arrays = if has_no_gaps {
                 let mut dense = plan.clone();
-                dense.generators.iter_mut().for_each(|generator| generator.step = None);
+                dense
+                    .generators
+                    .iter_mut()
+                    .for_each(|generator| generator.step = None);
                 this.dense_arrays(&dense, targets, false)?
             } else {
                 this.scattered_arrays(plan, targets)?
@@ -67,18 +86,25 @@ impl<'e> Evaluator<'e> {
     fn scattered_arrays(&mut self, plan: &Plan<'e>, targets: &Targets) -> Outcome<Vec<Array>> {
         let mut values = Vec::new();
         for position in 0..plan.generators.len() {
-            values.push(self.partition_values(&plan.generators[position], &plan.generators[..position], targets)?);
+            values.push(self.partition_values(
+                &plan.generators[position],
+                &plan.generators[..position],
+                targets,
+            )?);
         }
         let mut arrays = self.unfilled_arrays(targets)?;
         // The first partition wins, so it writes last.
         for (generator, values) in izip!(&plan.generators, values).rev() {
-            let starts = generator.lower.known().expect("the index has a known length");
+            let starts = generator
+                .lower
+                .known()
+                .expect("the index has a known length");
             let steps = match &generator.step {
                 Some(step) => self.code.first(step, starts.len()),
                 None => self.code.indices(&vec![1; starts.len()]),
             };
-            let written =
-                izip!(arrays, &values).map(|(array, values)| self.code.replace_lattice(array, starts, &steps, values));
+            let written = izip!(arrays, &values)
+                .map(|(array, values)| self.code.replace_lattice(array, starts, &steps, values));
             arrays = written.try_collect()?;
         }
         Ok(arrays)
@@ -86,12 +112,20 @@ impl<'e> Evaluator<'e> {
 
     /// The arrays as they are where no partition reaches.
     fn unfilled_arrays(&mut self, targets: &Targets) -> Outcome<Vec<Array>> {
-        let old = |filler: &Filler| if let Filler::Old(old) = filler { Some(old.clone()) } else { None };
+        let old = |filler: &Filler| {
+            if let Filler::Old(old) = filler {
+                Some(old.clone())
+            } else {
+                None
+            }
+        };
         if let Some(arrays) = targets.fillers.iter().map(old).collect() {
             return Ok(arrays);
         }
         let storage = self.code.storage(targets.frame)?;
-        self.generate(&storage, &targets.cells, false, &mut |this, indices| this.cells_at_index(targets, &[], indices))
+        self.generate(&storage, &targets.cells, false, &mut |this, indices| {
+            this.cells_at_index(targets, &[], indices)
+        })
     }
 
     /// A partition's elements, without gaps between them. One that an `earlier` partition overwrites is not computed,
@@ -102,12 +136,21 @@ impl<'e> Evaluator<'e> {
         earlier: &[Generator<'e>],
         targets: &Targets,
     ) -> Outcome<Vec<Array>> {
-        let rivals = earlier.iter().filter(|other| !generator.misses(&mut self.code, other)).cloned().collect_vec();
+        let rivals = earlier
+            .iter()
+            .filter(|other| !generator.misses(&mut self.code, other))
+            .cloned()
+            .collect_vec();
         let walk = generator.walk(&mut self.code)?;
-        let counts = walk.axes.iter().map(|&axis| self.code.b.length(axis)).collect_vec();
+        let counts = walk
+            .axes
+            .iter()
+            .map(|&axis| self.code.b.length(axis))
+            .collect_vec();
         self.generate(&counts, &targets.cells, false, &mut |this, position| {
-            let indices =
-                izip!(&walk.axes, position).map(|(axis, &offset)| this.code.b.add(axis.lower, offset)).collect_vec();
+            let indices = izip!(&walk.axes, position)
+                .map(|(axis, &offset)| this.code.b.add(axis.lower, offset))
+                .collect_vec();
             let index = generator.index_of_walk(&mut this.code, &walk, &indices);
             let is_taken = any_contains(&mut this.code, &rivals, &index);
             this.choose_values(is_taken, |this, is_taken| match is_taken {

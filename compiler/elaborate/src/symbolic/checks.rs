@@ -103,14 +103,20 @@ impl Code<'_> {
         match self.reach {
             Reach::Always => return self.refuse(known, "this always fails"),
             Reach::WithItsLoop if self.leniency == Leniency::Strict => {
-                let label = self.span.primary("this fails as soon as its loop is entered");
-                self.warnings.push(Diagnostic::warning().with_message(&known).with_label(label));
+                let label = self
+                    .span
+                    .primary("this fails as soon as its loop is entered");
+                self.warnings
+                    .push(Diagnostic::warning().with_message(&known).with_label(label));
             }
             Reach::WithItsLoop | Reach::Perhaps => {}
         }
         let never = self.b.bool(false);
         self.b.check(never, message, values);
-        Stop::Dead(Some(Failure { message: known, site: self.b.site }))
+        Stop::Dead(Some(Failure {
+            message: known,
+            site: self.b.site,
+        }))
     }
 
     pub fn refuse(&self, message: impl ToString, label: impl ToString) -> Stop {
@@ -131,8 +137,15 @@ impl Code<'_> {
     fn spell_out(&mut self, message: &str, shown: &[Shown]) -> (String, Vec<Value>) {
         let mut values = Vec::new();
         let mut place = |code: &Self, value: Value| {
-            let is_number = !matches!(code.b.ty(value).element(), Some(Scalar::Bool | Scalar::Char));
-            match code.b.as_literal(value).filter(|literal| is_number && !literal.scalar.is_real()) {
+            let is_number = !matches!(
+                code.b.ty(value).element(),
+                Some(Scalar::Bool | Scalar::Char)
+            );
+            match code
+                .b
+                .as_literal(value)
+                .filter(|literal| is_number && !literal.scalar.is_real())
+            {
                 Some(literal) => literal.as_integer().to_string(),
                 None => {
                     values.push(value);
@@ -143,20 +156,30 @@ impl Code<'_> {
         let places = shown.iter().map(|&item| match item {
             Shown::Scalar(value) => place(self, value),
             Shown::Vector(Vector::Known(items)) => {
-                format!("[{}]", items.iter().map(|&item| place(self, item)).format(","))
+                format!(
+                    "[{}]",
+                    items.iter().map(|&item| place(self, item)).format(",")
+                )
             }
             Shown::Vector(Vector::Open(array)) => {
                 let whole = self.whole(array, 0);
                 place(self, whole)
             }
         });
-        let message = message.split("{}").map(str::to_owned).interleave(places.collect_vec()).collect();
+        let message = message
+            .split("{}")
+            .map(str::to_owned)
+            .interleave(places.collect_vec())
+            .collect();
         (message, values)
     }
 
     pub fn limit_rank(&self, rank: usize) -> Outcome<()> {
         if rank > MAX_RANK {
-            return Err(self.refuse("this array has too many axes", format!("the limit is {MAX_RANK}")));
+            return Err(self.refuse(
+                "this array has too many axes",
+                format!("the limit is {MAX_RANK}"),
+            ));
         }
         Ok(())
     }

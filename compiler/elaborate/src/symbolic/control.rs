@@ -19,20 +19,28 @@ pub enum Repetition {
 }
 
 /// Takes the index of a `For` and the state, and gives the next condition of a `While` and the next state.
-pub type Iteration<'r, B> = &'r mut dyn FnMut(&mut B, Option<Value>, State) -> Outcome<(Option<Value>, State)>;
+pub type Iteration<'r, B> =
+    &'r mut dyn FnMut(&mut B, Option<Value>, State) -> Outcome<(Option<Value>, State)>;
 
 pub fn state_of(values: Vec<Val>) -> State {
     values.into_iter().map(Some).collect()
 }
 
 pub fn values_of(state: State) -> Outcome<Vec<Val>> {
-    state.into_iter().collect::<Option<_>>().ok_or(Stop::Dead(None))
+    state
+        .into_iter()
+        .collect::<Option<_>>()
+        .ok_or(Stop::Dead(None))
 }
 
 /// Branches and loops whose arms and bodies the builder fills itself.
 pub trait Control<'e>: Builds<'e> {
     /// `arm` is told which arm it is to evaluate.
-    fn choose(&mut self, condition: Value, arm: &mut dyn FnMut(&mut Self, bool) -> Outcome<State>) -> Outcome<State> {
+    fn choose(
+        &mut self,
+        condition: Value,
+        arm: &mut dyn FnMut(&mut Self, bool) -> Outcome<State>,
+    ) -> Outcome<State> {
         if let Some(truth) = self.code().b.decide(condition) {
             return arm(self, truth);
         }
@@ -40,8 +48,16 @@ pub trait Control<'e>: Builds<'e> {
         let mut build = |truth| {
             self.code().b.open_branch(condition, truth);
             let outcome = survive(self.perhaps(|this| arm(this, truth)))?;
-            let forms = self.code().describe_all(outcome.as_deref().unwrap_or_default(), &mut shared, outside);
-            Ok(Arm { outcome, forms, region: self.code().b.suspend() })
+            let forms = self.code().describe_all(
+                outcome.as_deref().unwrap_or_default(),
+                &mut shared,
+                outside,
+            );
+            Ok(Arm {
+                outcome,
+                forms,
+                region: self.code().b.suspend(),
+            })
         };
         let (first, second) = (build(true)?, build(false)?);
         self.code().join(condition, first, second, &shared)
@@ -61,7 +77,9 @@ pub trait Control<'e>: Builds<'e> {
         condition: Value,
         mut arm: impl FnMut(&mut Self, bool) -> Outcome<Array>,
     ) -> Outcome<Array> {
-        let values = self.choose_values(condition, |this, truth| Ok(vec![Val::Array(arm(this, truth)?)]))?;
+        let values = self.choose_values(condition, |this, truth| {
+            Ok(vec![Val::Array(arm(this, truth)?)])
+        })?;
         Ok(values[0].stored().clone())
     }
 
@@ -99,9 +117,18 @@ pub trait Control<'e>: Builds<'e> {
             let state = code.rebuild_all(&forms, &shared, &mut |b, ty| b.param(ty));
             let outcome = survive(self.in_loop(|this| iteration(this, index, state)))?;
             let code = self.code();
-            let (assumed, next) = (forms.clone(), outcome.as_ref().map_or(&[][..], |(_, next)| next));
-            for (form, value) in forms.iter_mut().zip(next).filter(|(form, _)| form.is_none()) {
-                *form = value.as_ref().map(|value| code.describe(value, &mut shared, outside));
+            let (assumed, next) = (
+                forms.clone(),
+                outcome.as_ref().map_or(&[][..], |(_, next)| next),
+            );
+            for (form, value) in forms
+                .iter_mut()
+                .zip(next)
+                .filter(|(form, _)| form.is_none())
+            {
+                *form = value
+                    .as_ref()
+                    .map(|value| code.describe(value, &mut shared, outside));
             }
             code.widen_all(&mut forms, next, &shared);
             if forms == assumed {
@@ -111,7 +138,11 @@ pub trait Control<'e>: Builds<'e> {
             code.b.close(Vec::new());
         };
         let code = self.code();
-        let widened = forms.iter().zip(&at_entry).map(|(form, first)| form.clone().filter(|_| form != first)).collect();
+        let widened = forms
+            .iter()
+            .zip(&at_entry)
+            .map(|(form, first)| form.clone().filter(|_| form != first))
+            .collect();
         code.widened.extend(key.zip(Some(widened)));
         let again = outcome.as_ref().ok().and_then(|(again, _)| *again);
         if let Repetition::While(_) = kind {
@@ -128,7 +159,9 @@ pub trait Control<'e>: Builds<'e> {
         }
         .into_iter();
         code.rule_out(entered, outcome.err().flatten());
-        Ok(code.rebuild_all(&forms, &shared, &mut |_, _| carried.next().expect("a result for each carried value")))
+        Ok(code.rebuild_all(&forms, &shared, &mut |_, _| {
+            carried.next().expect("a result for each carried value")
+        }))
     }
 }
 
@@ -143,9 +176,23 @@ struct Arm {
 
 impl Code<'_> {
     /// Gives both arms results of the same forms, and adds the branch.
-    fn join(&mut self, condition: Value, first: Arm, second: Arm, shared: &[Value]) -> Outcome<State> {
-        let Arm { outcome: first, mut forms, region: then } = first;
-        let Arm { outcome: second, forms: mut other_forms, region: otherwise } = second;
+    fn join(
+        &mut self,
+        condition: Value,
+        first: Arm,
+        second: Arm,
+        shared: &[Value],
+    ) -> Outcome<State> {
+        let Arm {
+            outcome: first,
+            mut forms,
+            region: then,
+        } = first;
+        let Arm {
+            outcome: second,
+            forms: mut other_forms,
+            region: otherwise,
+        } = second;
         let arms = [&first, &second].map(|arm| arm.as_deref().unwrap_or_default());
         self.b.resume(otherwise);
         self.widen_all(&mut forms, arms[1], shared);
@@ -153,7 +200,11 @@ impl Code<'_> {
         self.b.resume(then);
         self.widen_all(&mut other_forms, arms[0], shared);
         forms.resize(forms.len().max(other_forms.len()), None);
-        for (form, other) in forms.iter_mut().zip(other_forms).filter_map(|(form, other)| Some((form, other?))) {
+        for (form, other) in forms
+            .iter_mut()
+            .zip(other_forms)
+            .filter_map(|(form, other)| Some((form, other?)))
+        {
             form.get_or_insert_with(|| other.clone()).improve(&other);
         }
         let shapes = self.common_shapes(arms);
@@ -170,13 +221,21 @@ impl Code<'_> {
         let mut joined = self.b.branch(condition, then, otherwise).into_iter();
         let is_dead = first.is_err() && second.is_err();
         let negation = self.b.not(condition);
-        let failures = [(condition, first.err().flatten()), (negation, second.err().flatten())];
-        failures.iter().for_each(|(reached, failure)| self.rule_out(*reached, failure.clone()));
+        let failures = [
+            (condition, first.err().flatten()),
+            (negation, second.err().flatten()),
+        ];
+        failures
+            .iter()
+            .for_each(|(reached, failure)| self.rule_out(*reached, failure.clone()));
         if is_dead {
-            return Err(Stop::Dead(failures.into_iter().find_map(|(_, failure)| failure)));
+            return Err(Stop::Dead(
+                failures.into_iter().find_map(|(_, failure)| failure),
+            ));
         }
-        let mut state =
-            self.rebuild_all(&forms, shared, &mut |_, _| joined.next().expect("a result for each value of the arms"));
+        let mut state = self.rebuild_all(&forms, shared, &mut |_, _| {
+            joined.next().expect("a result for each value of the arms")
+        });
         for (value, shape) in state.iter_mut().zip(shapes) {
             if let (Some(Val::Unranked { shape: own, .. }), Some(shape)) = (value, shape) {
                 *own = shape;
@@ -189,30 +248,50 @@ impl Code<'_> {
     /// Dispatch between a scalar and an array instance then keeps the shape of its argument.
     fn common_shapes(&self, [first, second]: [&[Option<Val>]; 2]) -> Vec<Option<Array>> {
         let common = |pair: (&Option<Val>, &Option<Val>)| {
-            let (Some(first), Some(Val::Unranked { shape, .. })) = pair else { return None };
-            let (Part::Whole(whole), length) = (&shape.parts[0], shape.extents[0]) else { return None };
-            let is_outer = [*whole, length].iter().all(|&value| self.b.depth_of(value) < self.b.depth());
-            (is_outer && first.rank() == Some(0) && self.b.proves(&-self.b.affine(length))).then(|| shape.clone())
+            let (Some(first), Some(Val::Unranked { shape, .. })) = pair else {
+                return None;
+            };
+            let (Part::Whole(whole), length) = (&shape.parts[0], shape.extents[0]) else {
+                return None;
+            };
+            let is_outer = [*whole, length]
+                .iter()
+                .all(|&value| self.b.depth_of(value) < self.b.depth());
+            (is_outer && first.rank() == Some(0) && self.b.proves(&-self.b.affine(length)))
+                .then(|| shape.clone())
         };
         first.iter().zip(second).map(common).collect()
     }
 
     /// Lets a dead arm give what the other gives wherever it can, so that the join loses nothing.
     fn keep_outer_values(&self, live: &[Value], dead: &mut [Value]) {
-        for (&live, dead) in live.iter().zip(dead).filter(|(live, _)| self.b.depth_of(**live) <= self.b.depth()) {
+        for (&live, dead) in live
+            .iter()
+            .zip(dead)
+            .filter(|(live, _)| self.b.depth_of(**live) <= self.b.depth())
+        {
             *dead = live;
         }
     }
 
     /// The forms at entry, but for those that an earlier attempt at this loop had to widen.
-    fn remembered_forms(&self, key: Option<u64>, at_entry: &[Option<Form>], shared: usize) -> Vec<Option<Form>> {
-        let Some(widened) =
-            key.and_then(|key| self.widened.get(&key)).filter(|widened| widened.len() == at_entry.len())
+    fn remembered_forms(
+        &self,
+        key: Option<u64>,
+        at_entry: &[Option<Form>],
+        shared: usize,
+    ) -> Vec<Option<Form>> {
+        let Some(widened) = key
+            .and_then(|key| self.widened.get(&key))
+            .filter(|widened| widened.len() == at_entry.len())
         else {
             return at_entry.to_vec();
         };
-        let mut forms =
-            widened.iter().zip(at_entry).map(|(widened, first)| widened.clone().or(first.clone())).collect_vec();
+        let mut forms = widened
+            .iter()
+            .zip(at_entry)
+            .map(|(widened, first)| widened.clone().or(first.clone()))
+            .collect_vec();
         for form in forms.iter_mut().flatten() {
             form.for_each_array(&mut |_, extents, _| {
                 extents
@@ -230,7 +309,10 @@ impl Code<'_> {
         shared: &mut Vec<Value>,
         depth: Option<usize>,
     ) -> Vec<Option<Form>> {
-        state.iter().map(|value| Some(self.describe(value.as_ref()?, shared, depth))).collect()
+        state
+            .iter()
+            .map(|value| Some(self.describe(value.as_ref()?, shared, depth)))
+            .collect()
     }
 
     fn widen_all(&mut self, forms: &mut [Option<Form>], state: &[Option<Val>], shared: &[Value]) {
@@ -250,13 +332,26 @@ impl Code<'_> {
         retype: bool,
     ) -> Vec<Value> {
         let mut out = Vec::new();
-        for (at, form) in forms.iter().enumerate().filter_map(|(at, form)| Some((at, form.as_ref()?))) {
-            self.flatten(form, state.get(at).and_then(Option::as_ref), shared, retype, &mut out);
+        for (at, form) in forms
+            .iter()
+            .enumerate()
+            .filter_map(|(at, form)| Some((at, form.as_ref()?)))
+        {
+            self.flatten(
+                form,
+                state.get(at).and_then(Option::as_ref),
+                shared,
+                retype,
+                &mut out,
+            );
         }
         out
     }
 
     fn rebuild_all(&mut self, forms: &[Option<Form>], shared: &[Value], supply: Supply) -> State {
-        forms.iter().map(|form| Some(self.rebuild(form.as_ref()?, shared, supply))).collect()
+        forms
+            .iter()
+            .map(|form| Some(self.rebuild(form.as_ref()?, shared, supply)))
+            .collect()
     }
 }

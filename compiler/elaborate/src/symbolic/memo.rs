@@ -9,7 +9,11 @@ use super::vector::Vector;
 /// An operation on vectors, each of which is named by its array.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Operation {
-    Slice { vector: Value, start: Value, length: Value },
+    Slice {
+        vector: Value,
+        start: Value,
+        length: Value,
+    },
     Concat(Value, Value),
     Product(Value),
 }
@@ -36,7 +40,11 @@ impl Memo {
 }
 
 impl Code<'_> {
-    pub fn shared(&mut self, operation: Operation, build: impl FnOnce(&mut Self) -> Vector) -> Vector {
+    pub fn shared(
+        &mut self,
+        operation: Operation,
+        build: impl FnOnce(&mut Self) -> Vector,
+    ) -> Vector {
         if let Some(result) = self.memo.results.get(&operation) {
             return result.clone();
         }
@@ -47,13 +55,20 @@ impl Code<'_> {
     }
 
     /// The piece of a concatenation that holds a range of its entries, and where the range starts in it.
-    pub fn piece_of(&mut self, vector: &Vector, start: Value, length: Value) -> Option<(Vector, Value)> {
+    pub fn piece_of(
+        &mut self,
+        vector: &Vector,
+        start: Value,
+        length: Value,
+    ) -> Option<(Vector, Value)> {
         let [front, back] = self.memo.pieces.get(&vector.whole()?)?.clone();
         let seam = self.length(&front);
         let in_back = self.b.affine(start) - self.b.affine(seam);
         if self.b.proves(&(-in_back.clone() - self.b.affine(length))) {
             return Some((front, start));
         }
-        self.b.proves(&in_back).then(|| (back, self.b.from_affine(in_back)))
+        self.b
+            .proves(&in_back)
+            .then(|| (back, self.b.from_affine(in_back)))
     }
 }

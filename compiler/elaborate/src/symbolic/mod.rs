@@ -53,7 +53,12 @@ pub struct Code<'e> {
 }
 
 impl<'e> Code<'e> {
-    pub fn new(definitions: &'e Definitions<'e>, span: Span, reach: Reach, leniency: Leniency) -> Self {
+    pub fn new(
+        definitions: &'e Definitions<'e>,
+        span: Span,
+        reach: Reach,
+        leniency: Leniency,
+    ) -> Self {
         Code {
             b: Builder::new(Site::CALLER),
             definitions,
@@ -82,8 +87,11 @@ pub trait Builds<'e>: Sized {
     /// Fills a region of the IR, which the program may never enter.
     fn perhaps<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
         let code = self.code();
-        let (reach, witness, mark) =
-            (mem::replace(&mut code.reach, Reach::Perhaps), code.witness.take(), code.memo.mark());
+        let (reach, witness, mark) = (
+            mem::replace(&mut code.reach, Reach::Perhaps),
+            code.witness.take(),
+            code.memo.mark(),
+        );
         let result = run(self);
         let code = self.code();
         (code.reach, code.witness) = (reach, witness);
@@ -93,7 +101,11 @@ pub trait Builds<'e>: Sized {
 
     /// Fills the body of a loop.
     fn in_loop<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let reach = if self.is_in_users_code() { Reach::WithItsLoop } else { Reach::Perhaps };
+        let reach = if self.is_in_users_code() {
+            Reach::WithItsLoop
+        } else {
+            Reach::Perhaps
+        };
         self.perhaps(|this| {
             this.code().reach = reach;
             run(this)

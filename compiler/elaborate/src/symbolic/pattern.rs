@@ -1,7 +1,9 @@
 //! Type patterns: checking shapes against them, and binding their names.
 
 use itertools::Itertools;
-use saccade_check::declare::{Element, Feature, Function, Pattern, PatternName, Shape, Term, describe_type};
+use saccade_check::declare::{
+    Element, Feature, Function, Pattern, PatternName, Shape, Term, describe_type,
+};
 use saccade_ir::{BinaryOp, Value};
 
 use super::Code;
@@ -27,7 +29,11 @@ struct Subject<'e> {
 impl<'e> Subject<'e> {
     fn pattern(self) -> &'e Pattern {
         let signature = &self.function.signature;
-        &(if self.is_result { &signature.results } else { &signature.parameters })[self.position]
+        &(if self.is_result {
+            &signature.results
+        } else {
+            &signature.parameters
+        })[self.position]
     }
 
     fn mismatch(self) -> String {
@@ -46,7 +52,10 @@ impl<'e> Subject<'e> {
             Element::Parameter(_) if ty.features.is_empty() => "but must be a scalar".to_owned(),
             _ => format!("which does not fit `{}`", describe_type(ty)),
         };
-        format!("{role} of `{}` has the shape {{}}, {wanted}", quoted(self.function.name()))
+        format!(
+            "{role} of `{}` has the shape {{}}, {wanted}",
+            quoted(self.function.name())
+        )
     }
 }
 
@@ -54,15 +63,30 @@ impl<'e> Bindings<'e> {
     /// Checks the arguments, and gives them all that the patterns tell. Further ones, for `...`, are left alone.
     pub fn of(code: &mut Code, function: &'e Function<'e>, arguments: &mut [Val]) -> Outcome<Self> {
         let signature = &function.signature;
-        let subject = |position| Subject { function, position, is_result: false };
-        for (position, (argument, pattern)) in arguments.iter_mut().zip(&signature.parameters).enumerate() {
-            let (definitions, is_array) = (code.definitions, argument.rank().is_some_and(|rank| rank > 0));
+        let subject = |position| Subject {
+            function,
+            position,
+            is_result: false,
+        };
+        for (position, (argument, pattern)) in
+            arguments.iter_mut().zip(&signature.parameters).enumerate()
+        {
+            let (definitions, is_array) = (
+                code.definitions,
+                argument.rank().is_some_and(|rank| rank > 0),
+            );
             *argument = code.coerce(argument.clone(), &pattern.plain, || {
-                let hint = definitions.scalar_hint(function, position).filter(|_| is_array);
-                subject(position).mismatch() + &hint.map(|hint| format!("; {hint}")).unwrap_or_default()
+                let hint = definitions
+                    .scalar_hint(function, position)
+                    .filter(|_| is_array);
+                subject(position).mismatch()
+                    + &hint.map(|hint| format!("; {hint}")).unwrap_or_default()
             })?;
         }
-        let mut bound = Bindings { function, values: Vec::new() };
+        let mut bound = Bindings {
+            function,
+            values: Vec::new(),
+        };
         for name in &signature.names {
             let argument = name.parameter.map(|position| arguments[position].clone());
             let bind = |argument| match name.is_shape {
@@ -72,10 +96,13 @@ impl<'e> Bindings<'e> {
             bound.values.push(argument.map(bind).transpose()?);
         }
         for &position in &signature.parameter_order {
-            arguments[position] = bound.match_pattern(code, subject(position), arguments[position].clone())?;
+            arguments[position] =
+                bound.match_pattern(code, subject(position), arguments[position].clone())?;
             // A vector that is a shape in the patterns may just have got its length.
-            if let Some(name) =
-                signature.names.iter().position(|name| name.is_shape && name.parameter == Some(position))
+            if let Some(name) = signature
+                .names
+                .iter()
+                .position(|name| name.is_shape && name.parameter == Some(position))
             {
                 bound.values[name] = Some(code.vector_of(arguments[position].clone(), "a shape")?);
             }
@@ -84,13 +111,23 @@ impl<'e> Bindings<'e> {
     }
 
     pub fn match_result(&mut self, code: &mut Code, position: usize, result: Val) -> Outcome<Val> {
-        self.match_pattern(code, Subject { function: self.function, position, is_result: true }, result)
+        self.match_pattern(
+            code,
+            Subject {
+                function: self.function,
+                position,
+                is_result: true,
+            },
+            result,
+        )
     }
 
     /// Each name that is bound, with its value as a message shows it.
     pub fn shown(&self) -> impl Iterator<Item = (&'e str, Shown<'_>)> {
         let names = self.function.signature.names.iter().zip(&self.values);
-        names.filter_map(|(name, binding)| Some((&*name.ident.text, show(binding.as_ref()?, name.is_shape))))
+        names.filter_map(|(name, binding)| {
+            Some((&*name.ident.text, show(binding.as_ref()?, name.is_shape)))
+        })
     }
 
     /// For each name, the value of its variable if it is bound.
@@ -99,18 +136,35 @@ impl<'e> Bindings<'e> {
             Vector::Known(number) if !name.is_shape => Some(code.int_of(number[0])),
             shape => Some(Val::Array(code.vector_array(shape))),
         };
-        self.function.signature.names.iter().zip(&self.values).map(value).collect()
+        self.function
+            .signature
+            .names
+            .iter()
+            .zip(&self.values)
+            .map(value)
+            .collect()
     }
 
     /// Checks what a function argument gives against the types of its parameter.
     pub fn match_argument_results(&mut self, code: &mut Code, results: &mut [Val]) -> Outcome<()> {
         let declaration = self.function;
-        let subject = |position| Subject { function: declaration, position, is_result: true };
-        for (position, (result, pattern)) in results.iter_mut().zip(&declaration.signature.results).enumerate() {
-            *result = code.coerce(result.clone(), &pattern.plain, || subject(position).mismatch())?;
+        let subject = |position| Subject {
+            function: declaration,
+            position,
+            is_result: true,
+        };
+        for (position, (result, pattern)) in results
+            .iter_mut()
+            .zip(&declaration.signature.results)
+            .enumerate()
+        {
+            *result = code.coerce(result.clone(), &pattern.plain, || {
+                subject(position).mismatch()
+            })?;
         }
         for &position in &declaration.signature.result_order {
-            results[position] = self.match_pattern(code, subject(position), results[position].clone())?;
+            results[position] =
+                self.match_pattern(code, subject(position), results[position].clone())?;
         }
         Ok(())
     }
@@ -163,7 +217,12 @@ impl<'e> Bindings<'e> {
     fn match_pattern(&mut self, code: &mut Code, subject: Subject<'e>, value: Val) -> Outcome<Val> {
         let features = &subject.pattern().features;
         let shape = code.shape(&value);
-        if features.iter().filter(|&&feature| self.axes_of(code, feature).is_none()).count() > 1 {
+        if features
+            .iter()
+            .filter(|&&feature| self.axes_of(code, feature).is_none())
+            .count()
+            > 1
+        {
             self.bind_anchored_names(code, subject, &shape)?;
         }
         let lengths = self.divide_axes(code, subject, &shape)?;
@@ -173,27 +232,52 @@ impl<'e> Bindings<'e> {
             start = code.b.add(start, length);
             pieces.push(match feature {
                 Feature::Axis(term) => {
-                    piece.known().into_iter().flatten().for_each(|&extent| code.assume_extent(extent));
+                    piece
+                        .known()
+                        .into_iter()
+                        .flatten()
+                        .for_each(|&extent| code.assume_extent(extent));
                     self.match_term(code, subject, term, piece, &shape)?
                 }
-                Feature::Axes { rank, shape: name, .. } => {
+                Feature::Axes {
+                    rank, shape: name, ..
+                } => {
                     self.match_term(code, subject, rank, Vector::Known(vec![length]), &shape)?;
-                    self.match_term(code, subject, name.map_or(Term::Any, Term::Name), piece, &shape)?
+                    self.match_term(
+                        code,
+                        subject,
+                        name.map_or(Term::Any, Term::Name),
+                        piece,
+                        &shape,
+                    )?
                 }
             });
         }
         if pieces.len() > 1 && pieces.iter().any(|piece| piece.known().is_none()) {
             return Ok(value);
         }
-        let named = pieces.iter().fold(Vector::Known(Vec::new()), |named, piece| code.concat(&named, piece));
+        let named = pieces
+            .iter()
+            .fold(Vector::Known(Vec::new()), |named, piece| {
+                code.concat(&named, piece)
+            });
         code.known_as(value, &named)
     }
 
     /// Binds the extents at fixed places, as `k` in `[k,k:middle,+]`, which may give the ranks of other features.
-    fn bind_anchored_names(&mut self, code: &mut Code, subject: Subject<'e>, shape: &Vector) -> Outcome<()> {
+    fn bind_anchored_names(
+        &mut self,
+        code: &mut Code,
+        subject: Subject<'e>,
+        shape: &Vector,
+    ) -> Outcome<()> {
         let rank = code.length(shape);
         for (name, axis) in subject.pattern().anchored_names() {
-            let position = if axis < 0 { code.b.plus(rank, axis) } else { code.b.index(axis) };
+            let position = if axis < 0 {
+                code.b.plus(rank, axis)
+            } else {
+                code.b.index(axis)
+            };
             let axes = code.b.axis_to(rank);
             let exists = code.b.within(position, axes);
             code.require(exists, &subject.mismatch(), &[Shown::Vector(shape)])?;
@@ -204,19 +288,41 @@ impl<'e> Bindings<'e> {
     }
 
     /// The number of axes for each feature. One may be left to what remains.
-    fn divide_axes(&self, code: &mut Code, subject: Subject<'e>, shape: &Vector) -> Outcome<Vec<Value>> {
+    fn divide_axes(
+        &self,
+        code: &mut Code,
+        subject: Subject<'e>,
+        shape: &Vector,
+    ) -> Outcome<Vec<Value>> {
         let features = &subject.pattern().features;
-        let mut lengths = features.iter().map(|&feature| self.axes_of(code, feature)).collect_vec();
-        let is_vague = |length: &Option<Value>| length.is_none_or(|length| code.b.as_literal(length).is_none());
-        if let (Ok(only), Some(_)) = (lengths.iter().positions(is_vague).exactly_one(), shape.known()) {
+        let mut lengths = features
+            .iter()
+            .map(|&feature| self.axes_of(code, feature))
+            .collect_vec();
+        let is_vague = |length: &Option<Value>| {
+            length.is_none_or(|length| code.b.as_literal(length).is_none())
+        };
+        if let (Ok(only), Some(_)) = (
+            lengths.iter().positions(is_vague).exactly_one(),
+            shape.known(),
+        ) {
             lengths[only] = None;
         }
         let rank = code.length(shape);
-        let rest = lengths.iter().flatten().fold(rank, |rest, &length| code.b.sub(rest, length));
+        let rest = lengths
+            .iter()
+            .flatten()
+            .fold(rank, |rest, &length| code.b.sub(rest, length));
         let zero = code.b.index(0);
-        let mut fits =
-            if lengths.contains(&None) { code.b.bool(true) } else { code.b.binary(BinaryOp::Eq, rest, zero) };
-        let lengths = lengths.into_iter().map(|length| length.unwrap_or(rest)).collect_vec();
+        let mut fits = if lengths.contains(&None) {
+            code.b.bool(true)
+        } else {
+            code.b.binary(BinaryOp::Eq, rest, zero)
+        };
+        let lengths = lengths
+            .into_iter()
+            .map(|length| length.unwrap_or(rest))
+            .collect_vec();
         for (feature, &length) in features.iter().zip(&lengths) {
             let least = i64::from(matches!(feature, Feature::Axes { positive: true, .. }));
             let enough = code.b.non_negative(code.b.affine(length) - least);
@@ -240,17 +346,27 @@ impl<'e> Bindings<'e> {
         let (expected, name) = match term {
             Term::Any => return Ok(found),
             Term::Literal(number) => (Vector::Known(code.indices(&[number])), None),
-            Term::Name(name) => (self.values[name].get_or_insert_with(|| found.clone()).clone(), Some(name)),
+            Term::Name(name) => (
+                self.values[name]
+                    .get_or_insert_with(|| found.clone())
+                    .clone(),
+                Some(name),
+            ),
         };
         let same = code.equal(&found, &expected);
         if !code.holds(same) {
             let name = name.map(|name| &subject.function.signature.names[name]);
-            let reason = name.map(|name| format!(" where {} is {{}}", name.ident.text)).unwrap_or_default();
-            let shown = std::iter::once(Shown::Vector(shape)).chain(name.map(|name| show(&expected, name.is_shape)));
+            let reason = name
+                .map(|name| format!(" where {} is {{}}", name.ident.text))
+                .unwrap_or_default();
+            let shown = std::iter::once(Shown::Vector(shape))
+                .chain(name.map(|name| show(&expected, name.is_shape)));
             code.require(same, &(subject.mismatch() + &reason), &shown.collect_vec())?;
         }
         let is_better = match (found.known(), expected.known()) {
-            (Some(found), Some(expected)) => code.literals(found).is_some() && code.literals(expected).is_none(),
+            (Some(found), Some(expected)) => {
+                code.literals(found).is_some() && code.literals(expected).is_none()
+            }
             (found, _) => found.is_some(),
         };
         if let (true, Some(name)) = (is_better, name) {

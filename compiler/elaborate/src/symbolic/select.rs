@@ -30,7 +30,8 @@ impl Code<'_> {
         let (frame, cell) = self.split(&shape, length);
         let cell = self.cell_of(value.elem(), cell)?;
         let stored = value.stored();
-        let array = if value.rank().is_none() && cell.storage.is_empty() && frame.known().is_none() {
+        let array = if value.rank().is_none() && cell.storage.is_empty() && frame.known().is_none()
+        {
             stored.clone()
         } else {
             let extents = [self.storage(&frame)?, cell.storage.clone()].concat();
@@ -49,7 +50,11 @@ impl Code<'_> {
         let (length, shape) = (self.index_length(value, index)?, self.shape(value));
         let (frame, _) = self.split(&shape, length);
         let inside = self.is_inside(index, &frame);
-        if self.excuses(inside) { Ok(()) } else { self.require_inside(inside, index, value) }
+        if self.excuses(inside) {
+            Ok(())
+        } else {
+            self.require_inside(inside, index, value)
+        }
     }
 
     fn index_length(&mut self, value: &Val, index: &Vector) -> Outcome<Value> {
@@ -57,12 +62,18 @@ impl Code<'_> {
         let (length, rank) = (self.length(index), self.length(&shape));
         let fits = self.b.binary(BinaryOp::Le, length, rank);
         let message = "the index {} has more entries than the shape {} has axes";
-        self.require(fits, message, &[Shown::Vector(index), Shown::Vector(&shape)])?;
+        self.require(
+            fits,
+            message,
+            &[Shown::Vector(index), Shown::Vector(&shape)],
+        )?;
         Ok(length)
     }
 
     fn offset_within(index: &Vector, frame: &Vector) -> Option<Value> {
-        let Vector::Open(Array { parts, .. }) = index else { return None };
+        let Vector::Open(Array { parts, .. }) = index else {
+            return None;
+        };
         if let Part::Index { offset, shape } = parts[0] {
             (frame.whole() == Some(shape)).then_some(offset)
         } else {
@@ -105,8 +116,17 @@ impl Code<'_> {
     }
 
     /// Like [`Self::require`], with a hint for those who expect `v[-1]` to be the last element.
-    pub fn require_index(&mut self, inside: Value, index: &[Value], message: &str, shown: &[Shown]) -> Outcome<()> {
-        if !index.iter().any(|&entry| self.b.as_integer(entry).is_some_and(|entry| entry < 0)) {
+    pub fn require_index(
+        &mut self,
+        inside: Value,
+        index: &[Value],
+        message: &str,
+        shown: &[Shown],
+    ) -> Outcome<()> {
+        if !index
+            .iter()
+            .any(|&entry| self.b.as_integer(entry).is_some_and(|entry| entry < 0))
+        {
             return self.require(inside, message, shown);
         }
         let hint = "only the bounds of a slice count from the end, so the last element is `v[shape(v)[0] - 1]`";
@@ -122,7 +142,11 @@ impl Code<'_> {
         };
         let selected = if self.excuses(inside) {
             self.choose_array(inside, |this, inside| {
-                Ok(if inside { read(this) } else { this.zeros(cell.elem, cell.storage.clone()) })
+                Ok(if inside {
+                    read(this)
+                } else {
+                    this.zeros(cell.elem, cell.storage.clone())
+                })
             })?
         } else {
             self.require_inside(inside, index, value)?;
@@ -132,11 +156,28 @@ impl Code<'_> {
     }
 
     /// Where the cell at an index lies among the items of a part, if that is known.
-    fn item_range(&self, array: &Array, index: &[Value], items: usize) -> Option<std::ops::Range<usize>> {
-        let (index, frame) = (self.literals(index)?, self.literals(&array.extents[..index.len()])?);
-        let inside = index.iter().zip(&frame).all(|(index, &extent)| (0..extent).contains(index));
-        let offset = index.iter().zip(&frame).fold(0, |offset, (index, extent)| offset * extent + index) as usize;
-        inside.then(|| items / count(&frame) as usize).map(|length| offset * length..(offset + 1) * length)
+    fn item_range(
+        &self,
+        array: &Array,
+        index: &[Value],
+        items: usize,
+    ) -> Option<std::ops::Range<usize>> {
+        let (index, frame) = (
+            self.literals(index)?,
+            self.literals(&array.extents[..index.len()])?,
+        );
+        let inside = index
+            .iter()
+            .zip(&frame)
+            .all(|(index, &extent)| (0..extent).contains(index));
+        let offset = index
+            .iter()
+            .zip(&frame)
+            .fold(0, |offset, (index, extent)| offset * extent + index)
+            as usize;
+        inside
+            .then(|| items / count(&frame) as usize)
+            .map(|length| offset * length..(offset + 1) * length)
     }
 
     /// The index must lie inside the array.
@@ -156,7 +197,11 @@ impl Code<'_> {
             let (whole, cell) = (self.whole(array, part), self.leaf_extents(&extents, leaf));
             parts.push(self.read(whole, index, &cell));
         }
-        Array { elem: array.elem, extents, parts }
+        Array {
+            elem: array.elem,
+            extents,
+            parts,
+        }
     }
 
     pub fn update(&mut self, value: &Val, index: &Vector, new: &Val) -> Outcome<Val> {
@@ -166,13 +211,19 @@ impl Code<'_> {
         if !is_excused {
             self.require_inside(inside, index, value)?;
         }
-        let new = self.conform(new, &cell, "a value of shape {} cannot replace one of shape {}")?;
+        let new = self.conform(
+            new,
+            &cell,
+            "a value of shape {} cannot replace one of shape {}",
+        )?;
         let write = |this: &mut Self| {
             let stored = this.stored_index(index, &frame);
             this.update_stored(&array, &stored, &new)
         };
         let updated = match is_excused {
-            true => self.choose_array(inside, |this, inside| Ok(if inside { write(this) } else { array.clone() }))?,
+            true => self.choose_array(inside, |this, inside| {
+                Ok(if inside { write(this) } else { array.clone() })
+            })?,
             false => write(self),
         };
         let shape = self.shape(value);
@@ -187,28 +238,52 @@ impl Code<'_> {
             if let Part::Items(items) = part {
                 if let Some(range) = self.item_range(array, index, items.len()) {
                     return Part::Items(
-                        [&items[..range.start], &self.items(new, at), &items[range.end..]].concat().into(),
+                        [
+                            &items[..range.start],
+                            &self.items(new, at),
+                            &items[range.end..],
+                        ]
+                        .concat()
+                        .into(),
                     );
                 }
                 if (1..=MOST_CHOSEN).contains(&items.len()) {
                     let new = self.items(new, at);
-                    return Part::Items(self.choose_items(items, &array.extents[..index.len()], index, &new).into());
+                    return Part::Items(
+                        self.choose_items(items, &array.extents[..index.len()], index, &new)
+                            .into(),
+                    );
                 }
             }
             let (whole, new) = (self.whole(array, at), self.whole(new, at));
             Part::Whole(self.store(whole, index, new))
         };
-        Array { parts: array.parts.iter().enumerate().map(update).collect(), ..array.clone() }
+        Array {
+            parts: array.parts.iter().enumerate().map(update).collect(),
+            ..array.clone()
+        }
     }
 
-    fn choose_items(&mut self, items: &[Value], frame: &[Value], index: &[Value], new: &[Value]) -> Vec<Value> {
+    fn choose_items(
+        &mut self,
+        items: &[Value],
+        frame: &[Value],
+        index: &[Value],
+        new: &[Value],
+    ) -> Vec<Value> {
         let frame = self.literals(frame).expect("items have a static shape");
         let mut chosen = Vec::new();
-        for (position, old) in positions(frame.into_iter().map(|extent| 0..extent)).iter().zip(items.chunks(new.len()))
+        for (position, old) in positions(frame.into_iter().map(|extent| 0..extent))
+            .iter()
+            .zip(items.chunks(new.len()))
         {
             let position = self.indices(position);
             let hit = self.equal(&Vector::Known(position), &Vector::Known(index.to_vec()));
-            chosen.extend(new.iter().zip(old).map(|(&new, &old)| self.b.select(hit, new, old)));
+            chosen.extend(
+                new.iter()
+                    .zip(old)
+                    .map(|(&new, &old)| self.b.select(hit, new, old)),
+            );
         }
         chosen
     }

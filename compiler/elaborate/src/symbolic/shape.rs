@@ -19,7 +19,11 @@ pub struct Cell {
 
 impl Cell {
     pub fn scalar(elem: Elem) -> Self {
-        Cell { elem, shape: Vector::Known(Vec::new()), storage: Vec::new() }
+        Cell {
+            elem,
+            shape: Vector::Known(Vec::new()),
+            storage: Vec::new(),
+        }
     }
 }
 
@@ -30,7 +34,11 @@ impl Code<'_> {
             Val::Record(..) => Vector::Known(Vec::new()),
             Val::Unranked { shape, .. } => {
                 let shape = self.vector(shape.clone());
-                shape.known().into_iter().flatten().for_each(|&extent| self.assume_extent(extent));
+                shape
+                    .known()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|&extent| self.assume_extent(extent));
                 shape
             }
         }
@@ -38,18 +46,27 @@ impl Code<'_> {
 
     pub fn assume_extent(&mut self, extent: Value) {
         let extent = self.b.affine(extent);
-        self.b.assume_non_negative(-extent.clone() + Interval::INT.max);
+        self.b
+            .assume_non_negative(-extent.clone() + Interval::INT.max);
         self.b.assume_non_negative(extent);
     }
 
     pub fn cell(&mut self, value: &Val) -> Cell {
         let shape = self.shape(value);
         let storage = shape.known().unwrap_or(&value.stored().extents).to_vec();
-        Cell { elem: value.elem(), shape, storage }
+        Cell {
+            elem: value.elem(),
+            shape,
+            storage,
+        }
     }
 
     pub fn cell_of(&mut self, elem: Elem, shape: Vector) -> Outcome<Cell> {
-        Ok(Cell { elem, storage: self.storage(&shape)?, shape })
+        Ok(Cell {
+            elem,
+            storage: self.storage(&shape)?,
+            shape,
+        })
     }
 
     pub fn flatten_array(&mut self, array: &Array) -> Array {
@@ -65,8 +82,14 @@ impl Code<'_> {
                 Val::Array(self.rearrange(array, extents))
             }
             Vector::Open(vector) => {
-                let shape = Array { parts: vec![Part::Whole(self.whole(vector, 0))], ..vector.clone() };
-                Val::Unranked { shape, flat: self.flatten_array(array) }
+                let shape = Array {
+                    parts: vec![Part::Whole(self.whole(vector, 0))],
+                    ..vector.clone()
+                };
+                Val::Unranked {
+                    shape,
+                    flat: self.flatten_array(array),
+                }
             }
         })
     }
@@ -74,9 +97,15 @@ impl Code<'_> {
     /// The value under another spelling of its own shape, which may tell more.
     pub fn known_as(&mut self, value: Val, shape: &Vector) -> Outcome<Val> {
         match (&value, shape) {
-            (Val::Array(array), Vector::Known(extents)) => Ok(Val::Array(self.rename_extents(array, extents))),
+            (Val::Array(array), Vector::Known(extents)) => {
+                Ok(Val::Array(self.rename_extents(array, extents)))
+            }
             (Val::Unranked { flat, .. }, _) => {
-                shape.known().into_iter().flatten().for_each(|&extent| self.assume_extent(extent));
+                shape
+                    .known()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|&extent| self.assume_extent(extent));
                 self.shaped(flat, shape)
             }
             _ => Ok(value),
@@ -97,7 +126,11 @@ impl Code<'_> {
     pub fn conform(&mut self, value: &Val, cell: &Cell, message: &str) -> Outcome<Array> {
         let shape = self.shape(value);
         let same = self.equal(&shape, &cell.shape);
-        self.require(same, message, &[Shown::Vector(&shape), Shown::Vector(&cell.shape)])?;
+        self.require(
+            same,
+            message,
+            &[Shown::Vector(&shape), Shown::Vector(&cell.shape)],
+        )?;
         let stored = value.stored();
         Ok(match stored.extents.len() == cell.storage.len() {
             true => self.rename_extents(stored, &cell.storage),
@@ -107,7 +140,11 @@ impl Code<'_> {
 
     pub fn require_extents(&mut self, shape: &Vector) -> Outcome<()> {
         let valid = self.every([shape], |b, [extent]| b.non_negative(b.affine(extent)));
-        self.require(valid, "the shape {} has a negative extent", &[Shown::Vector(shape)])
+        self.require(
+            valid,
+            "the shape {} has a negative extent",
+            &[Shown::Vector(shape)],
+        )
     }
 
     pub fn fits(&mut self, value: &Val, plain: &Shape) -> Value {
@@ -115,7 +152,9 @@ impl Code<'_> {
             (Shape::Any, _) => Some(true),
             (Shape::NonScalar, rank) => rank.map(|rank| rank > 0),
             (Shape::Rank(wanted), rank) => rank.map(|rank| rank == *wanted),
-            (Shape::Exact(extents), Some(rank)) if rank == 0 || rank != extents.len() => Some(rank == extents.len()),
+            (Shape::Exact(extents), Some(rank)) if rank == 0 || rank != extents.len() => {
+                Some(rank == extents.len())
+            }
             (Shape::Exact(_), _) => None,
         };
         if let Some(truth) = decided {
@@ -137,14 +176,21 @@ impl Code<'_> {
     }
 
     /// Checks that a value fits a plain type, and gives it with all that the type tells. The message shows its shape.
-    pub fn coerce(&mut self, value: Val, plain: &Shape, message: impl FnOnce() -> String) -> Outcome<Val> {
+    pub fn coerce(
+        &mut self,
+        value: Val,
+        plain: &Shape,
+        message: impl FnOnce() -> String,
+    ) -> Outcome<Val> {
         let fits = self.fits(&value, plain);
         if !self.holds(fits) {
             let shape = self.shape(&value);
             self.require(fits, &message(), &[Shown::Vector(&shape)])?;
         }
         let extents = match plain {
-            Shape::Exact(extents) if !extents.is_empty() || value.rank().is_none() => self.indices(extents),
+            Shape::Exact(extents) if !extents.is_empty() || value.rank().is_none() => {
+                self.indices(extents)
+            }
             Shape::Rank(rank) if value.rank().is_none() => {
                 let shape = self.shape(&value);
                 self.first(&shape, *rank)
@@ -156,8 +202,9 @@ impl Code<'_> {
 
     /// `what` names the value in the message, if it is no scalar.
     pub fn scalar_of(&mut self, value: Val, what: &str) -> Outcome<Value> {
-        let value =
-            self.coerce(value, &Shape::SCALAR, || format!("{what} must be a scalar, but has the shape {{}}"))?;
+        let value = self.coerce(value, &Shape::SCALAR, || {
+            format!("{what} must be a scalar, but has the shape {{}}")
+        })?;
         Ok(value.as_scalar())
     }
 
@@ -169,7 +216,10 @@ impl Code<'_> {
     pub fn reshape(&mut self, shape: &Vector, value: &Val) -> Outcome<Val> {
         self.require_extents(shape)?;
         let storage = self.storage(shape)?;
-        let (wanted, count) = (self.checked_product(&storage), self.b.product(&value.stored().extents));
+        let (wanted, count) = (
+            self.checked_product(&storage),
+            self.b.product(&value.stored().extents),
+        );
         let same = self.b.binary(BinaryOp::Eq, wanted, count);
         self.require(
             same,
@@ -187,7 +237,10 @@ impl Code<'_> {
         if let Some(shape) = self.literals(extents) {
             return self.b.index(count(&shape).min(1 << 62));
         }
-        let (front, [one, ceiling]) = (self.checked_product(front), [1, 1 << 62].map(|number| self.b.index(number)));
+        let (front, [one, ceiling]) = (
+            self.checked_product(front),
+            [1, 1 << 62].map(|number| self.b.index(number)),
+        );
         let divisor = self.b.max(last, one);
         let most = self.b.binary(BinaryOp::Div, ceiling, divisor);
         let front = self.b.min(front, most);
@@ -196,11 +249,16 @@ impl Code<'_> {
 
     /// An array literal.
     pub fn stack(&mut self, elements: &[Val]) -> Outcome<Val> {
-        let model =
-            elements.iter().find_or_first(|element| element.rank().is_some()).expect("a literal has an element");
+        let model = elements
+            .iter()
+            .find_or_first(|element| element.rank().is_some())
+            .expect("a literal has an element");
         let cell = self.cell(model);
         let message = "the elements of an array must have one shape, not {} and {}";
-        let rows: Vec<Array> = elements.iter().map(|element| self.conform(element, &cell, message)).try_collect()?;
+        let rows: Vec<Array> = elements
+            .iter()
+            .map(|element| self.conform(element, &cell, message))
+            .try_collect()?;
         let frame = vec![self.b.index(rows.len() as i64)];
         let stacked = self.stack_rows(&frame, &cell, &rows)?;
         let shape = self.concat(&Vector::Known(frame), &cell.shape);

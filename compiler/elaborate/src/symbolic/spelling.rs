@@ -23,11 +23,15 @@ impl<'e> Code<'e> {
 
     /// Names the values of the IR that hold a variable, for whoever reads the C or debugs it.
     pub fn name_in_ir(&mut self, value: &Val, name: &str) {
-        let (Val::Array(array) | Val::Unranked { flat: array, .. }) = value else { return };
+        let (Val::Array(array) | Val::Unranked { flat: array, .. }) = value else {
+            return;
+        };
         for part in &array.parts {
             let held = match *part {
                 Part::Whole(whole) => whole,
-                Part::Items(ref items) if items.len() == 1 && array.elem == Elem::INT => self.unconverted(items[0]),
+                Part::Items(ref items) if items.len() == 1 && array.elem == Elem::INT => {
+                    self.unconverted(items[0])
+                }
                 Part::Items(ref items) if items.len() == 1 => items[0],
                 Part::Items(_) | Part::Index { .. } => continue,
             };
@@ -38,7 +42,10 @@ impl<'e> Code<'e> {
     pub fn spell_type(&self, value: &Val) -> String {
         let shape = match value {
             Val::Array(array) if !array.extents.is_empty() => {
-                let spell = |&extent: &Value| self.spell(extent, DEEPEST).unwrap_or_else(|| ".".to_owned());
+                let spell = |&extent: &Value| {
+                    self.spell(extent, DEEPEST)
+                        .unwrap_or_else(|| ".".to_owned())
+                };
                 format!("[{}]", array.extents.iter().map(spell).join(","))
             }
             Val::Unranked { .. } => "[*]".to_owned(),
@@ -49,7 +56,9 @@ impl<'e> Code<'e> {
 
     /// A value that only run time knows, for a message that is given now.
     pub fn name_of(&self, value: Value) -> String {
-        self.spell(value, DEEPEST).filter(|name| !name.is_empty()).unwrap_or_else(|| "?".to_owned())
+        self.spell(value, DEEPEST)
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| "?".to_owned())
     }
 
     fn unconverted(&self, value: Value) -> Value {
@@ -73,7 +82,13 @@ impl<'e> Code<'e> {
         }
         let depth = depth.checked_sub(1)?;
         let operand = |value| {
-            self.spell(value, depth).map(|text| if text.contains(['+', '-', '/']) { format!("({text})") } else { text })
+            self.spell(value, depth).map(|text| {
+                if text.contains(['+', '-', '/']) {
+                    format!("({text})")
+                } else {
+                    text
+                }
+            })
         };
         let text = match *self.b.definition(value)? {
             Expr::Affine(ref form) if form.terms.len() <= DEEPEST => {
@@ -87,8 +102,12 @@ impl<'e> Code<'e> {
             }
             Expr::Binary(BinaryOp::Mul, a, b) => format!("{}*{}", operand(a)?, operand(b)?),
             Expr::Binary(BinaryOp::Div, a, b) => format!("({}/{})", operand(a)?, operand(b)?),
-            Expr::Binary(BinaryOp::Min, a, b) => format!("min({},{})", self.spell(a, depth)?, self.spell(b, depth)?),
-            Expr::Binary(BinaryOp::Max, a, b) => format!("max({},{})", self.spell(a, depth)?, self.spell(b, depth)?),
+            Expr::Binary(BinaryOp::Min, a, b) => {
+                format!("min({},{})", self.spell(a, depth)?, self.spell(b, depth)?)
+            }
+            Expr::Binary(BinaryOp::Max, a, b) => {
+                format!("max({},{})", self.spell(a, depth)?, self.spell(b, depth)?)
+            }
             _ => return None,
         };
         (text.len() <= LONGEST).then_some(text)

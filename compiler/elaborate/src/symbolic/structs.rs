@@ -14,14 +14,20 @@ use super::vector::Vector;
 
 impl<'e> Code<'e> {
     fn fields(&self, elem: Elem) -> &'e [(&'e str, Plain)] {
-        self.definitions.fields(elem).expect("the checker allows only structs here")
+        self.definitions
+            .fields(elem)
+            .expect("the checker allows only structs here")
     }
 
     /// Which parts of an array of structs hold a field, and the field's own type.
     fn field_parts(&self, elem: Elem, field: usize) -> (Range<usize>, Elem, &'e [i32]) {
         let leaves = |(_, plain): &(&str, Plain)| self.definitions.leaves(plain.elem).len();
         let fields = self.fields(elem);
-        let Plain { elem, shape: Shape::Exact(extents) } = &fields[field].1 else {
+        let Plain {
+            elem,
+            shape: Shape::Exact(extents),
+        } = &fields[field].1
+        else {
             panic!("a struct with arrays has fields of exact shapes")
         };
         let start = fields[..field].iter().map(leaves).sum();
@@ -37,9 +43,19 @@ impl<'e> Code<'e> {
     }
 
     /// Some parts of a value, as an array of `elem` that has their first trailing axes as its own.
-    fn with_axes(&mut self, value: &Val, elem: Elem, parts: Range<usize>, axes: &[i32]) -> Outcome<Val> {
+    fn with_axes(
+        &mut self,
+        value: &Val,
+        elem: Elem,
+        parts: Range<usize>,
+        axes: &[i32],
+    ) -> Outcome<Val> {
         let (stored, axes, shape) = (value.stored(), self.indices(axes), self.shape(value));
-        let array = Array { elem, extents: [&stored.extents[..], &axes].concat(), parts: stored.parts[parts].to_vec() };
+        let array = Array {
+            elem,
+            extents: [&stored.extents[..], &axes].concat(),
+            parts: stored.parts[parts].to_vec(),
+        };
         let shape = self.concat(&shape, &Vector::Known(axes));
         self.shaped(&array, &shape)
     }
@@ -48,7 +64,10 @@ impl<'e> Code<'e> {
         let (definitions, (name, plain)) = (self.definitions, &self.fields(elem)[field]);
         self.coerce(value, &plain.shape, || {
             let ty = definitions.type_name(plain.elem);
-            format!("the field `{name}` is `{ty}{}`, but this value has the shape {{}}", plain.shape)
+            format!(
+                "the field `{name}` is `{ty}{}`, but this value has the shape {{}}",
+                plain.shape
+            )
         })
     }
 
@@ -58,12 +77,23 @@ impl<'e> Code<'e> {
             return Ok(Val::Record(elem, fields));
         }
         let (parts, elem, axes) = self.field_parts(record.elem(), field);
-        let (mut stored, axes, shape) = (record.stored().clone(), self.indices(axes), self.shape(&record));
+        let (mut stored, axes, shape) = (
+            record.stored().clone(),
+            self.indices(axes),
+            self.shape(&record),
+        );
         let storage = [&stored.extents[..], &axes].concat();
-        let cell = Cell { elem, shape: self.concat(&shape, &Vector::Known(axes)), storage };
+        let cell = Cell {
+            elem,
+            shape: self.concat(&shape, &Vector::Known(axes)),
+            storage,
+        };
         let name = self.fields(record.elem())[field].0;
-        let new =
-            self.conform(&value, &cell, &format!("a value of shape {{}} cannot replace `{name}`, of shape {{}}"))?;
+        let new = self.conform(
+            &value,
+            &cell,
+            &format!("a value of shape {{}} cannot replace `{name}`, of shape {{}}"),
+        )?;
         stored.parts.splice(parts, new.parts);
         self.shaped(&stored, &shape)
     }
@@ -77,8 +107,15 @@ impl<'e> Code<'e> {
         if !self.definitions.can_be_element(elem) {
             return Ok(Val::Record(elem, fields));
         }
-        let parts = fields.iter().flat_map(|field| field.stored().parts.clone()).collect();
-        Ok(Val::Array(Array { elem, extents: Vec::new(), parts }))
+        let parts = fields
+            .iter()
+            .flat_map(|field| field.stored().parts.clone())
+            .collect();
+        Ok(Val::Array(Array {
+            elem,
+            extents: Vec::new(),
+            parts,
+        }))
     }
 
     fn zero(&mut self, plain: &Plain) -> Outcome<Val> {
@@ -104,7 +141,9 @@ impl<'e> Code<'e> {
             panic!("only a class has a representation")
         };
         let name = self.definitions.type_name(class);
-        let value = self.coerce(value, &plain.shape, || format!("a value of shape {{}} cannot represent `{name}`"))?;
+        let value = self.coerce(value, &plain.shape, || {
+            format!("a value of shape {{}} cannot represent `{name}`")
+        })?;
         Ok(Val::Record(class, vec![value]))
     }
 
@@ -115,7 +154,8 @@ impl<'e> Code<'e> {
             Val::Record(_, fields) => Val::Record(elem, fields),
             value => {
                 let (inner, axes) = self.definitions.unfolded(value.elem());
-                let unfolded = self.with_axes(&value, inner, 0..value.stored().parts.len(), &axes)?;
+                let unfolded =
+                    self.with_axes(&value, inner, 0..value.stored().parts.len(), &axes)?;
                 self.fold_axes(&unfolded, elem, &message())?
             }
         };
@@ -135,7 +175,16 @@ impl<'e> Code<'e> {
         let same = self.equal(&inner, &wanted);
         self.require(same, message, &[Shown::Vector(&shape)])?;
         let extents = self.storage(&outer)?;
-        let parts = self.rearrange(value.stored(), &[&extents[..], &axes].concat()).parts;
-        self.shaped(&Array { elem, extents, parts }, &outer)
+        let parts = self
+            .rearrange(value.stored(), &[&extents[..], &axes].concat())
+            .parts;
+        self.shaped(
+            &Array {
+                elem,
+                extents,
+                parts,
+            },
+            &outer,
+        )
     }
 }

@@ -45,7 +45,11 @@ pub enum Part {
 
 impl Array {
     pub fn scalar(elem: Elem, value: Value) -> Self {
-        Array { elem, extents: Vec::new(), parts: vec![Part::Items(Rc::new([value]))] }
+        Array {
+            elem,
+            extents: Vec::new(),
+            parts: vec![Part::Items(Rc::new([value]))],
+        }
     }
 
     pub fn as_scalar(&self) -> Value {
@@ -111,16 +115,24 @@ pub fn scalar_type(base: BaseType) -> Scalar {
 }
 
 pub fn base_scalar(elem: Elem) -> Scalar {
-    let Elem::Base(base) = elem else { panic!("the checker allows only base types here") };
+    let Elem::Base(base) = elem else {
+        panic!("the checker allows only base types here")
+    };
     scalar_type(base)
 }
 
 pub fn leaf_type(leaf: &Leaf, extents: Vec<Value>) -> Type {
-    if let Elem::Base(base) = leaf.elem { Type::of_shape(scalar_type(base), extents) } else { Type::Handle }
+    if let Elem::Base(base) = leaf.elem {
+        Type::of_shape(scalar_type(base), extents)
+    } else {
+        Type::Handle
+    }
 }
 
 pub fn count(shape: &[i64]) -> i64 {
-    shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    shape
+        .iter()
+        .fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 /// Every index of a box, in row-major order.
@@ -134,11 +146,17 @@ pub fn positions(ranges: impl IntoIterator<Item = std::ops::Range<i64>>) -> Vec<
 
 impl Code<'_> {
     pub fn literals(&self, values: &[Value]) -> Option<Vec<i64>> {
-        values.iter().map(|&value| self.b.as_integer(value)).collect()
+        values
+            .iter()
+            .map(|&value| self.b.as_integer(value))
+            .collect()
     }
 
     pub fn indices(&mut self, numbers: &[impl Into<i64> + Copy]) -> Vec<Value> {
-        numbers.iter().map(|&number| self.b.index(number.into())).collect()
+        numbers
+            .iter()
+            .map(|&number| self.b.index(number.into()))
+            .collect()
     }
 
     pub fn small_shape(&self, extents: &[Value]) -> Option<Vec<i64>> {
@@ -151,7 +169,11 @@ impl Code<'_> {
 
     /// The extents of one leaf of an array.
     pub fn leaf_extents(&mut self, extents: &[Value], leaf: &Leaf) -> Vec<Value> {
-        extents.iter().copied().chain(self.indices(&leaf.trailing)).collect()
+        extents
+            .iter()
+            .copied()
+            .chain(self.indices(&leaf.trailing))
+            .collect()
     }
 
     fn part_extents(&mut self, array: &Array, part: usize) -> (Elem, Vec<Value>) {
@@ -175,7 +197,9 @@ impl Code<'_> {
     }
 
     pub fn wholes(&mut self, array: &Array) -> Vec<Value> {
-        (0..array.parts.len()).map(|part| self.whole(array, part)).collect()
+        (0..array.parts.len())
+            .map(|part| self.whole(array, part))
+            .collect()
     }
 
     /// The elements of one part of an array of static shape.
@@ -184,7 +208,9 @@ impl Code<'_> {
             return items.clone();
         }
         let (whole, (_, extents)) = (self.whole(array, part), self.part_extents(array, part));
-        let shape = self.literals(&extents).expect("only an array of static shape is spread");
+        let shape = self
+            .literals(&extents)
+            .expect("only an array of static shape is spread");
         self.read_items(whole, &[], &shape)
     }
 
@@ -193,7 +219,10 @@ impl Code<'_> {
             let index = [index, &self.indices(&position)].concat();
             self.b.sel(whole, &index)
         };
-        positions(cell.iter().map(|&extent| 0..extent)).into_iter().map(read).collect()
+        positions(cell.iter().map(|&extent| 0..extent))
+            .into_iter()
+            .map(read)
+            .collect()
     }
 
     /// The cell at `index` of an array of the IR; a small one is read at once.
@@ -205,28 +234,50 @@ impl Code<'_> {
     }
 
     /// An array from one value of the IR for each leaf.
-    pub fn assemble(&mut self, elem: Elem, extents: Vec<Value>, wholes: impl IntoIterator<Item = Value>) -> Array {
+    pub fn assemble(
+        &mut self,
+        elem: Elem,
+        extents: Vec<Value>,
+        wholes: impl IntoIterator<Item = Value>,
+    ) -> Array {
         let leaves = self.definitions.leaves(elem);
         let read = |(leaf, whole): (Leaf, Value)| {
             let cell = self.leaf_extents(&extents, &leaf);
             self.read(whole, &[], &cell)
         };
         let parts = leaves.iter().cloned().zip(wholes).map(read).collect();
-        Array { elem, extents, parts }
+        Array {
+            elem,
+            extents,
+            parts,
+        }
     }
 
     /// An array of a base type from its elements. A large one becomes an array of the IR here, so only once.
     pub fn pack(&mut self, elem: Elem, extents: Vec<Value>, items: Vec<Value>) -> Array {
         let is_large = items.len() > saccade_check::MAX_RANK;
-        let array = Array { elem, extents, parts: vec![Part::Items(items.into())] };
-        if is_large { Array { parts: vec![Part::Whole(self.whole(&array, 0))], ..array } } else { array }
+        let array = Array {
+            elem,
+            extents,
+            parts: vec![Part::Items(items.into())],
+        };
+        if is_large {
+            Array {
+                parts: vec![Part::Whole(self.whole(&array, 0))],
+                ..array
+            }
+        } else {
+            array
+        }
     }
 
     pub fn zeros(&mut self, elem: Elem, extents: Vec<Value>) -> Array {
         let leaves = self.definitions.leaves(elem);
         let zero = |leaf: Leaf| {
-            let (zero, extents) =
-                (self.b.literal(Literal::zero(base_scalar(leaf.elem))), self.leaf_extents(&extents, &leaf));
+            let (zero, extents) = (
+                self.b.literal(Literal::zero(base_scalar(leaf.elem))),
+                self.leaf_extents(&extents, &leaf),
+            );
             match self.small_shape(&extents) {
                 Some(shape) => Part::Items(vec![zero; count(&shape) as usize].into()),
                 None => {
@@ -237,7 +288,11 @@ impl Code<'_> {
             }
         };
         let parts = leaves.iter().cloned().map(zero).collect();
-        Array { elem, extents, parts }
+        Array {
+            elem,
+            extents,
+            parts,
+        }
     }
 
     /// The same elements under other extents, which must hold as many.
@@ -261,15 +316,28 @@ impl Code<'_> {
                 self.read(reshaped, &[], &cell)
             });
         }
-        Array { elem: array.elem, extents: extents.to_vec(), parts }
+        Array {
+            elem: array.elem,
+            extents: extents.to_vec(),
+            parts,
+        }
     }
 
     /// The same array under other names for its extents. Literals are kept.
     pub fn rename_extents(&mut self, array: &Array, extents: &[Value]) -> Array {
-        let better = |(&own, &other): (&Value, &Value)| if self.b.as_literal(own).is_some() { own } else { other };
+        let better = |(&own, &other): (&Value, &Value)| {
+            if self.b.as_literal(own).is_some() {
+                own
+            } else {
+                other
+            }
+        };
         let extents = array.extents.iter().zip(extents).map(better).collect_vec();
         if array.extents == extents || self.small_shape(&extents).is_none() {
-            return Array { extents, ..array.clone() };
+            return Array {
+                extents,
+                ..array.clone()
+            };
         }
         let wholes = self.wholes(array);
         self.assemble(array.elem, extents, wholes)

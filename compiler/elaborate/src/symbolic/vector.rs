@@ -20,19 +20,32 @@ pub enum Vector {
 
 impl Vector {
     pub fn known(&self) -> Option<&[Value]> {
-        if let Vector::Known(items) = self { Some(items) } else { None }
+        if let Vector::Known(items) = self {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     /// The array of the IR that holds it, if it is already there.
     pub fn whole(&self) -> Option<Value> {
-        let Vector::Open(Array { parts, .. }) = self else { return None };
-        if let [Part::Whole(whole)] = parts[..] { Some(whole) } else { None }
+        let Vector::Open(Array { parts, .. }) = self else {
+            return None;
+        };
+        if let [Part::Whole(whole)] = parts[..] {
+            Some(whole)
+        } else {
+            None
+        }
     }
 
     /// Whether the two are plainly the same vector.
     pub fn is(&self, other: &Vector) -> bool {
-        self.known().is_some_and(|items| Some(items) == other.known())
-            || self.whole().is_some_and(|whole| Some(whole) == other.whole())
+        self.known()
+            .is_some_and(|items| Some(items) == other.known())
+            || self
+                .whole()
+                .is_some_and(|whole| Some(whole) == other.whole())
     }
 }
 
@@ -45,19 +58,25 @@ impl Code<'_> {
     /// A length, if it is known here and could be a rank.
     pub fn short_length(&mut self, length: Value) -> Option<usize> {
         let length = self.b.from_affine(self.b.affine(length));
-        self.b.as_integer(length).and_then(|length| usize::try_from(length).ok()).filter(|&length| length <= MAX_RANK)
+        self.b
+            .as_integer(length)
+            .and_then(|length| usize::try_from(length).ok())
+            .filter(|&length| length <= MAX_RANK)
     }
 
     pub fn vector(&mut self, array: Array) -> Vector {
         let length = self.short_length(array.extents[0]);
         let vector = Vector::Open(array);
-        length.map(|length| Vector::Known(self.first(&vector, length))).unwrap_or(vector)
+        length
+            .map(|length| Vector::Known(self.first(&vector, length)))
+            .unwrap_or(vector)
     }
 
     /// `what` names the value in the message, if it is no vector.
     pub fn vector_of(&mut self, value: Val, what: &str) -> Outcome<Vector> {
-        let value =
-            self.coerce(value, &Shape::Rank(1), || format!("{what} must be a vector, but has the shape {{}}"))?;
+        let value = self.coerce(value, &Shape::Rank(1), || {
+            format!("{what} must be a vector, but has the shape {{}}")
+        })?;
         Ok(self.vector(value.stored().clone()))
     }
 
@@ -65,8 +84,15 @@ impl Code<'_> {
         match vector {
             Vector::Open(array) => array.clone(),
             Vector::Known(indices) => {
-                let items = indices.iter().map(|&index| self.b.convert(index, Scalar::I32)).collect();
-                Array { elem: Elem::INT, extents: vec![self.length(vector)], parts: vec![Part::Items(items)] }
+                let items = indices
+                    .iter()
+                    .map(|&index| self.b.convert(index, Scalar::I32))
+                    .collect();
+                Array {
+                    elem: Elem::INT,
+                    extents: vec![self.length(vector)],
+                    parts: vec![Part::Items(items)],
+                }
             }
         }
     }
@@ -90,9 +116,13 @@ impl Code<'_> {
     }
 
     pub fn entries(&mut self, vector: &Vector, positions: &[Value]) -> Vec<Value> {
-        let known = self.literals(positions).map(|positions| positions.into_iter().map(|at| at as usize));
+        let known = self
+            .literals(positions)
+            .map(|positions| positions.into_iter().map(|at| at as usize));
         match (vector, known) {
-            (Vector::Known(items), Some(positions)) => return positions.map(|at| items[at]).collect(),
+            (Vector::Known(items), Some(positions)) => {
+                return positions.map(|at| items[at]).collect();
+            }
             (Vector::Open(Array { parts, .. }), Some(positions)) => {
                 if let Part::Items(items) = &parts[0] {
                     return positions.map(|at| self.b.to_index(items[at])).collect();
@@ -101,15 +131,26 @@ impl Code<'_> {
             _ => {}
         }
         let whole = self.vector_whole(vector);
-        positions.iter().map(|&position| read(&mut self.b, whole, position)).collect()
+        positions
+            .iter()
+            .map(|&position| read(&mut self.b, whole, position))
+            .collect()
     }
 
-    fn open_vector(&mut self, length: Value, entry: impl FnOnce(&mut Builder, Value) -> Value) -> Vector {
+    fn open_vector(
+        &mut self,
+        length: Value,
+        entry: impl FnOnce(&mut Builder, Value) -> Value,
+    ) -> Vector {
         let whole = self.b.tabulate(&[length], |b, position| {
             let entry = entry(b, position[0]);
             b.convert(entry, Scalar::I32)
         });
-        Vector::Open(Array { elem: Elem::INT, extents: vec![length], parts: vec![Part::Whole(whole)] })
+        Vector::Open(Array {
+            elem: Elem::INT,
+            extents: vec![length],
+            parts: vec![Part::Whole(whole)],
+        })
     }
 
     pub fn filled(&mut self, length: Value, entry: i64) -> Vector {
@@ -118,14 +159,17 @@ impl Code<'_> {
             return Vector::Known(vec![value; length]);
         }
         let vector = self.open_vector(length, |_, _| value);
-        self.zero_arrays.extend(vector.whole().filter(|_| entry == 0));
+        self.zero_arrays
+            .extend(vector.whole().filter(|_| entry == 0));
         vector
     }
 
     pub fn is_zeros(&self, vector: &Vector) -> bool {
         match vector {
             Vector::Known(items) => items.iter().all(|&item| self.b.as_integer(item) == Some(0)),
-            Vector::Open(_) => vector.whole().is_some_and(|whole| self.zero_arrays.contains(&whole)),
+            Vector::Open(_) => vector
+                .whole()
+                .is_some_and(|whole| self.zero_arrays.contains(&whole)),
         }
     }
 
@@ -135,7 +179,9 @@ impl Code<'_> {
             return self.slice(&piece, start, length);
         }
         if let Some(length) = self.short_length(length) {
-            let positions = (0..length as i64).map(|offset| self.b.plus(start, offset)).collect_vec();
+            let positions = (0..length as i64)
+                .map(|offset| self.b.plus(start, offset))
+                .collect_vec();
             return Vector::Known(self.entries(vector, &positions));
         }
         let own = self.length(vector);
@@ -143,12 +189,19 @@ impl Code<'_> {
             return vector.clone();
         }
         let whole = self.vector_whole(vector);
-        self.shared(Operation::Slice { vector: whole, start, length }, |this| {
-            this.open_vector(length, |b, offset| {
-                let position = b.add(start, offset);
-                read(b, whole, position)
-            })
-        })
+        self.shared(
+            Operation::Slice {
+                vector: whole,
+                start,
+                length,
+            },
+            |this| {
+                this.open_vector(length, |b, offset| {
+                    let position = b.add(start, offset);
+                    read(b, whole, position)
+                })
+            },
+        )
     }
 
     /// The entries before `at`, and the others.
@@ -167,14 +220,25 @@ impl Code<'_> {
         }
         let (seam, rest) = (self.length(front), self.length(back));
         let pieces = [front.clone(), back.clone()];
-        let (front, back, length) = (self.vector_whole(front), self.vector_whole(back), self.b.add(seam, rest));
+        let (front, back, length) = (
+            self.vector_whole(front),
+            self.vector_whole(back),
+            self.b.add(seam, rest),
+        );
         let joined = self.shared(Operation::Concat(front, back), |this| {
             this.open_vector(length, |b, position| {
                 let (in_front, in_back) = (b.less(position, seam), b.sub(position, seam));
-                b.choose(in_front, |b| vec![b.sel(front, &[position])], |b| vec![b.sel(back, &[in_back])])[0]
+                b.choose(
+                    in_front,
+                    |b| vec![b.sel(front, &[position])],
+                    |b| vec![b.sel(back, &[in_back])],
+                )[0]
             })
         });
-        self.memo.pieces.entry(joined.whole().expect("it has just been built")).or_insert(pieces);
+        self.memo
+            .pieces
+            .entry(joined.whole().expect("it has just been built"))
+            .or_insert(pieces);
         joined
     }
 
@@ -183,7 +247,11 @@ impl Code<'_> {
         let length = self.length(vectors[0]);
         let length = self.short_length(length)?;
         let rows = vectors.map(|vector| self.first(vector, length));
-        Some((0..length).map(|at| std::array::from_fn(|row| rows[row][at])).collect())
+        Some(
+            (0..length)
+                .map(|at| std::array::from_fn(|row| rows[row][at]))
+                .collect(),
+        )
     }
 
     pub fn zip<const N: usize>(
@@ -192,9 +260,17 @@ impl Code<'_> {
         f: impl Fn(&mut Builder, [Value; N]) -> Value,
     ) -> Vector {
         if let Some(columns) = self.columns(vectors) {
-            return Vector::Known(columns.into_iter().map(|column| f(&mut self.b, column)).collect());
+            return Vector::Known(
+                columns
+                    .into_iter()
+                    .map(|column| f(&mut self.b, column))
+                    .collect(),
+            );
         }
-        let (length, wholes) = (self.length(vectors[0]), vectors.map(|vector| self.vector_whole(vector)));
+        let (length, wholes) = (
+            self.length(vectors[0]),
+            vectors.map(|vector| self.vector_whole(vector)),
+        );
         self.open_vector(length, |b, position| {
             let column = wholes.map(|whole| read(b, whole, position));
             f(b, column)
@@ -208,9 +284,14 @@ impl Code<'_> {
         f: impl Fn(&mut Builder, Value, [Value; N]) -> Value,
     ) -> Value {
         if let Some(columns) = self.columns(vectors) {
-            return columns.into_iter().fold(start, |so_far, column| f(&mut self.b, so_far, column));
+            return columns
+                .into_iter()
+                .fold(start, |so_far, column| f(&mut self.b, so_far, column));
         }
-        let (length, wholes) = (self.length(vectors[0]), vectors.map(|vector| self.vector_whole(vector)));
+        let (length, wholes) = (
+            self.length(vectors[0]),
+            vectors.map(|vector| self.vector_whole(vector)),
+        );
         let axis = self.b.axis_to(length);
         self.b.repeat(axis, vec![start], |b, position, so_far| {
             let column = wholes.map(|whole| read(b, whole, position));
@@ -253,7 +334,9 @@ impl Code<'_> {
         let pair = if b.known().is_some() { [b, a] } else { [a, b] };
         let [first, second] = pair.map(|vector| self.length(vector));
         let same_length = self.b.binary(BinaryOp::Eq, first, second);
-        self.and_then(same_length, |this| this.every(pair, |b, [x, y]| b.binary(BinaryOp::Eq, x, y)))
+        self.and_then(same_length, |this| {
+            this.every(pair, |b, [x, y]| b.binary(BinaryOp::Eq, x, y))
+        })
     }
 
     /// The extents under which an array of this shape is stored.
@@ -271,7 +354,13 @@ impl Code<'_> {
             })])
         });
         let count = self.first(&product, 1)[0];
-        let fits = self.b.within(count, saccade_ir::Axis { lower: zero, upper: too_many });
+        let fits = self.b.within(
+            count,
+            saccade_ir::Axis {
+                lower: zero,
+                upper: too_many,
+            },
+        );
         self.require(
             fits,
             "the shape {} is too large for an array whose rank is found at run time",
@@ -282,15 +371,26 @@ impl Code<'_> {
 
     /// The index vector for the loop indices that run over [`Self::storage`].
     pub fn index_within(&mut self, shape: &Vector, indices: &[Value]) -> Vector {
-        let Vector::Open(array) = shape else { return Vector::Known(indices.to_vec()) };
-        let part = Part::Index { offset: indices[0], shape: self.whole(array, 0) };
-        Vector::Open(Array { parts: vec![part], ..array.clone() })
+        let Vector::Open(array) = shape else {
+            return Vector::Known(indices.to_vec());
+        };
+        let part = Part::Index {
+            offset: indices[0],
+            shape: self.whole(array, 0),
+        };
+        Vector::Open(Array {
+            parts: vec![part],
+            ..array.clone()
+        })
     }
 
     pub fn unravel_open(&mut self, offset: Value, shape: Value) -> Value {
         let length = self.b.extents(shape)[0];
         self.b.tabulate(&[length], |b, axis| {
-            let later = saccade_ir::Axis { lower: b.plus(axis[0], 1), upper: length };
+            let later = saccade_ir::Axis {
+                lower: b.plus(axis[0], 1),
+                upper: length,
+            };
             let rows = b.repeat(later, vec![offset], |b, axis, rows| {
                 let extent = read(b, shape, axis);
                 vec![b.binary(BinaryOp::Div, rows[0], extent)]

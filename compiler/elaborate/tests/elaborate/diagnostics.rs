@@ -15,7 +15,10 @@ macro_rules! cases {
 }
 
 fn unindent(text: &str) -> String {
-    text.trim().lines().map(|line| line.trim().to_owned() + "\n").collect()
+    text.trim()
+        .lines()
+        .map(|line| line.trim().to_owned() + "\n")
+        .collect()
 }
 
 const COUNTER: &str = "

@@ -30,19 +30,40 @@ fn elaborate_files(text: &str, modules: &[(&str, &str)]) -> (Option<Program>, St
 fn elaborate_path(path: &Path, modules: &Path) -> (Option<Program>, String) {
     let file = |name: &str| modules.join(format!("{name}.sac"));
     let run = || {
-        let preprocessor = Preprocessor { program: "cc".into(), arguments: vec!["-I".into(), modules.into()] };
-        let mut find_module = |name: &str| file(name).exists().then(|| (file(name), preprocessor.clone()));
-        let request = Request { path, preprocessor: &preprocessor, find_module: &mut find_module };
+        let preprocessor = Preprocessor {
+            program: "cc".into(),
+            arguments: vec!["-I".into(), modules.into()],
+        };
+        let mut find_module = |name: &str| {
+            file(name)
+                .exists()
+                .then(|| (file(name), preprocessor.clone()))
+        };
+        let request = Request {
+            path,
+            preprocessor: &preprocessor,
+            find_module: &mut find_module,
+        };
         let mut sources = Sources::new();
         let (program, messages) = match check(request, &mut sources) {
             Ok(checked) => (checked.program, checked.warnings),
             Err(errors) => (None, errors),
         };
-        program.iter().for_each(|program| verify(program, Stage::WithLoops).unwrap());
-        (program, render(&messages, &sources).replace(&format!("{}/", modules.display()), ""))
+        program
+            .iter()
+            .for_each(|program| verify(program, Stage::WithLoops).unwrap());
+        (
+            program,
+            render(&messages, &sources).replace(&format!("{}/", modules.display()), ""),
+        )
     };
     thread::scope(|scope| {
-        thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).unwrap().join().unwrap()
+        thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, run)
+            .unwrap()
+            .join()
+            .unwrap()
     })
 }
 
@@ -56,7 +77,8 @@ fn render(diagnostics: &[Diagnostic], sources: &Sources) -> String {
 
 /// A program with `Array` in scope, in which `unknown()` is an `int` that only run time knows.
 fn program(text: &str) -> Program {
-    let text = format!("use Array: all;\nexternal int unknown();\n#pragma effect World::TheWorld\n{text}");
+    let text =
+        format!("use Array: all;\nexternal int unknown();\n#pragma effect World::TheWorld\n{text}");
     let (program, messages) = elaborate_files(&text, &[]);
     program.unwrap_or_else(|| panic!("{messages}"))
 }

@@ -5,17 +5,27 @@ use saccade_ir::{Expr, Function, Op, Program, Statement};
 use crate::program;
 
 fn function<'p>(program: &'p Program, name: &str) -> &'p Function {
-    program.functions.iter().find(|function| function.name == name).expect("the function is not expanded")
+    program
+        .functions
+        .iter()
+        .find(|function| function.name == name)
+        .expect("the function is not expanded")
 }
 
 fn count(function: &Function, test: impl Fn(&Op) -> bool) -> usize {
     let mut count = 0;
-    function.body.walk(&mut |statement: &Statement| count += usize::from(test(&statement.op)));
+    function
+        .body
+        .walk(&mut |statement: &Statement| count += usize::from(test(&statement.op)));
     count
 }
 
 fn instances(program: &Program, name: &str) -> usize {
-    program.functions.iter().filter(|function| function.name == name).count()
+    program
+        .functions
+        .iter()
+        .filter(|function| function.name == name)
+        .count()
 }
 
 #[test]
@@ -45,7 +55,13 @@ fn index_vectors_are_never_arrays() {
     );
     let rolled = function(&program, "rolled");
     assert_eq!(count(rolled, |op| matches!(op, Op::With(_))), 1);
-    assert_eq!(count(rolled, |op| matches!(op, Op::Pure(Expr::Pack(_) | Expr::Constant(_)) | Op::Check(_))), 0);
+    assert_eq!(
+        count(rolled, |op| matches!(
+            op,
+            Op::Pure(Expr::Pack(_) | Expr::Constant(_)) | Op::Check(_)
+        )),
+        0
+    );
 }
 
 #[test]
@@ -61,7 +77,13 @@ fn small_vectors_and_structs_cross_calls_and_loops_as_scalars() {
     );
     let moved = function(&program, "moved");
     assert_eq!((moved.body.params.len(), moved.body.results.len()), (7, 6));
-    assert_eq!(count(moved, |op| matches!(op, Op::With(_) | Op::Pure(Expr::Pack(_)))), 0);
+    assert_eq!(
+        count(moved, |op| matches!(
+            op,
+            Op::With(_) | Op::Pure(Expr::Pack(_))
+        )),
+        0
+    );
 }
 
 #[test]
@@ -84,12 +106,17 @@ fn a_nested_update_does_not_copy_the_row() {
         int main() { return dim(set(genarray([unknown(), unknown()], 1), 0, 0)); }",
     );
     let set = function(&program, "set");
-    assert!(matches!(set.values.definition(set.body.results[0]), Some(Expr::Update(_, index, _)) if index.len() == 2));
+    assert!(
+        matches!(set.values.definition(set.body.results[0]), Some(Expr::Update(_, index, _)) if index.len() == 2)
+    );
 }
 
 #[test]
 fn a_large_literal_is_one_constant() {
-    let elements = (0..5000).map(|element| element.to_string()).collect::<Vec<_>>().join(", ");
+    let elements = (0..5000)
+        .map(|element| element.to_string())
+        .collect::<Vec<_>>()
+        .join(", ");
     let program = program(&format!("int main() {{ return [{elements}][unknown()]; }}"));
     assert!(function(&program, "main").body.size() < 20);
 }
@@ -107,12 +134,23 @@ fn rank_raising_recursion_has_few_instances() {
 #[test]
 fn an_extent_that_cannot_be_computed_is_refused() {
     let cases = [
-        ("noinline int f(int n) { return n > 5000 ? 0 : f(n + 1) + 1; }", "nest too deeply"),
-        ("noinline int f(int n) { while (n > 0) n = n % 5 + 1; return n; }", "too many steps"),
-        ("noinline int f(int n) { return toi(Math::tan(tod(n))); }", "`tan`"),
+        (
+            "noinline int f(int n) { return n > 5000 ? 0 : f(n + 1) + 1; }",
+            "nest too deeply",
+        ),
+        (
+            "noinline int f(int n) { while (n > 0) n = n % 5 + 1; return n; }",
+            "too many steps",
+        ),
+        (
+            "noinline int f(int n) { return toi(Math::tan(tod(n))); }",
+            "`tan`",
+        ),
     ];
     for (function, reason) in cases {
-        let text = format!("use Array: all;\n{function}\nconst int N = f(3);\nint first(int[N] v) {{ return v[0]; }}");
+        let text = format!(
+            "use Array: all;\n{function}\nconst int N = f(3);\nint first(int[N] v) {{ return v[0]; }}"
+        );
         let (_, messages) = crate::elaborate_files(&text, &[]);
         assert!(messages.contains(reason), "{messages}");
     }

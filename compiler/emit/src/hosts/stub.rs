@@ -41,14 +41,27 @@ pub struct Overloads<'a> {
 impl Overloads<'_> {
     pub fn help(&self) -> String {
         let exports = || self.instances.iter().map(|(_, export)| export);
-        let comments = exports().map(|export| export.comment.join("\n")).filter(|text| !text.is_empty());
-        [exports().map(|export| &export.declaration).join("\n")].into_iter().chain(comments.unique()).join("\n\n")
+        let comments = exports()
+            .map(|export| export.comment.join("\n"))
+            .filter(|text| !text.is_empty());
+        [exports().map(|export| &export.declaration).join("\n")]
+            .into_iter()
+            .chain(comments.unique())
+            .join("\n\n")
     }
 }
 
 pub fn functions(program: &Program) -> Vec<Overloads<'_>> {
-    let by_name = program.exports.iter().enumerate().into_group_map_by(|(_, export)| export.name.as_str());
-    by_name.into_iter().map(|(name, instances)| Overloads { name, instances }).sorted_by_key(|it| it.name).collect()
+    let by_name = program
+        .exports
+        .iter()
+        .enumerate()
+        .into_group_map_by(|(_, export)| export.name.as_str());
+    by_name
+        .into_iter()
+        .map(|(name, instances)| Overloads { name, instances })
+        .sorted_by_key(|it| it.name)
+        .collect()
 }
 
 fn is_keyword(name: &str) -> bool {
@@ -67,7 +80,10 @@ pub fn python_name(name: &str) -> String {
 /// Of parameters or fields.
 pub fn names(named: &[(String, Crossing)]) -> Vec<String> {
     let mut taken = FxHashSet::default();
-    named.iter().map(|(name, _)| distinct(python_name(name), &mut taken)).collect()
+    named
+        .iter()
+        .map(|(name, _)| distinct(python_name(name), &mut taken))
+        .collect()
 }
 
 pub fn dtype(element: PortElement) -> &'static str {
@@ -92,7 +108,10 @@ fn scalar_types(element: PortElement) -> (&'static str, &'static str) {
     match element {
         PortElement::Number(Scalar::Bool) => ("bool", "numpy.bool_"),
         PortElement::Number(scalar) if !scalar.is_real() => ("int", "numpy.integer[typing.Any]"),
-        PortElement::Number(_) => ("float", "numpy.floating[typing.Any] | numpy.integer[typing.Any]"),
+        PortElement::Number(_) => (
+            "float",
+            "numpy.floating[typing.Any] | numpy.integer[typing.Any]",
+        ),
         PortElement::Complex => ("complex", "numpy.number[typing.Any]"),
         PortElement::Text => ("str", "os.PathLike[str]"),
     }
@@ -104,16 +123,24 @@ pub fn annotation(crossing: &Crossing) -> String {
         Crossing::Struct { name, .. } => python_name(name),
         Crossing::Port(port) if port.rank() == Some(0) => scalar_types(port.element).0.to_owned(),
         Crossing::Port(port) if port.shape == PortShape::Any => {
-            format!("numpy.typing.NDArray[numpy.{}] | typing.Any", dtype(port.element))
+            format!(
+                "numpy.typing.NDArray[numpy.{}] | typing.Any",
+                dtype(port.element)
+            )
         }
         Crossing::Port(port) => format!("numpy.typing.NDArray[numpy.{}]", dtype(port.element)),
     }
 }
 
 fn accepted(crossing: &Crossing) -> String {
-    let Crossing::Port(port) = crossing else { return "builtins.object".to_owned() };
+    let Crossing::Port(port) = crossing else {
+        return "builtins.object".to_owned();
+    };
     let (own, others) = scalar_types(port.element);
-    let array = format!("_HasArray[numpy.{}] | collections.abc.Sequence[typing.Any]", dtype(port.element));
+    let array = format!(
+        "_HasArray[numpy.{}] | collections.abc.Sequence[typing.Any]",
+        dtype(port.element)
+    );
     match port.rank() {
         Some(0) => format!("{own} | {others}"),
         None if port.shape == PortShape::Any => format!("{own} | {array}"),
@@ -130,41 +157,89 @@ pub fn result_annotation(export: &Export) -> String {
 }
 
 pub fn takes_out(export: &Export) -> bool {
-    export.results.iter().any(|result| matches!(result, Crossing::Port(port) if port.rank() != Some(0)))
+    export
+        .results
+        .iter()
+        .any(|result| matches!(result, Crossing::Port(port) if port.rank() != Some(0)))
         && export.parameters.iter().all(|(name, _)| name != "out")
 }
 
 pub fn python_stub(program: &Program, module: &str) -> String {
     let mut text = format!("{STUB_TITLE}: the types of the module `{module}`.{PREAMBLE}");
     let mut structs = Vec::new();
-    program.exports.iter().flat_map(|export| &export.results).for_each(|result| find_structs(result, &mut structs));
-    for (name, uses) in structs.into_iter().into_group_map().into_iter().sorted_by_key(|(name, _)| *name) {
+    program
+        .exports
+        .iter()
+        .flat_map(|export| &export.results)
+        .for_each(|result| find_structs(result, &mut structs));
+    for (name, uses) in structs
+        .into_iter()
+        .into_group_map()
+        .into_iter()
+        .sorted_by_key(|(name, _)| *name)
+    {
         text += &format!("\nclass {}(typing.NamedTuple):\n", python_name(name));
         for (position, field) in names(uses[0]).into_iter().enumerate() {
             // An array of structs has arrays where a single one has numbers.
-            let types = uses.iter().filter_map(|fields| fields.get(position)).map(|(_, inner)| annotation(inner));
-            let ty = { types }.all_equal_value().unwrap_or_else(|_| "typing.Any".to_owned());
+            let types = uses
+                .iter()
+                .filter_map(|fields| fields.get(position))
+                .map(|(_, inner)| annotation(inner));
+            let ty = { types }
+                .all_equal_value()
+                .unwrap_or_else(|_| "typing.Any".to_owned());
             text += &format!("    {field}: {ty}\n");
         }
     }
     let functions = functions(program);
-    if functions.iter().all(|overloads| overloads.name != "set_threads") {
+    if functions
+        .iter()
+        .all(|overloads| overloads.name != "set_threads")
+    {
         text += "\ndef set_threads(count: int | None) -> None: ...\n";
     }
-    for overloads in functions.iter().filter(|overloads| !is_keyword(overloads.name)) {
-        let headings = overloads.instances.iter().map(|(_, export)| heading(export)).unique().collect_vec();
-        let decorator = if headings.len() > 1 { "@typing.overload\n" } else { "" };
-        let help = overloads.help().replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\n    ");
-        text.extend(headings.iter().map(|heading| format!("\n{decorator}{heading}\n    \"\"\"{help}\"\"\"\n")));
+    for overloads in functions
+        .iter()
+        .filter(|overloads| !is_keyword(overloads.name))
+    {
+        let headings = overloads
+            .instances
+            .iter()
+            .map(|(_, export)| heading(export))
+            .unique()
+            .collect_vec();
+        let decorator = if headings.len() > 1 {
+            "@typing.overload\n"
+        } else {
+            ""
+        };
+        let help = overloads
+            .help()
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\n    ");
+        text.extend(
+            headings
+                .iter()
+                .map(|heading| format!("\n{decorator}{heading}\n    \"\"\"{help}\"\"\"\n")),
+        );
     }
     text
 }
 
 fn heading(export: &Export) -> String {
-    let parameters = names(&export.parameters).into_iter().zip(&export.parameters);
-    let parameters = parameters.map(|(name, (_, crossing))| format!("{name}: {}", accepted(crossing)));
+    let parameters = names(&export.parameters)
+        .into_iter()
+        .zip(&export.parameters);
+    let parameters =
+        parameters.map(|(name, (_, crossing))| format!("{name}: {}", accepted(crossing)));
     let out = takes_out(export).then(|| "*, out: typing.Any = None".to_owned());
-    format!("def {}({}) -> {}:", export.name, parameters.chain(out).format(", "), result_annotation(export))
+    format!(
+        "def {}({}) -> {}:",
+        export.name,
+        parameters.chain(out).format(", "),
+        result_annotation(export)
+    )
 }
 
 type Fields = [(String, Crossing)];
@@ -172,6 +247,8 @@ type Fields = [(String, Crossing)];
 fn find_structs<'a>(crossing: &'a Crossing, found: &mut Vec<(&'a str, &'a Fields)>) {
     if let Crossing::Struct { name, fields, .. } = crossing {
         found.push((name, fields));
-        fields.iter().for_each(|(_, inner)| find_structs(inner, found));
+        fields
+            .iter()
+            .for_each(|(_, inner)| find_structs(inner, found));
     }
 }

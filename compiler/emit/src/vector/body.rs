@@ -41,7 +41,20 @@ impl<'b, 'a> Body<'b, 'a> {
         sweep.fast.for_each_use(&mut |value| _ = used.insert(value));
         let values = emitter.values;
         let (mask, is_partial, streams, can_leave) = Default::default();
-        Self { emitter, values, lanes, sweep, id, totals, copies: 1, mask, is_partial, streams, can_leave, used }
+        Self {
+            emitter,
+            values,
+            lanes,
+            sweep,
+            id,
+            totals,
+            copies: 1,
+            mask,
+            is_partial,
+            streams,
+            can_leave,
+            used,
+        }
     }
 
     fn folds(&self) -> Vec<(Value, BinaryOp, Scalar)> {
@@ -54,9 +67,15 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn start_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
-            let identity = literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
+            let identity =
+                literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
             for copy in 0..self.sweep.pace.unroll {
-                put!(self.emitter, "{} {total}_{copy} = {};", self.vector_type(scalar), self.splat(scalar, &identity));
+                put!(
+                    self.emitter,
+                    "{} {total}_{copy} = {};",
+                    self.vector_type(scalar),
+                    self.splat(scalar, &identity)
+                );
             }
         }
     }
@@ -64,19 +83,32 @@ impl<'b, 'a> Body<'b, 'a> {
     pub fn finish_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
             for copy in 1..self.sweep.pace.unroll {
-                let sum = self.operate(op, scalar, &format!("{total}_0"), &format!("{total}_{copy}"));
+                let sum = self.operate(
+                    op,
+                    scalar,
+                    &format!("{total}_0"),
+                    &format!("{total}_{copy}"),
+                );
                 put!(self.emitter, "{total}_0 = {sum};");
             }
             let (count, lanes) = (self.lanes.count, format!("{total}_0"));
             for distance in (0..count.ilog2()).rev().map(|level| 1 << level) {
                 let partners = (0..count).map(|lane| lane ^ distance).join(", ");
-                let sum = self.operate(op, scalar, &lanes, &format!("SAC_SHUFFLE({lanes}, {lanes}, {partners})"));
+                let sum = self.operate(
+                    op,
+                    scalar,
+                    &lanes,
+                    &format!("SAC_SHUFFLE({lanes}, {lanes}, {partners})"),
+                );
                 put!(self.emitter, "{lanes} = {sum};");
             }
             self.emitter.accumulate(
                 op,
                 total,
-                &format!("{}{lanes}[0]", if scalar == Scalar::Bool { "(bool)" } else { "" }),
+                &format!(
+                    "{}{lanes}[0]",
+                    if scalar == Scalar::Bool { "(bool)" } else { "" }
+                ),
             );
         }
     }
@@ -85,18 +117,27 @@ impl<'b, 'a> Body<'b, 'a> {
     pub fn step(&mut self, copies: usize) {
         self.copies = copies;
         let fast = &self.sweep.fast;
-        self.emitter.define(fast.params[0], &format!("at{}", self.id));
+        self.emitter
+            .define(fast.params[0], &format!("at{}", self.id));
         self.statements(fast);
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
             for copy in 0..copies {
                 let old = format!("{total}_{copy}");
                 let mut sum = match self.emitter.fused_factors(op, element) {
-                    Some([a, b]) => self.mul_add(scalar, [self.vector(a, copy), self.vector(b, copy), old.clone()]),
+                    Some([a, b]) => self.mul_add(
+                        scalar,
+                        [self.vector(a, copy), self.vector(b, copy), old.clone()],
+                    ),
                     // A minimum tests its first operand for NaN, which then need not wait for the total.
                     None => self.operate(op, scalar, &self.vector(element, copy), &old),
                 };
                 if self.is_partial {
-                    sum = self.blend(scalar, &format!("within{}_0", self.id), &format!("({sum})"), &old);
+                    sum = self.blend(
+                        scalar,
+                        &format!("within{}_0", self.id),
+                        &format!("({sum})"),
+                        &old,
+                    );
                 }
                 put!(self.emitter, "{old} = {sum};");
             }
@@ -105,7 +146,11 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn leave_if(&mut self, condition: &str) {
         self.can_leave = true;
-        put!(self.emitter, "if (SAC_UNLIKELY({condition})) goto scalar{};", self.id);
+        put!(
+            self.emitter,
+            "if (SAC_UNLIKELY({condition})) goto scalar{};",
+            self.id
+        );
     }
 
     fn statements(&mut self, region: &Region) {
@@ -117,14 +162,22 @@ impl<'b, 'a> Body<'b, 'a> {
                 {
                     self.load(*array, index, results[0]);
                 }
-                Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => self.varying(expr, results[0]),
+                Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => {
+                    self.varying(expr, results[0])
+                }
                 Op::Pure(expr) => {
                     self.emitter.statement(statement);
                     self.confirm(expr, results[0]);
                 }
-                Op::Memory(Memory::Store(buffer, index, value)) => self.store(*buffer, index, *value),
+                Op::Memory(Memory::Store(buffer, index, value)) => {
+                    self.store(*buffer, index, *value)
+                }
                 Op::Check(check) => self.check(check.condition),
-                Op::If { condition, then, otherwise } if self.lanes.class(*condition) == UNIFORM => {
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } if self.lanes.class(*condition) == UNIFORM => {
                     results.iter().for_each(|&result| self.declare(result));
                     put!(self.emitter, "if ({}) {{", self.emitter.value(*condition));
                     self.yield_to(then, results);
@@ -132,13 +185,21 @@ impl<'b, 'a> Body<'b, 'a> {
                     self.yield_to(otherwise, results);
                     self.emitter.line("}");
                 }
-                Op::If { condition, then, otherwise } => self.masked_branch(*condition, [then, otherwise], results),
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => self.masked_branch(*condition, [then, otherwise], results),
                 Op::While { inits, body } if self.lanes.class(results[0]) != UNIFORM => {
                     self.masked_loop(inits, body, results)
                 }
                 Op::While { inits, body } => self.repeat(None, inits, body, results),
                 // Lanes run a counted loop in step, or not at all.
-                Op::For { axis, .. } if [axis.lower, axis.upper].iter().any(|&end| self.lanes.class(end) != UNIFORM) => {
+                Op::For { axis, .. }
+                    if [axis.lower, axis.upper]
+                        .iter()
+                        .any(|&end| self.lanes.class(end) != UNIFORM) =>
+                {
                     self.leave_if("true");
                     results.iter().for_each(|&result| self.declare(result));
                 }
@@ -152,14 +213,22 @@ impl<'b, 'a> Body<'b, 'a> {
         if self.lanes.class(value) != Class::Varying {
             return self.emitter.declare(&[value]);
         }
-        let names = (0..self.copies).map(|copy| format!("{value}_{copy} = {{0}}")).join(", ");
-        put!(self.emitter, "{} {names};", self.vector_type(self.values.element(value)));
+        let names = (0..self.copies)
+            .map(|copy| format!("{value}_{copy} = {{0}}"))
+            .join(", ");
+        put!(
+            self.emitter,
+            "{} {names};",
+            self.vector_type(self.values.element(value))
+        );
     }
 
     fn assign(&mut self, to: &[Value], from: &[Value]) {
         for (&to, &from) in to.iter().zip(from) {
             if self.lanes.class(to) == Class::Varying {
-                (0..self.copies).for_each(|copy| put!(self.emitter, "{to}_{copy} = {};", self.vector(from, copy)));
+                (0..self.copies).for_each(|copy| {
+                    put!(self.emitter, "{to}_{copy} = {};", self.vector(from, copy))
+                });
             } else {
                 put!(self.emitter, "{to} = {};", self.emitter.value(from));
             }
@@ -186,8 +255,15 @@ impl<'b, 'a> Body<'b, 'a> {
 
     /// The active lanes in which `condition` has this value.
     fn active_where(&self, condition: Value, truth: bool, copy: usize) -> String {
-        let outer = self.mask.as_ref().map_or(String::new(), |mask| format!("{mask}_{copy} & "));
-        format!("({outer}{}{})", if truth { "" } else { "~" }, self.vector(condition, copy))
+        let outer = self
+            .mask
+            .as_ref()
+            .map_or(String::new(), |mask| format!("{mask}_{copy} & "));
+        format!(
+            "({outer}{}{})",
+            if truth { "" } else { "~" },
+            self.vector(condition, copy)
+        )
     }
 
     fn any(&mut self, masks: impl Fn(&Self, usize) -> String) -> String {
@@ -199,12 +275,19 @@ impl<'b, 'a> Body<'b, 'a> {
         }
         let words = count * mask.bytes() / 4;
         library.use_lanes(words);
-        format!("{}(({})({all}) != 0)", library.helper("any", Scalar::I32, words), vector_type(Scalar::I32, words))
+        format!(
+            "{}(({})({all}) != 0)",
+            library.helper("any", Scalar::I32, words),
+            vector_type(Scalar::I32, words)
+        )
     }
 
     /// Leaves if one copy's mask is set in an active lane.
     pub fn leave_if_any(&mut self, lanes: &str, copy: usize) {
-        let active = self.mask.as_ref().map_or(String::new(), |mask| format!("{mask}_{copy} & "));
+        let active = self
+            .mask
+            .as_ref()
+            .map_or(String::new(), |mask| format!("{mask}_{copy} & "));
         let copies = std::mem::replace(&mut self.copies, 1);
         let any = self.any(|_, _| format!("({active}{lanes})"));
         self.copies = copies;
@@ -223,7 +306,11 @@ impl<'b, 'a> Body<'b, 'a> {
         let mask = format!("mask{}", self.emitter.label());
         for copy in 0..self.copies {
             let lanes = self.active_where(condition, truth, copy);
-            put!(self.emitter, "{} {mask}_{copy} = {lanes};", self.vector_type(Scalar::Bool));
+            put!(
+                self.emitter,
+                "{} {mask}_{copy} = {lanes};",
+                self.vector_type(Scalar::Bool)
+            );
         }
         mask
     }
@@ -236,7 +323,9 @@ impl<'b, 'a> Body<'b, 'a> {
 
     /// Whether a branch or a loop has switched off lanes that lie within the sweep.
     pub fn is_in_branch(&self) -> bool {
-        self.mask.as_ref().is_some_and(|mask| *mask != format!("within{}", self.id))
+        self.mask
+            .as_ref()
+            .is_some_and(|mask| *mask != format!("within{}", self.id))
     }
 
     /// Changes `to` in the lanes of `mask`.
@@ -246,7 +335,12 @@ impl<'b, 'a> Body<'b, 'a> {
             put!(
                 self.emitter,
                 "{old} = {};",
-                self.blend(self.values.element(to), &lanes, &self.vector(from, copy), &old)
+                self.blend(
+                    self.values.element(to),
+                    &lanes,
+                    &self.vector(from, copy),
+                    &old
+                )
             );
         }
     }
@@ -263,7 +357,10 @@ impl<'b, 'a> Body<'b, 'a> {
             };
             put!(self.emitter, "if ({test}) {{");
             self.under_mask(&mask, region);
-            results.iter().zip(&region.results).for_each(|(&result, &value)| self.merge(&mask, result, value));
+            results
+                .iter()
+                .zip(&region.results)
+                .for_each(|(&result, &value)| self.merge(&mask, result, value));
             self.emitter.line("}");
         }
     }
@@ -278,27 +375,44 @@ impl<'b, 'a> Body<'b, 'a> {
         put!(self.emitter, "if ({runs}) for (;;) {{");
         self.under_mask(&mask, body);
         let goes_on = body.results[0];
-        let finishes = self.any(|this, copy| format!("({mask}_{copy} & ~{})", this.vector(goes_on, copy)));
+        let finishes =
+            self.any(|this, copy| format!("({mask}_{copy} & ~{})", this.vector(goes_on, copy)));
         put!(self.emitter, "if (SAC_UNLIKELY({finishes})) {{");
         for (&result, &next) in results.iter().zip(&body.results) {
             if self.used.contains(&result) {
                 self.merge(&mask, result, next);
             }
         }
-        (0..self.copies).for_each(|copy| put!(self.emitter, "{mask}_{copy} &= {};", self.vector(goes_on, copy)));
+        (0..self.copies).for_each(|copy| {
+            put!(
+                self.emitter,
+                "{mask}_{copy} &= {};",
+                self.vector(goes_on, copy)
+            )
+        });
         put!(self.emitter, "if (!{runs}) break;");
         self.emitter.line("}");
         // All the new values are read before any is assigned, for one may be another's old value.
         let mut moves = Vec::new();
         for (&param, &next) in body.params.iter().zip(&body.results) {
             if self.lanes.class(param) == Class::Varying {
-                moves.extend((0..self.copies).map(|copy| (format!("{param}_{copy}"), self.vector(next, copy))));
+                moves.extend(
+                    (0..self.copies)
+                        .map(|copy| (format!("{param}_{copy}"), self.vector(next, copy))),
+                );
             } else {
                 moves.push((param.to_string(), self.emitter.value(next)));
             }
         }
-        moves.iter().for_each(|(name, code)| put!(self.emitter, "const __typeof__({name}) {name}_next = {code};"));
-        moves.iter().for_each(|(name, _)| put!(self.emitter, "{name} = {name}_next;"));
+        moves.iter().for_each(|(name, code)| {
+            put!(
+                self.emitter,
+                "const __typeof__({name}) {name}_next = {code};"
+            )
+        });
+        moves
+            .iter()
+            .for_each(|(name, _)| put!(self.emitter, "{name} = {name}_next;"));
         self.emitter.line("}");
     }
 }

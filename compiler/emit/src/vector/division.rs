@@ -20,8 +20,15 @@ impl Body<'_, '_> {
             return Some(format!("{x} & ({y} - 1)"));
         }
         let is_int = |operand: Value| self.values[operand].interval.within(Interval::INT);
-        let within = if scalar.bytes() == 8 && is_int(a) && is_int(b) { Scalar::I32 } else { scalar };
-        let (x, y) = (self.converted(&x, scalar, within), self.converted(&y, scalar, within));
+        let within = if scalar.bytes() == 8 && is_int(a) && is_int(b) {
+            Scalar::I32
+        } else {
+            scalar
+        };
+        let (x, y) = (
+            self.converted(&x, scalar, within),
+            self.converted(&y, scalar, within),
+        );
         let ty = self.vector_type(within);
         let rest = if known.is_some() {
             format!("{x} {} {y}", operator(op))
@@ -29,32 +36,62 @@ impl Body<'_, '_> {
             return None;
         } else {
             let quotient = self.real_quotient(within, &x, &y, b, copy);
-            if op == BinaryOp::Div { quotient } else { format!("{x} - {quotient} * {y}") }
+            if op == BinaryOp::Div {
+                quotient
+            } else {
+                format!("{x} - {quotient} * {y}")
+            }
         };
         let code = match op {
             BinaryOp::Mod if within.is_signed_integer() => {
-                format!("({{ const {ty} rest = {rest}; rest + ({y} & ({ty})((rest != 0) & ((rest ^ {y}) < 0))); }})")
+                format!(
+                    "({{ const {ty} rest = {rest}; rest + ({y} & ({ty})((rest != 0) & ((rest ^ {y}) < 0))); }})"
+                )
             }
             _ => rest,
         };
         Some(self.converted(&code, within, scalar))
     }
 
-    fn real_quotient(&mut self, scalar: Scalar, x: &str, y: &str, divisor: Value, copy: usize) -> String {
-        let (real, above_one) = if scalar.bytes() < 4 { (Scalar::F32, "0x1.000008p0f") } else { (Scalar::F64, "0x1.0000000000004p0") };
+    fn real_quotient(
+        &mut self,
+        scalar: Scalar,
+        x: &str,
+        y: &str,
+        divisor: Value,
+        copy: usize,
+    ) -> String {
+        let (real, above_one) = if scalar.bytes() < 4 {
+            (Scalar::F32, "0x1.000008p0f")
+        } else {
+            (Scalar::F64, "0x1.0000000000004p0")
+        };
         let dividend = self.converted(x, scalar, real);
         // The scalar code takes the divisors for which a quotient may not fit, or does not exist.
         let quotient = if self.lanes.class(divisor) == UNIFORM {
             let divisor = self.emitter.value(divisor);
             self.leave_if(&format!("{divisor} == 0 || (int64_t){divisor} == -1"));
-            format!("{dividend} * {}", self.splat(real, &format!("{above_one} / {divisor}")))
+            format!(
+                "{dividend} * {}",
+                self.splat(real, &format!("{above_one} / {divisor}"))
+            )
         } else {
             let ty = self.vector_type(scalar);
             let is_odd = self.compared(scalar, &format!("({y} == 0) | ({y} == ~({ty}){{0}})"));
             self.leave_if_any(&is_odd, copy);
-            format!("{dividend} / {}", self.converted(&self.blend(scalar, &is_odd, &self.splat(scalar, "1"), y), scalar, real))
+            format!(
+                "{dividend} / {}",
+                self.converted(
+                    &self.blend(scalar, &is_odd, &self.splat(scalar, "1"), y),
+                    scalar,
+                    real
+                )
+            )
         };
-        let whole = format!("__builtin_convertvector({quotient}, {})", vector_type(Scalar::I32, self.lanes.count));
+        let whole = format!(
+            "__builtin_convertvector({quotient}, {})",
+            vector_type(Scalar::I32, self.lanes.count)
+        );
         self.converted(&whole, Scalar::I32, scalar)
     }
 }

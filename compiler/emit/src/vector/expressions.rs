@@ -22,7 +22,11 @@ fn signed_like(scalar: Scalar) -> Scalar {
 impl Body<'_, '_> {
     /// The type of the lanes that hold this scalar type.
     fn lane_type(&self, scalar: Scalar) -> Scalar {
-        if scalar == Scalar::Bool { self.lanes.mask } else { scalar }
+        if scalar == Scalar::Bool {
+            self.lanes.mask
+        } else {
+            scalar
+        }
     }
 
     pub fn vector_type(&self, scalar: Scalar) -> String {
@@ -30,12 +34,21 @@ impl Body<'_, '_> {
     }
 
     fn of_lanes(&self, scalar: Scalar, lanes: impl Iterator<Item = String>) -> String {
-        let lanes = lanes.map(|lane| if scalar == Scalar::Bool { format!("-(bool)({lane})") } else { lane });
+        let lanes = lanes.map(|lane| {
+            if scalar == Scalar::Bool {
+                format!("-(bool)({lane})")
+            } else {
+                lane
+            }
+        });
         format!("(({}){{{}}})", self.vector_type(scalar), lanes.format(", "))
     }
 
     pub fn splat(&self, scalar: Scalar, code: &str) -> String {
-        self.of_lanes(scalar, std::iter::repeat_n(code.to_owned(), self.lanes.count))
+        self.of_lanes(
+            scalar,
+            std::iter::repeat_n(code.to_owned(), self.lanes.count),
+        )
     }
 
     /// Any value as a vector.
@@ -50,8 +63,14 @@ impl Body<'_, '_> {
     fn ramp(&self, scalar: Scalar, first: &str, stride: i64, copy: usize) -> String {
         let ty = scalar_type(scalar);
         let lanes = copy * self.lanes.count..(copy + 1) * self.lanes.count;
-        let steps = self.of_lanes(scalar, lanes.map(|lane| format!("({ty}){}L", stride.wrapping_mul(lane as i64))));
-        format!("({} + {steps})", self.splat(scalar, &format!("({ty}){first}")))
+        let steps = self.of_lanes(
+            scalar,
+            lanes.map(|lane| format!("({ty}){}L", stride.wrapping_mul(lane as i64))),
+        );
+        format!(
+            "({} + {steps})",
+            self.splat(scalar, &format!("({ty}){first}"))
+        )
     }
 
     /// Spells operands as one lane, counted across all the copies.
@@ -70,31 +89,47 @@ impl Body<'_, '_> {
     fn span(&self, stride: i64) -> String {
         match self.is_partial {
             true => format!("{stride}L * (left{} - 1)", self.id),
-            false => format!("{}L", stride.wrapping_mul((self.copies * self.lanes.count - 1) as i64)),
+            false => format!(
+                "{}L",
+                stride.wrapping_mul((self.copies * self.lanes.count - 1) as i64)
+            ),
         }
     }
 
     pub fn last_lane(&self, value: Value) -> String {
-        let Class::Stride(stride) = self.lanes.class(value) else { unreachable!("{value} does not step evenly") };
+        let Class::Stride(stride) = self.lanes.class(value) else {
+            unreachable!("{value} does not step evenly")
+        };
         format!("({value} + {})", self.span(stride))
     }
 
     /// Tests that what was computed for the first lane stands for all, as its class claims.
     pub fn confirm(&mut self, expr: &Expr, result: Value) {
-        let (Expr::Unary(_, a) | Expr::Binary(_, a, _)) = *expr else { return };
-        let Class::Stride(stride @ (..=-1 | 1..)) = self.lanes.class(a) else { return };
+        let (Expr::Unary(_, a) | Expr::Binary(_, a, _)) = *expr else {
+            return;
+        };
+        let Class::Stride(stride @ (..=-1 | 1..)) = self.lanes.class(a) else {
+            return;
+        };
         let (span, last) = (self.span(stride), self.last_lane(a));
         let differs = match *expr {
             Expr::Unary(UnaryOp::Wrap, _) => format!("{result} + {span} != (int32_t){last}"),
             Expr::Unary(UnaryOp::NonNegative, _) => format!("({a} ^ {last}) < 0"),
-            Expr::Unary(UnaryOp::IsZero, _) => format!("({a} ^ {last}) < 0 || {a} == 0 || {last} == 0"),
+            Expr::Unary(UnaryOp::IsZero, _) => {
+                format!("({a} ^ {last}) < 0 || {a} == 0 || {last} == 0")
+            }
             Expr::Binary(op, _, period) => {
                 let period = self.emitter.value(period);
                 let (negative, phase) = match op {
-                    BinaryOp::Div => (format!(" || ({a} | {last}) < 0"), format!("{a} - {result} * {period}")),
+                    BinaryOp::Div => (
+                        format!(" || ({a} | {last}) < 0"),
+                        format!("{a} - {result} * {period}"),
+                    ),
                     _ => (String::new(), result.to_string()),
                 };
-                format!("{period} <= 0{negative} || (uint64_t)({phase} + {span}) >= (uint64_t){period}")
+                format!(
+                    "{period} <= 0{negative} || (uint64_t)({phase} + {span}) >= (uint64_t){period}"
+                )
             }
             _ => unreachable!("{expr:?} keeps no stride"),
         };
@@ -102,12 +137,18 @@ impl Body<'_, '_> {
     }
 
     pub fn define(&mut self, result: Value, copy: usize, code: &str) {
-        put!(self.emitter, "const {} {result}_{copy} = {code};", self.vector_type(self.values.element(result)));
+        put!(
+            self.emitter,
+            "const {} {result}_{copy} = {code};",
+            self.vector_type(self.values.element(result))
+        );
     }
 
     pub fn varying(&mut self, expr: &Expr, result: Value) {
         for copy in 0..self.copies {
-            let code = self.whole(expr, result, copy).unwrap_or_else(|| self.lane_by_lane(expr, result, copy));
+            let code = self
+                .whole(expr, result, copy)
+                .unwrap_or_else(|| self.lane_by_lane(expr, result, copy));
             self.define(result, copy, &code);
         }
     }
@@ -119,8 +160,17 @@ impl Body<'_, '_> {
         for lane in 0..lanes.count {
             let at = copy * lanes.count + lane;
             let mut names = Vec::new();
-            expr.for_each_operand(|operand| names.push((operand, self.lane(at)(self.emitter, operand))));
-            let name = |_: &Emitter, value| names.iter().find(|pair| pair.0 == value).expect("an operand").1.clone();
+            expr.for_each_operand(|operand| {
+                names.push((operand, self.lane(at)(self.emitter, operand)))
+            });
+            let name = |_: &Emitter, value| {
+                names
+                    .iter()
+                    .find(|pair| pair.0 == value)
+                    .expect("an operand")
+                    .1
+                    .clone()
+            };
             let code = self.emitter.scalar(expr, result, &name);
             codes.push(match &self.mask {
                 Some(mask) => format!("{mask}_{copy}[{lane}] ? ({code}) : 0"),
@@ -138,14 +188,26 @@ impl Body<'_, '_> {
             Expr::Unary(op @ (UnaryOp::NonNegative | UnaryOp::IsZero), a)
                 if matches!(self.lanes.class(a), Class::Stride(-1000..=1000)) =>
             {
-                let Class::Stride(stride) = self.lanes.class(a) else { unreachable!("the guard has tested that") };
+                let Class::Stride(stride) = self.lanes.class(a) else {
+                    unreachable!("the guard has tested that")
+                };
                 // Far from zero all lanes agree, so a clamped index tells as much, and fits narrow lanes.
-                let first = format!("(int32_t)({a} < -0x1000000 ? -0x1000000 : {a} > 0x1000000 ? 0x1000000 : {a})");
-                self.unary(op, Scalar::I32, &self.ramp(Scalar::I32, &first, stride, copy))
+                let first = format!(
+                    "(int32_t)({a} < -0x1000000 ? -0x1000000 : {a} > 0x1000000 ? 0x1000000 : {a})"
+                );
+                self.unary(
+                    op,
+                    Scalar::I32,
+                    &self.ramp(Scalar::I32, &first, stride, copy),
+                )
             }
             Expr::Unary(op, a) => self.unary(op, self.values.element(a), &self.vector(a, copy)),
             Expr::Binary(op, a, b) => {
-                let (scalar, x, y) = (self.values.element(a), self.vector(a, copy), self.vector(b, copy));
+                let (scalar, x, y) = (
+                    self.values.element(a),
+                    self.vector(a, copy),
+                    self.vector(b, copy),
+                );
                 match op {
                     BinaryOp::Div if scalar.is_real() => format!("{x} / {y}"),
                     BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod => self.divide(op, a, b, copy)?,
@@ -155,30 +217,56 @@ impl Body<'_, '_> {
             Expr::Math(name, ref operands) => {
                 let is_shared = name == "sqrt" && copy % 2 == 1 && self.waits_for_the_divider();
                 let name = if is_shared { "multiplied_sqrt" } else { name };
-                let function = self.emitter.out.needs.vectors.function(name, to, self.lanes.count)?;
+                let function =
+                    self.emitter
+                        .out
+                        .needs
+                        .vectors
+                        .function(name, to, self.lanes.count)?;
                 // A zero in an idle lane would send some functions down their slow path.
                 let operands = operands.iter().map(|&operand| match self.is_partial {
-                    true => {
-                        self.blend(to, &format!("within{}_0", self.id), &self.vector(operand, 0), &self.splat(to, "1"))
-                    }
+                    true => self.blend(
+                        to,
+                        &format!("within{}_0", self.id),
+                        &self.vector(operand, 0),
+                        &self.splat(to, "1"),
+                    ),
                     false => self.vector(operand, copy),
                 });
                 format!("{function}({})", operands.format(", "))
             }
-            Expr::MulAdd(a, b, c) => self.mul_add(to, [a, b, c].map(|operand| self.vector(operand, copy))),
+            Expr::MulAdd(a, b, c) => {
+                self.mul_add(to, [a, b, c].map(|operand| self.vector(operand, copy)))
+            }
             Expr::Convert(_, a) => match (self.values.element(a), self.lanes.class(a)) {
-                (_, Class::Stride(stride)) if to == Scalar::I32 => self.ramp(to, &a.to_string(), stride, copy),
-                (from, _) if to == Scalar::Bool => self.compared(from, &format!("{} != 0", self.vector(a, copy))),
-                (Scalar::Bool, _) if to.is_real() => {
-                    self.blend(to, &self.vector(a, copy), &self.splat(to, "1"), &self.splat(to, "0"))
+                (_, Class::Stride(stride)) if to == Scalar::I32 => {
+                    self.ramp(to, &a.to_string(), stride, copy)
                 }
-                (Scalar::Bool, _) => self.converted(&format!("-{}", self.vector(a, copy)), self.lanes.mask, to),
-                (from, _) if from.is_real() && to == Scalar::I32 => self.truncated(from, &self.vector(a, copy)),
+                (from, _) if to == Scalar::Bool => {
+                    self.compared(from, &format!("{} != 0", self.vector(a, copy)))
+                }
+                (Scalar::Bool, _) if to.is_real() => self.blend(
+                    to,
+                    &self.vector(a, copy),
+                    &self.splat(to, "1"),
+                    &self.splat(to, "0"),
+                ),
+                (Scalar::Bool, _) => {
+                    self.converted(&format!("-{}", self.vector(a, copy)), self.lanes.mask, to)
+                }
+                (from, _) if from.is_real() && to == Scalar::I32 => {
+                    self.truncated(from, &self.vector(a, copy))
+                }
                 (from, _) if from.is_real() && !to.is_real() => return None,
                 (from, _) => self.converted(&self.vector(a, copy), from, to),
             },
             Expr::Select(condition, a, b) if self.lanes.class(condition) == UNIFORM => {
-                format!("{} ? {} : {}", self.emitter.value(condition), self.vector(a, copy), self.vector(b, copy))
+                format!(
+                    "{} ? {} : {}",
+                    self.emitter.value(condition),
+                    self.vector(a, copy),
+                    self.vector(b, copy)
+                )
             }
             // The processor's minimum and maximum are these selections.
             Expr::Select(condition, a, b)
@@ -186,14 +274,27 @@ impl Body<'_, '_> {
                     && matches!(self.values.definition(condition),
                         Some(&Expr::Binary(BinaryOp::Lt, x, y)) if [(a, b), (b, a)].contains(&(x, y))) =>
             {
-                let is_least = self.values.definition(condition) == Some(&Expr::Binary(BinaryOp::Lt, a, b));
+                let is_least =
+                    self.values.definition(condition) == Some(&Expr::Binary(BinaryOp::Lt, a, b));
                 let name = if is_least { "min" } else { "max" };
-                let function = self.emitter.out.needs.vectors.helper(name, to, self.lanes.count);
-                format!("{function}({}, {})", self.vector(a, copy), self.vector(b, copy))
+                let function = self
+                    .emitter
+                    .out
+                    .needs
+                    .vectors
+                    .helper(name, to, self.lanes.count);
+                format!(
+                    "{function}({}, {})",
+                    self.vector(a, copy),
+                    self.vector(b, copy)
+                )
             }
-            Expr::Select(condition, a, b) => {
-                self.blend(to, &self.vector(condition, copy), &self.vector(a, copy), &self.vector(b, copy))
-            }
+            Expr::Select(condition, a, b) => self.blend(
+                to,
+                &self.vector(condition, copy),
+                &self.vector(a, copy),
+                &self.vector(b, copy),
+            ),
             _ => unreachable!("{expr:?} gives no scalar"),
         })
     }
@@ -214,7 +315,9 @@ impl Body<'_, '_> {
 
     pub fn converted(&self, code: &str, from: Scalar, to: Scalar) -> String {
         // Compilers widen and narrow well by one step, and badly by more.
-        if from.bytes().min(to.bytes()) < 4 && from.bytes().max(to.bytes()) == 8 || from.bytes() < 4 && to.is_real() {
+        if from.bytes().min(to.bytes()) < 4 && from.bytes().max(to.bytes()) == 8
+            || from.bytes() < 4 && to.is_real()
+        {
             return self.converted(&self.converted(code, from, Scalar::I32), Scalar::I32, to);
         }
         let (source, ty) = (self.vector_type(from), self.vector_type(to));
@@ -222,15 +325,29 @@ impl Body<'_, '_> {
             format!("({ty})({code})")
         } else if from.bytes() < to.bytes() {
             // GCC widens a list of lanes in one instruction, but __builtin_convertvector a half at a time.
-            let lanes = (0..self.lanes.count).map(|lane| format!("({})narrow[{lane}]", scalar_type(to)));
-            format!("({{ const {source} narrow = ({source})({code}); {}; }})", self.of_lanes(to, lanes))
-        } else if from.bytes() > to.bytes() && !from.is_real() && !to.is_real() && self.lanes.count * from.bytes() < 64
+            let lanes =
+                (0..self.lanes.count).map(|lane| format!("({})narrow[{lane}]", scalar_type(to)));
+            format!(
+                "({{ const {source} narrow = ({source})({code}); {}; }})",
+                self.of_lanes(to, lanes)
+            )
+        } else if from.bytes() > to.bytes()
+            && !from.is_real()
+            && !to.is_real()
+            && self.lanes.count * from.bytes() < 64
         {
             // Without AVX-512 it narrows lane by lane. The low part of a lane comes first on all our targets.
-            let parts =
-                format!("{} __attribute__((vector_size({})))", scalar_type(to), self.lanes.count * from.bytes());
-            let picked = (0..self.lanes.count).map(|lane| lane * from.bytes() / to.bytes()).join(", ");
-            format!("({{ const {parts} wide = ({parts})({code}); ({ty})SAC_SHUFFLE(wide, wide, {picked}); }})")
+            let parts = format!(
+                "{} __attribute__((vector_size({})))",
+                scalar_type(to),
+                self.lanes.count * from.bytes()
+            );
+            let picked = (0..self.lanes.count)
+                .map(|lane| lane * from.bytes() / to.bytes())
+                .join(", ");
+            format!(
+                "({{ const {parts} wide = ({parts})({code}); ({ty})SAC_SHUFFLE(wide, wide, {picked}); }})"
+            )
         } else {
             format!("__builtin_convertvector({code}, {ty})")
         }
@@ -239,23 +356,46 @@ impl Body<'_, '_> {
     /// Reals as `int`s. C leaves undefined those out of range, so they are converted as zero and then replaced.
     fn truncated(&self, from: Scalar, a: &str) -> String {
         let limit = self.splat(from, "2147483648.0");
-        let (high, low) =
-            (self.compared(from, &format!("{a} >= {limit}")), self.compared(from, &format!("{a} <= -{limit}")));
+        let (high, low) = (
+            self.compared(from, &format!("{a} >= {limit}")),
+            self.compared(from, &format!("{a} <= -{limit}")),
+        );
         let within = self.compared(from, &format!("({a} < {limit}) & ({a} > -{limit})"));
-        let plain = self.converted(&self.blend(from, &within, a, &self.splat(from, "0")), from, Scalar::I32);
-        let capped = self.blend(Scalar::I32, &high, &self.splat(Scalar::I32, "INT32_MAX"), &plain);
-        self.blend(Scalar::I32, &low, &self.splat(Scalar::I32, "INT32_MIN"), &capped)
+        let plain = self.converted(
+            &self.blend(from, &within, a, &self.splat(from, "0")),
+            from,
+            Scalar::I32,
+        );
+        let capped = self.blend(
+            Scalar::I32,
+            &high,
+            &self.splat(Scalar::I32, "INT32_MAX"),
+            &plain,
+        );
+        self.blend(
+            Scalar::I32,
+            &low,
+            &self.splat(Scalar::I32, "INT32_MIN"),
+            &capped,
+        )
     }
 
     /// A comparison of vectors of `scalar` as a mask.
     pub fn compared(&self, scalar: Scalar, comparison: &str) -> String {
-        self.converted(comparison, signed_like(self.lane_type(scalar)), self.lanes.mask)
+        self.converted(
+            comparison,
+            signed_like(self.lane_type(scalar)),
+            self.lanes.mask,
+        )
     }
 
     pub fn blend(&self, scalar: Scalar, mask: &str, a: &str, b: &str) -> String {
         let bits = signed_like(self.lane_type(scalar));
-        let (ty, raw, mask) =
-            (self.vector_type(scalar), self.vector_type(bits), self.converted(mask, self.lanes.mask, bits));
+        let (ty, raw, mask) = (
+            self.vector_type(scalar),
+            self.vector_type(bits),
+            self.converted(mask, self.lanes.mask, bits),
+        );
         format!("(({ty})(({mask} & ({raw}){a}) | (~{mask} & ({raw}){b})))")
     }
 
@@ -264,24 +404,45 @@ impl Body<'_, '_> {
             UnaryOp::Neg => format!("-{a}"),
             UnaryOp::Not => format!("~{a}"),
             UnaryOp::Abs if scalar.is_real() => {
-                format!("{}({a})", self.emitter.out.needs.vectors.helper("fabs", scalar, self.lanes.count))
+                format!(
+                    "{}({a})",
+                    self.emitter
+                        .out
+                        .needs
+                        .vectors
+                        .helper("fabs", scalar, self.lanes.count)
+                )
             }
             UnaryOp::Abs => self.operate(BinaryOp::Max, scalar, a, &format!("(-{a})")),
-            UnaryOp::Wrap => self.converted(&self.converted(a, scalar, Scalar::I32), Scalar::I32, scalar),
+            UnaryOp::Wrap => {
+                self.converted(&self.converted(a, scalar, Scalar::I32), Scalar::I32, scalar)
+            }
             UnaryOp::NonNegative => self.compared(scalar, &format!("{a} >= 0")),
             UnaryOp::IsZero => self.compared(scalar, &format!("{a} == 0")),
         }
     }
 
     pub fn mul_add(&mut self, scalar: Scalar, operands: [String; 3]) -> String {
-        format!("{}({})", self.emitter.out.needs.vectors.helper("madd", scalar, self.lanes.count), operands.join(", "))
+        format!(
+            "{}({})",
+            self.emitter
+                .out
+                .needs
+                .vectors
+                .helper("madd", scalar, self.lanes.count),
+            operands.join(", ")
+        )
     }
 
     /// Any operator but the divisions.
     pub fn operate(&mut self, op: BinaryOp, scalar: Scalar, a: &str, b: &str) -> String {
         let sign = operator(op);
         // A mask holds true as -1, which turns the order round.
-        let (x, y) = if scalar == Scalar::Bool { (b, a) } else { (a, b) };
+        let (x, y) = if scalar == Scalar::Bool {
+            (b, a)
+        } else {
+            (a, b)
+        };
         match op {
             BinaryOp::Min | BinaryOp::Max if scalar.is_real() || scalar == Scalar::I32 => {
                 let name = match (op, scalar.is_real()) {
@@ -290,12 +451,24 @@ impl Body<'_, '_> {
                     (_, true) => "maximum",
                     (_, false) => "max",
                 };
-                format!("{}({a}, {b})", self.emitter.out.needs.vectors.helper(name, scalar, self.lanes.count))
+                format!(
+                    "{}({a}, {b})",
+                    self.emitter
+                        .out
+                        .needs
+                        .vectors
+                        .helper(name, scalar, self.lanes.count)
+                )
             }
-            BinaryOp::Min | BinaryOp::Max => {
-                self.blend(scalar, &self.compared(scalar, &format!("{x} {sign} {y}")), a, b)
+            BinaryOp::Min | BinaryOp::Max => self.blend(
+                scalar,
+                &self.compared(scalar, &format!("{x} {sign} {y}")),
+                a,
+                b,
+            ),
+            BinaryOp::Shl | BinaryOp::Shr => {
+                format!("{a} {sign} ({b} & {})", 8 * scalar.bytes() - 1)
             }
-            BinaryOp::Shl | BinaryOp::Shr => format!("{a} {sign} ({b} & {})", 8 * scalar.bytes() - 1),
             _ if op.is_comparison() => self.compared(scalar, &format!("{x} {sign} {y}")),
             _ => format!("{a} {sign} {b}"),
         }

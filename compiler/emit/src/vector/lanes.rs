@@ -27,8 +27,12 @@ impl Class {
 fn choosing(body: &Region, values: &Values) -> FxHashSet<Value> {
     let (mut pending, mut branching) = (Vec::new(), Vec::new());
     body.walk(&mut |statement| match statement.op {
-        Op::Pure(Expr::Select(condition, a, _)) if values.element(a) == Scalar::Index => branching.push(condition),
-        Op::Pure(Expr::Select(condition, ..) | Expr::Convert(_, condition)) => pending.push(condition),
+        Op::Pure(Expr::Select(condition, a, _)) if values.element(a) == Scalar::Index => {
+            branching.push(condition)
+        }
+        Op::Pure(Expr::Select(condition, ..) | Expr::Convert(_, condition)) => {
+            pending.push(condition)
+        }
         Op::If { condition, .. } => branching.push(condition),
         _ => {}
     });
@@ -36,7 +40,10 @@ fn choosing(body: &Region, values: &Values) -> FxHashSet<Value> {
         let mut found = FxHashSet::default();
         while let Some(condition) = pending.pop() {
             if values.element(condition) == Scalar::Bool && found.insert(condition) {
-                values.definition(condition).into_iter().for_each(|expr| expr.for_each_operand(|operand| pending.push(operand)));
+                values
+                    .definition(condition)
+                    .into_iter()
+                    .for_each(|expr| expr.for_each_operand(|operand| pending.push(operand)));
             }
         }
         found
@@ -58,17 +65,35 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn of(sweep: &Sweep, values: &Values, vector_bytes: usize) -> Self {
-        let mut lanes = Self { classes: FxHashMap::default(), choosing: choosing(&sweep.fast, values), count: 0, mask: Scalar::I32, has_gathers: vector_bytes == 64 };
+        let mut lanes = Self {
+            classes: FxHashMap::default(),
+            choosing: choosing(&sweep.fast, values),
+            count: 0,
+            mask: Scalar::I32,
+            has_gathers: vector_bytes == 64,
+        };
         lanes.classes.insert(sweep.fast.params[0], Class::Stride(1));
         lanes.region(&sweep.fast, values);
-        let mut vectors: Vec<_> = lanes.classes.keys().copied().filter(|&v| lanes.class(v) == Class::Varying).collect();
+        let mut vectors: Vec<_> = lanes
+            .classes
+            .keys()
+            .copied()
+            .filter(|&v| lanes.class(v) == Class::Varying)
+            .collect();
         vectors.extend(&sweep.fast.results);
         sweep.fast.walk(&mut |statement| match &statement.op {
             Op::Memory(Memory::Store(_, _, stored)) => vectors.push(*stored),
-            Op::Pure(Expr::Binary(_, a, _)) if lanes.class(statement.results[0]) == Class::Varying => vectors.push(*a),
+            Op::Pure(Expr::Binary(_, a, _))
+                if lanes.class(statement.results[0]) == Class::Varying =>
+            {
+                vectors.push(*a)
+            }
             _ => {}
         });
-        let widest = vectors.iter().map(|&value| values.element(value).bytes()).max();
+        let widest = vectors
+            .iter()
+            .map(|&value| values.element(value).bytes())
+            .max();
         lanes.mask = match widest {
             Some(8) => Scalar::I64,
             Some(1) if lanes.may_be_narrow(sweep, values) => Scalar::I8,
@@ -81,14 +106,24 @@ impl Lanes {
 
     /// Many lanes pay only if the loop fills them, and no index is needed for each.
     fn may_be_narrow(&self, sweep: &Sweep, values: &Values) -> bool {
-        let is_short = values.static_length(sweep.axis).is_some_and(|length| length < MOST_LANES as i64);
+        let is_short = values
+            .static_length(sweep.axis)
+            .is_some_and(|length| length < MOST_LANES as i64);
         let goes_lane_by_lane = |statement: &Statement| match &statement.op {
             Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index)) => {
-                !matches!(self.spacing(*array, index, values), Some(-1..=LONGEST_SHUFFLED_STRIDE))
+                !matches!(
+                    self.spacing(*array, index, values),
+                    Some(-1..=LONGEST_SHUFFLED_STRIDE)
+                )
             }
-            Op::Memory(Memory::Store(array, index, _)) => !matches!(self.spacing(*array, index, values), Some(-1..=1)),
-            Op::Pure(Expr::Convert(_, a) | Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, a))
-                if self.class(statement.results[0]) == Class::Varying => !matches!(self.class(*a), UNIFORM | Class::Varying),
+            Op::Memory(Memory::Store(array, index, _)) => {
+                !matches!(self.spacing(*array, index, values), Some(-1..=1))
+            }
+            Op::Pure(
+                Expr::Convert(_, a) | Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, a),
+            ) if self.class(statement.results[0]) == Class::Varying => {
+                !matches!(self.class(*a), UNIFORM | Class::Varying)
+            }
             _ => false,
         };
         !sweep.pace.whole_steps && !is_short && !sweep.fast.any(&goes_lane_by_lane)
@@ -100,19 +135,28 @@ impl Lanes {
 
     /// The distance between neighbouring lanes' elements, if it is a constant.
     pub fn spacing(&self, array: Value, index: &[Value], values: &Values) -> Option<i64> {
-        values.element_distance(array, index, |at| if let Class::Stride(stride) = self.class(at) { Some(stride) } else { None })
+        values.element_distance(array, index, |at| {
+            if let Class::Stride(stride) = self.class(at) {
+                Some(stride)
+            } else {
+                None
+            }
+        })
     }
 
     /// Whether one instruction gathers these elements, at offsets that only a vector holds.
     pub fn gathers(&self, array: Value, index: &[Value], values: &Values) -> bool {
-        self.has_gathers && values.element(array).bytes() >= 4 && index.iter().any(|&at| self.class(at) == Class::Varying)
+        self.has_gathers
+            && values.element(array).bytes() >= 4
+            && index.iter().any(|&at| self.class(at) == Class::Varying)
     }
 
     /// Whether all vectors are loaded and stored in order or gathered, with elements of four or eight bytes.
     pub fn moves_only_words(&self, body: &Region, values: &Values) -> bool {
         !body.any(&|statement| match &statement.op {
             Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index))
-                if self.class(statement.results[0]) == UNIFORM || self.gathers(*array, index, values) =>
+                if self.class(statement.results[0]) == UNIFORM
+                    || self.gathers(*array, index, values) =>
             {
                 false
             }
@@ -134,16 +178,29 @@ impl Lanes {
                     self.set(results[0], Class::Varying);
                 }
                 Op::Pure(expr) => self.set(results[0], self.expr(expr, values)),
-                Op::Memory(Memory::Load(_, index)) => self.set(results[0], self.uniform_if_all_are(index)),
-                Op::If { condition, then, otherwise } => {
+                Op::Memory(Memory::Load(_, index)) => {
+                    self.set(results[0], self.uniform_if_all_are(index))
+                }
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => {
                     self.region(then, values);
                     self.region(otherwise, values);
                     for (at, &result) in results.iter().enumerate() {
-                        self.set(result, self.chosen(*condition, then.results[at], otherwise.results[at]));
+                        self.set(
+                            result,
+                            self.chosen(*condition, then.results[at], otherwise.results[at]),
+                        );
                     }
                 }
-                Op::For { inits, body, .. } => self.carried(inits, &body.params[1..], body, results, values, false),
-                Op::While { inits, body } => self.carried(inits, &body.params, body, results, values, true),
+                Op::For { inits, body, .. } => {
+                    self.carried(inits, &body.params[1..], body, results, values, false)
+                }
+                Op::While { inits, body } => {
+                    self.carried(inits, &body.params, body, results, values, true)
+                }
                 Op::Check(_) | Op::Memory(Memory::Store(..)) => {}
                 op => unreachable!("a sweep cannot hold {op:?}"),
             }
@@ -155,11 +212,17 @@ impl Lanes {
     }
 
     fn uniform_if_all_are(&self, operands: &[Value]) -> Class {
-        operands.iter().fold(UNIFORM, |class, &operand| class.join(self.class(operand)))
+        operands
+            .iter()
+            .fold(UNIFORM, |class, &operand| class.join(self.class(operand)))
     }
 
     fn chosen(&self, condition: Value, a: Value, b: Value) -> Class {
-        if self.class(condition) == UNIFORM { self.class(a).join(self.class(b)) } else { Class::Varying }
+        if self.class(condition) == UNIFORM {
+            self.class(a).join(self.class(b))
+        } else {
+            Class::Varying
+        }
     }
 
     fn carried(
@@ -174,13 +237,19 @@ impl Lanes {
         for (&param, &init) in params.iter().zip(inits) {
             // What an earlier visit found is kept, so that nested loops are not visited exponentially often.
             let earlier = self.classes.get(&param).copied();
-            self.set(param, earlier.map_or(self.class(init), |class| class.join(self.class(init))));
+            self.set(
+                param,
+                earlier.map_or(self.class(init), |class| class.join(self.class(init))),
+            );
         }
         loop {
             self.region(body, values);
             let before: Vec<_> = params.iter().map(|&param| self.class(param)).collect();
-            let after: Vec<_> =
-                before.iter().zip(&body.results).map(|(class, &next)| class.join(self.class(next))).collect();
+            let after: Vec<_> = before
+                .iter()
+                .zip(&body.results)
+                .map(|(class, &next)| class.join(self.class(next)))
+                .collect();
             // Lanes that are still running keep in step, but they finish at different times.
             let parts = tests && after[0] == Class::Varying;
             for ((&param, &result), &class) in params.iter().zip(results).zip(&after) {
@@ -194,22 +263,29 @@ impl Lanes {
     }
 
     fn expr(&self, expr: &Expr, values: &Values) -> Class {
-        let strides = |value: Value| matches!(self.class(value), Class::Stride(stride) if stride != 0);
+        let strides =
+            |value: Value| matches!(self.class(value), Class::Stride(stride) if stride != 0);
         let has_long_period = |a: Value, b: Value| {
             matches!(self.class(a), Class::Stride(1 | -1))
                 && self.class(b) == UNIFORM
-                && values.as_integer(b).is_none_or(|period| period >= SHORTEST_PERIOD)
+                && values
+                    .as_integer(b)
+                    .is_none_or(|period| period >= SHORTEST_PERIOD)
         };
         match *expr {
             Expr::Affine(ref form) => {
-                form.terms.iter().fold(UNIFORM, |sum, &(atom, factor)| match (sum, self.class(atom)) {
-                    (Class::Stride(sum), Class::Stride(stride)) => {
-                        Class::Stride(sum.wrapping_add(stride.wrapping_mul(factor)))
+                form.terms.iter().fold(UNIFORM, |sum, &(atom, factor)| {
+                    match (sum, self.class(atom)) {
+                        (Class::Stride(sum), Class::Stride(stride)) => {
+                            Class::Stride(sum.wrapping_add(stride.wrapping_mul(factor)))
+                        }
+                        _ => Class::Varying,
                     }
-                    _ => Class::Varying,
                 })
             }
-            Expr::Unary(UnaryOp::Wrap, a) if matches!(self.class(a), Class::Stride(-64..=64)) => self.class(a),
+            Expr::Unary(UnaryOp::Wrap, a) if matches!(self.class(a), Class::Stride(-64..=64)) => {
+                self.class(a)
+            }
             Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, a) if strides(a) => UNIFORM,
             Expr::Binary(BinaryOp::Mod, a, b) if has_long_period(a, b) => self.class(a),
             Expr::Binary(BinaryOp::Div, a, b) if has_long_period(a, b) => UNIFORM,

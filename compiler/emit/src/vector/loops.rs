@@ -14,7 +14,10 @@ const ALIGNED_STEPS: usize = 8;
 impl Body<'_, '_> {
     /// Without partial vectors, less than one vector may be left for the scalar loop.
     pub fn loops(&mut self, is_partial: bool) {
-        let (pace, to) = (self.sweep.pace, self.emitter.value(self.sweep.interior.upper));
+        let (pace, to) = (
+            self.sweep.pace,
+            self.emitter.value(self.sweep.interior.upper),
+        );
         if pace.whole_steps {
             self.steps(pace.unroll, &to);
         } else if is_partial {
@@ -29,34 +32,60 @@ impl Body<'_, '_> {
     /// A loop that takes this many vectors an iteration while they fit before `end`.
     fn steps(&mut self, copies: usize, end: &str) {
         let (id, length) = (self.id, self.lanes.count * copies);
-        put!(self.emitter, "for (; at{id} <= {end} - {length}; at{id} += {length}) {{");
+        put!(
+            self.emitter,
+            "for (; at{id} <= {end} - {length}; at{id} += {length}) {{"
+        );
         self.step(copies);
         self.emitter.line("}");
     }
 
     fn steps_and_single_vectors(&mut self, end: &str) {
-        [self.sweep.pace.unroll, 1].into_iter().dedup().for_each(|copies| self.steps(copies, end));
+        [self.sweep.pace.unroll, 1]
+            .into_iter()
+            .dedup()
+            .for_each(|copies| self.steps(copies, end));
     }
 
     /// A first vector reaches a multiple of the width, and a last one overlaps to the end.
     fn overlapping_loops(&mut self, to: &str) {
-        let (at, end, width) = (format!("at{}", self.id), format!("end{}", self.id), self.lanes.count);
+        let (at, end, width) = (
+            format!("at{}", self.id),
+            format!("end{}", self.id),
+            self.lanes.count,
+        );
         let phase = self.phase();
         self.emitter.line("for (;;) {");
-        put!(self.emitter, "const int64_t {end} = {phase} ? {at} + {width} : {to};");
+        put!(
+            self.emitter,
+            "const int64_t {end} = {phase} ? {at} + {width} : {to};"
+        );
         self.steps_and_single_vectors(&end);
         put!(self.emitter, "if ({at} >= {to}) break;");
         put!(self.emitter, "{at} -= {phase};");
-        put!(self.emitter, "if ({at} + {width} > {to}) {at} = {to} - {width};");
+        put!(
+            self.emitter,
+            "if ({at} + {width} > {to}) {at} = {to} - {width};"
+        );
         self.emitter.line("}");
     }
 
     fn loops_with_partial_vectors(&mut self, to: &str) {
         let [at, start, left] = ["at", "start", "left"].map(|name| format!("{name}{}", self.id));
-        let (Pace { unroll, repeatable, .. }, width) = (self.sweep.pace, self.lanes.count);
+        let (
+            Pace {
+                unroll, repeatable, ..
+            },
+            width,
+        ) = (self.sweep.pace, self.lanes.count);
         let long = ALIGNED_STEPS * unroll * width;
         put!(self.emitter, "for (const int64_t {start} = {at};;) {{");
-        put!(self.emitter, "int64_t {left} = {to} - {at} < {long} ? 0 : -{} & {};", self.phase(), width - 1);
+        put!(
+            self.emitter,
+            "int64_t {left} = {to} - {at} < {long} ? 0 : -{} & {};",
+            self.phase(),
+            width - 1
+        );
         put!(self.emitter, "if (!{left}) {{");
         let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
         for copies in [unroll].into_iter().chain(singles).dedup() {
@@ -65,14 +94,24 @@ impl Body<'_, '_> {
             if repeatable {
                 // A step that overlaps beats a partial vector, and two single ones that wait for their own results.
                 let (length, most_left) = (copies * width, if copies > 1 { width } else { 0 });
-                let is_cached = self.streams.skew.as_ref().map_or(String::new(), |skew| format!(" && !{}", skew.1));
-                put!(self.emitter, "if ({to} - {at} > {most_left} && {to} - {start} >= {length}{is_cached}) {{");
+                let is_cached = self
+                    .streams
+                    .skew
+                    .as_ref()
+                    .map_or(String::new(), |skew| format!(" && !{}", skew.1));
+                put!(
+                    self.emitter,
+                    "if ({to} - {at} > {most_left} && {to} - {start} >= {length}{is_cached}) {{"
+                );
                 put!(self.emitter, "{at} = {to} - {length};");
                 self.emitter.line("continue;");
                 self.emitter.line("}");
             }
         }
-        put!(self.emitter, "{left} = {to} - {at} < {width} ? {to} - {at} : {width};");
+        put!(
+            self.emitter,
+            "{left} = {to} - {at} < {width} ? {to} - {at} : {width};"
+        );
         self.emitter.line("}");
         self.partial_step();
         put!(self.emitter, "{at} += {left};");
@@ -82,7 +121,11 @@ impl Body<'_, '_> {
     fn partial_step(&mut self) {
         let (id, ty) = (self.id, self.vector_type(Scalar::Bool));
         let left = self.splat(self.lanes.mask, &format!("left{id}"));
-        put!(self.emitter, "const {ty} within{id}_0 = ({ty}){{{}}} < {left};", (0..self.lanes.count).format(", "));
+        put!(
+            self.emitter,
+            "const {ty} within{id}_0 = ({ty}){{{}}} < {left};",
+            (0..self.lanes.count).format(", ")
+        );
         (self.mask, self.is_partial) = (Some(format!("within{id}")), true);
         self.step(1);
         (self.mask, self.is_partial) = (None, false);

@@ -21,12 +21,25 @@ impl Body<'_, '_> {
 
     /// One of the header's operations on memory, which know only the size of an element, and the type that it takes.
     pub fn word_helper(&mut self, name: &'static str, array: Value) -> (String, String) {
-        let word = if self.values.element(array).bytes() == 8 { Scalar::U64 } else { Scalar::U32 };
-        (self.emitter.out.needs.vectors.helper(name, word, self.lanes.count), self.vector_type(word))
+        let word = if self.values.element(array).bytes() == 8 {
+            Scalar::U64
+        } else {
+            Scalar::U32
+        };
+        (
+            self.emitter
+                .out
+                .needs
+                .vectors
+                .helper(name, word, self.lanes.count),
+            self.vector_type(word),
+        )
     }
 
     pub fn load(&mut self, array: Value, index: &[Value], result: Value) {
-        let Some(spacing @ (-1 | 1..=LONGEST_SHUFFLED_STRIDE)) = self.lanes.spacing(array, index, self.values) else {
+        let Some(spacing @ (-1 | 1..=LONGEST_SHUFFLED_STRIDE)) =
+            self.lanes.spacing(array, index, self.values)
+        else {
             for copy in 0..self.copies {
                 let code = match self.lanes.gathers(array, index, self.values) {
                     true => self.gather(array, index, copy),
@@ -38,26 +51,48 @@ impl Body<'_, '_> {
         };
         if self.is_in_branch() {
             // Only the active lanes are known to be in range.
-            for (&first, &extent) in index.iter().zip(self.values.extents(array)).filter(|pair| self.lanes.class(*pair.0) != UNIFORM) {
+            for (&first, &extent) in index
+                .iter()
+                .zip(self.values.extents(array))
+                .filter(|pair| self.lanes.class(*pair.0) != UNIFORM)
+            {
                 let extent = self.emitter.value(extent);
                 let outside = |end: String| format!("(uint64_t){end} >= (uint64_t){extent}");
-                self.leave_if(&format!("{} || {}", outside(first.to_string()), outside(self.last_lane(first))));
+                self.leave_if(&format!(
+                    "{} || {}",
+                    outside(first.to_string()),
+                    outside(self.last_lane(first))
+                ));
             }
         }
         if self.is_partial {
-            let (ty, (load, _)) = (self.vector_type(self.values.element(array)), self.word_helper("load_first", array));
+            let (ty, (load, _)) = (
+                self.vector_type(self.values.element(array)),
+                self.word_helper("load_first", array),
+            );
             return self.define(
                 result,
                 0,
-                &format!("({ty}){load}({}, left{})", self.address(array, index, 0), self.id),
+                &format!(
+                    "({ty}){load}({}, left{})",
+                    self.address(array, index, 0),
+                    self.id
+                ),
             );
         }
         let count = self.lanes.count;
         for copy in 0..self.copies {
             self.prefetch(array, index, result, copy);
-            let mut code = self.in_memory(array, index, copy * count + if spacing < 0 { count - 1 } else { 0 });
+            let mut code = self.in_memory(
+                array,
+                index,
+                copy * count + if spacing < 0 { count - 1 } else { 0 },
+            );
             if spacing < 0 {
-                code = format!("SAC_SHUFFLE({code}, {code}, {})", (0..count).rev().join(", "));
+                code = format!(
+                    "SAC_SHUFFLE({code}, {code}, {})",
+                    (0..count).rev().join(", ")
+                );
             }
             if spacing > 1 {
                 code = self.picked(array, index, copy, spacing as usize);
@@ -70,28 +105,68 @@ impl Body<'_, '_> {
     }
 
     fn gather(&mut self, array: Value, index: &[Value], copy: usize) -> String {
-        let extents = self.values.extents(array).iter().map(|&extent| self.vector(extent, copy));
-        let offset = index.iter().map(|&at| self.vector(at, copy)).zip(extents).fold(String::new(), |rows, (at, extent)| {
-            if rows.is_empty() { at } else { format!("({rows} * {extent} + {at})") }
-        });
-        let active = self.mask.as_ref().map_or_else(|| self.splat(Scalar::I64, "-1"), |mask| format!("{mask}_{copy}"));
+        let extents = self
+            .values
+            .extents(array)
+            .iter()
+            .map(|&extent| self.vector(extent, copy));
+        let offset = index
+            .iter()
+            .map(|&at| self.vector(at, copy))
+            .zip(extents)
+            .fold(String::new(), |rows, (at, extent)| {
+                if rows.is_empty() {
+                    at
+                } else {
+                    format!("({rows} * {extent} + {at})")
+                }
+            });
+        let active = self.mask.as_ref().map_or_else(
+            || self.splat(Scalar::I64, "-1"),
+            |mask| format!("{mask}_{copy}"),
+        );
         let element = self.values.element(array);
-        self.emitter.out.needs.headers.insert("\"saccade_gather.h\"".to_owned());
-        format!("({})sac_gather_{}({}, {offset}, {active})", self.vector_type(element), 8 * element.bytes(), self.emitter.elements(array))
+        self.emitter
+            .out
+            .needs
+            .headers
+            .insert("\"saccade_gather.h\"".to_owned());
+        format!(
+            "({})sac_gather_{}({}, {offset}, {active})",
+            self.vector_type(element),
+            8 * element.bytes(),
+            self.emitter.elements(array)
+        )
     }
 
     pub fn store(&mut self, buffer: Value, index: &[Value], value: Value) {
         if self.is_partial {
-            let ((store, ty), address) = (self.word_helper("store_first", buffer), self.address(buffer, index, 0));
-            return put!(self.emitter, "{store}({address}, ({ty}){}, left{});", self.vector(value, 0), self.id);
+            let ((store, ty), address) = (
+                self.word_helper("store_first", buffer),
+                self.address(buffer, index, 0),
+            );
+            return put!(
+                self.emitter,
+                "{store}({address}, ({ty}){}, left{});",
+                self.vector(value, 0),
+                self.id
+            );
         }
         match self.lanes.spacing(buffer, index, self.values) {
             Some(1) => {}
-            Some(spacing @ 2..=LONGEST_SHUFFLED_STRIDE) if self.store_spaced(buffer, index, value, spacing as usize) => return,
+            Some(spacing @ 2..=LONGEST_SHUFFLED_STRIDE)
+                if self.store_spaced(buffer, index, value, spacing as usize) =>
+            {
+                return;
+            }
             _ => {
                 for lane in 0..self.copies * self.lanes.count {
                     let place = self.emitter.place(buffer, index, &self.lane(lane));
-                    put!(self.emitter, "{place} = {};", self.lane(lane)(self.emitter, value));
+                    put!(
+                        self.emitter,
+                        "{place} = {};",
+                        self.lane(lane)(self.emitter, value)
+                    );
                 }
                 return;
             }
@@ -99,14 +174,24 @@ impl Body<'_, '_> {
         for copy in 0..self.copies {
             let (mut code, lane) = (self.vector(value, copy), copy * self.lanes.count);
             if let Some(bypasses) = self.streams.bypass_flag(buffer) {
-                let ((store, ty), address) = (self.word_helper("stream", buffer), self.address(buffer, index, lane));
-                put!(self.emitter, "{store}({address}, ({ty}){code}, {bypasses});");
+                let ((store, ty), address) = (
+                    self.word_helper("stream", buffer),
+                    self.address(buffer, index, lane),
+                );
+                put!(
+                    self.emitter,
+                    "{store}({address}, ({ty}){code}, {bypasses});"
+                );
                 continue;
             }
             if self.values.element(buffer) == Scalar::Bool {
                 code = self.converted(&format!("-{code}"), self.lanes.mask, Scalar::U8);
             }
-            put!(self.emitter, "{} = {code};", self.in_memory(buffer, index, lane));
+            put!(
+                self.emitter,
+                "{} = {code};",
+                self.in_memory(buffer, index, lane)
+            );
         }
     }
 }

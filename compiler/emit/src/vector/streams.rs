@@ -46,11 +46,15 @@ pub fn streams_in(body: &Region) -> bool {
 fn offset(subscript: Value, values: &Values) -> i64 {
     let form = values.affine(subscript);
     let within = |atom: Value| match values.definition(atom) {
-        Some(&(Expr::Unary(UnaryOp::Wrap, a) | Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, a, _))) => offset(a, values),
+        Some(
+            &(Expr::Unary(UnaryOp::Wrap, a) | Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, a, _)),
+        ) => offset(a, values),
         Some(&Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) => offset(a.max(b), values),
         _ => 0,
     };
-    form.atoms().map(within).fold(form.constant, i64::wrapping_add)
+    form.atoms()
+        .map(within)
+        .fold(form.constant, i64::wrapping_add)
 }
 
 impl Body<'_, '_> {
@@ -61,26 +65,46 @@ impl Body<'_, '_> {
                 Op::Pure(Expr::Sel(array, index)) if self.runs_along_last_axis(*array, index) => {
                     reads.push((*array, (&index[..index.len() - 1], statement.results[0])));
                 }
-                Op::Memory(Memory::Store(buffer, index, _)) if self.runs_along_last_axis(*buffer, index) => {
+                Op::Memory(Memory::Store(buffer, index, _))
+                    if self.runs_along_last_axis(*buffer, index) =>
+                {
                     buffers.push((*buffer, &index[..]))
                 }
                 _ => {}
             }
         }
-        let jammed = buffers.iter().counts_by(|store| store.0).into_values().max().unwrap_or(1);
+        let jammed = buffers
+            .iter()
+            .counts_by(|store| store.0)
+            .into_values()
+            .max()
+            .unwrap_or(1);
         for (array, reads) in reads.into_iter().into_group_map() {
             let rows = reads.into_iter().unique_by(|read| read.0).collect_vec();
             if rows.len() >= LEAST_PREFETCHED_ROWS {
-                let offsets = |row: &[Value]| row.iter().map(|&at| offset(at, self.values)).collect_vec();
-                let leading = rows.into_iter().sorted_by_key(|read| offsets(read.0)).rev().take(jammed);
-                self.streams.leaders.extend(leading.map(|read| (read.1, PREFETCH_BYTES.to_string())));
+                let offsets =
+                    |row: &[Value]| row.iter().map(|&at| offset(at, self.values)).collect_vec();
+                let leading = rows
+                    .into_iter()
+                    .sorted_by_key(|read| offsets(read.0))
+                    .rev()
+                    .take(jammed);
+                self.streams
+                    .leaders
+                    .extend(leading.map(|read| (read.1, PREFETCH_BYTES.to_string())));
             } else if let [(row @ [_, ..], result)] = rows[..]
                 && self.sweep.pace.recurs
                 && !self.emitter.swept_rows.insert((array, row.to_vec()))
             {
-                let (length, bytes) = (self.values.extents(array)[row.len()], self.values.element(array).bytes());
+                let (length, bytes) = (
+                    self.values.extents(array)[row.len()],
+                    self.values.element(array).bytes(),
+                );
                 let (length, most) = (self.emitter.value(length), FARTHEST_ROW_BYTES / bytes);
-                self.streams.leaders.insert(result, format!("{bytes} * ({length} < {most} ? {length} : {most})"));
+                self.streams.leaders.insert(
+                    result,
+                    format!("{bytes} * ({length} < {most} ? {length} : {most})"),
+                );
             }
         }
         if self.sweep.pace.fills && self.emitter.in_parallel_loop {
@@ -92,18 +116,28 @@ impl Body<'_, '_> {
     }
 
     fn runs_along_last_axis(&self, array: Value, index: &[Value]) -> bool {
-        self.lanes.spacing(array, index, self.values) == Some(1) && index[..index.len() - 1].iter().all(|&at| self.lanes.class(at) == UNIFORM)
+        self.lanes.spacing(array, index, self.values) == Some(1)
+            && index[..index.len() - 1]
+                .iter()
+                .all(|&at| self.lanes.class(at) == UNIFORM)
     }
 
     fn choose_bypass(&mut self, buffer: Value, index: &[Value]) {
-        let (bytes, extents) = (self.values.element(buffer).bytes(), self.values.extents(buffer));
+        let (bytes, extents) = (
+            self.values.element(buffer).bytes(),
+            self.values.extents(buffer),
+        );
         let [least, least_row] = match self.emitter.settings.tiny_blocks {
             true => [64, 2],
-            false => [LEAST_BYPASSING_BYTES, LEAST_BYPASSING_ROW_BYTES].map(|least| (least / bytes) as i64),
+            false => [LEAST_BYPASSING_BYTES, LEAST_BYPASSING_ROW_BYTES]
+                .map(|least| (least / bytes) as i64),
         };
         let is_short = |length: i64| length < least_row;
         let is_small = |shape: Vec<i64>| shape.into_iter().fold(1, i64::saturating_mul) < least;
-        let (row, is_one_row) = (extents[extents.len() - 1], self.values.as_integer(extents[0]) == Some(1));
+        let (row, is_one_row) = (
+            extents[extents.len() - 1],
+            self.values.as_integer(extents[0]) == Some(1),
+        );
         if bytes < 4
             || is_one_row
             || self.values.as_integer(row).is_some_and(is_short)
@@ -111,9 +145,18 @@ impl Body<'_, '_> {
         {
             return;
         }
-        let count = extents.iter().map(|&extent| self.emitter.value(extent)).join(" * ");
-        let (flag, row) = (format!("bypass{}", self.emitter.label()), self.emitter.value(row));
-        put!(self.emitter, "const bool {flag} = {count} >= {least} && {row} >= {least_row};");
+        let count = extents
+            .iter()
+            .map(|&extent| self.emitter.value(extent))
+            .join(" * ");
+        let (flag, row) = (
+            format!("bypass{}", self.emitter.label()),
+            self.emitter.value(row),
+        );
+        put!(
+            self.emitter,
+            "const bool {flag} = {count} >= {least} && {row} >= {least_row};"
+        );
         put!(self.emitter, "bypassed |= {flag};");
         let (&last, leading) = index.split_last().expect("a store has a subscript");
         let inside = self.sweep.fast.defined();
@@ -122,9 +165,17 @@ impl Body<'_, '_> {
             && !leading.iter().any(|at| inside.contains(at))
         {
             // A large buffer starts at a cache line.
-            let offset = format!("({} - {})", self.address(buffer, leading, 0), self.address(buffer, &[], 0));
+            let offset = format!(
+                "({} - {})",
+                self.address(buffer, leading, 0),
+                self.address(buffer, &[], 0)
+            );
             let skew = format!("skew{}", self.id);
-            put!(self.emitter, "const int64_t {skew} = {flag} ? {offset} % {} : 0;", self.lanes.count);
+            put!(
+                self.emitter,
+                "const int64_t {skew} = {flag} ? {offset} % {} : 0;",
+                self.lanes.count
+            );
             self.streams.skew = Some((skew, flag.clone()));
         }
         self.streams.flags.insert(buffer, flag);
@@ -132,7 +183,11 @@ impl Body<'_, '_> {
 
     /// The place of the loop's next element within a vector that starts at a multiple of the width.
     pub fn phase(&self) -> String {
-        let skew = self.streams.skew.as_ref().map_or(String::new(), |skew| format!(" + {}", skew.0));
+        let skew = self
+            .streams
+            .skew
+            .as_ref()
+            .map_or(String::new(), |skew| format!(" + {}", skew.0));
         format!("((at{}{skew}) & {})", self.id, self.lanes.count - 1)
     }
 
@@ -142,8 +197,14 @@ impl Body<'_, '_> {
             && (lane * self.values.element(array).bytes()).is_multiple_of(CACHE_LINE)
         {
             // The sum is of integers, since the address may lie past the array.
-            let address = format!("(uintptr_t){} + {distance}", self.address(array, index, lane));
-            put!(self.emitter, "__builtin_prefetch((const void *)({address}));");
+            let address = format!(
+                "(uintptr_t){} + {distance}",
+                self.address(array, index, lane)
+            );
+            put!(
+                self.emitter,
+                "__builtin_prefetch((const void *)({address}));"
+            );
         }
     }
 }

@@ -18,7 +18,10 @@ impl Builder {
         if !ty.is_counted() {
             return elements[0];
         }
-        let literals: Option<Vec<_>> = elements.iter().map(|&element| self.as_literal(element)).collect();
+        let literals: Option<Vec<_>> = elements
+            .iter()
+            .map(|&element| self.as_literal(element))
+            .collect();
         match literals {
             Some(literals) => self.share(Expr::Constant(literals.into()), ty, Mobility::Fixed),
             None => self.share(Expr::Pack(elements), ty, Mobility::OutOfLoops),
@@ -28,12 +31,18 @@ impl Builder {
     /// A constant array of rank one or more.
     pub fn constant(&mut self, element: Scalar, shape: &[i64], elements: Vec<Literal>) -> Value {
         let extents = shape.iter().map(|&extent| self.index(extent)).collect();
-        self.share(Expr::Constant(elements.into()), Type::Array(element, extents), Mobility::Fixed)
+        self.share(
+            Expr::Constant(elements.into()),
+            Type::Array(element, extents),
+            Mobility::Fixed,
+        )
     }
 
     /// All the elements of a scalar, or of an array of static shape, in row-major order.
     pub fn unpack(&mut self, array: Value) -> Vec<Value> {
-        let shape = self.static_shape(array).expect("only an array of static shape is unpacked");
+        let shape = self
+            .static_shape(array)
+            .expect("only an array of static shape is unpacked");
         if shape.is_empty() {
             return vec![array];
         }
@@ -54,11 +63,19 @@ impl Builder {
         if index.is_empty() {
             return array;
         }
-        let index: Vec<_> = index.iter().map(|&index| self.from_affine(self.affine(index))).collect();
-        if let Some((flat, index)) = (1..index.len()).find_map(|axis| self.rejoin(array, &index, axis)) {
+        let index: Vec<_> = index
+            .iter()
+            .map(|&index| self.from_affine(self.affine(index)))
+            .collect();
+        if let Some((flat, index)) =
+            (1..index.len()).find_map(|axis| self.rejoin(array, &index, axis))
+        {
             return self.sel(flat, &index);
         }
-        let ty = Type::of_shape(self.element(array), self.extents(array)[index.len()..].to_vec());
+        let ty = Type::of_shape(
+            self.element(array),
+            self.extents(array)[index.len()..].to_vec(),
+        );
         match (self.definition(array), self.static_part(array, &index)) {
             (Some(Expr::Pack(elements)), Some(part)) => self.pack_as(ty, elements[part].to_vec()),
             (Some(Expr::Constant(elements)), Some(part)) if ty.is_counted() => {
@@ -68,7 +85,9 @@ impl Builder {
             (Some(Expr::Constant(elements)), None) if !ty.is_counted() && is_uniform(elements) => {
                 self.literal(elements[0])
             }
-            (Some(Expr::Pack(elements)), None) if elements.len() == 1 && !ty.is_counted() => elements[0],
+            (Some(Expr::Pack(elements)), None) if elements.len() == 1 && !ty.is_counted() => {
+                elements[0]
+            }
             (Some(Expr::Unset), _) if !ty.is_counted() => self.undefined(ty),
             (Some(Expr::Update(_, written, new)), _) if *written == index => *new,
             _ if ty.is_counted() => self.share(Expr::Slice(array, index), ty, Mobility::Fixed),
@@ -77,7 +96,12 @@ impl Builder {
     }
 
     /// `a[x / n, x % n]`, for rows of length `n`, is `flat[x]`.
-    fn rejoin(&mut self, array: Value, index: &[Value], axis: usize) -> Option<(Value, Vec<Value>)> {
+    fn rejoin(
+        &mut self,
+        array: Value,
+        index: &[Value],
+        axis: usize,
+    ) -> Option<(Value, Vec<Value>)> {
         let (row, column) = (index[axis - 1], index[axis]);
         let (&Expr::Binary(BinaryOp::Div, x, n), &Expr::Binary(BinaryOp::Mod, y, m)) =
             (self.definition(row)?, self.definition(column)?)
@@ -85,13 +109,18 @@ impl Builder {
             return None;
         };
         let mut extents = self.extents(array).to_vec();
-        if (x, n) != (y, m) || !self.proves_equal(n, extents[axis]) || !self.proves(&self.affine(x)) {
+        if (x, n) != (y, m) || !self.proves_equal(n, extents[axis]) || !self.proves(&self.affine(x))
+        {
             return None;
         }
         let length = extents.remove(axis);
         extents[axis - 1] = self.mul(extents[axis - 1], length);
         let ty = Type::Array(self.element(array), extents);
-        let source = if let Some(&Expr::Reshape(source)) = self.definition(array) { source } else { array };
+        let source = if let Some(&Expr::Reshape(source)) = self.definition(array) {
+            source
+        } else {
+            array
+        };
         Some((
             self.share(Expr::Reshape(source), ty, Mobility::Anywhere),
             [&index[..axis - 1], &[x], &index[axis + 1..]].concat(),
@@ -103,10 +132,14 @@ impl Builder {
         let shape = self.static_shape(array)?;
         let mut offset = 0i64;
         for (&index, &extent) in index.iter().zip(&shape) {
-            let index = self.as_integer(index).filter(|index| (0..extent).contains(index))?;
+            let index = self
+                .as_integer(index)
+                .filter(|index| (0..extent).contains(index))?;
             offset = offset.checked_mul(extent)?.checked_add(index)?;
         }
-        let length = shape[index.len()..].iter().try_fold(1i64, |length, &extent| length.checked_mul(extent))?;
+        let length = shape[index.len()..]
+            .iter()
+            .try_fold(1i64, |length, &extent| length.checked_mul(extent))?;
         let start = usize::try_from(offset.checked_mul(length)?).ok()?;
         Some(start..start + usize::try_from(length).ok()?)
     }
@@ -118,16 +151,21 @@ impl Builder {
             return array;
         }
         let ty = Type::Array(self.element(array), extents.to_vec());
-        let count = extents.iter().try_fold(1i64, |count, &extent| count.checked_mul(self.as_integer(extent)?));
-        let holds =
-            |length: usize| count == Some(length as i64) && extents.iter().all(|&e| self.as_integer(e) >= Some(0));
+        let count = extents.iter().try_fold(1i64, |count, &extent| {
+            count.checked_mul(self.as_integer(extent)?)
+        });
+        let holds = |length: usize| {
+            count == Some(length as i64) && extents.iter().all(|&e| self.as_integer(e) >= Some(0))
+        };
         match self.definition(array) {
             _ if own.is_empty() && holds(1) => self.pack_as(ty, vec![array]),
             _ if own.is_empty() => {
                 let vector = self.pack(self.element(array), &[1], vec![array]);
                 self.reshape(vector, extents)
             }
-            Some(Expr::Pack(elements)) if holds(elements.len()) => self.pack_as(ty, elements.clone()),
+            Some(Expr::Pack(elements)) if holds(elements.len()) => {
+                self.pack_as(ty, elements.clone())
+            }
             Some(Expr::Constant(elements)) if holds(elements.len()) => {
                 self.share(Expr::Constant(elements.clone()), ty, Mobility::Fixed)
             }
@@ -149,17 +187,23 @@ impl Builder {
         };
         if length <= LONGEST_UNPACKED
             && let Some(part) = self.static_part(array, index)
-            && self.static_shape(new).is_some_and(|shape| shape.iter().product::<i64>() == part.len() as i64)
+            && self
+                .static_shape(new)
+                .is_some_and(|shape| shape.iter().product::<i64>() == part.len() as i64)
         {
             let mut elements = self.unpack(array);
             elements.splice(part, self.unpack(new));
             return self.pack_as(ty, elements);
         }
-        let index = index.iter().map(|&index| self.from_affine(self.affine(index))).collect();
+        let index = index
+            .iter()
+            .map(|&index| self.from_affine(self.affine(index)))
+            .collect();
         self.define(Expr::Update(array, index, new), ty, self.depth())
     }
 }
 
 fn is_uniform(elements: &[Literal]) -> bool {
-    (1..=LONGEST_UNPACKED).contains(&elements.len()) && elements.iter().all(|element| *element == elements[0])
+    (1..=LONGEST_UNPACKED).contains(&elements.len())
+        && elements.iter().all(|element| *element == elements[0])
 }

@@ -16,11 +16,27 @@ impl Builder {
         if decided == Some(true) {
             return;
         }
-        let condition = if decided.is_some() { self.bool(false) } else { condition };
-        let floor = values.iter().fold(self.depth_of(condition), |floor, &value| floor.max(self.depth_of(value)));
+        let condition = if decided.is_some() {
+            self.bool(false)
+        } else {
+            condition
+        };
+        let floor = values
+            .iter()
+            .fold(self.depth_of(condition), |floor, &value| {
+                floor.max(self.depth_of(value))
+            });
         let depth = self.placement(floor, Mobility::OutOfEnteredLoops);
-        let op = Op::Check(Check { condition, message: message.into(), values });
-        self.scopes[depth].statements.push(Statement { results: Vec::new(), op, site: self.site });
+        let op = Op::Check(Check {
+            condition,
+            message: message.into(),
+            values,
+        });
+        self.scopes[depth].statements.push(Statement {
+            results: Vec::new(),
+            op,
+            site: self.site,
+        });
         self.scopes[depth].guarded = true;
         let inner = self.scopes.split_off(depth + 1);
         self.assume(condition, true);
@@ -35,21 +51,45 @@ impl Builder {
 
     /// Adds an `If` of two closed branches whose results agree in element type and rank, and gives those results.
     /// An extent that differs between the branches becomes a further result, which only the array's type shows.
-    pub fn branch(&mut self, condition: Value, mut then: Region, mut otherwise: Region) -> Vec<Value> {
-        assert_eq!(then.results.len(), otherwise.results.len(), "branches give equally many results");
-        let pairs: Vec<_> = then.results.drain(..).zip(otherwise.results.drain(..)).collect();
+    pub fn branch(
+        &mut self,
+        condition: Value,
+        mut then: Region,
+        mut otherwise: Region,
+    ) -> Vec<Value> {
+        assert_eq!(
+            then.results.len(),
+            otherwise.results.len(),
+            "branches give equally many results"
+        );
+        let pairs: Vec<_> = then
+            .results
+            .drain(..)
+            .zip(otherwise.results.drain(..))
+            .collect();
         let scalars_only = pairs.iter().all(|&(a, _)| !self.ty(a).is_counted());
         if scalars_only && self.is_cheap(&then) && self.is_cheap(&otherwise) {
             let (thens, otherwises): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
-            let (thens, otherwises) = (self.speculate(then, thens), self.speculate(otherwise, otherwises));
-            return thens.into_iter().zip(otherwises).map(|(a, b)| self.select(condition, a, b)).collect();
+            let (thens, otherwises) = (
+                self.speculate(then, thens),
+                self.speculate(otherwise, otherwises),
+            );
+            return thens
+                .into_iter()
+                .zip(otherwises)
+                .map(|(a, b)| self.select(condition, a, b))
+                .collect();
         }
         let mut joined = Vec::new();
         // A result that both branches share still has to pass their checks.
         let guards = then.may_fail() || otherwise.may_fail();
         let mut given = Vec::new();
         for (a, b) in pairs {
-            if guards && a == b && self.ty(a).element() != Some(Scalar::Index) && self.depth_of(a) <= self.depth() {
+            if guards
+                && a == b
+                && self.ty(a).element() != Some(Scalar::Index)
+                && self.depth_of(a) <= self.depth()
+            {
                 let result = self.fresh(self.ty(a).clone());
                 joined.push(((a, b), result));
                 given.push(result);
@@ -58,11 +98,23 @@ impl Builder {
             }
         }
         (then.results, otherwise.results) = joined.iter().map(|&(pair, _)| pair).unzip();
-        self.push(Op::If { condition, then, otherwise }, joined.into_iter().map(|(_, result)| result).collect());
+        self.push(
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            },
+            joined.into_iter().map(|(_, result)| result).collect(),
+        );
         given
     }
 
-    fn join(&mut self, (a, b): (Value, Value), condition: Value, joined: &mut Vec<((Value, Value), Value)>) -> Value {
+    fn join(
+        &mut self,
+        (a, b): (Value, Value),
+        condition: Value,
+        joined: &mut Vec<((Value, Value), Value)>,
+    ) -> Value {
         let visible = |builder: &Self, value: Value| builder.depth_of(value) <= builder.depth();
         if a == b && visible(self, a) {
             return a;
@@ -86,7 +138,11 @@ impl Builder {
             Type::Handle => Type::Handle,
             _ if self.element(a) != Scalar::Index => Type::Scalar(self.element(a)),
             _ if visible(self, a) && visible(self, b) => {
-                return if self.proves_equal(a, b) { a.min(b) } else { self.select(condition, a, b) };
+                return if self.proves_equal(a, b) {
+                    a.min(b)
+                } else {
+                    self.select(condition, a, b)
+                };
             }
             _ if is_extent(a) && is_extent(b) => Type::Extent,
             _ => Type::INDEX,
@@ -98,34 +154,47 @@ impl Builder {
 
     fn is_cheap(&self, region: &Region) -> bool {
         region.statements.len() <= LONGEST_SPECULATED
-            && region.statements.iter().all(|statement| match statement.op {
-                Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, _, divisor)) => {
-                    self.as_integer(divisor).is_some_and(|divisor| divisor != 0)
-                }
-                Op::Pure(
-                    Expr::Affine(_)
-                    | Expr::Unary(..)
-                    | Expr::Binary(..)
-                    | Expr::MulAdd(..)
-                    | Expr::Convert(..)
-                    | Expr::Select(..),
-                ) => true,
-                _ => false,
-            })
+            && region
+                .statements
+                .iter()
+                .all(|statement| match statement.op {
+                    Op::Pure(Expr::Binary(
+                        BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod,
+                        _,
+                        divisor,
+                    )) => self.as_integer(divisor).is_some_and(|divisor| divisor != 0),
+                    Op::Pure(
+                        Expr::Affine(_)
+                        | Expr::Unary(..)
+                        | Expr::Binary(..)
+                        | Expr::MulAdd(..)
+                        | Expr::Convert(..)
+                        | Expr::Select(..),
+                    ) => true,
+                    _ => false,
+                })
     }
 
     /// Builds a cheap region's expressions again in the present one.
     fn speculate(&mut self, region: Region, mut results: Vec<Value>) -> Vec<Value> {
         let mut renamed: Vec<(Value, Value)> = Vec::new();
-        let rename =
-            |renamed: &[(Value, Value)], value| renamed.iter().find(|pair| pair.0 == value).map_or(value, |p| p.1);
+        let rename = |renamed: &[(Value, Value)], value| {
+            renamed
+                .iter()
+                .find(|pair| pair.0 == value)
+                .map_or(value, |p| p.1)
+        };
         for statement in region.statements {
-            let Op::Pure(expr) = statement.op else { unreachable!("a cheap region holds only expressions") };
+            let Op::Pure(expr) = statement.op else {
+                unreachable!("a cheap region holds only expressions")
+            };
             let expr = expr.map_operands(&self.values, |value| rename(&renamed, value));
             let new = self.expr(expr, self.ty(statement.results[0]).clone());
             renamed.push((statement.results[0], new));
         }
-        results.iter_mut().for_each(|result| *result = rename(&renamed, *result));
+        results
+            .iter_mut()
+            .for_each(|result| *result = rename(&renamed, *result));
         results
     }
 
@@ -153,7 +222,10 @@ impl Builder {
 
     /// The axis `0..upper`.
     pub fn axis_to(&mut self, upper: Value) -> Axis {
-        Axis { lower: self.index(0), upper }
+        Axis {
+            lower: self.index(0),
+            upper,
+        }
     }
 
     /// The number of indices of an axis.
@@ -164,25 +236,53 @@ impl Builder {
 
     /// Whether a box holds any index.
     pub fn is_inhabited(&mut self, axes: &[Axis]) -> Value {
-        let conditions: Vec<_> = axes.iter().map(|axis| self.less(axis.lower, axis.upper)).collect();
+        let conditions: Vec<_> = axes
+            .iter()
+            .map(|axis| self.less(axis.lower, axis.upper))
+            .collect();
         self.all(conditions)
     }
 
     /// Opens the body of a `With` or `For`, and gives its indices. That of an axis of length one is its lower bound.
     /// Carried values are further [`Self::param`]s.
     pub fn open_loop(&mut self, axes: &[Axis]) -> Vec<Value> {
-        let spans: Vec<_> = axes.iter().map(|axis| self.affine(axis.upper) - self.affine(axis.lower) - 1).collect();
-        let kind = if spans.iter().all(|span| self.proves(span)) { Kind::EnteredLoop } else { Kind::Loop };
-        self.scopes.push(OpenRegion { kind, ..OpenRegion::default() });
-        spans.into_iter().for_each(|span| self.assume_non_negative(span));
+        let spans: Vec<_> = axes
+            .iter()
+            .map(|axis| self.affine(axis.upper) - self.affine(axis.lower) - 1)
+            .collect();
+        let kind = if spans.iter().all(|span| self.proves(span)) {
+            Kind::EnteredLoop
+        } else {
+            Kind::Loop
+        };
+        self.scopes.push(OpenRegion {
+            kind,
+            ..OpenRegion::default()
+        });
+        spans
+            .into_iter()
+            .for_each(|span| self.assume_non_negative(span));
         let mut indices = Vec::new();
         for &axis in axes {
             let index = self.param(Type::INDEX);
-            let (min, max) = (self.values[axis.lower].interval.min, self.values[axis.upper].interval.max);
+            let (min, max) = (
+                self.values[axis.lower].interval.min,
+                self.values[axis.upper].interval.max,
+            );
             let data = &mut self.values.0[index.index()];
-            (data.role, data.interval) = (Role::LoopIndex, Interval { min, max: max.saturating_sub(1).max(min) });
+            (data.role, data.interval) = (
+                Role::LoopIndex,
+                Interval {
+                    min,
+                    max: max.saturating_sub(1).max(min),
+                },
+            );
             self.assume_within(index, axis);
-            indices.push(if self.static_length(axis) == Some(1) { axis.lower } else { index });
+            indices.push(if self.static_length(axis) == Some(1) {
+                axis.lower
+            } else {
+                index
+            });
         }
         indices
     }
@@ -200,7 +300,10 @@ impl Builder {
 
     /// Opens the body of a `While`. All carried values are [`Self::param`]s, the condition first.
     pub fn open_while(&mut self) {
-        self.scopes.push(OpenRegion { kind: Kind::Loop, ..OpenRegion::default() });
+        self.scopes.push(OpenRegion {
+            kind: Kind::Loop,
+            ..OpenRegion::default()
+        });
     }
 
     /// Adds a `While` or `For`, whose results have the types of its carried parameters.
@@ -215,7 +318,10 @@ impl Builder {
             let mut ty = self.ty(param).clone();
             if let Type::Array(_, extents) = &mut ty {
                 for extent in extents {
-                    *extent = carried.iter().position(|param| param == extent).map_or(*extent, |at| results[at]);
+                    *extent = carried
+                        .iter()
+                        .position(|param| param == extent)
+                        .map_or(*extent, |at| results[at]);
                 }
             }
             results.push(self.fresh(ty));
@@ -232,7 +338,10 @@ impl Builder {
         body: impl FnOnce(&mut Self, Value, Vec<Value>) -> Vec<Value>,
     ) -> Vec<Value> {
         let index = self.open_loop(&[axis])[0];
-        let carried = inits.iter().map(|&init| self.param(self.ty(init).clone())).collect();
+        let carried = inits
+            .iter()
+            .map(|&init| self.param(self.ty(init).clone()))
+            .collect();
         let results = body(self, index, carried);
         let body = self.close(results);
         self.push_loop(Op::For { axis, inits, body })
@@ -249,8 +358,14 @@ impl Builder {
                 Some(operand) if output.is_array() => self.ty(operand).clone(),
                 Some(_) => Type::Scalar(self.element(element)),
                 None => {
-                    let cell = cells.next().expect("each fresh output has the extents of its cells");
-                    let extents = with.axes.iter().map(|axis| axis.upper).chain(cell.iter().copied());
+                    let cell = cells
+                        .next()
+                        .expect("each fresh output has the extents of its cells");
+                    let extents = with
+                        .axes
+                        .iter()
+                        .map(|axis| axis.upper)
+                        .chain(cell.iter().copied());
                     Type::Array(self.element(element), extents.collect())
                 }
             };
@@ -258,7 +373,8 @@ impl Builder {
             if let Output::Fold(BinaryOp::Add, start) = *output
                 && self.element(start) == Scalar::I64
             {
-                self.values.0[result.index()].interval = self.range_of_sum(&with.axes, start, element);
+                self.values.0[result.index()].interval =
+                    self.range_of_sum(&with.axes, start, element);
             }
             results.push(result);
         }
@@ -267,28 +383,52 @@ impl Builder {
     }
 
     /// Builds an array of scalars from a closure on its indices.
-    pub fn tabulate(&mut self, extents: &[Value], element: impl FnOnce(&mut Self, &[Value]) -> Value) -> Value {
+    pub fn tabulate(
+        &mut self,
+        extents: &[Value],
+        element: impl FnOnce(&mut Self, &[Value]) -> Value,
+    ) -> Value {
         let axes: Vec<_> = extents.iter().map(|&extent| self.axis_to(extent)).collect();
         let indices = self.open_loop(&axes);
         let element = element(self, &indices);
         let body = self.close(vec![element]);
-        self.with(With { axes, body, outputs: vec![Output::Fresh], combine: None }, &[Vec::new()])[0]
+        self.with(
+            With {
+                axes,
+                body,
+                outputs: vec![Output::Fresh],
+                combine: None,
+            },
+            &[Vec::new()],
+        )[0]
     }
 
     fn recognise_reducers(&self, with: &mut With) {
-        let Some(combine) = with.combine.as_ref().filter(|combine| !combine.may_fail()) else { return };
+        let Some(combine) = with.combine.as_ref().filter(|combine| !combine.may_fail()) else {
+            return;
+        };
         let (accumulators, elements) = combine.params.split_at(combine.results.len());
         let reducer = |at: usize| match self.definition(combine.results[at]) {
-            Some(&Expr::Binary(op, a, b)) if op.is_reducer() => {
-                [(a, b), (b, a)].contains(&(accumulators[at], elements[at])).then_some(op)
-            }
+            Some(&Expr::Binary(op, a, b)) if op.is_reducer() => [(a, b), (b, a)]
+                .contains(&(accumulators[at], elements[at]))
+                .then_some(op),
             _ => None,
         };
-        let Some(reducers) = (0..accumulators.len()).map(reducer).collect::<Option<Vec<_>>>() else { return };
+        let Some(reducers) = (0..accumulators.len())
+            .map(reducer)
+            .collect::<Option<Vec<_>>>()
+        else {
+            return;
+        };
         let mut reducers = reducers.into_iter();
         for output in &mut with.outputs {
             if let Output::Combine(start) = *output {
-                *output = Output::Fold(reducers.next().expect("combine has a result for each output"), start);
+                *output = Output::Fold(
+                    reducers
+                        .next()
+                        .expect("combine has a result for each output"),
+                    start,
+                );
             }
         }
         with.combine = None;

@@ -18,7 +18,9 @@ impl Builder {
 
     fn widen(&mut self, int: Value, budget: &mut u32) -> Value {
         let mut form = self.modular_form(int, budget);
-        form.terms.iter_mut().for_each(|term| term.1 = (term.1 as i32).into());
+        form.terms
+            .iter_mut()
+            .for_each(|term| term.1 = (term.1 as i32).into());
         form.terms.retain(|term| term.1 != 0);
         form.constant = (form.constant as i32).into();
         self.wrap(form)
@@ -27,21 +29,39 @@ impl Builder {
     /// A form that equals `int` modulo 2^32.
     fn modular_form(&mut self, int: Value, budget: &mut u32) -> Affine {
         use BinaryOp::*;
-        let definition = self.definition(int).filter(|expr| *budget > 0 || matches!(expr, Expr::Literal(_))).cloned();
+        let definition = self
+            .definition(int)
+            .filter(|expr| *budget > 0 || matches!(expr, Expr::Literal(_)))
+            .cloned();
         *budget = budget.saturating_sub(1);
         let index = match definition {
             Some(Expr::Literal(literal)) => return Affine::constant(literal.as_integer() as i64),
             Some(Expr::Convert(_, index)) if self.element(index) == Scalar::Index => index,
-            Some(Expr::Convert(_, long)) if self.element(long) == Scalar::I64 && *budget > 0 && self.fits(long, Scalar::I32) => {
+            Some(Expr::Convert(_, long))
+                if self.element(long) == Scalar::I64
+                    && *budget > 0
+                    && self.fits(long, Scalar::I32) =>
+            {
                 let narrow = self.narrowed(int, 0);
-                if narrow != int && self.as_literal(narrow).is_none() && !matches!(self.definition(narrow), Some(Expr::Convert(..))) {
+                if narrow != int
+                    && self.as_literal(narrow).is_none()
+                    && !matches!(self.definition(narrow), Some(Expr::Convert(..)))
+                {
                     return self.modular_form(narrow, budget);
                 }
-                self.share(Expr::Convert(Scalar::Index, int), Type::INDEX, Mobility::Anywhere)
+                self.share(
+                    Expr::Convert(Scalar::Index, int),
+                    Type::INDEX,
+                    Mobility::Anywhere,
+                )
             }
             Some(Expr::Unary(UnaryOp::Neg, a)) => return -self.modular_form(a, budget),
-            Some(Expr::Binary(Add, a, b)) => return self.modular_form(a, budget) + self.modular_form(b, budget),
-            Some(Expr::Binary(Sub, a, b)) => return self.modular_form(a, budget) - self.modular_form(b, budget),
+            Some(Expr::Binary(Add, a, b)) => {
+                return self.modular_form(a, budget) + self.modular_form(b, budget);
+            }
+            Some(Expr::Binary(Sub, a, b)) => {
+                return self.modular_form(a, budget) - self.modular_form(b, budget);
+            }
             Some(Expr::Binary(Mul, a, b)) if self.as_literal(b).is_some() => {
                 return self.modular_form(a, budget) * self.affine(b).constant;
             }
@@ -59,7 +79,11 @@ impl Builder {
                 let (a, b) = (self.widen(a, budget), self.widen(b, budget));
                 self.select(condition, a, b)
             }
-            _ => self.share(Expr::Convert(Scalar::Index, int), Type::INDEX, Mobility::Anywhere),
+            _ => self.share(
+                Expr::Convert(Scalar::Index, int),
+                Type::INDEX,
+                Mobility::Anywhere,
+            ),
         };
         self.affine(index)
     }
@@ -68,10 +92,14 @@ impl Builder {
     pub(super) fn is_about_indices(&self, ints: [Value; 2]) -> bool {
         let (mut pending, mut found) = (ints.to_vec(), false);
         for _ in 0..EXPRESSION_BUDGET {
-            let Some(value) = pending.pop() else { return found };
+            let Some(value) = pending.pop() else {
+                return found;
+            };
             match self.definition(value) {
                 _ if self.element(value) == Scalar::Index => found = true,
-                _ if self.element(value).is_real() || self.values[value].role == Role::Carried => return false,
+                _ if self.element(value).is_real() || self.values[value].role == Role::Carried => {
+                    return false;
+                }
                 Some(Expr::Sel(..)) if self.depth_of(value) > 0 => return false,
                 Some(Expr::Sel(..)) | None => {}
                 Some(expr) => expr.for_each_operand(|operand| pending.push(operand)),
@@ -110,10 +138,14 @@ impl Builder {
 
     fn atom(&mut self, expr: Expr) -> Value {
         let mobility = match expr {
-            Expr::Binary(op, _, divisor) if self.can_fault(op, divisor) && self.values[divisor].interval.min <= 0 => {
+            Expr::Binary(op, _, divisor)
+                if self.can_fault(op, divisor) && self.values[divisor].interval.min <= 0 =>
+            {
                 Mobility::OutOfEnteredLoops
             }
-            Expr::Binary(BinaryOp::Mod, _, divisor) if self.as_literal(divisor).is_none() => Mobility::OutOfLoops,
+            Expr::Binary(BinaryOp::Mod, _, divisor) if self.as_literal(divisor).is_none() => {
+                Mobility::OutOfLoops
+            }
             _ => Mobility::Anywhere,
         };
         let atom = self.share(expr, Type::INDEX, mobility);
@@ -154,7 +186,9 @@ impl Builder {
 
     pub fn product(&mut self, indices: &[Value]) -> Value {
         let one = self.index(1);
-        indices.iter().fold(one, |product, &index| self.mul(product, index))
+        indices
+            .iter()
+            .fold(one, |product, &index| self.mul(product, index))
     }
 
     /// Whether `index` is one of the axis's.
@@ -167,10 +201,13 @@ impl Builder {
     /// The row-major offset of `index` in an array with these leading extents.
     pub fn ravel(&mut self, index: &[Value], extents: &[Value]) -> Value {
         let zero = self.index(0);
-        index.iter().zip(extents).fold(zero, |offset, (&index, &extent)| {
-            let rows = self.mul(offset, extent);
-            self.add(rows, index)
-        })
+        index
+            .iter()
+            .zip(extents)
+            .fold(zero, |offset, (&index, &extent)| {
+                let rows = self.mul(offset, extent);
+                self.add(rows, index)
+            })
     }
 
     /// The index of a row-major offset that lies within these extents.
@@ -214,7 +251,11 @@ impl Builder {
 
     fn divide(&mut self, mut op: BinaryOp, x: Affine, y: Affine) -> Value {
         if y.as_constant() == Some(1) {
-            return self.from_affine(if op == BinaryOp::Div { x } else { Affine::default() });
+            return self.from_affine(if op == BinaryOp::Div {
+                x
+            } else {
+                Affine::default()
+            });
         }
         let positive = self.proves(&(y.clone() - 1));
         let floors = positive && (op == BinaryOp::Mod || self.proves(&x));
@@ -224,7 +265,11 @@ impl Builder {
             for period in [0, -1, 1] {
                 let remainder = rest.plus_scaled(&y, -period);
                 if self.proves(&remainder) && self.proves(&(y.clone() - remainder.clone() - 1)) {
-                    return self.from_affine(if op == BinaryOp::Div { quotient + period } else { remainder });
+                    return self.from_affine(if op == BinaryOp::Div {
+                        quotient + period
+                    } else {
+                        remainder
+                    });
                 }
             }
             if op == BinaryOp::Div && quotient != Affine::default() && self.proves(&rest) {
@@ -251,10 +296,14 @@ impl Builder {
                 (Some(divisor), _) if divisor > 0 && coefficient % divisor == 0 => {
                     Affine::atom(atom) * (coefficient / divisor)
                 }
-                (_, Some(&Expr::Binary(BinaryOp::Mul, a, b))) if self.resolve(self.affine(a)) == *y => {
+                (_, Some(&Expr::Binary(BinaryOp::Mul, a, b)))
+                    if self.resolve(self.affine(a)) == *y =>
+                {
                     self.affine(b) * coefficient
                 }
-                (_, Some(&Expr::Binary(BinaryOp::Mul, a, b))) if self.resolve(self.affine(b)) == *y => {
+                (_, Some(&Expr::Binary(BinaryOp::Mul, a, b)))
+                    if self.resolve(self.affine(b)) == *y =>
+                {
                     self.affine(a) * coefficient
                 }
                 _ => continue,
@@ -270,16 +319,24 @@ impl Builder {
     fn extremum(&mut self, op: BinaryOp, x: Affine, y: Affine, sign: i64) -> Value {
         let mut kept = self.undominated(vec![x, y], sign);
         if kept.len() == 2 {
-            let candidates: Vec<_> = kept.iter().flat_map(|form| self.candidates(form, op)).collect();
+            let candidates: Vec<_> = kept
+                .iter()
+                .flat_map(|form| self.candidates(form, op))
+                .collect();
             if candidates.len() > 2 {
                 let merged = self.undominated(candidates, sign);
-                let size = |forms: &[Affine]| forms.iter().map(|form| form.terms.len()).sum::<usize>();
+                let size =
+                    |forms: &[Affine]| forms.iter().map(|form| form.terms.len()).sum::<usize>();
                 if merged.len() <= 2 && size(&merged) <= size(&kept) + 1 {
                     kept = merged;
                 }
             }
         }
-        match kept.into_iter().map(|form| self.from_affine(form)).collect::<Vec<_>>()[..] {
+        match kept
+            .into_iter()
+            .map(|form| self.from_affine(form))
+            .collect::<Vec<_>>()[..]
+        {
             [a, b] => self.atom(Expr::Binary(op, a.min(b), a.max(b))),
             ref one => one[0],
         }
@@ -300,10 +357,13 @@ impl Builder {
     /// The forms of which `form` is the `op`.
     fn candidates(&self, form: &Affine, op: BinaryOp) -> Vec<Affine> {
         for &(atom, coefficient) in form.terms.iter().rev() {
-            if let Some(&Expr::Binary(inner @ (BinaryOp::Min | BinaryOp::Max), a, b)) = self.definition(atom)
+            if let Some(&Expr::Binary(inner @ (BinaryOp::Min | BinaryOp::Max), a, b)) =
+                self.definition(atom)
                 && (inner == op) == (coefficient > 0)
             {
-                return [a, b].map(|operand| form.substitute(atom, &self.affine(operand))).to_vec();
+                return [a, b]
+                    .map(|operand| form.substitute(atom, &self.affine(operand)))
+                    .to_vec();
             }
         }
         vec![form.clone()]
@@ -313,7 +373,10 @@ impl Builder {
         if let Some(&Expr::Unary(UnaryOp::NonNegative, test)) = self.definition(condition) {
             let (test, gap) = (self.affine(test), self.affine(a) - self.affine(b));
             for (op, sign) in [(BinaryOp::Max, 1), (BinaryOp::Min, -1)] {
-                if matches!((gap.clone() * sign - test.clone()).as_constant(), Some(0 | 1)) {
+                if matches!(
+                    (gap.clone() * sign - test.clone()).as_constant(),
+                    Some(0 | 1)
+                ) {
                     return self.index_binary(op, a, b);
                 }
             }
@@ -327,13 +390,24 @@ impl Builder {
             return self.bool(truth);
         }
         let operand = self.from_affine(form);
-        self.share(Expr::Unary(UnaryOp::NonNegative, operand), Type::BOOL, Mobility::Anywhere)
+        self.share(
+            Expr::Unary(UnaryOp::NonNegative, operand),
+            Type::BOOL,
+            Mobility::Anywhere,
+        )
     }
 
     pub(super) fn is_zero(&mut self, form: Affine) -> Value {
         let form = self.resolve(form);
-        let form = if form.terms.last().is_some_and(|term| term.1 < 0) { -form } else { form };
-        match (self.decide_non_negative(&form), self.decide_non_negative(&-form.clone())) {
+        let form = if form.terms.last().is_some_and(|term| term.1 < 0) {
+            -form
+        } else {
+            form
+        };
+        match (
+            self.decide_non_negative(&form),
+            self.decide_non_negative(&-form.clone()),
+        ) {
             (Some(false), _) | (_, Some(false)) => self.bool(false),
             (Some(true), Some(true)) => self.bool(true),
             _ => {
@@ -346,7 +420,9 @@ impl Builder {
     pub(super) fn interval_of_expr(&self, expr: &Expr, scalar: Scalar) -> Interval {
         let of = |value: Value| self.values[value].interval;
         match *expr {
-            _ if scalar != Scalar::Index => self.range_of_expr(expr, scalar).unwrap_or(Interval::ANY),
+            _ if scalar != Scalar::Index => {
+                self.range_of_expr(expr, scalar).unwrap_or(Interval::ANY)
+            }
             Expr::Literal(literal) => Interval::clamped(literal.as_integer(), literal.as_integer()),
             Expr::Affine(ref form) => self.interval_of(form),
             Expr::Unary(UnaryOp::Wrap, _) => Interval::INT,
@@ -356,19 +432,30 @@ impl Builder {
                 let (a, b) = (of(a), of(b));
                 let up_to_dividend = a.hull(Interval { min: 0, max: 0 });
                 match op {
-                    BinaryOp::Min => Interval { min: a.min.min(b.min), max: a.max.min(b.max) },
-                    BinaryOp::Max => Interval { min: a.min.max(b.min), max: a.max.max(b.max) },
+                    BinaryOp::Min => Interval {
+                        min: a.min.min(b.min),
+                        max: a.max.min(b.max),
+                    },
+                    BinaryOp::Max => Interval {
+                        min: a.min.max(b.min),
+                        max: a.max.max(b.max),
+                    },
                     BinaryOp::Mul => a.times(b),
-                    BinaryOp::Div if b.min > 0 => {
-                        Interval { min: up_to_dividend.min / b.min, max: up_to_dividend.max / b.min }
-                    }
+                    BinaryOp::Div if b.min > 0 => Interval {
+                        min: up_to_dividend.min / b.min,
+                        max: up_to_dividend.max / b.min,
+                    },
                     BinaryOp::Div if b.min == 0 => up_to_dividend,
                     BinaryOp::Div => a.times(Interval { min: -1, max: 1 }),
-                    BinaryOp::Rem if b.min > 0 => {
-                        Interval { min: up_to_dividend.min.max(1 - b.max), max: up_to_dividend.max.min(b.max - 1) }
-                    }
+                    BinaryOp::Rem if b.min > 0 => Interval {
+                        min: up_to_dividend.min.max(1 - b.max),
+                        max: up_to_dividend.max.min(b.max - 1),
+                    },
                     BinaryOp::Rem => up_to_dividend,
-                    BinaryOp::Mod if b.min > 0 => Interval { min: 0, max: b.max - 1 },
+                    BinaryOp::Mod if b.min > 0 => Interval {
+                        min: 0,
+                        max: b.max - 1,
+                    },
                     BinaryOp::Mod => up_to_dividend.hull(b),
                     _ => Interval::ANY,
                 }

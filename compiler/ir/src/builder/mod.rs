@@ -70,13 +70,33 @@ impl Deref for Builder {
 impl Builder {
     /// Opens the body of a function.
     pub fn new(site: Site) -> Self {
-        Self { values: Values::default(), literals: FxHashMap::default(), scopes: vec![OpenRegion::default()], site }
+        Self {
+            values: Values::default(),
+            literals: FxHashMap::default(),
+            scopes: vec![OpenRegion::default()],
+            site,
+        }
     }
 
-    pub fn finish(mut self, name: String, site: Site, library: bool, results: Vec<Value>) -> Function {
+    pub fn finish(
+        mut self,
+        name: String,
+        site: Site,
+        library: bool,
+        results: Vec<Value>,
+    ) -> Function {
         assert_eq!(self.scopes.len(), 1, "a region of {name} is still open");
         let body = self.close(results);
-        Function { name, site, library, noinline: false, cold: false, values: self.values, body, borrowed: Vec::new() }
+        Function {
+            name,
+            site,
+            library,
+            noinline: false,
+            cold: false,
+            values: self.values,
+            body,
+            borrowed: Vec::new(),
+        }
     }
 
     /// Adds a parameter to the innermost region.
@@ -92,7 +112,15 @@ impl Builder {
     /// A value for the statement that is about to be given to [`Self::push`].
     pub fn fresh(&mut self, ty: Type) -> Value {
         let interval = ty.interval();
-        self.new_value(ValueData { ty, definition: None, interval, depth: self.depth(), role: Role::Plain, is_unordered: false, name: None })
+        self.new_value(ValueData {
+            ty,
+            definition: None,
+            interval,
+            depth: self.depth(),
+            role: Role::Plain,
+            is_unordered: false,
+            name: None,
+        })
     }
 
     /// A value keeps the first name that it is given.
@@ -102,10 +130,17 @@ impl Builder {
 
     /// Adds a statement as it is. Expressions, checks, branches and with-loops have methods of their own.
     pub fn push(&mut self, op: Op, results: Vec<Value>) {
-        let statement = Statement { results, op, site: self.site };
+        let statement = Statement {
+            results,
+            op,
+            site: self.site,
+        };
         let guards = match &statement.op {
             Op::Memory(_) => false,
-            _ => !self.scope().guarded && (statement.may_fail() || statement.effect() != Effect::None),
+            _ => {
+                !self.scope().guarded
+                    && (statement.may_fail() || statement.effect() != Effect::None)
+            }
         };
         self.scope().guarded |= guards;
         self.scope().statements.push(statement);
@@ -137,12 +172,19 @@ impl Builder {
     /// Closes the innermost region. Dropping the result undoes all that was built in it.
     pub fn close(&mut self, results: Vec<Value>) -> Region {
         let scope = self.scopes.pop().expect("a region is open");
-        Region { params: scope.params, statements: scope.statements, results }
+        Region {
+            params: scope.params,
+            statements: scope.statements,
+            results,
+        }
     }
 
     /// Whether a statement of the innermost region has an effect.
     pub fn has_effects(&self) -> bool {
-        self.scopes[self.depth()].statements.iter().any(|statement| statement.effect() != Effect::None)
+        self.scopes[self.depth()]
+            .statements
+            .iter()
+            .any(|statement| statement.effect() != Effect::None)
     }
 
     /// Sets the innermost region aside, to go on with it later at the same depth.
@@ -160,7 +202,11 @@ impl Builder {
     }
 
     pub fn noted(&self, key: &(usize, Vec<Value>)) -> Option<Vec<Value>> {
-        self.scopes.iter().rev().find_map(|scope| scope.notes.get(key)).cloned()
+        self.scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.notes.get(key))
+            .cloned()
     }
 
     /// Keeps whatever can fault from being placed outside the innermost region.
@@ -173,8 +219,19 @@ impl Builder {
             return value;
         }
         let expr = Expr::Literal(literal);
-        let (ty, interval) = (Type::Scalar(literal.scalar), self.interval_of_expr(&expr, literal.scalar));
-        let value = self.new_value(ValueData { ty, definition: Some(expr), interval, depth: 0, role: Role::Plain, is_unordered: false, name: None });
+        let (ty, interval) = (
+            Type::Scalar(literal.scalar),
+            self.interval_of_expr(&expr, literal.scalar),
+        );
+        let value = self.new_value(ValueData {
+            ty,
+            definition: Some(expr),
+            interval,
+            depth: 0,
+            role: Role::Plain,
+            is_unordered: false,
+            name: None,
+        });
         self.literals.insert(literal, value);
         value
     }
@@ -217,7 +274,9 @@ impl Builder {
             Expr::Unset | Expr::Resize(..) => self.define(expr, ty, self.depth()),
             Expr::Convert(to, a) => self.convert(a, to),
             Expr::Select(condition, a, b) => self.select(condition, a, b),
-            Expr::Text(_) | Expr::Constant(_) | Expr::Undefined => self.share(expr, ty, Mobility::Fixed),
+            Expr::Text(_) | Expr::Constant(_) | Expr::Undefined => {
+                self.share(expr, ty, Mobility::Fixed)
+            }
             Expr::Pack(elements) => self.pack_as(ty, elements),
             Expr::Sel(array, index) | Expr::Slice(array, index) => self.sel(array, &index),
             Expr::Reshape(array) => self.reshape(array, ty.extents()),
@@ -257,7 +316,13 @@ impl Builder {
         let mut floor = 0;
         expr.for_each_operand(|operand| floor = floor.max(self.depth_of(operand)));
         let key = (expr, ty);
-        if let Some(&value) = self.scopes.iter().skip(floor).rev().find_map(|scope| scope.shared.get(&key)) {
+        if let Some(&value) = self
+            .scopes
+            .iter()
+            .skip(floor)
+            .rev()
+            .find_map(|scope| scope.shared.get(&key))
+        {
             return value;
         }
         let depth = self.placement(floor, mobility);
@@ -267,10 +332,23 @@ impl Builder {
     }
 
     fn define(&mut self, expr: Expr, ty: Type, depth: usize) -> Value {
-        let interval = ty.element().map_or(Interval::ANY, |scalar| self.interval_of_expr(&expr, scalar));
-        let value =
-            self.new_value(ValueData { ty, definition: Some(expr.clone()), interval, depth, role: Role::Plain, is_unordered: false, name: None });
-        self.scopes[depth].statements.push(Statement { results: vec![value], op: Op::Pure(expr), site: self.site });
+        let interval = ty
+            .element()
+            .map_or(Interval::ANY, |scalar| self.interval_of_expr(&expr, scalar));
+        let value = self.new_value(ValueData {
+            ty,
+            definition: Some(expr.clone()),
+            interval,
+            depth,
+            role: Role::Plain,
+            is_unordered: false,
+            name: None,
+        });
+        self.scopes[depth].statements.push(Statement {
+            results: vec![value],
+            op: Op::Pure(expr),
+            site: self.site,
+        });
         value
     }
 }

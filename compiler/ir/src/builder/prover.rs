@@ -46,28 +46,37 @@ impl Builder {
 
     fn decide_within(&self, condition: Value, budget: &mut u32) -> Option<bool> {
         *budget = budget.checked_sub(1)?;
-        self.recall(condition).or_else(|| match *self.definition(condition)? {
-            Expr::Literal(literal) => Some(literal.is_true()),
-            Expr::Unary(UnaryOp::NonNegative, a) => self.decide_non_negative(&self.affine(a)),
-            Expr::Unary(UnaryOp::Not, a) => self.decide_within(a, budget).map(|truth| !truth),
-            Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) => {
-                let decisive = op == BinaryOp::Or;
-                match [a, b].map(|operand| self.decide_within(operand, budget)) {
-                    both if both.contains(&Some(decisive)) => Some(decisive),
-                    [Some(_), Some(_)] => Some(!decisive),
-                    _ => None,
+        self.recall(condition)
+            .or_else(|| match *self.definition(condition)? {
+                Expr::Literal(literal) => Some(literal.is_true()),
+                Expr::Unary(UnaryOp::NonNegative, a) => self.decide_non_negative(&self.affine(a)),
+                Expr::Unary(UnaryOp::Not, a) => self.decide_within(a, budget).map(|truth| !truth),
+                Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) => {
+                    let decisive = op == BinaryOp::Or;
+                    match [a, b].map(|operand| self.decide_within(operand, budget)) {
+                        both if both.contains(&Some(decisive)) => Some(decisive),
+                        [Some(_), Some(_)] => Some(!decisive),
+                        _ => None,
+                    }
                 }
-            }
-            _ => None,
-        })
+                _ => None,
+            })
     }
 
     pub(super) fn recall(&self, condition: Value) -> Option<bool> {
-        self.scopes.iter().rev().find_map(|scope| scope.facts.truths.get(&condition)).copied()
+        self.scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.facts.truths.get(&condition))
+            .copied()
     }
 
     pub(super) fn decide_non_negative(&self, form: &Affine) -> Option<bool> {
-        if self.proves(form) { Some(true) } else { self.proves(&(-form.clone() - 1)).then_some(false) }
+        if self.proves(form) {
+            Some(true)
+        } else {
+            self.proves(&(-form.clone() - 1)).then_some(false)
+        }
     }
 
     pub(super) fn fits_int(&self, form: &Affine) -> bool {
@@ -75,25 +84,35 @@ impl Builder {
     }
 
     fn fits_int_within(&self, form: &Affine, steps: &mut u32) -> bool {
-        self.search(-form.clone() + Interval::INT.max, steps) && self.search(form.clone() - Interval::INT.min, steps)
+        self.search(-form.clone() + Interval::INT.max, steps)
+            && self.search(form.clone() - Interval::INT.min, steps)
     }
 
     /// Replaces the atoms that are known to equal something simpler.
     pub(super) fn resolve(&self, mut form: Affine) -> Affine {
         loop {
-            let aliased = form.atoms().find_map(|atom| Some((atom, self.alias(atom)?)));
-            let Some((atom, alias)) = aliased else { return form };
+            let aliased = form
+                .atoms()
+                .find_map(|atom| Some((atom, self.alias(atom)?)));
+            let Some((atom, alias)) = aliased else {
+                return form;
+            };
             form = form.substitute(atom, alias);
         }
     }
 
     fn alias(&self, atom: Value) -> Option<&Affine> {
-        self.scopes.iter().skip(self.depth_of(atom)).find_map(|scope| scope.facts.aliases.get(&atom))
+        self.scopes
+            .iter()
+            .skip(self.depth_of(atom))
+            .find_map(|scope| scope.facts.aliases.get(&atom))
     }
 
     fn bounds(&self, atom: Value) -> impl Iterator<Item = &Affine> {
         let scopes = self.scopes.iter().skip(self.depth_of(atom)).rev();
-        scopes.filter_map(move |scope| scope.facts.bounds.get(&atom)).flat_map(|facts| facts.iter().rev())
+        scopes
+            .filter_map(move |scope| scope.facts.bounds.get(&atom))
+            .flat_map(|facts| facts.iter().rev())
     }
 
     fn search(&self, goal: Affine, steps: &mut u32) -> bool {
@@ -103,16 +122,24 @@ impl Builder {
             return interval.min >= 0;
         }
         *steps -= 1;
-        let &(atom, coefficient) = goal.terms.last().expect("a constant is decided by its interval");
-        let helpful = self.bounds(atom).filter(|fact| (fact.coefficient(atom) > 0) == (coefficient > 0));
-        if helpful.take(FACTS_TRIED).any(|fact| self.search_with(&goal, atom, fact, steps))
+        let &(atom, coefficient) = goal
+            .terms
+            .last()
+            .expect("a constant is decided by its interval");
+        let helpful = self
+            .bounds(atom)
+            .filter(|fact| (fact.coefficient(atom) > 0) == (coefficient > 0));
+        if helpful
+            .take(FACTS_TRIED)
+            .any(|fact| self.search_with(&goal, atom, fact, steps))
             || self.search_definition(&goal, atom, steps)
         {
             return true;
         }
         let own = self.values[atom].interval;
         let end = if coefficient > 0 { own.min } else { own.max };
-        end.unsigned_abs() < 1 << 34 && self.search(goal.substitute(atom, &Affine::constant(end)), steps)
+        end.unsigned_abs() < 1 << 34
+            && self.search(goal.substitute(atom, &Affine::constant(end)), steps)
     }
 
     /// Eliminates `atom` from the goal by a fact that bounds it from the right side.
@@ -125,16 +152,23 @@ impl Builder {
 
     fn search_definition(&self, goal: &Affine, atom: Value, steps: &mut u32) -> bool {
         let wants_lower = goal.coefficient(atom) > 0;
-        let replaced = |by: Affine, steps: &mut u32| is_tame(&by) && self.search(goal.substitute(atom, &by), steps);
+        let replaced = |by: Affine, steps: &mut u32| {
+            is_tame(&by) && self.search(goal.substitute(atom, &by), steps)
+        };
         match self.definition(atom) {
             Some(&Expr::Unary(UnaryOp::Wrap, inner)) => {
                 // Wrapping lowers a value that is too high, and raises one that is too low.
                 let inner = self.affine(inner);
-                let room =
-                    if wants_lower { -inner.clone() + Interval::INT.max } else { inner.clone() - Interval::INT.min };
+                let room = if wants_lower {
+                    -inner.clone() + Interval::INT.max
+                } else {
+                    inner.clone() - Interval::INT.min
+                };
                 self.search(room, steps) && replaced(inner, steps)
             }
-            Some(&Expr::Select(_, a, b)) => replaced(self.affine(a), steps) && replaced(self.affine(b), steps),
+            Some(&Expr::Select(_, a, b)) => {
+                replaced(self.affine(a), steps) && replaced(self.affine(b), steps)
+            }
             Some(&Expr::Binary(op, a, b)) => {
                 let (a, b) = (self.affine(a), self.affine(b));
                 let zero = Affine::default();
@@ -144,21 +178,31 @@ impl Builder {
                     }
                     BinaryOp::Min | BinaryOp::Max => replaced(a, steps) && replaced(b, steps),
                     BinaryOp::Mul => {
-                        wants_lower && self.search(a, steps) && self.search(b, steps) && replaced(zero, steps)
+                        wants_lower
+                            && self.search(a, steps)
+                            && self.search(b, steps)
+                            && replaced(zero, steps)
                     }
                     BinaryOp::Mod | BinaryOp::Rem | BinaryOp::Div => {
-                        let floors =
-                            self.search(b.clone() - 1, steps) && (op == BinaryOp::Mod || self.search(a.clone(), steps));
+                        let floors = self.search(b.clone() - 1, steps)
+                            && (op == BinaryOp::Mod || self.search(a.clone(), steps));
                         floors
                             && match (op, b.as_constant()) {
                                 (BinaryOp::Div, Some(divisor)) => {
                                     let remainder = a - Affine::atom(atom) * divisor;
-                                    let fact = if wants_lower { -remainder + (divisor - 1) } else { remainder };
+                                    let fact = if wants_lower {
+                                        -remainder + (divisor - 1)
+                                    } else {
+                                        remainder
+                                    };
                                     self.search_with(goal, atom, &fact, steps)
                                 }
                                 _ if wants_lower => replaced(zero, steps),
                                 (BinaryOp::Div, None) => replaced(a, steps),
-                                _ => replaced(b - 1, steps) || (self.search(a.clone(), steps) && replaced(a, steps)),
+                                _ => {
+                                    replaced(b - 1, steps)
+                                        || (self.search(a.clone(), steps) && replaced(a, steps))
+                                }
                             }
                     }
                     _ => false,
@@ -170,17 +214,25 @@ impl Builder {
 
     /// Records that `condition` has this value in the rest of the innermost region.
     pub fn assume(&mut self, condition: Value, truth: bool) {
-        if self.as_literal(condition).is_some() || self.scope().facts.truths.insert(condition, truth).is_some() {
+        if self.as_literal(condition).is_some()
+            || self.scope().facts.truths.insert(condition, truth).is_some()
+        {
             return;
         }
         match self.definition(condition) {
             Some(&Expr::Unary(UnaryOp::Not, a)) => self.assume(a, !truth),
-            Some(&Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b)) if truth == (op == BinaryOp::And) => {
+            Some(&Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b))
+                if truth == (op == BinaryOp::And) =>
+            {
                 self.assume(a, truth);
                 self.assume(b, truth);
             }
             Some(&Expr::Unary(UnaryOp::NonNegative, a)) => {
-                self.assume_non_negative(if truth { self.affine(a) } else { -self.affine(a) - 1 });
+                self.assume_non_negative(if truth {
+                    self.affine(a)
+                } else {
+                    -self.affine(a) - 1
+                });
             }
             Some(&Expr::Unary(UnaryOp::IsZero, a)) if truth => self.assume_zero(self.affine(a)),
             Some(&Expr::Unary(UnaryOp::IsZero, a)) => {
@@ -190,7 +242,9 @@ impl Builder {
                     }
                 }
             }
-            Some(&Expr::Binary(op, a, b)) if op.is_comparison() && self.element(a) == Scalar::I32 => {
+            Some(&Expr::Binary(op, a, b))
+                if op.is_comparison() && self.element(a) == Scalar::I32 =>
+            {
                 let (a, b) = (self.to_index(a), self.to_index(b));
                 let on_indices = self.binary(op, a, b);
                 self.assume(on_indices, truth);
@@ -207,15 +261,31 @@ impl Builder {
 
     pub fn assume_non_negative(&mut self, form: Affine) {
         let form = self.resolve(form).tightened();
-        let Some(&(atom, coefficient)) = form.terms.last() else { return };
-        if self.interval_of(&form).min >= 0 || self.bounds(atom).take(FACTS_TRIED).any(|fact| *fact == form) {
+        let Some(&(atom, coefficient)) = form.terms.last() else {
+            return;
+        };
+        if self.interval_of(&form).min >= 0
+            || self
+                .bounds(atom)
+                .take(FACTS_TRIED)
+                .any(|fact| *fact == form)
+        {
             return;
         }
         let consequences = self.consequences(&form, atom, coefficient);
-        self.scope().facts.bounds.entry(atom).or_default().push(form.clone());
+        self.scope()
+            .facts
+            .bounds
+            .entry(atom)
+            .or_default()
+            .push(form.clone());
         match consequences {
-            Consequences::Equals(value) => self.assume_zero(Affine::atom(atom) - self.affine(value)),
-            Consequences::Bounds(facts) => facts.into_iter().for_each(|fact| self.assume_non_negative(fact)),
+            Consequences::Equals(value) => {
+                self.assume_zero(Affine::atom(atom) - self.affine(value))
+            }
+            Consequences::Bounds(facts) => facts
+                .into_iter()
+                .for_each(|fact| self.assume_non_negative(fact)),
         }
     }
 
@@ -237,7 +307,9 @@ impl Builder {
                     !self.affine(*operand).atoms().any(is_nested)
                 };
                 if (op == BinaryOp::Min) == (coefficient > 0) {
-                    return Consequences::Bounds([a, b].into_iter().filter(is_plain).map(with).collect());
+                    return Consequences::Bounds(
+                        [a, b].into_iter().filter(is_plain).map(with).collect(),
+                    );
                 }
             }
             // What overflows by less than 2^31 wraps to a negative number.
@@ -264,12 +336,21 @@ impl Builder {
                     known.extend([Affine::atom(atom) - own.min, -Affine::atom(atom) + own.max]);
                 }
                 // The atom's definition is not reached once it has an alias.
-                if let Some(&Expr::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, b)) = self.definition(atom) {
+                if let Some(&Expr::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, b)) =
+                    self.definition(atom)
+                {
                     let sign = if op == BinaryOp::Max { 1 } else { -1 };
-                    known.extend([a, b].map(|operand| (Affine::atom(atom) - self.affine(operand)) * sign));
+                    known.extend(
+                        [a, b].map(|operand| (Affine::atom(atom) - self.affine(operand)) * sign),
+                    );
                 }
-                self.scope().facts.aliases.insert(atom, form.without(atom) * -sign);
-                known.into_iter().for_each(|fact| self.assume_non_negative(fact));
+                self.scope()
+                    .facts
+                    .aliases
+                    .insert(atom, form.without(atom) * -sign);
+                known
+                    .into_iter()
+                    .for_each(|fact| self.assume_non_negative(fact));
             }
             _ => {
                 self.assume_non_negative(form.clone());
@@ -286,5 +367,8 @@ enum Consequences {
 
 fn is_tame(form: &Affine) -> bool {
     form.constant.unsigned_abs() < 1 << 36
-        && form.terms.iter().all(|term| term.1.unsigned_abs() <= LARGEST_COEFFICIENT as u64)
+        && form
+            .terms
+            .iter()
+            .all(|term| term.1.unsigned_abs() <= LARGEST_COEFFICIENT as u64)
 }

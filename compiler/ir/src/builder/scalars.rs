@@ -20,7 +20,11 @@ impl Builder {
                 self.binary(BinaryOp::Max, a, negated)
             }
             UnaryOp::Abs if !scalar.is_real() && !scalar.is_signed_integer() => a,
-            UnaryOp::Neg | UnaryOp::Abs => self.share(Expr::Unary(op, a), Type::Scalar(scalar), Mobility::OutOfLoops),
+            UnaryOp::Neg | UnaryOp::Abs => self.share(
+                Expr::Unary(op, a),
+                Type::Scalar(scalar),
+                Mobility::OutOfLoops,
+            ),
         }
     }
 
@@ -28,7 +32,9 @@ impl Builder {
         match self.definition(a).cloned() {
             Some(Expr::Literal(literal)) => self.bool(!literal.is_true()),
             Some(Expr::Unary(UnaryOp::Not, inner)) => inner,
-            Some(Expr::Unary(UnaryOp::NonNegative, inner)) => self.non_negative(-self.affine(inner) - 1),
+            Some(Expr::Unary(UnaryOp::NonNegative, inner)) => {
+                self.non_negative(-self.affine(inner) - 1)
+            }
             _ => self.condition(Expr::Unary(UnaryOp::Not, a), Mobility::OutOfLoops),
         }
     }
@@ -44,7 +50,9 @@ impl Builder {
     /// Whether all the conditions hold.
     pub fn all(&mut self, conditions: impl IntoIterator<Item = Value>) -> Value {
         let start = self.bool(true);
-        conditions.into_iter().fold(start, |so_far, condition| self.and(so_far, condition))
+        conditions
+            .into_iter()
+            .fold(start, |so_far, condition| self.and(so_far, condition))
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
@@ -74,9 +82,17 @@ impl Builder {
                 return a;
             }
         }
-        let simpler = if scalar.is_real() { self.real_rules(op, a, right) } else { self.integer_rules(op, a, b) };
+        let simpler = if scalar.is_real() {
+            self.real_rules(op, a, right)
+        } else {
+            self.integer_rules(op, a, b)
+        };
         simpler.unwrap_or_else(|| {
-            let mobility = if self.can_fault(op, b) { Mobility::OutOfEnteredLoops } else { Mobility::OutOfLoops };
+            let mobility = if self.can_fault(op, b) {
+                Mobility::OutOfEnteredLoops
+            } else {
+                Mobility::OutOfLoops
+            };
             self.share(Expr::Binary(op, a, b), Type::Scalar(scalar), mobility)
         })
     }
@@ -98,11 +114,15 @@ impl Builder {
     fn integer_rules(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
         let scalar = self.element(a);
         match (op, self.as_integer(b)) {
-            (BinaryOp::Sub | BinaryOp::Xor, _) if a == b => Some(self.literal(Literal::zero(scalar))),
+            (BinaryOp::Sub | BinaryOp::Xor, _) if a == b => {
+                Some(self.literal(Literal::zero(scalar)))
+            }
             (BinaryOp::And | BinaryOp::Or | BinaryOp::Min | BinaryOp::Max, _) if a == b => Some(a),
             (BinaryOp::Mul | BinaryOp::And, Some(0)) => Some(b),
             (BinaryOp::Or, Some(1)) if scalar == Scalar::Bool => Some(b),
-            (BinaryOp::Div, Some(1)) | (BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Mod, Some(0)) => Some(a),
+            (BinaryOp::Div, Some(1)) | (BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Mod, Some(0)) => {
+                Some(a)
+            }
             (BinaryOp::Rem | BinaryOp::Mod, Some(1)) => Some(self.literal(Literal::zero(scalar))),
             (BinaryOp::Sub, Some(_)) => {
                 let negated = self.unary(UnaryOp::Neg, b);
@@ -131,7 +151,10 @@ impl Builder {
         if a == b && !scalar.is_real() {
             return self.bool(matches!(op, BinaryOp::Eq | BinaryOp::Le));
         }
-        if let Some(truth) = self.compare_ranges(op, a, b).filter(|_| self.fits(a, Scalar::I64)) {
+        if let Some(truth) = self
+            .compare_ranges(op, a, b)
+            .filter(|_| self.fits(a, Scalar::I64))
+        {
             return self.bool(truth);
         }
         if scalar == Scalar::I32 {
@@ -154,7 +177,9 @@ impl Builder {
     pub fn math(&mut self, name: &'static str, operands: Vec<Value>) -> Value {
         let first = operands[0];
         let scalar = self.element(first);
-        let last = self.as_literal(operands[operands.len() - 1]).map(Literal::as_real);
+        let last = self
+            .as_literal(operands[operands.len() - 1])
+            .map(Literal::as_real);
         // Only exactly rounded functions are folded, so the host's libm never shows.
         match (name, last) {
             ("fabs", _) => self.unary(UnaryOp::Abs, first),
@@ -162,7 +187,11 @@ impl Builder {
             ("floor", Some(x)) => self.literal(Literal::real(scalar, x.floor())),
             ("ceil", Some(x)) => self.literal(Literal::real(scalar, x.ceil())),
             ("pow", Some(2.0)) => self.binary(BinaryOp::Mul, first, first),
-            _ => self.share(Expr::Math(name, operands), Type::Scalar(scalar), Mobility::OutOfLoops),
+            _ => self.share(
+                Expr::Math(name, operands),
+                Type::Scalar(scalar),
+                Mobility::OutOfLoops,
+            ),
         }
     }
 
@@ -176,7 +205,11 @@ impl Builder {
             [_, _, addend] if addend == Literal::identity(BinaryOp::Add, scalar) => self.mul(a, b),
             [_, factor, _] if factor == one => self.add(a, c),
             [_, factor, _] if factor == minus_one => self.sub(c, a),
-            _ => self.share(Expr::MulAdd(a, b, c), Type::Scalar(scalar), Mobility::OutOfLoops),
+            _ => self.share(
+                Expr::MulAdd(a, b, c),
+                Type::Scalar(scalar),
+                Mobility::OutOfLoops,
+            ),
         }
     }
 
@@ -185,18 +218,28 @@ impl Builder {
         match (self.definition(a), from, to) {
             _ if from == to => a,
             (Some(Expr::Literal(literal)), ..) => self.literal(literal.convert(to)),
-            (Some(&Expr::Convert(_, flag)), ..) if self.element(flag) == Scalar::Bool && to != Scalar::Index => {
+            (Some(&Expr::Convert(_, flag)), ..)
+                if self.element(flag) == Scalar::Bool && to != Scalar::Index =>
+            {
                 self.convert(flag, to)
             }
             (_, Scalar::I32, Scalar::Index) => self.to_index(a),
             // The conversion in between kept the value.
             (Some(&Expr::Convert(_, first)), ..)
-                if from != Scalar::Bool && ![from, to, self.element(first)].contains(&Scalar::Index) && self.fits(first, from) =>
+                if from != Scalar::Bool
+                    && ![from, to, self.element(first)].contains(&Scalar::Index)
+                    && self.fits(first, from) =>
             {
                 self.convert(first, to)
             }
-            (Some(&Expr::Convert(_, int)), Scalar::Index, Scalar::I32) if self.element(int) == to => int,
-            (Some(&Expr::Unary(UnaryOp::Wrap, inner)), Scalar::Index, Scalar::I32) => self.convert(inner, to),
+            (Some(&Expr::Convert(_, int)), Scalar::Index, Scalar::I32)
+                if self.element(int) == to =>
+            {
+                int
+            }
+            (Some(&Expr::Unary(UnaryOp::Wrap, inner)), Scalar::Index, Scalar::I32) => {
+                self.convert(inner, to)
+            }
             _ => self.share(Expr::Convert(to, a), Type::Scalar(to), Mobility::OutOfLoops),
         }
     }
@@ -220,14 +263,22 @@ impl Builder {
         match self.definition(condition) {
             Some(&Expr::Unary(UnaryOp::Not, inner)) => self.select(inner, b, a),
             // A comparison of reals lets a NaN go, which `Min` and `Max` keep.
-            Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, x, y)) if !scalar.is_real() && (x, y) == (a, b) => {
+            Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, x, y))
+                if !scalar.is_real() && (x, y) == (a, b) =>
+            {
                 self.min(a, b)
             }
-            Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, x, y)) if !scalar.is_real() && (x, y) == (b, a) => {
+            Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, x, y))
+                if !scalar.is_real() && (x, y) == (b, a) =>
+            {
                 self.max(a, b)
             }
             _ if scalar == Scalar::Index => self.index_select(condition, a, b),
-            _ => self.share(Expr::Select(condition, a, b), Type::Scalar(scalar), Mobility::OutOfLoops),
+            _ => self.share(
+                Expr::Select(condition, a, b),
+                Type::Scalar(scalar),
+                Mobility::OutOfLoops,
+            ),
         }
     }
 }

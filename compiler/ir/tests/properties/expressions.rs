@@ -26,9 +26,25 @@ pub struct Pool<'a> {
 impl<'a> Pool<'a> {
     pub fn new(rng: &'a mut Rng) -> Self {
         let builder = Builder::new(Site::CALLER);
-        let mut pool = Self { builder, rng, parameters: vec![], numbers: vec![], conditions: vec![], plain_cycles: 0 };
-        for ty in [Type::Scalar(Scalar::I32), Type::Scalar(Scalar::I32), Type::Extent, Type::Extent] {
-            let plain = if ty == Type::Extent { pool.some_int().abs().min(i32::MAX.into()) } else { pool.some_int() };
+        let mut pool = Self {
+            builder,
+            rng,
+            parameters: vec![],
+            numbers: vec![],
+            conditions: vec![],
+            plain_cycles: 0,
+        };
+        for ty in [
+            Type::Scalar(Scalar::I32),
+            Type::Scalar(Scalar::I32),
+            Type::Extent,
+            Type::Extent,
+        ] {
+            let plain = if ty == Type::Extent {
+                pool.some_int().abs().min(i32::MAX.into())
+            } else {
+                pool.some_int()
+            };
             let value = pool.builder.param(ty);
             pool.parameters.push(Known { value, plain });
         }
@@ -50,19 +66,32 @@ impl<'a> Pool<'a> {
         if self.rng.usize(..4) == 0 {
             let plain = self.some_int();
             let value = self.builder.index(plain);
-            return Known { value: self.builder.convert(value, scalar), plain };
+            return Known {
+                value: self.builder.convert(value, scalar),
+                plain,
+            };
         }
         let count = self.numbers.len();
-        let Known { value, plain } = self.numbers[self.rng.usize(..count).max(self.rng.usize(..count))];
-        let plain = if scalar == Scalar::I32 { (plain as i32).into() } else { plain };
-        Known { value: self.builder.convert(value, scalar), plain }
+        let Known { value, plain } =
+            self.numbers[self.rng.usize(..count).max(self.rng.usize(..count))];
+        let plain = if scalar == Scalar::I32 {
+            (plain as i32).into()
+        } else {
+            plain
+        };
+        Known {
+            value: self.builder.convert(value, scalar),
+            plain,
+        }
     }
 
     pub fn arithmetic(&mut self, scalar: Scalar) -> Option<Known> {
         use BinaryOp::*;
         let (a, b) = (self.number(scalar), self.number(scalar));
         let (x, y) = (i128::from(a.plain), i128::from(b.plain));
-        let op = self.rng.choice([Add, Add, Add, Sub, Sub, Sub, Mul, Mul, Div, Rem, Mod, Min, Min, Max, Max])?;
+        let op = self.rng.choice([
+            Add, Add, Add, Sub, Sub, Sub, Mul, Mul, Div, Rem, Mod, Min, Min, Max, Max,
+        ])?;
         let exact = match op {
             Add => x + y,
             Sub => x - y,
@@ -74,12 +103,19 @@ impl<'a> Pool<'a> {
             Min => x.min(y),
             _ => x.max(y),
         };
-        let plain = if scalar == Scalar::I32 { (exact as i32).into() } else { exact as i64 };
+        let plain = if scalar == Scalar::I32 {
+            (exact as i32).into()
+        } else {
+            exact as i64
+        };
         if scalar == Scalar::Index && exact.abs() > LARGEST_INDEX {
             return None;
         }
         self.plain_cycles += saccade_ir::Expr::Binary(op, a.value, b.value).cycles(&self.builder);
-        Some(Known { value: self.builder.binary(op, a.value, b.value), plain })
+        Some(Known {
+            value: self.builder.binary(op, a.value, b.value),
+            plain,
+        })
     }
 
     pub fn unary_or_choice(&mut self, scalar: Scalar) -> Known {
@@ -88,23 +124,44 @@ impl<'a> Pool<'a> {
             0 => (self.builder.unary(UnaryOp::Neg, a.value), -a.plain),
             1 => (self.builder.unary(UnaryOp::Abs, a.value), a.plain.abs()),
             _ => {
-                let condition = if self.rng.bool() { self.compare(a, b) } else { self.condition(scalar) };
+                let condition = if self.rng.bool() {
+                    self.compare(a, b)
+                } else {
+                    self.condition(scalar)
+                };
                 let (a, b) = if self.rng.bool() { (a, b) } else { (b, a) };
                 (
                     self.builder.select(condition.value, a.value, b.value),
-                    if condition.plain != 0 { a.plain } else { b.plain },
+                    if condition.plain != 0 {
+                        a.plain
+                    } else {
+                        b.plain
+                    },
                 )
             }
         };
-        Known { value, plain: if scalar == Scalar::I32 { (exact as i32).into() } else { exact } }
+        Known {
+            value,
+            plain: if scalar == Scalar::I32 {
+                (exact as i32).into()
+            } else {
+                exact
+            },
+        }
     }
 
     fn compare(&mut self, a: Known, b: Known) -> Known {
         let (x, y) = (a.plain, b.plain);
-        let (op, truth) =
-            [(BinaryOp::Lt, x < y), (BinaryOp::Le, x <= y), (BinaryOp::Eq, x == y), (BinaryOp::Ne, x != y)]
-                [self.rng.usize(..4)];
-        Known { value: self.builder.binary(op, a.value, b.value), plain: truth.into() }
+        let (op, truth) = [
+            (BinaryOp::Lt, x < y),
+            (BinaryOp::Le, x <= y),
+            (BinaryOp::Eq, x == y),
+            (BinaryOp::Ne, x != y),
+        ][self.rng.usize(..4)];
+        Known {
+            value: self.builder.binary(op, a.value, b.value),
+            plain: truth.into(),
+        }
     }
 
     pub fn condition(&mut self, scalar: Scalar) -> Known {
@@ -112,9 +169,18 @@ impl<'a> Pool<'a> {
         let new = self.compare(a, b);
         let old = self.rng.choice(&self.conditions).copied().unwrap_or(new);
         match self.rng.usize(..8) {
-            0 => Known { value: self.builder.not(new.value), plain: 1 - new.plain },
-            1 => Known { value: self.builder.and(new.value, old.value), plain: new.plain & old.plain },
-            2 => Known { value: self.builder.or(new.value, old.value), plain: new.plain | old.plain },
+            0 => Known {
+                value: self.builder.not(new.value),
+                plain: 1 - new.plain,
+            },
+            1 => Known {
+                value: self.builder.and(new.value, old.value),
+                plain: new.plain & old.plain,
+            },
+            2 => Known {
+                value: self.builder.or(new.value, old.value),
+                plain: new.plain | old.plain,
+            },
             _ => new,
         }
     }

@@ -13,20 +13,33 @@ struct Slice {
 
 impl Slice {
     fn whole(builder: &mut Builder) -> Self {
-        Self { start: builder.index(0), length: builder.param(Type::Extent) }
+        Self {
+            start: builder.index(0),
+            length: builder.param(Type::Extent),
+        }
     }
 
     /// Drops elements at both ends, or all if there are too few.
     fn trim(self, builder: &mut Builder, front: Value, back: Value) -> Self {
         let (lost, zero) = (builder.add(front, back), builder.index(0));
         let left = builder.sub(self.length, lost);
-        Self { start: builder.add(self.start, front), length: builder.max(left, zero) }
+        Self {
+            start: builder.add(self.start, front),
+            length: builder.max(left, zero),
+        }
     }
 
     fn take(self, builder: &mut Builder, count: Value, from_end: bool) -> Self {
         let length = builder.min(self.length, count);
-        let skipped = if from_end { builder.sub(self.length, length) } else { builder.index(0) };
-        Self { start: builder.add(self.start, skipped), length }
+        let skipped = if from_end {
+            builder.sub(self.length, length)
+        } else {
+            builder.index(0)
+        };
+        Self {
+            start: builder.add(self.start, skipped),
+            length,
+        }
     }
 }
 
@@ -48,12 +61,33 @@ fn chained_slices_grow_at_most_linearly() {
         let mut builder = Builder::new(Site::CALLER);
         let mut slice = Slice::whole(&mut builder);
         for count in 1..=60 {
-            let [a, b] =
-                [(); 2].map(|()| if rng.bool() { builder.index(rng.i64(0..50)) } else { builder.param(Type::Extent) });
-            slice = if rng.bool() { slice.trim(&mut builder, a, b) } else { slice.take(&mut builder, a, rng.bool()) };
-            let operands = |expr: &&Expr| if let Expr::Affine(form) = expr { form.terms.len() } else { 2 };
-            let size: usize = needed(&builder, &[slice.start, slice.length]).iter().map(operands).sum();
-            assert!(size <= OPERANDS_FOR_EACH_SLICE * count, "seed {seed}: {count} slices take {size} operands");
+            let [a, b] = [(); 2].map(|()| {
+                if rng.bool() {
+                    builder.index(rng.i64(0..50))
+                } else {
+                    builder.param(Type::Extent)
+                }
+            });
+            slice = if rng.bool() {
+                slice.trim(&mut builder, a, b)
+            } else {
+                slice.take(&mut builder, a, rng.bool())
+            };
+            let operands = |expr: &&Expr| {
+                if let Expr::Affine(form) = expr {
+                    form.terms.len()
+                } else {
+                    2
+                }
+            };
+            let size: usize = needed(&builder, &[slice.start, slice.length])
+                .iter()
+                .map(operands)
+                .sum();
+            assert!(
+                size <= OPERANDS_FOR_EACH_SLICE * count,
+                "seed {seed}: {count} slices take {size} operands"
+            );
         }
     });
 }

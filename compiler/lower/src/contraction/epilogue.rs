@@ -34,12 +34,21 @@ impl<'a> Lowering<'a> {
         let element = |this: &mut Self, index: Vec<Value>| {
             let place = product.total_at(this.builder(), &index);
             let total = this.load(product.totals.buffer, place);
-            let late_start = product.start.is_none().then_some((contraction.op, contraction.start));
-            this.finished_fold = Some(FinishedFold { result: contraction.statement.results[0], total, late_start });
+            let late_start = product
+                .start
+                .is_none()
+                .then_some((contraction.op, contraction.start));
+            this.finished_fold = Some(FinishedFold {
+                result: contraction.statement.results[0],
+                total,
+                late_start,
+            });
             let results = this.inline(body, &index);
             this.finished_fold = None;
             for (sink, result) in job.sinks.iter().zip(results) {
-                let Sink::Array(to) = sink else { unreachable!("a contraction gives arrays") };
+                let Sink::Array(to) = sink else {
+                    unreachable!("a contraction gives arrays")
+                };
                 let to = to.at(this.builder(), &index);
                 this.store(to.buffer, to.prefix, result);
             }
@@ -47,20 +56,39 @@ impl<'a> Lowering<'a> {
         };
         self.each(rows, |this, row| {
             let row = index_at(this.builder(), row, &product.row_axes);
-            this.in_runs(tiles, product.tiles_per_row, product.outer_column_axes.is_empty(), |this, outer, run| {
-                let builder = this.builder();
-                let outer = index_at(builder, outer, &product.outer_column_axes);
-                let [lower, end] = [run.lower, run.upper].map(|tile| {
-                    builder.from_affine(
-                        builder.affine(product.last_axis.lower).plus_scaled(&builder.affine(tile), product.width),
-                    )
-                });
-                let column = Column { outer, part: Axis { lower, upper: builder.min(end, product.last_axis.upper) } };
-                this.sweep(column.part, product.last_axis, Vec::new(), Pace::PLAIN, &|this, last| {
-                    this.builder().assume_within(last, product.last_axis);
-                    element(this, product.index(&row, &column, last))
-                });
-            });
+            this.in_runs(
+                tiles,
+                product.tiles_per_row,
+                product.outer_column_axes.is_empty(),
+                |this, outer, run| {
+                    let builder = this.builder();
+                    let outer = index_at(builder, outer, &product.outer_column_axes);
+                    let [lower, end] = [run.lower, run.upper].map(|tile| {
+                        builder.from_affine(
+                            builder
+                                .affine(product.last_axis.lower)
+                                .plus_scaled(&builder.affine(tile), product.width),
+                        )
+                    });
+                    let column = Column {
+                        outer,
+                        part: Axis {
+                            lower,
+                            upper: builder.min(end, product.last_axis.upper),
+                        },
+                    };
+                    this.sweep(
+                        column.part,
+                        product.last_axis,
+                        Vec::new(),
+                        Pace::PLAIN,
+                        &|this, last| {
+                            this.builder().assume_within(last, product.last_axis);
+                            element(this, product.index(&row, &column, last))
+                        },
+                    );
+                },
+            );
         });
     }
 }

@@ -16,7 +16,7 @@ mod tiles;
 mod triangles;
 
 use itertools::Itertools;
-use saccade_analysis::{Variance};
+use saccade_analysis::Variance;
 use saccade_ir::*;
 
 pub use self::epilogue::FinishedFold;
@@ -66,31 +66,48 @@ impl<'a> Contraction<'a> {
         let (mut uses, mut runs) = (0, 0);
         for code in &self.left_code {
             code.for_each_use(&mut |value| uses += usize::from(indices.contains(&value)));
-            runs +=
-                usize::from(matches!(&code.op, Op::Pure(Expr::Sel(_, subscripts)) if subscripts.ends_with(indices)));
+            runs += usize::from(
+                matches!(&code.op, Op::Pure(Expr::Sel(_, subscripts)) if subscripts.ends_with(indices)),
+            );
         }
         indices.len() > 1 && uses == runs * indices.len()
     }
 
     /// Whether the left operands are elements of arrays, at subscripts that need no check.
     pub fn left_is_loaded(&self) -> bool {
-        let is_load = |code: &&Statement| matches!(code.op, Op::Pure(Expr::Sel(..) | Expr::Affine(_)));
+        let is_load =
+            |code: &&Statement| matches!(code.op, Op::Pure(Expr::Sel(..) | Expr::Affine(_)));
         self.left_code.iter().all(is_load) && self.guard.is_none() && !self.is_ragged
     }
 
     pub fn find(with: &'a With, values: &'a Values) -> Result<Self, &'static str> {
         let body = &with.body;
-        let is_scalar_array = |at: usize| with.outputs[at].is_array() && !values.ty(body.results[at]).is_counted();
-        if with.axes.len() < 2 || with.axes.len() > 32 || !(0..with.outputs.len()).all(is_scalar_array) {
+        let is_scalar_array =
+            |at: usize| with.outputs[at].is_array() && !values.ty(body.results[at]).is_counted();
+        if with.axes.len() < 2
+            || with.axes.len() > 32
+            || !(0..with.outputs.len()).all(is_scalar_array)
+        {
             return Err("it is not an array of scalars of rank two or more");
         }
-        let (before, statement, condition) = find_fold(body, values).ok_or("its body has not exactly one loop")?;
-        let Op::With(fold) = &statement.op else { return Err("its inner loop is no fold") };
-        let [Output::Fold(op, start)] = fold.outputs[..] else { return Err("its inner loop is not one fold") };
-        let variance =
-            Variance::of_statements(before.iter().copied().chain(&fold.body.statements), &body.params, values);
+        let (before, statement, condition) =
+            find_fold(body, values).ok_or("its body has not exactly one loop")?;
+        let Op::With(fold) = &statement.op else {
+            return Err("its inner loop is no fold");
+        };
+        let [Output::Fold(op, start)] = fold.outputs[..] else {
+            return Err("its inner loop is not one fold");
+        };
+        let variance = Variance::of_statements(
+            before.iter().copied().chain(&fold.body.statements),
+            &body.params,
+            values,
+        );
         let defined = body.defined();
-        let is_ragged = fold.axes.iter().any(|axis| defined.contains(&axis.lower) || defined.contains(&axis.upper));
+        let is_ragged = fold
+            .axes
+            .iter()
+            .any(|axis| defined.contains(&axis.lower) || defined.contains(&axis.upper));
         if fold.body.has_loop() {
             return Err("its fold holds a loop");
         }
@@ -101,32 +118,56 @@ impl<'a> Contraction<'a> {
         fold.body.walk(&mut |statement| {
             if let Op::Pure(Expr::Sel(..)) = statement.op {
                 let mask = variance.mask(statement.results[0]);
-                *(if mask & Variance::bit(last) == 0 { &mut left_mask } else { &mut right_mask }) |= mask;
+                *(if mask & Variance::bit(last) == 0 {
+                    &mut left_mask
+                } else {
+                    &mut right_mask
+                }) |= mask;
             }
         });
         let (row_mask, column_mask) = (left_mask & !right_mask, right_mask & !left_mask);
         if row_mask == 0 || column_mask == 0 {
             return Err("its operands do not each ignore an axis");
         }
-        let axes_in = |mask: u64| (0..=last).filter(|&axis| mask & Variance::bit(axis) != 0).collect_vec();
+        let axes_in = |mask: u64| {
+            (0..=last)
+                .filter(|&axis| mask & Variance::bit(axis) != 0)
+                .collect_vec()
+        };
 
         let (rows, columns) = (axes_in(row_mask), axes_in(column_mask));
-        let corner = rows.iter().chain(&columns).map(|&axis| body.params[axis]).collect_tuple();
-        if is_ragged && !corner.is_some_and(|(row, _)| has_one_moving_end(fold, row, &defined, values)) {
+        let corner = rows
+            .iter()
+            .chain(&columns)
+            .map(|&axis| body.params[axis])
+            .collect_tuple();
+        if is_ragged
+            && !corner.is_some_and(|(row, _)| has_one_moving_end(fold, row, &defined, values))
+        {
             return Err("the ends of its fold are neither fixed nor a triangle's");
         }
         let guard = |condition| Guard::new(condition, corner.filter(|_| !is_ragged)?, &defined);
-        let guard = condition.map(|condition| guard(condition).ok_or("the condition on its fold is not a triangle's"));
+        let guard = condition.map(|condition| {
+            guard(condition).ok_or("the condition on its fold is not a triangle's")
+        });
         let guard = guard.transpose()?;
 
         let ignoring = |mask: u64| {
             let code = before.iter().copied().chain(&fold.body.statements);
-            code.filter(|code| variance.mask_of_uses(code) & mask == 0).collect_vec()
+            code.filter(|code| variance.mask_of_uses(code) & mask == 0)
+                .collect_vec()
         };
         let is_joint = |mask: u64| mask & row_mask != 0 && mask & column_mask != 0;
-        let kernel = fold.body.statements.iter().filter(|code| is_joint(variance.mask_of_uses(code))).collect_vec();
+        let kernel = fold
+            .body
+            .statements
+            .iter()
+            .filter(|code| is_joint(variance.mask_of_uses(code)))
+            .collect_vec();
         let is_arithmetic = |code: &&Statement| match code.op {
-            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => values.element(a).is_real(),
+            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => {
+                values.element(a).is_real()
+            }
             Op::Pure(
                 Expr::Unary(..)
                 | Expr::Binary(..)
@@ -137,19 +178,35 @@ impl<'a> Contraction<'a> {
             ) => true,
             _ => false,
         };
-        let joined = kernel.iter().flat_map(|code| &code.results).copied().collect_vec();
+        let joined = kernel
+            .iter()
+            .flat_map(|code| &code.results)
+            .copied()
+            .collect_vec();
         let mut operands = Vec::new();
-        kernel.iter().for_each(|code| code.op.for_each_operand(|operand| operands.push(operand)));
-        let operands = operands.into_iter().unique().filter(|value| defined.contains(value) && !joined.contains(value));
-        let (left, right): (Vec<_>, Vec<_>) = operands.partition(|&value| variance.mask(value) & column_mask == 0);
+        kernel
+            .iter()
+            .for_each(|code| code.op.for_each_operand(|operand| operands.push(operand)));
+        let operands = operands
+            .into_iter()
+            .unique()
+            .filter(|value| defined.contains(value) && !joined.contains(value));
+        let (left, right): (Vec<_>, Vec<_>) =
+            operands.partition(|&value| variance.mask(value) & column_mask == 0);
         if !kernel.iter().all(is_arithmetic)
             || !joined.contains(&fold.body.results[0])
             || right.iter().any(|&value| is_joint(variance.mask(value)))
-            || [&left, &right].iter().any(|side| !(1..=MOST_OPERANDS).contains(&side.len()))
+            || [&left, &right]
+                .iter()
+                .any(|side| !(1..=MOST_OPERANDS).contains(&side.len()))
         {
             return Err("its operands are not joined by plain arithmetic");
         }
-        let sizes = joined.iter().chain(&left).chain(&right).map(|&value| values.element(value).bytes());
+        let sizes = joined
+            .iter()
+            .chain(&left)
+            .chain(&right)
+            .map(|&value| values.element(value).bytes());
         Ok(Self {
             statement,
             fold,
@@ -159,7 +216,8 @@ impl<'a> Contraction<'a> {
             widest: sizes.fold(4, usize::max),
             is_symmetric: guard.is_none()
                 && !is_ragged
-                && corner.is_some_and(|corner| symmetry::is_symmetric(fold, corner, &variance, values)),
+                && corner
+                    .is_some_and(|corner| symmetry::is_symmetric(fold, corner, &variance, values)),
             guard,
             is_ragged,
             rows,

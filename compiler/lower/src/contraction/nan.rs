@@ -12,7 +12,13 @@ use crate::lowering::Lowering;
 
 impl Contraction<'_> {
     fn is_tropical(&self) -> bool {
-        let adds = matches!(self.kernel[..], [Statement { op: Op::Pure(Expr::Binary(BinaryOp::Add, ..)), .. }]);
+        let adds = matches!(
+            self.kernel[..],
+            [Statement {
+                op: Op::Pure(Expr::Binary(BinaryOp::Add, ..)),
+                ..
+            }]
+        );
         let is_plain = !self.is_ragged && self.left.len() + self.right.len() == 2;
         self.element.is_real() && self.op.is_idempotent() && adds && is_plain
     }
@@ -40,7 +46,10 @@ impl<'a> Lowering<'a> {
         slot: Value,
         stretch: Stretch,
     ) -> Value {
-        let lengths = [volume(self.builder(), &[stretch.iterations]), self.builder().index(product.width)];
+        let lengths = [
+            volume(self.builder(), &[stretch.iterations]),
+            self.builder().index(product.width),
+        ];
         self.gives_no_nan(product, right[0], &[slot], lengths)
     }
 
@@ -61,12 +70,21 @@ impl<'a> Lowering<'a> {
         let forbidden = builder.literal(contraction.identity().unary(UnaryOp::Neg));
         let yes = builder.bool(true);
         let tested = self.repeat(rows, vec![yes], |this, row, so_far| {
-            this.sweep(columns, columns, vec![(BinaryOp::And, so_far[0])], Pace::PLAIN, &|this, column| {
-                let operand = this.load(packed, [prefix, &[row, column]].concat());
-                let (low, high) =
-                    if contraction.op == BinaryOp::Min { (forbidden, operand) } else { (operand, forbidden) };
-                vec![this.builder().less(low, high)]
-            })
+            this.sweep(
+                columns,
+                columns,
+                vec![(BinaryOp::And, so_far[0])],
+                Pace::PLAIN,
+                &|this, column| {
+                    let operand = this.load(packed, [prefix, &[row, column]].concat());
+                    let (low, high) = if contraction.op == BinaryOp::Min {
+                        (forbidden, operand)
+                    } else {
+                        (operand, forbidden)
+                    };
+                    vec![this.builder().less(low, high)]
+                },
+            )
         });
         tested[0]
     }

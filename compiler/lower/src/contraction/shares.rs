@@ -42,18 +42,26 @@ impl<'a> Lowering<'a> {
         let total_count = builder.product(&extents);
 
         let narrow = (blocking.panel_tiles / NARROWING).max(1);
-        let few_rows = builder.non_negative(-builder.affine(product.row_count) + blocking.rows * blocking.block_tiles);
-        let many_tiles = builder.non_negative(builder.affine(product.tile_count) - LEAST_PANELS * narrow);
+        let few_rows = builder.non_negative(
+            -builder.affine(product.row_count) + blocking.rows * blocking.block_tiles,
+        );
+        let many_tiles =
+            builder.non_negative(builder.affine(product.tile_count) - LEAST_PANELS * narrow);
         let is_flat = builder.and(few_rows, many_tiles);
         let [narrow, wide] = [narrow, blocking.panel_tiles].map(|tiles| builder.index(tiles));
         let most_tiles = builder.select(is_flat, narrow, wide);
         let (panel_count, panel_size) = self.even_pieces(product.tile_count, most_tiles);
 
         let builder = self.builder();
-        let (groups, group_size) =
-            (builder.select(is_flat, panel_count, one), builder.select(is_flat, one, panel_count));
+        let (groups, group_size) = (
+            builder.select(is_flat, panel_count, one),
+            builder.select(is_flat, one, panel_count),
+        );
         let is_deep = builder.non_negative(-builder.affine(total_count) + MOST_TOTALS);
-        let (most_parts, least_iterations) = (builder.index(MOST_PARTS), builder.index(LEAST_STRETCHES * blocking.depth));
+        let (most_parts, least_iterations) = (
+            builder.index(MOST_PARTS),
+            builder.index(LEAST_STRETCHES * blocking.depth),
+        );
         let part_size = divide_up(builder, depth, most_parts);
         let part_size = builder.max(part_size, least_iterations);
         let part_size = builder.select(is_deep, part_size, depth);
@@ -61,7 +69,10 @@ impl<'a> Lowering<'a> {
         let (later, has_parts) = (builder.plus(parts, -1), builder.less(one, parts));
         let goes_on = builder.or(has_parts, product.is_mirrored);
         let is_complete = builder.not(goes_on);
-        let (count, all) = (builder.mul(groups, parts), [volume(builder, &product.job.axes), depth]);
+        let (count, all) = (
+            builder.mul(groups, parts),
+            [volume(builder, &product.job.axes), depth],
+        );
         let most_iterations = builder.index(blocking.depth);
         let most_iterations = builder.min(most_iterations, depth);
         let later_totals = self.scratch(element, [&[later], &extents[..]].concat());
@@ -69,21 +80,48 @@ impl<'a> Lowering<'a> {
         let work = self.product_work(product.job, &all);
         self.each_block(count, work, true, |this, number| {
             let builder = this.builder();
-            let [group, part] = builder.unravel(number, &[groups, parts])[..] else { unreachable!("two axes") };
-            let (is_first, slot) = (builder.non_negative(-builder.affine(part)), builder.plus(part, -1));
-            let buffer =
-                builder.choose(is_first, |_| vec![totals], |builder| vec![builder.sel(later_totals, &[slot])])[0];
+            let [group, part] = builder.unravel(number, &[groups, parts])[..] else {
+                unreachable!("two axes")
+            };
+            let (is_first, slot) = (
+                builder.non_negative(-builder.affine(part)),
+                builder.plus(part, -1),
+            );
+            let buffer = builder.choose(
+                is_first,
+                |_| vec![totals],
+                |builder| vec![builder.sel(later_totals, &[slot])],
+            )[0];
             let identity = builder.literal(product.contraction.identity());
             let own = Product {
-                totals: Destination { buffer, prefix: Vec::new(), first_row: product.totals.first_row },
-                start: product.start.map(|start| builder.select(is_first, start, identity)),
+                totals: Destination {
+                    buffer,
+                    prefix: Vec::new(),
+                    first_row: product.totals.first_row,
+                },
+                start: product
+                    .start
+                    .map(|start| builder.select(is_first, start, identity)),
                 ..product.clone()
             };
-            let (panels, iterations) =
-                (piece(builder, group, group_size, panel_count), piece(builder, part, part_size, depth));
-            this.panels(&own, &Share { panels, panel_size, iterations, most_iterations, is_complete });
+            let (panels, iterations) = (
+                piece(builder, group, group_size, panel_count),
+                piece(builder, part, part_size, depth),
+            );
+            this.panels(
+                &own,
+                &Share {
+                    panels,
+                    panel_size,
+                    iterations,
+                    most_iterations,
+                    is_complete,
+                },
+            );
         });
-        self.when(has_parts, |this| this.combine_parts(product, totals, later_totals));
+        self.when(has_parts, |this| {
+            this.combine_parts(product, totals, later_totals)
+        });
         self.when(product.is_mirrored, |this| this.mirror(product));
         if product.has_epilogue {
             self.when(goes_on, |this| this.late_epilogue(product));
@@ -94,7 +132,11 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let (tiles, one) = (builder.axis_to(product.tile_count), builder.index(1));
         let columns = builder.times(product.tile_count, product.width);
-        let work = product.job.plan.parallel.then(|| builder.mul(product.row_count, columns));
+        let work = product
+            .job
+            .plan
+            .parallel
+            .then(|| builder.mul(product.row_count, columns));
         self.each_block(product.row_count, work, false, |this, row| {
             let rows = piece(this.builder(), row, one, product.row_count);
             this.epilogue(product, rows, tiles);
@@ -104,7 +146,11 @@ impl<'a> Lowering<'a> {
     fn combine_parts(&mut self, product: &Product<'_, 'a>, totals: Value, later_totals: Value) {
         let builder = self.builder();
         let later = builder.extents(later_totals)[0];
-        let totals = Destination { buffer: totals, prefix: Vec::new(), first_row: product.totals.first_row };
+        let totals = Destination {
+            buffer: totals,
+            prefix: Vec::new(),
+            first_row: product.totals.first_row,
+        };
         let column_axes = [&product.outer_column_axes[..], &[product.last_axis]].concat();
         let own_axes = [&product.row_axes[..], &column_axes].concat();
         let count = volume(builder, &own_axes);
@@ -115,8 +161,17 @@ impl<'a> Lowering<'a> {
             let place = totals.at(builder, &product.index_of(own)).prefix;
             let first = this.load(totals.buffer, place.clone());
             let total = this.repeat(later, vec![first], |this, part, total| {
-                let next = this.load(later_totals, [part].into_iter().chain(place.iter().copied()).collect_vec());
-                vec![this.builder().binary(product.contraction.op, total[0], next)]
+                let next = this.load(
+                    later_totals,
+                    [part]
+                        .into_iter()
+                        .chain(place.iter().copied())
+                        .collect_vec(),
+                );
+                vec![
+                    this.builder()
+                        .binary(product.contraction.op, total[0], next),
+                ]
             });
             this.store(totals.buffer, place, total[0]);
         });

@@ -1,6 +1,6 @@
 //! Symmetric contractions, such as a Gram or distance matrix: the upper half is computed, and the lower copied.
 
-use saccade_analysis::{Variance};
+use saccade_analysis::Variance;
 use saccade_ir::*;
 
 use super::tiles::Product;
@@ -14,9 +14,25 @@ const LEAST_DEPTH: i64 = 128;
 const SIDE: i64 = 32;
 const MOST_COMPARISONS: u32 = 400;
 
-pub fn is_symmetric(fold: &With, (row, column): (Value, Value), variance: &Variance, values: &Values) -> bool {
-    let (element, axes) = (fold.body.results[0], variance.mask(row) | variance.mask(column));
-    Mirror { row, column, axes, variance, values, budget: MOST_COMPARISONS }.agree(element, element)
+pub fn is_symmetric(
+    fold: &With,
+    (row, column): (Value, Value),
+    variance: &Variance,
+    values: &Values,
+) -> bool {
+    let (element, axes) = (
+        fold.body.results[0],
+        variance.mask(row) | variance.mask(column),
+    );
+    Mirror {
+        row,
+        column,
+        axes,
+        variance,
+        values,
+        budget: MOST_COMPARISONS,
+    }
+    .agree(element, element)
 }
 
 struct Mirror<'m> {
@@ -35,29 +51,42 @@ impl Mirror<'_> {
             return x == y && self.budget > 0;
         }
         self.budget -= 1;
-        let is_signed = self.values.ty(x).element().is_some_and(|own| own.is_real() || own.is_signed_integer());
+        let is_signed = self
+            .values
+            .ty(x)
+            .element()
+            .is_some_and(|own| own.is_real() || own.is_signed_integer());
         match (self.values.definition(x), self.values.definition(y)) {
             (None, None) => [(self.row, self.column), (self.column, self.row)].contains(&(x, y)),
-            (Some(Expr::Sel(a, at)), Some(Expr::Sel(b, other))) => self.agree(*a, *b) && self.all_agree(at, other),
-            (Some(Expr::Math(f, a)), Some(Expr::Math(g, b))) => f == g && self.all_agree(a, b),
-            (Some(Expr::Convert(to, a)), Some(Expr::Convert(other, b))) => to == other && self.agree(*a, *b),
-            (Some(&Expr::Select(c, a, b)), Some(&Expr::Select(f, d, e))) => self.all_agree(&[c, a, b], &[f, d, e]),
-            (Some(&Expr::MulAdd(a, b, c)), Some(&Expr::MulAdd(d, e, f))) => {
-                self.agree(c, f) && (self.all_agree(&[a, b], &[e, d]) || self.all_agree(&[a, b], &[d, e]))
+            (Some(Expr::Sel(a, at)), Some(Expr::Sel(b, other))) => {
+                self.agree(*a, *b) && self.all_agree(at, other)
             }
-            (Some(&Expr::Unary(UnaryOp::Abs, a)), Some(&Expr::Unary(UnaryOp::Abs, b))) if is_signed => {
+            (Some(Expr::Math(f, a)), Some(Expr::Math(g, b))) => f == g && self.all_agree(a, b),
+            (Some(Expr::Convert(to, a)), Some(Expr::Convert(other, b))) => {
+                to == other && self.agree(*a, *b)
+            }
+            (Some(&Expr::Select(c, a, b)), Some(&Expr::Select(f, d, e))) => {
+                self.all_agree(&[c, a, b], &[f, d, e])
+            }
+            (Some(&Expr::MulAdd(a, b, c)), Some(&Expr::MulAdd(d, e, f))) => {
+                self.agree(c, f)
+                    && (self.all_agree(&[a, b], &[e, d]) || self.all_agree(&[a, b], &[d, e]))
+            }
+            (Some(&Expr::Unary(UnaryOp::Abs, a)), Some(&Expr::Unary(UnaryOp::Abs, b)))
+                if is_signed =>
+            {
                 self.agree_in_size(a, b)
             }
             (Some(Expr::Unary(f, a)), Some(Expr::Unary(g, b))) => f == g && self.agree(*a, *b),
-            (Some(&Expr::Binary(BinaryOp::Mul, a, b)), Some(&Expr::Binary(BinaryOp::Mul, c, d)))
-                if a == b && c == d =>
-            {
-                self.agree_in_size(a, c)
-            }
+            (
+                Some(&Expr::Binary(BinaryOp::Mul, a, b)),
+                Some(&Expr::Binary(BinaryOp::Mul, c, d)),
+            ) if a == b && c == d => self.agree_in_size(a, c),
             (Some(&Expr::Binary(f, a, b)), Some(&Expr::Binary(g, c, d))) if f == g => {
                 // Of reals, `min` and `max` give the second of two zeros.
                 let is_ordered = f.is_idempotent() && self.values.element(a).is_real();
-                let commutes = f.is_reducer() && !is_ordered || matches!(f, BinaryOp::Eq | BinaryOp::Ne);
+                let commutes =
+                    f.is_reducer() && !is_ordered || matches!(f, BinaryOp::Eq | BinaryOp::Ne);
                 commutes && self.all_agree(&[a, b], &[d, c]) || self.all_agree(&[a, b], &[c, d])
             }
             _ => false,
@@ -70,11 +99,10 @@ impl Mirror<'_> {
 
     fn agree_in_size(&mut self, x: Value, y: Value) -> bool {
         match (self.values.definition(x), self.values.definition(y)) {
-            (Some(&Expr::Binary(BinaryOp::Sub, a, b)), Some(&Expr::Binary(BinaryOp::Sub, c, d)))
-                if self.all_agree(&[a, b], &[d, c]) =>
-            {
-                true
-            }
+            (
+                Some(&Expr::Binary(BinaryOp::Sub, a, b)),
+                Some(&Expr::Binary(BinaryOp::Sub, c, d)),
+            ) if self.all_agree(&[a, b], &[d, c]) => true,
             _ => self.agree(x, y),
         }
     }
@@ -83,38 +111,69 @@ impl Mirror<'_> {
 impl<'a> Lowering<'a> {
     /// Makes a symmetric product want only its upper half, where the sizes make that pay.
     pub fn halve(&mut self, product: &mut Product<'_, 'a>) {
-        let (least, builder) = (if self.settings.tiny_blocks { 2 } else { LEAST_DEPTH }, self.builder());
+        let (least, builder) = (
+            if self.settings.tiny_blocks {
+                2
+            } else {
+                LEAST_DEPTH
+            },
+            self.builder(),
+        );
         let (rows, columns) = (product.row_axes[0], product.last_axis);
-        if builder.proves_equal(rows.lower, columns.lower) && builder.proves_equal(rows.upper, columns.upper) {
+        if builder.proves_equal(rows.lower, columns.lower)
+            && builder.proves_equal(rows.upper, columns.upper)
+        {
             let depth = volume(builder, &product.fold_axes);
-            let (pays, zero) = (builder.non_negative(builder.affine(depth) - least), builder.index(0));
+            let (pays, zero) = (
+                builder.non_negative(builder.affine(depth) - least),
+                builder.index(0),
+            );
             product.is_mirrored = pays;
-            product.wanted = Some(Half { row_sign: -1, rest: builder.select(pays, zero, product.row_count) });
-            self.remarks.add_about(Topic::Loops, product.job.nest.statement.site, "symmetric, so half of it is copied");
+            product.wanted = Some(Half {
+                row_sign: -1,
+                rest: builder.select(pays, zero, product.row_count),
+            });
+            self.remarks.add_about(
+                Topic::Loops,
+                product.job.nest.statement.site,
+                "symmetric, so half of it is copied",
+            );
         }
     }
 
     pub fn mirror(&mut self, product: &Product<'_, 'a>) {
-        let (side, builder) = (if self.settings.tiny_blocks { 3 } else { SIDE }, self.builder());
+        let (side, builder) = (
+            if self.settings.tiny_blocks { 3 } else { SIDE },
+            self.builder(),
+        );
         let (side, count) = (builder.index(side), product.row_count);
         let (squares, work) = (divide_up(builder, count, side), builder.mul(count, count));
-        self.each_block(squares, product.job.plan.parallel.then_some(work), true, |this, down| {
-            let builder = this.builder();
-            let (rows, end) = (piece(builder, down, side, count), builder.plus(down, 1));
-            let (rows, before) = (product.own_rows(builder, rows), builder.axis_to(end));
-            this.each(before, |this, across| {
-                let columns = piece(this.builder(), across, side, count);
-                let columns = product.own_rows(this.builder(), columns);
-                this.each(rows, |this, row| {
-                    let below = Axis { upper: this.builder().min(columns.upper, row), ..columns };
-                    this.each(below, |this, column| {
-                        let [from, to] = [[column, row], [row, column]]
-                            .map(|own| product.total_at(this.builder(), &product.index_of(own)));
-                        let total = this.load(product.totals.buffer, from);
-                        this.store(product.totals.buffer, to, total);
+        self.each_block(
+            squares,
+            product.job.plan.parallel.then_some(work),
+            true,
+            |this, down| {
+                let builder = this.builder();
+                let (rows, end) = (piece(builder, down, side, count), builder.plus(down, 1));
+                let (rows, before) = (product.own_rows(builder, rows), builder.axis_to(end));
+                this.each(before, |this, across| {
+                    let columns = piece(this.builder(), across, side, count);
+                    let columns = product.own_rows(this.builder(), columns);
+                    this.each(rows, |this, row| {
+                        let below = Axis {
+                            upper: this.builder().min(columns.upper, row),
+                            ..columns
+                        };
+                        this.each(below, |this, column| {
+                            let [from, to] = [[column, row], [row, column]].map(|own| {
+                                product.total_at(this.builder(), &product.index_of(own))
+                            });
+                            let total = this.load(product.totals.buffer, from);
+                            this.store(product.totals.buffer, to, total);
+                        });
                     });
                 });
-            });
-        });
+            },
+        );
     }
 }

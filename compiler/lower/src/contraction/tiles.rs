@@ -77,10 +77,17 @@ impl Product<'_, '_> {
             [] => vec![number, number],
             _ => builder.unravel(number, &[number, self.tiles_per_row]),
         };
-        let (width, length) = (builder.index(self.width), volume(builder, &[self.last_axis]));
+        let (width, length) = (
+            builder.index(self.width),
+            volume(builder, &[self.last_axis]),
+        );
         let part = piece(builder, position[1], width, length);
-        let [lower, upper] = [part.lower, part.upper].map(|end| builder.add(self.last_axis.lower, end));
-        Column { outer: index_at(builder, position[0], &self.outer_column_axes), part: Axis { lower, upper } }
+        let [lower, upper] =
+            [part.lower, part.upper].map(|end| builder.add(self.last_axis.lower, end));
+        Column {
+            outer: index_at(builder, position[0], &self.outer_column_axes),
+            part: Axis { lower, upper },
+        }
     }
 
     /// The with-loop's index at a row and a column.
@@ -91,13 +98,21 @@ impl Product<'_, '_> {
     /// The with-loop's index, from that of the rows followed by that of the columns.
     pub fn index_of(&self, own: impl IntoIterator<Item = Value>) -> Vec<Value> {
         let contraction = self.contraction;
-        let axes = contraction.batch.iter().chain(&contraction.rows).chain(&contraction.columns);
-        axes.zip(self.batch.iter().copied().chain(own)).sorted_by_key(|pair| pair.0).map(|pair| pair.1).collect()
+        let axes = contraction
+            .batch
+            .iter()
+            .chain(&contraction.rows)
+            .chain(&contraction.columns);
+        axes.zip(self.batch.iter().copied().chain(own))
+            .sorted_by_key(|pair| pair.0)
+            .map(|pair| pair.1)
+            .collect()
     }
 
     /// The indices of the only row axis, from numbers of rows.
     pub fn own_rows(&self, builder: &mut Builder, rows: Axis) -> Axis {
-        let [lower, upper] = [rows.lower, rows.upper].map(|end| builder.add(self.row_axes[0].lower, end));
+        let [lower, upper] =
+            [rows.lower, rows.upper].map(|end| builder.add(self.row_axes[0].lower, end));
         Axis { lower, upper }
     }
 
@@ -108,31 +123,62 @@ impl Product<'_, '_> {
 
 impl<'a> Lowering<'a> {
     pub fn contraction_or_loops(&mut self, job: &Job<'_, 'a>, blocking: &Blocking) -> Vec<Value> {
-        let contraction = job.nest.contraction.as_ref().expect("only a contraction is packed");
+        let contraction = job
+            .nest
+            .contraction
+            .as_ref()
+            .expect("only a contraction is packed");
         let fold_axes = self.all_iterations(job, contraction);
-        let half = contraction.guard.as_ref().map(|guard| guard.half(&mut self.copier));
-        let width = blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
+        let half = contraction
+            .guard
+            .as_ref()
+            .map(|guard| guard.half(&mut self.copier));
+        let width =
+            blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
         let tiny = self.settings.tiny_blocks;
         let builder = self.builder();
         let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
-        let (rows, columns) = (volume(builder, &pick(&contraction.rows)), volume(builder, &pick(&contraction.columns)));
+        let (rows, columns) = (
+            volume(builder, &pick(&contraction.rows)),
+            volume(builder, &pick(&contraction.columns)),
+        );
         let last = volume(builder, &job.axes[job.axes.len() - 1..]);
-        let lengths = fold_axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+        let lengths = fold_axes
+            .iter()
+            .map(|&axis| builder.length(axis))
+            .collect_vec();
         let depth = builder.product(&lengths);
         let products = builder.product(&[rows, columns, depth]);
-        let least = [(rows, 4), (last, (width / 4).max(3)), (depth, 2), (products, LEAST_PRODUCTS)];
-        let least =
-            least.map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 2 } else { least }));
+        let least = [
+            (rows, 4),
+            (last, (width / 4).max(3)),
+            (depth, 2),
+            (products, LEAST_PRODUCTS),
+        ];
+        let least = least.map(|(size, least)| {
+            builder.non_negative(builder.affine(size) - if tiny { 2 } else { least })
+        });
         let inhabited = builder.is_inhabited(&fold_axes);
-        let is_wanted =
-            half.map(|half| half.meets(builder, job.axes[contraction.rows[0]], job.axes[job.axes.len() - 1]));
+        let is_wanted = half.map(|half| {
+            half.meets(
+                builder,
+                job.axes[contraction.rows[0]],
+                job.axes[job.axes.len() - 1],
+            )
+        });
         let pays = builder.all(least.into_iter().chain([inhabited]).chain(is_wanted));
         if half.is_some() || contraction.is_ragged {
-            self.remarks.add_about(Topic::Loops, job.nest.statement.site, "tiles outside its triangle are skipped");
+            self.remarks.add_about(
+                Topic::Loops,
+                job.nest.statement.site,
+                "tiles outside its triangle are skipped",
+            );
         }
         self.choose(pays, |this, pays| {
             if pays {
-                this.within(Setting::Nested, |this| this.batches(job, contraction, *blocking, width, &fold_axes));
+                this.within(Setting::Nested, |this| {
+                    this.batches(job, contraction, *blocking, width, &fold_axes)
+                });
                 Vec::new()
             } else {
                 this.loops(job, Vec::new())
@@ -146,9 +192,13 @@ impl<'a> Lowering<'a> {
             return self.copier.axes(&contraction.fold.axes);
         }
         let axis = contraction.rows[0];
-        let [first, last] = self.outermost_iterations(&job.nest.with.body, axis, contraction.fold, job.axes[axis]);
+        let [first, last] =
+            self.outermost_iterations(&job.nest.with.body, axis, contraction.fold, job.axes[axis]);
         let builder = self.builder();
-        vec![Axis { lower: builder.min(first.lower, last.lower), upper: builder.max(first.upper, last.upper) }]
+        vec![Axis {
+            lower: builder.min(first.lower, last.lower),
+            upper: builder.max(first.upper, last.upper),
+        }]
     }
 
     fn batches(
@@ -160,7 +210,10 @@ impl<'a> Lowering<'a> {
         fold_axes: &[Axis],
     ) {
         let totals = match &job.sinks[0] {
-            Sink::Array(to) if !job.reads_own_output && self.builder().element(to.buffer) == contraction.element => {
+            Sink::Array(to)
+                if !job.reads_own_output
+                    && self.builder().element(to.buffer) == contraction.element =>
+            {
                 to.clone()
             }
             _ => {
@@ -172,23 +225,37 @@ impl<'a> Lowering<'a> {
                 }
             }
         };
-        let start =
-            (!job.nest.with.body.defined().contains(&contraction.start)).then(|| self.copier.value(contraction.start));
-        let wanted = contraction.guard.as_ref().map(|guard| guard.half(&mut self.copier));
+        let start = (!job.nest.with.body.defined().contains(&contraction.start))
+            .then(|| self.copier.value(contraction.start));
+        let wanted = contraction
+            .guard
+            .as_ref()
+            .map(|guard| guard.half(&mut self.copier));
         let builder = self.builder();
         let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
-        let (batch_axes, row_axes, mut outer_column_axes) =
-            (pick(&contraction.batch), pick(&contraction.rows), pick(&contraction.columns));
+        let (batch_axes, row_axes, mut outer_column_axes) = (
+            pick(&contraction.batch),
+            pick(&contraction.rows),
+            pick(&contraction.columns),
+        );
         let last_axis = outer_column_axes.pop().expect("there is a column axis");
         let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
-        let (tiles_per_row, outer_columns) =
-            (divide_up(builder, length, tile_width), volume(builder, &outer_column_axes));
+        let (tiles_per_row, outer_columns) = (
+            divide_up(builder, length, tile_width),
+            volume(builder, &outer_column_axes),
+        );
         let outer_column_axes_are_none = outer_column_axes.is_empty();
         let body = &job.nest.with.body;
-        let checks = body.statements.iter().any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
+        let checks = body
+            .statements
+            .iter()
+            .any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
         let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
         let mut product = Product {
-            has_epilogue: checks || !is_own || start.is_none() || body.results != contraction.statement.results,
+            has_epilogue: checks
+                || !is_own
+                || start.is_none()
+                || body.results != contraction.statement.results,
             tile_count: builder.mul(outer_columns, tiles_per_row),
             job,
             contraction,
@@ -208,8 +275,12 @@ impl<'a> Lowering<'a> {
             is_free_of_nan: false,
             reads_left_in_place: contraction.left_is_loaded()
                 && outer_column_axes_are_none
-                && builder.static_length(last_axis).is_some_and(|columns| columns <= width)
-                && builder.static_volume(fold_axes).is_some_and(|depth| depth <= blocking.depth),
+                && builder
+                    .static_length(last_axis)
+                    .is_some_and(|columns| columns <= width)
+                && builder
+                    .static_volume(fold_axes)
+                    .is_some_and(|depth| depth <= blocking.depth),
         };
         if contraction.is_symmetric {
             self.halve(&mut product);
@@ -219,9 +290,16 @@ impl<'a> Lowering<'a> {
             return self.shares(&product);
         }
         // A long batch goes to the threads; a short one is a single block, which leaves them to its products.
-        let (count, long, one) = (volume(builder, &batch_axes), builder.index(16), builder.index(1));
+        let (count, long, one) = (
+            volume(builder, &batch_axes),
+            builder.index(16),
+            builder.index(1),
+        );
         let is_short = builder.less(count, long);
-        let (blocks, size) = (builder.select(is_short, one, count), builder.select(is_short, count, one));
+        let (blocks, size) = (
+            builder.select(is_short, one, count),
+            builder.select(is_short, count, one),
+        );
         let work = [volume(builder, &job.axes), volume(builder, fold_axes)];
         let work = self.product_work(job, &work);
         self.each_block(blocks, work, false, |this, block| {
@@ -236,7 +314,9 @@ impl<'a> Lowering<'a> {
     pub fn product_work(&mut self, job: &Job<'_, 'a>, sizes: &[Value]) -> Option<Value> {
         let builder = self.builder();
         let (products, per_cycle) = (builder.product(sizes), builder.index(4));
-        job.plan.parallel.then(|| builder.binary(BinaryOp::Div, products, per_cycle))
+        job.plan
+            .parallel
+            .then(|| builder.binary(BinaryOp::Div, products, per_cycle))
     }
 
     pub fn each(&mut self, axis: Axis, body: impl FnOnce(&mut Self, Value)) {
@@ -270,8 +350,11 @@ impl<'a> Lowering<'a> {
         let depth = volume(builder, &[share.iterations]);
         let (stretch_count, stretch_size) = self.even_pieces(depth, share.most_iterations);
         // The spare row keeps neighbouring columns of tiles out of the same cache sets.
-        let extents =
-            vec![share.panel_size, self.builder().plus(share.most_iterations, 1), self.builder().index(product.width)];
+        let extents = vec![
+            share.panel_size,
+            self.builder().plus(share.most_iterations, 1),
+            self.builder().index(product.width),
+        ];
         let values = self.source();
         let right = product
             .contraction
@@ -284,9 +367,12 @@ impl<'a> Lowering<'a> {
             this.each_block(stretch_count, None, false, |this, number| {
                 let builder = this.builder();
                 let own = piece(builder, number, stretch_size, depth);
-                let [lower, upper] = [own.lower, own.upper].map(|end| builder.add(share.iterations.lower, end));
-                let (is_first, is_last) =
-                    (builder.non_negative(-builder.affine(number)), builder.binary(BinaryOp::Le, depth, own.upper));
+                let [lower, upper] =
+                    [own.lower, own.upper].map(|end| builder.add(share.iterations.lower, end));
+                let (is_first, is_last) = (
+                    builder.non_negative(-builder.affine(number)),
+                    builder.binary(BinaryOp::Le, depth, own.upper),
+                );
                 let stretch = Stretch {
                     iterations: Axis { lower, upper },
                     is_first,
@@ -298,17 +384,28 @@ impl<'a> Lowering<'a> {
         });
     }
 
-    fn row_blocks(&mut self, product: &Product<'_, 'a>, right: &[Value], panel: Axis, stretch: Stretch) {
+    fn row_blocks(
+        &mut self,
+        product: &Product<'_, 'a>,
+        right: &[Value],
+        panel: Axis,
+        stretch: Stretch,
+    ) {
         let blocking = product.blocking;
         let builder = self.builder();
         let tile_height = builder.index(blocking.rows);
         let row_tiles = divide_up(builder, product.row_count, tile_height);
-        let (panel_size, stretch_size) = (volume(builder, &[panel]), volume(builder, &[stretch.iterations]));
+        let (panel_size, stretch_size) = (
+            volume(builder, &[panel]),
+            volume(builder, &[stretch.iterations]),
+        );
         let most_tiles = builder.index(blocking.block_tiles);
         let (down, block_height) = self.even_pieces(row_tiles, most_tiles);
         let builder = self.builder();
-        let (enough, narrowest) =
-            (builder.index(ENOUGH_BLOCKS), builder.index((NARROWEST_BLOCK / product.width).max(1)));
+        let (enough, narrowest) = (
+            builder.index(ENOUGH_BLOCKS),
+            builder.index((NARROWEST_BLOCK / product.width).max(1)),
+        );
         builder.assume_non_negative(builder.affine(down) - 1);
         let wanted = divide_up(builder, enough, down);
         let block_width = divide_up(builder, panel_size, wanted);
@@ -319,7 +416,10 @@ impl<'a> Lowering<'a> {
         let block_width = builder.max(block_width, narrowest);
         let across = divide_up(builder, panel_size, block_width);
         let (blocks, tile_width) = (builder.mul(down, across), builder.index(product.width));
-        let work = self.product_work(product.job, &[product.row_count, panel_size, tile_width, stretch_size]);
+        let work = self.product_work(
+            product.job,
+            &[product.row_count, panel_size, tile_width, stretch_size],
+        );
         self.each_block(blocks, work, true, |this, block| {
             let builder = this.builder();
             let position = builder.unravel(block, &[down, across]);
@@ -327,23 +427,46 @@ impl<'a> Lowering<'a> {
             let columns = piece(builder, position[1], block_width, panel_size);
             let first_row = builder.times(tiles.lower, blocking.rows);
             let end_row = builder.times(tiles.upper, blocking.rows);
-            let own_rows = Axis { lower: first_row, upper: end_row };
-            let left = if product.reads_left_in_place { Vec::new() } else { this.pack_left(product, own_rows, stretch.iterations) };
-            let left_is_safe =
-                this.left_gives_no_nan(product, &left, own_rows, stretch);
+            let own_rows = Axis {
+                lower: first_row,
+                upper: end_row,
+            };
+            let left = if product.reads_left_in_place {
+                Vec::new()
+            } else {
+                this.pack_left(product, own_rows, stretch.iterations)
+            };
+            let left_is_safe = this.left_gives_no_nan(product, &left, own_rows, stretch);
             this.each(columns, |this, slot| {
                 let number = this.builder().add(panel.lower, slot);
                 let column = product.column(this.builder(), number);
                 let right_is_safe = this.right_gives_no_nan(product, right, slot, stretch);
                 let is_safe = this.builder().and(left_is_safe, right_is_safe);
                 this.choose(is_safe, |this, is_free_of_nan| {
-                    let product = &Product { is_free_of_nan, ..product.clone() };
+                    let product = &Product {
+                        is_free_of_nan,
+                        ..product.clone()
+                    };
                     this.each(tiles, |this, tile| {
                         let row = this.builder().times(tile, blocking.rows);
-                        let left_row = if product.reads_left_in_place { row } else { this.builder().sub(row, first_row) };
-                        let rows = Axis { lower: row, upper: this.builder().plus(row, blocking.rows) };
+                        let left_row = if product.reads_left_in_place {
+                            row
+                        } else {
+                            this.builder().sub(row, first_row)
+                        };
+                        let rows = Axis {
+                            lower: row,
+                            upper: this.builder().plus(row, blocking.rows),
+                        };
                         this.if_wanted(product, rows, &column, |this| {
-                            this.tile(product, (&left, left_row), (right, slot), row, &column, stretch)
+                            this.tile(
+                                product,
+                                (&left, left_row),
+                                (right, slot),
+                                row,
+                                &column,
+                                stretch,
+                            )
                         });
                     });
                     Vec::new()
@@ -351,15 +474,27 @@ impl<'a> Lowering<'a> {
             });
             if product.has_epilogue {
                 let builder = this.builder();
-                let rows = Axis { lower: first_row, upper: builder.min(end_row, product.row_count) };
-                let [lower, upper] = [columns.lower, columns.upper].map(|slot| builder.add(panel.lower, slot));
-                this.when(stretch.is_last, |this| this.epilogue(product, rows, Axis { lower, upper }));
+                let rows = Axis {
+                    lower: first_row,
+                    upper: builder.min(end_row, product.row_count),
+                };
+                let [lower, upper] =
+                    [columns.lower, columns.upper].map(|slot| builder.add(panel.lower, slot));
+                this.when(stretch.is_last, |this| {
+                    this.epilogue(product, rows, Axis { lower, upper })
+                });
             }
         });
     }
 
     /// Visits a range of row-major offsets as runs within rows of `length`: `body` gets the row and the run in it.
-    pub fn in_runs(&mut self, range: Axis, length: Value, is_one_row: bool, body: impl FnOnce(&mut Self, Value, Axis)) {
+    pub fn in_runs(
+        &mut self,
+        range: Axis,
+        length: Value,
+        is_one_row: bool,
+        body: impl FnOnce(&mut Self, Value, Axis),
+    ) {
         let builder = self.builder();
         let zero = builder.index(0);
         if is_one_row {
@@ -373,8 +508,14 @@ impl<'a> Lowering<'a> {
         self.each(rows, |this, row| {
             let builder = this.builder();
             let start = builder.mul(row, length);
-            let (lower, upper) = (builder.sub(range.lower, start), builder.sub(range.upper, start));
-            let run = Axis { lower: builder.max(lower, zero), upper: builder.min(upper, length) };
+            let (lower, upper) = (
+                builder.sub(range.lower, start),
+                builder.sub(range.upper, start),
+            );
+            let run = Axis {
+                lower: builder.max(lower, zero),
+                upper: builder.min(upper, length),
+            };
             body(this, row, run);
         });
     }

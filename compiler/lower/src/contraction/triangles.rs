@@ -27,22 +27,39 @@ pub struct Half {
 }
 
 impl Guard {
-    pub fn new(form: Affine, (row, column): (Value, Value), defined: &FxHashSet<Value>) -> Option<Self> {
+    pub fn new(
+        form: Affine,
+        (row, column): (Value, Value),
+        defined: &FxHashSet<Value>,
+    ) -> Option<Self> {
         let (row_sign, rest) = (form.coefficient(row), form.without(row).without(column));
         let is_diagonal = row_sign.abs() == 1 && form.coefficient(column) == -row_sign;
-        (is_diagonal && !rest.atoms().any(|atom| defined.contains(&atom))).then_some(Self { row, row_sign, rest })
+        (is_diagonal && !rest.atoms().any(|atom| defined.contains(&atom))).then_some(Self {
+            row,
+            row_sign,
+            rest,
+        })
     }
 
     pub fn half(&self, copier: &mut Copier) -> Half {
-        Half { row_sign: self.row_sign, rest: copier.expr(&Expr::Affine(self.rest.clone()), self.row) }
+        Half {
+            row_sign: self.row_sign,
+            rest: copier.expr(&Expr::Affine(self.rest.clone()), self.row),
+        }
     }
 }
 
 impl Half {
     /// Whether any index of a box that is not empty lies in it.
     pub fn meets(self, builder: &mut Builder, rows: Axis, columns: Axis) -> Value {
-        let (high, low) = if self.row_sign > 0 { (rows, columns) } else { (columns, rows) };
-        builder.non_negative(builder.affine(high.upper) - 1 - builder.affine(low.lower) + builder.affine(self.rest))
+        let (high, low) = if self.row_sign > 0 {
+            (rows, columns)
+        } else {
+            (columns, rows)
+        };
+        builder.non_negative(
+            builder.affine(high.upper) - 1 - builder.affine(low.lower) + builder.affine(self.rest),
+        )
     }
 
     /// The nearest row that has an index in it.
@@ -69,25 +86,51 @@ fn nearest(builder: &mut Builder, index: Value, sign: i64, rest: Value, others: 
 type Found<'a> = (Vec<&'a Statement>, &'a Statement, Option<Affine>);
 
 pub fn find_fold<'a>(body: &'a Region, values: &Values) -> Option<Found<'a>> {
-    let has_loop = |statement: &&Statement| statement.op.is_loop() || statement.op.regions().any(Region::has_loop);
+    let has_loop = |statement: &&Statement| {
+        statement.op.is_loop() || statement.op.regions().any(Region::has_loop)
+    };
     let statement = body.statements.iter().filter(has_loop).exactly_one().ok()?;
-    let before = body.statements.iter().take_while(|earlier| !std::ptr::eq(*earlier, statement)).collect_vec();
-    let Op::If { condition, then, otherwise } = &statement.op else { return Some((before, statement, None)) };
-    let &Expr::Unary(UnaryOp::NonNegative, form) = values.definition(*condition)? else { return None };
+    let before = body
+        .statements
+        .iter()
+        .take_while(|earlier| !std::ptr::eq(*earlier, statement))
+        .collect_vec();
+    let Op::If {
+        condition,
+        then,
+        otherwise,
+    } = &statement.op
+    else {
+        return Some((before, statement, None));
+    };
+    let &Expr::Unary(UnaryOp::NonNegative, form) = values.definition(*condition)? else {
+        return None;
+    };
     let (branch, form) = match (then.has_loop(), otherwise.has_loop()) {
         (true, false) => (then, values.affine(form)),
         (false, true) => (otherwise, -values.affine(form) - 1),
         _ => return None,
     };
-    let (inner, statement, None) = find_fold(branch, values)? else { return None };
+    let (inner, statement, None) = find_fold(branch, values)? else {
+        return None;
+    };
     Some(([before, inner].concat(), statement, Some(form)))
 }
 
 /// The rows' iterations are then nested, so one row has all those of any other.
-pub fn has_one_moving_end(fold: &With, row: Value, defined: &FxHashSet<Value>, values: &Values) -> bool {
+pub fn has_one_moving_end(
+    fold: &With,
+    row: Value,
+    defined: &FxHashSet<Value>,
+    values: &Values,
+) -> bool {
     let [axis] = fold.axes[..] else { return false };
     let mut operands = vec![axis.lower, axis.upper];
-    while let Ok(moving) = operands.into_iter().filter(|operand| defined.contains(operand)).exactly_one() {
+    while let Ok(moving) = operands
+        .into_iter()
+        .filter(|operand| defined.contains(operand))
+        .exactly_one()
+    {
         operands = match values.definition(moving) {
             Some(Expr::Affine(form)) => form.atoms().collect(),
             Some(&Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) => vec![a, b],
@@ -100,7 +143,13 @@ pub fn has_one_moving_end(fold: &With, row: Value, defined: &FxHashSet<Value>, v
 /// An end of a ragged fold, for the row that is bound now.
 fn end_of_fold(copier: &mut Copier, end: Value, defined: &FxHashSet<Value>) -> Value {
     let source = copier.source;
-    let Some(expr) = source.values.definition(end).filter(|_| defined.contains(&end)) else { return copier.value(end) };
+    let Some(expr) = source
+        .values
+        .definition(end)
+        .filter(|_| defined.contains(&end))
+    else {
+        return copier.value(end);
+    };
     expr.for_each_operand(|operand| {
         let new = end_of_fold(copier, operand, defined);
         copier.bind(operand, new);
@@ -110,27 +159,51 @@ fn end_of_fold(copier: &mut Copier, end: Value, defined: &FxHashSet<Value>) -> V
 
 impl<'a> Lowering<'a> {
     /// The iterations that the first and the last of some rows have.
-    pub fn outermost_iterations(&mut self, body: &Region, row_axis: usize, fold: &With, rows: Axis) -> [Axis; 2] {
+    pub fn outermost_iterations(
+        &mut self,
+        body: &Region,
+        row_axis: usize,
+        fold: &With,
+        rows: Axis,
+    ) -> [Axis; 2] {
         let last = self.builder().plus(rows.upper, -1);
         let (axis, defined) = (fold.axes[0], body.defined());
         [rows.lower, last].map(|row| {
             self.copier.bind(body.params[row_axis], row);
-            let [lower, upper] = [axis.lower, axis.upper].map(|end| end_of_fold(&mut self.copier, end, &defined));
+            let [lower, upper] =
+                [axis.lower, axis.upper].map(|end| end_of_fold(&mut self.copier, end, &defined));
             Axis { lower, upper }
         })
     }
 
     /// The part of a stretch that all these rows have. Rows and iterations count from zero, as the product's do.
-    pub fn shared_iterations(&mut self, product: &Product<'_, 'a>, rows: Axis, stretch: Axis) -> Axis {
+    pub fn shared_iterations(
+        &mut self,
+        product: &Product<'_, 'a>,
+        rows: Axis,
+        stretch: Axis,
+    ) -> Axis {
         let (contraction, first_iteration) = (product.contraction, product.fold_axes[0].lower);
         let rows = product.own_rows(self.builder(), rows);
-        let ends = self.outermost_iterations(&product.job.nest.with.body, contraction.rows[0], contraction.fold, rows);
+        let ends = self.outermost_iterations(
+            &product.job.nest.with.body,
+            contraction.rows[0],
+            contraction.fold,
+            rows,
+        );
         let builder = self.builder();
         let shared = ends.into_iter().fold(stretch, |shared, own| {
-            let [lower, upper] = [own.lower, own.upper].map(|end| builder.sub(end, first_iteration));
-            Axis { lower: builder.max(shared.lower, lower), upper: builder.min(shared.upper, upper) }
+            let [lower, upper] =
+                [own.lower, own.upper].map(|end| builder.sub(end, first_iteration));
+            Axis {
+                lower: builder.max(shared.lower, lower),
+                upper: builder.min(shared.upper, upper),
+            }
         });
-        Axis { upper: builder.max(shared.lower, shared.upper), ..shared }
+        Axis {
+            upper: builder.max(shared.lower, shared.upper),
+            ..shared
+        }
     }
 
     /// Gives `add` each row of a tile, with the iterations that it has beyond the shared ones.
@@ -141,14 +214,33 @@ impl<'a> Lowering<'a> {
         [stretch, shared]: [Axis; 2],
         add: impl Fn(&mut Self, Value, Axis),
     ) {
-        let upper_moves = product.job.nest.with.body.defined().contains(&product.contraction.fold.axes[0].upper);
+        let upper_moves = product
+            .job
+            .nest
+            .with
+            .body
+            .defined()
+            .contains(&product.contraction.fold.axes[0].upper);
         self.each(rows, |this, row| {
             let next = this.builder().plus(row, 1);
-            let own = this.shared_iterations(product, Axis { lower: row, upper: next }, stretch);
+            let own = this.shared_iterations(
+                product,
+                Axis {
+                    lower: row,
+                    upper: next,
+                },
+                stretch,
+            );
             let builder = this.builder();
             let iterations = match upper_moves {
-                true => Axis { lower: shared.upper, ..own },
-                false => Axis { upper: builder.min(own.upper, shared.lower), ..own },
+                true => Axis {
+                    lower: shared.upper,
+                    ..own
+                },
+                false => Axis {
+                    upper: builder.min(own.upper, shared.lower),
+                    ..own
+                },
             };
             let is_inhabited = builder.is_inhabited(&[iterations]);
             this.when(is_inhabited, |this| add(this, row, iterations));
@@ -156,8 +248,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// Builds `body` for a tile or block of rows, unless it lies outside the wanted half.
-    pub fn if_wanted(&mut self, product: &Product<'_, 'a>, rows: Axis, column: &Column, body: impl Fn(&mut Self)) {
-        let Some(half) = product.wanted else { return body(self) };
+    pub fn if_wanted(
+        &mut self,
+        product: &Product<'_, 'a>,
+        rows: Axis,
+        column: &Column,
+        body: impl Fn(&mut Self),
+    ) {
+        let Some(half) = product.wanted else {
+            return body(self);
+        };
         let rows = product.own_rows(self.builder(), rows);
         let is_wanted = half.meets(self.builder(), rows, column.part);
         self.when(is_wanted, body);

@@ -57,17 +57,32 @@ impl<'a> Lowering<'a> {
                 let per_line = CACHE_LINE / element.bytes() as i64;
                 let line = builder.index(per_line);
                 let lines = divide_up(builder, count, line);
-                let extents = vec![builder.plus(blocks, -1), builder.from_affine((builder.affine(lines) + 1) * per_line)];
+                let extents = vec![
+                    builder.plus(blocks, -1),
+                    builder.from_affine((builder.affine(lines) + 1) * per_line),
+                ];
                 self.scratch(element, extents)
             }
         }
     }
 
-    pub(super) fn start_of_block(&mut self, role: Role, carried: Value, partials: Value, block: Value) -> Value {
-        let (Role::Reduced(op) | Role::Accumulated(op)) = role else { return carried };
+    pub(super) fn start_of_block(
+        &mut self,
+        role: Role,
+        carried: Value,
+        partials: Value,
+        block: Value,
+    ) -> Value {
+        let (Role::Reduced(op) | Role::Accumulated(op)) = role else {
+            return carried;
+        };
         let builder = self.builder();
-        let identity = Literal::identity(op, builder.element(carried)).expect("a reducer has an identity");
-        let (identity, is_first) = (builder.literal(identity), builder.non_negative(-builder.affine(block)));
+        let identity =
+            Literal::identity(op, builder.element(carried)).expect("a reducer has an identity");
+        let (identity, is_first) = (
+            builder.literal(identity),
+            builder.non_negative(-builder.affine(block)),
+        );
         if matches!(role, Role::Reduced(_)) {
             return builder.select(is_first, carried, identity);
         }
@@ -83,35 +98,67 @@ impl<'a> Lowering<'a> {
                 Vec::new()
             });
             let builder = this.builder();
-            let (copy, extents) = (builder.sel(partials, &[slot]), builder.extents(carried).to_vec());
+            let (copy, extents) = (
+                builder.sel(partials, &[slot]),
+                builder.extents(carried).to_vec(),
+            );
             vec![builder.reshape(copy, &extents)]
         })[0]
     }
 
-    pub(super) fn combine_blocks(&mut self, role: Role, carried: Value, partials: Value, blocks: Value) -> Value {
+    pub(super) fn combine_blocks(
+        &mut self,
+        role: Role,
+        carried: Value,
+        partials: Value,
+        blocks: Value,
+    ) -> Value {
         let (zero, one) = (self.builder().index(0), self.builder().index(1));
         match role {
             Role::Shared => {}
             Role::Reduced(op) => {
                 let first = self.load(partials, vec![zero]);
-                return self.repeat(Axis { lower: one, upper: blocks }, vec![first], |this, block, total| {
-                    let next = this.load(partials, vec![block]);
-                    vec![this.builder().binary(op, total[0], next)]
-                })[0];
+                return self.repeat(
+                    Axis {
+                        lower: one,
+                        upper: blocks,
+                    },
+                    vec![first],
+                    |this, block, total| {
+                        let next = this.load(partials, vec![block]);
+                        vec![this.builder().binary(op, total[0], next)]
+                    },
+                )[0];
             }
             Role::Accumulated(op) => {
                 let count = self.element_count(carried);
                 let builder = self.builder();
-                let (copies, size) = (builder.extents(partials)[0], builder.index(COMBINED_AT_ONCE));
-                let (all, later, work) = (builder.axis_to(count), builder.axis_to(copies), builder.mul(count, copies));
-                let (has_copies, pieces) = (builder.is_inhabited(&[all, later]), divide_up(builder, count, size));
+                let (copies, size) = (
+                    builder.extents(partials)[0],
+                    builder.index(COMBINED_AT_ONCE),
+                );
+                let (all, later, work) = (
+                    builder.axis_to(count),
+                    builder.axis_to(copies),
+                    builder.mul(count, copies),
+                );
+                let (has_copies, pieces) = (
+                    builder.is_inhabited(&[all, later]),
+                    divide_up(builder, count, size),
+                );
                 self.when(has_copies, |this| {
                     this.each_block(pieces, Some(work), false, |this, number| {
                         let builder = this.builder();
-                        let (part, flat) = (piece(builder, number, size, count), builder.reshape(carried, &[count]));
+                        let (part, flat) = (
+                            piece(builder, number, size, count),
+                            builder.reshape(carried, &[count]),
+                        );
                         this.each(later, |this, copy| {
                             this.sweep(part, all, Vec::new(), Pace::PLAIN, &|this, offset| {
-                                let (total, next) = (this.load(flat, vec![offset]), this.load(partials, vec![copy, offset]));
+                                let (total, next) = (
+                                    this.load(flat, vec![offset]),
+                                    this.load(partials, vec![copy, offset]),
+                                );
                                 let total = this.builder().binary(op, total, next);
                                 this.store(flat, vec![offset], total);
                                 Vec::new()

@@ -33,28 +33,63 @@ pub struct Independent<'a> {
 }
 
 impl<'a> Independent<'a> {
-    pub fn find(root: Loop<'a>, contexts: &saccade_analysis::Contexts, values: &'a Values, settings: &Settings) -> Option<Self> {
-        if root.inits.is_empty() || root.body.effect() != Effect::None || root.body.size() > LARGEST_BODY || !root.has_fixed_shapes(values) {
+    pub fn find(
+        root: Loop<'a>,
+        contexts: &saccade_analysis::Contexts,
+        values: &'a Values,
+        settings: &Settings,
+    ) -> Option<Self> {
+        if root.inits.is_empty()
+            || root.body.effect() != Effect::None
+            || root.body.size() > LARGEST_BODY
+            || !root.has_fixed_shapes(values)
+        {
             return None;
         }
         let dependences = Dependences::of(root, contexts.around(root.body), values);
         let roles = dependences.roles(root, settings).ok()?;
         // A view, or a with-loop that needs the old elements, would see the writes.
         let is_in_place = |access: &saccade_analysis::Access| match &access.statement.op {
-            Op::With(with) if access.writes => with.outputs.iter().filter(|output| output.is_array()).filter_map(|output| output.operand()).all(|base| {
-                reuse::reads(access.statement, with, base, contexts.around(&with.body), values) != Reads::Anywhere
-            }),
+            Op::With(with) if access.writes => with
+                .outputs
+                .iter()
+                .filter(|output| output.is_array())
+                .filter_map(|output| output.operand())
+                .all(|base| {
+                    reuse::reads(
+                        access.statement,
+                        with,
+                        base,
+                        contexts.around(&with.body),
+                        values,
+                    ) != Reads::Anywhere
+                }),
             _ => access.writes || access.is_of_element(values),
         };
         if !dependences.accesses.list.iter().all(is_in_place) {
             return None;
         }
-        let is_short = values.static_length(root.axis).is_some_and(|length| length < FEWEST_ITERATIONS);
+        let is_short = values
+            .static_length(root.axis)
+            .is_some_and(|length| length < FEWEST_ITERATIONS);
         let versions = dependences.accesses.variables.keys().copied().collect();
         let has_lanes = lanes::pays(root, &roles, &dependences, values);
-        let first_write = |at| dependences.accesses.writes(at).next().map_or(root.site(), |write| write.site);
+        let first_write = |at| {
+            dependences
+                .accesses
+                .writes(at)
+                .next()
+                .map_or(root.site(), |write| write.site)
+        };
         let writes = (0..roles.len()).map(first_write).collect();
-        Some(Self { root, roles, versions, writes, has_lanes, has_threads: !is_short || settings.tiny_blocks })
+        Some(Self {
+            root,
+            roles,
+            versions,
+            writes,
+            has_lanes,
+            has_threads: !is_short || settings.tiny_blocks,
+        })
     }
 }
 
@@ -68,20 +103,49 @@ impl<'a> Lowering<'a> {
                 return inits.clone();
             }
             let mut carried = inits.clone();
-            for at in root.inits.iter().positions(|&old| this.source().ty(old).is_counted()).collect_vec() {
+            for at in root
+                .inits
+                .iter()
+                .positions(|&old| this.source().ty(old).is_counted())
+                .collect_vec()
+            {
                 this.builder().site = own.writes[at];
                 carried[at] = this.writable(root.inits[at], carried[at]);
             }
-            let added = own.versions.iter().filter(|&&version| this.in_place.insert(version)).collect_vec();
-            let results = if has_threads { this.on_threads(own, axis, &carried) } else { this.iterations(own, axis, axis, carried) };
-            added.into_iter().for_each(|version| _ = this.in_place.remove(version));
+            let added = own
+                .versions
+                .iter()
+                .filter(|&&version| this.in_place.insert(version))
+                .collect_vec();
+            let results = if has_threads {
+                this.on_threads(own, axis, &carried)
+            } else {
+                this.iterations(own, axis, axis, carried)
+            };
+            added
+                .into_iter()
+                .for_each(|version| _ = this.in_place.remove(version));
             this.builder().site = root.site();
-            results.into_iter().map(|result| this.sealed(result)).collect()
+            results
+                .into_iter()
+                .map(|result| this.sealed(result))
+                .collect()
         });
-        let words = [(has_threads, "parallel"), (own.has_lanes, "vectorised")].into_iter().filter(|word| word.0).map(|word| word.1);
+        let words = [(has_threads, "parallel"), (own.has_lanes, "vectorised")]
+            .into_iter()
+            .filter(|word| word.0)
+            .map(|word| word.1);
         words.for_each(|word| self.remarks.add_about(Topic::Loops, root.site(), word));
-        if has_threads && own.roles.iter().any(|role| matches!(role, Role::Accumulated(_))) {
-            self.remarks.add(root.site(), "its blocks accumulate into copies of their own");
+        if has_threads
+            && own
+                .roles
+                .iter()
+                .any(|role| matches!(role, Role::Accumulated(_)))
+        {
+            self.remarks.add(
+                root.site(),
+                "its blocks accumulate into copies of their own",
+            );
         }
         self.bind_with_types(root.statement, &results);
     }
@@ -89,18 +153,30 @@ impl<'a> Lowering<'a> {
     /// A new name for an array after a write, since the builder shares and moves selections.
     pub fn sealed(&mut self, value: Value) -> Value {
         let ty = self.builder().ty(value).clone();
-        if ty.is_counted() { self.memory(Memory::Seal(value), ty) } else { value }
+        if ty.is_counted() {
+            self.memory(Memory::Seal(value), ty)
+        } else {
+            value
+        }
     }
 
     /// Runs a part of the loop, which is not empty, on one thread.
-    fn iterations(&mut self, own: &Independent<'a>, part: Axis, whole: Axis, carried: Vec<Value>) -> Vec<Value> {
+    fn iterations(
+        &mut self,
+        own: &Independent<'a>,
+        part: Axis,
+        whole: Axis,
+        carried: Vec<Value>,
+    ) -> Vec<Value> {
         if own.has_lanes {
             return self.in_lanes(own, part, whole, carried);
         }
         self.builder().site = own.root.site();
         self.repeat(part, carried, |this, index, carried| {
             this.builder().assume_within(index, whole);
-            this.within(Setting::Nested, |this| this.inline(own.root.body, &[vec![index], carried].concat()))
+            this.within(Setting::Nested, |this| {
+                this.inline(own.root.body, &[vec![index], carried].concat())
+            })
         })
     }
 
@@ -109,7 +185,12 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let (count, one) = (builder.sub(axis.upper, axis.lower), builder.index(1));
         let work = builder.mul(count, cycles);
-        let accumulated = own.roles.iter().positions(|role| matches!(role, Role::Accumulated(_))).map(|at| carried[at]).collect_vec();
+        let accumulated = own
+            .roles
+            .iter()
+            .positions(|role| matches!(role, Role::Accumulated(_)))
+            .map(|at| carried[at])
+            .collect_vec();
         let size = if accumulated.is_empty() {
             self.grid(one, count, cycles, own.has_lanes, None).width
         } else {
@@ -119,17 +200,38 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         builder.assume_non_negative(builder.affine(size) - 1);
         let blocks = divide_up(builder, count, size);
-        let partials = own.roles.iter().zip(carried).map(|(role, &value)| self.partial_results(*role, value, blocks)).collect_vec();
-        self.each_block(blocks, Some(work), has_uneven_cost(own.root.body, &own.root.body.params[..1], self.source()), |this, block| {
-            let starts = (0..carried.len()).map(|at| this.start_of_block(own.roles[at], carried[at], partials[at], block)).collect();
-            let builder = this.builder();
-            let offsets = piece(builder, block, size, count);
-            let part = Axis { lower: builder.add(axis.lower, offsets.lower), upper: builder.add(axis.lower, offsets.upper) };
-            let ends = this.iterations(own, part, axis, starts);
-            for at in own.roles.iter().positions(|role| matches!(role, Role::Reduced(_))) {
-                this.store(partials[at], vec![block], ends[at]);
-            }
-        });
-        (0..carried.len()).map(|at| self.combine_blocks(own.roles[at], carried[at], partials[at], blocks)).collect()
+        let partials = own
+            .roles
+            .iter()
+            .zip(carried)
+            .map(|(role, &value)| self.partial_results(*role, value, blocks))
+            .collect_vec();
+        self.each_block(
+            blocks,
+            Some(work),
+            has_uneven_cost(own.root.body, &own.root.body.params[..1], self.source()),
+            |this, block| {
+                let starts = (0..carried.len())
+                    .map(|at| this.start_of_block(own.roles[at], carried[at], partials[at], block))
+                    .collect();
+                let builder = this.builder();
+                let offsets = piece(builder, block, size, count);
+                let part = Axis {
+                    lower: builder.add(axis.lower, offsets.lower),
+                    upper: builder.add(axis.lower, offsets.upper),
+                };
+                let ends = this.iterations(own, part, axis, starts);
+                for at in own
+                    .roles
+                    .iter()
+                    .positions(|role| matches!(role, Role::Reduced(_)))
+                {
+                    this.store(partials[at], vec![block], ends[at]);
+                }
+            },
+        );
+        (0..carried.len())
+            .map(|at| self.combine_blocks(own.roles[at], carried[at], partials[at], blocks))
+            .collect()
     }
 }

@@ -17,7 +17,14 @@ const ROW_PADDING: i64 = 320;
 
 impl<'a> Lowering<'a> {
     pub(super) fn bands(&mut self, pass: &Pass<'_, 'a>, sizes: &Sizes) {
-        let (pipeline, factor) = (pass.pipeline, if self.settings.tiny_blocks { 1 } else { BAND_FACTOR });
+        let (pipeline, factor) = (
+            pass.pipeline,
+            if self.settings.tiny_blocks {
+                1
+            } else {
+                BAND_FACTOR
+            },
+        );
         let builder = self.builder();
         let count = builder.sub(pass.iterations.upper, pass.iterations.lower);
         builder.assume_non_negative(builder.affine(count) - 1);
@@ -25,33 +32,54 @@ impl<'a> Lowering<'a> {
         let first_lag = pipeline.stages[0].lag;
         let margin = builder.from_affine(builder.affine(count) * pipeline.lag() - first_lag);
         let group_height = builder.times(count, BANDS_AT_ONCE * factor * pipeline.lag().max(1));
-        let (groups, most) = (divide_up(builder, sizes.rows, group_height), builder.index(MOST_BANDS));
+        let (groups, most) = (
+            divide_up(builder, sizes.rows, group_height),
+            builder.index(MOST_BANDS),
+        );
         let wanted = builder.times(groups, BANDS_AT_ONCE);
         let wanted = builder.min(wanted, most);
         let height = divide_up(builder, sizes.rows, wanted);
-        let (bands, work) = (divide_up(builder, sizes.rows, height), builder.product(&[sizes.rows, sizes.row_bytes, count]));
+        let (bands, work) = (
+            divide_up(builder, sizes.rows, height),
+            builder.product(&[sizes.rows, sizes.row_bytes, count]),
+        );
         self.each_block(bands, Some(work), true, |this, band| {
             let band = piece(this.builder(), band, height, sizes.rows);
-            let rings = (0..pipeline.arrays.len()).map(|array| this.ring(pipeline, array, count)).collect_vec();
+            let rings = (0..pipeline.arrays.len())
+                .map(|array| this.ring(pipeline, array, count))
+                .collect_vec();
             let builder = this.builder();
-            let fronts = Axis { lower: builder.sub(band.lower, margin), upper: builder.add(band.upper, margin) };
+            let fronts = Axis {
+                lower: builder.sub(band.lower, margin),
+                upper: builder.add(band.upper, margin),
+            };
             let levels = builder.axis_to(count);
             this.each(fronts, |this, front| {
                 this.each(levels, |this, level| {
                     if let Some(root) = pipeline.time {
                         let iteration = this.builder().add(pass.iterations.lower, level);
                         this.copier.bind(root.index(), iteration);
-                        pipeline.scalars.iter().for_each(|statement| this.statement(statement));
+                        pipeline
+                            .scalars
+                            .iter()
+                            .for_each(|statement| this.statement(statement));
                     }
                     for (number, stage) in pipeline.stages.iter().enumerate() {
                         let rows = this.copier.axis(stage.with.axes[0]);
                         let builder = this.builder();
                         let lag = builder.affine(level) * pipeline.lag() + stage.lag - first_lag;
                         let row = builder.from_affine(builder.affine(front) - lag.clone());
-                        let is_inside = builder.non_negative(builder.affine(row) - builder.affine(fronts.lower) - lag);
-                        let exists = if pipeline.is_periodic { is_inside } else { builder.within(row, rows) };
+                        let is_inside = builder
+                            .non_negative(builder.affine(row) - builder.affine(fronts.lower) - lag);
+                        let exists = if pipeline.is_periodic {
+                            is_inside
+                        } else {
+                            builder.within(row, rows)
+                        };
                         let is_needed = builder.and(is_inside, exists);
-                        this.when(is_needed, |this| this.row_of_stage(pass, number, &rings, [level, row], band));
+                        this.when(is_needed, |this| {
+                            this.row_of_stage(pass, number, &rings, [level, row], band)
+                        });
                     }
                 });
             });
@@ -61,18 +89,28 @@ impl<'a> Lowering<'a> {
     /// Holds the kept rows of an array for each iteration of a pass.
     fn ring(&mut self, pipeline: &Pipeline<'a>, array: usize, count: Value) -> Value {
         let old = pipeline.arrays[array].value;
-        let (extents, element) = (self.copier.values(&self.source().extents(old)[1..]), self.source().element(old));
+        let (extents, element) = (
+            self.copier.values(&self.source().extents(old)[1..]),
+            self.source().element(old),
+        );
         let builder = self.builder();
         let (length, per_line) = (builder.product(&extents), 64 / element.bytes() as i64);
         let line = builder.index(per_line);
         let lines = divide_up(builder, length, line);
-        let padded = builder.from_affine(builder.affine(lines) * per_line + ROW_PADDING / element.bytes() as i64);
+        let padded = builder
+            .from_affine(builder.affine(lines) * per_line + ROW_PADDING / element.bytes() as i64);
         let extents = vec![count, builder.index(pipeline.kept_rows(array)), padded];
         self.scratch(element, extents)
     }
 
     /// One row as an array of one row: of a `whole` array if its condition holds, else of a ring.
-    fn row_view(&mut self, old: Value, whole: &[(Value, Value)], ring: Value, [level, row]: [Value; 2]) -> Value {
+    fn row_view(
+        &mut self,
+        old: Value,
+        whole: &[(Value, Value)],
+        ring: Value,
+        [level, row]: [Value; 2],
+    ) -> Value {
         let extents = self.copier.values(self.source().extents(old));
         let builder = self.builder();
         let shape = [&[builder.index(1)], &extents[1..]].concat();
@@ -81,7 +119,9 @@ impl<'a> Lowering<'a> {
             let part = builder.sel(array, &index);
             vec![builder.reshape(part, &shape)]
         };
-        let Some((&(holds, array), others)) = whole.split_first() else { return view(builder, ring, &[level], builder.extents(ring)[1])[0] };
+        let Some((&(holds, array), others)) = whole.split_first() else {
+            return view(builder, ring, &[level], builder.extents(ring)[1])[0];
+        };
         self.choose(holds, |this, holds| match holds {
             true => view(this.builder(), array, &[], extents[0]),
             false => vec![this.row_view(old, others, ring, [level, row])],
@@ -89,21 +129,47 @@ impl<'a> Lowering<'a> {
     }
 
     /// On a periodic axis the row may lie beyond either end.
-    fn row_of_stage(&mut self, pass: &Pass<'_, 'a>, number: usize, rings: &[Value], [level, row]: [Value; 2], band: Axis) {
+    fn row_of_stage(
+        &mut self,
+        pass: &Pass<'_, 'a>,
+        number: usize,
+        rings: &[Value],
+        [level, row]: [Value; 2],
+        band: Axis,
+    ) {
         let (pipeline, stage) = (pass.pipeline, &pass.pipeline.stages[number]);
         self.builder().site = stage.statement.site;
         self.redirect_reads(pass, stage, rings, [level, row]);
         let rows = self.copier.value(stage.with.axes[0].upper);
         let builder = self.builder();
         let own = builder.binary(BinaryOp::Mod, row, rows);
-        let own = Axis { lower: own, upper: builder.plus(own, 1) };
-        let (is_in_band, left) = (builder.within(row, band), builder.sub(pass.iterations.upper, pass.iterations.lower));
+        let own = Axis {
+            lower: own,
+            upper: builder.plus(own, 1),
+        };
+        let (is_in_band, left) = (
+            builder.within(row, band),
+            builder.sub(pass.iterations.upper, pass.iterations.lower),
+        );
         let left = builder.sub(left, level);
         let (mut destinations, mut copies) = (Vec::new(), Vec::new());
-        for (array, made) in pipeline.arrays.iter().enumerate().filter(|(_, made)| made.stage == number) {
+        for (array, made) in pipeline
+            .arrays
+            .iter()
+            .enumerate()
+            .filter(|(_, made)| made.stage == number)
+        {
             let results = match pipeline.time {
-                Some(_) => pipeline.carried.iter().zip(&pass.to).filter(|(source, _)| source.array == array).map(|(source, &to)| (source.delay, to)).collect_vec(),
-                None if number + 1 == pipeline.stages.len() => vec![(1, pass.to[destinations.len()])],
+                Some(_) => pipeline
+                    .carried
+                    .iter()
+                    .zip(&pass.to)
+                    .filter(|(source, _)| source.array == array)
+                    .map(|(source, &to)| (source.delay, to))
+                    .collect_vec(),
+                None if number + 1 == pipeline.stages.len() => {
+                    vec![(1, pass.to[destinations.len()])]
+                }
                 None => Vec::new(),
             };
             let mut whole = Vec::new();
@@ -120,9 +186,15 @@ impl<'a> Lowering<'a> {
                 }
             }
             let buffer = self.row_view(made.value, &whole, rings[array], [level, row]);
-            destinations.push(Destination { buffer, prefix: Vec::new(), first_row: Some(own.lower) });
+            destinations.push(Destination {
+                buffer,
+                prefix: Vec::new(),
+                first_row: Some(own.lower),
+            });
         }
-        self.within(Setting::Nested, |this| this.some_rows(stage.statement, stage.with, own, destinations.clone()));
+        self.within(Setting::Nested, |this| {
+            this.some_rows(stage.statement, stage.with, own, destinations.clone())
+        });
         for (is_result, to, made) in copies {
             self.when(is_result, |this| {
                 let zero = this.builder().index(0);
@@ -130,25 +202,59 @@ impl<'a> Lowering<'a> {
                 this.store(to, vec![row], elements);
             });
         }
-        stage.reads.iter().for_each(|read| _ = self.redirects.remove(&read.result));
+        stage
+            .reads
+            .iter()
+            .for_each(|read| _ = self.redirects.remove(&read.result));
     }
 
-    fn redirect_reads(&mut self, pass: &Pass<'_, 'a>, stage: &Stage<'a>, rings: &[Value], [level, row]: [Value; 2]) {
-        for read in stage.reads.iter().unique_by(|read| (read.from, read.offset)) {
+    fn redirect_reads(
+        &mut self,
+        pass: &Pass<'_, 'a>,
+        stage: &Stage<'a>,
+        rings: &[Value],
+        [level, row]: [Value; 2],
+    ) {
+        for read in stage
+            .reads
+            .iter()
+            .unique_by(|read| (read.from, read.offset))
+        {
             // In its first iterations, a pass reads what the loop was given, as that moves from one name to the next.
             let (mut whole, mut given) = (Vec::new(), read.from);
             for early in 0..read.source.delay as i64 {
                 let root = pass.pipeline.time.expect("only a loop delays an array");
-                let position = root.carried().iter().position(|&param| param == given).expect("a delayed array is carried");
+                let position = root
+                    .carried()
+                    .iter()
+                    .position(|&param| param == given)
+                    .expect("a delayed array is carried");
                 let builder = self.builder();
-                whole.push((builder.non_negative(-builder.affine(level) + early), pass.from[position]));
+                whole.push((
+                    builder.non_negative(-builder.affine(level) + early),
+                    pass.from[position],
+                ));
                 given = root.body.results[position];
             }
             let builder = self.builder();
-            let place = [builder.plus(level, -(read.source.delay as i64)), builder.plus(row, read.offset)];
+            let place = [
+                builder.plus(level, -(read.source.delay as i64)),
+                builder.plus(row, read.offset),
+            ];
             let array = self.row_view(read.from, &whole, rings[read.source.array], place);
-            let alike = stage.reads.iter().filter(|other| (other.from, other.offset) == (read.from, read.offset));
-            self.redirects.extend(alike.map(|other| (other.result, Redirect { array, first_row: None })));
+            let alike = stage
+                .reads
+                .iter()
+                .filter(|other| (other.from, other.offset) == (read.from, read.offset));
+            self.redirects.extend(alike.map(|other| {
+                (
+                    other.result,
+                    Redirect {
+                        array,
+                        first_row: None,
+                    },
+                )
+            }));
         }
     }
 }

@@ -47,21 +47,36 @@ struct Sizes {
 
 impl<'a> Lowering<'a> {
     fn sizes(&mut self, pipeline: &Pipeline<'a>) -> Sizes {
-        let (mut rows, mut row_bytes, mut ring_bytes) = (self.builder().index(0), Affine::default(), Affine::constant(1));
+        let (mut rows, mut row_bytes, mut ring_bytes) = (
+            self.builder().index(0),
+            Affine::default(),
+            Affine::constant(1),
+        );
         for (array, made) in pipeline.arrays.iter().enumerate() {
-            let (extents, bytes) = (self.copier.values(self.source().extents(made.value)), self.source().element(made.value).bytes());
+            let (extents, bytes) = (
+                self.copier.values(self.source().extents(made.value)),
+                self.source().element(made.value).bytes(),
+            );
             let builder = self.builder();
             let length = builder.product(&extents[1..]);
             rows = builder.max(rows, extents[0]);
             row_bytes = row_bytes + builder.affine(length) * bytes as i64;
-            ring_bytes = ring_bytes + builder.affine(length) * (bytes as i64 * pipeline.kept_rows(array));
+            ring_bytes =
+                ring_bytes + builder.affine(length) * (bytes as i64 * pipeline.kept_rows(array));
         }
-        Sizes { rows, row_bytes: self.builder().from_affine(row_bytes), ring_bytes: self.builder().from_affine(ring_bytes) }
+        Sizes {
+            rows,
+            row_bytes: self.builder().from_affine(row_bytes),
+            ring_bytes: self.builder().from_affine(ring_bytes),
+        }
     }
 
     /// How many iterations' rings fit the cache, and are not too much to compute again.
     fn iterations_at_once(&mut self, pipeline: &Pipeline<'a>, sizes: &Sizes) -> Value {
-        let (room, tiny) = (self.settings.target.second_cache * 3 / 4, self.settings.tiny_blocks);
+        let (room, tiny) = (
+            self.settings.target.second_cache * 3 / 4,
+            self.settings.tiny_blocks,
+        );
         let builder = self.builder();
         if tiny {
             return builder.index(3);
@@ -71,16 +86,34 @@ impl<'a> Lowering<'a> {
         let least_rows = builder.index(BANDS_AT_ONCE * LEAST_BAND_FACTOR * pipeline.lag().max(1));
         let affordable = builder.binary(BinaryOp::Div, sizes.rows, least_rows);
         let most = builder.index((MOST_STAGES_AT_ONCE / pipeline.stages.len() as i64).max(2));
-        [fitting, affordable].into_iter().fold(most, |most, limit| builder.min(most, limit))
+        [fitting, affordable]
+            .into_iter()
+            .fold(most, |most, limit| builder.min(most, limit))
     }
 
     /// Whether the arrays are too large for the cache of the cores, and `together` is at least `fewest`.
-    fn tiling_pays(&mut self, pipeline: &Pipeline<'a>, sizes: &Sizes, together: Value, fewest: i64) -> Value {
+    fn tiling_pays(
+        &mut self,
+        pipeline: &Pipeline<'a>,
+        sizes: &Sizes,
+        together: Value,
+        fewest: i64,
+    ) -> Value {
         let (cache, tiny) = (self.settings.target.second_cache, self.settings.tiny_blocks);
         let builder = self.builder();
         let bytes = builder.mul(sizes.rows, sizes.row_bytes);
-        let least = [(sizes.row_bytes, SHORTEST_ROW_BYTES * pipeline.arrays.len() as i64), (bytes, 3 * cache)];
-        let mut pays = least.map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 1 } else { least })).to_vec();
+        let least = [
+            (
+                sizes.row_bytes,
+                SHORTEST_ROW_BYTES * pipeline.arrays.len() as i64,
+            ),
+            (bytes, 3 * cache),
+        ];
+        let mut pays = least
+            .map(|(size, least)| {
+                builder.non_negative(builder.affine(size) - if tiny { 1 } else { least })
+            })
+            .to_vec();
         pays.push(builder.non_negative(builder.affine(together) - fewest));
         builder.all(pays)
     }
@@ -88,7 +121,13 @@ impl<'a> Lowering<'a> {
     fn buffers_like(&mut self, arrays: &[Value]) -> Vec<Value> {
         let allocate = |&array: &Value| {
             let ty = self.copier.ty(array);
-            self.memory(Memory::Allocate { reuse: None, scratch: false }, ty)
+            self.memory(
+                Memory::Allocate {
+                    reuse: None,
+                    scratch: false,
+                },
+                ty,
+            )
         };
         arrays.iter().map(allocate).collect()
     }
@@ -100,14 +139,22 @@ impl<'a> Lowering<'a> {
         let sizes = self.sizes(pipeline);
         let together = self.iterations_at_once(pipeline, &sizes);
         // Each pass makes all the arrays that it hands on.
-        let delay = pipeline.carried.iter().map(|source| source.delay as i64).max().unwrap_or(1);
+        let delay = pipeline
+            .carried
+            .iter()
+            .map(|source| source.delay as i64)
+            .max()
+            .unwrap_or(1);
         let builder = self.builder();
         let count = builder.sub(iterations.upper, iterations.lower);
         let together = builder.min(together, count);
         let fewest = delay.max(if pipeline.stages.len() > 1 { 1 } else { 2 });
         let pays = self.tiling_pays(pipeline, &sizes, together, fewest);
         if self.builder().decide(pays) != Some(false) {
-            self.remarks.add(root.site(), "tiled across its iterations when the arrays are larger than the cache");
+            self.remarks.add(
+                root.site(),
+                "tiled across its iterations when the arrays are larger than the cache",
+            );
         }
         let results = self.choose(pays, |this, pays| {
             if !pays {
@@ -130,7 +177,15 @@ impl<'a> Lowering<'a> {
                     builder.add(iterations.lower, offset)
                 });
                 let to = this.buffers_like(root.carried());
-                this.bands(&Pass { pipeline, iterations: Axis { lower, upper }, from, to: to.clone() }, &sizes);
+                this.bands(
+                    &Pass {
+                        pipeline,
+                        iterations: Axis { lower, upper },
+                        from,
+                        to: to.clone(),
+                    },
+                    &sizes,
+                );
                 to.into_iter().map(|buffer| this.sealed(buffer)).collect()
             })
         });
@@ -144,7 +199,10 @@ impl<'a> Lowering<'a> {
         let together = self.iterations_at_once(pipeline, &sizes);
         let pays = self.tiling_pays(pipeline, &sizes, together, 1);
         for stage in pipeline.stages.iter().rev().skip(1) {
-            self.remarks.add(stage.statement.site, "keeps only a few rows at a time when it is larger than the cache");
+            self.remarks.add(
+                stage.statement.site,
+                "keeps only a few rows at a time when it is larger than the cache",
+            );
         }
         let results = self.choose(pays, |this, pays| {
             if !pays {
@@ -156,7 +214,15 @@ impl<'a> Lowering<'a> {
             }
             let (to, one) = (this.buffers_like(&last.results), this.builder().index(1));
             let iterations = this.builder().axis_to(one);
-            this.bands(&Pass { pipeline, iterations, from: Vec::new(), to: to.clone() }, &sizes);
+            this.bands(
+                &Pass {
+                    pipeline,
+                    iterations,
+                    from: Vec::new(),
+                    to: to.clone(),
+                },
+                &sizes,
+            );
             to.into_iter().map(|buffer| this.sealed(buffer)).collect()
         });
         self.bind_with_types(last, &results);

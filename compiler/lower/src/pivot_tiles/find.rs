@@ -45,19 +45,32 @@ pub struct Read {
 
 impl<'a> Elimination<'a> {
     pub fn find(body: &'a Region, values: &Values) -> Option<Self> {
-        let &[iteration, mut state] = &body.params[..] else { return None };
+        let &[iteration, mut state] = &body.params[..] else {
+            return None;
+        };
         let (&rows, inside) = (values.extents(state).first()?, body.defined());
         if values.extents(state).len() < 2 || body.effect() != Effect::None || body.has_call() {
             return None;
         }
-        let mut found = Self { steps: Vec::new(), states: vec![state], offset: 0, reads: Vec::new() };
+        let mut found = Self {
+            steps: Vec::new(),
+            states: vec![state],
+            offset: 0,
+            reads: Vec::new(),
+        };
         let (mut by_rows, mut offsets) = (FxHashSet::from_iter([state]), Vec::new());
         for statement in &body.statements {
-            let with = if let Op::With(with) = &statement.op { Some(&**with) } else { None };
+            let with = if let Op::With(with) = &statement.op {
+                Some(&**with)
+            } else {
+                None
+            };
             let (mut uses, mut selections) = (0, Vec::new());
             statement.for_each_use(&mut |value| uses += usize::from(by_rows.contains(&value)));
             statement.walk(&mut |code| match &code.op {
-                Op::Pure(Expr::Sel(array, at) | Expr::Slice(array, at)) if by_rows.contains(array) => {
+                Op::Pure(Expr::Sel(array, at) | Expr::Slice(array, at))
+                    if by_rows.contains(array) =>
+                {
                     selections.push((code.results[0], *array, &at[..]))
                 }
                 _ => {}
@@ -66,13 +79,21 @@ impl<'a> Elimination<'a> {
             if uses != selections.len() + usize::from(is_update) {
                 return None;
             }
-            let (mut reads_own_row, mut manner) = (false, if is_update { Manner::InPlace } else { Manner::Fresh });
+            let (mut reads_own_row, mut manner) = (
+                false,
+                if is_update {
+                    Manner::InPlace
+                } else {
+                    Manner::Fresh
+                },
+            );
             for (result, array, at) in selections {
                 let own = with.filter(|with| at[0] == with.body.params[0]);
                 if array != state && found.states.contains(&array) {
                     return None;
                 }
-                if own.is_some_and(|with| is_update && array == state && !is_kept(with, at, values)) {
+                if own.is_some_and(|with| is_update && array == state && !is_kept(with, at, values))
+                {
                     manner = Manner::FromCopy;
                 }
                 if own.is_none() {
@@ -80,30 +101,50 @@ impl<'a> Elimination<'a> {
                     offsets.push(offset.filter(|_| array == state)?);
                 }
                 reads_own_row |= own.is_some();
-                found.reads.push(Read { result, array, is_of_pivot: own.is_none() });
+                found.reads.push(Read {
+                    result,
+                    array,
+                    is_of_pivot: own.is_none(),
+                });
             }
             let Some(with) = with else {
                 let is_dear = |code: &Statement| {
-                    code.op.is_loop() || code.results.iter().any(|&result| values.ty(result).is_counted())
+                    code.op.is_loop()
+                        || code
+                            .results
+                            .iter()
+                            .any(|&result| values.ty(result).is_counted())
                 };
-                (!is_dear(statement) && !statement.op.regions().any(|region| region.any(&is_dear))).then_some(())?;
+                (!is_dear(statement) && !statement.op.regions().any(|region| region.any(&is_dear)))
+                    .then_some(())?;
                 found.steps.push((statement, Role::Scalar));
                 continue;
             };
-            let &[result] = &statement.results[..] else { return None };
+            let &[result] = &statement.results[..] else {
+                return None;
+            };
             let extents = values.extents(result);
             let role = match is_update || with.outputs == [Output::Fresh] {
                 false => return None,
                 true if extents.iter().any(|extent| inside.contains(extent)) => return None,
-                true if is_update || reads_own_row && extents == values.extents(state) => Role::Stage(with, manner),
+                true if is_update || reads_own_row && extents == values.extents(state) => {
+                    Role::Stage(with, manner)
+                }
                 true if !reads_own_row => Role::Shared,
                 true => (extents[0] == rows).then_some(Role::Column(with))?,
             };
             if let Role::Stage(..) = role {
-                let is_steady =
-                    |end: Value| values.affine(end).atoms().all(|atom| atom == iteration || !inside.contains(&atom));
+                let is_steady = |end: Value| {
+                    values
+                        .affine(end)
+                        .atoms()
+                        .all(|atom| atom == iteration || !inside.contains(&atom))
+                };
                 let rows = with.axes[0];
-                if values.element(result) != values.element(state) || !is_steady(rows.lower) || !is_steady(rows.upper) {
+                if values.element(result) != values.element(state)
+                    || !is_steady(rows.lower)
+                    || !is_steady(rows.upper)
+                {
                     return None;
                 }
                 state = result;
@@ -113,12 +154,16 @@ impl<'a> Elimination<'a> {
             found.steps.push((statement, role));
         }
         found.offset = offsets.into_iter().all_equal_value().ok()?;
-        (body.results == [state] && (2..=MOST_STAGES + 1).contains(&found.states.len())).then_some(found)
+        (body.results == [state] && (2..=MOST_STAGES + 1).contains(&found.states.len()))
+            .then_some(found)
     }
 
     /// The results of the with-loops that are built a row at a time, or within the loop over rows.
     pub fn members(&self) -> impl Iterator<Item = Value> {
-        self.steps.iter().filter(|step| !matches!(step.1, Role::Scalar)).map(|step| step.0.results[0])
+        self.steps
+            .iter()
+            .filter(|step| !matches!(step.1, Role::Scalar))
+            .map(|step| step.0.results[0])
     }
 }
 

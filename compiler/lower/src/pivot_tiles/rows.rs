@@ -30,7 +30,10 @@ impl Lowering<'_> {
         let (length, line) = (builder.product(&shape), builder.index(per_line));
         let lines = divide_up(builder, length, line);
         let padded = builder.times(lines, per_line);
-        Rows { buffer: self.scratch(element, vec![count, padded]), shape }
+        Rows {
+            buffer: self.scratch(element, vec![count, padded]),
+            shape,
+        }
     }
 
     pub fn put_row(&mut self, rows: &Rows, number: Value, row: Value) {

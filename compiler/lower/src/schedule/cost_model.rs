@@ -32,7 +32,12 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
             propose(&mut plan, Step::Pack(blocking(contraction, nest)));
         }
         if interleaving::pays(nest) && Step::Interleave.check(nest, &plan).is_ok() {
-            steps.extend([Step::Interleave, Step::Vectorise { unroll: vectors_per_iteration(nest) }]);
+            steps.extend([
+                Step::Interleave,
+                Step::Vectorise {
+                    unroll: vectors_per_iteration(nest),
+                },
+            ]);
         } else {
             arrange_loops(nest, &mut plan, &mut propose);
         }
@@ -46,38 +51,70 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
 /// Makes the axis along which memory is read in order the innermost, and gives it the lanes.
 fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Plan, Step)) {
     let last = plan.innermost();
-    let is_short = nest.values.static_length(nest.with.axes[last]).is_some_and(|length| length <= SHORT_AXIS);
+    let is_short = nest
+        .values
+        .static_length(nest.with.axes[last])
+        .is_some_and(|length| length <= SHORT_AXIS);
     if last > 0 && is_short && nest.with.body.size() <= 60 {
         propose(plan, Step::Unroll { axis: last });
     }
     let traffic = |axis: usize| Traffic::along(nest, axis);
-    let best = plan.order.iter().copied().max_by_key(|&axis| traffic(axis).score()).expect("there is a loop");
+    let best = plan
+        .order
+        .iter()
+        .copied()
+        .max_by_key(|&axis| traffic(axis).score())
+        .expect("there is a loop");
     if !nest.with.body.has_loop() && !traffic(best).is_short {
         // A transposition goes by squares, of the axes along which the loads and the stores run.
-        let loaded = plan.order.iter().copied().filter(|&axis| axis != best && traffic(axis).contiguous_loads > 0);
+        let mut loaded = plan
+            .order
+            .iter()
+            .copied()
+            .filter(|&axis| axis != best && traffic(axis).contiguous_loads > 0);
         let across = loaded.next_back().filter(|_| traffic(best).scattered > 0);
         let wanted: Vec<usize> = across.into_iter().chain([best]).collect();
         if !plan.order.ends_with(&wanted) {
-            wanted.into_iter().for_each(|axis| propose(plan, Step::Interchange { axis }));
+            wanted
+                .into_iter()
+                .for_each(|axis| propose(plan, Step::Interchange { axis }));
         }
         if across.is_some() {
-            propose(plan, Step::Tile { width: if nest.settings.tiny_blocks { 3 } else { 64 } });
+            propose(
+                plan,
+                Step::Tile {
+                    width: if nest.settings.tiny_blocks { 3 } else { 64 },
+                },
+            );
         }
     }
     let inner = traffic(plan.innermost());
     if inner.pays_in_lanes(nest) {
-        propose(plan, Step::Vectorise { unroll: vectors_per_iteration(nest) });
+        propose(
+            plan,
+            Step::Vectorise {
+                unroll: vectors_per_iteration(nest),
+            },
+        );
     }
 }
 
 /// A small constant box within another with-loop, such as a stencil's.
 fn is_window(nest: &Nest) -> bool {
     let body = &nest.with.body;
-    let most = if nest.setting == Setting::InLanes || nest.with.axes.len() > 1 { 32 } else { 9 };
-    let is_small = |volume: i64| (1..=most).contains(&volume) && volume * body.size() as i64 <= 1600;
+    let most = if nest.setting == Setting::InLanes || nest.with.axes.len() > 1 {
+        32
+    } else {
+        9
+    };
+    let is_small =
+        |volume: i64| (1..=most).contains(&volume) && volume * body.size() as i64 <= 1600;
     nest.setting != Setting::Outermost
         && !body.has_loop()
-        && nest.values.static_volume(&nest.with.axes).is_some_and(is_small)
+        && nest
+            .values
+            .static_volume(&nest.with.axes)
+            .is_some_and(is_small)
 }
 
 /// Whether it is a window that lanes around it would unroll.
@@ -89,11 +126,15 @@ fn is_surely_small(nest: &Nest) -> bool {
     let body = &nest.with.body;
     let is_flat = !body.has_loop()
         && !body.has_call()
-        && body.results.iter().all(|&cell| nest.values.static_shape(cell).is_some());
+        && body
+            .results
+            .iter()
+            .all(|&cell| nest.values.static_shape(cell).is_some());
     let volume = nest.values.static_volume(&nest.with.axes);
     is_flat
-        && volume
-            .is_some_and(|volume| (volume as u64).saturating_mul(body.cycles(nest.values) + 1) < LEAST_PARALLEL_CYCLES)
+        && volume.is_some_and(|volume| {
+            (volume as u64).saturating_mul(body.cycles(nest.values) + 1) < LEAST_PARALLEL_CYCLES
+        })
 }
 
 /// How the body's loads and stores move along one axis.
@@ -112,24 +153,43 @@ struct Traffic {
 impl Traffic {
     fn along(nest: &Nest, axis: usize) -> Self {
         let with = nest.with;
-        let is_short = nest.values.static_length(with.axes[axis]).is_some_and(|length| length < SHORT_AXIS);
-        let mut traffic = Self { is_short, is_few: nest.values.static_volume(&with.axes).is_some_and(|count| count < 128), ..Self::default() };
+        let is_short = nest
+            .values
+            .static_length(with.axes[axis])
+            .is_some_and(|length| length < SHORT_AXIS);
+        let mut traffic = Self {
+            is_short,
+            is_few: nest
+                .values
+                .static_volume(&with.axes)
+                .is_some_and(|count| count < 128),
+            ..Self::default()
+        };
         for outer in &with.body.statements {
             let mut inner_indices = Vec::new();
             outer.walk(&mut |statement| {
-                let repeats = statement.op.regions().filter(|_| !is_unrolled(statement, nest.values));
+                let repeats = statement
+                    .op
+                    .regions()
+                    .filter(|_| !is_unrolled(statement, nest.values));
                 inner_indices.extend(repeats.flat_map(|region| &region.params));
             });
-            let inner = (!inner_indices.is_empty()).then(|| Variance::of(&with.body, &inner_indices, nest.values));
+            let inner = (!inner_indices.is_empty())
+                .then(|| Variance::of(&with.body, &inner_indices, nest.values));
             outer.walk(&mut |statement| {
-                let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op else { return };
+                let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op else {
+                    return;
+                };
                 match nest.variance.stride(*array, subscripts, axis) {
                     Stride::Invariant => {}
                     Stride::Contiguous | Stride::Short => traffic.contiguous_loads += 1,
                     Stride::Scattered => {
                         traffic.scattered += 1;
-                        traffic.scattered_in_loops +=
-                            i64::from(inner.as_ref().is_some_and(|inner| inner.mask(statement.results[0]) != 0));
+                        traffic.scattered_in_loops += i64::from(
+                            inner
+                                .as_ref()
+                                .is_some_and(|inner| inner.mask(statement.results[0]) != 0),
+                        );
                     }
                 }
             });
@@ -154,14 +214,21 @@ impl Traffic {
             false
         } else if self.scattered_in_loops > 0 {
             // An inner with-loop can take the lanes instead.
-            !body.any(&|inner| matches!(inner.op, Op::With(_)) && !is_unrolled(inner, nest.values)) && arithmetic >= 6 * self.scattered_in_loops
+            !body.any(&|inner| matches!(inner.op, Op::With(_)) && !is_unrolled(inner, nest.values))
+                && arithmetic >= 6 * self.scattered_in_loops
         } else if body.has_loop() {
             // A few long loops are better shared among the threads, each with lanes of its own.
             !self.is_few || !body.any(&|inner| matches!(&inner.op, Op::With(with) if nest.values.static_volume(&with.axes).is_none()))
         } else {
             // Short rows would spend on their ends what the lanes gain.
-            let cycles_per_gather = if nest.setting == Setting::Nested && self.contiguous_stores == 0 { 6 } else { 3 };
-            2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic >= cycles_per_gather * self.scattered
+            let cycles_per_gather =
+                if nest.setting == Setting::Nested && self.contiguous_stores == 0 {
+                    6
+                } else {
+                    3
+                };
+            2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic
+                >= cycles_per_gather * self.scattered
         }
     }
 }
@@ -169,9 +236,20 @@ impl Traffic {
 /// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
 fn vectors_per_iteration(nest: &Nest) -> usize {
     let body = &nest.with.body;
-    let folds = nest.with.outputs.iter().filter(|output| !output.is_array()).count();
+    let folds = nest
+        .with
+        .outputs
+        .iter()
+        .filter(|output| !output.is_array())
+        .count();
     let mut carried = folds;
-    body.walk(&mut |statement| carried = carried.max(if statement.op.is_loop() { statement.results.len() } else { 0 }));
+    body.walk(&mut |statement| {
+        carried = carried.max(if statement.op.is_loop() {
+            statement.results.len()
+        } else {
+            0
+        })
+    });
     let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
     let wanted = match carried {
         // A function of reals is a long chain of operations, each of which waits for the one before.
@@ -189,17 +267,37 @@ fn vectors_per_iteration(nest: &Nest) -> usize {
 fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
     let settings = nest.settings;
     if settings.tiny_blocks {
-        return Blocking { rows: 3, vectors: 1, depth: 5, block_tiles: 2, panel_tiles: 2 };
+        return Blocking {
+            rows: 3,
+            vectors: 1,
+            depth: 5,
+            block_tiles: 2,
+            panel_tiles: 2,
+        };
     }
     let target = settings.target;
     let registers = target.vector_registers as i64;
     let lanes = (target.vector_bytes / contraction.widest) as i64;
     let widest = if registers >= 32 { 4 } else { 2 };
-    let columns = nest.values.static_length(nest.with.axes[nest.with.axes.len() - 1]);
-    let vectors = columns.map_or(widest, |columns| ((columns + lanes - 1) / lanes).clamp(1, widest));
-    let (left, right) = (contraction.left.len() as i64, contraction.right.len() as i64);
-    let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, if vectors < widest { 8 } else { 6 });
+    let columns = nest
+        .values
+        .static_length(nest.with.axes[nest.with.axes.len() - 1]);
+    let vectors = columns.map_or(widest, |columns| {
+        ((columns + lanes - 1) / lanes).clamp(1, widest)
+    });
+    let (left, right) = (
+        contraction.left.len() as i64,
+        contraction.right.len() as i64,
+    );
+    let rows = ((registers - vectors * right - left - 1) / vectors)
+        .clamp(1, if vectors < widest { 8 } else { 6 });
     let depth = 256 / right.max(left);
     let tile_bytes = vectors * target.vector_bytes as i64 * depth * right;
-    Blocking { rows, vectors, depth, block_tiles: 16, panel_tiles: (4 << 20) / tile_bytes }
+    Blocking {
+        rows,
+        vectors,
+        depth,
+        block_tiles: 16,
+        panel_tiles: (4 << 20) / tile_bytes,
+    }
 }

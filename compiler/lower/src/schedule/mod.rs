@@ -9,8 +9,8 @@ mod steering;
 mod steps;
 mod wording;
 
-pub(crate) use nest::{fits_lanes, has_uneven_cost};
 pub use nest::{Nest, Setting};
+pub(crate) use nest::{fits_lanes, has_uneven_cost};
 use saccade_ir::{Remarks, Topic};
 pub use steering::{Planned, Plans, Verdict, plan_program};
 pub use steps::{Blocking, Plan, Step};
@@ -26,7 +26,9 @@ fn plan(nest: &Nest, steps: Vec<Step>, mut remarks: Option<&mut Remarks>) -> Pla
             }
             Err(reason) => format!("not {}: {reason}", step.participle()),
         };
-        remarks.iter_mut().for_each(|remarks| remarks.add_about(Topic::Loops, nest.statement.site, remark.clone()));
+        remarks.iter_mut().for_each(|remarks| {
+            remarks.add_about(Topic::Loops, nest.statement.site, remark.clone())
+        });
     }
     plan
 }

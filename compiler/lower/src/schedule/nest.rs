@@ -1,7 +1,7 @@
 //! What the transformations and the cost model know of a with-loop.
 
 use rustc_hash::FxHashSet;
-use saccade_analysis::{Variance};
+use saccade_analysis::Variance;
 use saccade_ir::*;
 
 use crate::contraction::Contraction;
@@ -51,7 +51,10 @@ impl<'a> Nest<'a> {
     /// Why the indices must be visited in row-major order, by one accumulator.
     pub fn needs_order(&self) -> Result<(), &'static str> {
         let folds_reals = |output: &Output| {
-            !output.is_array() && output.operand().is_some_and(|start| self.values.element(start).is_real())
+            !output.is_array()
+                && output
+                    .operand()
+                    .is_some_and(|start| self.values.element(start).is_real())
         };
         if self.has_effects {
             Err("its body has effects")
@@ -65,14 +68,19 @@ impl<'a> Nest<'a> {
     /// Why the indices cannot be visited in another order.
     pub fn may_reorder(&self) -> Result<(), &'static str> {
         self.needs_order()?;
-        if self.with.combine.is_some() { Err("its fold's function is not known to commute") } else { Ok(()) }
+        if self.with.combine.is_some() {
+            Err("its fold's function is not known to commute")
+        } else {
+            Ok(())
+        }
     }
 
     /// Why the body cannot run in vector lanes along `axis`.
     pub fn fits_lanes(&self, axis: usize) -> Result<(), &'static str> {
         let body = &self.with.body;
         let is_listed = |cell: &Value| {
-            !self.values.ty(*cell).is_counted() || matches!(self.values.definition(*cell), Some(Expr::Pack(_)))
+            !self.values.ty(*cell).is_counted()
+                || matches!(self.values.definition(*cell), Some(Expr::Pack(_)))
         };
         if !body.results.iter().all(is_listed) {
             return Err("its elements are arrays");
@@ -90,40 +98,65 @@ impl<'a> Nest<'a> {
 /// Whether the body may cost much more at some of these indices than at others.
 pub(crate) fn has_uneven_cost(body: &Region, indices: &[Value], values: &Values) -> bool {
     let variance = Variance::of(body, indices, values);
-    let varies = |axis: &Axis| values.static_length(*axis).is_none() && variance.mask(axis.lower) | variance.mask(axis.upper) != 0;
+    let varies = |axis: &Axis| {
+        values.static_length(*axis).is_none()
+            && variance.mask(axis.lower) | variance.mask(axis.upper) != 0
+    };
     body.any(&|statement| match &statement.op {
         Op::While { .. } | Op::Call { .. } => true,
         Op::For { axis, .. } => varies(axis),
         Op::With(with) => with.axes.iter().any(varies),
-        Op::If { then, otherwise, .. } => then.has_loop() || otherwise.has_loop(),
+        Op::If {
+            then, otherwise, ..
+        } => then.has_loop() || otherwise.has_loop(),
         _ => false,
     })
 }
 
 /// Lanes hold only scalars, and run counted loops in step. A list of scalars may stand in the body for a message
 /// or as its cell, since neither is made in the vector code.
-pub(crate) fn fits_lanes(body: &Region, values: &Values, varies: &dyn Fn(Value) -> bool) -> Result<(), &'static str> {
+pub(crate) fn fits_lanes(
+    body: &Region,
+    values: &Values,
+    varies: &dyn Fn(Value) -> bool,
+) -> Result<(), &'static str> {
     let mut lists = FxHashSet::default();
     let mut problem = None;
     walk_but_exits(body, &mut |statement| {
         // A window that is clipped at the borders has fixed bounds in the interior.
         let is_fixed = |end: Value| {
             let is_clipped = |atom| matches!(values.definition(atom), Some(Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) if !varies(*a) || !varies(*b));
-            values.affine(end).atoms().all(|atom| !varies(atom) || is_clipped(atom))
+            values
+                .affine(end)
+                .atoms()
+                .all(|atom| !varies(atom) || is_clipped(atom))
         };
         let in_step = |axis: &Axis| is_fixed(axis.lower) && is_fixed(axis.upper);
         problem = problem.or(match &statement.op {
             Op::Pure(Expr::Pack(_) | Expr::Constant(_) | Expr::Text(_)) => {
-                lists.extend(matches!(statement.op, Op::Pure(Expr::Pack(_))).then_some(statement.results[0]));
+                lists.extend(
+                    matches!(statement.op, Op::Pure(Expr::Pack(_))).then_some(statement.results[0]),
+                );
                 None
             }
             Op::Pure(Expr::Sel(array, _)) if lists.contains(array) => Some("its body makes arrays"),
-            _ if statement.results.iter().any(|&result| values.ty(result).is_counted()) => {
+            _ if statement
+                .results
+                .iter()
+                .any(|&result| values.ty(result).is_counted()) =>
+            {
                 Some("its body makes arrays")
             }
             Op::For { axis, .. } if !in_step(axis) => Some("the bounds of an inner loop vary"),
-            Op::With(with) if !with.axes.iter().all(in_step) => Some("the bounds of an inner loop vary"),
-            Op::Pure(_) | Op::Check(_) | Op::If { .. } | Op::While { .. } | Op::For { .. } | Op::With(_) => None,
+            Op::With(with) if !with.axes.iter().all(in_step) => {
+                Some("the bounds of an inner loop vary")
+            }
+            Op::Pure(_)
+            | Op::Check(_)
+            | Op::If { .. }
+            | Op::While { .. }
+            | Op::For { .. }
+            | Op::With(_) => None,
             _ => Some("its body calls a function"),
         });
     });
@@ -135,6 +168,10 @@ fn walk_but_exits<'a>(region: &'a Region, visit: &mut impl FnMut(&'a Statement))
     for statement in &region.statements {
         visit(statement);
         let is_branch = matches!(statement.op, Op::If { .. });
-        statement.op.regions().filter(|inner| !(is_branch && inner.exits())).for_each(|inner| walk_but_exits(inner, visit));
+        statement
+            .op
+            .regions()
+            .filter(|inner| !(is_branch && inner.exits()))
+            .for_each(|inner| walk_but_exits(inner, visit));
     }
 }

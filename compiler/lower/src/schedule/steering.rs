@@ -54,7 +54,10 @@ impl Plans {
     /// Whether the loop may have threads, and whether lanes.
     pub(crate) fn allows(&self, root: Loop) -> (bool, bool) {
         let verdict = self.verdict(root).unwrap_or_default();
-        (verdict.not_parallel.is_none(), verdict.not_vectorised.is_none())
+        (
+            verdict.not_parallel.is_none(),
+            verdict.not_vectorised.is_none(),
+        )
     }
 
     pub fn verdict(&self, root: Loop) -> Option<Verdict> {
@@ -64,9 +67,17 @@ impl Plans {
     /// How a loop runs within another's lanes is part of vectorising that one, and always up to the cost model.
     pub(crate) fn plan(&self, nest: &Nest, remarks: Option<&mut Remarks>) -> Plan {
         let steps = match self.of(nest.with) {
-            Some(Planned { steps: Some(steps), setting, .. }) if nest.setting != Setting::InLanes => {
+            Some(Planned {
+                steps: Some(steps),
+                setting,
+                ..
+            }) if nest.setting != Setting::InLanes => {
                 // Tiles of time or of rows have taken the threads.
-                steps.iter().filter(|step| nest.setting == *setting || **step != Step::Parallelise).cloned().collect()
+                steps
+                    .iter()
+                    .filter(|step| nest.setting == *setting || **step != Step::Parallelise)
+                    .cloned()
+                    .collect()
             }
             _ => default_steps(nest),
         };
@@ -81,14 +92,36 @@ pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<
             return Plans::default();
         }
         let (plans, tiled) = Default::default();
-        let mut planner = Planner { values: &function.values, contexts: Contexts::of(function), settings, gate, copies: &mut copies, plans, tiled };
+        let mut planner = Planner {
+            values: &function.values,
+            contexts: Contexts::of(function),
+            settings,
+            gate,
+            copies: &mut copies,
+            plans,
+            tiled,
+        };
         for (result, chain) in find_chains(function) {
             let is_tiled = gate.decide("tile-rows", &[chain[chain.len() - 1].statement.site], true);
-            if is_tiled { &mut planner.tiled } else { &mut planner.plans.untiled }.insert(result);
+            if is_tiled {
+                &mut planner.tiled
+            } else {
+                &mut planner.plans.untiled
+            }
+            .insert(result);
         }
         for pipeline in Pipeline::all_chains(function) {
-            let is_tiled = gate.decide("tile-rows", &[pipeline.stages[pipeline.stages.len() - 1].statement.site], true);
-            if is_tiled { &mut planner.tiled } else { &mut planner.plans.untiled }.extend(pipeline.arrays.iter().map(|made| made.value));
+            let is_tiled = gate.decide(
+                "tile-rows",
+                &[pipeline.stages[pipeline.stages.len() - 1].statement.site],
+                true,
+            );
+            if is_tiled {
+                &mut planner.tiled
+            } else {
+                &mut planner.plans.untiled
+            }
+            .extend(pipeline.arrays.iter().map(|made| made.value));
         }
         planner.region(&function.body, Setting::Outermost, false);
         planner.plans
@@ -118,38 +151,62 @@ impl Planner<'_> {
                     let shares = plan.parallel
                         || plan.vector_unroll.is_some()
                         || plan.contraction.is_some()
-                        || statement.results.iter().any(|result| self.tiled.contains(result));
+                        || statement
+                            .results
+                            .iter()
+                            .any(|result| self.tiled.contains(result));
                     self.region(
                         &with.body,
-                        if nest.has_effects { setting } else { Setting::Nested },
+                        if nest.has_effects {
+                            setting
+                        } else {
+                            Setting::Nested
+                        },
                         is_shared || shares,
                     );
-                    with.combine.iter().for_each(|combine| self.region(combine, Setting::Nested, true));
+                    with.combine
+                        .iter()
+                        .for_each(|combine| self.region(combine, Setting::Nested, true));
                     continue;
                 }
                 Op::For { body, .. }
-                    if setting == Setting::Outermost && tiled_across_iterations(statement, self.values).is_some() =>
+                    if setting == Setting::Outermost
+                        && tiled_across_iterations(statement, self.values).is_some() =>
                 {
                     match self.gate.decide("tile-time", &[statement.site], true) {
-                        true => self.tiled.extend(tiled_across_iterations(statement, self.values).into_iter().flatten()),
+                        true => self.tiled.extend(
+                            tiled_across_iterations(statement, self.values)
+                                .into_iter()
+                                .flatten(),
+                        ),
                         false => _ = self.plans.untiled.insert(body.params[0]),
                     }
                 }
-                Op::For { body, .. } if self.for_loop(statement, setting == Setting::Outermost && !is_shared) => {
+                Op::For { body, .. }
+                    if self.for_loop(statement, setting == Setting::Outermost && !is_shared) =>
+                {
                     self.region(body, Setting::Nested, true);
                     continue;
                 }
                 _ => {}
             }
-            statement.op.regions().for_each(|inner| self.region(inner, setting, is_shared));
+            statement
+                .op
+                .regions()
+                .for_each(|inner| self.region(inner, setting, is_shared));
         }
     }
 
     /// Gives whether the loop gets threads or lanes.
     fn for_loop(&mut self, statement: &Statement, may_have_threads: bool) -> bool {
         let root = Loop::of(statement).expect("it is a counted loop");
-        let Some(own) = Independent::find(root, &self.contexts, self.values, self.settings) else { return false };
-        let refused = |name| (!self.gate.decide(name, &[root.site()], true)).then_some("the schedule does not ask for it");
+        let Some(own) = Independent::find(root, &self.contexts, self.values, self.settings) else {
+            return false;
+        };
+        let refused = |name| {
+            (!self.gate.decide(name, &[root.site()], true))
+                .then_some("the schedule does not ask for it")
+        };
         let not_parallel = match (may_have_threads, own.has_threads) {
             (false, _) => Some("a loop around it has the threads"),
             (true, false) => Some("it has too few iterations"),
@@ -158,47 +215,90 @@ impl Planner<'_> {
         let not_vectorised = match (own.has_lanes, root.body.has_loop()) {
             (true, _) => refused("vectorise"),
             (false, true) => Some("lanes are left to the loops within it"),
-            (false, false) => Some("its accesses are too scattered, or it has work that lanes cannot do"),
+            (false, false) => {
+                Some("its accesses are too scattered, or it has work that lanes cannot do")
+            }
         };
-        self.plans.loops.insert(root.index(), Verdict { not_parallel, not_vectorised });
+        self.plans.loops.insert(
+            root.index(),
+            Verdict {
+                not_parallel,
+                not_vectorised,
+            },
+        );
         not_parallel.is_none() || not_vectorised.is_none()
     }
 
     fn with_loop(&mut self, nest: &Nest, is_shared: bool) -> Plan {
         let (gate, site, defaults) = (self.gate, nest.statement.site, default_steps(nest));
         let by_default = plan(nest, defaults.clone(), None);
-        let Some(label) = gate.label(site) else { return by_default };
-        let copy = *self.copies.entry(label.name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        let orders = gate.orders_at(site).map(|(number, order)| (number, &order.step));
-        let orders = orders.filter(|order| order.1.places[0].copy.is_none_or(|wanted| wanted == copy)).collect_vec();
-        let is_ordered = |name: &str| orders.iter().any(|order| order.1.name == name && !order.1.forbids);
+        let Some(label) = gate.label(site) else {
+            return by_default;
+        };
+        let copy = *self
+            .copies
+            .entry(label.name.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        let orders = gate
+            .orders_at(site)
+            .map(|(number, order)| (number, &order.step));
+        let orders = orders
+            .filter(|order| order.1.places[0].copy.is_none_or(|wanted| wanted == copy))
+            .collect_vec();
+        let is_ordered = |name: &str| {
+            orders
+                .iter()
+                .any(|order| order.1.name == name && !order.1.forbids)
+        };
         let is_mentioned = |step: &Step| orders.iter().any(|order| order.1.name == step.name());
-        let proposed = defaults.iter().filter(|step| gate.base() == Base::Default && !is_mentioned(step));
+        let proposed = defaults
+            .iter()
+            .filter(|step| gate.base() == Base::Default && !is_mentioned(step));
 
         let wording = Wording::new(nest, label, &defaults);
         let (steps, taken) = Default::default();
-        let mut draft = Draft { nest, wording: &wording, is_shared, plan: Plan::plain(nest), steps, taken };
+        let mut draft = Draft {
+            nest,
+            wording: &wording,
+            is_shared,
+            plan: Plan::plain(nest),
+            steps,
+            taken,
+        };
         // Lanes and threads go to the loops as the other steps leave them.
         for is_late in [false, true] {
             let is_due = |name: &str| matches!(name, "vectorise" | "parallelise") == is_late;
             while is_late && is_ordered("vectorise") && draft.drop_single_iteration() {}
-            for (number, written) in orders.iter().filter(|order| !order.1.forbids && is_due(&order.1.name)) {
+            for (number, written) in orders
+                .iter()
+                .filter(|order| !order.1.forbids && is_due(&order.1.name))
+            {
                 if let Some(step) = wording.read(written, &draft.plan) {
                     gate.report(*number, step.and_then(|step| Ok(draft.take(step)?)));
                 }
             }
-            proposed.clone().filter(|step| is_due(step.name())).for_each(|step| _ = draft.take(step.clone()));
+            proposed
+                .clone()
+                .filter(|step| is_due(step.name()))
+                .for_each(|step| _ = draft.take(step.clone()));
         }
 
         let why_not = |step: Step| {
             let is_wanted = defaults.iter().any(|own| own.name() == step.name());
-            let otherwise =
-                if is_wanted { "the schedule does not ask for it" } else { "the cost model expects no gain" };
+            let otherwise = if is_wanted {
+                "the schedule does not ask for it"
+            } else {
+                "the cost model expects no gain"
+            };
             draft.check(&step).err().unwrap_or(otherwise).to_owned()
         };
         let candidates = wording.guesses(&draft.plan).into_iter().map(|variants| {
             let legal = variants.iter().filter(|step| draft.check(step).is_ok());
-            legal.map(|step| wording.write(step, &draft.plan)).filter(|step| !draft.taken.contains(step)).collect_vec()
+            legal
+                .map(|step| wording.write(step, &draft.plan))
+                .filter(|step| !draft.taken.contains(step))
+                .collect_vec()
         });
         let planned = Planned {
             steps: (draft.plan != by_default).then(|| draft.steps.clone()),
@@ -208,8 +308,9 @@ impl Planner<'_> {
             taken: draft.taken.clone(),
             candidates: candidates.filter(|variants| !variants.is_empty()).collect(),
             not_parallel: (!draft.plan.parallel).then(|| why_not(Step::Parallelise)),
-            not_vectorised: (draft.plan.vector_unroll.is_none() && draft.plan.contraction.is_none())
-                .then(|| why_not(Step::Vectorise { unroll: 1 })),
+            not_vectorised: (draft.plan.vector_unroll.is_none()
+                && draft.plan.contraction.is_none())
+            .then(|| why_not(Step::Vectorise { unroll: 1 })),
         };
         self.plans.nests.insert(nest.with.body.params[0], planned);
         draft.plan
@@ -229,13 +330,24 @@ impl Draft<'_, '_> {
     /// A step that rearranges the loops is judged as if it came before lanes and threads, where it will be put.
     fn check(&self, step: &Step) -> Result<(), &'static str> {
         match step {
-            Step::Parallelise if self.is_shared => Err("a loop around it is already parallel or vectorised"),
+            Step::Parallelise if self.is_shared => {
+                Err("a loop around it is already parallel or vectorised")
+            }
             Step::UnrollAll
-                if self.steps.iter().any(|own| !matches!(own, Step::Vectorise { .. } | Step::Parallelise)) =>
+                if self
+                    .steps
+                    .iter()
+                    .any(|own| !matches!(own, Step::Vectorise { .. } | Step::Parallelise)) =>
             {
                 Err("its loops have already been rearranged")
             }
-            _ => step.check(self.nest, &Plan { vector_unroll: None, ..self.plan.clone() }),
+            _ => step.check(
+                self.nest,
+                &Plan {
+                    vector_unroll: None,
+                    ..self.plan.clone()
+                },
+            ),
         }
     }
 
@@ -249,8 +361,14 @@ impl Draft<'_, '_> {
 
     /// Unrolls an innermost loop of one iteration, as a converted `for` may have, and gives whether there was one.
     fn drop_single_iteration(&mut self) -> bool {
-        let is_single = |axis: &usize| self.nest.values.static_length(self.nest.with.axes[*axis]) == Some(1);
-        self.plan.order.last().copied().filter(is_single).is_some_and(|axis| self.take(Step::Unroll { axis }).is_ok())
+        let is_single =
+            |axis: &usize| self.nest.values.static_length(self.nest.with.axes[*axis]) == Some(1);
+        self.plan
+            .order
+            .last()
+            .copied()
+            .filter(is_single)
+            .is_some_and(|axis| self.take(Step::Unroll { axis }).is_ok())
     }
 }
 

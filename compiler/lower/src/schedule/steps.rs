@@ -66,7 +66,10 @@ pub struct Plan {
 impl Plan {
     /// One loop for each axis, in order, on one thread.
     pub fn plain(nest: &Nest) -> Self {
-        Self { order: (0..nest.with.axes.len()).collect(), ..Self::default() }
+        Self {
+            order: (0..nest.with.axes.len()).collect(),
+            ..Self::default()
+        }
     }
 
     /// Whether it has tiles or a jammed loop, and so is not built in the usual blocks.
@@ -90,42 +93,70 @@ impl Step {
                 "its size is not a small constant",
             );
         }
-        require(nest.setting != Setting::InLanes, "an outer loop runs in vector lanes")?;
+        require(
+            nest.setting != Setting::InLanes,
+            "an outer loop runs in vector lanes",
+        )?;
         require(!plan.order.is_empty(), "it has no loop left")?;
         match *self {
-            Self::Interchange { .. } | Self::Unroll { .. } | Self::Interleave | Self::Tile { .. } if plan.is_cut() => {
+            Self::Interchange { .. }
+            | Self::Unroll { .. }
+            | Self::Interleave
+            | Self::Tile { .. }
+                if plan.is_cut() =>
+            {
                 Err("its loops are already tiled or jammed")
             }
-            Self::Interchange { .. } | Self::Unroll { .. } if plan.interleaved => Err("its last axes are interleaved"),
-            Self::Tiles(_) | Self::Jam { .. } if plan.tile_width.is_some() => Err("it is already tiled in squares"),
+            Self::Interchange { .. } | Self::Unroll { .. } if plan.interleaved => {
+                Err("its last axes are interleaved")
+            }
+            Self::Tiles(_) | Self::Jam { .. } if plan.tile_width.is_some() => {
+                Err("it is already tiled in squares")
+            }
             Self::Tiles(ref sizes) => {
                 require(plan.tiles.is_empty(), "it is already tiled")?;
-                require(sizes.iter().all(|size| plan.order.contains(&size.0)), "there is no such loop")?;
+                require(
+                    sizes.iter().all(|size| plan.order.contains(&size.0)),
+                    "there is no such loop",
+                )?;
                 nest.may_reorder()
             }
             Self::Jam { axis, factor } => {
                 require(plan.jam.is_none(), "one of its loops is already jammed")?;
-                require(plan.order.contains(&axis) && axis != plan.innermost(), "that loop has none within it")?;
-                let unrolled = (0..nest.with.axes.len()).filter(|other| !plan.order.contains(other));
-                let copies = nest.values.static_volume(&unrolled.map(|at| nest.with.axes[at]).collect::<Vec<_>>());
+                require(
+                    plan.order.contains(&axis) && axis != plan.innermost(),
+                    "that loop has none within it",
+                )?;
+                let unrolled =
+                    (0..nest.with.axes.len()).filter(|other| !plan.order.contains(other));
+                let copies = nest
+                    .values
+                    .static_volume(&unrolled.map(|at| nest.with.axes[at]).collect::<Vec<_>>());
                 require(
                     copies.is_some_and(|copies| copies * factor <= MOST_UNROLLED),
                     "there would be too many copies",
                 )?;
                 nest.may_reorder()
             }
-            Self::Parallelise if plan.is_cut() && nest.with.outputs.iter().any(|output| !output.is_array()) => {
+            Self::Parallelise
+                if plan.is_cut() && nest.with.outputs.iter().any(|output| !output.is_array()) =>
+            {
                 Err("a fold that is tiled or jammed stays on one thread")
             }
             Self::Interchange { axis } | Self::Unroll { axis } => {
                 require(plan.order.contains(&axis), "there is no such loop")?;
-                require(plan.vector_unroll.is_none(), "the innermost loop is already vectorised")?;
+                require(
+                    plan.vector_unroll.is_none(),
+                    "the innermost loop is already vectorised",
+                )?;
                 nest.may_reorder()?;
                 if matches!(self, Self::Unroll { .. }) {
                     require(plan.order.len() > 1, "it is the only loop")?;
-                    let unrolled =
-                        (0..nest.with.axes.len()).filter(|other| *other == axis || !plan.order.contains(other));
-                    let copies = nest.values.static_volume(&unrolled.map(|at| nest.with.axes[at]).collect::<Vec<_>>());
+                    let unrolled = (0..nest.with.axes.len())
+                        .filter(|other| *other == axis || !plan.order.contains(other));
+                    let copies = nest
+                        .values
+                        .static_volume(&unrolled.map(|at| nest.with.axes[at]).collect::<Vec<_>>());
                     require(
                         copies.is_some_and(|copies| (1..=MOST_UNROLLED).contains(&copies)),
                         "its length is not a small constant",
@@ -135,9 +166,13 @@ impl Step {
             }
             Self::Interleave => {
                 let (with, last) = (nest.with, nest.with.axes.len() - 1);
-                let is_new =
-                    |(output, &cell): (&Output, &Value)| *output == Output::Fresh && !nest.values.ty(cell).is_counted();
-                require(with.outputs.iter().zip(&with.body.results).all(is_new), "it is not a new array of scalars")?;
+                let is_new = |(output, &cell): (&Output, &Value)| {
+                    *output == Output::Fresh && !nest.values.ty(cell).is_counted()
+                };
+                require(
+                    with.outputs.iter().zip(&with.body.results).all(is_new),
+                    "it is not a new array of scalars",
+                )?;
                 require(
                     last > 0 && plan.order.ends_with(&[last - 1, last]),
                     "its last two axes are not the innermost loops",
@@ -145,19 +180,29 @@ impl Step {
                 nest.may_reorder().and(nest.fits_lanes(last))
             }
             Self::Tile { width } => {
-                require(plan.order.len() > 1 && width > 0, "there are not two loops").and(nest.may_reorder())
+                require(plan.order.len() > 1 && width > 0, "there are not two loops")
+                    .and(nest.may_reorder())
             }
             Self::Vectorise { unroll } => {
-                require((1..=16).contains(&unroll), "an iteration takes from 1 to 16 vectors")?;
+                require(
+                    (1..=16).contains(&unroll),
+                    "an iteration takes from 1 to 16 vectors",
+                )?;
                 nest.may_reorder().and(nest.fits_lanes(plan.innermost()))
             }
             Self::Parallelise | Self::UnrollAll => nest.needs_order(),
             Self::Pack(blocking) => {
                 let contraction = nest.contraction.as_ref().map_err(|reason| *reason)?;
-                let sizes =
-                    [blocking.rows, blocking.vectors, blocking.depth, blocking.block_tiles, blocking.panel_tiles];
+                let sizes = [
+                    blocking.rows,
+                    blocking.vectors,
+                    blocking.depth,
+                    blocking.block_tiles,
+                    blocking.panel_tiles,
+                ];
                 require(
-                    sizes.iter().all(|&size| size > 0) && blocking.rows * blocking.vectors <= MOST_UNROLLED,
+                    sizes.iter().all(|&size| size > 0)
+                        && blocking.rows * blocking.vectors <= MOST_UNROLLED,
                     "a size is out of range",
                 )?;
                 require(
@@ -205,12 +250,28 @@ impl fmt::Display for Step {
             Self::Interchange { axis } => write!(f, ", with axis {axis} innermost"),
             Self::Unroll { axis } => write!(f, " along axis {axis}"),
             Self::Tile { width } => write!(f, " in squares of {width}"),
-            Self::Vectorise { unroll } => write!(f, ", {unroll} vector{} an iteration", if *unroll == 1 { "" } else { "s" }),
-            Self::Tiles(sizes) => write!(f, " in tiles of {}", sizes.iter().map(|size| size.1).format(" by ")),
+            Self::Vectorise { unroll } => write!(
+                f,
+                ", {unroll} vector{} an iteration",
+                if *unroll == 1 { "" } else { "s" }
+            ),
+            Self::Tiles(sizes) => write!(
+                f,
+                " in tiles of {}",
+                sizes.iter().map(|size| size.1).format(" by ")
+            ),
             Self::Jam { axis, factor } => write!(f, " {factor} times along axis {axis}"),
             Self::Parallelise | Self::UnrollAll | Self::Interleave => Ok(()),
-            Self::Pack(Blocking { rows, vectors, depth, .. }) => {
-                write!(f, " as a contraction: a register tile of {rows} rows by {vectors} vectors, panels {depth} deep")
+            Self::Pack(Blocking {
+                rows,
+                vectors,
+                depth,
+                ..
+            }) => {
+                write!(
+                    f,
+                    " as a contraction: a register tile of {rows} rows by {vectors} vectors, panels {depth} deep"
+                )
             }
         }
     }

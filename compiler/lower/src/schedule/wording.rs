@@ -35,7 +35,13 @@ impl Step {
 
 impl Blocking {
     fn numbers(self) -> [i64; 5] {
-        [self.rows, self.vectors, self.depth, self.block_tiles, self.panel_tiles]
+        [
+            self.rows,
+            self.vectors,
+            self.depth,
+            self.block_tiles,
+            self.panel_tiles,
+        ]
     }
 }
 
@@ -43,17 +49,42 @@ impl<'n, 'a> Wording<'n, 'a> {
     /// Axes have the names of the source's indices while they are as many or more, and else their numbers.
     pub fn new(nest: &'n Nest<'a>, label: &'n Label, defaults: &'n [Step]) -> Self {
         let rank = nest.with.axes.len();
-        let name = |axis: usize| label.axes.get(axis).filter(|_| label.axes.len() <= rank).cloned();
-        let axes = (0..rank).map(|axis| name(axis).unwrap_or_else(|| axis.to_string())).collect();
-        Self { nest, label, defaults, axes }
+        let name = |axis: usize| {
+            label
+                .axes
+                .get(axis)
+                .filter(|_| label.axes.len() <= rank)
+                .cloned()
+        };
+        let axes = (0..rank)
+            .map(|axis| name(axis).unwrap_or_else(|| axis.to_string()))
+            .collect();
+        Self {
+            nest,
+            label,
+            defaults,
+            axes,
+        }
     }
 
     fn blocking(&self) -> Option<Blocking> {
-        self.defaults.iter().find_map(|step| if let Step::Pack(blocking) = step { Some(*blocking) } else { None })
+        self.defaults.iter().find_map(|step| {
+            if let Step::Pack(blocking) = step {
+                Some(*blocking)
+            } else {
+                None
+            }
+        })
     }
 
     fn vectors(&self) -> usize {
-        let unroll = |step: &Step| if let Step::Vectorise { unroll } = step { Some(*unroll) } else { None };
+        let unroll = |step: &Step| {
+            if let Step::Vectorise { unroll } = step {
+                Some(*unroll)
+            } else {
+                None
+            }
+        };
         self.defaults.iter().find_map(unroll).unwrap_or(1)
     }
 
@@ -61,21 +92,30 @@ impl<'n, 'a> Wording<'n, 'a> {
     pub fn write(&self, step: &Step, plan: &Plan) -> Written {
         let on = |axes: &[usize]| {
             let axes = axes.iter().map(|&axis| self.axes[axis].clone()).collect();
-            Written::new(step.name(), vec![Place { axes, ..Place::new(&self.label.name) }])
+            Written::new(
+                step.name(),
+                vec![Place {
+                    axes,
+                    ..Place::new(&self.label.name)
+                }],
+            )
         };
         match *step {
             Step::Interchange { axis } | Step::Unroll { axis } => on(&[axis]),
             Step::UnrollAll | Step::Interleave | Step::Parallelise => on(&[]),
-            Step::Tile { width } => on(&plan.order[plan.order.len() - 2..]).with("size", &[width; 2]),
+            Step::Tile { width } => {
+                on(&plan.order[plan.order.len() - 2..]).with("size", &[width; 2])
+            }
             Step::Tiles(ref sizes) => {
                 let (axes, sizes): (Vec<_>, Vec<_>) = sizes.iter().copied().unzip();
                 on(&axes).with("size", &sizes)
             }
             Step::Jam { axis, factor } => on(&[axis]).with("factor", &[factor]),
             Step::Vectorise { unroll } => on(&[]).with("vectors", &[unroll as i64]),
-            Step::Pack(blocking) => {
-                PACKING.iter().zip(blocking.numbers()).fold(on(&[]), |step, (name, number)| step.with(name, &[number]))
-            }
+            Step::Pack(blocking) => PACKING
+                .iter()
+                .zip(blocking.numbers())
+                .fold(on(&[]), |step, (name, number)| step.with(name, &[number])),
         }
     }
 
@@ -92,21 +132,31 @@ impl<'n, 'a> Wording<'n, 'a> {
         };
         let axes = &written.places[0].axes;
         if written.places.len() > 1 || !counts.contains(&axes.len()) || !axes.iter().all_unique() {
-            let example = format!("as in `{}:{}`", self.label.name, self.axes.first().map_or("0", String::as_str));
+            let example = format!(
+                "as in `{}:{}`",
+                self.label.name,
+                self.axes.first().map_or("0", String::as_str)
+            );
             return Some(Err(match counts.end() {
                 0 => "it takes one with-loop, and none of its axes".to_owned(),
                 1 => format!("it takes one with-loop and one of its axes, {example}"),
                 most => format!("it takes one with-loop and up to {most} of its axes, {example}"),
             }));
         }
-        Some(written.takes(parameters).and_then(|()| self.step(written, plan)))
+        Some(
+            written
+                .takes(parameters)
+                .and_then(|()| self.step(written, plan)),
+        )
     }
 
     fn step(&self, written: &Written, plan: &Plan) -> Result<Step, String> {
         let axis = |name: &String| {
             let by_number = name.parse().ok().filter(|&axis| axis < self.axes.len());
             let found = self.axes.iter().position(|own| own == name).or(by_number);
-            found.ok_or_else(|| format!("it has no axis `{name}`, only `{}`", self.axes.join("`, `")))
+            found.ok_or_else(|| {
+                format!("it has no axis `{name}`, only `{}`", self.axes.join("`, `"))
+            })
         };
         let axes: Vec<usize> = written.places[0].axes.iter().map(axis).try_collect()?;
         Ok(match written.name.as_str() {
@@ -116,36 +166,74 @@ impl<'n, 'a> Wording<'n, 'a> {
             "interleave" => Step::Interleave,
             "parallelise" => Step::Parallelise,
             "tile" => match written.numbers("size", &vec![32; axes.len()], 1, LARGEST_SIZE)?[..] {
-                [width, other] if width == other && plan.order.ends_with(&axes) && !plan.is_cut() => {
+                [width, other]
+                    if width == other && plan.order.ends_with(&axes) && !plan.is_cut() =>
+                {
                     Step::Tile { width }
                 }
                 ref sizes => Step::Tiles(axes.into_iter().zip(sizes.iter().copied()).collect()),
             },
-            "unroll-and-jam" => Step::Jam { axis: axes[0], factor: written.number("factor", 4, 2, 16)? },
-            "vectorise" => {
-                Step::Vectorise { unroll: written.number("vectors", self.vectors() as i64, 1, 16)? as usize }
-            }
+            "unroll-and-jam" => Step::Jam {
+                axis: axes[0],
+                factor: written.number("factor", 4, 2, 16)?,
+            },
+            "vectorise" => Step::Vectorise {
+                unroll: written.number("vectors", self.vectors() as i64, 1, 16)? as usize,
+            },
             _ => {
-                let defaults = self.nest.contraction.as_ref().map_err(|reason| *reason).map(|_| self.blocking())?;
+                let defaults = self
+                    .nest
+                    .contraction
+                    .as_ref()
+                    .map_err(|reason| *reason)
+                    .map(|_| self.blocking())?;
                 let defaults = defaults.ok_or("it is too small")?.numbers();
                 let number = |at: usize| written.number(PACKING[at], defaults[at], 1, LARGEST_SIZE);
                 let (rows, vectors, depth) = (number(0)?, number(1)?, number(2)?);
-                Step::Pack(Blocking { rows, vectors, depth, block_tiles: number(3)?, panel_tiles: number(4)? })
+                Step::Pack(Blocking {
+                    rows,
+                    vectors,
+                    depth,
+                    block_tiles: number(3)?,
+                    panel_tiles: number(4)?,
+                })
             }
         })
     }
 
     /// The steps that are worth trying after `plan`: each transformation with its parameters, the best guess first.
     pub fn guesses(&self, plan: &Plan) -> Vec<Vec<Step>> {
-        let mut guesses = vec![vec![Step::Parallelise], vec![Step::UnrollAll], vec![Step::Interleave]];
-        guesses
-            .push([self.vectors(), 1, 2, 4, 8].into_iter().unique().map(|unroll| Step::Vectorise { unroll }).collect());
+        let mut guesses = vec![
+            vec![Step::Parallelise],
+            vec![Step::UnrollAll],
+            vec![Step::Interleave],
+        ];
+        guesses.push(
+            [self.vectors(), 1, 2, 4, 8]
+                .into_iter()
+                .unique()
+                .map(|unroll| Step::Vectorise { unroll })
+                .collect(),
+        );
         guesses.extend(self.blocking().map(|own| {
-            let tiles = [(own.rows, own.vectors), (4, 2), (4, 4), (8, 2), (8, 3), (12, 2), (4, 3)];
-            let tiles = tiles.into_iter().unique().map(|(rows, vectors)| Blocking { rows, vectors, ..own });
-            let depths = [(own.depth + 1) / 2, own.depth * 2].map(|depth| Blocking { depth, ..own });
-            let heights =
-                [(own.block_tiles + 1) / 2, own.block_tiles * 2].map(|block_tiles| Blocking { block_tiles, ..own });
+            let tiles = [
+                (own.rows, own.vectors),
+                (4, 2),
+                (4, 4),
+                (8, 2),
+                (8, 3),
+                (12, 2),
+                (4, 3),
+            ];
+            let tiles = tiles.into_iter().unique().map(|(rows, vectors)| Blocking {
+                rows,
+                vectors,
+                ..own
+            });
+            let depths =
+                [(own.depth + 1) / 2, own.depth * 2].map(|depth| Blocking { depth, ..own });
+            let heights = [(own.block_tiles + 1) / 2, own.block_tiles * 2]
+                .map(|block_tiles| Blocking { block_tiles, ..own });
             tiles.chain(depths).chain(heights).map(Step::Pack).collect()
         }));
         for &axis in &plan.order {
@@ -157,10 +245,25 @@ impl<'n, 'a> Wording<'n, 'a> {
             let axes = &plan.order[plan.order.len() - count..];
             let tiles = |(outer, innermost)| {
                 Step::Tiles(
-                    axes.iter().map(|&axis| (axis, if axis == plan.innermost() { innermost } else { outer })).collect(),
+                    axes.iter()
+                        .map(|&axis| {
+                            (
+                                axis,
+                                if axis == plan.innermost() {
+                                    innermost
+                                } else {
+                                    outer
+                                },
+                            )
+                        })
+                        .collect(),
                 )
             };
-            guesses.push([(16, 256), (32, 32), (64, 64), (8, 1024)].map(tiles).to_vec());
+            guesses.push(
+                [(16, 256), (32, 32), (64, 64), (8, 1024)]
+                    .map(tiles)
+                    .to_vec(),
+            );
         }
         guesses
     }

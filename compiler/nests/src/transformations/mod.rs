@@ -24,5 +24,8 @@ pub const BUILT_IN: &[&dyn Transformation] = &[
 
 /// One set of parameters for each number.
 fn each_of(parameter: &str, numbers: impl IntoIterator<Item = i64>) -> Vec<Parameters> {
-    numbers.into_iter().map(|number| vec![(parameter.to_owned(), vec![number])]).collect()
+    numbers
+        .into_iter()
+        .map(|number| vec![(parameter.to_owned(), vec![number])])
+        .collect()
 }

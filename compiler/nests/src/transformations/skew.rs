@@ -18,7 +18,9 @@ const LARGEST_FACTOR: i64 = 16;
 pub struct Skew;
 
 fn factor(target: &Target) -> Result<i64, String> {
-    target.step.number("factor", 1, -LARGEST_FACTOR, LARGEST_FACTOR)
+    target
+        .step
+        .number("factor", 1, -LARGEST_FACTOR, LARGEST_FACTOR)
 }
 
 impl Transformation for Skew {
@@ -45,7 +47,10 @@ impl Transformation for Skew {
     fn apply(&self, target: &Target, _: &mut Names) -> Result<Function, String> {
         target.rebuild(&Band {
             sites: target.loops.iter().map(|own| own.site()).collect(),
-            indices: vec![target.variable(0), target.variable(1) - target.variable(0) * factor(target)?],
+            indices: vec![
+                target.variable(0),
+                target.variable(1) - target.variable(0) * factor(target)?,
+            ],
             constraints: Vec::new(),
         })
     }

@@ -19,9 +19,18 @@ const NOTHING_TO_SPLIT: &str = "its body has only one statement";
 pub struct Split;
 
 pub fn legal_cuts(target: &Target) -> Result<Vec<usize>, String> {
-    let outcomes = cuts(target.loops[0]).into_iter().map(|cut| Pieces::plan(target, &[cut]).map(|_| cut));
+    let outcomes = cuts(target.loops[0])
+        .into_iter()
+        .map(|cut| Pieces::plan(target, &[cut]).map(|_| cut));
     let (legal, reasons): (Vec<_>, Vec<_>) = outcomes.partition_result();
-    if legal.is_empty() { Err(reasons.into_iter().next().unwrap_or(NOTHING_TO_SPLIT.into())) } else { Ok(legal) }
+    if legal.is_empty() {
+        Err(reasons
+            .into_iter()
+            .next()
+            .unwrap_or(NOTHING_TO_SPLIT.into()))
+    } else {
+        Ok(legal)
+    }
 }
 
 fn chosen_cuts(target: &Target) -> Result<Vec<usize>, String> {
@@ -29,7 +38,9 @@ fn chosen_cuts(target: &Target) -> Result<Vec<usize>, String> {
     if target.step.parameters.is_empty() || all.is_empty() {
         return legal_cuts(target);
     }
-    Ok(vec![all[target.step.number("after", 1, 1, all.len() as i64)? as usize - 1]])
+    Ok(vec![
+        all[target.step.number("after", 1, 1, all.len() as i64)? as usize - 1],
+    ])
 }
 
 impl Transformation for Split {
@@ -47,7 +58,11 @@ impl Transformation for Split {
 
     fn matches(&self, target: &Target) -> Vec<Parameters> {
         let count = cuts(target.loops[0]).len() as i64;
-        [vec![Vec::new()], each_of("after", (1..=count).filter(|_| count > 1))].concat()
+        [
+            vec![Vec::new()],
+            each_of("after", (1..=count).filter(|_| count > 1)),
+        ]
+        .concat()
     }
 
     fn check(&self, target: &Target) -> Result<(), String> {
@@ -56,7 +71,8 @@ impl Transformation for Split {
 
     fn apply(&self, target: &Target, names: &mut Names) -> Result<Function, String> {
         let cuts = chosen_cuts(target)?;
-        let sites = (1..=cuts.len() + 1).map(|number| names.derive(target.loops[0].site(), &number.to_string()));
+        let sites = (1..=cuts.len() + 1)
+            .map(|number| names.derive(target.loops[0].site(), &number.to_string()));
         Ok(Pieces::plan(target, &cuts)?.build(target.function(), &sites.collect_vec()))
     }
 }

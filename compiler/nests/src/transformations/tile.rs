@@ -16,7 +16,9 @@ const LARGEST_SIZE: i64 = 1 << 16;
 pub struct Tile;
 
 fn sizes(target: &Target) -> Result<Vec<i64>, String> {
-    target.step.numbers("size", &vec![32; target.loops.len()], 2, LARGEST_SIZE)
+    target
+        .step
+        .numbers("size", &vec![32; target.loops.len()], 2, LARGEST_SIZE)
 }
 
 impl Transformation for Tile {
@@ -33,8 +35,11 @@ impl Transformation for Tile {
     }
 
     fn matches(&self, target: &Target) -> Vec<Parameters> {
-        let sizes = |(outer, innermost)| [vec![outer; target.loops.len() - 1], vec![innermost]].concat();
-        [(32, 32), (16, 256), (64, 64), (8, 8)].map(|pair| vec![("size".to_owned(), sizes(pair))]).to_vec()
+        let sizes =
+            |(outer, innermost)| [vec![outer; target.loops.len() - 1], vec![innermost]].concat();
+        [(32, 32), (16, 256), (64, 64), (8, 8)]
+            .map(|pair| vec![("size".to_owned(), sizes(pair))])
+            .to_vec()
     }
 
     fn check(&self, target: &Target) -> Result<(), String> {
@@ -45,13 +50,26 @@ impl Transformation for Tile {
 
     fn apply(&self, target: &Target, names: &mut Names) -> Result<Function, String> {
         let count = target.loops.len();
-        let indices: Vec<_> = (0..count).map(|level| target.variable(count + level)).collect();
-        let constraints = sizes(target)?.into_iter().enumerate().flat_map(|(level, size)| {
-            let offset = indices[level].clone() - target.variable(level) * size;
-            [offset.clone(), -offset + (size - 1)]
-        });
+        let indices: Vec<_> = (0..count)
+            .map(|level| target.variable(count + level))
+            .collect();
+        let constraints = sizes(target)?
+            .into_iter()
+            .enumerate()
+            .flat_map(|(level, size)| {
+                let offset = indices[level].clone() - target.variable(level) * size;
+                [offset.clone(), -offset + (size - 1)]
+            });
         let own = target.loops.iter().map(|own| own.site());
-        let sites = own.clone().map(|site| names.derive(site, "tile")).chain(own).collect();
-        target.rebuild(&Band { sites, constraints: constraints.collect(), indices })
+        let sites = own
+            .clone()
+            .map(|site| names.derive(site, "tile"))
+            .chain(own)
+            .collect();
+        target.rebuild(&Band {
+            sites,
+            constraints: constraints.collect(),
+            indices,
+        })
     }
 }

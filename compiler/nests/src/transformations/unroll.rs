@@ -11,7 +11,7 @@ use saccade_ir::*;
 use saccade_schedule::Parameters;
 
 use super::each_of;
-use crate::building::{carry, copy_all, replace_loop, require_fixed_shapes, iteration};
+use crate::building::{carry, copy_all, iteration, replace_loop, require_fixed_shapes};
 use crate::{Loop, Names, Shape, Target, Transformation};
 
 const LARGEST_FACTOR: i64 = 64;
@@ -24,7 +24,9 @@ pub struct UnrollAndJam;
 fn factor(target: &Target) -> Result<i64, String> {
     let factor = target.step.number("factor", 4, 2, LARGEST_FACTOR)?;
     match target.loops[0].body.size() * factor as usize > LARGEST_BODY {
-        true => Err(format!("the copies would have more than {LARGEST_BODY} operations")),
+        true => Err(format!(
+            "the copies would have more than {LARGEST_BODY} operations"
+        )),
         false => Ok(factor),
     }
 }
@@ -43,17 +45,38 @@ fn in_groups<'a>(
         let (length, size) = (builder.length(axis), builder.index(factor));
         let count = builder.binary(BinaryOp::Div, length, size);
         let at = |builder: &mut Builder, group: Value, offset: i64| {
-            builder.from_affine(builder.affine(axis.lower) + builder.affine(group) * factor + offset)
+            builder
+                .from_affine(builder.affine(axis.lower) + builder.affine(group) * factor + offset)
         };
-        let (groups, left_over) = (builder.axis_to(count), Axis { lower: at(builder, count, 0), upper: axis.upper });
-        let grouped = carry(copier, old, (old.site(), groups), inits, |copier, number, carried| {
-            let indices = (0..factor).map(|offset| at(&mut copier.builder, number, offset)).collect_vec();
-            indices.iter().for_each(|&index| copier.builder.assume_within(index, axis));
-            group(copier, &indices, carried)
-        });
-        carry(copier, old, (rest, left_over), grouped, |copier, index, carried| {
-            iteration(copier, &[old], &[index], &carried)
-        })
+        let (groups, left_over) = (
+            builder.axis_to(count),
+            Axis {
+                lower: at(builder, count, 0),
+                upper: axis.upper,
+            },
+        );
+        let grouped = carry(
+            copier,
+            old,
+            (old.site(), groups),
+            inits,
+            |copier, number, carried| {
+                let indices = (0..factor)
+                    .map(|offset| at(&mut copier.builder, number, offset))
+                    .collect_vec();
+                indices
+                    .iter()
+                    .for_each(|&index| copier.builder.assume_within(index, axis));
+                group(copier, &indices, carried)
+            },
+        );
+        carry(
+            copier,
+            old,
+            (rest, left_over),
+            grouped,
+            |copier, index, carried| iteration(copier, &[old], &[index], &carried),
+        )
     }))
 }
 
@@ -75,12 +98,17 @@ impl Transformation for Unroll {
     }
 
     fn check(&self, target: &Target) -> Result<(), String> {
-        factor(target).and(require_fixed_shapes(target.loops[0], &target.function().values))
+        factor(target).and(require_fixed_shapes(
+            target.loops[0],
+            &target.function().values,
+        ))
     }
 
     fn apply(&self, target: &Target, names: &mut Names) -> Result<Function, String> {
         in_groups(target, names, |copier, indices, carried| {
-            indices.iter().fold(carried, |carried, &index| iteration(copier, &target.loops, &[index], &carried))
+            indices.iter().fold(carried, |carried, &index| {
+                iteration(copier, &target.loops, &[index], &carried)
+            })
         })
     }
 }
@@ -113,21 +141,45 @@ impl Transformation for UnrollAndJam {
         in_groups(target, names, |copier, indices, mut carried| {
             let run = |copier: &mut Copier<'a>, place, indices: &[Value], inits| {
                 carry(copier, outer, place, inits, |copier, index, carried| {
-                    indices.iter().fold(carried, |carried, &own| iteration(copier, &target.loops, &[own, index], &carried))
+                    indices.iter().fold(carried, |carried, &own| {
+                        iteration(copier, &target.loops, &[own, index], &carried)
+                    })
                 })
             };
             // In a triangular nest the copies share only the middle of their inner loops.
-            let axes = indices.iter().map(|&index| inner_axis(copier, outer, inner, index)).collect_vec();
+            let axes = indices
+                .iter()
+                .map(|&index| inner_axis(copier, outer, inner, index))
+                .collect_vec();
             let builder = &mut copier.builder;
-            let lower = axes.iter().fold(axes[0].lower, |lower, axis| builder.max(lower, axis.lower));
-            let upper = axes.iter().fold(axes[0].upper, |upper, axis| builder.min(upper, axis.upper));
+            let lower = axes
+                .iter()
+                .fold(axes[0].lower, |lower, axis| builder.max(lower, axis.lower));
+            let upper = axes
+                .iter()
+                .fold(axes[0].upper, |upper, axis| builder.min(upper, axis.upper));
             for (&index, axis) in indices.iter().zip(&axes) {
-                let before = Axis { lower: axis.lower, upper: copier.builder.min(axis.upper, lower) };
+                let before = Axis {
+                    lower: axis.lower,
+                    upper: copier.builder.min(axis.upper, lower),
+                };
                 carried = run(copier, (head, before), &[index], carried);
             }
-            carried = run(copier, (inner.site(), Axis { lower, upper }), indices, carried);
-            for (&index, axis) in indices.iter().zip(&axes).filter(|pair| pair.1.upper != upper) {
-                let after = Axis { lower: copier.builder.max(lower, upper), upper: axis.upper };
+            carried = run(
+                copier,
+                (inner.site(), Axis { lower, upper }),
+                indices,
+                carried,
+            );
+            for (&index, axis) in indices
+                .iter()
+                .zip(&axes)
+                .filter(|pair| pair.1.upper != upper)
+            {
+                let after = Axis {
+                    lower: copier.builder.max(lower, upper),
+                    upper: axis.upper,
+                };
                 carried = run(copier, (tail, after), &[index], carried);
             }
             carried

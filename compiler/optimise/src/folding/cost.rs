@@ -25,16 +25,29 @@ pub struct Cost {
 
 /// A stencil's fold, which is unrolled, and is no contraction.
 fn is_window(fold: &With, values: &Values) -> bool {
-    fold.axes.len() > 1 && fold.axes.iter().all(|&axis| values.static_length(axis).is_some_and(|length| length <= 3))
+    fold.axes.len() > 1
+        && fold
+            .axes
+            .iter()
+            .all(|&axis| values.static_length(axis).is_some_and(|length| length <= 3))
 }
 
 impl Cost {
     pub fn of_view(parent: Value) -> Self {
-        Self { cycles: 1, size: 1, loads: 1, sources: vec![parent], ..Self::default() }
+        Self {
+            cycles: 1,
+            size: 1,
+            loads: 1,
+            sources: vec![parent],
+            ..Self::default()
+        }
     }
 
     pub fn of(with: &With, values: &Values, folded: &FxHashMap<Value, Cost>) -> Self {
-        let mut cost = Self { may_fail: with.body.may_fail(), ..Self::default() };
+        let mut cost = Self {
+            may_fail: with.body.may_fail(),
+            ..Self::default()
+        };
         let variance = Variance::of(&with.body, &with.body.params, values);
         let inside = with.body.defined();
         let mut arrays = with.body.results.clone();
@@ -65,8 +78,11 @@ impl Cost {
                 }
             }
         });
-        cost.sources
-            .extend(arrays.into_iter().filter(|array| values.ty(*array).is_counted() && !folded.contains_key(array)));
+        cost.sources.extend(
+            arrays
+                .into_iter()
+                .filter(|array| values.ty(*array).is_counted() && !folded.contains_key(array)),
+        );
         cost.sources.retain(|source| !inside.contains(source));
         cost.sources.sort_unstable();
         cost.sources.dedup();

@@ -45,7 +45,11 @@ fn fold_within(function: &mut Function, context: &mut Context, most_reads: usize
     let mut pass = Pass::new(function, context.settings, &[]);
     for (statement, kept) in plan.folded {
         if !kept && matches!(statement.op, Op::With(_)) {
-            pass.remarks.add_about(Topic::Folded, statement.site, "folded into its readers, never stored");
+            pass.remarks.add_about(
+                Topic::Folded,
+                statement.site,
+                "folded into its readers, never stored",
+            );
         }
         pass.defer(statement, kept);
     }
@@ -56,7 +60,9 @@ fn fold_within(function: &mut Function, context: &mut Context, most_reads: usize
 /// Says why each array that is left is stored.
 pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
     for (statement, reason) in Planner::run(function, context.gate, usize::MAX).stored {
-        context.remarks.add_about(Topic::Stored, statement.site, reason);
+        context
+            .remarks
+            .add_about(Topic::Stored, statement.site, reason);
     }
     false
 }
@@ -91,11 +97,14 @@ impl<'a> Planner<'a> {
         };
         // A statement comes after those within it, and those before it.
         let moments = &planner.timeline.moments;
-        let order = (0..moments.len()).sorted_by_key(|&number| (moments[number].span.end, std::cmp::Reverse(number)));
+        let order = (0..moments.len())
+            .sorted_by_key(|&number| (moments[number].span.end, std::cmp::Reverse(number)));
         for number in order.collect_vec() {
             let statement = planner.timeline.moments[number].statement;
             let decision = match &statement.op {
-                Op::With(with) if with.outputs.contains(&Output::Fresh) => planner.with_loop(number, with),
+                Op::With(with) if with.outputs.contains(&Output::Fresh) => {
+                    planner.with_loop(number, with)
+                }
                 Op::Pure(Expr::Slice(parent, _)) => planner.view(number, *parent),
                 _ => continue,
             };
@@ -129,7 +138,13 @@ impl<'a> Planner<'a> {
         if statement.effect() != Effect::None {
             return Err("its elements have effects");
         }
-        let found = reads::find(&self.timeline, self.values, statement, with.axes.len(), true);
+        let found = reads::find(
+            &self.timeline,
+            self.values,
+            statement,
+            with.axes.len(),
+            true,
+        );
         let cost = Cost::of(with, self.values, &self.costs);
         if found.reads.is_empty() || found.needs_whole && !cost.is_constant() {
             return Err("it is needed whole: as an argument, a result, or for an update");
@@ -145,14 +160,30 @@ impl<'a> Planner<'a> {
         if pays == Err(TOO_LONG) || !self.gate.decide("fold", &[statement.site], pays.is_ok()) {
             return pays.and(Err("the schedule does not fold it"));
         }
-        for &array in statement.results.iter().chain(found.reshapes.iter().flat_map(|reshape| &reshape.results)) {
+        for &array in statement
+            .results
+            .iter()
+            .chain(found.reshapes.iter().flat_map(|reshape| &reshape.results))
+        {
             self.costs.insert(array, cost.clone());
         }
-        self.folded.extend(found.reshapes.iter().chain([&statement]).map(|&statement| (statement, found.needs_whole)));
+        self.folded.extend(
+            found
+                .reshapes
+                .iter()
+                .chain([&statement])
+                .map(|&statement| (statement, found.needs_whole)),
+        );
         Ok(())
     }
 
-    fn check_order(&self, number: usize, cost: &Cost, reads: &[Read], is_work: bool) -> Result<(), &'static str> {
+    fn check_order(
+        &self,
+        number: usize,
+        cost: &Cost,
+        reads: &[Read],
+        is_work: bool,
+    ) -> Result<(), &'static str> {
         for read in reads {
             let range = self.timeline.between(number, read.moment);
             if is_work && self.timeline.has_barrier(&range) {
@@ -161,18 +192,30 @@ impl<'a> Planner<'a> {
             if cost.may_fail && self.timeline.has_effect(&range) {
                 return Err("its checks must come before an effect");
             }
-            if cost.sources.iter().any(|&source| self.timeline.is_consumed_before(source, number, read.moment)) {
+            if cost.sources.iter().any(|&source| {
+                self.timeline
+                    .is_consumed_before(source, number, read.moment)
+            }) {
                 return Err("an array that it reads is updated before its last use");
             }
         }
         Ok(())
     }
 
-    fn check_cost(&mut self, number: usize, with: &With, cost: &Cost, reads: &[Read]) -> Result<(), &'static str> {
+    fn check_cost(
+        &mut self,
+        number: usize,
+        with: &With,
+        cost: &Cost,
+        reads: &[Read],
+    ) -> Result<(), &'static str> {
         let timeline = &self.timeline;
-        let distinct =
-            reads.iter().unique_by(|read| (timeline.moments[read.moment].parent, read.subscripts)).collect_vec();
-        if cost.size > LARGEST_ELEMENT || cost.size * (distinct.len() as u64 - 1) > LARGEST_ELEMENT {
+        let distinct = reads
+            .iter()
+            .unique_by(|read| (timeline.moments[read.moment].parent, read.subscripts))
+            .collect_vec();
+        if cost.size > LARGEST_ELEMENT || cost.size * (distinct.len() as u64 - 1) > LARGEST_ELEMENT
+        {
             return Err(TOO_LONG);
         }
         let mut times = 0u64;
@@ -180,18 +223,25 @@ impl<'a> Planner<'a> {
             match read.repeats(timeline, self.values, number) {
                 Repeats::Once => {}
                 Repeats::Each(count) => times = times.saturating_add(count),
-                Repeats::InSequence if cost.cycles <= SEQUENTIAL_CYCLES => times = times.saturating_add(1),
+                Repeats::InSequence if cost.cycles <= SEQUENTIAL_CYCLES => {
+                    times = times.saturating_add(1)
+                }
                 Repeats::Unknown if cost.is_index_map(read.is_packed(timeline, number)) => {}
-                Repeats::Unknown | Repeats::InSequence => return Err("its elements are read many times, or in a sequential loop"),
+                Repeats::Unknown | Repeats::InSequence => {
+                    return Err("its elements are read many times, or in a sequential loop");
+                }
             }
         }
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
-        if spare > RECOMPUTED_CYCLES && !cost.is_index_map(true) || cost.is_heavy() && distinct.len() > 1 && times > 0 {
+        if spare > RECOMPUTED_CYCLES && !cost.is_index_map(true)
+            || cost.is_heavy() && distinct.len() > 1 && times > 0
+        {
             return Err("its elements are costly, and read more than once");
         }
         if cost.has_fold && with.axes.len() > 1 && times > 0 {
-            let reader =
-                distinct[0].as_epilogue(timeline, self.values, number).filter(|&reader| self.claimed.insert(reader));
+            let reader = distinct[0]
+                .as_epilogue(timeline, self.values, number)
+                .filter(|&reader| self.claimed.insert(reader));
             reader.ok_or("it may be a contraction, which its reader would spoil")?;
         }
         Ok(())

@@ -39,7 +39,11 @@ pub fn find<'a>(
     through_reshapes: bool,
 ) -> Reads<'a> {
     let mut found = Reads::default();
-    let mut pending: Vec<_> = statement.results.iter().map(|&array| (array, false)).collect();
+    let mut pending: Vec<_> = statement
+        .results
+        .iter()
+        .map(|&array| (array, false))
+        .collect();
     while let Some((array, is_reshaped)) = pending.pop() {
         let rank = values.extents(array).len();
         for &used in timeline.uses.get(&array).into_iter().flatten() {
@@ -50,8 +54,14 @@ pub fn find<'a>(
             let user = timeline.moments[moment].statement;
             let needed = if is_reshaped { rank } else { depth };
             match &user.op {
-                Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts)) if subscripts.len() >= needed => {
-                    found.reads.push(Read { moment, subscripts: &subscripts[..needed], is_reshaped });
+                Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
+                    if subscripts.len() >= needed =>
+                {
+                    found.reads.push(Read {
+                        moment,
+                        subscripts: &subscripts[..needed],
+                        is_reshaped,
+                    });
                 }
                 Op::Pure(Expr::Reshape(_)) if through_reshapes && rank == needed => {
                     found.reshapes.push(user);
@@ -76,7 +86,10 @@ impl Read<'_> {
                 Op::With(with) if !timeline.has_effect(&timeline.moments[number].span) => {
                     axes.extend(with.body.params.iter().copied().zip(&with.axes));
                 }
-                Op::For { body, .. } if self.loops(timeline, producer).len() == 1 && self.subscripts == &body.params[..1] => {
+                Op::For { body, .. }
+                    if self.loops(timeline, producer).len() == 1
+                        && self.subscripts == &body.params[..1] =>
+                {
                     return Repeats::InSequence;
                 }
                 _ => return Repeats::Unknown,
@@ -88,18 +101,31 @@ impl Read<'_> {
         let indices: Vec<_> = axes.iter().map(|axis| axis.0).collect();
         let mut times = 1u64;
         // A short window is counted in full, so that the long axis beside it in a subscript is the only one there.
-        let (short, long): (Vec<_>, Vec<_>) =
-            axes.iter().partition(|axis| values.static_length(*axis.1).is_some_and(|length| length <= 32));
-        let long: Vec<_> = long.into_iter().map(|axis: &(Value, &Axis)| axis.0).collect();
+        let (short, long): (Vec<_>, Vec<_>) = axes.iter().partition(|axis| {
+            values
+                .static_length(*axis.1)
+                .is_some_and(|length| length <= 32)
+        });
+        let long: Vec<_> = long
+            .into_iter()
+            .map(|axis: &(Value, &Axis)| axis.0)
+            .collect();
         let fixes = |index: Value, among: &[Value]| {
-            self.subscripts.iter().any(|&subscript| determines(values, subscript, index, among))
+            self.subscripts
+                .iter()
+                .any(|&subscript| determines(values, subscript, index, among))
         };
         for &(index, &axis) in short {
             if !fixes(index, &indices) {
-                times = times.saturating_mul(values.static_length(axis).expect("a short axis") as u64);
+                times =
+                    times.saturating_mul(values.static_length(axis).expect("a short axis") as u64);
             }
         }
-        if long.iter().all(|&index| fixes(index, &long)) { Repeats::Each(times) } else { Repeats::Unknown }
+        if long.iter().all(|&index| fixes(index, &long)) {
+            Repeats::Each(times)
+        } else {
+            Repeats::Unknown
+        }
     }
 
     /// Whether it is in a fold within a with-loop of several axes, as the operands of a contraction are.
@@ -112,10 +138,20 @@ impl Read<'_> {
     }
 
     /// The with-loop that reads the element at its own index, and has no loop of its own.
-    pub fn as_epilogue(&self, timeline: &Timeline, values: &Values, producer: usize) -> Option<usize> {
-        let &[reader] = self.loops(timeline, producer) else { return None };
-        let Op::With(with) = &timeline.moments[reader].statement.op else { return None };
-        let is_flat = |(output, &cell): (&Output, &Value)| output.is_array() && !values.ty(cell).is_counted();
+    pub fn as_epilogue(
+        &self,
+        timeline: &Timeline,
+        values: &Values,
+        producer: usize,
+    ) -> Option<usize> {
+        let &[reader] = self.loops(timeline, producer) else {
+            return None;
+        };
+        let Op::With(with) = &timeline.moments[reader].statement.op else {
+            return None;
+        };
+        let is_flat =
+            |(output, &cell): (&Output, &Value)| output.is_array() && !values.ty(cell).is_counted();
         let fits = !self.is_reshaped
             && timeline.moments[self.moment].parent == Some(reader)
             && self.subscripts == with.body.params
@@ -134,7 +170,9 @@ fn determines(values: &Values, subscript: Value, index: Value, indices: &[Value]
         match values.definition(atom) {
             None if atom == index => found = true,
             None if indices.contains(&atom) => return false,
-            Some(&Expr::Unary(UnaryOp::Wrap, inner)) => found |= determines(values, inner, index, indices),
+            Some(&Expr::Unary(UnaryOp::Wrap, inner)) => {
+                found |= determines(values, inner, index, indices)
+            }
             Some(&Expr::Binary(BinaryOp::Mod, inner, period))
                 if values.as_integer(period).is_none_or(|period| period > 32) =>
             {

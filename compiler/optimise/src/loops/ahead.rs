@@ -20,8 +20,16 @@ const LEAST_CYCLES_PER_TABLE: u64 = 4;
 
 pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
-    let Some(root) = Loop::of(statement).filter(|root| !root.body.has_loop() && root.has_fixed_shapes(values)) else { return false };
-    if values.static_length(root.axis).is_some_and(|length| length < 32) || pass.contexts().around(root.body).is_in_with_loop {
+    let Some(root) =
+        Loop::of(statement).filter(|root| !root.body.has_loop() && root.has_fixed_shapes(values))
+    else {
+        return false;
+    };
+    if values
+        .static_length(root.axis)
+        .is_some_and(|length| length < 32)
+        || pass.contexts().around(root.body).is_in_with_loop
+    {
         return false;
     }
     let variance = Variance::of(root.body, &root.body.params[..1], values);
@@ -29,14 +37,22 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
     let (mut early, mut is_checked) = (Vec::new(), false);
     for own in &root.body.statements {
         let mut is_early = match &own.op {
-            Op::Pure(Expr::Sel(array, at)) => !is_checked && variance.stride(*array, at, 0) != Stride::Scattered,
-            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => !is_checked || values.element(*a).is_real(),
+            Op::Pure(Expr::Sel(array, at)) => {
+                !is_checked && variance.stride(*array, at, 0) != Stride::Scattered
+            }
+            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => {
+                !is_checked || values.element(*a).is_real()
+            }
             Op::Pure(_) => !values.ty(own.results[0]).is_counted(),
             _ => false,
         };
         own.for_each_use(&mut |value| is_early &= !late.contains(&value));
         is_checked |= own.may_fail();
-        if is_early { early.push(own) } else { late.extend(&own.results) }
+        if is_early {
+            early.push(own)
+        } else {
+            late.extend(&own.results)
+        }
     }
     // Loads and indices are as cheap as a table.
     let is_worth_a_table = |value: &Value| {
@@ -45,10 +61,19 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
             && !matches!(values.definition(*value), Some(Expr::Sel(..)))
     };
     let mut tabled = root.body.results.clone();
-    for own in root.body.statements.iter().filter(|own| !early.iter().any(|early| std::ptr::eq(*early, *own))) {
+    for own in root
+        .body
+        .statements
+        .iter()
+        .filter(|own| !early.iter().any(|early| std::ptr::eq(*early, *own)))
+    {
         own.for_each_use(&mut |value| tabled.push(value));
     }
-    let tabled = tabled.into_iter().filter(is_worth_a_table).unique().collect_vec();
+    let tabled = tabled
+        .into_iter()
+        .filter(is_worth_a_table)
+        .unique()
+        .collect_vec();
     let mut needed: FxHashSet<Value> = tabled.iter().copied().collect();
     let mut saved = 0;
     for own in early.iter().rev() {
@@ -59,10 +84,14 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
             expr.for_each_operand(|operand| _ = needed.insert(operand));
         }
     }
-    if !(1..=MOST_TABLES).contains(&tabled.len()) || saved < LEAST_CYCLES_PER_TABLE * tabled.len() as u64 {
+    if !(1..=MOST_TABLES).contains(&tabled.len())
+        || saved < LEAST_CYCLES_PER_TABLE * tabled.len() as u64
+    {
         return false;
     }
-    let Some(nest) = Nest::of(pass, statement) else { return false };
+    let Some(nest) = Nest::of(pass, statement) else {
+        return false;
+    };
     if nest.dependences.roles(root, pass.settings).is_ok() {
         return false;
     }
@@ -71,11 +100,20 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
     let strips = count_of_strips(pass.builder(), axis, size);
     let results = pass.repeat(strips, inits, |pass, strip, carried| {
         let builder = pass.builder();
-        let lower = builder.from_affine(builder.affine(axis.lower).plus_scaled(&builder.affine(strip), size));
+        let lower = builder.from_affine(
+            builder
+                .affine(axis.lower)
+                .plus_scaled(&builder.affine(strip), size),
+        );
         let (rest, size) = (builder.sub(axis.upper, lower), builder.index(size));
         let length = builder.min(rest, size);
         let (offsets, all) = (builder.axis_to(length), builder.axis_to(size));
-        let blanks = tabled.iter().map(|&value| Output::Into(builder.expr(Expr::Unset, Type::Array(values.element(value), vec![all.upper]))));
+        let blanks = tabled.iter().map(|&value| {
+            Output::Into(builder.expr(
+                Expr::Unset,
+                Type::Array(values.element(value), vec![all.upper]),
+            ))
+        });
         let outputs = blanks.collect_vec();
         let enter = |pass: &mut Pass<'a>, offset: Value| {
             let index = pass.builder().add(lower, offset);
@@ -87,7 +125,15 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
             pass.statements(early.iter().copied());
             pass.copier.values(&tabled)
         });
-        let tables = pass.builder().with(With { axes: vec![offsets], body, outputs, combine: None }, &[]);
+        let tables = pass.builder().with(
+            With {
+                axes: vec![offsets],
+                body,
+                outputs,
+                combine: None,
+            },
+            &[],
+        );
         pass.repeat(offsets, carried, |pass, offset, carried| {
             enter(pass, offset);
             pass.copier.bind_all(root.carried(), &carried);
@@ -101,7 +147,10 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         })
     });
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(root.site(), "what does not depend on its recurrence is computed ahead, in lanes");
+    pass.remarks.add(
+        root.site(),
+        "what does not depend on its recurrence is computed ahead, in lanes",
+    );
     true
 }
 

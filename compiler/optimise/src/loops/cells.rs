@@ -25,23 +25,51 @@ struct Cells<'n, 'a> {
 }
 
 impl<'n, 'a> Cells<'n, 'a> {
-    fn find(nest: &'n Nest<'a>, variable: usize, values: &Values, may_meet: impl Fn(&Access, &Access) -> bool) -> Option<Self> {
+    fn find(
+        nest: &'n Nest<'a>,
+        variable: usize,
+        values: &Values,
+        may_meet: impl Fn(&Access, &Access) -> bool,
+    ) -> Option<Self> {
         let accesses = &nest.dependences.accesses;
-        let cells = accesses.writes(variable).unique_by(|write| &write.subscripts).collect_vec();
+        let cells = accesses
+            .writes(variable)
+            .unique_by(|write| &write.subscripts)
+            .collect_vec();
         let is_settled = |access: &Access| {
-            let is_apart = |write: &Access| write.subscripts == access.subscripts || !may_meet(write, access);
-            let is_own = cells.iter().any(|cell| cell.subscripts == access.subscripts);
+            let is_apart =
+                |write: &Access| write.subscripts == access.subscripts || !may_meet(write, access);
+            let is_own = cells
+                .iter()
+                .any(|cell| cell.subscripts == access.subscripts);
             let is_selection = matches!(access.statement.op, Op::Pure(Expr::Slice(..))) && !is_own;
-            (access.is_of_element(values) || is_selection) && accesses.writes(variable).all(is_apart)
+            (access.is_of_element(values) || is_selection)
+                && accesses.writes(variable).all(is_apart)
         };
         // A cell is stored even where no write of it ran, so it must differ from the others whatever the conditions.
         let are_distinct = cells.iter().tuple_combinations().all(|(a, b)| {
-            let mut gaps = a.subscripts.iter().zip(&b.subscripts).map(|(a, b)| a.clone() - b.clone());
+            let mut gaps = a
+                .subscripts
+                .iter()
+                .zip(&b.subscripts)
+                .map(|(a, b)| a.clone() - b.clone());
             gaps.any(|gap| gap.as_constant().is_some_and(|gap| gap != 0))
-                || [a, b].iter().all(|write| write.is_certain && write.loops.is_empty() && write.domain.len() == 2)
+                || [a, b].iter().all(|write| {
+                    write.is_certain && write.loops.is_empty() && write.domain.len() == 2
+                })
         });
-        let fits = (1..=MOST_CELLS).contains(&cells.len()) && are_distinct && accesses.of_variable(variable).all(is_settled);
-        if fits { Some(Self { nest, variable, cells }) } else { None }
+        let fits = (1..=MOST_CELLS).contains(&cells.len())
+            && are_distinct
+            && accesses.of_variable(variable).all(is_settled);
+        if fits {
+            Some(Self {
+                nest,
+                variable,
+                cells,
+            })
+        } else {
+            None
+        }
     }
 
     fn is_version(&self, value: Value) -> bool {
@@ -51,30 +79,56 @@ impl<'n, 'a> Cells<'n, 'a> {
     fn cell_of(&self, statement: &Statement) -> Option<usize> {
         let mut accesses = self.nest.dependences.accesses.of_variable(self.variable);
         let access = accesses.find(|access| std::ptr::eq(access.statement, statement))?;
-        self.cells.iter().position(|cell| cell.subscripts == access.subscripts)
+        self.cells
+            .iter()
+            .position(|cell| cell.subscripts == access.subscripts)
     }
 
     fn index(&self, pass: &mut Pass<'a>, cell: usize) -> Vec<Value> {
-        self.cells[cell].subscripts.iter().map(|form| pass.copier.form(form)).collect()
+        self.cells[cell]
+            .subscripts
+            .iter()
+            .map(|form| pass.copier.form(form))
+            .collect()
     }
 
     /// Builds a statement with the cells in `held`. All versions of the array stand for the array as it was.
     fn build(&self, pass: &mut Pass<'a>, statement: &'a Statement, held: &mut Vec<Value>) {
         pass.builder().site = statement.site;
-        let others = |values: &[Value]| values.iter().copied().filter(|&value| !self.is_version(value)).collect_vec();
-        let changes = statement.results.iter().any(|&result| self.is_version(result));
+        let others = |values: &[Value]| {
+            values
+                .iter()
+                .copied()
+                .filter(|&value| !self.is_version(value))
+                .collect_vec()
+        };
+        let changes = statement
+            .results
+            .iter()
+            .any(|&result| self.is_version(result));
         let results = match &statement.op {
             Op::Pure(Expr::Update(_, _, new)) if changes => {
-                held[self.cell_of(statement).expect("each write is of a cell")] = pass.copier.value(*new);
+                held[self.cell_of(statement).expect("each write is of a cell")] =
+                    pass.copier.value(*new);
                 return;
             }
-            Op::If { condition, then, otherwise } if changes => {
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } if changes => {
                 let condition = pass.copier.value(*condition);
-                pass.choose(condition, |pass, truth| self.region(pass, if truth { then } else { otherwise }, held.clone()))
+                pass.choose(condition, |pass, truth| {
+                    self.region(pass, if truth { then } else { otherwise }, held.clone())
+                })
             }
             Op::For { inits, body, .. } | Op::While { inits, body } if changes => {
                 let carried = &body.params[body.params.len() - inits.len()..];
-                let kept = inits.iter().zip(carried).filter(|pair| !self.is_version(*pair.1)).map(|pair| *pair.0);
+                let kept = inits
+                    .iter()
+                    .zip(carried)
+                    .filter(|pair| !self.is_version(*pair.1))
+                    .map(|pair| *pair.0);
                 let inits = [pass.copier.values(&kept.collect_vec()), held.clone()].concat();
                 let axis = Loop::of(statement).map(|own| pass.copier.axis(own.axis));
                 match axis {
@@ -86,7 +140,10 @@ impl<'n, 'a> Cells<'n, 'a> {
                 }
                 pass.copier.params(&others(carried));
                 let builder = pass.builder();
-                let params = held.iter().map(|&cell| builder.param(builder.ty(cell).clone())).collect();
+                let params = held
+                    .iter()
+                    .map(|&cell| builder.param(builder.ty(cell).clone()))
+                    .collect();
                 let next = self.region(pass, body, params);
                 let builder = pass.builder();
                 builder.site = statement.site;
@@ -116,9 +173,18 @@ impl<'n, 'a> Cells<'n, 'a> {
 
     /// Gives the region's other results, and then the cells.
     fn region(&self, pass: &mut Pass<'a>, region: &'a Region, mut held: Vec<Value>) -> Vec<Value> {
-        region.statements.iter().for_each(|statement| self.build(pass, statement, &mut held));
-        let others = region.results.iter().filter(|&&result| !self.is_version(result));
-        others.map(|&result| pass.copier.value(result)).chain(held).collect()
+        region
+            .statements
+            .iter()
+            .for_each(|statement| self.build(pass, statement, &mut held));
+        let others = region
+            .results
+            .iter()
+            .filter(|&&result| !self.is_version(result));
+        others
+            .map(|&result| pass.copier.value(result))
+            .chain(held)
+            .collect()
     }
 }
 
@@ -126,55 +192,108 @@ impl<'n, 'a> Cells<'n, 'a> {
 pub fn promote<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, dependences) = (nest.root, &nest.dependences);
     let is_fixed = |&variable: &usize| {
-        let mut subscripts = dependences.accesses.writes(variable).flat_map(|write| &write.subscripts);
+        let mut subscripts = dependences
+            .accesses
+            .writes(variable)
+            .flat_map(|write| &write.subscripts);
         subscripts.all(|form| form.atoms().all(|atom| nest.is_invariant(atom)))
     };
     let may_meet = |a: &Access, b: &Access| dependences.may_meet_when(a, b, &[]);
-    let found = dependences.accesses.regular().filter(is_fixed).find_map(|variable| Cells::find(nest, variable, pass.values, may_meet));
-    let Some(cells) = found.filter(|_| root.has_fixed_shapes(pass.values)) else { return false };
-    let differ = |(a, b): (&&Access, &&Access)| a.subscripts.iter().zip(&b.subscripts).any(|(a, b)| a.terms == b.terms && a != b);
+    let found = dependences
+        .accesses
+        .regular()
+        .filter(is_fixed)
+        .find_map(|variable| Cells::find(nest, variable, pass.values, may_meet));
+    let Some(cells) = found.filter(|_| root.has_fixed_shapes(pass.values)) else {
+        return false;
+    };
+    let differ = |(a, b): (&&Access, &&Access)| {
+        a.subscripts
+            .iter()
+            .zip(&b.subscripts)
+            .any(|(a, b)| a.terms == b.terms && a != b)
+    };
     if !cells.cells.iter().tuple_combinations().all(differ) {
         return false;
     }
     let mut array = pass.copier.value(root.inits[cells.variable]);
-    let indices = (0..cells.cells.len()).map(|cell| cells.index(pass, cell)).collect_vec();
-    let mut held = indices.iter().map(|index| pass.read_if_within(array, index)).collect_vec();
+    let indices = (0..cells.cells.len())
+        .map(|cell| cells.index(pass, cell))
+        .collect_vec();
+    let mut held = indices
+        .iter()
+        .map(|index| pass.read_if_within(array, index))
+        .collect_vec();
     nest.bind_versions(pass, cells.variable, array);
     cells.build(pass, root.statement, &mut held);
     for (index, element) in indices.iter().zip(held) {
         let exists = pass.is_within(array, index);
-        array = pass.builder().choose(exists, |builder| vec![builder.update(array, index, element)], |_| vec![array])[0];
+        array = pass.builder().choose(
+            exists,
+            |builder| vec![builder.update(array, index, element)],
+            |_| vec![array],
+        )[0];
     }
-    pass.copier.bind(root.statement.results[cells.variable], array);
-    pass.remarks.add(root.site(), "the element that it updates is kept in a scalar");
+    pass.copier
+        .bind(root.statement.results[cells.variable], array);
+    pass.remarks.add(
+        root.site(),
+        "the element that it updates is kept in a scalar",
+    );
     true
 }
 
 /// Holds the elements that one iteration writes in scalars, and stores them as it ends.
 pub fn store_once<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, dependences) = (nest.root, &nest.dependences);
-    let is_plain = |access: &Access| std::ptr::eq(access.statement, &root.body.statements[access.position]);
+    let is_plain =
+        |access: &Access| std::ptr::eq(access.statement, &root.body.statements[access.position]);
     let gains = |&variable: &usize| {
-        let (accesses, writes) = (dependences.accesses.of_variable(variable), dependences.accesses.writes(variable));
-        let is_repeated = |write: &Access| accesses.clone().any(|later| later.number > write.number && later.subscripts == write.subscripts);
-        writes.clone().all(|write| write.subscripts.iter().flat_map(Affine::atoms).all(|atom| is_early(nest, atom)))
-            && writes.clone().any(|write| !is_plain(write) || is_repeated(write))
+        let (accesses, writes) = (
+            dependences.accesses.of_variable(variable),
+            dependences.accesses.writes(variable),
+        );
+        let is_repeated = |write: &Access| {
+            accesses
+                .clone()
+                .any(|later| later.number > write.number && later.subscripts == write.subscripts)
+        };
+        writes.clone().all(|write| {
+            write
+                .subscripts
+                .iter()
+                .flat_map(Affine::atoms)
+                .all(|atom| is_early(nest, atom))
+        }) && writes
+            .clone()
+            .any(|write| !is_plain(write) || is_repeated(write))
     };
     let may_meet = |write: &Access, other: &Access| {
-        (other.writes || other.position >= write.position) && dependences.may_meet_together(write, other)
+        (other.writes || other.position >= write.position)
+            && dependences.may_meet_together(write, other)
     };
     let candidates = dependences.accesses.regular().filter(gains).collect_vec();
     candidates.into_iter().any(|variable| {
-        let cells = Cells::find(nest, variable, pass.values, may_meet).filter(|_| root.has_fixed_shapes(pass.values));
+        let cells = Cells::find(nest, variable, pass.values, may_meet)
+            .filter(|_| root.has_fixed_shapes(pass.values));
         cells.is_some_and(|cells| rebuild_with_cells(pass, &cells))
     })
 }
 
 /// Whether an atom of a subscript is known as an iteration starts.
 fn is_early(nest: &Nest, atom: Value) -> bool {
-    let first_use = nest.dependences.accesses.list.iter().find(|access| access.subscripts.iter().any(|form| form.coefficient(atom) != 0));
+    let first_use = nest.dependences.accesses.list.iter().find(|access| {
+        access
+            .subscripts
+            .iter()
+            .any(|form| form.coefficient(atom) != 0)
+    });
     let before = &nest.root.body.statements[..first_use.map_or(0, |access| access.position)];
-    atom == nest.root.index() || nest.is_invariant(atom) || before.iter().any(|statement| statement.results.contains(&atom))
+    atom == nest.root.index()
+        || nest.is_invariant(atom)
+        || before
+            .iter()
+            .any(|statement| statement.results.contains(&atom))
 }
 
 fn rebuild_with_cells<'a>(pass: &mut Pass<'a>, cells: &Cells<'_, 'a>) -> bool {
@@ -189,12 +308,24 @@ fn rebuild_with_cells<'a>(pass: &mut Pass<'a>, cells: &Cells<'_, 'a>) -> bool {
     let mut held = vec![pass.builder().literal(zero); cells.cells.len()];
     let mut indices = vec![None; cells.cells.len()];
     for (position, statement) in root.body.statements.iter().enumerate() {
-        for access in nest.dependences.accesses.of_variable(variable).filter(|access| access.position == position) {
-            let Some(cell) = cells.cell_of(access.statement).filter(|&cell| indices[cell].is_none()) else { continue };
+        for access in nest
+            .dependences
+            .accesses
+            .of_variable(variable)
+            .filter(|access| access.position == position)
+        {
+            let Some(cell) = cells
+                .cell_of(access.statement)
+                .filter(|&cell| indices[cell].is_none())
+            else {
+                continue;
+            };
             let index = cells.index(pass, cell);
             // An access that is sure to happen here has had its check; any other must be proved to be in range.
             let exists = pass.is_within(array, &index);
-            if !std::ptr::eq(access.statement, statement) && pass.builder().decide(exists) != Some(true) {
+            if !std::ptr::eq(access.statement, statement)
+                && pass.builder().decide(exists) != Some(true)
+            {
                 pass.builder().close(Vec::new());
                 return false;
             }
@@ -214,6 +345,7 @@ fn rebuild_with_cells<'a>(pass: &mut Pass<'a>, cells: &Cells<'_, 'a>) -> bool {
     let body = builder.close(next);
     let results = builder.push_loop(Op::For { axis, inits, body });
     pass.copier.bind_all(&root.statement.results, &results);
-    pass.remarks.add(root.site(), "each element is stored once in an iteration");
+    pass.remarks
+        .add(root.site(), "each element is stored once in an iteration");
     true
 }

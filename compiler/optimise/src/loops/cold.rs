@@ -11,13 +11,25 @@ pub struct ColdCopies {
 
 impl ColdCopies {
     pub fn after(program: &Program) -> Self {
-        Self { first: program.functions.len(), functions: Vec::new() }
+        Self {
+            first: program.functions.len(),
+            functions: Vec::new(),
+        }
     }
 
     /// Builds a call in place of the statements, and binds those of their results that are named.
-    pub fn call<'a>(&mut self, caller: &mut Copier<'a>, statements: &[&'a Statement], results: &[Value]) {
+    pub fn call<'a>(
+        &mut self,
+        caller: &mut Copier<'a>,
+        statements: &[&'a Statement],
+        results: &[Value],
+    ) {
         let source = caller.source;
-        let alone = Region { params: Vec::new(), statements: statements.iter().copied().cloned().collect(), results: results.to_vec() };
+        let alone = Region {
+            params: Vec::new(),
+            statements: statements.iter().copied().cloned().collect(),
+            results: results.to_vec(),
+        };
         let free = alone.free_values(&source.values);
         let mut copier = Copier::new(source);
         copier.params(&free);
@@ -26,11 +38,28 @@ impl ColdCopies {
             copier.copy(statement);
         }
         let given = copier.values(results);
-        let copy = copier.builder.finish(source.name.clone(), source.site, source.library, given);
+        let copy = copier
+            .builder
+            .finish(source.name.clone(), source.site, source.library, given);
         let function = FunctionId((self.first + self.functions.len()) as u32);
-        self.functions.push(Function { noinline: true, cold: true, ..copy });
-        let op = Op::Call { function, arguments: caller.values(&free), effect: Effect::None };
+        self.functions.push(Function {
+            noinline: true,
+            cold: true,
+            ..copy
+        });
+        let op = Op::Call {
+            function,
+            arguments: caller.values(&free),
+            effect: Effect::None,
+        };
         // Without a site of its own, the call does not show in an error's chain of calls.
-        caller.push_like(&Statement { results: results.to_vec(), op: op.clone(), site: Site::CALLER }, op);
+        caller.push_like(
+            &Statement {
+                results: results.to_vec(),
+                op: op.clone(),
+                site: Site::CALLER,
+            },
+            op,
+        );
     }
 }

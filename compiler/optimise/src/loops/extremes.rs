@@ -22,8 +22,15 @@ impl Extremes<'_, '_> {
     /// The form without idle wraps.
     pub fn plain(&self, mut form: Affine) -> Affine {
         let values = &self.copier.source.values;
-        while let Some(wrap) = form.terms.iter().map(|term| term.0).find(|atom| self.idle_wraps.contains(atom)) {
-            let Some(&Expr::Unary(_, inner)) = values.definition(wrap) else { unreachable!("a wrap has one operand") };
+        while let Some(wrap) = form
+            .terms
+            .iter()
+            .map(|term| term.0)
+            .find(|atom| self.idle_wraps.contains(atom))
+        {
+            let Some(&Expr::Unary(_, inner)) = values.definition(wrap) else {
+                unreachable!("a wrap has one operand")
+            };
             form = form.substitute(wrap, &values.affine(inner));
         }
         form
@@ -32,11 +39,17 @@ impl Extremes<'_, '_> {
     /// A new condition under which the form is never negative here.
     pub fn never_negative(&mut self, form: Affine) -> Option<Value> {
         let least = self.least(form, &mut { MOST_STEPS })?;
-        Some(self.copier.builder.non_negative(self.copier.builder.affine(least)))
+        Some(
+            self.copier
+                .builder
+                .non_negative(self.copier.builder.affine(least)),
+        )
     }
 
     fn latest(&self, form: &Affine) -> Option<Value> {
-        form.atoms().filter(|atom| self.inside.contains(atom)).last()
+        form.atoms()
+            .filter(|atom| self.inside.contains(atom))
+            .last()
     }
 
     fn greatest(&mut self, form: Affine, steps: &mut u32) -> Option<Value> {
@@ -50,9 +63,14 @@ impl Extremes<'_, '_> {
         if !saccade_analysis::polyhedra::is_tame(&form) {
             return None;
         }
-        let Some(atom) = self.latest(&form) else { return Some(self.copier.form(&form)) };
+        let Some(atom) = self.latest(&form) else {
+            return Some(self.copier.form(&form));
+        };
         let sign = form.coefficient(atom).signum();
-        let bounds = self.facts.iter().filter(|fact| self.latest(fact) == Some(atom) && fact.coefficient(atom) == sign);
+        let bounds = self
+            .facts
+            .iter()
+            .filter(|fact| self.latest(fact) == Some(atom) && fact.coefficient(atom) == sign);
         let bounds: Vec<Affine> = bounds.map(|fact| fact.without(atom) * -sign).collect();
         let mut best = self.by_definition(&form, atom, steps);
         for bound in bounds {
@@ -73,7 +91,8 @@ impl Extremes<'_, '_> {
         let divisor = b.as_constant().filter(|&divisor| divisor > 0);
         let ends = match (op, divisor) {
             (BinaryOp::Min | BinaryOp::Max, _) => {
-                let either = [a, b].map(|operand| self.least(form.substitute(atom, &operand), steps));
+                let either =
+                    [a, b].map(|operand| self.least(form.substitute(atom, &operand), steps));
                 let builder = &mut self.copier.builder;
                 return match (either, (op == BinaryOp::Max) == (coefficient > 0)) {
                     ([Some(a), Some(b)], true) => Some(builder.max(a, b)),
@@ -83,37 +102,72 @@ impl Extremes<'_, '_> {
                 };
             }
             // The trip count of a loop with a step, which is positive while the loop runs.
-            (BinaryOp::Div, Some(by)) if coefficient < 0 && coefficient % by == 0 && self.facts.contains(&(Affine::atom(atom) - 1)) => {
+            (BinaryOp::Div, Some(by))
+                if coefficient < 0
+                    && coefficient % by == 0
+                    && self.facts.contains(&(Affine::atom(atom) - 1)) =>
+            {
                 return self.least(form.without(atom).plus_scaled(&a, coefficient / by), steps);
             }
             (BinaryOp::Div, Some(by)) => {
-                let dividend = if coefficient > 0 { self.least(a, steps) } else { self.greatest(a, steps) }?;
+                let dividend = if coefficient > 0 {
+                    self.least(a, steps)
+                } else {
+                    self.greatest(a, steps)
+                }?;
                 let by = self.copier.builder.index(by);
                 vec![self.copier.builder.binary(op, dividend, by)]
             }
             (BinaryOp::Mod | BinaryOp::Rem, _) if self.latest(&b).is_none() => {
                 // The usual range holds for a positive period, and for a remainder only if the dividend is not negative.
                 let period = self.copier.form(&b);
-                let mut is_usual = self.copier.builder.non_negative(self.copier.builder.affine(period) - 1);
+                let mut is_usual = self
+                    .copier
+                    .builder
+                    .non_negative(self.copier.builder.affine(period) - 1);
                 if op == BinaryOp::Rem && coefficient > 0 {
                     let dividend = self.never_negative(a)?;
                     is_usual = self.copier.builder.and(is_usual, dividend);
                 }
                 let builder = &mut self.copier.builder;
-                let end = if coefficient > 0 { builder.index(0) } else { builder.plus(period, -1) };
+                let end = if coefficient > 0 {
+                    builder.index(0)
+                } else {
+                    builder.plus(period, -1)
+                };
                 let far = builder.index(-coefficient.signum() << 32);
                 vec![builder.select(is_usual, end, far)]
             }
             (BinaryOp::Mul, _) => {
-                let [xs, ys] = [a, b].map(|factor| Some([self.least(factor.clone(), steps)?, self.greatest(factor, steps)?]));
+                let [xs, ys] = [a, b].map(|factor| {
+                    Some([
+                        self.least(factor.clone(), steps)?,
+                        self.greatest(factor, steps)?,
+                    ])
+                });
                 let (xs, ys) = (xs?, ys?);
-                xs.into_iter().flat_map(|x| ys.map(|y| (x, y))).map(|(x, y)| self.copier.builder.mul(x, y)).collect()
+                xs.into_iter()
+                    .flat_map(|x| ys.map(|y| (x, y)))
+                    .map(|(x, y)| self.copier.builder.mul(x, y))
+                    .collect()
             }
             _ => return None,
         };
         let rest = self.least(form.without(atom), steps)?;
         let builder = &mut self.copier.builder;
-        let end = ends.into_iter().reduce(|a, b| if coefficient > 0 { builder.min(a, b) } else { builder.max(a, b) })?;
-        Some(builder.from_affine(builder.affine(rest).plus_scaled(&builder.affine(end), coefficient)))
+        let end = ends.into_iter().reduce(|a, b| {
+            if coefficient > 0 {
+                builder.min(a, b)
+            } else {
+                builder.max(a, b)
+            }
+        })?;
+        Some(
+            builder.from_affine(
+                builder
+                    .affine(rest)
+                    .plus_scaled(&builder.affine(end), coefficient),
+            ),
+        )
     }
 }

@@ -23,11 +23,18 @@ const LARGEST_HARMLESS_FACTOR: i64 = 64;
 
 /// Guards the outermost nests, or with `is_late` those within loops that have stayed sequential. Gives which
 /// functions have changed.
-pub fn guard_nests(program: &mut Program, settings: &Settings, remarks: &mut Remarks, is_late: bool) -> Vec<bool> {
+pub fn guard_nests(
+    program: &mut Program,
+    settings: &Settings,
+    remarks: &mut Remarks,
+    is_late: bool,
+) -> Vec<bool> {
     let mut changed = Vec::new();
     for number in 0..program.functions.len() {
         let function = &program.functions[number];
-        let has_checked_loop = function.body.any(&|statement| Loop::of(statement).is_some_and(|own| has_work(own.body)));
+        let has_checked_loop = function
+            .body
+            .any(&|statement| Loop::of(statement).is_some_and(|own| has_work(own.body)));
         if function.cold || !has_checked_loop {
             changed.push(false);
             continue;
@@ -54,7 +61,12 @@ pub fn guard_nests(program: &mut Program, settings: &Settings, remarks: &mut Rem
 }
 
 fn has_work(body: &Region) -> bool {
-    body.any(&|statement| matches!(statement.op, Op::Check(_) | Op::Pure(Expr::Unary(UnaryOp::Wrap, _))))
+    body.any(&|statement| {
+        matches!(
+            statement.op,
+            Op::Check(_) | Op::Pure(Expr::Unary(UnaryOp::Wrap, _))
+        )
+    })
 }
 
 /// What the guard of a nest has settled.
@@ -84,22 +96,34 @@ impl<'a> Rewriter<'a> for Guarder<'_, 'a> {
 
     fn statement(&mut self, statement: &'a Statement) {
         match (&self.settled, &statement.op) {
-            (Some(settled), Op::Check(check)) if settled.checks.contains_key(&std::ptr::from_ref(statement)) => {
+            (Some(settled), Op::Check(check))
+                if settled.checks.contains_key(&std::ptr::from_ref(statement)) =>
+            {
                 let left = &settled.checks[&std::ptr::from_ref(statement)];
                 let (left, values) = (self.copier.values(left), self.copier.values(&check.values));
                 let whole = self.copier.value(check.condition);
                 let left = self.copier.builder.all(left);
-                self.copier.builder.check(left, check.message.clone(), values);
+                self.copier
+                    .builder
+                    .check(left, check.message.clone(), values);
                 self.copier.builder.assume(whole, true);
             }
-            (Some(settled), &Op::Pure(Expr::Unary(UnaryOp::Wrap, inner))) if settled.wraps.contains(&statement.results[0]) => {
+            (Some(settled), &Op::Pure(Expr::Unary(UnaryOp::Wrap, inner)))
+                if settled.wraps.contains(&statement.results[0]) =>
+            {
                 let inner = self.copier.value(inner);
                 self.copier.bind(statement.results[0], inner);
             }
             (None, op) if op.is_loop() => {
                 // A call within a loop would keep it from threads or lanes.
-                let is_open = statement.effect() != Effect::None || self.is_late && self.is_sequential(statement) || !is_movable(statement);
-                self.settled = if is_open { None } else { Some(Settled::default()) };
+                let is_open = statement.effect() != Effect::None
+                    || self.is_late && self.is_sequential(statement)
+                    || !is_movable(statement);
+                self.settled = if is_open {
+                    None
+                } else {
+                    Some(Settled::default())
+                };
                 self.copy(statement);
                 self.settled = None;
             }
@@ -111,7 +135,11 @@ impl<'a> Rewriter<'a> for Guarder<'_, 'a> {
         let site = self.builder().site;
         let mut rest = &region.statements[..];
         while !rest.is_empty() {
-            let (before, run) = if self.settled.is_none() { self.next_run(rest) } else { (rest.len(), 0) };
+            let (before, run) = if self.settled.is_none() {
+                self.next_run(rest)
+            } else {
+                (rest.len(), 0)
+            };
             self.each(&rest[..before]);
             let run = &rest[before..before + run];
             if !run.is_empty() && !self.guard(run) {
@@ -125,18 +153,26 @@ impl<'a> Rewriter<'a> for Guarder<'_, 'a> {
 }
 
 fn is_movable(statement: &Statement) -> bool {
-    statement.effect() == Effect::None && statement.op.regions().all(|body| body.size() <= LARGEST_NEST)
+    statement.effect() == Effect::None
+        && statement
+            .op
+            .regions()
+            .all(|body| body.size() <= LARGEST_NEST)
 }
 
 fn is_checked_nest(statement: &Statement) -> bool {
     let is_for = |code: &Statement| Loop::of(code).is_some_and(|own| has_work(own.body));
-    statement.op.is_loop() && is_movable(statement) && (is_for(statement) || statement.op.regions().any(|body| body.any(&is_for)))
+    statement.op.is_loop()
+        && is_movable(statement)
+        && (is_for(statement) || statement.op.regions().any(|body| body.any(&is_for)))
 }
 
 /// Whether it computes a scalar that cannot fault, and so may be built before the guard.
 fn is_arithmetic(statement: &Statement, values: &Values) -> bool {
     match statement.op {
-        Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, by)) => values.element(by).is_real() || values.as_integer(by).is_some_and(|by| by != 0),
+        Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, by)) => {
+            values.element(by).is_real() || values.as_integer(by).is_some_and(|by| by != 0)
+        }
         Op::Pure(Expr::Sel(..)) => false,
         Op::Pure(_) => !values.ty(statement.results[0]).is_counted(),
         _ => false,
@@ -155,12 +191,32 @@ impl<'a> Guarder<'_, 'a> {
     /// folded into each other, and so can the constant arrays that they start from.
     fn next_run(&self, statements: &[Statement]) -> (usize, usize) {
         let values = &self.copier.source.values;
-        let Some(first) = statements.iter().position(is_checked_nest) else { return (statements.len(), 0) };
-        let is_light = |own: &Statement| is_fill(own) || is_arithmetic(own, values) || matches!(own.op, Op::Check(_) | Op::Pure(Expr::Reshape(_)));
-        let light = statements[..first].iter().rev().take(LONGEST_RUN).take_while(|own| is_light(own)).count();
-        let start = (first - light..first).find(|&at| is_fill(&statements[at])).unwrap_or(first);
-        let later = statements[first..].iter().take(if self.is_late { 1 } else { LONGEST_RUN });
-        let length = later.take_while(|own| is_light(own) || is_checked_nest(own)).positions(is_checked_nest).last().unwrap_or(0) + 1;
+        let Some(first) = statements.iter().position(is_checked_nest) else {
+            return (statements.len(), 0);
+        };
+        let is_light = |own: &Statement| {
+            is_fill(own)
+                || is_arithmetic(own, values)
+                || matches!(own.op, Op::Check(_) | Op::Pure(Expr::Reshape(_)))
+        };
+        let light = statements[..first]
+            .iter()
+            .rev()
+            .take(LONGEST_RUN)
+            .take_while(|own| is_light(own))
+            .count();
+        let start = (first - light..first)
+            .find(|&at| is_fill(&statements[at]))
+            .unwrap_or(first);
+        let later = statements[first..]
+            .iter()
+            .take(if self.is_late { 1 } else { LONGEST_RUN });
+        let length = later
+            .take_while(|own| is_light(own) || is_checked_nest(own))
+            .positions(is_checked_nest)
+            .last()
+            .unwrap_or(0)
+            + 1;
         (start, first - start + length)
     }
 
@@ -174,24 +230,44 @@ impl<'a> Guarder<'_, 'a> {
             if is_early {
                 self.each([statement]);
             } else {
-                inside.extend(statement.results.iter().copied().chain(statement.op.regions().flat_map(Region::defined)));
+                inside.extend(
+                    statement
+                        .results
+                        .iter()
+                        .copied()
+                        .chain(statement.op.regions().flat_map(Region::defined)),
+                );
                 guarded.push(statement);
             }
         }
         let (guard, settled) = Survey::run(&mut self.copier, &guarded, inside);
         let nests = guarded.iter().filter(|own| own.op.is_loop());
         let mut gains = !settled.wraps.is_empty();
-        nests.clone().for_each(|nest| nest.walk(&mut |inner| gains |= settled.checks.contains_key(&std::ptr::from_ref(inner))));
+        nests.clone().for_each(|nest| {
+            nest.walk(&mut |inner| gains |= settled.checks.contains_key(&std::ptr::from_ref(inner)))
+        });
         if !gains || self.builder().decide(guard) == Some(false) {
             return false;
         }
-        nests.filter(|own| is_checked_nest(own)).for_each(|nest| self.remarks.add(nest.site, "its subscripts are checked once, before it starts"));
+        nests.filter(|own| is_checked_nest(own)).for_each(|nest| {
+            self.remarks.add(
+                nest.site,
+                "its subscripts are checked once, before it starts",
+            )
+        });
         let mut uses_within: FxHashMap<Value, u32> = FxHashMap::default();
-        guarded.iter().for_each(|statement| statement.for_each_use(&mut |value| *uses_within.entry(value).or_default() += 1));
+        guarded.iter().for_each(|statement| {
+            statement.for_each_use(&mut |value| *uses_within.entry(value).or_default() += 1)
+        });
         let is_needed = |value: &Value| {
-            self.uses[value.index()] > uses_within.get(value).copied().unwrap_or(0) || values.ty(*value).matches(&Type::INDEX)
+            self.uses[value.index()] > uses_within.get(value).copied().unwrap_or(0)
+                || values.ty(*value).matches(&Type::INDEX)
         };
-        let needed = guarded.iter().flat_map(|statement| statement.results.iter().copied()).filter(is_needed).collect_vec();
+        let needed = guarded
+            .iter()
+            .flat_map(|statement| statement.results.iter().copied())
+            .filter(is_needed)
+            .collect_vec();
         let mut settled = Some(settled);
         let results = self.choose(guard, |this, holds| {
             if holds {
@@ -209,7 +285,13 @@ impl<'a> Guarder<'_, 'a> {
 
     fn is_sequential(&self, statement: &'a Statement) -> bool {
         match Loop::of(statement) {
-            Some(root) => Dependences::of(root, self.contexts.around(root.body), &self.copier.source.values).roles(root, self.settings).is_err(),
+            Some(root) => Dependences::of(
+                root,
+                self.contexts.around(root.body),
+                &self.copier.source.values,
+            )
+            .roles(root, self.settings)
+            .is_err(),
             None => matches!(statement.op, Op::While { .. }),
         }
     }
@@ -226,39 +308,81 @@ struct Survey<'c, 'a> {
 }
 
 impl<'c, 'a> Survey<'c, 'a> {
-    fn run(copier: &'c mut Copier<'a>, statements: &[&'a Statement], inside: FxHashSet<Value>) -> (Value, Settled) {
+    fn run(
+        copier: &'c mut Copier<'a>,
+        statements: &[&'a Statement],
+        inside: FxHashSet<Value>,
+    ) -> (Value, Settled) {
         let values = &copier.source.values;
         let mut forms = Vec::new();
         let mut note_forms = |statement: &Statement| match &statement.op {
             Op::Check(check) => _ = condition_facts(values, check.condition, true, &mut forms),
-            Op::For { axis, .. } => forms.extend([axis.lower, axis.upper].map(|end| values.affine(end))),
+            Op::For { axis, .. } => {
+                forms.extend([axis.lower, axis.upper].map(|end| values.affine(end)))
+            }
             _ => {}
         };
-        statements.iter().for_each(|outer| outer.walk(&mut note_forms));
+        statements
+            .iter()
+            .for_each(|outer| outer.walk(&mut note_forms));
         let mut checked: FxHashSet<Value> = FxHashSet::default();
         let mut pending = forms.iter().flat_map(Affine::atoms).collect_vec();
         while let Some(atom) = pending.pop() {
-            if let Some(expr @ (Expr::Unary(..) | Expr::Binary(BinaryOp::Mul, ..))) = values.definition(atom).filter(|_| checked.insert(atom)) {
+            if let Some(expr @ (Expr::Unary(..) | Expr::Binary(BinaryOp::Mul, ..))) =
+                values.definition(atom).filter(|_| checked.insert(atom))
+            {
                 expr.for_each_operand(|operand| pending.extend(values.affine(operand).atoms()));
             }
         }
-        let extremes = Extremes { copier, inside, facts: Vec::new(), idle_wraps: FxHashSet::default() };
-        let mut survey = Self { extremes, values, checked, conditions: Vec::new(), settled: Settled::default() };
-        statements.iter().for_each(|statement| survey.statement(statement, true));
+        let extremes = Extremes {
+            copier,
+            inside,
+            facts: Vec::new(),
+            idle_wraps: FxHashSet::default(),
+        };
+        let mut survey = Self {
+            extremes,
+            values,
+            checked,
+            conditions: Vec::new(),
+            settled: Settled::default(),
+        };
+        statements
+            .iter()
+            .for_each(|statement| survey.statement(statement, true));
         survey.settled.wraps = survey.extremes.idle_wraps;
-        (survey.extremes.copier.builder.all(survey.conditions.into_iter().unique()), survey.settled)
+        (
+            survey
+                .extremes
+                .copier
+                .builder
+                .all(survey.conditions.into_iter().unique()),
+            survey.settled,
+        )
     }
 
     /// Adds to the guard that the forms are never negative, if all of them can be bounded.
     fn require(&mut self, forms: Vec<Affine>) -> bool {
-        let conditions: Option<Vec<Value>> = forms.into_iter().map(|form| self.extremes.never_negative(form)).collect();
+        let conditions: Option<Vec<Value>> = forms
+            .into_iter()
+            .map(|form| self.extremes.never_negative(form))
+            .collect();
         let builder = &self.extremes.copier.builder;
-        let possible = conditions.filter(|conditions| conditions.iter().all(|&condition| builder.decide(condition) != Some(false)));
-        possible.map(|conditions| self.conditions.extend(conditions)).is_some()
+        let possible = conditions.filter(|conditions| {
+            conditions
+                .iter()
+                .all(|&condition| builder.decide(condition) != Some(false))
+        });
+        possible
+            .map(|conditions| self.conditions.extend(conditions))
+            .is_some()
     }
 
     fn assume(&mut self, facts: Vec<Affine>) {
-        let facts = facts.into_iter().map(|fact| self.extremes.plain(fact).tightened()).collect_vec();
+        let facts = facts
+            .into_iter()
+            .map(|fact| self.extremes.plain(fact).tightened())
+            .collect_vec();
         self.extremes.facts.extend(facts);
     }
 
@@ -269,26 +393,50 @@ impl<'c, 'a> Survey<'c, 'a> {
             &Op::Pure(Expr::Unary(UnaryOp::Wrap, inner)) => {
                 let form = self.extremes.plain(values.affine(inner));
                 let is_harmless = |&(atom, factor): &(Value, i64)| {
-                    factor.abs() <= LARGEST_HARMLESS_FACTOR && !matches!(values.definition(atom), Some(Expr::Binary(BinaryOp::Mul, ..)))
+                    factor.abs() <= LARGEST_HARMLESS_FACTOR
+                        && !matches!(
+                            values.definition(atom),
+                            Some(Expr::Binary(BinaryOp::Mul, ..))
+                        )
                 };
-                let is_wanted = self.checked.contains(&statement.results[0]) || form.terms.iter().all(is_harmless) && form.constant.abs() < 1 << 20;
-                if is_wanted && self.require(vec![form.clone() - Interval::INT.min, -form + Interval::INT.max]) {
+                let is_wanted = self.checked.contains(&statement.results[0])
+                    || form.terms.iter().all(is_harmless) && form.constant.abs() < 1 << 20;
+                if is_wanted
+                    && self.require(vec![
+                        form.clone() - Interval::INT.min,
+                        -form + Interval::INT.max,
+                    ])
+                {
                     self.extremes.idle_wraps.insert(statement.results[0]);
                 }
                 return;
             }
             Op::Check(check) if is_certain => return self.check(statement, check.condition),
-            Op::If { condition, then, otherwise } => {
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => {
                 for (branch, truth) in [(then, true), (otherwise, false)] {
                     let mut facts = Vec::new();
                     let is_exact = condition_facts(values, *condition, truth, &mut facts);
                     let bounds_an_index = |fact: &Affine| {
-                        let latest = self.extremes.plain(fact.clone()).terms.into_iter().rfind(|term| self.extremes.inside.contains(&term.0));
-                        latest.is_some_and(|(atom, factor)| values.definition(atom).is_none() && factor.abs() == 1)
+                        let latest = self
+                            .extremes
+                            .plain(fact.clone())
+                            .terms
+                            .into_iter()
+                            .rfind(|term| self.extremes.inside.contains(&term.0));
+                        latest.is_some_and(|(atom, factor)| {
+                            values.definition(atom).is_none() && factor.abs() == 1
+                        })
                     };
                     let is_certain = is_certain && is_exact && facts.iter().all(bounds_an_index);
                     self.assume(facts);
-                    branch.statements.iter().for_each(|inner| self.statement(inner, is_certain));
+                    branch
+                        .statements
+                        .iter()
+                        .for_each(|inner| self.statement(inner, is_certain));
                     self.extremes.facts.truncate(known);
                 }
                 return;
@@ -297,12 +445,21 @@ impl<'c, 'a> Survey<'c, 'a> {
             Op::With(with) => &with.axes[..],
             _ => &[],
         };
-        let Some(body) = statement.op.regions().next() else { return };
+        let Some(body) = statement.op.regions().next() else {
+            return;
+        };
         for (&index, axis) in body.params.iter().zip(axes) {
-            let [lower, upper, index] = [axis.lower, axis.upper, index].map(|value| values.affine(value));
-            self.assume(vec![upper.clone() - lower.clone() - 1, index.clone() - lower, upper - index - 1]);
+            let [lower, upper, index] =
+                [axis.lower, axis.upper, index].map(|value| values.affine(value));
+            self.assume(vec![
+                upper.clone() - lower.clone() - 1,
+                index.clone() - lower,
+                upper - index - 1,
+            ]);
         }
-        body.statements.iter().for_each(|inner| self.statement(inner, is_certain));
+        body.statements
+            .iter()
+            .for_each(|inner| self.statement(inner, is_certain));
         self.extremes.facts.truncate(known);
     }
 

@@ -16,14 +16,25 @@ const LONGEST_CHAIN: usize = 16;
 /// What is added in one iteration, each term with whether it is subtracted.
 fn terms(root: Loop, position: usize, values: &Values) -> Option<Vec<(Value, bool)>> {
     let (param, mut value) = (root.carried()[position], root.body.results[position]);
-    let is_integer = matches!(values.ty(param), Type::Scalar(Scalar::I32 | Scalar::I64 | Scalar::U32 | Scalar::U64));
+    let is_integer = matches!(
+        values.ty(param),
+        Type::Scalar(Scalar::I32 | Scalar::I64 | Scalar::U32 | Scalar::U64)
+    );
     let mut terms = Vec::new();
-    let inside = if is_integer && value != param { root.body.defined() } else { Default::default() };
+    let inside = if is_integer && value != param {
+        root.body.defined()
+    } else {
+        Default::default()
+    };
     while value != param {
         let (earlier, term) = match values.definition(value) {
             _ if !is_integer || terms.len() == LONGEST_CHAIN => return None,
             Some(&Expr::Binary(BinaryOp::Add, a, b)) if !inside.contains(&a) => (b, (a, false)),
-            Some(&Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b)) if !inside.contains(&b) => (a, (b, op == BinaryOp::Sub)),
+            Some(&Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b))
+                if !inside.contains(&b) =>
+            {
+                (a, (b, op == BinaryOp::Sub))
+            }
             _ => return None,
         };
         value = earlier;
@@ -33,8 +44,12 @@ fn terms(root: Loop, position: usize, values: &Values) -> Option<Vec<(Value, boo
 }
 
 pub fn substitute<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(pass.values)) else { return false };
-    let found = (0..root.inits.len()).map(|position| terms(root, position, pass.values)).collect_vec();
+    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(pass.values)) else {
+        return false;
+    };
+    let found = (0..root.inits.len())
+        .map(|position| terms(root, position, pass.values))
+        .collect_vec();
     if found.iter().all(Option::is_none) {
         return false;
     }
@@ -49,7 +64,15 @@ pub fn substitute<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 let builder = pass.builder();
                 let times = builder.convert(count, builder.element(term));
                 let change = builder.mul(times, term);
-                value = builder.binary(if is_subtracted { BinaryOp::Sub } else { BinaryOp::Add }, value, change);
+                value = builder.binary(
+                    if is_subtracted {
+                        BinaryOp::Sub
+                    } else {
+                        BinaryOp::Add
+                    },
+                    value,
+                    change,
+                );
             }
             pass.copier.bind(old[position], value);
         }

@@ -13,13 +13,20 @@ use super::Nest;
 use crate::pass::{Pass, are_cheap, others};
 
 /// Whether the accesses in these statements' loops move through memory in order with the root's index, and not with their own.
-pub fn gains<'s>(nest: &Nest, statements: impl IntoIterator<Item = &'s Statement>, values: &Values) -> bool {
+pub fn gains<'s>(
+    nest: &Nest,
+    statements: impl IntoIterator<Item = &'s Statement>,
+    values: &Values,
+) -> bool {
     let mut gain = 0;
     for inner in statements {
         let (body, index) = match &inner.op {
             Op::For { body, .. } => (body, body.params[0]),
             Op::With(with) => {
-                let long = with.axes.iter().rposition(|&axis| values.static_length(axis) != Some(1));
+                let long = with
+                    .axes
+                    .iter()
+                    .rposition(|&axis| values.static_length(axis) != Some(1));
                 (&with.body, with.body.params[long.unwrap_or(0)])
             }
             _ => continue,
@@ -32,10 +39,15 @@ pub fn gains<'s>(nest: &Nest, statements: impl IntoIterator<Item = &'s Statement
             }
         };
         if let Op::With(with) = &inner.op {
-            with.outputs.iter().filter(|output| output.is_array()).for_each(|_| count(&with.own_index(values)));
+            with.outputs
+                .iter()
+                .filter(|output| output.is_array())
+                .for_each(|_| count(&with.own_index(values)));
         }
         body.walk(&mut |statement| {
-            if let Op::Pure(Expr::Sel(_, subscripts) | Expr::Update(_, subscripts, _)) = &statement.op {
+            if let Op::Pure(Expr::Sel(_, subscripts) | Expr::Update(_, subscripts, _)) =
+                &statement.op
+            {
                 count(subscripts);
             }
         });
@@ -45,20 +57,39 @@ pub fn gains<'s>(nest: &Nest, statements: impl IntoIterator<Item = &'s Statement
 
 pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, values) = (nest.root, pass.values);
-    let Some(inner) = root.body.statements.last().and_then(Loop::of) else { return false };
-    let Some(places) = (0..root.inits.len()).map(|position| root.passes_to(inner, position)).collect::<Option<Vec<_>>>() else {
+    let Some(inner) = root.body.statements.last().and_then(Loop::of) else {
         return false;
     };
-    let scalars = (0..inner.inits.len()).filter(|at| !places.contains(at)).collect_vec();
+    let Some(places) = (0..root.inits.len())
+        .map(|position| root.passes_to(inner, position))
+        .collect::<Option<Vec<_>>>()
+    else {
+        return false;
+    };
+    let scalars = (0..inner.inits.len())
+        .filter(|at| !places.contains(at))
+        .collect_vec();
     let is_scalar = |&at: &usize| matches!(values.ty(inner.inits[at]), Type::Scalar(scalar) if *scalar != Scalar::Index);
     let position = root.position_of(inner);
     let mut starts_only = true;
-    let read_before = nest.dependences.accesses.list.iter().any(|access| access.position < position);
+    let read_before = nest
+        .dependences
+        .accesses
+        .list
+        .iter()
+        .any(|access| access.position < position);
     // What comes before the inner loop is done again in each of its iterations, by when the arrays have changed.
     if read_before {
-        let is_index = |value: Value| values.ty(value).matches(&Type::INDEX) || *values.ty(value) == Type::BOOL;
-        let before: Vec<Value> = others(root.body, inner.statement).flat_map(|code| code.results.clone()).collect();
-        inner.body.for_each_use(&mut |value| starts_only &= !before.contains(&value) || is_index(value) && is_steady(nest, value, values));
+        let is_index = |value: Value| {
+            values.ty(value).matches(&Type::INDEX) || *values.ty(value) == Type::BOOL
+        };
+        let before: Vec<Value> = others(root.body, inner.statement)
+            .flat_map(|code| code.results.clone())
+            .collect();
+        inner.body.for_each_use(&mut |value| {
+            starts_only &=
+                !before.contains(&value) || is_index(value) && is_steady(nest, value, values)
+        });
     }
     if !nest.is_invariant(inner.axis.lower)
         || !nest.is_invariant(inner.axis.upper)
@@ -69,15 +100,25 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         || !are_cheap(others(root.body, inner.statement), values)
         || !root.has_fixed_shapes(values)
         || !gains(nest, [inner.statement], values)
-        || !nest.dependences.roles(root, pass.settings).is_ok_and(|roles| roles.iter().all(|role| *role == Role::Shared))
+        || !nest
+            .dependences
+            .roles(root, pass.settings)
+            .is_ok_and(|roles| roles.iter().all(|role| *role == Role::Shared))
     {
         return false;
     }
     let (outer_axis, inner_axis) = (pass.copier.axis(root.axis), pass.copier.axis(inner.axis));
     let mut inits = pass.copier.values(root.inits);
     let builder = pass.builder();
-    let origin = if builder.proves(&builder.affine(outer_axis.lower)) { builder.index(0) } else { outer_axis.lower };
-    let length = builder.length(Axis { lower: origin, ..outer_axis });
+    let origin = if builder.proves(&builder.affine(outer_axis.lower)) {
+        builder.index(0)
+    } else {
+        outer_axis.lower
+    };
+    let length = builder.length(Axis {
+        lower: origin,
+        ..outer_axis
+    });
     let arrays = inits.len();
     let before = |pass: &mut Pass<'a>, index: Value, current: &[Value]| {
         pass.copier.bind(root.index(), index);
@@ -86,7 +127,10 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         pass.builder().sub(index, origin)
     };
     for &at in &scalars {
-        let unset = pass.builder().expr(Expr::Unset, Type::Array(values.element(inner.inits[at]), vec![length]));
+        let unset = pass.builder().expr(
+            Expr::Unset,
+            Type::Array(values.element(inner.inits[at]), vec![length]),
+        );
         let starts = pass.repeat(outer_axis, vec![unset], |pass, index, starts| {
             let slot = before(pass, index, &inits);
             let start = pass.copier.value(inner.inits[at]);
@@ -100,19 +144,29 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         let next = pass.repeat(outer_axis, current, |pass, index, current| {
             let slot = before(pass, index, &current);
             let mut arguments = vec![step; inner.inits.len() + 1];
-            places.iter().zip(&current).for_each(|(&at, &array)| arguments[at + 1] = array);
+            places
+                .iter()
+                .zip(&current)
+                .for_each(|(&at, &array)| arguments[at + 1] = array);
             for (&at, &states) in scalars.iter().zip(&current[arrays..]) {
                 arguments[at + 1] = pass.builder().sel(states, &[slot]);
             }
             let next = pass.inline(inner.body, &arguments);
-            let states = scalars.iter().zip(&current[arrays..]).map(|(&at, &states)| pass.builder().update(states, &[slot], next[at]));
+            let states = scalars
+                .iter()
+                .zip(&current[arrays..])
+                .map(|(&at, &states)| pass.builder().update(states, &[slot], next[at]));
             places.iter().map(|&at| next[at]).chain(states).collect()
         });
         pass.builder().site = inner.site();
         next
     });
-    pass.copier.bind_all(&root.statement.results, &results[..arrays]);
-    pass.remarks.add(root.site(), "moved inside a recurrence, to run along memory");
+    pass.copier
+        .bind_all(&root.statement.results, &results[..arrays]);
+    pass.remarks.add(
+        root.site(),
+        "moved inside a recurrence, to run along memory",
+    );
     true
 }
 
@@ -122,7 +176,9 @@ fn is_steady(nest: &Nest, value: Value, values: &Values) -> bool {
     match values.definition(value) {
         _ if nest.is_invariant(value) || value == nest.root.index() => {}
         Some(Expr::Sel(..)) | None => steady = false,
-        Some(expr) => expr.for_each_operand(|operand| steady = steady && is_steady(nest, operand, values)),
+        Some(expr) => {
+            expr.for_each_operand(|operand| steady = steady && is_steady(nest, operand, values))
+        }
     }
     steady
 }

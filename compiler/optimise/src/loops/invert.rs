@@ -15,24 +15,48 @@ use crate::pass::{Pass, are_cheap, definition_in, others, own_reads};
 
 pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, values, body) = (nest.root, pass.values, nest.root.body);
-    let Some(maker) = definition_in(body, body.results[0]) else { return false };
-    let Op::With(with) = &maker.op else { return false };
-    let Some(places) = body.results.iter().map(|next| maker.results.iter().position(|made| made == next)).collect::<Option<Vec<_>>>() else {
+    let Some(maker) = definition_in(body, body.results[0]) else {
         return false;
     };
-    let reads = root.carried().iter().map(|&array| own_reads(with, array, values)).collect_vec();
+    let Op::With(with) = &maker.op else {
+        return false;
+    };
+    let Some(places) = body
+        .results
+        .iter()
+        .map(|next| maker.results.iter().position(|made| made == next))
+        .collect::<Option<Vec<_>>>()
+    else {
+        return false;
+    };
+    let reads = root
+        .carried()
+        .iter()
+        .map(|&array| own_reads(with, array, values))
+        .collect_vec();
     let is_elementwise = |position: usize| {
         let (array, output) = (root.carried()[position], with.outputs[places[position]]);
         let other_uses = pass.uses[array.index()] as usize - reads[position].len();
-        let fits = values.extents(array).len() == with.axes.len() && pass.uses[body.results[position].index()] == 1;
+        let fits = values.extents(array).len() == with.axes.len()
+            && pass.uses[body.results[position].index()] == 1;
         fits && match output {
             Output::Fresh => other_uses == 0 && !reads[position].is_empty(),
-            Output::Into(base) => base == array && sees_only_old_elements(nest, position, &reads[position]),
+            Output::Into(base) => {
+                base == array && sees_only_old_elements(nest, position, &reads[position])
+            }
             Output::Fold(..) | Output::Combine(_) => false,
         }
     };
-    let ends = with.axes.iter().map(|axis| [axis.lower, axis.upper].map(|end| values.affine(end))).collect_vec();
-    let slopes = ends.iter().flatten().map(|end| end.coefficient(root.index())).collect_vec();
+    let ends = with
+        .axes
+        .iter()
+        .map(|axis| [axis.lower, axis.upper].map(|end| values.affine(end)))
+        .collect_vec();
+    let slopes = ends
+        .iter()
+        .flatten()
+        .map(|end| end.coefficient(root.index()))
+        .collect_vec();
     let is_triangle = slopes.iter().any(|&slope| slope != 0);
     if places.len() != maker.results.len()
         || !root.has_fixed_shapes(values)
@@ -40,25 +64,46 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         || slopes.iter().any(|slope| slope.abs() > 1)
         || slopes.chunks(2).any(|ends| ends[0] != 0 && ends[1] != 0)
         || !are_cheap(others(body, maker), values)
-        || is_triangle && (with.outputs.contains(&Output::Fresh) || body.may_fail() || !reuse::has_product(nest, &body.statements, values))
+        || is_triangle
+            && (with.outputs.contains(&Output::Fresh)
+                || body.may_fail()
+                || !reuse::has_product(nest, &body.statements, values))
         || !(0..places.len()).all(is_elementwise)
     {
         return false;
     }
 
     let (iterations, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let range = [values.affine(root.axis.lower), values.affine(root.axis.upper) - 1];
+    let range = [
+        values.affine(root.axis.lower),
+        values.affine(root.axis.upper) - 1,
+    ];
     let hull = |[lower, upper]: &[Affine; 2]| Axis {
-        lower: pass.copier.form(&lower.substitute(root.index(), &range[usize::from(lower.coefficient(root.index()) < 0)])),
-        upper: pass.copier.form(&upper.substitute(root.index(), &range[usize::from(upper.coefficient(root.index()) > 0)])),
+        lower: pass.copier.form(&lower.substitute(
+            root.index(),
+            &range[usize::from(lower.coefficient(root.index()) < 0)],
+        )),
+        upper: pass.copier.form(&upper.substitute(
+            root.index(),
+            &range[usize::from(upper.coefficient(root.index()) > 0)],
+        )),
     };
     let axes = ends.iter().map(hull).collect_vec();
-    let output = |(&place, &init): (&usize, &Value)| if with.outputs[place] == Output::Fresh { Output::Fresh } else { Output::Into(init) };
+    let output = |(&place, &init): (&usize, &Value)| {
+        if with.outputs[place] == Output::Fresh {
+            Output::Fresh
+        } else {
+            Output::Into(init)
+        }
+    };
     let outputs = places.iter().zip(&inits).map(output).collect_vec();
-    if outputs.iter().any(|output| *output != Output::Fresh) && !root.inits.iter().all(|&array| pass.holds_box(array, &axes)) {
+    if outputs.iter().any(|output| *output != Output::Fresh)
+        && !root.inits.iter().all(|&array| pass.holds_box(array, &axes))
+    {
         return false;
     }
-    (0..inits.len()).for_each(|position| pass.copier.bind(root.carried()[position], inits[position]));
+    (0..inits.len())
+        .for_each(|position| pass.copier.bind(root.carried()[position], inits[position]));
     if others(body, maker).any(Statement::may_fail) {
         pass.check_if_empty(&axes, &[iterations], |pass, iteration| {
             pass.copier.bind(root.index(), iteration[0]);
@@ -66,7 +111,10 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         });
     }
     let new_body = pass.over(&axes, |pass, index| {
-        let starts = inits.iter().map(|&init| pass.builder().sel(init, index)).collect();
+        let starts = inits
+            .iter()
+            .map(|&init| pass.builder().sel(init, index))
+            .collect();
         let own = iterations_that_reach(pass, root.index(), iterations, &ends, index);
         pass.repeat(own, starts, |pass, iteration, elements| {
             pass.copier.bind(root.index(), iteration);
@@ -81,23 +129,52 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         })
     });
     let cells = vec![Vec::new(); outputs.len()];
-    let results = pass.builder().with(With { axes, body: new_body, outputs, combine: None }, &cells);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body: new_body,
+            outputs,
+            combine: None,
+        },
+        &cells,
+    );
     pass.copier.bind_all(&root.statement.results, &results);
-    pass.remarks.add(root.site(), "a loop over arrays, turned into an array of loops");
+    pass.remarks.add(
+        root.site(),
+        "a loop over arrays, turned into an array of loops",
+    );
     true
 }
 
 fn sees_only_old_elements(nest: &Nest, variable: usize, own_reads: &[Value]) -> bool {
     let (dependences, accesses) = (&nest.dependences, &nest.dependences.accesses);
-    let Ok(write) = accesses.writes(variable).exactly_one() else { return false };
-    let mut others = accesses.reads(variable).filter(|read| !read.statement.results.iter().any(|result| own_reads.contains(result)));
-    accesses.irregular[variable].is_none() && others.all(|read| read.number < write.number && !dependences.may_meet_later(write, read))
+    let Ok(write) = accesses.writes(variable).exactly_one() else {
+        return false;
+    };
+    let mut others = accesses.reads(variable).filter(|read| {
+        !read
+            .statement
+            .results
+            .iter()
+            .any(|result| own_reads.contains(result))
+    });
+    accesses.irregular[variable].is_none()
+        && others.all(|read| read.number < write.number && !dependences.may_meet_later(write, read))
 }
 
 /// The iterations whose box, which has these ends, holds the index.
-fn iterations_that_reach(pass: &mut Pass, old_index: Value, mut own: Axis, ends: &[[Affine; 2]], index: &[Value]) -> Axis {
+fn iterations_that_reach(
+    pass: &mut Pass,
+    old_index: Value,
+    mut own: Axis,
+    ends: &[[Affine; 2]],
+    index: &[Value],
+) -> Axis {
     for ([lower, upper], &at) in ends.iter().zip(index) {
-        for (end, sign, margin) in [(lower, -1, 0), (upper, 1, 1)].into_iter().filter(|(end, ..)| end.coefficient(old_index) != 0) {
+        for (end, sign, margin) in [(lower, -1, 0), (upper, 1, 1)]
+            .into_iter()
+            .filter(|(end, ..)| end.coefficient(old_index) != 0)
+        {
             // The index is inside where `slope × iteration + rest` is not negative.
             let fixed = pass.copier.form(&end.without(old_index));
             let builder = pass.builder();

@@ -23,69 +23,154 @@ const LARGEST_JAMMED: usize = 320;
 
 /// The cycles from the start of the body until the recurrence can go on. A chain starts at whatever is carried.
 fn latency(inner: Loop, sources: &[Value], values: &Values) -> u64 {
-    let mut ready: rustc_hash::FxHashMap<Value, u64> = sources.iter().map(|&source| (source, 0)).collect();
+    let mut ready: rustc_hash::FxHashMap<Value, u64> =
+        sources.iter().map(|&source| (source, 0)).collect();
     inner.body.walk(&mut |statement| {
         let mut start = None;
         statement.for_each_use(&mut |value| start = start.max(ready.get(&value).copied()));
         let own = match &statement.op {
-            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, ..) | Expr::Math(..)) => 16,
+            Op::Pure(
+                Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, ..) | Expr::Math(..),
+            ) => 16,
             Op::Pure(Expr::Update(..)) => 4,
-            Op::Pure(_) if values.ty(statement.results[0]).element().is_some_and(Scalar::is_real) => 4,
+            Op::Pure(_)
+                if values
+                    .ty(statement.results[0])
+                    .element()
+                    .is_some_and(Scalar::is_real) =>
+            {
+                4
+            }
             _ => 1,
         };
         if !matches!(statement.op, Op::Pure(Expr::Sel(..))) {
-            ready.extend(start.into_iter().flat_map(|start| statement.results.iter().map(move |&result| (result, start + own))));
+            ready.extend(start.into_iter().flat_map(|start| {
+                statement
+                    .results
+                    .iter()
+                    .map(move |&result| (result, start + own))
+            }));
         }
     });
-    inner.body.results.iter().filter_map(|result| ready.get(result)).copied().max().unwrap_or(0)
+    inner
+        .body
+        .results
+        .iter()
+        .filter_map(|result| ready.get(result))
+        .copied()
+        .max()
+        .unwrap_or(0)
 }
 
 pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
-    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(values)) else { return false };
-    let Some(inner) = root.body.statements.last().and_then(Loop::of).filter(|inner| !inner.body.has_loop()) else { return false };
-    let Some(places) = (0..root.inits.len()).map(|position| root.passes_to(inner, position)).collect::<Option<Vec<_>>>() else { return false };
-    let Some(nest) = Nest::of(pass, statement) else { return false };
+    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(values)) else {
+        return false;
+    };
+    let Some(inner) = root
+        .body
+        .statements
+        .last()
+        .and_then(Loop::of)
+        .filter(|inner| !inner.body.has_loop())
+    else {
+        return false;
+    };
+    let Some(places) = (0..root.inits.len())
+        .map(|position| root.passes_to(inner, position))
+        .collect::<Option<Vec<_>>>()
+    else {
+        return false;
+    };
+    let Some(nest) = Nest::of(pass, statement) else {
+        return false;
+    };
     let (dependences, position) = (&nest.dependences, root.position_of(inner));
-    let scalars = (0..inner.inits.len()).filter(|at| !places.contains(at)).collect_vec();
+    let scalars = (0..inner.inits.len())
+        .filter(|at| !places.contains(at))
+        .collect_vec();
     if dependences.accesses.regular().count() != root.inits.len()
         || !nest.is_invariant(inner.axis.lower)
         || !nest.is_invariant(inner.axis.upper)
         || root.body.may_fail()
         || !are_cheap(&root.body.statements[..position], values)
-        || scalars.iter().any(|&at| values.ty(inner.inits[at]).is_counted())
+        || scalars
+            .iter()
+            .any(|&at| values.ty(inner.inits[at]).is_counted())
     {
         return false;
     }
-    let columns = Affine::atom(saccade_analysis::shadow(values, inner.index())) - Affine::atom(inner.index());
+    let columns =
+        Affine::atom(saccade_analysis::shadow(values, inner.index())) - Affine::atom(inner.index());
     let same_row = saccade_analysis::polyhedra::is_zero(dependences.distance(0));
     let recurs = |read: &&Access| {
-        let when = [same_row[0].clone(), same_row[1].clone(), columns.clone() - 1];
-        !read.writes && read.position == position && dependences.accesses.writes(read.variable).any(|write| dependences.may_meet_when(write, read, &when))
+        let when = [
+            same_row[0].clone(),
+            same_row[1].clone(),
+            columns.clone() - 1,
+        ];
+        !read.writes
+            && read.position == position
+            && dependences
+                .accesses
+                .writes(read.variable)
+                .any(|write| dependences.may_meet_when(write, read, &when))
     };
-    let reads = dependences.accesses.list.iter().filter(recurs).map(|read| read.statement.results[0]);
-    let sources = reads.chain(scalars.iter().map(|&at| inner.carried()[at])).collect_vec();
-    let (latency, work) = (latency(inner, &sources, values), inner.body.cycles(values) / 3 + 1);
-    let rows = (latency / work).min(MOST_ROWS).min((LARGEST_JAMMED / inner.body.size().max(1)) as u64) as i64;
+    let reads = dependences
+        .accesses
+        .list
+        .iter()
+        .filter(recurs)
+        .map(|read| read.statement.results[0]);
+    let sources = reads
+        .chain(scalars.iter().map(|&at| inner.carried()[at]))
+        .collect_vec();
+    let (latency, work) = (
+        latency(inner, &sources, values),
+        inner.body.cycles(values) / 3 + 1,
+    );
+    let rows = (latency / work)
+        .min(MOST_ROWS)
+        .min((LARGEST_JAMMED / inner.body.size().max(1)) as u64) as i64;
     let is_safe = |lag: &i64| {
-        let overtakes = [dependences.distance(0) - 1, (-columns.clone()).plus_scaled(&dependences.distance(0), -lag) - 1];
-        let mut pairs = dependences.accesses.regular().flat_map(|variable| dependences.conflicts(variable));
+        let overtakes = [
+            dependences.distance(0) - 1,
+            (-columns.clone()).plus_scaled(&dependences.distance(0), -lag) - 1,
+        ];
+        let mut pairs = dependences
+            .accesses
+            .regular()
+            .flat_map(|variable| dependences.conflicts(variable));
         !pairs.any(|(first, second)| match second.position < position {
             true => dependences.may_meet_later(first, second),
-            false => first.position == position && dependences.may_meet_when(first, second, &overtakes),
+            false => {
+                first.position == position && dependences.may_meet_when(first, second, &overtakes)
+            }
         })
     };
     if latency < LEAST_LATENCY || rows < 2 {
         return false;
     }
     // Independent rows keep their threads.
-    let Some(lag) = (0..=LARGEST_LAG).find(is_safe).filter(|_| dependences.roles(root, pass.settings).is_err()) else { return false };
+    let Some(lag) = (0..=LARGEST_LAG)
+        .find(is_safe)
+        .filter(|_| dependences.roles(root, pass.settings).is_err())
+    else {
+        return false;
+    };
     // One more column lets a row's store reach the row below before that needs it.
     let lag = lag + 1;
 
-    let (axis, along, inits) = (pass.copier.axis(root.axis), pass.copier.axis(inner.axis), pass.copier.values(root.inits));
+    let (axis, along, inits) = (
+        pass.copier.axis(root.axis),
+        pass.copier.axis(inner.axis),
+        pass.copier.values(root.inits),
+    );
     let groups = count_of_strips(pass.builder(), axis, rows);
-    let before = root.body.statements[..position].iter().flat_map(|own| own.results.iter().copied()).collect_vec();
+    let before = root.body.statements[..position]
+        .iter()
+        .flat_map(|own| own.results.iter().copied())
+        .collect_vec();
     let arrays = inits.len();
     let results = pass.without_rules(|pass| {
         pass.repeat(groups, inits, |pass, group, mut carried| {
@@ -93,20 +178,41 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             let mut starts = Vec::new();
             for row in 0..rows {
                 let builder = pass.builder();
-                let index = builder.from_affine(builder.affine(axis.lower).plus_scaled(&builder.affine(group), rows) + row);
-                let (exists, last) = (builder.less(index, axis.upper), builder.plus(axis.upper, -1));
+                let index = builder.from_affine(
+                    builder
+                        .affine(axis.lower)
+                        .plus_scaled(&builder.affine(group), rows)
+                        + row,
+                );
+                let (exists, last) = (
+                    builder.less(index, axis.upper),
+                    builder.plus(axis.upper, -1),
+                );
                 let safe = builder.min(index, last);
                 let end = builder.select(exists, along.upper, along.lower);
-                pass.copier.bind_all(&root.body.params, &[&[safe], &carried[..arrays]].concat());
+                pass.copier
+                    .bind_all(&root.body.params, &[&[safe], &carried[..arrays]].concat());
                 pass.statements(&root.body.statements[..position]);
                 carried.extend(scalars.iter().map(|&at| pass.copier.value(inner.inits[at])));
-                starts.push((safe, Axis { upper: end, ..along }, pass.copier.values(&before)));
+                starts.push((
+                    safe,
+                    Axis {
+                        upper: end,
+                        ..along
+                    },
+                    pass.copier.values(&before),
+                ));
             }
-            let steps = Axis { upper: pass.builder().plus(along.upper, (rows - 1) * lag), ..along };
+            let steps = Axis {
+                upper: pass.builder().plus(along.upper, (rows - 1) * lag),
+                ..along
+            };
             pass.builder().site = inner.site();
             let ends = pass.repeat(steps, carried, |pass, step, mut carried| {
                 for (row, (index, own_columns, known)) in starts.iter().enumerate() {
-                    let slots = (0..arrays).chain((0..scalars.len()).map(|at| arrays + row * scalars.len() + at)).collect_vec();
+                    let slots = (0..arrays)
+                        .chain((0..scalars.len()).map(|at| arrays + row * scalars.len() + at))
+                        .collect_vec();
                     let column = pass.builder().plus(step, -lag * row as i64);
                     let is_active = pass.builder().within(column, *own_columns);
                     let next = pass.choose(is_active, |pass, is_active| {
@@ -116,11 +222,18 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                         pass.copier.bind(root.index(), *index);
                         pass.copier.bind_all(&before, known);
                         let mut arguments = vec![column; inner.inits.len() + 1];
-                        places.iter().chain(&scalars).zip(&slots).for_each(|(&at, &slot)| arguments[at + 1] = carried[slot]);
+                        places
+                            .iter()
+                            .chain(&scalars)
+                            .zip(&slots)
+                            .for_each(|(&at, &slot)| arguments[at + 1] = carried[slot]);
                         let next = pass.inline(inner.body, &arguments);
                         places.iter().chain(&scalars).map(|&at| next[at]).collect()
                     });
-                    slots.into_iter().zip(next).for_each(|(slot, value)| carried[slot] = value);
+                    slots
+                        .into_iter()
+                        .zip(next)
+                        .for_each(|(slot, value)| carried[slot] = value);
                 }
                 carried
             });
@@ -129,6 +242,9 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         })
     });
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(root.site(), format!("runs the recurrences of {rows} rows side by side"));
+    pass.remarks.add(
+        root.site(),
+        format!("runs the recurrences of {rows} rows side by side"),
+    );
     true
 }

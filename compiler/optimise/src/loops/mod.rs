@@ -49,16 +49,27 @@ type Step = for<'a> fn(&mut Pass<'a>, &Nest<'a>) -> bool;
 impl<'a> Nest<'a> {
     fn of(pass: &Pass<'a>, statement: &'a Statement) -> Option<Self> {
         let root = Loop::of(statement)?;
-        if root.body.effect() != Effect::None { None } else { Self::despite_exits(pass, root) }
+        if root.body.effect() != Effect::None {
+            None
+        } else {
+            Self::despite_exits(pass, root)
+        }
     }
 
     fn despite_exits(pass: &Pass<'a>, root: Loop<'a>) -> Option<Self> {
-        if root.inits.is_empty() || root.statement.has_lasting_effect() || root.body.size() > LARGEST_NEST {
+        if root.inits.is_empty()
+            || root.statement.has_lasting_effect()
+            || root.body.size() > LARGEST_NEST
+        {
             return None;
         }
         let context = pass.contexts().around(root.body).clone();
         let dependences = Dependences::of(root, &context, pass.values);
-        Some(Self { root, context, dependences })
+        Some(Self {
+            root,
+            context,
+            dependences,
+        })
     }
 
     /// Whether the value is the same in all iterations.
@@ -68,29 +79,50 @@ impl<'a> Nest<'a> {
 
     /// Whether the form is made of the loop's index and invariants.
     fn is_linear(&self, form: &Affine) -> bool {
-        form.atoms().all(|atom| atom == self.root.index() || self.is_invariant(atom))
+        form.atoms()
+            .all(|atom| atom == self.root.index() || self.is_invariant(atom))
     }
 
     /// Makes every version of the variable stand for one new array.
     fn bind_versions(&self, pass: &mut Pass<'a>, variable: usize, array: Value) {
-        for (&version, _) in self.dependences.accesses.variables.iter().filter(|entry| *entry.1 == variable) {
+        for (&version, _) in self
+            .dependences
+            .accesses
+            .variables
+            .iter()
+            .filter(|entry| *entry.1 == variable)
+        {
             pass.copier.bind(version, array);
         }
     }
 }
 
-fn try_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement, steps: &[(&'static str, Step)]) -> bool {
-    let Some(nest) = Nest::of(pass, statement) else { return false };
+fn try_steps<'a>(
+    pass: &mut Pass<'a>,
+    statement: &'a Statement,
+    steps: &[(&'static str, Step)],
+) -> bool {
+    let Some(nest) = Nest::of(pass, statement) else {
+        return false;
+    };
     // A step builds from what the analysis saw, so no other may change the loops within it meanwhile.
-    pass.without_rules(|pass| steps.iter().any(|&(name, step)| pass.gated(name, |pass, _| step(pass, &nest), statement)))
+    pass.without_rules(|pass| {
+        steps
+            .iter()
+            .any(|&(name, step)| pass.gated(name, |pass, _| step(pass, &nest), statement))
+    })
 }
 
 /// The steps stand under their names in schedules.
 pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     // Raising alone keeps the order in which the iterations may end the program.
     if let Some(root) = Loop::of(statement).filter(|root| root.body.effect() != Effect::None) {
-        let Some(nest) = Nest::despite_exits(pass, root) else { return false };
-        return pass.without_rules(|pass| pass.gated("convert", |pass, _| raise::raise(pass, &nest), statement));
+        let Some(nest) = Nest::despite_exits(pass, root) else {
+            return false;
+        };
+        return pass.without_rules(|pass| {
+            pass.gated("convert", |pass, _| raise::raise(pass, &nest), statement)
+        });
     }
     let steps: [(_, Step); 6] = [
         ("promote", cells::promote),
@@ -104,5 +136,12 @@ pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 }
 
 pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    try_steps(pass, statement, &[("convert", distribute::distribute), ("invert", interchange::interchange)])
+    try_steps(
+        pass,
+        statement,
+        &[
+            ("convert", distribute::distribute),
+            ("invert", interchange::interchange),
+        ],
+    )
 }

@@ -31,9 +31,13 @@ impl<'n, 'a> Pivots<'n, 'a> {
                 if !dependences.may_meet_later(write, read) {
                     continue;
                 }
-                let is_beside = |axis: usize| axis == raised.moving || read.subscripts[axis] == write.subscripts[axis];
+                let is_beside = |axis: usize| {
+                    axis == raised.moving || read.subscripts[axis] == write.subscripts[axis]
+                };
                 let is_pivot = matches!(read.statement.op, Op::Pure(Expr::Sel(..)))
-                    && read.subscripts[raised.moving].atoms().all(|atom| nest.is_invariant(atom))
+                    && read.subscripts[raised.moving]
+                        .atoms()
+                        .all(|atom| nest.is_invariant(atom))
                     && (raised.inner.is_some() || (0..read.subscripts.len()).all(is_beside));
                 if !is_pivot {
                     return None;
@@ -41,18 +45,34 @@ impl<'n, 'a> Pivots<'n, 'a> {
                 reads.push(read);
             }
         }
-        let is_simple = nest.root.inits.len() == 1 && nest.root.body.effect() == Effect::None && !raised.is_triangle() && reads.iter().map(|read| &read.subscripts[raised.moving]).all_equal();
-        if reads.is_empty() || is_simple { Some(Self { reads }) } else { None }
+        let is_simple = nest.root.inits.len() == 1
+            && nest.root.body.effect() == Effect::None
+            && !raised.is_triangle()
+            && reads
+                .iter()
+                .map(|read| &read.subscripts[raised.moving])
+                .all_equal();
+        if reads.is_empty() || is_simple {
+            Some(Self { reads })
+        } else {
+            None
+        }
     }
 
     /// Computes the pivot's new elements, and has the reads choose.
     pub fn forward(&self, pass: &mut Pass<'a>, raised: &Raised<'n, 'a>, inits: &[Value]) {
-        let Some(first) = self.reads.first() else { return };
+        let Some(first) = self.reads.first() else {
+            return;
+        };
         let (moving, root, array) = (raised.moving, raised.nest.root, inits[0]);
         let axes = raised.bounding_box(pass).expect("a box has one");
         let pivot = pass.copier.form(&first.subscripts[moving]);
         let new_element = |pass: &mut Pass<'a>, index: &[Value]| {
-            let within = index.iter().zip(&axes).map(|(&at, &axis)| pass.builder().within(at, axis)).collect_vec();
+            let within = index
+                .iter()
+                .zip(&axes)
+                .map(|(&at, &axis)| pass.builder().within(at, axis))
+                .collect_vec();
             let is_written = pass.builder().all(within);
             pass.choose(is_written, |pass, is_written| match is_written {
                 true => raised.elements_at(pass, index, inits),
@@ -63,26 +83,57 @@ impl<'n, 'a> Pivots<'n, 'a> {
         let renewed = if is_slab {
             let mut extents = pass.builder().extents(array).to_vec();
             extents.remove(moving);
-            let slab = extents.into_iter().map(|extent| pass.builder().axis_to(extent)).collect_vec();
+            let slab = extents
+                .into_iter()
+                .map(|extent| pass.builder().axis_to(extent))
+                .collect_vec();
             if slab.is_empty() {
                 new_element(pass, &[pivot])[0]
             } else {
-                let body = pass.over(&slab, |pass, index| new_element(pass, &[&index[..moving], &[pivot], &index[moving..]].concat()));
-                pass.builder().with(With { axes: slab, body, outputs: vec![Output::Fresh], combine: None }, &[Vec::new()])[0]
+                let body = pass.over(&slab, |pass, index| {
+                    new_element(
+                        pass,
+                        &[&index[..moving], &[pivot], &index[moving..]].concat(),
+                    )
+                });
+                pass.builder().with(
+                    With {
+                        axes: slab,
+                        body,
+                        outputs: vec![Output::Fresh],
+                        combine: None,
+                    },
+                    &[Vec::new()],
+                )[0]
             }
         } else {
-            let index = first.subscripts.iter().map(|form| pass.copier.form(form)).collect_vec();
+            let index = first
+                .subscripts
+                .iter()
+                .map(|form| pass.copier.form(form))
+                .collect_vec();
             new_element(pass, &index)[0]
         };
-        let writer = pass.copier.form(&((first.subscripts[moving].clone() - raised.offset.clone()) * raised.direction));
+        let writer = pass
+            .copier
+            .form(&((first.subscripts[moving].clone() - raised.offset.clone()) * raised.direction));
         for read in &self.reads {
             pass.replace(read.statement.results[0], move |pass, read| {
-                let Op::Pure(Expr::Sel(_, subscripts)) = &read.op else { unreachable!("a pivot is selected") };
-                let (mut index, iteration) = (pass.copier.values(subscripts), pass.copier.value(root.index()));
+                let Op::Pure(Expr::Sel(_, subscripts)) = &read.op else {
+                    unreachable!("a pivot is selected")
+                };
+                let (mut index, iteration) = (
+                    pass.copier.values(subscripts),
+                    pass.copier.value(root.index()),
+                );
                 let builder = pass.builder();
                 let old = builder.sel(array, &index);
                 index.remove(moving);
-                let new = if is_slab { builder.sel(renewed, &index) } else { renewed };
+                let new = if is_slab {
+                    builder.sel(renewed, &index)
+                } else {
+                    renewed
+                };
                 let is_later = builder.less(writer, iteration);
                 let seen = builder.select(is_later, new, old);
                 pass.copier.bind(read.results[0], seen);

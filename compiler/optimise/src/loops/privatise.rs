@@ -16,14 +16,23 @@ pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, dependences, values) = (nest.root, &nest.dependences, pass.values);
     let is_private = |&variable: &usize| {
         pass.uses[root.statement.results[variable].index()] == 0
-            && dependences.accesses.writes(variable).any(|write| dependences.may_meet_later(write, write))
+            && dependences
+                .accesses
+                .writes(variable)
+                .any(|write| dependences.may_meet_later(write, write))
             && dependences.is_scratch(variable, values.extents(root.carried()[variable]))
     };
-    let private = dependences.accesses.regular().filter(is_private).collect_vec();
+    let private = dependences
+        .accesses
+        .regular()
+        .filter(is_private)
+        .collect_vec();
     if private.is_empty() || !root.has_fixed_shapes(values) {
         return false;
     }
-    let kept = (0..root.inits.len()).filter(|position| !private.contains(position)).collect_vec();
+    let kept = (0..root.inits.len())
+        .filter(|position| !private.contains(position))
+        .collect_vec();
     pass.keep_carrying(root, &kept, |pass, _| {
         for &variable in &private {
             let param = root.carried()[variable];
@@ -33,14 +42,19 @@ pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
                 // The builder keeps the elements of a constant apart as they are updated.
                 Some(shape) => {
                     let zero = Literal::zero(values.element(param));
-                    builder.constant(zero.scalar, &shape, vec![zero; shape.iter().product::<i64>() as usize])
+                    builder.constant(
+                        zero.scalar,
+                        &shape,
+                        vec![zero; shape.iter().product::<i64>() as usize],
+                    )
                 }
                 None => builder.expr(Expr::Unset, ty),
             };
             pass.copier.bind(param, array);
         }
     });
-    pass.remarks.add(root.site(), "each iteration has a scratch array of its own");
+    pass.remarks
+        .add(root.site(), "each iteration has a scratch array of its own");
     true
 }
 
@@ -50,13 +64,23 @@ pub fn drop_old_elements<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, dependences, values) = (nest.root, &nest.dependences, pass.values);
     let is_replaced = |&variable: &usize| {
         let (init, extents) = (root.inits[variable], values.extents(root.inits[variable]));
-        (root.body.has_loop() || extents.len() == 1 || dependences.accesses.writes(variable).count() > 1)
-            && values.definition(init).is_none_or(|made| matches!(made, Expr::Reshape(_)))
-            && !values.static_shape(init).is_some_and(|shape| is_small(&shape))
+        (root.body.has_loop()
+            || extents.len() == 1
+            || dependences.accesses.writes(variable).count() > 1)
+            && values
+                .definition(init)
+                .is_none_or(|made| matches!(made, Expr::Reshape(_)))
+            && !values
+                .static_shape(init)
+                .is_some_and(|shape| is_small(&shape))
             && dependences.writes_all(root, variable, extents)
             && dependences.is_scratch(variable, extents)
     };
-    let replaced = dependences.accesses.regular().filter(is_replaced).collect_vec();
+    let replaced = dependences
+        .accesses
+        .regular()
+        .filter(is_replaced)
+        .collect_vec();
     if replaced.is_empty() || !root.has_fixed_shapes(values) {
         return false;
     }
@@ -65,8 +89,13 @@ pub fn drop_old_elements<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         let ty = pass.copier.ty(root.inits[variable]);
         inits[variable] = pass.builder().expr(Expr::Unset, ty);
     }
-    let results = pass.repeat(axis, inits, |pass, index, carried| pass.inline(root.body, &[vec![index], carried].concat()));
+    let results = pass.repeat(axis, inits, |pass, index, carried| {
+        pass.inline(root.body, &[vec![index], carried].concat())
+    });
     pass.copier.bind_all(&root.statement.results, &results);
-    pass.remarks.add(root.site(), "writes all of an array, whose old elements are never made");
+    pass.remarks.add(
+        root.site(),
+        "writes all of an array, whose old elements are never made",
+    );
     true
 }

@@ -35,19 +35,35 @@ pub struct Raised<'n, 'a> {
 }
 
 pub fn raise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
-    let Some(raised) = Raised::find(nest, pass) else { return false };
-    let Some(pivots) = Pivots::find(&raised) else { return false };
-    let Some(axes) = raised.bounding_box(pass) else { return false };
+    let Some(raised) = Raised::find(nest, pass) else {
+        return false;
+    };
+    let Some(pivots) = Pivots::find(&raised) else {
+        return false;
+    };
+    let Some(axes) = raised.bounding_box(pass) else {
+        return false;
+    };
     let root = nest.root;
     let inits = pass.copier.values(root.inits);
     let body = pass.locally(|pass| {
         pivots.forward(pass, &raised, &inits);
         pass.over(&axes, |pass, index| raised.elements_at(pass, index, &inits))
     });
-    let output = |(&(_, op), &init): (&(Value, Option<BinaryOp>), &Value)| op.map_or(Output::Into(init), |op| Output::Fold(op, init));
+    let output = |(&(_, op), &init): (&(Value, Option<BinaryOp>), &Value)| {
+        op.map_or(Output::Into(init), |op| Output::Fold(op, init))
+    };
     let outputs = raised.elements.iter().zip(&inits).map(output).collect();
     pass.builder().site = root.site();
-    let results = pass.builder().with(With { axes, body, outputs, combine: None }, &[]);
+    let results = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs,
+            combine: None,
+        },
+        &[],
+    );
     pass.copier.bind_all(&root.statement.results, &results);
     let remark = match raised.writers[..] {
         [] => "a loop that only accumulates, turned into a fold",
@@ -60,15 +76,30 @@ pub fn raise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
 impl<'n, 'a> Raised<'n, 'a> {
     fn find(nest: &'n Nest<'a>, pass: &Pass<'a>) -> Option<Self> {
         let (root, accesses, values) = (nest.root, &nest.dependences.accesses, pass.values);
-        let writes: Vec<&Access> = accesses.regular().map(|variable| accesses.writes(variable).exactly_one().ok()).collect::<Option<_>>()?;
-        let is_outermost = |write: &&Access| std::ptr::eq(write.statement, &root.body.statements[write.position]);
+        let writes: Vec<&Access> = accesses
+            .regular()
+            .map(|variable| accesses.writes(variable).exactly_one().ok())
+            .collect::<Option<_>>()?;
+        let is_outermost =
+            |write: &&Access| std::ptr::eq(write.statement, &root.body.statements[write.position]);
         if !writes.iter().all(is_outermost) || !root.has_fixed_shapes(values) {
             return None;
         }
-        let writers = writes.iter().map(|write| write.position).unique().collect_vec();
-        let inner = writes.iter().find_map(|write| if let Op::With(with) = &write.statement.op { Some((write.statement, &**with)) } else { None });
+        let writers = writes
+            .iter()
+            .map(|write| write.position)
+            .unique()
+            .collect_vec();
+        let inner = writes.iter().find_map(|write| {
+            if let Op::With(with) = &write.statement.op {
+                Some((write.statement, &**with))
+            } else {
+                None
+            }
+        });
         let mut elements = Vec::new();
-        for (position, (&param, &next)) in root.carried().iter().zip(&root.body.results).enumerate() {
+        for (position, (&param, &next)) in root.carried().iter().zip(&root.body.results).enumerate()
+        {
             let op = match accesses.irregular[position] {
                 None => None,
                 Some(_) => match nest.dependences.role(root, position, pass.settings) {
@@ -78,8 +109,13 @@ impl<'n, 'a> Raised<'n, 'a> {
             };
             let element = match (inner, values.definition(next)) {
                 (Some((statement, with)), _) => {
-                    let at = statement.results.iter().position(|&result| result == next)?;
-                    if with.outputs[at].operand() != Some(param) || with.outputs.len() != root.inits.len() {
+                    let at = statement
+                        .results
+                        .iter()
+                        .position(|&result| result == next)?;
+                    if with.outputs[at].operand() != Some(param)
+                        || with.outputs.len() != root.inits.len()
+                    {
                         return None;
                     }
                     with.body.results[at]
@@ -92,40 +128,89 @@ impl<'n, 'a> Raised<'n, 'a> {
             }
             elements.push((element, op));
         }
-        let bounds = match (inner, writes.iter().map(|write| &write.subscripts).all_equal_value()) {
-            (Some((_, with)), _) => with.axes.iter().map(|axis| [axis.lower, axis.upper].map(|end| values.affine(end))).collect_vec(),
-            (None, Ok(subscripts)) => subscripts.iter().map(|at| [at.clone(), at.clone() + 1]).collect(),
+        let bounds = match (
+            inner,
+            writes
+                .iter()
+                .map(|write| &write.subscripts)
+                .all_equal_value(),
+        ) {
+            (Some((_, with)), _) => with
+                .axes
+                .iter()
+                .map(|axis| [axis.lower, axis.upper].map(|end| values.affine(end)))
+                .collect_vec(),
+            (None, Ok(subscripts)) => subscripts
+                .iter()
+                .map(|at| [at.clone(), at.clone() + 1])
+                .collect(),
             (None, Err(None)) => vec![[Affine::atom(root.index()), Affine::atom(root.index()) + 1]],
             (None, Err(Some(_))) => return None,
         };
-        let steps = |[lower, upper]: &[Affine; 2]| lower.coefficient(root.index()) != 0 && *upper == lower.clone() + 1;
+        let steps = |[lower, upper]: &[Affine; 2]| {
+            lower.coefficient(root.index()) != 0 && *upper == lower.clone() + 1
+        };
         let moving = bounds.iter().positions(steps).exactly_one().ok()?;
-        let (direction, offset) = (bounds[moving][0].coefficient(root.index()), bounds[moving][0].without(root.index()));
-        let raised = Self { nest, elements, writers, inner: inner.map(|inner| inner.1), bounds, moving, direction, offset };
-        let keeps_order = direction == 1 && raised.bounds[..moving].iter().all(|[lower, upper]| *upper == lower.clone() + 1);
+        let (direction, offset) = (
+            bounds[moving][0].coefficient(root.index()),
+            bounds[moving][0].without(root.index()),
+        );
+        let raised = Self {
+            nest,
+            elements,
+            writers,
+            inner: inner.map(|inner| inner.1),
+            bounds,
+            moving,
+            direction,
+            offset,
+        };
+        let keeps_order = direction == 1
+            && raised.bounds[..moving]
+                .iter()
+                .all(|[lower, upper]| *upper == lower.clone() + 1);
         let others_exit = raised.others().any(|other| other.effect() != Effect::None);
         let fits = direction.abs() == 1
-            && (root.body.effect() == Effect::None || keeps_order && !(inner.is_some() && others_exit))
-            && raised.bounds.iter().flatten().all(|end| nest.is_linear(end))
+            && (root.body.effect() == Effect::None
+                || keeps_order && !(inner.is_some() && others_exit))
+            && raised
+                .bounds
+                .iter()
+                .flatten()
+                .all(|end| nest.is_linear(end))
             && (inner.is_none() || are_cheap(raised.others(), values))
-            && (!raised.is_triangle() || raised.elements.iter().all(|element| element.1.is_none()) && reuse::has_folded_product(nest, values));
+            && (!raised.is_triangle()
+                || raised.elements.iter().all(|element| element.1.is_none())
+                    && reuse::has_folded_product(nest, values));
         if fits { Some(raised) } else { None }
     }
 
     fn others(&self) -> impl Iterator<Item = &'a Statement> {
         let statements = self.nest.root.body.statements.iter().enumerate();
-        statements.filter(|(position, _)| !self.writers.contains(position)).map(|(_, statement)| statement)
+        statements
+            .filter(|(position, _)| !self.writers.contains(position))
+            .map(|(_, statement)| statement)
     }
 
     pub fn is_triangle(&self) -> bool {
-        let mut others = self.bounds.iter().enumerate().filter(|(axis, _)| *axis != self.moving);
-        others.any(|(_, ends)| ends.iter().any(|end| end.coefficient(self.nest.root.index()) != 0))
+        let mut others = self
+            .bounds
+            .iter()
+            .enumerate()
+            .filter(|(axis, _)| *axis != self.moving);
+        others.any(|(_, ends)| {
+            ends.iter()
+                .any(|end| end.coefficient(self.nest.root.index()) != 0)
+        })
     }
 
     /// The box around all that the loop writes, unless a triangle's may reach outside an array.
     pub fn bounding_box(&self, pass: &mut Pass<'a>) -> Option<Vec<Axis>> {
         let (root, values) = (self.nest.root, pass.values);
-        let ends = [values.affine(root.axis.lower), values.affine(root.axis.upper) - 1];
+        let ends = [
+            values.affine(root.axis.lower),
+            values.affine(root.axis.upper) - 1,
+        ];
         let axis = |[lower, upper]: &[Affine; 2]| {
             let least = &ends[usize::from(lower.coefficient(root.index()) < 0)];
             let greatest = &ends[usize::from(upper.coefficient(root.index()) > 0)];
@@ -146,7 +231,9 @@ impl<'n, 'a> Raised<'n, 'a> {
         let (nest, root) = (self.nest, self.nest.root);
         let (offset, iterations) = (pass.copier.form(&self.offset), pass.copier.axis(root.axis));
         let builder = pass.builder();
-        let iteration = builder.from_affine((builder.affine(index[self.moving]) - builder.affine(offset)) * self.direction);
+        let iteration = builder.from_affine(
+            (builder.affine(index[self.moving]) - builder.affine(offset)) * self.direction,
+        );
         builder.assume_within(iteration, iterations);
         pass.copier.bind(root.index(), iteration);
         for (position, &(_, op)) in self.elements.iter().enumerate() {
@@ -154,7 +241,8 @@ impl<'n, 'a> Raised<'n, 'a> {
                 None => nest.bind_versions(pass, position, inits[position]),
                 Some(op) => {
                     let builder = pass.builder();
-                    let identity = Literal::identity(op, builder.element(inits[position])).expect("a reducer has an identity");
+                    let identity = Literal::identity(op, builder.element(inits[position]))
+                        .expect("a reducer has an identity");
                     let identity = builder.literal(identity);
                     pass.copier.bind(root.carried()[position], identity);
                 }
@@ -168,7 +256,10 @@ impl<'n, 'a> Raised<'n, 'a> {
         }
         pass.choose(is_written, |pass, is_written| {
             if !is_written {
-                return inits.iter().map(|&array| pass.builder().sel(array, index)).collect();
+                return inits
+                    .iter()
+                    .map(|&array| pass.builder().sel(array, index))
+                    .collect();
             }
             let last_writer = self.writers.iter().max().map_or(0, |&position| position);
             for (position, statement) in root.body.statements.iter().enumerate() {
@@ -178,7 +269,10 @@ impl<'n, 'a> Raised<'n, 'a> {
                     _ => pass.statements([statement]),
                 }
             }
-            self.elements.iter().map(|element| pass.copier.value(element.0)).collect()
+            self.elements
+                .iter()
+                .map(|element| pass.copier.value(element.0))
+                .collect()
         })
     }
 }

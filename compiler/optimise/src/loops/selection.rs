@@ -38,7 +38,14 @@ fn choice(value: Value, body: &Region, values: &Values) -> Option<[Value; 3]> {
         return Some([condition, a, b]);
     }
     let maker = definition_in(body, value)?;
-    let Op::If { condition, then, otherwise } = &maker.op else { return None };
+    let Op::If {
+        condition,
+        then,
+        otherwise,
+    } = &maker.op
+    else {
+        return None;
+    };
     let at = maker.results.iter().position(|&result| result == value)?;
     Some([*condition, then.results[at], otherwise.results[at]])
 }
@@ -51,61 +58,117 @@ fn is_same(a: Value, b: Value, twins: [Value; 2], values: &Values) -> bool {
         (Some(&Expr::Convert(Scalar::Index, int)), _) if [int, b] == twins => true,
         (Some(&Expr::Unary(f, x)), Some(&Expr::Unary(g, y))) => f == g && same(x, y),
         (Some(&Expr::Convert(f, x)), Some(&Expr::Convert(g, y))) => f == g && same(x, y),
-        (Some(&Expr::Binary(f, x, u)), Some(&Expr::Binary(g, y, v))) => f == g && same(x, y) && same(u, v),
-        (Some(Expr::Sel(x, at)), Some(Expr::Sel(y, to))) => x == y && at.iter().zip(to).all(|(&a, &b)| same(a, b)),
+        (Some(&Expr::Binary(f, x, u)), Some(&Expr::Binary(g, y, v))) => {
+            f == g && same(x, y) && same(u, v)
+        }
+        (Some(Expr::Sel(x, at)), Some(Expr::Sel(y, to))) => {
+            x == y && at.iter().zip(to).all(|(&a, &b)| same(a, b))
+        }
         _ => false,
     }
 }
 
 fn find(root: Loop, values: &Values) -> Option<Selection> {
     let (body, carried) = (root.body, root.carried());
-    if body.has_loop() || body.effect() != Effect::None || carried.iter().any(|&own| values.ty(own).is_counted()) {
+    if body.has_loop()
+        || body.effect() != Effect::None
+        || carried.iter().any(|&own| values.ty(own).is_counted())
+    {
         return None;
     }
-    let choices: Vec<_> = body.results.iter().map(|&result| choice(result, body, values)).collect::<Option<_>>()?;
+    let choices: Vec<_> = body
+        .results
+        .iter()
+        .map(|&result| choice(result, body, values))
+        .collect::<Option<_>>()?;
     let wins = choices.iter().map(|own| own[0]).all_equal_value().ok()?;
     let variance = Variance::of(body, &body.params, values);
     let is_fresh = |value: Value| variance.mask(value) <= Variance::bit(0);
-    if !choices.iter().zip(carried).all(|(own, &old)| is_fresh(own[1]) && own[2] == old) {
+    if !choices
+        .iter()
+        .zip(carried)
+        .all(|(own, &old)| is_fresh(own[1]) && own[2] == old)
+    {
         return None;
     }
     let mut test = wins;
     loop {
         test = match (values.definition(test), choice(test, body, values)) {
-            (Some(&Expr::Binary(BinaryOp::And, a, b)), _) if is_fresh(a) || is_fresh(b) => if is_fresh(a) { b } else { a },
-            (_, Some([filter, inner, no])) if is_fresh(filter) && values.as_bool(no) == Some(false) => inner,
+            (Some(&Expr::Binary(BinaryOp::And, a, b)), _) if is_fresh(a) || is_fresh(b) => {
+                if is_fresh(a) {
+                    b
+                } else {
+                    a
+                }
+            }
+            (_, Some([filter, inner, no]))
+                if is_fresh(filter) && values.as_bool(no) == Some(false) =>
+            {
+                inner
+            }
             _ => break,
         };
     }
-    let &Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), left, right) = values.definition(test)? else { return None };
-    let (offered, held, best) = if is_fresh(left) { (left, right, BinaryOp::Min) } else { (right, left, BinaryOp::Max) };
+    let &Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), left, right) = values.definition(test)?
+    else {
+        return None;
+    };
+    let (offered, held, best) = if is_fresh(left) {
+        (left, right, BinaryOp::Min)
+    } else {
+        (right, left, BinaryOp::Max)
+    };
     if !is_fresh(offered) || is_fresh(held) || values.element(offered) == Scalar::Index {
         return None;
     }
     let twins = [carried[0], root.index()];
     let key = match carried.iter().position(|&own| own == held) {
-        Some(at) if is_same(choices[at][1], offered, [root.index(); 2], values) && !body.may_fail() => Key::Carried(at),
+        Some(at)
+            if is_same(choices[at][1], offered, [root.index(); 2], values) && !body.may_fail() =>
+        {
+            Key::Carried(at)
+        }
         None if test == wins
             && carried.len() == 1
-            && values.definition(choices[0][1]) == Some(&Expr::Convert(Scalar::I32, root.index()))
+            && values.definition(choices[0][1])
+                == Some(&Expr::Convert(Scalar::I32, root.index()))
             && variance.mask(held) == Variance::bit(1)
             && is_same(held, offered, twins, values)
-            && !body.any(&|own| matches!(own.op, Op::Check(_)) && variance.mask_of_uses(own) != Variance::bit(1)) =>
+            && !body.any(&|own| {
+                matches!(own.op, Op::Check(_)) && variance.mask_of_uses(own) != Variance::bit(1)
+            }) =>
         {
             Key::Recomputed { offered, held }
         }
         _ => return None,
     };
-    Some(Selection { wins, key, best, takes_ties: op == BinaryOp::Le })
+    Some(Selection {
+        wins,
+        key,
+        best,
+        takes_ties: op == BinaryOp::Le,
+    })
 }
 
 pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some((root, found)) = Loop::of(statement).and_then(|root| Some((root, find(root, pass.values)?))) else { return false };
+    let Some((root, found)) =
+        Loop::of(statement).and_then(|root| Some((root, find(root, pass.values)?)))
+    else {
+        return false;
+    };
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let fewest = if pass.settings.tiny_blocks { 2 } else { FEWEST_ITERATIONS };
+    let fewest = if pass.settings.tiny_blocks {
+        2
+    } else {
+        FEWEST_ITERATIONS
+    };
     let builder = pass.builder();
-    let is_long = builder.non_negative(builder.affine(axis.upper) - builder.affine(axis.lower) - fewest);
-    let is_int = |bound: Value| builder.proves(&(builder.affine(bound) - Interval::INT.min)) && builder.proves(&(-builder.affine(bound) + Interval::INT.max));
+    let is_long =
+        builder.non_negative(builder.affine(axis.upper) - builder.affine(axis.lower) - fewest);
+    let is_int = |bound: Value| {
+        builder.proves(&(builder.affine(bound) - Interval::INT.min))
+            && builder.proves(&(-builder.affine(bound) + Interval::INT.max))
+    };
     if !is_int(axis.lower) || !is_int(axis.upper) || builder.decide(is_long) == Some(false) {
         return false;
     }
@@ -122,17 +185,26 @@ pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         }
         let results = pass.choose(is_long, |pass, is_long| match is_long {
             true => found.by_folds(pass, root, axis, &inits),
-            false => pass.repeat(axis, inits.clone(), |pass, index, carried| pass.inline(root.body, &[vec![index], carried].concat())),
+            false => pass.repeat(axis, inits.clone(), |pass, index, carried| {
+                pass.inline(root.body, &[vec![index], carried].concat())
+            }),
         });
         pass.copier.bind_all(&statement.results, &results);
-        pass.remarks.add(root.site(), "its best iteration is found by two folds");
+        pass.remarks
+            .add(root.site(), "its best iteration is found by two folds");
         true
     })
 }
 
 impl Selection {
     /// The carried values after one iteration on the starting values, whether it wins, and the better of the two keys.
-    fn iteration<'a>(&self, pass: &mut Pass<'a>, root: Loop<'a>, index: Value, inits: &[Value]) -> (Vec<Value>, Value, Value) {
+    fn iteration<'a>(
+        &self,
+        pass: &mut Pass<'a>,
+        root: Loop<'a>,
+        index: Value,
+        inits: &[Value],
+    ) -> (Vec<Value>, Value, Value) {
         let results = pass.inline(root.body, &[&[index], inits].concat());
         let wins = pass.copier.value(self.wins);
         let key = match self.key {
@@ -145,22 +217,45 @@ impl Selection {
         (results, wins, key)
     }
 
-    fn by_folds<'a>(&self, pass: &mut Pass<'a>, root: Loop<'a>, axis: Axis, inits: &[Value]) -> Vec<Value> {
+    fn by_folds<'a>(
+        &self,
+        pass: &mut Pass<'a>,
+        root: Loop<'a>,
+        axis: Axis,
+        inits: &[Value],
+    ) -> Vec<Value> {
         let fold = |pass: &mut Pass<'a>, op, start, body| {
-            pass.builder().with(With { axes: vec![axis], body, outputs: vec![Output::Fold(op, start)], combine: None }, &[])[0]
+            pass.builder().with(
+                With {
+                    axes: vec![axis],
+                    body,
+                    outputs: vec![Output::Fold(op, start)],
+                    combine: None,
+                },
+                &[],
+            )[0]
         };
         let first = self.iteration(pass, root, axis.lower, inits).2;
-        let keys = pass.over(&[axis], |pass, index| vec![self.iteration(pass, root, index[0], inits).2]);
+        let keys = pass.over(&[axis], |pass, index| {
+            vec![self.iteration(pass, root, index[0], inits).2]
+        });
         let best = fold(pass, self.best, first, keys);
 
         // If none wins, any iteration leaves the starting values.
         let last = pass.builder().plus(axis.upper, -1);
-        let (op, any) = if self.takes_ties { (BinaryOp::Max, axis.lower) } else { (BinaryOp::Min, last) };
+        let (op, any) = if self.takes_ties {
+            (BinaryOp::Max, axis.lower)
+        } else {
+            (BinaryOp::Min, last)
+        };
         let any = pass.builder().convert(any, Scalar::I32);
         let places = pass.over(&[axis], |pass, index| {
             let (_, wins, key) = self.iteration(pass, root, index[0], inits);
             let builder = pass.builder();
-            let (is_best, place) = (builder.binary(BinaryOp::Eq, key, best), builder.convert(index[0], Scalar::I32));
+            let (is_best, place) = (
+                builder.binary(BinaryOp::Eq, key, best),
+                builder.convert(index[0], Scalar::I32),
+            );
             let is_kept = builder.and(wins, is_best);
             vec![builder.select(is_kept, place, any)]
         });

@@ -21,10 +21,14 @@ pub fn guard_steps(program: &mut Program) -> Vec<bool> {
     let mut changed = Vec::new();
     for number in 0..program.functions.len() {
         let function = &program.functions[number];
-        let is_wanted = !function.cold && function.body.any(&|own| has_counter(own, &function.values));
+        let is_wanted =
+            !function.cold && function.body.any(&|own| has_counter(own, &function.values));
         changed.push(is_wanted);
         if is_wanted {
-            let mut guarder = StepGuarder { copier: Copier::new(function), cold: ColdCopies::after(program) };
+            let mut guarder = StepGuarder {
+                copier: Copier::new(function),
+                cold: ColdCopies::after(program),
+            };
             let guarded = guarder.rewrite();
             let cold = guarder.cold.functions;
             program.functions[number] = guarded;
@@ -50,14 +54,24 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
-        let is_small = statement.op.regions().all(|body| body.size() <= LARGEST_NEST);
+        let is_small = statement
+            .op
+            .regions()
+            .all(|body| body.size() <= LARGEST_NEST);
         if !statement.op.is_loop() || statement.effect() != Effect::None || !is_small {
             return self.copy(statement);
         }
-        let (inside, mut conditions) = (statement.op.regions().flat_map(Region::defined).collect(), Vec::new());
+        let (inside, mut conditions) = (
+            statement.op.regions().flat_map(Region::defined).collect(),
+            Vec::new(),
+        );
         self.collect(statement, &inside, &mut Vec::new(), &mut conditions);
         let builder = self.builder();
-        let open = conditions.into_iter().unique().filter(|&own| builder.decide(own).is_none()).collect_vec();
+        let open = conditions
+            .into_iter()
+            .unique()
+            .filter(|&own| builder.decide(own).is_none())
+            .collect_vec();
         if open.is_empty() {
             return self.copy(statement);
         }
@@ -65,7 +79,9 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
         let results = self.choose(guard, |this, holds| {
             match holds {
                 true => this.copy_without_idle_wraps(statement),
-                false => this.cold.call(&mut this.copier, &[statement], &statement.results),
+                false => this
+                    .cold
+                    .call(&mut this.copier, &[statement], &statement.results),
             }
             this.copier.values(&statement.results)
         });
@@ -77,31 +93,50 @@ impl<'a> StepGuarder<'a> {
     /// The values that were wrapped before the guard would hide from the analysis what the guard has shown.
     fn copy_without_idle_wraps(&mut self, statement: &'a Statement) {
         let (values, mut rebound) = (&self.copier.source.values, Vec::new());
-        let alone = Region { statements: vec![statement.clone()], ..Region::default() };
+        let alone = Region {
+            statements: vec![statement.clone()],
+            ..Region::default()
+        };
         for old in alone.free_values(values) {
             if let Some(&Expr::Unary(UnaryOp::Wrap, inner)) = values.definition(old) {
                 let (wrapped, inner) = (self.copier.value(old), self.copier.value(inner));
                 let (builder, range) = (self.builder(), Interval::INT);
-                if builder.proves(&(builder.affine(inner) - range.min)) && builder.proves(&(-builder.affine(inner) + range.max)) {
+                if builder.proves(&(builder.affine(inner) - range.min))
+                    && builder.proves(&(-builder.affine(inner) + range.max))
+                {
                     self.copier.bind(old, inner);
                     rebound.push((old, wrapped));
                 }
             }
         }
         self.copy(statement);
-        rebound.into_iter().for_each(|(old, wrapped)| self.copier.bind(old, wrapped));
+        rebound
+            .into_iter()
+            .for_each(|(old, wrapped)| self.copier.bind(old, wrapped));
     }
 
     /// `limits` has the upper bounds of the loops around the statement. A bound that varies is usually below those.
-    fn collect(&mut self, statement: &Statement, inside: &FxHashSet<Value>, limits: &mut Vec<Value>, conditions: &mut Vec<Value>) {
+    fn collect(
+        &mut self,
+        statement: &Statement,
+        inside: &FxHashSet<Value>,
+        limits: &mut Vec<Value>,
+        conditions: &mut Vec<Value>,
+    ) {
         let (values, known) = (&self.copier.source.values, limits.len());
         match &statement.op {
             Op::For { axis, .. } => limits.push(axis.upper),
             Op::With(with) => limits.extend(with.axes.iter().map(|axis| axis.upper)),
             Op::While { body, .. } => {
-                if let Some(counter) = find_counter(body, values).filter(|counter| !inside.contains(&counter.step)) {
+                if let Some(counter) =
+                    find_counter(body, values).filter(|counter| !inside.contains(&counter.step))
+                {
                     limits.push(counter.bound);
-                    let bounds = if inside.contains(&counter.bound) { &limits[..] } else { &limits[known..] };
+                    let bounds = if inside.contains(&counter.bound) {
+                        &limits[..]
+                    } else {
+                        &limits[known..]
+                    };
                     let room = match values.as_integer(counter.step) {
                         Some(_) => Affine::constant(ROOM),
                         None => {
@@ -111,7 +146,8 @@ impl<'a> StepGuarder<'a> {
                         }
                     };
                     for &bound in bounds.iter().filter(|bound| !inside.contains(bound)) {
-                        let spare = self.form(bound) * -counter.direction - room.clone() + Interval::INT.max;
+                        let spare = self.form(bound) * -counter.direction - room.clone()
+                            + Interval::INT.max;
                         conditions.push(self.copier.builder.non_negative(spare));
                     }
                 }
@@ -138,7 +174,11 @@ impl<'a> StepGuarder<'a> {
 
     fn form(&mut self, old: Value) -> Affine {
         let (value, builder) = (self.copier.value(old), &mut self.copier.builder);
-        let index = if builder.element(value) == Scalar::Index { value } else { builder.to_index(value) };
+        let index = if builder.element(value) == Scalar::Index {
+            value
+        } else {
+            builder.to_index(value)
+        };
         builder.affine(index)
     }
 }

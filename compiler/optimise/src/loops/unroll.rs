@@ -15,20 +15,33 @@ const MOST_ELEMENTS: i64 = 27;
 const LARGEST_UNROLLED: i64 = 1200;
 
 pub fn is_small(shape: &[i64]) -> bool {
-    shape.iter().all(|extent| (1..=MOST_ELEMENTS).contains(extent)) && shape.iter().product::<i64>() <= MOST_ELEMENTS
+    shape
+        .iter()
+        .all(|extent| (1..=MOST_ELEMENTS).contains(extent))
+        && shape.iter().product::<i64>() <= MOST_ELEMENTS
 }
 
 fn is_list(value: Value, values: &Values) -> bool {
-    matches!(values.definition(value), Some(Expr::Pack(_) | Expr::Constant(_))) && values.static_shape(value).is_some_and(|shape| is_small(&shape))
+    matches!(
+        values.definition(value),
+        Some(Expr::Pack(_) | Expr::Constant(_))
+    ) && values
+        .static_shape(value)
+        .is_some_and(|shape| is_small(&shape))
 }
 
 /// The indices of a short box within another loop, if there are few enough to copy its body for each.
 fn few_indices(pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>>> {
     let values = pass.values;
-    let ranges = axes.iter().map(|axis| Some(values.as_integer(axis.lower)?..values.as_integer(axis.upper)?));
+    let ranges = axes
+        .iter()
+        .map(|axis| Some(values.as_integer(axis.lower)?..values.as_integer(axis.upper)?));
     let ranges: Vec<_> = ranges.collect::<Option<_>>()?;
-    let count = values.static_volume(axes).filter(|count| (1..=MOST_ELEMENTS).contains(count))?;
-    let is_cheap = !body.has_loop() && !body.has_call() && count * body.size() as i64 <= LARGEST_UNROLLED;
+    let count = values
+        .static_volume(axes)
+        .filter(|count| (1..=MOST_ELEMENTS).contains(count))?;
+    let is_cheap =
+        !body.has_loop() && !body.has_call() && count * body.size() as i64 <= LARGEST_UNROLLED;
     if !is_cheap || pass.contexts().around(body).indices.is_empty() {
         return None;
     }
@@ -48,13 +61,21 @@ pub fn unroll<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 }
 
 fn unroll_loop<'a>(pass: &mut Pass<'a>, root: Loop<'a>) -> bool {
-    let Some(indices) = few_indices(pass, &[root.axis], root.body) else { return false };
+    let Some(indices) = few_indices(pass, &[root.axis], root.body) else {
+        return false;
+    };
     let values = pass.values;
     let carries_only_scalars = root.inits.iter().all(|&init| !values.ty(init).is_counted());
     // A short recurrence is as quick without its loop; a reduction becomes a fold, which lowering unrolls.
-    let is_recurrence = carries_only_scalars && (0..root.inits.len()).any(|at| saccade_analysis::reduction(root.body, at, values).is_none());
+    let is_recurrence = carries_only_scalars
+        && (0..root.inits.len())
+            .any(|at| saccade_analysis::reduction(root.body, at, values).is_none());
     let is_tiny = is_recurrence && indices.len() * root.body.size() <= 100;
-    if !root.has_fixed_shapes(values) || !is_tiny && !root.inits.iter().any(|&init| is_list(init, values)) && !selects_from_a_list(root.body, values) {
+    if !root.has_fixed_shapes(values)
+        || !is_tiny
+            && !root.inits.iter().any(|&init| is_list(init, values))
+            && !selects_from_a_list(root.body, values)
+    {
         return false;
     }
     let mut carried = pass.copier.values(root.inits);
@@ -70,15 +91,26 @@ fn unroll_loop<'a>(pass: &mut Pass<'a>, root: Loop<'a>) -> bool {
 fn unroll_with_loop<'a>(pass: &mut Pass<'a>, statement: &'a Statement, with: &'a With) -> bool {
     let values = pass.values;
     let is_listed = |(output, &element): (&Output, &Value)| {
-        !values.ty(element).is_counted() && matches!(*output, Output::Into(base) if is_list(base, values))
+        !values.ty(element).is_counted()
+            && matches!(*output, Output::Into(base) if is_list(base, values))
     };
     if !with.outputs.iter().zip(&with.body.results).all(is_listed) {
         return false;
     }
-    let Some(indices) = few_indices(pass, &with.axes, &with.body) else { return false };
-    let mut arrays = with.outputs.iter().filter_map(|output| output.operand()).map(|base| pass.copier.value(base)).collect_vec();
+    let Some(indices) = few_indices(pass, &with.axes, &with.body) else {
+        return false;
+    };
+    let mut arrays = with
+        .outputs
+        .iter()
+        .filter_map(|output| output.operand())
+        .map(|base| pass.copier.value(base))
+        .collect_vec();
     for index in indices {
-        let index = index.into_iter().map(|at| pass.builder().index(at)).collect_vec();
+        let index = index
+            .into_iter()
+            .map(|at| pass.builder().index(at))
+            .collect_vec();
         for (array, element) in arrays.iter_mut().zip(pass.inline(&with.body, &index)) {
             *array = pass.builder().update(*array, &index, element);
         }

@@ -27,7 +27,9 @@ pub struct Source<'a> {
 
 impl Source<'_> {
     fn word(&self, index: usize) -> &[u8] {
-        self.pieces.get(index).map_or(&[], |piece| &self.text[piece.range()])
+        self.pieces
+            .get(index)
+            .map_or(&[], |piece| &self.text[piece.range()])
     }
 
     fn matches(&self, index: usize, output: &[u8]) -> bool {
@@ -39,7 +41,10 @@ impl Source<'_> {
     /// The end of the use of a macro that starts at `index`.
     fn use_end(&self, index: usize) -> Option<usize> {
         let name = self.word(index);
-        let is_built_in = matches!(name, b"__LINE__" | b"__FILE__" | b"__COUNTER__" | b"__DATE__" | b"__TIME__");
+        let is_built_in = matches!(
+            name,
+            b"__LINE__" | b"__FILE__" | b"__COUNTER__" | b"__DATE__" | b"__TIME__"
+        );
         if is_built_in || *self.macros.get(name)? == Macro::Object {
             return Some(index + 1);
         }
@@ -74,9 +79,14 @@ impl Source<'_> {
     fn find(&self, plain: Range<usize>, output: &[&[u8]]) -> Option<usize> {
         let mut depth = 0;
         (0..=output.len().checked_sub(plain.len())?).find(|&offset| {
-            let found =
-                depth <= 0 && plain.clone().zip(&output[offset..]).all(|(index, word)| self.matches(index, word));
-            depth += output.get(offset).map_or(0, |word| nesting(word, b"([{", b")]}"));
+            let found = depth <= 0
+                && plain
+                    .clone()
+                    .zip(&output[offset..])
+                    .all(|(index, word)| self.matches(index, word));
+            depth += output
+                .get(offset)
+                .map_or(0, |word| nesting(word, b"([{", b")]}"));
             found
         })
     }
@@ -85,26 +95,39 @@ impl Source<'_> {
     /// which is after `window` if a macro's arguments run on.
     pub fn align(&self, window: Range<usize>, output: &[&[u8]]) -> (Vec<Range<usize>>, usize) {
         let uses = self.uses(window.clone());
-        let end = uses.last().map_or(window.end, |last| last.end.max(window.end));
+        let end = uses
+            .last()
+            .map_or(window.end, |last| last.end.max(window.end));
         let head = window.start..uses.first().map_or(end, |first| first.start);
-        let prefix = head.zip(output).take_while(|&(index, word)| self.matches(index, word)).count();
+        let prefix = head
+            .zip(output)
+            .take_while(|&(index, word)| self.matches(index, word))
+            .count();
         let mut next = window.start + prefix;
         let tail = (uses.last().map_or(next, |last| last.end)..end).rev();
-        let suffix =
-            tail.zip(output[prefix..].iter().rev()).take_while(|&(index, word)| self.matches(index, word)).count();
+        let suffix = tail
+            .zip(output[prefix..].iter().rev())
+            .take_while(|&(index, word)| self.matches(index, word))
+            .count();
         let middle_end = output.len() - suffix;
 
         let single = |index: usize| index..index + 1;
         let mut origins: Vec<_> = (window.start..next).map(single).collect();
         for pair in uses.windows(2) {
             let plain = pair[0].end..pair[1].start;
-            let Some(offset) = self.find(plain.clone(), &output[origins.len()..middle_end]) else { break };
+            let Some(offset) = self.find(plain.clone(), &output[origins.len()..middle_end]) else {
+                break;
+            };
             origins.resize(origins.len() + offset, next..plain.start);
             origins.extend(plain.clone().map(single));
             next = plain.end;
         }
         // What is left, be it the last use or text that did not match, has one origin.
-        let left = if next < end - suffix { next..end - suffix } else { single(next.min(end - 1)) };
+        let left = if next < end - suffix {
+            next..end - suffix
+        } else {
+            single(next.min(end - 1))
+        };
         origins.resize(middle_end, left);
         origins.extend((end - suffix..end).map(single));
         (origins, end)
@@ -112,5 +135,7 @@ impl Source<'_> {
 }
 
 fn nesting(word: &[u8], openers: &[u8], closers: &[u8]) -> i32 {
-    word.first().map_or(0, |byte| i32::from(openers.contains(byte)) - i32::from(closers.contains(byte)))
+    word.first().map_or(0, |byte| {
+        i32::from(openers.contains(byte)) - i32::from(closers.contains(byte))
+    })
 }

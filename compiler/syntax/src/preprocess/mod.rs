@@ -20,20 +20,45 @@ use crate::{Diagnostic, FileId, MAX_SOURCE_BYTES, Preprocessor, Sources, Span, e
 
 const MAX_ERRORS: usize = 10;
 
-pub fn preprocess(path: &Path, preprocessor: &Preprocessor, sources: &mut Sources) -> Result<Text, Vec<Diagnostic>> {
-    let mut reader = Reader { sources, files: HashMap::new() };
+pub fn preprocess(
+    path: &Path,
+    preprocessor: &Preprocessor,
+    sources: &mut Sources,
+) -> Result<Text, Vec<Diagnostic>> {
+    let mut reader = Reader {
+        sources,
+        files: HashMap::new(),
+    };
     let file = reader.read(path).map_err(|error| vec![error])?;
     // The compiler would take these for an option or a file of options.
     let looks_like_option = matches!(path.as_os_str().as_bytes(), [b'-' | b'@', ..]);
-    let argument = if looks_like_option { Path::new(".").join(path) } else { path.to_owned() };
+    let argument = if looks_like_option {
+        Path::new(".").join(path)
+    } else {
+        path.to_owned()
+    };
     reader.files.insert(argument.clone(), file);
     let output = run(preprocessor, &argument).map_err(|cause| {
-        let message = format!("cannot run the C compiler `{}`: {cause}", preprocessor.program.display());
+        let message = format!(
+            "cannot run the C compiler `{}`: {cause}",
+            preprocessor.program.display()
+        );
         vec![Diagnostic::error().with_message(message)]
     })?;
     if output.stdout.len() > MAX_SOURCE_BYTES {
-        let label = format!("its macros and includes expand to more than {} MiB", MAX_SOURCE_BYTES >> 20);
-        return Err(vec![error("this file is too large", Span { file, start: 0, end: 0 }, label)]);
+        let label = format!(
+            "its macros and includes expand to more than {} MiB",
+            MAX_SOURCE_BYTES >> 20
+        );
+        return Err(vec![error(
+            "this file is too large",
+            Span {
+                file,
+                start: 0,
+                end: 0,
+            },
+            label,
+        )]);
     }
     if !output.status.success() {
         return Err(reader.failures(path, &output));
@@ -52,19 +77,32 @@ fn run(preprocessor: &Preprocessor, path: &Path) -> io::Result<Output> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+    let (stdout, stderr) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .expect("both are piped");
     // Closing a pipe at the limit ends a preprocessor that would write for ever.
     let (stdout, stderr) = thread::scope(|scope| {
         let stderr = scope.spawn(|| read_past_limit(stderr));
-        (read_past_limit(stdout), stderr.join().expect("reading does not panic"))
+        (
+            read_past_limit(stdout),
+            stderr.join().expect("reading does not panic"),
+        )
     });
-    Ok(Output { status: child.wait()?, stdout: stdout?, stderr: stderr? })
+    Ok(Output {
+        status: child.wait()?,
+        stdout: stdout?,
+        stderr: stderr?,
+    })
 }
 
 /// Reads everything, or one byte more than a source may have.
 fn read_past_limit(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    input
+        .take(MAX_SOURCE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -75,7 +113,10 @@ fn read_source(path: &Path) -> io::Result<Vec<u8>> {
     }
     let bytes = read_past_limit(File::open(path)?)?;
     if bytes.len() > MAX_SOURCE_BYTES {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            MAX_SOURCE_BYTES >> 20
+        )));
     }
     Ok(bytes)
 }
@@ -91,8 +132,9 @@ impl Reader<'_> {
         if let Some(&file) = self.files.get(path) {
             return Ok(file);
         }
-        let bytes = read_source(path)
-            .map_err(|cause| Diagnostic::error().with_message(format!("cannot read `{}`: {cause}", path.display())))?;
+        let bytes = read_source(path).map_err(|cause| {
+            Diagnostic::error().with_message(format!("cannot read `{}`: {cause}", path.display()))
+        })?;
         let file = self.sources.add_file(path, bytes);
         self.files.insert(path.to_owned(), file);
         Ok(file)
@@ -100,20 +142,35 @@ impl Reader<'_> {
 
     fn failures(&mut self, path: &Path, output: &Output) -> Vec<Diagnostic> {
         let lines = output.stderr.split(|&byte| byte == b'\n');
-        let located: Vec<_> = lines.filter_map(|line| self.located_failure(line)).take(MAX_ERRORS).collect();
+        let located: Vec<_> = lines
+            .filter_map(|line| self.located_failure(line))
+            .take(MAX_ERRORS)
+            .collect();
         if !located.is_empty() {
             return located;
         }
-        let message = format!("the C preprocessor failed on `{}` ({})", path.display(), output.status);
+        let message = format!(
+            "the C preprocessor failed on `{}` ({})",
+            path.display(),
+            output.status
+        );
         let said = String::from_utf8_lossy(&output.stderr);
-        vec![Diagnostic::error().with_message(message).with_notes_iter(said.lines().take(MAX_ERRORS).map(String::from))]
+        vec![
+            Diagnostic::error()
+                .with_message(message)
+                .with_notes_iter(said.lines().take(MAX_ERRORS).map(String::from)),
+        ]
     }
 
     /// Reads `FILE:LINE[:COLUMN]: [fatal ]error: MESSAGE`. Compilers count columns differently, so the line is marked.
     fn located_failure(&mut self, line: &[u8]) -> Option<Diagnostic> {
         let (mut place, message) = (0..line.len()).find_map(|offset| {
             let (place, rest) = line.split_at(offset);
-            Some((place, rest.strip_prefix(b": error: ").or(rest.strip_prefix(b": fatal error: "))?))
+            Some((
+                place,
+                rest.strip_prefix(b": error: ")
+                    .or(rest.strip_prefix(b": fatal error: "))?,
+            ))
         })?;
         let last = pop_number(&mut place)?;
         let number = pop_number(&mut place).unwrap_or(last);
@@ -121,7 +178,11 @@ impl Reader<'_> {
         let range = self.sources.line_range(file, number.checked_sub(1)?).ok()?;
         let text = self.sources.file_text(file)[range.clone()].trim_start();
         let start = (range.end - text.len()) as u32;
-        let span = Span { file, start, end: start + text.trim_end().len() as u32 };
+        let span = Span {
+            file,
+            start,
+            end: start + text.trim_end().len() as u32,
+        };
         Some(error(String::from_utf8_lossy(message).trim_end(), span, ""))
     }
 }

@@ -56,7 +56,11 @@ pub fn trace(output: &[u8], file: FileId, reader: &mut Reader) -> Result<Text, D
         }
     }
     tracer.flush(u32::MAX);
-    Ok(Text { bytes: tracer.bytes, file, origins: Some(tracer.origins) })
+    Ok(Text {
+        bytes: tracer.bytes,
+        file,
+        origins: Some(tracer.origins),
+    })
 }
 
 /// `# LINE "FILE" FLAGS`.
@@ -72,7 +76,11 @@ impl Marker<'_> {
         let (number, rest) = line.split_at(line.iter().position(|&byte| byte == b'"')?);
         let (quoted_file, flags) = rest.split_at(piece_length(rest));
         let line = str::from_utf8(number).ok()?.trim().parse().ok()?;
-        (quoted_file.len() >= 2).then_some(Marker { line, quoted_file, flags })
+        (quoted_file.len() >= 2).then_some(Marker {
+            line,
+            quoted_file,
+            flags,
+        })
     }
 }
 
@@ -82,8 +90,15 @@ impl<'a> Tracer<'a, '_> {
     }
 
     fn enter(&mut self, file: FileId) {
-        self.pieces.entry(file).or_insert_with(|| Pieces::of(self.reader.sources.file_text(file).as_bytes()));
-        self.visits.push(Visit { file, cursor: 0, renumberings: 0, shift: 0 });
+        self.pieces
+            .entry(file)
+            .or_insert_with(|| Pieces::of(self.reader.sources.file_text(file).as_bytes()));
+        self.visits.push(Visit {
+            file,
+            cursor: 0,
+            renumberings: 0,
+            shift: 0,
+        });
     }
 
     fn follow(&mut self, marker: Marker) -> Result<(), Diagnostic> {
@@ -111,7 +126,9 @@ impl<'a> Tracer<'a, '_> {
     fn renumber(&mut self, number: u32) {
         let visit = self.visits.last_mut().expect("the main file is never left");
         let has_begun = visit.cursor > 0 || self.pending.is_some();
-        if let Some(directive) = self.pieces[&visit.file].renumberings.get(visit.renumberings)
+        if let Some(directive) = self.pieces[&visit.file]
+            .renumberings
+            .get(visit.renumberings)
             && directive.number == number
             && (has_begun || directive.position == 0)
         {
@@ -121,10 +138,19 @@ impl<'a> Tracer<'a, '_> {
     }
 
     fn take_line(&mut self, line: &'a [u8]) {
-        let name_and_rest = |text: &'a [u8]| text.split_at(text.iter().take_while(|&&byte| is_word_byte(byte)).count());
+        let name_and_rest = |text: &'a [u8]| {
+            text.split_at(text.iter().take_while(|&&byte| is_word_byte(byte)).count())
+        };
         if let Some((name, rest)) = line.strip_prefix(b"#define ").map(name_and_rest) {
             self.flush(u32::MAX);
-            self.macros.insert(name, if rest.starts_with(b"(") { Macro::Function } else { Macro::Object });
+            self.macros.insert(
+                name,
+                if rest.starts_with(b"(") {
+                    Macro::Function
+                } else {
+                    Macro::Object
+                },
+            );
         } else if let Some((name, _)) = line.strip_prefix(b"#undef ").map(name_and_rest) {
             self.flush(u32::MAX);
             self.macros.remove(name);
@@ -142,22 +168,46 @@ impl<'a> Tracer<'a, '_> {
 
     /// Aligns the pending text with the source from its line up to `next_line` or a directive.
     fn flush(&mut self, next_line: u32) {
-        let Some((line, start)) = self.pending.take() else { return };
+        let Some((line, start)) = self.pending.take() else {
+            return;
+        };
         let visit = self.visits.last_mut().expect("the main file is never left");
         let (file, pieces) = (visit.file, &self.pieces[&visit.file].pieces);
-        let Some(last) = pieces.len().checked_sub(1) else { return };
-        let first = pieces.partition_point(|piece| piece.line < line).max(visit.cursor).min(last);
-        let more = pieces[first + 1..].iter().take_while(|piece| piece.line < next_line && !piece.follows_directive);
+        let Some(last) = pieces.len().checked_sub(1) else {
+            return;
+        };
+        let first = pieces
+            .partition_point(|piece| piece.line < line)
+            .max(visit.cursor)
+            .min(last);
+        let more = pieces[first + 1..]
+            .iter()
+            .take_while(|piece| piece.line < next_line && !piece.follows_directive);
         let window = first..first + 1 + more.count();
 
         let ranges = output_pieces(&self.bytes, start);
-        let output: Vec<_> = ranges.iter().map(|range| &self.bytes[range.clone()]).collect();
-        let source = Source { text: self.reader.sources.file_text(file).as_bytes(), pieces, macros: &self.macros };
+        let output: Vec<_> = ranges
+            .iter()
+            .map(|range| &self.bytes[range.clone()])
+            .collect();
+        let source = Source {
+            text: self.reader.sources.file_text(file).as_bytes(),
+            pieces,
+            macros: &self.macros,
+        };
         let (origins, end) = source.align(window, &output);
         visit.cursor = end;
-        self.origins.extend(ranges.iter().zip(origins).map(|(range, origin)| {
-            (range.start as u32, Span { file, start: pieces[origin.start].start, end: pieces[origin.end - 1].end })
-        }));
+        self.origins
+            .extend(ranges.iter().zip(origins).map(|(range, origin)| {
+                (
+                    range.start as u32,
+                    Span {
+                        file,
+                        start: pieces[origin.start].start,
+                        end: pieces[origin.end - 1].end,
+                    },
+                )
+            }));
     }
 }
 

@@ -44,7 +44,11 @@ pub fn is_word_byte(byte: u8) -> bool {
 pub fn piece_length(rest: &[u8]) -> usize {
     match rest[0] {
         quote @ (b'"' | b'\'') => 1 + quoted_length(&rest[1..], quote).0,
-        _ => rest.iter().take_while(|&&byte| is_word_byte(byte)).count().max(1),
+        _ => rest
+            .iter()
+            .take_while(|&&byte| is_word_byte(byte))
+            .count()
+            .max(1),
     }
 }
 
@@ -52,8 +56,13 @@ pub fn piece_length(rest: &[u8]) -> usize {
 fn gap_length(rest: &[u8]) -> Option<usize> {
     let is_continued = |end: usize| matches!(rest[..end], [.., b'\\'] | [.., b'\\', b'\r']);
     Some(match rest {
-        [b'/', b'*', inside @ ..] => inside.windows(2).position(|pair| pair == b"*/").map_or(rest.len(), |end| end + 4),
-        [b'/', b'/', ..] => (0..rest.len()).find(|&end| rest[end] == b'\n' && !is_continued(end)).unwrap_or(rest.len()),
+        [b'/', b'*', inside @ ..] => inside
+            .windows(2)
+            .position(|pair| pair == b"*/")
+            .map_or(rest.len(), |end| end + 4),
+        [b'/', b'/', ..] => (0..rest.len())
+            .find(|&end| rest[end] == b'\n' && !is_continued(end))
+            .unwrap_or(rest.len()),
         [b'\\', b'\n', ..] => 2,
         [b'\\', b'\r', b'\n', ..] => 3,
         [byte, ..] if byte.is_ascii_whitespace() => 1,
@@ -90,7 +99,11 @@ impl Pieces {
 
     /// Deals with the pieces since `start` if they are a directive, and tells whether they were.
     fn end_line(&mut self, source: &[u8], start: usize, next_line: u32) -> bool {
-        let word = |index: usize| self.pieces.get(start + index).map_or(&[][..], |piece| &source[piece.range()]);
+        let word = |index: usize| {
+            self.pieces
+                .get(start + index)
+                .map_or(&[][..], |piece| &source[piece.range()])
+        };
         if word(0) != b"#" {
             return false;
         }
@@ -98,8 +111,14 @@ impl Pieces {
             self.pieces[start].follows_directive = true;
             return true;
         }
-        if let Ok(number) = String::from_utf8_lossy(word(if word(1) == b"line" { 2 } else { 1 })).parse() {
-            self.renumberings.push(Renumbering { position: start, line: next_line, number });
+        if let Ok(number) =
+            String::from_utf8_lossy(word(if word(1) == b"line" { 2 } else { 1 })).parse()
+        {
+            self.renumberings.push(Renumbering {
+                position: start,
+                line: next_line,
+                number,
+            });
         }
         self.pieces.truncate(start);
         true

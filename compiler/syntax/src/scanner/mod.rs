@@ -83,7 +83,12 @@ pub fn scan(text: &Text, sources: &mut Sources, modules: &mut dyn Modules) -> Sc
         text,
         sources,
         modules,
-        scan: Scan { tokens: Vec::new(), functions: Vec::new(), brackets_match: true, own: Interface::default() },
+        scan: Scan {
+            tokens: Vec::new(),
+            functions: Vec::new(),
+            brackets_match: true,
+            own: Interface::default(),
+        },
         brackets: Vec::new(),
         stage: Stage::Start,
         item_start: 0,
@@ -133,12 +138,18 @@ impl Scanner<'_> {
     }
 
     fn inside(&self) -> Inside {
-        self.brackets.last().map_or(Inside::Plain, |bracket| bracket.inside)
+        self.brackets
+            .last()
+            .map_or(Inside::Plain, |bracket| bracket.inside)
     }
 
     /// The kind of the token `distance` places back.
     fn behind(&self, distance: usize) -> Kind {
-        self.scan.tokens.iter().nth_back(distance - 1).map_or(Kind::End, |token| token.kind)
+        self.scan
+            .tokens
+            .iter()
+            .nth_back(distance - 1)
+            .map_or(Kind::End, |token| token.kind)
     }
 
     fn classify(&mut self, first: Token) -> Scanned<Token> {
@@ -148,7 +159,9 @@ impl Scanner<'_> {
             (Kind::Operator, b"|", Inside::Element) => Kind::Bar,
             (Kind::Operator, b"|", _) if self.at(Stage::Parameters) => Kind::Bar,
             (Kind::Operator, b"<" | b"<=", Inside::Range(0 | 1)) => Kind::Relation,
-            (Kind::Colons, _, Inside::Subscripts) => return Ok(Token::new(Kind::Colon, token.start..token.start + 1)),
+            (Kind::Colons, _, Inside::Subscripts) => {
+                return Ok(Token::new(Kind::Colon, token.start..token.start + 1));
+            }
             (Kind::Arrow, _, inside) if inside != Inside::Index => Kind::MapsTo,
             (Kind::OpenParen, ..) if self.opens_lambda(token) => Kind::OpenLambda,
             (Kind::OpenBrace, ..) if self.opens_comprehension(token) => Kind::OpenComprehension,
@@ -165,11 +178,15 @@ impl Scanner<'_> {
         let mut token = self.text.after(brace);
         if token.kind == Kind::OpenBracket {
             token = self.text.after(token);
-            while matches!(token.kind, Kind::Identifier | Kind::Comma | Kind::Dot | Kind::Ellipsis) {
+            while matches!(
+                token.kind,
+                Kind::Identifier | Kind::Comma | Kind::Dot | Kind::Ellipsis
+            ) {
                 token = self.text.after(token);
             }
         }
-        matches!(token.kind, Kind::Identifier | Kind::CloseBracket) && self.text.after(token).kind == Kind::Arrow
+        matches!(token.kind, Kind::Identifier | Kind::CloseBracket)
+            && self.text.after(token).kind == Kind::Arrow
     }
 
     /// Whether `x, y) ->` follows.
@@ -179,7 +196,11 @@ impl Scanner<'_> {
             token = self.text.after(token);
         }
         token.kind == Kind::CloseParen
-            && self.operators.longest_match(self.text, self.text.after(token)).kind == Kind::Arrow
+            && self
+                .operators
+                .longest_match(self.text, self.text.after(token))
+                .kind
+                == Kind::Arrow
     }
 
     /// Takes `#pragma` and its name, or skips a whole pragma that is only a hint.
@@ -196,7 +217,9 @@ impl Scanner<'_> {
             }
             _ => {}
         }
-        self.scan.tokens.push(Token::new(Kind::Pragma, hash.start..word.end));
+        self.scan
+            .tokens
+            .push(Token::new(Kind::Pragma, hash.start..word.end));
         if !matches!(name.kind, Kind::Identifier | Kind::Noinline) {
             return word.end;
         }
@@ -228,8 +251,16 @@ impl Scanner<'_> {
         let span = || self.text.span(token.range());
         Err(vec![match token.kind {
             Kind::Comment(_) => error("unterminated comment", span(), "no `*/` follows"),
-            Kind::String(false) => error("unterminated string", span(), "the line ends before the closing quote"),
-            Kind::Char(false) => error("unterminated character", span(), "the line ends before the closing quote"),
+            Kind::String(false) => error(
+                "unterminated string",
+                span(),
+                "the line ends before the closing quote",
+            ),
+            Kind::Char(false) => error(
+                "unterminated character",
+                span(),
+                "the line ends before the closing quote",
+            ),
             Kind::Unknown => self.unknown_character(token),
             _ => return Ok(()),
         }])
@@ -240,24 +271,46 @@ impl Scanner<'_> {
         let source = &self.sources.file_text(span.file)[span.start as usize..];
         let byte = self.text.bytes[token.start as usize];
         // gcc spells a letter outside ASCII as `\U000000e9`, so the source has the better name for it.
-        let foreign = source.char_indices().take(span.range().len()).find(|(_, c)| !c.is_ascii());
+        let foreign = source
+            .char_indices()
+            .take(span.range().len())
+            .find(|(_, c)| !c.is_ascii());
         let mut character = char::from(byte);
         if let Some((offset, found)) = foreign.filter(|_| !byte.is_ascii() || byte == b'\\') {
             span.start += offset as u32;
             span.end = span.start + found.len_utf8() as u32;
             character = found;
         }
-        let shown = if character == '\\' { "\\".to_owned() } else { character.escape_debug().to_string() };
+        let shown = if character == '\\' {
+            "\\".to_owned()
+        } else {
+            character.escape_debug().to_string()
+        };
         let help = match character {
             '@' => "help: a matrix product is written `LinearAlgebra::matmul(a, b)`",
-            _ => "help: names are made of ASCII letters, digits and `_`; an operator is defined before its use",
+            _ => {
+                "help: names are made of ASCII letters, digits and `_`; an operator is defined before its use"
+            }
         };
-        error(format!("unexpected character `{shown}`"), span, "not part of any name or known operator").with_note(help)
+        error(
+            format!("unexpected character `{shown}`"),
+            span,
+            "not part of any name or known operator",
+        )
+        .with_note(help)
     }
 
     fn follow_item(&mut self, token: Token) -> Scanned<()> {
         self.stage = match (token.kind, self.stage) {
-            (Kind::Module | Kind::Class | Kind::Use | Kind::Import | Kind::Export | Kind::Provide, _) => {
+            (
+                Kind::Module
+                | Kind::Class
+                | Kind::Use
+                | Kind::Import
+                | Kind::Export
+                | Kind::Provide,
+                _,
+            ) => {
                 self.item_start = self.scan.tokens.len();
                 Stage::Symbols
             }
@@ -270,9 +323,13 @@ impl Scanner<'_> {
             }
             (Kind::OpenTypeParameters, _) => Stage::TypeParameters,
             (Kind::CloseTypeParameters, _) | (Kind::Comma, Stage::Results) => Stage::Start,
-            (Kind::BaseType(_) | Kind::TypeName | Kind::Void | Kind::Ellipsis, Stage::Start) => Stage::Results,
+            (Kind::BaseType(_) | Kind::TypeName | Kind::Void | Kind::Ellipsis, Stage::Start) => {
+                Stage::Results
+            }
             (_, Stage::Start) if self.behind(1) == Kind::Struct => Stage::Results,
-            (Kind::Identifier | Kind::Qualified, Stage::PragmaNames) if self.text.after(token).kind != Kind::Comma => {
+            (Kind::Identifier | Kind::Qualified, Stage::PragmaNames)
+                if self.text.after(token).kind != Kind::Comma =>
+            {
                 Stage::Start
             }
             (Kind::Bar, _) => Stage::Constraints,
@@ -299,7 +356,9 @@ impl Scanner<'_> {
                 {
                     Inside::Names
                 }
-                (Kind::OpenParen, Kind::OpenBrace | Kind::Semicolon, Inside::Partitions) => Inside::Range(0),
+                (Kind::OpenParen, Kind::OpenBrace | Kind::Semicolon, Inside::Partitions) => {
+                    Inside::Range(0)
+                }
                 (Kind::OpenComprehension, ..) => Inside::Index,
                 (Kind::OpenBracket, Kind::OpenBracket, Inside::Subscripts) => Inside::Subscripts,
                 (Kind::OpenBracket, before, _)
@@ -311,11 +370,19 @@ impl Scanner<'_> {
             };
             self.brackets.push(Bracket { closer, inside });
         } else if token.kind.closes() {
-            self.scan.brackets_match = self.brackets.pop().is_some_and(|bracket| bracket.closer == token.kind);
+            self.scan.brackets_match = self
+                .brackets
+                .pop()
+                .is_some_and(|bracket| bracket.closer == token.kind);
             let ends_body = self.at(Stage::Parameters) || self.at(Stage::Constraints);
             // In a constraint, the braces of a with-loop are followed by `:`.
-            if ends_body && token.kind == Kind::CloseBrace && self.text.after(token).kind != Kind::Colon {
-                self.scan.functions.push(self.item_start..self.scan.tokens.len() + 1);
+            if ends_body
+                && token.kind == Kind::CloseBrace
+                && self.text.after(token).kind != Kind::Colon
+            {
+                self.scan
+                    .functions
+                    .push(self.item_start..self.scan.tokens.len() + 1);
                 self.end_item();
             }
         } else if let Some(bracket) = self.brackets.last_mut() {

@@ -37,26 +37,41 @@ impl Scanner<'_> {
         if word == b"const" && self.at(Stage::Start) && self.opens_constant(next) {
             return Ok(token.with_kind(Kind::Const));
         }
-        if next.kind == Kind::Colons && (self.inside() != Inside::Subscripts || self.is_module(token)) {
-            let Some(qualified) = self.qualified(token, self.text.after(next))? else { return Ok(token) };
+        if next.kind == Kind::Colons
+            && (self.inside() != Inside::Subscripts || self.is_module(token))
+        {
+            let Some(qualified) = self.qualified(token, self.text.after(next))? else {
+                return Ok(token);
+            };
             token = qualified;
             next = self.text.after(token);
         }
-        Ok(if token.kind == Kind::Operator || self.at(Stage::PragmaNames) || self.behind(1) == Kind::Struct {
-            token
-        } else if next.kind == Kind::OpenBrace && (!self.brackets.is_empty() || self.stage == Stage::Object) {
-            token.with_kind(Kind::Constructor)
-        } else if self.is_type(token, next)? {
-            token.with_kind(Kind::TypeName)
-        } else {
-            token
-        })
+        Ok(
+            if token.kind == Kind::Operator
+                || self.at(Stage::PragmaNames)
+                || self.behind(1) == Kind::Struct
+            {
+                token
+            } else if next.kind == Kind::OpenBrace
+                && (!self.brackets.is_empty() || self.stage == Stage::Object)
+            {
+                token.with_kind(Kind::Constructor)
+            } else if self.is_type(token, next)? {
+                token.with_kind(Kind::TypeName)
+            } else {
+                token
+            },
+        )
     }
 
     /// Whether the word `const` before `next` starts a constant. It is not reserved, so it may name a type.
     fn opens_constant(&self, next: Token) -> bool {
         let is_type = self.types.contains(&b"const"[..]) || self.behind(1) == Kind::Struct;
-        !is_type && matches!(next.kind, Kind::BaseType(_) | Kind::Identifier | Kind::Struct)
+        !is_type
+            && matches!(
+                next.kind,
+                Kind::BaseType(_) | Kind::Identifier | Kind::Struct
+            )
     }
 
     fn is_module(&mut self, name: Token) -> bool {
@@ -67,7 +82,9 @@ impl Scanner<'_> {
     fn bound_has_ended(&self) -> bool {
         match self.behind(1) {
             Kind::Dot => self.behind(2) == Kind::Relation,
-            kind => kind.closes() || matches!(kind, Kind::Identifier | Kind::Qualified | Kind::Number),
+            kind => {
+                kind.closes() || matches!(kind, Kind::Identifier | Kind::Qualified | Kind::Number)
+            }
         }
     }
 
@@ -77,7 +94,10 @@ impl Scanner<'_> {
         let may_be_longer = free_name(self.text, first).is_some_and(|run| run.end > first.end);
         if first.kind == Kind::Unknown || (first.kind != Kind::Identifier && may_be_longer) {
             let mut operators = Operators::default();
-            self.interface_of(module)?.operators.iter().for_each(|operator| operators.add(operator));
+            self.interface_of(module)?
+                .operators
+                .iter()
+                .for_each(|operator| operators.add(operator));
             name = operators.longest_match(self.text, first);
         }
         let kind = match name.kind {
@@ -85,7 +105,13 @@ impl Scanner<'_> {
             Kind::Operator => Kind::Operator,
             _ => return Ok(None),
         };
-        Ok(Some(Token { kind, start: module.start, module_end: module.end, name_start: name.start, end: name.end }))
+        Ok(Some(Token {
+            kind,
+            start: module.start,
+            module_end: module.end,
+            name_start: name.start,
+            end: name.end,
+        }))
     }
 
     fn is_type(&mut self, token: Token, next: Token) -> Scanned<bool> {
@@ -113,10 +139,17 @@ impl Scanner<'_> {
             [] => {
                 return only_if(
                     self.stage == Stage::Start
-                        || matches!(previous, Kind::Typedef | Kind::Classtype | Kind::Objdef | Kind::Const),
+                        || matches!(
+                            previous,
+                            Kind::Typedef | Kind::Classtype | Kind::Objdef | Kind::Const
+                        ),
                 );
             }
-            [outer, inner @ ..] if self.stage == Stage::Parameters && is_paren(outer) && inner.iter().all(is_paren) => {
+            [outer, inner @ ..]
+                if self.stage == Stage::Parameters
+                    && is_paren(outer)
+                    && inner.iter().all(is_paren) =>
+            {
                 return only_if(matches!(previous, Kind::OpenParen | Kind::Comma));
             }
             _ => {}
@@ -127,10 +160,14 @@ impl Scanner<'_> {
             Kind::Identifier | Kind::Qualified | Kind::CloseBracket | Kind::If | Kind::While
         );
         match (self.behind(distance), self.after_shape(next).kind) {
-            (Kind::OpenParen, Kind::CloseParen) | (Kind::OpenBracket, Kind::CloseBracket) if !opens_arguments => {
+            (Kind::OpenParen, Kind::CloseParen) | (Kind::OpenBracket, Kind::CloseBracket)
+                if !opens_arguments =>
+            {
                 Room::Either
             }
-            (Kind::OpenBrace | Kind::CloseBrace | Kind::Semicolon, Kind::Identifier) => only_if(distance == 1),
+            (Kind::OpenBrace | Kind::CloseBrace | Kind::Semicolon, Kind::Identifier) => {
+                only_if(distance == 1)
+            }
             _ => Room::None,
         }
     }
@@ -163,14 +200,21 @@ impl Scanner<'_> {
         if token.kind == Kind::Identifier && self.behind(1) != Kind::Colon {
             self.type_parameters.insert(self.text.slice(token.range()));
         }
-        if self.text.spells(token, ">") { token.with_kind(Kind::CloseTypeParameters) } else { token }
+        if self.text.spells(token, ">") {
+            token.with_kind(Kind::CloseTypeParameters)
+        } else {
+            token
+        }
     }
 
     /// The name of the function that is declared here, as `name (` or `(name) (`, and the offset after it.
     pub(super) fn function_name(&self, first: Token) -> Option<(Token, u32)> {
         let (name, last) = if first.kind == Kind::OpenParen {
             let name = free_name(self.text, self.text.after(first))?;
-            (name, Some(self.text.after(name)).filter(|close| close.kind == Kind::CloseParen)?)
+            (
+                name,
+                Some(self.text.after(name)).filter(|close| close.kind == Kind::CloseParen)?,
+            )
         } else {
             free_name(self.text, first).map(|name| (name, name))?
         };
@@ -181,7 +225,11 @@ impl Scanner<'_> {
         if is_user_operator(self.text.slice(name.range())) {
             if name.range().len() > MAX_OPERATOR_BYTES {
                 let label = format!("longer than {MAX_OPERATOR_BYTES} bytes");
-                return Err(vec![error("this operator's name is too long", self.text.span(name.range()), label)]);
+                return Err(vec![error(
+                    "this operator's name is too long",
+                    self.text.span(name.range()),
+                    label,
+                )]);
             }
             let name = self.text.string(name.range()).into_owned();
             self.operators.add(&name);
@@ -193,17 +241,21 @@ impl Scanner<'_> {
     /// At the `;` of an item, adds the types and operators that it defines or brings.
     pub(super) fn learn_names(&mut self) -> Scanned<()> {
         match (self.stage, &self.scan.tokens[self.item_start..]) {
-            (Stage::Typedef, &[.., name]) if name.kind == Kind::Identifier => self.define_type(name),
-            (Stage::Symbols, &[keyword, name, ..]) if name.kind == Kind::Identifier => match keyword.kind {
-                Kind::Use | Kind::Import => self.bring(name, keyword.kind == Kind::Import)?,
-                Kind::Module | Kind::Class => {
-                    self.module_name = Some(self.text.string(name.range()).into_owned());
-                    if keyword.kind == Kind::Class {
-                        self.define_type(name);
+            (Stage::Typedef, &[.., name]) if name.kind == Kind::Identifier => {
+                self.define_type(name)
+            }
+            (Stage::Symbols, &[keyword, name, ..]) if name.kind == Kind::Identifier => {
+                match keyword.kind {
+                    Kind::Use | Kind::Import => self.bring(name, keyword.kind == Kind::Import)?,
+                    Kind::Module | Kind::Class => {
+                        self.module_name = Some(self.text.string(name.range()).into_owned());
+                        if keyword.kind == Kind::Class {
+                            self.define_type(name);
+                        }
                     }
+                    _ => {}
                 }
-                _ => {}
-            },
+            }
             _ => {}
         }
         Ok(())
@@ -211,18 +263,29 @@ impl Scanner<'_> {
 
     fn define_type(&mut self, name: Token) {
         self.types.insert(self.text.slice(name.range()).into());
-        self.scan.own.types.insert(self.text.string(name.range()).into_owned());
+        self.scan
+            .own
+            .types
+            .insert(self.text.string(name.range()).into_owned());
     }
 
     fn bring(&mut self, module: Token, imported: bool) -> Scanned<()> {
-        let mut interface = self.modules.interface(&self.text.ident(module.range()), self.sources)?;
+        let mut interface = self
+            .modules
+            .interface(&self.text.ident(module.range()), self.sources)?;
         let symbols = &self.scan.tokens[self.item_start + 2..];
         let all = symbols.iter().any(|token| token.kind == Kind::All);
-        let names = symbols.iter().filter(|token| token.kind == Kind::Identifier);
+        let names = symbols
+            .iter()
+            .filter(|token| token.kind == Kind::Identifier);
         let listed: BTreeSet<_> = names.map(|token| self.text.slice(token.range())).collect();
         interface.retain(|name| all != listed.contains(name.as_bytes()));
-        self.types.extend(interface.types.iter().map(|name| name.clone().into_bytes()));
-        interface.operators.iter().for_each(|name| self.operators.add(name));
+        self.types
+            .extend(interface.types.iter().map(|name| name.clone().into_bytes()));
+        interface
+            .operators
+            .iter()
+            .for_each(|name| self.operators.add(name));
         if imported {
             self.scan.own.types.extend(interface.types);
             self.scan.own.operators.extend(interface.operators);

@@ -25,12 +25,22 @@ impl Operators {
     /// The longest operator that starts where `token` does and outreaches it; otherwise `token`.
     pub fn longest_match(&self, text: &Text, token: Token) -> Token {
         let rest = &text.bytes[token.start as usize..];
-        if !rest.first().is_some_and(|byte| self.first_bytes.contains(byte)) {
+        if !rest
+            .first()
+            .is_some_and(|byte| self.first_bytes.contains(byte))
+        {
             return token;
         }
-        let shortest = if token.kind == Kind::Unknown { 1 } else { token.range().len() + 1 };
-        let found = (shortest..=self.longest.min(rest.len())).rfind(|&length| self.names.contains(&rest[..length]));
-        found.map_or(token, |length| Token::new(Kind::Operator, token.start..token.start + length as u32))
+        let shortest = if token.kind == Kind::Unknown {
+            1
+        } else {
+            token.range().len() + 1
+        };
+        let found = (shortest..=self.longest.min(rest.len()))
+            .rfind(|&length| self.names.contains(&rest[..length]));
+        found.map_or(token, |length| {
+            Token::new(Kind::Operator, token.start..token.start + length as u32)
+        })
     }
 }
 
@@ -45,7 +55,8 @@ pub fn free_name(text: &Text, first: Token) -> Option<Token> {
     // Far enough to tell that an operator is too long, but not so far that a line without blanks takes quadratic time.
     let limit = first.range().len() + 4 * MAX_OPERATOR_BYTES;
     let starts_character = |offset: usize| rest[offset] & 0xc0 != 0x80;
-    let length = (0..rest.len()).find(|&offset| ends(offset) || (offset >= limit && starts_character(offset)));
+    let length = (0..rest.len())
+        .find(|&offset| ends(offset) || (offset >= limit && starts_character(offset)));
     let length = length.unwrap_or(rest.len());
     let name = Token::new(Kind::Identifier, first.start..first.start + length as u32);
     let allowed = match first.kind {

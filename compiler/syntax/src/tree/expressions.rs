@@ -5,7 +5,8 @@ use std::vec;
 
 use super::{Builder, Built, refuse};
 use crate::ast::{
-    BaseType, Dotted, Expr, ExprKind, Ident, Lambda, Literal, Name, Number, Slice, SliceBound, Subscript,
+    BaseType, Dotted, Expr, ExprKind, Ident, Lambda, Literal, Name, Number, Slice, SliceBound,
+    Subscript,
 };
 use crate::lexer::{Kind, Token};
 use crate::{Span, literal, too_large};
@@ -18,7 +19,10 @@ pub struct Chain {
 
 impl Chain {
     pub fn new(first: Expr) -> Chain {
-        Chain { first, rest: Vec::new() }
+        Chain {
+            first,
+            rest: Vec::new(),
+        }
     }
 
     pub fn then(mut self, operator: Token, operand: Expr) -> Chain {
@@ -54,7 +58,10 @@ fn precedence(operator: &[u8]) -> u8 {
 impl Builder<'_> {
     pub fn expression(&mut self, start: u32, kind: ExprKind, end: u32) -> Built<Expr> {
         self.nest(start, 1)?;
-        Ok(Expr { kind, span: self.span(start, end) })
+        Ok(Expr {
+            kind,
+            span: self.span(start, end),
+        })
     }
 
     pub fn resolve(&mut self, start: u32, chain: Chain) -> Built<Expr> {
@@ -66,11 +73,19 @@ impl Builder<'_> {
     }
 
     /// Extends `left` by the operators that bind tighter than `floor`.
-    fn group(&self, mut left: Expr, rest: &mut Peekable<vec::IntoIter<(Token, Expr)>>, floor: u8) -> Expr {
+    fn group(
+        &self,
+        mut left: Expr,
+        rest: &mut Peekable<vec::IntoIter<(Token, Expr)>>,
+        floor: u8,
+    ) -> Expr {
         let level = |operator: Token| precedence(self.text.slice(operator.name()));
         while let Some((operator, right)) = rest.next_if(|&(operator, _)| level(operator) > floor) {
             let right = self.group(right, rest, level(operator));
-            left = Expr { span: left.span.to(right.span), kind: call(self.name(operator), vec![left, right]) };
+            left = Expr {
+                span: left.span.to(right.span),
+                kind: call(self.name(operator), vec![left, right]),
+            };
         }
         left
     }
@@ -85,10 +100,17 @@ impl Builder<'_> {
         end: u32,
     ) -> Built<Expr> {
         // The arms do not lie below the condition's operators, so they are set aside meanwhile.
-        let arms = self.subtrees.split_off(self.subtrees.partition_point(|&(offset, _)| offset < question.start));
+        let arms = self.subtrees.split_off(
+            self.subtrees
+                .partition_point(|&(offset, _)| offset < question.start),
+        );
         let condition = Box::new(self.resolve(start, chain)?);
         self.subtrees.extend(arms);
-        let kind = ExprKind::Conditional { condition, then: Box::new(then), otherwise: Box::new(otherwise) };
+        let kind = ExprKind::Conditional {
+            condition,
+            then: Box::new(then),
+            otherwise: Box::new(otherwise),
+        };
         self.expression(start, kind, end)
     }
 
@@ -96,45 +118,86 @@ impl Builder<'_> {
         self.expression(start, call(self.name(operator), vec![operand]), end)
     }
 
-    pub fn postfix(&mut self, start: u32, mut operand: Expr, suffixes: Vec<(Suffix, u32)>) -> Built<Expr> {
+    pub fn postfix(
+        &mut self,
+        start: u32,
+        mut operand: Expr,
+        suffixes: Vec<(Suffix, u32)>,
+    ) -> Built<Expr> {
         self.nest(start, suffixes.len())?;
         for (suffix, end) in suffixes {
             let array = Box::new(operand);
             let kind = match suffix {
-                Suffix::Index(index) => ExprKind::Select { array, index: Box::new(index) },
+                Suffix::Index(index) => ExprKind::Select {
+                    array,
+                    index: Box::new(index),
+                },
                 Suffix::Section(subscripts) => ExprKind::Section { array, subscripts },
-                Suffix::Field(field) => ExprKind::Field { value: array, field },
+                Suffix::Field(field) => ExprKind::Field {
+                    value: array,
+                    field,
+                },
             };
-            operand = Expr { kind, span: self.span(start, end) };
+            operand = Expr {
+                kind,
+                span: self.span(start, end),
+            };
         }
         Ok(operand)
     }
 
     pub fn dot<T>(&self, token: Token) -> Dotted<T> {
         let span = self.token_span(token);
-        if token.kind == Kind::Dot { Dotted::Dot(span) } else { Dotted::Ellipsis(span) }
+        if token.kind == Kind::Dot {
+            Dotted::Dot(span)
+        } else {
+            Dotted::Ellipsis(span)
+        }
     }
 
     pub fn dot_subscript(&self, token: Token) -> Subscript {
         let span = self.token_span(token);
-        if token.kind == Kind::Dot { Subscript::Dot(span) } else { Subscript::Ellipsis(span) }
+        if token.kind == Kind::Dot {
+            Subscript::Dot(span)
+        } else {
+            Subscript::Ellipsis(span)
+        }
     }
 
     pub fn slice_bound(&self, start: u32, value: Expr) -> SliceBound {
-        SliceBound { value, from_end: self.text.spells(self.text.token_at(start), "-") }
+        SliceBound {
+            value,
+            from_end: self.text.spells(self.text.token_at(start), "-"),
+        }
     }
 
-    pub fn lambda(&mut self, start: u32, parameters: Vec<Ident>, body: Expr, end: u32) -> Built<Expr> {
-        self.expression(start, ExprKind::Lambda(Box::new(Lambda { parameters, body })), end)
+    pub fn lambda(
+        &mut self,
+        start: u32,
+        parameters: Vec<Ident>,
+        body: Expr,
+        end: u32,
+    ) -> Built<Expr> {
+        self.expression(
+            start,
+            ExprKind::Lambda(Box::new(Lambda { parameters, body })),
+            end,
+        )
     }
 
     /// An operator that stands alone as an argument.
     pub fn operator_argument(&self, token: Token) -> Expr {
-        Expr { kind: ExprKind::Variable(self.name(token)), span: self.token_span(token) }
+        Expr {
+            kind: ExprKind::Variable(self.name(token)),
+            span: self.token_span(token),
+        }
     }
 
     fn literal(&self, token: Token, literal: Literal) -> Expr {
-        Expr { kind: ExprKind::Literal(literal), span: self.token_span(token) }
+        Expr {
+            kind: ExprKind::Literal(literal),
+            span: self.token_span(token),
+        }
     }
 
     pub fn truth(&self, token: Token) -> Expr {
@@ -150,10 +213,18 @@ impl Builder<'_> {
         let mut value = self.number_value(token)?;
         // The sign bit is meant in `-2147483648` and in a pattern such as `0xffffffff`.
         let is_decimal = self.text.bytes[token.start as usize] != b'0';
-        let is_negated = self.text.slice(0..token.start).trim_ascii_end().ends_with(b"-");
+        let is_negated = self
+            .text
+            .slice(0..token.start)
+            .trim_ascii_end()
+            .ends_with(b"-");
         let greatest = |bits: u32, signed: bool| {
             let mask = u64::MAX >> (64 - bits);
-            if signed && is_decimal { mask / 2 + u64::from(is_negated) } else { mask }
+            if signed && is_decimal {
+                mask / 2 + u64::from(is_negated)
+            } else {
+                mask
+            }
         };
         let overflow = match &mut value {
             // Its type is not known yet, so any warning is the checker's.
@@ -162,7 +233,9 @@ impl Builder<'_> {
                 None
             }
             Literal::Integer(value, base) => {
-                let (bits, signed) = base.integer_format().expect("the suffix is an integer type's");
+                let (bits, signed) = base
+                    .integer_format()
+                    .expect("the suffix is an integer type's");
                 let overflows = *value > greatest(bits, signed);
                 *value &= u64::MAX >> (64 - bits);
                 overflows.then_some(*base)
@@ -171,14 +244,19 @@ impl Builder<'_> {
             Literal::Double(value) if value.is_infinite() => Some(BaseType::Double),
             _ => None,
         };
-        self.warnings.extend(overflow.map(|base| too_large(base, self.token_span(token))));
+        self.warnings
+            .extend(overflow.map(|base| too_large(base, self.token_span(token))));
         Ok(self.literal(token, value))
     }
 
     pub fn character(&self, token: Token) -> Built<Expr> {
         match literal::unescape(self.text.slice(token.range()))[..] {
             [byte] => Ok(self.literal(token, Literal::Char(byte))),
-            _ => refuse("a character is exactly one byte", self.token_span(token), "a string needs double quotes"),
+            _ => refuse(
+                "a character is exactly one byte",
+                self.token_span(token),
+                "a string needs double quotes",
+            ),
         }
     }
 
@@ -195,24 +273,50 @@ pub fn call(function: Name, mut arguments: Vec<Expr>) -> ExprKind {
         _ => None,
     };
     match lazy {
-        Some(node) if arguments.len() == 2 => node(Box::new(arguments.remove(0)), Box::new(arguments.remove(0))),
-        _ => ExprKind::Call { function: Box::new(function), arguments },
+        Some(node) if arguments.len() == 2 => {
+            node(Box::new(arguments.remove(0)), Box::new(arguments.remove(0)))
+        }
+        _ => ExprKind::Call {
+            function: Box::new(function),
+            arguments,
+        },
     }
 }
 
 pub fn index(mut indices: Vec<Expr>, span: Span) -> Suffix {
-    Suffix::Index(if indices.len() == 1 { indices.remove(0) } else { Expr { kind: ExprKind::Array(indices), span } })
+    Suffix::Index(if indices.len() == 1 {
+        indices.remove(0)
+    } else {
+        Expr {
+            kind: ExprKind::Array(indices),
+            span,
+        }
+    })
 }
 
-pub fn slice(start: Option<SliceBound>, stop: Option<SliceBound>, step: Option<Expr>, span: Span) -> Subscript {
+pub fn slice(
+    start: Option<SliceBound>,
+    stop: Option<SliceBound>,
+    step: Option<Expr>,
+    span: Span,
+) -> Subscript {
     if start.is_none() && stop.is_none() && step.is_none() {
         return Subscript::Dot(span);
     }
-    Subscript::Slice(Box::new(Slice { start, stop, step, span }))
+    Subscript::Slice(Box::new(Slice {
+        start,
+        stop,
+        step,
+        span,
+    }))
 }
 
 pub fn section(subscripts: Vec<Subscript>) -> Built<Suffix> {
-    match subscripts.iter().filter(|subscript| matches!(subscript, Subscript::Ellipsis(_))).nth(1) {
+    match subscripts
+        .iter()
+        .filter(|subscript| matches!(subscript, Subscript::Ellipsis(_)))
+        .nth(1)
+    {
         Some(&Subscript::Ellipsis(span)) => second_ellipsis(span),
         _ => Ok(Suffix::Section(subscripts)),
     }
@@ -223,7 +327,11 @@ fn second_ellipsis<T>(span: Span) -> Built<T> {
 }
 
 pub fn at_most_one_ellipsis<T>(entries: Vec<Dotted<T>>) -> Built<Vec<Dotted<T>>> {
-    match entries.iter().filter(|entry| matches!(entry, Dotted::Ellipsis(_))).nth(1) {
+    match entries
+        .iter()
+        .filter(|entry| matches!(entry, Dotted::Ellipsis(_)))
+        .nth(1)
+    {
         Some(&Dotted::Ellipsis(span)) => second_ellipsis(span),
         _ => Ok(entries),
     }

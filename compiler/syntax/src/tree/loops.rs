@@ -3,8 +3,8 @@
 use super::{Builder, Built, refuse};
 use crate::Span;
 use crate::ast::{
-    Bound, ComprehensionIndex, ComprehensionPart, Dotted, Expr, ExprKind, FoldFunction, Ident, Name, Operation,
-    OperationKind,
+    Bound, ComprehensionIndex, ComprehensionPart, Dotted, Expr, ExprKind, FoldFunction, Ident,
+    Name, Operation, OperationKind,
 };
 use crate::lexer::Token;
 
@@ -24,22 +24,38 @@ pub fn operation(name: Ident, arguments: Vec<OperationArgument>, span: Span) -> 
         "foldfix" => (3..=3, "foldfix(function, start, stop)"),
         other => {
             let label = "expected `genarray`, `modarray`, `fold`, `foldfix`, `propagate` or `void`";
-            return refuse(format!("`{other}` is not an operation of a with-loop"), name.span, label);
+            return refuse(
+                format!("`{other}` is not an operation of a with-loop"),
+                name.span,
+                label,
+            );
         }
     };
     if !counts.contains(&arguments.len()) {
-        return refuse(format!("wrong number of arguments for `{}`", name.text), span, format!("expected `{form}`"));
+        return refuse(
+            format!("wrong number of arguments for `{}`", name.text),
+            span,
+            format!("expected `{form}`"),
+        );
     }
     let mut arguments = arguments.into_iter();
     let first = arguments.next().expect("every operation has an argument");
     let mut rest = arguments.map(value).collect::<Built<Vec<_>>>()?;
     let kind = match name.text.as_str() {
-        "genarray" => OperationKind::Genarray { shape: value(first)?, default: rest.pop() },
+        "genarray" => OperationKind::Genarray {
+            shape: value(first)?,
+            default: rest.pop(),
+        },
         "modarray" => OperationKind::Modarray(value(first)?),
         "propagate" => OperationKind::Propagate(value(first)?),
         _ => {
             let (function, arguments) = fold_function(first)?;
-            OperationKind::Fold { function, arguments, start: rest.remove(0), stop: rest.pop() }
+            OperationKind::Fold {
+                function,
+                arguments,
+                start: rest.remove(0),
+                stop: rest.pop(),
+            }
         }
     };
     Ok(Operation { kind, span })
@@ -48,7 +64,11 @@ pub fn operation(name: Ident, arguments: Vec<OperationArgument>, span: Span) -> 
 fn value(argument: OperationArgument) -> Built<Expr> {
     match argument {
         OperationArgument::Value(value) => Ok(value),
-        OperationArgument::Operator(name) => refuse(format!("expected an expression, found `{name}`"), name.span(), ""),
+        OperationArgument::Operator(name) => refuse(
+            format!("expected an expression, found `{name}`"),
+            name.span(),
+            "",
+        ),
     }
 }
 
@@ -57,9 +77,16 @@ fn fold_function(argument: OperationArgument) -> Built<(FoldFunction, Vec<Expr>)
         OperationArgument::Operator(name) => Ok((FoldFunction::Named(name), Vec::new())),
         OperationArgument::Value(value) => match value.kind {
             ExprKind::Variable(name) => Ok((FoldFunction::Named(name), Vec::new())),
-            ExprKind::Call { function, arguments } => Ok((FoldFunction::Named(*function), arguments)),
+            ExprKind::Call {
+                function,
+                arguments,
+            } => Ok((FoldFunction::Named(*function), arguments)),
             ExprKind::Lambda(lambda) => Ok((FoldFunction::Anonymous(lambda), Vec::new())),
-            _ => refuse("expected the function to fold with", value.span, "not the name of a function or operator"),
+            _ => refuse(
+                "expected the function to fold with",
+                value.span,
+                "not the name of a function or operator",
+            ),
         },
     }
 }
@@ -67,8 +94,16 @@ fn fold_function(argument: OperationArgument) -> Built<(FoldFunction, Vec<Expr>)
 impl Builder<'_> {
     pub fn bound(&self, limit: Dotted<Expr>, relation: Token) -> Bound {
         let span = span_of(&limit);
-        let value = if let Dotted::Given(value) = limit { Some(value) } else { None };
-        Bound { value, inclusive: self.text.spells(relation, "<="), span }
+        let value = if let Dotted::Given(value) = limit {
+            Some(value)
+        } else {
+            None
+        };
+        Bound {
+            value,
+            inclusive: self.text.spells(relation, "<="),
+            span,
+        }
     }
 
     /// `index < upper` or `lower <= index`.
@@ -100,9 +135,17 @@ pub fn range(
             ComprehensionIndex::Vector(name) => name.text.clone(),
             ComprehensionIndex::Scalars(axes) => format!("[{}]", variables(axes).join(", ")),
         };
-        return refuse("the range must name the index before `->`", span_of(&index), format!("expected `{expected}`"));
+        return refuse(
+            "the range must name the index before `->`",
+            span_of(&index),
+            format!("expected `{expected}`"),
+        );
     }
-    let last = width.as_ref().or(step.as_ref()).map(|last| last.span).or(upper.as_ref().map(|upper| upper.span));
+    let last = width
+        .as_ref()
+        .or(step.as_ref())
+        .map(|last| last.span)
+        .or(upper.as_ref().map(|upper| upper.span));
     part.span = part.span.to(last.unwrap_or(span_of(&index)));
     (part.lower, part.upper, part.step, part.width) = (lower, upper, step, width);
     Ok(part)
@@ -115,19 +158,44 @@ fn span_of(limit: &Dotted<Expr>) -> Span {
 }
 
 fn variables(axes: &[Dotted<Ident>]) -> Vec<&str> {
-    axes.iter().filter_map(|axis| if let Dotted::Given(name) = axis { Some(&*name.text) } else { None }).collect()
+    axes.iter()
+        .filter_map(|axis| {
+            if let Dotted::Given(name) = axis {
+                Some(&*name.text)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 fn variable(expr: &Expr) -> Option<&str> {
-    if let ExprKind::Variable(Name { module: None, ident }) = &expr.kind { Some(&ident.text) } else { None }
+    if let ExprKind::Variable(Name {
+        module: None,
+        ident,
+    }) = &expr.kind
+    {
+        Some(&ident.text)
+    } else {
+        None
+    }
 }
 
 fn spells(limit: &Dotted<Expr>, index: &ComprehensionIndex) -> bool {
     match (limit, index) {
-        (Dotted::Given(expr), ComprehensionIndex::Vector(name)) => variable(expr) == Some(&name.text),
-        (Dotted::Given(Expr { kind: ExprKind::Array(elements), .. }), ComprehensionIndex::Scalars(axes)) => {
-            elements.iter().map(variable).eq(variables(axes).into_iter().map(Some))
+        (Dotted::Given(expr), ComprehensionIndex::Vector(name)) => {
+            variable(expr) == Some(&name.text)
         }
+        (
+            Dotted::Given(Expr {
+                kind: ExprKind::Array(elements),
+                ..
+            }),
+            ComprehensionIndex::Scalars(axes),
+        ) => elements
+            .iter()
+            .map(variable)
+            .eq(variables(axes).into_iter().map(Some)),
         _ => false,
     }
 }

@@ -8,7 +8,8 @@ mod statements;
 
 pub use expressions::{Chain, Suffix, at_most_one_ellipsis, call, index, section, slice};
 pub use items::{
-    Entry, array_type, base_type, class, constant, declare, file, function, object, signature, type_parameter, typedef,
+    Entry, array_type, base_type, class, constant, declare, file, function, object, signature,
+    type_parameter, typedef,
 };
 pub use loops::{OperationArgument, operation, range};
 pub use parameters::{Listed, Parameters};
@@ -31,7 +32,11 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(text: &'a Text) -> Self {
-        Builder { text, subtrees: Vec::new(), warnings: Vec::new() }
+        Builder {
+            text,
+            subtrees: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn span(&self, start: u32, end: u32) -> Span {

@@ -32,29 +32,52 @@ impl Builder<'_> {
         let mut results: Vec<Type> = Vec::new();
         for listed in list {
             if let Some(dots) = parameters.dots {
-                return refuse("`...` must end the parameters", dots, "something follows this");
+                return refuse(
+                    "`...` must end the parameters",
+                    dots,
+                    "something follows this",
+                );
             }
             match listed {
                 Listed::Value(ty, None, None) => results.push(ty),
                 Listed::Function(last, name, own, span) if last.is_some() || results.is_empty() => {
                     let span = results.first().map_or(span, |first| first.span.to(span));
                     let results = results.drain(..).chain(last).collect();
-                    let signature = *signature((results, None), name, self.own_parameters(own)?, None, span);
-                    let declaration = Function { signature, kind: FunctionKind::Parameter, pragmas: Vec::new(), span };
+                    let signature =
+                        *signature((results, None), name, self.own_parameters(own)?, None, span);
+                    let declaration = Function {
+                        signature,
+                        kind: FunctionKind::Parameter,
+                        pragmas: Vec::new(),
+                        span,
+                    };
                     let position = parameters.values.len() + parameters.functions.len();
-                    parameters.functions.push(FunctionParameter { position, declaration });
+                    parameters.functions.push(FunctionParameter {
+                        position,
+                        declaration,
+                    });
                 }
                 _ if !results.is_empty() => break,
-                Listed::Value(ty, mark, Some(name)) => parameters.values.push(self.parameter(ty, mark, name)?),
+                Listed::Value(ty, mark, Some(name)) => {
+                    parameters.values.push(self.parameter(ty, mark, name)?)
+                }
                 Listed::Value(ty, Some(_), None) => results.push(ty),
                 Listed::Dots(span) => parameters.dots = Some(span),
                 Listed::Void(span) | Listed::Function(.., span) => {
-                    return refuse("`void` is not a parameter", span, "a function without parameters is written `f()`");
+                    return refuse(
+                        "`void` is not a parameter",
+                        span,
+                        "a function without parameters is written `f()`",
+                    );
                 }
             }
         }
         match results.first() {
-            Some(unnamed) => refuse("this parameter needs a name", unnamed.span, "expected a name after this type"),
+            Some(unnamed) => refuse(
+                "this parameter needs a name",
+                unnamed.span,
+                "expected a name after this type",
+            ),
             None => Ok(parameters),
         }
     }
@@ -66,23 +89,42 @@ impl Builder<'_> {
         }
         let value = |listed| match listed {
             Listed::Value(ty, mark, name) => {
-                let name = name.unwrap_or_else(|| Ident { text: "_".to_owned(), span: ty.span });
+                let name = name.unwrap_or_else(|| Ident {
+                    text: "_".to_owned(),
+                    span: ty.span,
+                });
                 self.parameter(ty, mark, name)
             }
-            Listed::Function(.., span) | Listed::Void(span) | Listed::Dots(span) => {
-                refuse("a function that is a parameter takes only values", span, "expected a type")
-            }
+            Listed::Function(.., span) | Listed::Void(span) | Listed::Dots(span) => refuse(
+                "a function that is a parameter takes only values",
+                span,
+                "expected a type",
+            ),
         };
-        Ok(Parameters { values: list.into_iter().map(value).collect::<Built<_>>()?, ..Parameters::default() })
+        Ok(Parameters {
+            values: list.into_iter().map(value).collect::<Built<_>>()?,
+            ..Parameters::default()
+        })
     }
 
     fn parameter(&self, ty: Type, mark: Option<Token>, name: Ident) -> Built<Parameter> {
         match mark {
             Some(mark) if !self.text.spells(mark, "&") => {
-                let message = format!("expected a name or `&`, found `{}`", self.text.string(mark.range()));
-                refuse(message, self.token_span(mark), "there are no pointers; an array's type is written `int[.]`")
+                let message = format!(
+                    "expected a name or `&`, found `{}`",
+                    self.text.string(mark.range())
+                );
+                refuse(
+                    message,
+                    self.token_span(mark),
+                    "there are no pointers; an array's type is written `int[.]`",
+                )
             }
-            _ => Ok(Parameter { ty, reference: mark.is_some(), name }),
+            _ => Ok(Parameter {
+                ty,
+                reference: mark.is_some(),
+                name,
+            }),
         }
     }
 }

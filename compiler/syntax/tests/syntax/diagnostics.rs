@@ -6,25 +6,39 @@ use saccade_syntax::{Sources, parse_text};
 use crate::{Library, in_body, parse, render};
 
 fn errors(source: &str) -> String {
-    parse(source).err().unwrap_or_else(|| panic!("accepted: {source}"))
+    parse(source)
+        .err()
+        .unwrap_or_else(|| panic!("accepted: {source}"))
 }
 
 fn each_file(lines: &str) -> String {
-    lines.trim().lines().map(|line| errors(line.trim())).collect()
+    lines
+        .trim()
+        .lines()
+        .map(|line| errors(line.trim()))
+        .collect()
 }
 
 fn each_body(lines: &str) -> String {
-    lines.trim().lines().map(|line| errors(&in_body(line.trim()))).collect()
+    lines
+        .trim()
+        .lines()
+        .map(|line| errors(&in_body(line.trim())))
+        .collect()
 }
 
 #[test]
 fn missing_semicolons_are_all_reported() {
-    assert_snapshot!(errors("int f()\n{\n    a = g(1)\n    b = a\n    return b\n}\nint g() {\n  i++\n  j = 1;\n}"));
+    assert_snapshot!(errors(
+        "int f()\n{\n    a = g(1)\n    b = a\n    return b\n}\nint g() {\n  i++\n  j = 1;\n}"
+    ));
 }
 
 #[test]
 fn each_function_reports_its_first_error() {
-    assert_snapshot!(errors("int f() { x = ; y = ; }\nint g() { return 1; }\nint h() { 1 = 2; }\nint i() { x = * ; }"));
+    assert_snapshot!(errors(
+        "int f() { x = ; y = ; }\nint g() { return 1; }\nint h() { 1 = 2; }\nint i() { x = * ; }"
+    ));
 }
 
 #[test]
@@ -48,8 +62,13 @@ fn unknown_types() {
 
 #[test]
 fn brackets() {
-    let nested = "int f()\n{\n    if (a) {\n        x = 1;\n    return x;\n}\n\nint g() { return 1; }";
-    assert_snapshot!(errors(nested) + &errors("int f() {\n") + &each_body("x = f(1, 2; \n x = [1, 2); \n x = 1; }"));
+    let nested =
+        "int f()\n{\n    if (a) {\n        x = 1;\n    return x;\n}\n\nint g() { return 1; }";
+    assert_snapshot!(
+        errors(nested)
+            + &errors("int f() {\n")
+            + &each_body("x = f(1, 2; \n x = [1, 2); \n x = 1; }")
+    );
 }
 
 #[test]

@@ -7,21 +7,35 @@ use saccade_syntax::{Sources, parse_text};
 use crate::{Library, in_body, parse, print};
 
 fn each_line(lines: &str, show: impl Fn(&str) -> String) -> String {
-    lines.trim().lines().map(str::trim).map(|line| format!("{line}\n    {}\n", show(line))).collect()
+    lines
+        .trim()
+        .lines()
+        .map(str::trim)
+        .map(|line| format!("{line}\n    {}\n", show(line)))
+        .collect()
 }
 
 /// Each line is the body of a function that follows `items`.
 fn statements(items: &str, lines: &str) -> String {
     each_line(lines, |line| {
-        let file = parse(&format!("{items} {}", in_body(line))).unwrap_or_else(|errors| panic!("{errors}"));
-        let Some(Item::Function(main)) = file.items.last() else { panic!("`main` is last") };
-        let FunctionKind::Defined { body, .. } = &main.kind else { panic!("`main` has a body") };
+        let file = parse(&format!("{items} {}", in_body(line)))
+            .unwrap_or_else(|errors| panic!("{errors}"));
+        let Some(Item::Function(main)) = file.items.last() else {
+            panic!("`main` is last")
+        };
+        let FunctionKind::Defined { body, .. } = &main.kind else {
+            panic!("`main` has a body")
+        };
         print::block(&body.statements)
     })
 }
 
 fn whole(source: &str) -> String {
-    format!("{}\n\n{}", source.trim(), print::file(&parse(source).unwrap_or_else(|errors| panic!("{errors}"))))
+    format!(
+        "{}\n\n{}",
+        source.trim(),
+        print::file(&parse(source).unwrap_or_else(|errors| panic!("{errors}")))
+    )
 }
 
 #[test]
@@ -94,13 +108,16 @@ fn a_name_is_a_type_only_where_one_is_known() {
 fn types_pass_on_through_import_but_not_use() {
     let parses = |items: &str| parse(&format!("{items} minutes f() {{}}")).is_ok();
     assert!(parses("use Imports: all;") && parses("use Time: {minutes};"));
-    assert!(!parses("use Uses: all;") && !parses("use Time: all except {minutes};") && !parses("use Time: {>>>};"));
+    assert!(
+        !parses("use Uses: all;")
+            && !parses("use Time: all except {minutes};")
+            && !parses("use Time: {>>>};")
+    );
 }
 
 #[test]
 fn a_mentioned_module_is_loaded_only_to_decide_on_a_type() {
-    let source =
-        "A::t f(B::t x) { return C::f(x E::+ 1, g(D::object)) + (Time::minutes) 1; }\n#pragma effect F::object";
+    let source = "A::t f(B::t x) { return C::f(x E::+ 1, g(D::object)) + (Time::minutes) 1; }\n#pragma effect F::object";
     let mut library = Library::default();
     assert!(parse_text("test.sac", source, &mut Sources::new(), &mut library).is_ok());
     assert_eq!(library.asked, ["Time"]);

@@ -6,7 +6,9 @@ use crate::{in_body, parse};
 
 /// One statement of each kind that nests, with about `levels` levels.
 fn nested(levels: usize) -> Vec<String> {
-    let assign = |before: &str, after: &str| format!("x = {}1{};", before.repeat(levels), after.repeat(levels));
+    let assign = |before: &str, after: &str| {
+        format!("x = {}1{};", before.repeat(levels), after.repeat(levels))
+    };
     vec![
         assign("(", ")"),
         assign("[", "]"),
@@ -22,7 +24,12 @@ fn nested(levels: usize) -> Vec<String> {
 }
 
 fn on_large_stack(test: fn()) {
-    std::thread::Builder::new().stack_size(64 << 20).spawn(test).unwrap().join().unwrap();
+    std::thread::Builder::new()
+        .stack_size(64 << 20)
+        .spawn(test)
+        .unwrap()
+        .join()
+        .unwrap();
 }
 
 #[test]
@@ -39,7 +46,11 @@ fn nesting_beyond_the_limit_is_refused() {
     on_large_stack(|| {
         for statement in nested(10_000) {
             let message = parse(&in_body(&statement)).err().unwrap();
-            assert!(message.starts_with("error: nesting is too deep"), "{}", &statement[..30]);
+            assert!(
+                message.starts_with("error: nesting is too deep"),
+                "{}",
+                &statement[..30]
+            );
         }
     });
 }
@@ -62,7 +73,11 @@ fn length_is_not_depth() {
 #[test]
 fn an_operator_has_a_short_name() {
     assert!(parse(&format!("int {} (int a) {{}}", "@".repeat(64))).is_ok());
-    assert!(parse(&format!("int {} (int a) {{}}", "@".repeat(65))).unwrap_err().contains("too long"));
+    assert!(
+        parse(&format!("int {} (int a) {{}}", "@".repeat(65)))
+            .unwrap_err()
+            .contains("too long")
+    );
 }
 
 #[test]

@@ -16,7 +16,11 @@ struct Library {
 }
 
 impl Modules for Library {
-    fn interface(&mut self, module: &ast::Ident, sources: &mut Sources) -> Result<Interface, Vec<Diagnostic>> {
+    fn interface(
+        &mut self,
+        module: &ast::Ident,
+        sources: &mut Sources,
+    ) -> Result<Interface, Vec<Diagnostic>> {
         self.asked.push(module.text.clone());
         let text = match module.text.as_str() {
             "Time" => {
@@ -42,7 +46,8 @@ fn render(diagnostics: &[Diagnostic], sources: &Sources) -> String {
 /// The tree, or the messages.
 fn parse(text: &str) -> Result<ast::File, String> {
     let mut sources = Sources::new();
-    parse_text("test.sac", text, &mut sources, &mut Library::default()).map_err(|errors| render(&errors, &sources))
+    parse_text("test.sac", text, &mut sources, &mut Library::default())
+        .map_err(|errors| render(&errors, &sources))
 }
 
 fn in_body(statements: &str) -> String {

@@ -9,7 +9,9 @@ use saccade_runtime::refuse;
 
 use super::number::is_number;
 use super::rows::{Dialect, Row, Rows, has_odd_quotes, holds, line_of};
-use super::words::{is_mark, is_missing, is_unit, is_value, is_word, starts_comment, starts_footer};
+use super::words::{
+    is_mark, is_missing, is_unit, is_value, is_word, starts_comment, starts_footer,
+};
 use super::{NAME_THE_FORMAT, Wanted};
 
 const SEPARATORS: [char; 5] = ['\t', ';', '|', ',', ' '];
@@ -28,7 +30,10 @@ pub struct Layout {
 
 /// Lines from all over the text, so that no preamble outvotes a longer table. Comments are left out.
 fn sample(text: &str, has_comments: bool) -> String {
-    let (step, tail) = (text.len() / SAMPLE_LINES, text.len().saturating_sub(SAMPLE_TAIL));
+    let (step, tail) = (
+        text.len() / SAMPLE_LINES,
+        text.len().saturating_sub(SAMPLE_TAIL),
+    );
     let (mut lines, mut start) = (String::new(), 0);
     while let Some(line) = text[start..].split_inclusive('\n').next() {
         let mut last = start + line.len() - 1;
@@ -36,7 +41,10 @@ fn sample(text: &str, has_comments: bool) -> String {
             lines.push_str(line);
             last = last.max(tail.min(start + step));
         }
-        start = text.as_bytes()[last..].iter().position(|&byte| byte == b'\n').map_or(text.len(), |at| last + at + 1);
+        start = text.as_bytes()[last..]
+            .iter()
+            .position(|&byte| byte == b'\n')
+            .map_or(text.len(), |at| last + at + 1);
     }
     lines
 }
@@ -46,8 +54,13 @@ fn sample(text: &str, has_comments: bool) -> String {
 pub fn find_dialect(text: &str, separator: Option<u8>) -> Dialect {
     // Where all the numbers seem to be commented out, `#` starts labels, such as colours.
     let holds_number = |word: &str| is_number(word.trim_matches('"'));
-    let has_comments = text.lines().any(|line| !starts_comment(line) && line.split(SEPARATORS).any(holds_number));
-    let dialect = |separator| Dialect { separator, has_comments };
+    let has_comments = text
+        .lines()
+        .any(|line| !starts_comment(line) && line.split(SEPARATORS).any(holds_number));
+    let dialect = |separator| Dialect {
+        separator,
+        has_comments,
+    };
     if let Some(separator) = separator {
         return dialect(separator);
     }
@@ -55,16 +68,28 @@ pub fn find_dialect(text: &str, separator: Option<u8>) -> Dialect {
     let votes = SEPARATORS.map(|separator| {
         let is_split = |row: &Row| row.written() > 1 && row.cells().any(is_number);
         if sample.contains(separator) {
-            Rows::new(&sample, dialect(separator as u8)).filter(is_split).count()
+            Rows::new(&sample, dialect(separator as u8))
+                .filter(is_split)
+                .count()
         } else {
             0
         }
     });
     // A stray separator in a title, or in one cell, must not outvote the table.
     let most = votes.into_iter().max().unwrap_or(0);
-    let winner = votes.iter().position(|&count| 2 * count > most).map_or(b',', |at| SEPARATORS[at] as u8);
-    let lone_numbers = sample.lines().filter(|line| line.trim().parse::<f64>().is_ok()).count();
-    dialect(if winner == b' ' && lone_numbers >= most { b',' } else { winner })
+    let winner = votes
+        .iter()
+        .position(|&count| 2 * count > most)
+        .map_or(b',', |at| SEPARATORS[at] as u8);
+    let lone_numbers = sample
+        .lines()
+        .filter(|line| line.trim().parse::<f64>().is_ok())
+        .count();
+    dialect(if winner == b' ' && lone_numbers >= most {
+        b','
+    } else {
+        winner
+    })
 }
 
 /// What the rows with numbers are like.
@@ -81,16 +106,22 @@ impl Layout {
     pub fn find(text: &str, dialect: Dialect, wanted: &Wanted, is_guessed: bool) -> Result<Layout> {
         let survey = Survey::of(text, dialect, wanted)?;
         let (names, mut columns) = match wanted {
-            Wanted::Named(name) => survey.find_name(name).map(|(names, column)| (Some(names), vec![column]))?,
+            Wanted::Named(name) => survey
+                .find_name(name)
+                .map(|(names, column)| (Some(names), vec![column]))?,
             Wanted::Numbered(columns) => (survey.find_names(columns)?, columns.clone()),
             Wanted::All => (survey.find_names(&[])?, Vec::new()),
         };
         let mut width = survey.width();
         let mut first = 0;
-        if let Some(names) = names.as_ref().filter(|names| dialect.separator != b' ' || names.filled < width) {
+        if let Some(names) = names
+            .as_ref()
+            .filter(|names| dialect.separator != b' ' || names.filled < width)
+        {
             // A last column with a name counts even if it is empty.
             width = width.max(names.filled);
-            let first_is_unnamed = survey.lacks_first_name(names) || names.cell(0).is_empty() && survey.labels[0];
+            let first_is_unnamed =
+                survey.lacks_first_name(names) || names.cell(0).is_empty() && survey.labels[0];
             first = usize::from(first_is_unnamed);
         }
         if matches!(wanted, Wanted::All) {
@@ -101,8 +132,15 @@ impl Layout {
         }
         let start = survey.start_of_data(names.as_ref());
         let body = start..survey.end_of_data(start, &columns);
-        let layout = Layout { dialect, has_quotes: holds(&text[body.clone()], b'"'), body, width, columns };
-        if let Some(names) = names.filter(|names| is_guessed && names.filled < width && first == 0) {
+        let layout = Layout {
+            dialect,
+            has_quotes: holds(&text[body.clone()], b'"'),
+            body,
+            width,
+            columns,
+        };
+        if let Some(names) = names.filter(|names| is_guessed && names.filled < width && first == 0)
+        {
             layout.check_numbers_are_not_split(text, &names)?;
         }
         Ok(layout)
@@ -118,10 +156,17 @@ impl Layout {
     fn check_numbers_are_not_split(&self, text: &str, names: &Row) -> Result<()> {
         let (line, separator) = (line_of(text, names), self.dialect.separator);
         if names.filled == 1 && self.rows(text).all(|row| is_number(text[row.place].trim())) {
-            refuse!("the rows below line {line} could hold one number each, or several: {NAME_THE_FORMAT}");
+            refuse!(
+                "the rows below line {line} could hold one number each, or several: {NAME_THE_FORMAT}"
+            );
         }
-        if separator == b',' && self.width <= 2 * names.filled && !text[self.body.clone()].contains('.') {
-            refuse!("line {line} has too few names, unless some commas are decimal marks: {NAME_THE_FORMAT}");
+        if separator == b','
+            && self.width <= 2 * names.filled
+            && !text[self.body.clone()].contains('.')
+        {
+            refuse!(
+                "line {line} has too few names, unless some commas are decimal marks: {NAME_THE_FORMAT}"
+            );
         }
         Ok(())
     }
@@ -140,14 +185,28 @@ impl<'a> Survey<'a> {
             rows.retain(|row| row.cells().all(is_value));
         }
         rows.sort_by_key(Row::written);
-        let Some(written) = rows.get(rows.len() / 2).map(Row::written) else { refuse!("it holds no numbers") };
+        let Some(written) = rows.get(rows.len() / 2).map(Row::written) else {
+            refuse!("it holds no numbers")
+        };
         rows.retain(|row| row.written() == written);
         let width = rows.iter().fold(1, |width, row| width.max(row.filled));
-        let is_label = |column| 2 * rows.iter().filter(|row| !is_value(row.cell(column))).count() > rows.len();
+        let is_label = |column| {
+            2 * rows
+                .iter()
+                .filter(|row| !is_value(row.cell(column)))
+                .count()
+                > rows.len()
+        };
         let labels: Vec<bool> = (0..width).map(is_label).collect();
-        let only_first_is_quoted = |row: &Row| row.starts_with_quote && !sample[row.place.clone()].ends_with("\"\n");
+        let only_first_is_quoted =
+            |row: &Row| row.starts_with_quote && !sample[row.place.clone()].ends_with("\"\n");
         let has_row_names = width > 1 && (labels[0] || rows.iter().all(only_first_is_quoted));
-        Ok(Survey { text, dialect, labels, has_row_names })
+        Ok(Survey {
+            text,
+            dialect,
+            labels,
+            has_row_names,
+        })
     }
 
     fn width(&self) -> usize {
@@ -160,7 +219,9 @@ impl<'a> Survey<'a> {
 
     /// The cells of a row in the columns that hold numbers.
     fn numeric_cells<'r>(&self, row: &'r Row) -> impl Iterator<Item = &'r str> {
-        (0..self.width()).filter(|&column| !self.labels[column]).map(|column| row.cell(column))
+        (0..self.width())
+            .filter(|&column| !self.labels[column])
+            .map(|column| row.cell(column))
     }
 
     /// R writes no name above the names of the rows.
@@ -176,7 +237,8 @@ impl<'a> Survey<'a> {
     }
 
     fn is_units(&self, row: &Row) -> bool {
-        let is_neutral = |cell: &str| cell.is_empty() || cell == "-" || is_word(cell) || is_unit(cell);
+        let is_neutral =
+            |cell: &str| cell.is_empty() || cell == "-" || is_word(cell) || is_unit(cell);
         self.numeric_cells(row).any(is_unit) && self.numeric_cells(row).all(is_neutral)
     }
 
@@ -195,21 +257,35 @@ impl<'a> Survey<'a> {
             }
             match columns_named(&row, name)[..] {
                 [] if row.cells().all(is_number) && !row.is_comment => break,
-                [] if likeliest.as_ref().is_none_or(|known| known.is_comment) => likeliest = Some(row),
+                [] if likeliest.as_ref().is_none_or(|known| known.is_comment) => {
+                    likeliest = Some(row)
+                }
                 [] => {}
-                [_] if row.is_comment && found.as_ref().is_some_and(|(known, _): &(Row, _)| !known.is_comment) => {}
+                [_] if row.is_comment
+                    && found
+                        .as_ref()
+                        .is_some_and(|(known, _): &(Row, _)| !known.is_comment) => {}
                 [column] => found = Some((row, column + shift)),
-                _ => refuse!("line {} has more than one column named {name:?}", line_of(self.text, &row)),
+                _ => refuse!(
+                    "line {} has more than one column named {name:?}",
+                    line_of(self.text, &row)
+                ),
             }
         }
         match (found, likeliest) {
             (Some(found), _) => Ok(found),
             (None, Some(row)) => {
                 let names: Vec<&str> = row.cells().take(40).collect();
-                refuse!("no column is named {name:?}; line {} has {names:?}", line_of(self.text, &row))
+                refuse!(
+                    "no column is named {name:?}; line {} has {names:?}",
+                    line_of(self.text, &row)
+                )
             }
             (None, None) => {
-                refuse!("no row has a name for each of the {} columns, so there is no {name:?}", self.width())
+                refuse!(
+                    "no row has a name for each of the {} columns, so there is no {name:?}",
+                    self.width()
+                )
             }
         }
     }
@@ -219,18 +295,28 @@ impl<'a> Survey<'a> {
         let mut names: Option<Row> = None;
         for row in self.rows().filter(|row| !row.is_comment) {
             // pandas numbers the columns that have no names.
-            let is_numbering = row.cells().enumerate().skip(1).all(|(at, cell)| cell.parse() == Ok(at - 1));
-            if names.is_none() && row.filled == self.width().max(2) && row.cell(0).is_empty() && is_numbering {
+            let is_numbering = row
+                .cells()
+                .enumerate()
+                .skip(1)
+                .all(|(at, cell)| cell.parse() == Ok(at - 1));
+            if names.is_none()
+                && row.filled == self.width().max(2)
+                && row.cell(0).is_empty()
+                && is_numbering
+            {
                 return Ok(Some(row));
             }
             if self.is_data(&row) {
                 break;
             }
-            let follows_names =
-                names.as_ref().is_some_and(|names| names.filled >= self.width() && names.place.end == row.place.start);
+            let follows_names = names.as_ref().is_some_and(|names| {
+                names.filled >= self.width() && names.place.end == row.place.start
+            });
             let is_alike = row.filled > 1 && row.cells().all(|cell| cell == row.cell(0));
             let is_faulty = |cell: &str| !cell.is_empty() && (is_missing(cell) || is_mark(cell));
-            let could_be_data = is_alike || self.labels.contains(&true) || row.cells().any(is_faulty);
+            let could_be_data =
+                is_alike || self.labels.contains(&true) || row.cells().any(is_faulty);
             if follows_names && (could_be_data || self.is_units(&row)) {
                 break;
             }
@@ -253,7 +339,8 @@ impl<'a> Survey<'a> {
     fn start_of_data(&self, names: Option<&Row>) -> usize {
         let mut rows = self.rows();
         rows.rest.start = names.map_or(0, |names| names.place.end);
-        let has_names = names.is_some_and(|names| names.filled >= self.width() || self.lacks_first_name(names));
+        let has_names =
+            names.is_some_and(|names| names.filled >= self.width() || self.lacks_first_name(names));
         let is_heading = |row: &Row| match names {
             Some(names) if has_names => !names.is_comment && self.is_units(row),
             _ => row.filled < self.width() && is_word(row.cell(0)) && !self.is_data(row),
@@ -275,14 +362,20 @@ impl<'a> Survey<'a> {
         while let Some(line) = lines.next() {
             rows.rest = next - line.len()..next;
             next -= line.len();
-            let Some(row) = rows.next().filter(|row| !row.is_comment) else { continue };
-            let is_apart = lines.peek().is_some_and(|above| above.trim_matches(['\n', '\t', ' ', ',', ';']).is_empty());
+            let Some(row) = rows.next().filter(|row| !row.is_comment) else {
+                continue;
+            };
+            let is_apart = lines
+                .peek()
+                .is_some_and(|above| above.trim_matches(['\n', '\t', ' ', ',', ';']).is_empty());
             if self.is_note(&row, is_apart) && next > start {
                 // Otherwise the line is the end of a quoted cell.
                 if !has_odd_quotes(&self.text[next..end]) {
                     end = next;
                 }
-            } else if row.written() >= self.width() && columns.iter().all(|&column| is_value(row.cell(column))) {
+            } else if row.written() >= self.width()
+                && columns.iter().all(|&column| is_value(row.cell(column)))
+            {
                 break;
             }
         }
@@ -292,10 +385,13 @@ impl<'a> Survey<'a> {
     fn is_note(&self, row: &Row, is_apart: bool) -> bool {
         let first = row.cell(0);
         let is_short = row.written() < self.width();
-        let is_no_label =
-            self.width() > 1 && !self.labels[0] || first.contains(": ") || is_short && first.contains(' ');
-        let is_text = is_word(first) && (is_short || row.filled == 1 || !self.labels[0] && is_apart);
-        starts_footer(first, self.labels[0]) || is_text && (is_apart || is_no_label && !row.cells().any(is_number))
+        let is_no_label = self.width() > 1 && !self.labels[0]
+            || first.contains(": ")
+            || is_short && first.contains(' ');
+        let is_text =
+            is_word(first) && (is_short || row.filled == 1 || !self.labels[0] && is_apart);
+        starts_footer(first, self.labels[0])
+            || is_text && (is_apart || is_no_label && !row.cells().any(is_number))
     }
 }
 
@@ -303,8 +399,14 @@ impl<'a> Survey<'a> {
 fn columns_named(row: &Row, name: &str) -> Vec<usize> {
     let columns_that = |fit: &dyn Fn(&str) -> bool| -> Vec<usize> {
         let fits = |cell: &str| fit(cell) || fit(cell.trim_start_matches(['#', '%', '/', ' ']));
-        (0..row.filled).filter(|&column| fits(row.cell(column))).collect()
+        (0..row.filled)
+            .filter(|&column| fits(row.cell(column)))
+            .collect()
     };
     let exact = columns_that(&|cell| cell == name);
-    if exact.is_empty() { columns_that(&|cell| cell.to_lowercase() == name.to_lowercase()) } else { exact }
+    if exact.is_empty() {
+        columns_that(&|cell| cell.to_lowercase() == name.to_lowercase())
+    } else {
+        exact
+    }
 }

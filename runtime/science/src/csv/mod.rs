@@ -17,7 +17,8 @@ use crate::loaded::Loaded;
 use layout::{Layout, find_dialect};
 use rows::{Dialect, Rows, holds};
 
-const NAME_THE_FORMAT: &str = "give the separator and the decimal mark, as in readCsv(name, ';', ',')";
+const NAME_THE_FORMAT: &str =
+    "give the separator and the decimal mark, as in readCsv(name, ';', ',')";
 
 #[derive(Clone, Copy)]
 struct Format {
@@ -36,10 +37,13 @@ enum Wanted {
 fn format(separator: u8, decimal_mark: u8) -> Result<Option<Format>> {
     match (separator, decimal_mark) {
         (0, 0) => Ok(None),
-        (b',' | b';' | b'\t' | b'|' | b':' | b' ', b'.' | b',') => {
-            Ok(Some(Format { separator, decimal_mark: decimal_mark.into() }))
-        }
-        _ => refuse!("the separator must be one of , ; | : tab and space, and the decimal mark a point or a comma"),
+        (b',' | b';' | b'\t' | b'|' | b':' | b' ', b'.' | b',') => Ok(Some(Format {
+            separator,
+            decimal_mark: decimal_mark.into(),
+        })),
+        _ => refuse!(
+            "the separator must be one of , ; | : tab and space, and the decimal mark a point or a comma"
+        ),
     }
 }
 
@@ -66,23 +70,51 @@ fn decode(file: &[u8], format: Option<Format>, wanted: &Wanted) -> Result<(Vec<f
     Ok((numbers, [rows, layout.columns.len()]))
 }
 
-fn load(name: Text, separator: u8, decimal_mark: u8, wanted: impl FnOnce() -> Result<Wanted>) -> Box<Loaded> {
+fn load(
+    name: Text,
+    separator: u8,
+    decimal_mark: u8,
+    wanted: impl FnOnce() -> Result<Wanted>,
+) -> Box<Loaded> {
     file::load(name, |file| {
-        let (numbers, shape) = decode(&file::contents(file)?, format(separator, decimal_mark)?, &wanted()?)?;
+        let (numbers, shape) = decode(
+            &file::contents(file)?,
+            format(separator, decimal_mark)?,
+            &wanted()?,
+        )?;
         Loaded::of(&shape, numbers)
     })
 }
 
 fn encode(out: &mut Output, numbers: &[f64], columns: usize, header: &str) -> Result<()> {
-    if let Some(names) = Rows::new(header, Dialect { separator: b',', has_comments: false }).next() {
+    if let Some(names) = Rows::new(
+        header,
+        Dialect {
+            separator: b',',
+            has_comments: false,
+        },
+    )
+    .next()
+    {
         if names.written() != columns {
-            refuse!("the header names {} columns, but the table has {columns}", names.written());
+            refuse!(
+                "the header names {} columns, but the table has {columns}",
+                names.written()
+            );
         }
-        writeln!(out, "{}", header[names.place].trim_end_matches(['\r', '\n']))?;
+        writeln!(
+            out,
+            "{}",
+            header[names.place].trim_end_matches(['\r', '\n'])
+        )?;
     }
     for (number, column) in numbers.iter().zip((1..=columns).cycle()) {
         // The shortest text that reads back as the same double.
-        write!(out, "{number:?}{}", if column == columns { '\n' } else { ',' })?;
+        write!(
+            out,
+            "{number:?}{}",
+            if column == columns { '\n' } else { ',' }
+        )?;
     }
     Ok(())
 }
@@ -93,8 +125,17 @@ extern "C" fn sac_science_csv_load(name: Text, separator: u8, decimal_mark: u8) 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sac_science_csv_load_named(name: Text, column: Text, separator: u8, decimal_mark: u8) -> Box<Loaded> {
-    load(name, separator, decimal_mark, || Ok(Wanted::Named(String::from_utf8_lossy(column.bytes()).trim().to_owned())))
+extern "C" fn sac_science_csv_load_named(
+    name: Text,
+    column: Text,
+    separator: u8,
+    decimal_mark: u8,
+) -> Box<Loaded> {
+    load(name, separator, decimal_mark, || {
+        Ok(Wanted::Named(
+            String::from_utf8_lossy(column.bytes()).trim().to_owned(),
+        ))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -107,17 +148,35 @@ unsafe extern "C" fn sac_science_csv_load_numbered(
 ) -> Box<Loaded> {
     // SAFETY: there are `count` columns.
     let columns = unsafe { elements(columns, count as usize) };
-    load(name, separator, decimal_mark, || match columns.iter().map(|&column| usize::try_from(column)).collect() {
-        Ok(columns) => Ok(Wanted::Numbered(columns)),
-        Err(_) => refuse!("columns count from 0, so {columns:?} cannot be read"),
+    load(name, separator, decimal_mark, || {
+        match columns
+            .iter()
+            .map(|&column| usize::try_from(column))
+            .collect()
+        {
+            Ok(columns) => Ok(Wanted::Numbered(columns)),
+            Err(_) => refuse!("columns count from 0, so {columns:?} cannot be read"),
+        }
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_science_csv_save(name: Text, &[rows, columns]: &[i32; 2], numbers: *const f64, header: Text) {
+unsafe extern "C" fn sac_science_csv_save(
+    name: Text,
+    &[rows, columns]: &[i32; 2],
+    numbers: *const f64,
+    header: Text,
+) {
     // SAFETY: the numbers have that shape.
     let numbers = unsafe { elements(numbers, rows as usize * columns as usize) };
-    file::save(name, |out| encode(out, numbers, columns as usize, &String::from_utf8_lossy(header.bytes())));
+    file::save(name, |out| {
+        encode(
+            out,
+            numbers,
+            columns as usize,
+            &String::from_utf8_lossy(header.bytes()),
+        )
+    });
 }
 
 #[cfg(test)]

@@ -12,14 +12,24 @@ pub fn parse(cell: &str, mark: char) -> Option<f64> {
     }
     if cell.contains(|c: char| c.is_alphabetic() && c != 'e' && c != 'E') {
         // Fortran writes a double's exponent with a D.
-        let is_fortran = mark == '.' && ["D+", "D-", "d+", "d-"].iter().any(|exponent| cell.contains(exponent));
-        return if is_fortran { cell.replace(['D', 'd'], "e").parse().ok() } else { cell.parse().ok() };
+        let is_fortran = mark == '.'
+            && ["D+", "D-", "d+", "d-"]
+                .iter()
+                .any(|exponent| cell.contains(exponent));
+        return if is_fortran {
+            cell.replace(['D', 'd'], "e").parse().ok()
+        } else {
+            cell.parse().ok()
+        };
     }
     let other_mark = if mark == '.' { ',' } else { '.' };
     let cell = cell.replace('−', "-");
     let (sign, unsigned) = cell.split_at(usize::from(cell.starts_with(['+', '-'])));
-    let (whole, rest) = unsigned.split_at(unsigned.find([mark, 'e', 'E']).unwrap_or(unsigned.len()));
-    let groups: Vec<&str> = whole.split(|c| c == other_mark || GROUP_SEPARATORS.contains(&c)).collect();
+    let (whole, rest) =
+        unsigned.split_at(unsigned.find([mark, 'e', 'E']).unwrap_or(unsigned.len()));
+    let groups: Vec<&str> = whole
+        .split(|c| c == other_mark || GROUP_SEPARATORS.contains(&c))
+        .collect();
     let is_well_grouped = (1..=3).contains(&groups[0].len())
         && !groups[0].starts_with('0')
         && groups[1..].iter().all(|group| group.len() == 3)
@@ -27,7 +37,10 @@ pub fn parse(cell: &str, mark: char) -> Option<f64> {
     if groups.len() > 1 && !is_well_grouped || rest.contains(other_mark) {
         return None;
     }
-    [sign, &groups.concat(), &rest.replace(mark, ".")].concat().parse().ok()
+    [sign, &groups.concat(), &rest.replace(mark, ".")]
+        .concat()
+        .parse()
+        .ok()
 }
 
 pub fn is_number(cell: &str) -> bool {
@@ -55,7 +68,11 @@ mod tests {
             ("", None, None),
         ];
         for (cell, with_point, with_comma) in readings {
-            assert_eq!((parse(cell, '.'), parse(cell, ',')), (with_point, with_comma), "{cell}");
+            assert_eq!(
+                (parse(cell, '.'), parse(cell, ',')),
+                (with_point, with_comma),
+                "{cell}"
+            );
         }
     }
 }

@@ -31,13 +31,18 @@ pub struct Row {
 impl Row {
     #[inline]
     pub fn cell(&self, column: usize) -> &str {
-        let cell = self.cells.get(column).map_or("", |cell| &self.text[cell.clone()]);
+        let cell = self
+            .cells
+            .get(column)
+            .map_or("", |cell| &self.text[cell.clone()]);
         if let [b'+'..=b'9', .., b'0'..=b'9'] = cell.as_bytes() {
             return cell;
         }
         let cell = cell.trim();
         // The reader leaves quotes that follow a space.
-        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+        cell.strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .unwrap_or(cell)
     }
 
     /// The number of cells, with the empty ones at the end.
@@ -63,7 +68,14 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(text: &'a str, dialect: Dialect) -> Self {
-        Rows { text, dialect, reader: None, bytes: Vec::new(), ends: Vec::new(), rest: 0..text.len() }
+        Rows {
+            text,
+            dialect,
+            reader: None,
+            bytes: Vec::new(),
+            ends: Vec::new(),
+            rest: 0..text.len(),
+        }
     }
 
     /// Reads the next row, in the memory of an earlier one; false at the end.
@@ -75,13 +87,20 @@ impl<'a> Rows<'a> {
         let start = self.rest.end - rest.len();
         row.is_comment = self.dialect.has_comments && starts_comment(rest);
         // A quote in a comment does not reach past its line.
-        let input = if row.is_comment { rest.lines().next().unwrap_or(rest) } else { rest };
+        let input = if row.is_comment {
+            rest.lines().next().unwrap_or(rest)
+        } else {
+            rest
+        };
         let raw = &input[..self.split(input, row)];
         self.rest.start = start + raw.len();
         row.place = start..self.rest.start;
         row.starts_with_quote = raw.starts_with('"');
-        row.has_open_quote = raw.len() == rest.len() && row.text.contains('\n') && has_odd_quotes(raw);
-        row.filled = (0..row.written()).rposition(|column| !row.cell(column).is_empty()).map_or(0, |last| last + 1);
+        row.has_open_quote =
+            raw.len() == rest.len() && row.text.contains('\n') && has_odd_quotes(raw);
+        row.filled = (0..row.written())
+            .rposition(|column| !row.cell(column).is_empty())
+            .map_or(0, |last| last + 1);
         // That is how a missing value is written where it is alone in its row.
         if row.filled == 0 && raw.trim() == "\"\"" {
             row.filled = 1;
@@ -108,7 +127,11 @@ impl<'a> Rows<'a> {
         if self.dialect.separator == b' ' {
             row.cells.retain(|cell| !cell.is_empty());
             // A lone mark starts a comment, or stands before the names, as NumPy's savetxt writes them.
-            match row.cells.iter().position(|cell| matches!(&row.text[cell.clone()], "#" | "%" | "//")) {
+            match row
+                .cells
+                .iter()
+                .position(|cell| matches!(&row.text[cell.clone()], "#" | "%" | "//"))
+            {
                 Some(0) if row.is_comment => _ = row.cells.remove(0),
                 Some(mark) if &row.text[row.cells[mark].clone()] == "#" => row.cells.truncate(mark),
                 _ => {}
@@ -119,12 +142,19 @@ impl<'a> Rows<'a> {
 
     /// The reader takes several times as long as a search for separators, so only rows with quotes go to it.
     fn split_quoted(&mut self, input: &str, row: &mut Row) -> usize {
-        let reader = self.reader.get_or_insert_with(|| ReaderBuilder::new().delimiter(self.dialect.separator).build());
+        let reader = self.reader.get_or_insert_with(|| {
+            ReaderBuilder::new()
+                .delimiter(self.dialect.separator)
+                .build()
+        });
         reader.reset();
         let (mut taken, mut length, mut count) = (0, 0, 0);
         loop {
-            let (result, read, written, ended) =
-                reader.read_record(&input.as_bytes()[taken..], &mut self.bytes[length..], &mut self.ends[count..]);
+            let (result, read, written, ended) = reader.read_record(
+                &input.as_bytes()[taken..],
+                &mut self.bytes[length..],
+                &mut self.ends[count..],
+            );
             taken += read;
             length += written;
             count += ended;
@@ -135,7 +165,9 @@ impl<'a> Rows<'a> {
                 ReadRecordResult::Record | ReadRecordResult::End => break,
             }
         }
-        row.text.push_str(str::from_utf8(&self.bytes[..length]).expect("only ASCII characters were taken out"));
+        row.text.push_str(
+            str::from_utf8(&self.bytes[..length]).expect("only ASCII characters were taken out"),
+        );
         let mut start = 0;
         for &end in &self.ends[..count] {
             row.cells.push(start..end);
@@ -171,5 +203,8 @@ pub fn has_odd_quotes(text: &str) -> bool {
 
 /// The number of the line that a row starts on, from 1.
 pub fn line_of(text: &str, row: &Row) -> usize {
-    1 + text[..row.place.start].bytes().filter(|&byte| byte == b'\n').count()
+    1 + text[..row.place.start]
+        .bytes()
+        .filter(|&byte| byte == b'\n')
+        .count()
 }

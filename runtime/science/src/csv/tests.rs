@@ -4,7 +4,9 @@ use super::{Format, Wanted, decode};
 fn read_as(text: &[u8], format: Option<Format>, wanted: &Wanted) -> String {
     match decode(text, format, wanted) {
         Ok((numbers, [_, columns])) => {
-            let rows = numbers.chunks(columns).map(|row| row.iter().map(f64::to_string).collect::<Vec<_>>().join(" "));
+            let rows = numbers
+                .chunks(columns)
+                .map(|row| row.iter().map(f64::to_string).collect::<Vec<_>>().join(" "));
             rows.collect::<Vec<_>>().join(" / ")
         }
         Err(error) => error.to_string(),
@@ -50,7 +52,10 @@ fn saved_forms_give_the_clean_numbers() {
     ] {
         assert_eq!(whole(text), clean, "{text}");
     }
-    let utf16: Vec<u8> = "\u{feff}1.5\t-2\n1234.25\t0.004".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = "\u{feff}1.5\t-2\n1234.25\t0.004"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_eq!(read_as(&utf16, None, &Wanted::All), clean);
 }
 
@@ -59,27 +64,66 @@ fn faults_name_their_line_and_cause() {
     for (text, message) in [
         ("", "no numbers"),
         ("x,y\n", "no numbers"),
-        ("x,y\r\n1,2\r\n\r\n3,oops\r\n", "line 4, column 2: \"oops\" is not a number"),
-        ("1.5x,2x\n3,4\n", "line 1, column 1: \"1.5x\" is not a number"),
-        ("x,y\n***,***\n3,4\n", "line 2, column 1: \"***\" is not a number"),
-        ("x,y\nlow,low\n3,4\n", "line 2, column 1: \"low\" is not a number"),
+        (
+            "x,y\r\n1,2\r\n\r\n3,oops\r\n",
+            "line 4, column 2: \"oops\" is not a number",
+        ),
+        (
+            "1.5x,2x\n3,4\n",
+            "line 1, column 1: \"1.5x\" is not a number",
+        ),
+        (
+            "x,y\n***,***\n3,4\n",
+            "line 2, column 1: \"***\" is not a number",
+        ),
+        (
+            "x,y\nlow,low\n3,4\n",
+            "line 2, column 1: \"low\" is not a number",
+        ),
         ("x,y\nM,M\n3,4\n", "line 2, column 1: \"M\" is not a number"),
         ("x,y\n1,2\n3\n", "line 3 has 1 cells"),
-        ("x\ntrace\n3\n", "line 2, column 1: \"trace\" is not a number"),
-        ("x\n1\n2\noops\n", "line 4, column 1: \"oops\" is not a number"),
-        ("Nr;Masse\n1.1;1,250\n", "on line 2, 1,250 could be 1250 or 1.25"),
+        (
+            "x\ntrace\n3\n",
+            "line 2, column 1: \"trace\" is not a number",
+        ),
+        (
+            "x\n1\n2\noops\n",
+            "line 4, column 1: \"oops\" is not a number",
+        ),
+        (
+            "Nr;Masse\n1.1;1,250\n",
+            "on line 2, 1,250 could be 1250 or 1.25",
+        ),
         ("1,2\n3,4\n5", "line 3 has 1 cells"),
-        ("1,2\n3,4,5\n6,7", "line 2 has 3 cells, but the table has 2 columns"),
-        ("x\n#DIV/0!\n1\n", "line 2, column 1: \"#DIV/0!\" is not a number"),
-        ("x,y\nTRUE,FALSE\n1,0\n", "line 2, column 1: \"TRUE\" is not a number"),
-        ("x,y,z\noops,1\n2,3,4\n5,6,7\n", "line 2, column 1: \"oops\" is not a number"),
+        (
+            "1,2\n3,4,5\n6,7",
+            "line 2 has 3 cells, but the table has 2 columns",
+        ),
+        (
+            "x\n#DIV/0!\n1\n",
+            "line 2, column 1: \"#DIV/0!\" is not a number",
+        ),
+        (
+            "x,y\nTRUE,FALSE\n1,0\n",
+            "line 2, column 1: \"TRUE\" is not a number",
+        ),
+        (
+            "x,y,z\noops,1\n2,3,4\n5,6,7\n",
+            "line 2, column 1: \"oops\" is not a number",
+        ),
         ("x,y\n1,5,2,25\n3,5,4,5\n", "line 1 has too few names"),
         ("1,2\nTotal,2\n3,4\n", "line 2, column 1"),
         ("1,2\n3,\"4\n5,6\n", "line 2 opens a quote"),
         ("1,1e999\n", "too large"),
-        ("1,5;2\n1.5;3\n", "line 2, column 1: \"1.5\" does not fit the file's decimal mark"),
+        (
+            "1,5;2\n1.5;3\n",
+            "line 2, column 1: \"1.5\" does not fit the file's decimal mark",
+        ),
         ("x;y\n1.234;5\n", "on line 2, 1.234 could be 1.234 or 1234"),
-        ("x,y\n\"1,234\",5\n", "on line 2, 1,234 could be 1234 or 1.234"),
+        (
+            "x,y\n\"1,234\",5\n",
+            "on line 2, 1,234 could be 1234 or 1.234",
+        ),
         ("x\n1,5\n2,25\n", "below line 1 could hold one number each"),
         ("1\0,\x002\0", "not text"),
     ] {
@@ -90,32 +134,55 @@ fn faults_name_their_line_and_cause() {
 
 #[test]
 fn a_given_format_settles_doubt() {
-    let format = Some(Format { separator: b';', decimal_mark: ',' });
-    assert_eq!(read_as(b"x;y\n1.234;5,678\n", format, &Wanted::All), "1234 5.678");
-    assert_eq!(read_as(b"x\n1,5\n2,25\n", format, &Wanted::All), "1.5 / 2.25");
+    let format = Some(Format {
+        separator: b';',
+        decimal_mark: ',',
+    });
+    assert_eq!(
+        read_as(b"x;y\n1.234;5,678\n", format, &Wanted::All),
+        "1234 5.678"
+    );
+    assert_eq!(
+        read_as(b"x\n1,5\n2,25\n", format, &Wanted::All),
+        "1.5 / 2.25"
+    );
 }
 
 #[test]
 fn missing_values_are_nan_and_keep_their_rows() {
     assert_eq!(whole("NA,NA\n3,4\n"), "NaN NaN / 3 4");
-    assert_eq!(whole("x,y\nNA,n/a\n#N/A,4\n5,\n"), "NaN NaN / NaN 4 / 5 NaN");
+    assert_eq!(
+        whole("x,y\nNA,n/a\n#N/A,4\n5,\n"),
+        "NaN NaN / NaN 4 / 5 NaN"
+    );
     assert_eq!(whole("x,y\n1,\n3,\n"), "1 NaN / 3 NaN");
     assert_eq!(whole("1,2,\n3,4,5\n6,7,\n"), "1 2 NaN / 3 4 5 / 6 7 NaN");
     assert_eq!(whole("x\n1\n\"\"\n3\n"), "1 / NaN / 3");
-    assert_eq!(whole("x,y\n,\n1,2\n\n,\n3,4\n,\n"), "NaN NaN / 1 2 / NaN NaN / 3 4");
+    assert_eq!(
+        whole("x,y\n,\n1,2\n\n,\n3,4\n,\n"),
+        "NaN NaN / 1 2 / NaN NaN / 3 4"
+    );
     assert_eq!(whole(",0,1\n0,1.5,2\n"), "0 1.5 2");
     let labelled = "name,y\nAl,\nBo,2\nCy,3\nNew York,\n";
-    assert_eq!([named(labelled, "y"), numbered(labelled, &[1])], ["NaN / 2 / 3 / NaN"; 2]);
+    assert_eq!(
+        [named(labelled, "y"), numbered(labelled, &[1])],
+        ["NaN / 2 / 3 / NaN"; 2]
+    );
 }
 
 #[test]
 fn chosen_columns_may_stand_beside_text() {
-    let text =
-        "Stations\nday,place,rain,note\n2024-01-05,\"Leeds, UK\",1.5,\n2024-01-06,York,0,\n2024-01-07,Ely,2,\"a\nb\"\n";
+    let text = "Stations\nday,place,rain,note\n2024-01-05,\"Leeds, UK\",1.5,\n2024-01-06,York,0,\n2024-01-07,Ely,2,\"a\nb\"\n";
     assert_eq!(named(text, "Rain"), "1.5 / 0 / 2");
     assert_eq!(numbered(text, &[2, 2]), "1.5 1.5 / 0 0 / 2 2");
-    assert_eq!(named(text, "snow"), r#"no column is named "snow"; line 2 has ["day", "place", "rain", "note"]"#);
-    assert_eq!(numbered(text, &[4]), "there is no column 4: the table has 4, which count from 0");
+    assert_eq!(
+        named(text, "snow"),
+        r#"no column is named "snow"; line 2 has ["day", "place", "rain", "note"]"#
+    );
+    assert_eq!(
+        numbered(text, &[4]),
+        "there is no column 4: the table has 4, which count from 0"
+    );
     assert_eq!(numbered("a,1\nb,2\n", &[1]), "1 / 2");
     assert!(numbered("id,1990\n1,5\n2,6\n", &[1]).starts_with("line 1 could hold names or data"));
     assert!(numbered("name,y\nAl,high\nBo,2\n", &[1]).starts_with("line 2, column 2"));
@@ -145,14 +212,29 @@ fn a_name_finds_its_row_among_other_headings() {
 #[test]
 fn a_named_column_loses_no_row_and_takes_no_neighbour() {
     for (text, message) in [
-        ("name,y\nAl,absent\nBo,2\nCy,3\n", "line 2, column 2: \"absent\" is not a number"),
-        ("day,y\nMon,T\nTue,1.5\n", "line 2, column 2: \"T\" is not a number"),
-        ("x,y\nlow,high\n1,2\n", "line 2, column 2: \"high\" is not a number"),
+        (
+            "name,y\nAl,absent\nBo,2\nCy,3\n",
+            "line 2, column 2: \"absent\" is not a number",
+        ),
+        (
+            "day,y\nMon,T\nTue,1.5\n",
+            "line 2, column 2: \"T\" is not a number",
+        ),
+        (
+            "x,y\nlow,high\n1,2\n",
+            "line 2, column 2: \"high\" is not a number",
+        ),
         ("x,y\n-,-\n1,2\n", "line 2, column 2: \"-\" is not a number"),
-        ("name,y,z\nAl,1\nBo,2,3\nCy,3,4\n", "line 2 has 2 cells, but the table has 3 columns"),
+        (
+            "name,y,z\nAl,1\nBo,2,3\nCy,3,4\n",
+            "line 2 has 2 cells, but the table has 3 columns",
+        ),
         ("name,y,z\nBo,2,3\nCy,3,4\nNew York,1", "line 4 has 2 cells"),
         ("x y z\n1 2 3\n4   6\n7 8 9\n", "line 3 has 2 cells"),
-        ("first x y z\n1 2 3\n", "no row has a name for each of the 3 columns"),
+        (
+            "first x y z\n1 2 3\n",
+            "no row has a name for each of the 3 columns",
+        ),
         ("1,2\nx,y\n3,4\n", "no row has a name"),
     ] {
         let error = named(text, "y");

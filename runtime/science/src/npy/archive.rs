@@ -28,8 +28,11 @@ fn read(file: File, path: Text, name: &str, kind: i32) -> Result<Loaded> {
     let invalid = |error| Error::other(format!("it is not a valid .npz file: {error}"));
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(invalid)?;
     let Some(index) = archive.index_for_name(&format!("{name}.npy")) else {
-        let names: Vec<_> =
-            archive.file_names().flatten().map(|name| name.trim_end_matches(".npy").to_owned()).collect();
+        let names: Vec<_> = archive
+            .file_names()
+            .flatten()
+            .map(|name| name.trim_end_matches(".npy").to_owned())
+            .collect();
         refuse!("it has no array named {name:?}, only {names:?}")
     };
     let mut member = archive.by_index(index).map_err(invalid)?;
@@ -44,7 +47,8 @@ fn read(file: File, path: Text, name: &str, kind: i32) -> Result<Loaded> {
     drop(member);
     let (archive, path) = (RefCell::new(archive), path.bytes().to_vec());
     Loaded::new(&header.shape, size as usize, move |array| {
-        fill(&mut archive.borrow_mut(), index, array).map_err(|cause| file::failure("read", &path, &blame(cause)))
+        fill(&mut archive.borrow_mut(), index, array)
+            .map_err(|cause| file::failure("read", &path, &blame(cause)))
     })
 }
 
@@ -62,10 +66,15 @@ fn fill(archive: &mut ZipArchive<BufReader<File>>, index: usize, array: &mut [u8
 fn write(out: &mut Output, archive: &Archive) -> Result<()> {
     let mut writer = ZipWriter::new(out);
     for (at, member) in archive.0.iter().enumerate() {
-        if archive.0[..at].iter().any(|earlier| earlier.name == member.name) {
+        if archive.0[..at]
+            .iter()
+            .any(|earlier| earlier.name == member.name)
+        {
             refuse!("two arrays are named {:?}", member.name);
         }
-        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Stored)
+            .large_file(true);
         writer.start_file(format!("{}.npy", member.name), options)?;
         writer.write_all(&member.file)?;
     }
@@ -83,7 +92,9 @@ unsafe extern "C" fn sac_science_npz_load(
 ) {
     // SAFETY: compiled code passes `count` values.
     let kind = unsafe { kind_of(like, count) };
-    loaded.write(file::load(name, |file| read(file, name, &String::from_utf8_lossy(member.bytes()), kind)));
+    loaded.write(file::load(name, |file| {
+        read(file, name, &String::from_utf8_lossy(member.bytes()), kind)
+    }));
 }
 
 #[unsafe(no_mangle)]

@@ -51,7 +51,9 @@ impl Number {
     fn whole<T: TryFrom<i128>>(self) -> Option<T> {
         match self {
             Number::Whole(value) => value.try_into().ok(),
-            _ => (self.real().filter(|value| value.fract() == 0.0)? as i128).try_into().ok(),
+            _ => (self.real().filter(|value| value.fract() == 0.0)? as i128)
+                .try_into()
+                .ok(),
         }
     }
 
@@ -64,18 +66,26 @@ impl Number {
     }
 
     fn float(self) -> Option<f32> {
-        self.real().filter(|&value| f64::from(value as f32) == value || value.is_nan()).map(|value| value as f32)
+        self.real()
+            .filter(|&value| f64::from(value as f32) == value || value.is_nan())
+            .map(|value| value as f32)
     }
 
     fn complex(self) -> Option<[f64; 2]> {
-        if let Number::Complex(re, im) = self { Some([re, im]) } else { Some([self.real()?, 0.0]) }
+        if let Number::Complex(re, im) = self {
+            Some([re, im])
+        } else {
+            Some([self.real()?, 0.0])
+        }
     }
 
     /// Adds the bytes of this number as an element of that kind.
     #[inline]
     fn append_as(self, kind: i32, bytes: &mut Vec<u8>) -> Result<()> {
         fn append<T: bytemuck::NoUninit>(value: Option<T>, bytes: &mut Vec<u8>) -> bool {
-            value.inspect(|value| bytes.extend_from_slice(bytemuck::bytes_of(value))).is_some()
+            value
+                .inspect(|value| bytes.extend_from_slice(bytemuck::bytes_of(value)))
+                .is_some()
         }
         let fits = match kind {
             SAC_BOOL => append(self.whole::<u8>().filter(|&value| value <= 1), bytes),
@@ -92,7 +102,11 @@ impl Number {
             _ => append(self.complex(), bytes),
         };
         if !fits {
-            let name = if kind == COMPLEX { "complex" } else { saccade_runtime::library::type_name(kind) };
+            let name = if kind == COMPLEX {
+                "complex"
+            } else {
+                saccade_runtime::library::type_name(kind)
+            };
             refuse!(
                 "it holds {self}, which the type {name} cannot hold exactly: read it as its own type, then convert"
             );
@@ -112,8 +126,14 @@ pub fn size(kind: i32) -> usize {
 }
 
 pub fn swap_bytes(kind: i32, bytes: &mut [u8]) {
-    let parts = if matches!(kind, COMPLEX | COMPLEX_FLOAT) { 2 } else { 1 };
-    bytes.chunks_exact_mut(size(kind) / parts).for_each(<[u8]>::reverse);
+    let parts = if matches!(kind, COMPLEX | COMPLEX_FLOAT) {
+        2
+    } else {
+        1
+    };
+    bytes
+        .chunks_exact_mut(size(kind) / parts)
+        .for_each(<[u8]>::reverse);
 }
 
 /// The elements of the kind `stored` as elements of the kind `wanted`.
@@ -149,7 +169,13 @@ mod tests {
 
     #[test]
     fn any_byte_but_zero_is_true() {
-        assert_eq!(convert(SAC_BOOL, &[0, 1, 255], SAC_BOOL).unwrap(), [0, 1, 1]);
-        assert_eq!(convert(SAC_BOOL, &[255], SAC_F64).unwrap(), 1f64.to_ne_bytes());
+        assert_eq!(
+            convert(SAC_BOOL, &[0, 1, 255], SAC_BOOL).unwrap(),
+            [0, 1, 1]
+        );
+        assert_eq!(
+            convert(SAC_BOOL, &[255], SAC_F64).unwrap(),
+            1f64.to_ne_bytes()
+        );
     }
 }

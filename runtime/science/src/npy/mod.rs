@@ -31,10 +31,14 @@ impl Header {
     fn check_size(&self, found: u64) -> Result<()> {
         let (needed, shape) = (self.size()?, &self.shape);
         if needed > found.into() {
-            refuse!("it is truncated: the shape {shape:?} takes {needed} bytes, but {found} follow the header");
+            refuse!(
+                "it is truncated: the shape {shape:?} takes {needed} bytes, but {found} follow the header"
+            );
         }
         if needed < found.into() {
-            refuse!("it is too long: the shape {shape:?} takes {needed} bytes, but more follow the header");
+            refuse!(
+                "it is too long: the shape {shape:?} takes {needed} bytes, but more follow the header"
+            );
         }
         Ok(())
     }
@@ -78,7 +82,9 @@ fn read_in_blocks(file: &File, start: u64, array: &mut [u8]) -> Result<()> {
 fn decode(header: &Header, input: &mut dyn Read, kind: i32) -> Result<Loaded> {
     // The header's size is not trusted with an allocation.
     let mut bytes = Vec::new();
-    input.take(u64::try_from(header.size()? + 1).unwrap_or(u64::MAX)).read_to_end(&mut bytes)?;
+    input
+        .take(u64::try_from(header.size()? + 1).unwrap_or(u64::MAX))
+        .read_to_end(&mut bytes)?;
     header.check_size(bytes.len() as u64)?;
     if header.is_swapped {
         element::swap_bytes(header.kind, &mut bytes);
@@ -93,7 +99,9 @@ fn decode(header: &Header, input: &mut dyn Read, kind: i32) -> Result<Loaded> {
 }
 
 fn to_row_major(column_major: &[u8], shape: &[usize], size: usize) -> Result<Vec<u8>> {
-    let strides: Vec<usize> = (0..shape.len()).map(|axis| size * shape[..axis].iter().product::<usize>()).collect();
+    let strides: Vec<usize> = (0..shape.len())
+        .map(|axis| size * shape[..axis].iter().product::<usize>())
+        .collect();
     let mut row_major = reserved(column_major.len())?;
     let (mut index, mut offset) = (vec![0; shape.len()], 0);
     while row_major.len() < column_major.len() {
@@ -125,8 +133,13 @@ impl Passed<'_> {
         unsafe {
             let shape = elements((*values).payload.p.cast::<i32>(), (*values).length as usize);
             let kind = kind_of(values.add(2), count - 2);
-            let size = shape.iter().fold(element::size(kind), |size, &extent| size.saturating_mul(extent as usize));
-            Passed { header: header::encode(kind, shape), elements: elements((*values.add(1)).payload.p.cast(), size) }
+            let size = shape.iter().fold(element::size(kind), |size, &extent| {
+                size.saturating_mul(extent as usize)
+            });
+            Passed {
+                header: header::encode(kind, shape),
+                elements: elements((*values.add(1)).payload.p.cast(), size),
+            }
         }
     }
 }
@@ -134,11 +147,18 @@ impl Passed<'_> {
 /// The type of the first of the values tells the kind; without one it is `complex`.
 unsafe fn kind_of(like: *const SacValue, count: i64) -> i32 {
     // SAFETY: compiled code passes `count` values.
-    unsafe { elements(like, count as usize) }.first().map_or(COMPLEX, |like| like.kind)
+    unsafe { elements(like, count as usize) }
+        .first()
+        .map_or(COMPLEX, |like| like.kind)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn sac_science_npy_load(loaded: Out<Box<Loaded>>, name: Text, like: *const SacValue, count: i64) {
+unsafe extern "C" fn sac_science_npy_load(
+    loaded: Out<Box<Loaded>>,
+    name: Text,
+    like: *const SacValue,
+    count: i64,
+) {
     // SAFETY: compiled code passes `count` values.
     let kind = unsafe { kind_of(like, count) };
     loaded.write(file::load(name, |file| read(file, name, kind)));

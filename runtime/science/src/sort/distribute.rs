@@ -32,10 +32,16 @@ struct Bins {
 
 impl Bins {
     fn covering(keys: impl Iterator<Item = u64>, at_most: usize) -> Bins {
-        let (lowest, highest) = keys.fold((u64::MAX, 0), |(low, high), key| (low.min(key), high.max(key)));
+        let (lowest, highest) = keys.fold((u64::MAX, 0), |(low, high), key| {
+            (low.min(key), high.max(key))
+        });
         let span = highest - lowest;
         let shift = (u64::BITS - span.leading_zeros()).saturating_sub(at_most.ilog2());
-        Bins { lowest, shift, last: (span >> shift) as usize }
+        Bins {
+            lowest,
+            shift,
+            last: (span >> shift) as usize,
+        }
     }
 
     fn of(self, key: u64) -> usize {
@@ -52,17 +58,26 @@ struct Splitter {
 impl Splitter {
     fn new(count: usize, buckets: usize, key: impl Fn(usize) -> u64) -> Self {
         // The golden ratio spreads the sample without falling in step with a period of the input.
-        let place = |draw: usize| (u128::from((draw as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64;
-        let sample: Vec<u64> = (0..buckets * SAMPLES_PER_BUCKET).map(|draw| key(place(draw) as usize)).collect();
+        let place = |draw: usize| {
+            (u128::from((draw as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)) * count as u128) >> 64
+        };
+        let sample: Vec<u64> = (0..buckets * SAMPLES_PER_BUCKET)
+            .map(|draw| key(place(draw) as usize))
+            .collect();
         let bins = Bins::covering(sample.iter().copied(), SPLITTER_BINS);
         let mut bucket_of_bin = vec![0u16; bins.last + 1];
-        sample.iter().for_each(|&key| bucket_of_bin[bins.of(key)] += 1);
+        sample
+            .iter()
+            .for_each(|&key| bucket_of_bin[bins.of(key)] += 1);
         let mut below = 0;
         for bin in &mut bucket_of_bin {
             let bucket = (below / SAMPLES_PER_BUCKET).min(buckets - 1);
             below += usize::from(std::mem::replace(bin, bucket as u16));
         }
-        Splitter { bins, bucket_of_bin }
+        Splitter {
+            bins,
+            bucket_of_bin,
+        }
     }
 
     fn bucket(&self, key: u64) -> u16 {
@@ -98,11 +113,17 @@ pub fn sort<I: Key>(items: &mut [I], finish: impl Fn(usize, &mut [I]) + Sync) {
     if count <= LARGEST_BUCKET {
         return sort_run(0, items);
     }
-    let buckets = if lanes::is_supported() { halve_repeatedly(items) } else { distribute(items) };
+    let buckets = if lanes::is_supported() {
+        halve_repeatedly(items)
+    } else {
+        distribute(items)
+    };
     let items = SharedSlice::new(items);
     for_each_block(buckets.len(), 20 * count, &|bucket| {
         // SAFETY: buckets do not overlap.
-        sort_run(buckets[bucket].start, unsafe { items.part(buckets[bucket].clone()) });
+        sort_run(buckets[bucket].start, unsafe {
+            items.part(buckets[bucket].clone())
+        });
     });
 }
 
@@ -129,12 +150,17 @@ fn distribute<I: Key>(items: &mut [I]) -> Vec<Range<usize>> {
         let buckets = distribute_into(room, |at| items[at]);
         // SAFETY: every place has been written.
         let room = unsafe { room.assume_init_mut() };
-        for_each_chunk(items, |offset, part| part.copy_from_slice(&room[offset..offset + part.len()]));
+        for_each_chunk(items, |offset, part| {
+            part.copy_from_slice(&room[offset..offset + part.len()])
+        });
         buckets
     })
 }
 
-fn distribute_into<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> I + Sync + Copy) -> Vec<Range<usize>> {
+fn distribute_into<I: Key>(
+    room: &mut [MaybeUninit<I>],
+    item: impl Fn(usize) -> I + Sync + Copy,
+) -> Vec<Range<usize>> {
     let count = room.len();
     let buckets = (count / USUAL_BUCKET).min(MOST_BUCKETS);
     let splitter = Splitter::new(count, buckets, |at| item(at).into());
@@ -142,14 +168,18 @@ fn distribute_into<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> 
     // For each chunk: each item's bucket; and for each bucket how many items it gets, then where the next one goes.
     let mut chunks: Vec<(Vec<u16>, Vec<usize>)> = vec![Default::default(); CHUNKS];
     for_each_part(&mut chunks, 5 * count, &|number, (homes, counts)| {
-        *homes = chunk(number, count).map(|at| splitter.bucket(item(at).into())).collect();
+        *homes = chunk(number, count)
+            .map(|at| splitter.bucket(item(at).into()))
+            .collect();
         *counts = vec![0; buckets];
         tally(homes, counts);
     });
     let mut end = 0;
     let lay_out = |bucket: usize| {
         let start = end;
-        chunks.iter_mut().for_each(|(_, counts)| end += std::mem::replace(&mut counts[bucket], end));
+        chunks
+            .iter_mut()
+            .for_each(|(_, counts)| end += std::mem::replace(&mut counts[bucket], end));
         start..end
     };
     let ranges = (0..buckets).map(lay_out).collect();
@@ -170,13 +200,17 @@ fn distribute_into<I: Key>(room: &mut [MaybeUninit<I>], item: impl Fn(usize) -> 
 fn for_each_part<T: Send>(parts: &mut [T], cycles: usize, work: &(dyn Fn(usize, &mut T) + Sync)) {
     let (count, parts) = (parts.len(), SharedSlice::new(parts));
     // SAFETY: each block has a part of its own.
-    for_each_block(count, cycles, &|number| work(number, unsafe { &mut parts.part(number..number + 1)[0] }));
+    for_each_block(count, cycles, &|number| {
+        work(number, unsafe { &mut parts.part(number..number + 1)[0] })
+    });
 }
 
 /// The homes are worked out in a pass of their own, as a processor may hold back every load until it knows the
 /// addresses of the stores before it.
 fn tally<T: AddAssign + From<u8>>(homes: &[u16], counts: &mut [T]) {
-    homes.iter().for_each(|&home| counts[usize::from(home)] += T::from(1));
+    homes
+        .iter()
+        .for_each(|&home| counts[usize::from(home)] += T::from(1));
 }
 
 fn sort_bucket<I: Key>(items: &mut [I]) {
@@ -198,7 +232,10 @@ fn sort_by_counting<I: Key>(items: &[I]) -> Option<Vec<I>> {
         return None;
     }
     let mut next = vec![0u16; bins.last + 1];
-    let homes: Vec<u16> = items.iter().map(|&item| bins.of(item.into()) as u16).collect();
+    let homes: Vec<u16> = items
+        .iter()
+        .map(|&item| bins.of(item.into()) as u16)
+        .collect();
     tally(&homes, &mut next);
     let (mut end, mut crowded) = (0, Vec::new());
     for bin in &mut next {
@@ -251,13 +288,42 @@ mod tests {
 
     #[test]
     fn agrees_with_the_standard_sort_on_awkward_keys() {
-        let noise =
-            |at: usize| (at as u64).wrapping_mul(0xd134_2543_de82_ef95).rotate_left(29).wrapping_mul(at as u64 | 1);
-        let patterns: [&(dyn Fn(usize) -> u64 + Sync); 6] =
-            [&noise, &|_| 7, &|at| u64::MAX - at as u64, &|at| noise(at) % 5, &|at| noise(at) >> (at % 64), &|at| {
-                if at % 1000 == 0 { u64::MAX } else { noise(at) % 100_000 }
-            }];
-        for count in [0, 1, 7, 9, 31, 63, 64, 100, 129, 257, 1000, LARGEST_BUCKET, LARGEST_BUCKET + 1, 40_001] {
+        let noise = |at: usize| {
+            (at as u64)
+                .wrapping_mul(0xd134_2543_de82_ef95)
+                .rotate_left(29)
+                .wrapping_mul(at as u64 | 1)
+        };
+        let patterns: [&(dyn Fn(usize) -> u64 + Sync); 6] = [
+            &noise,
+            &|_| 7,
+            &|at| u64::MAX - at as u64,
+            &|at| noise(at) % 5,
+            &|at| noise(at) >> (at % 64),
+            &|at| {
+                if at % 1000 == 0 {
+                    u64::MAX
+                } else {
+                    noise(at) % 100_000
+                }
+            },
+        ];
+        for count in [
+            0,
+            1,
+            7,
+            9,
+            31,
+            63,
+            64,
+            100,
+            129,
+            257,
+            1000,
+            LARGEST_BUCKET,
+            LARGEST_BUCKET + 1,
+            40_001,
+        ] {
             for pattern in patterns {
                 let keys: Vec<u64> = (0..count).map(pattern).collect();
                 check(&keys);
@@ -267,14 +333,23 @@ mod tests {
     }
 
     fn check<I: Key>(keys: &[I]) {
-        let (mut expected, mut sorted, mut distributed) = (keys.to_vec(), keys.to_vec(), keys.to_vec());
+        let (mut expected, mut sorted, mut distributed) =
+            (keys.to_vec(), keys.to_vec(), keys.to_vec());
         expected.sort_unstable();
-        sort(&mut sorted, |at, run| assert!(run == &expected[at..at + run.len()]));
+        sort(&mut sorted, |at, run| {
+            assert!(run == &expected[at..at + run.len()])
+        });
         assert!(sorted == expected, "{} items", keys.len());
         // The way of processors without AVX-512.
-        assert!(sort_by_counting(keys).is_none_or(|sorted| sorted == expected), "{} items", keys.len());
+        assert!(
+            sort_by_counting(keys).is_none_or(|sorted| sorted == expected),
+            "{} items",
+            keys.len()
+        );
         if keys.len() > LARGEST_BUCKET {
-            distribute(&mut distributed).into_iter().for_each(|bucket| distributed[bucket].sort_unstable());
+            distribute(&mut distributed)
+                .into_iter()
+                .for_each(|bucket| distributed[bucket].sort_unstable());
             assert!(distributed == expected, "{} items", keys.len());
         }
     }

@@ -44,7 +44,9 @@ macro_rules! keyed {
             }
 
             fn from_key(key: $key) -> Self {
-                Self::from_bits(key ^ (!key as $integer >> (<$key>::BITS - 1) | <$integer>::MIN) as $key)
+                Self::from_bits(
+                    key ^ (!key as $integer >> (<$key>::BITS - 1) | <$integer>::MIN) as $key,
+                )
             }
 
             fn to_rank(self) -> $key {

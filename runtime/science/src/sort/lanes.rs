@@ -26,7 +26,11 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
         work()
     }
     // SAFETY: the processor has the instructions.
-    if is_supported() { unsafe { wide(work) } } else { work() }
+    if is_supported() {
+        unsafe { wide(work) }
+    } else {
+        work()
+    }
 }
 
 /// Orders the keys as far as is needed to put each of the sorted `places` right; without any, all of them.
@@ -44,7 +48,11 @@ pub fn order<K: Key>(keys: &mut [K], places: Option<&[usize]>) -> bool {
 /// Takes one step of the sort, and gives a place before which no key is larger than any after it.
 pub fn halve<K: Key>(keys: &mut [K]) -> usize {
     // SAFETY: the processor has the instructions.
-    if is_supported() && keys.len() > LONGEST_NETWORK * lanes::<K>() { unsafe { divide(keys) }.end } else { 0 }
+    if is_supported() && keys.len() > LONGEST_NETWORK * lanes::<K>() {
+        unsafe { divide(keys) }.end
+    } else {
+        0
+    }
 }
 
 const fn words<K>() -> usize {
@@ -65,7 +73,9 @@ fn mask(count: usize) -> u16 {
 fn quicksort<K: Key>(keys: &mut [K], first: usize, places: Option<&[usize]>, depth: u32) {
     let count = keys.len();
     if let Some(places) = places
-        && places.get(places.partition_point(|&at| at < first)).is_none_or(|&at| at >= first + count)
+        && places
+            .get(places.partition_point(|&at| at < first))
+            .is_none_or(|&at| at >= first + count)
     {
         return;
     }
@@ -98,7 +108,10 @@ fn divide<K: Key>(keys: &mut [K]) -> Range<usize> {
     match partition(keys, pivot) {
         // The pivot is the least key, so its copies are in place once they stand first.
         0 => {
-            let next = pivot.into().checked_add(1).and_then(|next| K::try_from(next).ok());
+            let next = pivot
+                .into()
+                .checked_add(1)
+                .and_then(|next| K::try_from(next).ok());
             0..next.map_or(count, |next| partition(keys, next))
         }
         below => below..below,
@@ -111,11 +124,19 @@ fn divide<K: Key>(keys: &mut [K]) -> Range<usize> {
 fn split<K: Key>(vector: __m512i, pivot: K) -> (u16, __m512i, __m512i) {
     if words::<K>() == 1 {
         let lower = _mm512_cmplt_epu32_mask(vector, _mm512_set1_epi32(pivot.into() as i32));
-        (lower, _mm512_mask_compress_epi32(vector, lower, vector), _mm512_mask_compress_epi32(vector, !lower, vector))
+        (
+            lower,
+            _mm512_mask_compress_epi32(vector, lower, vector),
+            _mm512_mask_compress_epi32(vector, !lower, vector),
+        )
     } else {
         let lower = _mm512_cmplt_epu64_mask(vector, _mm512_set1_epi64(pivot.into() as i64));
         let upper = _mm512_mask_compress_epi64(vector, !lower, vector);
-        (lower.into(), _mm512_mask_compress_epi64(vector, lower, vector), upper)
+        (
+            lower.into(),
+            _mm512_mask_compress_epi64(vector, lower, vector),
+            upper,
+        )
     }
 }
 
@@ -135,8 +156,16 @@ fn partition<K: Key>(keys: &mut [K], pivot: K) -> usize {
         placed.end -= length - below;
         // SAFETY: each gap has room for `length` keys.
         unsafe {
-            _mm512_mask_storeu_epi32(start.add(placed.start).cast(), mask(length * words::<K>()), lower);
-            _mm512_mask_storeu_epi32(start.add(placed.end).cast(), mask((length - below) * words::<K>()), upper);
+            _mm512_mask_storeu_epi32(
+                start.add(placed.start).cast(),
+                mask(length * words::<K>()),
+                lower,
+            );
+            _mm512_mask_storeu_epi32(
+                start.add(placed.end).cast(),
+                mask((length - below) * words::<K>()),
+                upper,
+            );
         }
         placed.start += below;
     };
@@ -146,13 +175,21 @@ fn partition<K: Key>(keys: &mut [K], pivot: K) -> usize {
         for (number, vector) in vectors.iter_mut().enumerate() {
             let active = mask((length * words::<K>()).saturating_sub(number * WORDS));
             // SAFETY: the active words lie inside the keys.
-            *vector =
-                unsafe { _mm512_mask_loadu_epi32(*vector, active, start.add(first + number * lanes::<K>()).cast()) };
+            *vector = unsafe {
+                _mm512_mask_loadu_epi32(
+                    *vector,
+                    active,
+                    start.add(first + number * lanes::<K>()).cast(),
+                )
+            };
         }
         vectors
     };
     let rest = count % batch;
-    let (ends, odd) = ([read(0, batch), read(count - batch, batch)], read(batch, rest));
+    let (ends, odd) = (
+        [read(0, batch), read(count - batch, batch)],
+        read(batch, rest),
+    );
     let (mut unread, mut placed) = (batch + rest..count - batch, 0..count);
     while !unread.is_empty() {
         let first = if unread.start - placed.start <= placed.end - unread.end {
@@ -170,7 +207,11 @@ fn partition<K: Key>(keys: &mut [K], pivot: K) -> usize {
         place(&mut placed, vector, lanes::<K>());
     }
     for (number, vector) in odd.into_iter().enumerate() {
-        place(&mut placed, vector, rest.saturating_sub(number * lanes::<K>()).min(lanes::<K>()));
+        place(
+            &mut placed,
+            vector,
+            rest.saturating_sub(number * lanes::<K>()).min(lanes::<K>()),
+        );
     }
     placed.start
 }
@@ -180,14 +221,24 @@ fn partition<K: Key>(keys: &mut [K], pivot: K) -> usize {
 #[target_feature(enable = "avx512f")]
 fn flipped<K>(vector: __m512i, bits: usize) -> __m512i {
     let numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    _mm512_permutexvar_epi32(_mm512_xor_si512(numbers, _mm512_set1_epi32((bits * words::<K>()) as i32)), vector)
+    _mm512_permutexvar_epi32(
+        _mm512_xor_si512(numbers, _mm512_set1_epi32((bits * words::<K>()) as i32)),
+        vector,
+    )
 }
 
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn order_vectors<K>(a: __m512i, b: __m512i) -> (__m512i, __m512i) {
-    let least = if words::<K>() == 1 { _mm512_min_epu32(a, b) } else { _mm512_min_epu64(a, b) };
-    (least, _mm512_ternarylogic_epi32::<XOR_OF_THREE>(least, a, b))
+    let least = if words::<K>() == 1 {
+        _mm512_min_epu32(a, b)
+    } else {
+        _mm512_min_epu64(a, b)
+    };
+    (
+        least,
+        _mm512_ternarylogic_epi32::<XOR_OF_THREE>(least, a, b),
+    )
 }
 
 /// Orders the pairs of lanes whose numbers differ in these bits, if there are such lanes.
@@ -197,9 +248,15 @@ fn order_lanes<K, const BITS: usize>(vector: __m512i) -> __m512i {
     if BITS >= lanes::<K>() {
         return vector;
     }
-    let upper = const { [0xaaaa, 0xcccc, 0xf0f0, 0xff00, 0][(BITS * words::<K>()).ilog2() as usize] };
+    let upper =
+        const { [0xaaaa, 0xcccc, 0xf0f0, 0xff00, 0][(BITS * words::<K>()).ilog2() as usize] };
     let other = flipped::<K>(vector, BITS);
-    _mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(order_vectors::<K>(vector, other).0, upper, vector, other)
+    _mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(
+        order_vectors::<K>(vector, other).0,
+        upper,
+        vector,
+        other,
+    )
 }
 
 /// Takes these steps of `order_lanes`, each with constant shuffles.
@@ -236,7 +293,12 @@ fn merge<K, const RUN: usize>(vectors: &mut [__m512i]) {
 #[target_feature(enable = "avx512f")]
 fn network<K, const VECTORS: usize>(keys: &mut [K]) {
     let (start, size) = (keys.as_mut_ptr().cast::<i32>(), keys.len() * words::<K>());
-    let place = |vector: usize| (mask(size.saturating_sub(vector * WORDS)), start.wrapping_add(vector * WORDS));
+    let place = |vector: usize| {
+        (
+            mask(size.saturating_sub(vector * WORDS)),
+            start.wrapping_add(vector * WORDS),
+        )
+    };
     let mut vectors = [_mm512_set1_epi32(-1); VECTORS];
     for (number, vector) in vectors.iter_mut().enumerate() {
         let (active, address) = place(number);

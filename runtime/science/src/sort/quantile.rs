@@ -40,7 +40,10 @@ fn quantiles(row: &[f64], fractions: &[f64], skips_nan: bool, results: &mut [f64
         let weight = position - below as f64;
         ([below, below + usize::from(weight > 0.0)], weight)
     };
-    let mut places: Vec<usize> = fractions.iter().flat_map(|&fraction| locate(fraction).0).collect();
+    let mut places: Vec<usize> = fractions
+        .iter()
+        .flat_map(|&fraction| locate(fraction).0)
+        .collect();
     places.sort_unstable();
     places.dedup();
     with_room(row.len(), |room| {
@@ -65,13 +68,23 @@ unsafe extern "C" fn sac_science_quantiles(
 ) {
     let [rows, length, count] = sizes.map(|extent| extent as usize);
     // SAFETY: the arrays have those sizes.
-    let (results, numbers, fractions) =
-        unsafe { (elements_mut(results, rows * count), elements(numbers, rows * length), elements(fractions, count)) };
+    let (results, numbers, fractions) = unsafe {
+        (
+            elements_mut(results, rows * count),
+            elements(numbers, rows * length),
+            elements(fractions, count),
+        )
+    };
     let results = SharedSlice::new(results);
     for_each_block(rows, rows * (10 * length + 200), &|row| {
         // SAFETY: each row has results of its own.
         let results = unsafe { results.part(row * count..(row + 1) * count) };
-        quantiles(&numbers[row * length..(row + 1) * length], fractions, skips_nan, results);
+        quantiles(
+            &numbers[row * length..(row + 1) * length],
+            fractions,
+            skips_nan,
+            results,
+        );
     });
 }
 

@@ -40,7 +40,10 @@ impl Index {
 
 /// Loops around a body, the first outermost.
 pub fn nested(indices: &[Index], body: Vec<Statement>) -> Vec<Statement> {
-    indices.iter().rev().fold(body, |body, index| vec![index.around(body)])
+    indices
+        .iter()
+        .rev()
+        .fold(body, |body, index| vec![index.around(body)])
 }
 
 #[derive(Clone, Default)]
@@ -55,7 +58,10 @@ pub struct Scope {
 
 impl Scope {
     pub fn with(&self, indices: &[Index]) -> Self {
-        Self { indices: [&self.indices, indices].concat(), ..self.clone() }
+        Self {
+            indices: [&self.indices, indices].concat(),
+            ..self.clone()
+        }
     }
 
     pub fn holding(&self, place: &Place) -> Self {
@@ -99,8 +105,19 @@ impl Builder<'_> {
     pub fn whole(&self, scope: &Scope, dimension: usize, margin: i64) -> Index {
         let index = INDICES[scope.indices.len()].to_owned();
         let (lower, upper) = (Int::Constant(margin), Int::Extent(dimension) - margin);
-        let head = Head { index, lower, upper, step: 1, runs_down: false, dimension };
-        Index { head, room_below: margin, room_above: margin }
+        let head = Head {
+            index,
+            lower,
+            upper,
+            step: 1,
+            runs_down: false,
+            dimension,
+        };
+        Index {
+            head,
+            room_below: margin,
+            room_above: margin,
+        }
     }
 
     /// A loop of any kind, that keeps `margin` elements from each end at least.
@@ -131,13 +148,27 @@ impl Builder<'_> {
         let by = i64::from(is_after != self.one_in(3));
         let (head, end) = (&mut index.head, outer.int() + by);
         if is_after {
-            let is_within = outer.room_below + by >= index.room_below && matches!(head.lower, Int::Constant(_));
-            head.lower = if is_within { end } else { end.with("max", head.lower.clone()) };
+            let is_within =
+                outer.room_below + by >= index.room_below && matches!(head.lower, Int::Constant(_));
+            head.lower = if is_within {
+                end
+            } else {
+                end.with("max", head.lower.clone())
+            };
             index.room_below = index.room_below.max(outer.room_below + by);
         } else {
-            let room = if outer.dimension() == head.dimension { outer.room_above + 1 - by } else { -1 };
-            let is_within = room >= index.room_above && head.upper == Int::Extent(head.dimension) - index.room_above;
-            head.upper = if is_within { end } else { end.with("min", head.upper.clone()) };
+            let room = if outer.dimension() == head.dimension {
+                outer.room_above + 1 - by
+            } else {
+                -1
+            };
+            let is_within = room >= index.room_above
+                && head.upper == Int::Extent(head.dimension) - index.room_above;
+            head.upper = if is_within {
+                end
+            } else {
+                end.with("min", head.upper.clone())
+            };
             index.room_above = index.room_above.max(room);
         }
     }
@@ -164,19 +195,34 @@ impl Builder<'_> {
         let name = self.g.name(if axes.is_empty() { "s" } else { "a" });
         let is_flat = axes.len() > 1 && self.is_flat && !self.one_in(6);
         let starts_at_zero = role != Role::Input && self.one_in(2);
-        self.nest.variables.push(Variable { name, role, axes, is_flat, starts_at_zero });
+        self.nest.variables.push(Variable {
+            name,
+            role,
+            axes,
+            is_flat,
+            starts_at_zero,
+        });
         self.nest.variables.len() - 1
     }
 
     /// The element at these indices of a new array.
     pub fn fresh(&mut self, role: Role, indices: &[Index]) -> Place {
         let variable = self.variable(role, indices.iter().map(Index::dimension).collect());
-        Place { variable, subscripts: indices.iter().map(Index::int).collect() }
+        Place {
+            variable,
+            subscripts: indices.iter().map(Index::int).collect(),
+        }
     }
 
     /// A scalar for work in progress. Its last value may be shown.
     pub fn temporary(&mut self) -> Place {
-        let role = self.pick(&[Role::Local, Role::Local, Role::Local, Role::Scratch, Role::Output]);
+        let role = self.pick(&[
+            Role::Local,
+            Role::Local,
+            Role::Local,
+            Role::Scratch,
+            Role::Output,
+        ]);
         self.fresh(role, &[])
     }
 
@@ -194,11 +240,18 @@ impl Builder<'_> {
     pub fn target(&mut self, scope: &Scope, indices: &[Index]) -> Place {
         let indices = self.layout(indices);
         let axes = indices.iter().map(Index::dimension).collect_vec();
-        let fitting = self.nest.variables.iter().positions(|old| old.role == Role::Output && old.axes == axes);
+        let fitting = self
+            .nest
+            .variables
+            .iter()
+            .positions(|old| old.role == Role::Output && old.axes == axes);
         let fitting = fitting.collect_vec();
         let is_crowded = self.nest.variables.len() > MOST_VARIABLES;
         let mut place = if !fitting.is_empty() && (is_crowded || self.one_in(3)) {
-            Place { variable: self.pick(&fitting), subscripts: indices.iter().map(Index::int).collect() }
+            Place {
+                variable: self.pick(&fitting),
+                subscripts: indices.iter().map(Index::int).collect(),
+            }
         } else {
             self.fresh(Role::Output, &indices)
         };
@@ -214,17 +267,26 @@ impl Builder<'_> {
         self.needs_elements = true;
         let (count, limit) = (Int::Extent(index.dimension()), Int::Extent(into) - margin);
         let seed = self.g.choices.between(0, 9);
-        Int::Entry(self.table(format!("keys({count}, {limit}, {seed})")), index.int().into())
+        Int::Entry(
+            self.table(format!("keys({count}, {limit}, {seed})")),
+            index.int().into(),
+        )
     }
 
     pub fn table(&mut self, source: String) -> String {
         let name = self.g.name("at");
-        self.nest.tables.push(Table { name: name.clone(), source });
+        self.nest.tables.push(Table {
+            name: name.clone(),
+            source,
+        });
         name
     }
 
     fn near(&mut self, index: &Index) -> Int {
-        index.int() + self.pick(&[0, -1, 1, -1, 1, -2, 2]).clamp(-index.room_below, index.room_above)
+        index.int()
+            + self
+                .pick(&[0, -1, 1, -1, 1, -2, 2])
+                .clamp(-index.room_below, index.room_above)
     }
 
     fn odd_subscript(&mut self, scope: &Scope, index: &Index) -> Int {
@@ -239,8 +301,12 @@ impl Builder<'_> {
             7 => self.key(index, index.dimension(), 0),
             8 => self.pick(&[Int::Constant(0), extent - 1]),
             _ => {
-                let alike = scope.indices.iter().filter(|other| other.dimension() == index.dimension());
-                self.pick(&alike.chain([index]).cloned().collect_vec()).int()
+                let alike = scope
+                    .indices
+                    .iter()
+                    .filter(|other| other.dimension() == index.dimension());
+                self.pick(&alike.chain([index]).cloned().collect_vec())
+                    .int()
             }
         }
     }
@@ -251,12 +317,24 @@ impl Builder<'_> {
         let mut subscripts = Vec::new();
         let is_near = self.one_in(2);
         for dimension in self.nest.variables[variable].axes.clone().into_iter().rev() {
-            let fitting = unused.iter().positions(|index| index.dimension() == dimension).rev().collect_vec();
+            let fitting = unused
+                .iter()
+                .positions(|index| index.dimension() == dimension)
+                .rev()
+                .collect_vec();
             let subscript = if fitting.is_empty() {
                 self.needs_elements = true;
-                self.pick(&[Int::Constant(0), Int::Constant(1), Int::Extent(dimension) - 1])
+                self.pick(&[
+                    Int::Constant(0),
+                    Int::Constant(1),
+                    Int::Extent(dimension) - 1,
+                ])
             } else {
-                let at = if self.one_in(3) { self.pick(&fitting) } else { fitting[0] };
+                let at = if self.one_in(3) {
+                    self.pick(&fitting)
+                } else {
+                    fitting[0]
+                };
                 let index = unused.remove(at);
                 match self.spoil() {
                     true => self.odd_subscript(scope, &index),
@@ -266,15 +344,22 @@ impl Builder<'_> {
             };
             subscripts.insert(0, subscript);
         }
-        let mut place = Place { variable, subscripts };
+        let mut place = Place {
+            variable,
+            subscripts,
+        };
         self.cross_rows(&mut place, scope);
         place
     }
 
     /// A flat subscript may run past the end of its row into the next, and is then no pair of subscripts.
     fn cross_rows(&mut self, place: &mut Place, scope: &Scope) {
-        let has_next_row = |index: &Index| index.room_above > 0 && place.subscripts.first() == Some(&index.int());
-        if self.nest.variables[place.variable].is_flat && scope.indices.iter().any(has_next_row) && self.spoil() {
+        let has_next_row =
+            |index: &Index| index.room_above > 0 && place.subscripts.first() == Some(&index.int());
+        if self.nest.variables[place.variable].is_flat
+            && scope.indices.iter().any(has_next_row)
+            && self.spoil()
+        {
             *place = place.moved(place.subscripts.len() - 1, 1);
         }
     }
@@ -283,17 +368,31 @@ impl Builder<'_> {
     pub fn input(&mut self, indices: &[Index]) -> Value {
         let indices = self.layout(indices);
         let axes = indices.iter().map(Index::dimension).collect_vec();
-        let old = self.nest.variables.iter().position(|old| old.role == Role::Input && old.axes == axes);
+        let old = self
+            .nest
+            .variables
+            .iter()
+            .position(|old| old.role == Role::Input && old.axes == axes);
         match old.filter(|_| self.nest.variables.len() > MOST_VARIABLES || self.one_in(2)) {
-            Some(variable) => Place { variable, subscripts: indices.iter().map(Index::int).collect() }.read(),
+            Some(variable) => Place {
+                variable,
+                subscripts: indices.iter().map(Index::int).collect(),
+            }
+            .read(),
             None => self.fresh(Role::Input, &indices).read(),
         }
     }
 
     pub fn read(&mut self, scope: &Scope) -> Value {
         let variables = &self.nest.variables;
-        let written = variables.iter().positions(|old| matches!(old.role, Role::Output | Role::Scratch)).collect_vec();
-        let inputs = variables.iter().positions(|old| old.role == Role::Input).collect_vec();
+        let written = variables
+            .iter()
+            .positions(|old| matches!(old.role, Role::Output | Role::Scratch))
+            .collect_vec();
+        let inputs = variables
+            .iter()
+            .positions(|old| old.role == Role::Input)
+            .collect_vec();
         let is_crowded = variables.len() > MOST_VARIABLES;
         let variable = if !written.is_empty() && self.spoil() {
             self.pick(&written)
@@ -332,8 +431,14 @@ impl Builder<'_> {
             6 => self.constant(),
             7 if !scope.indices.is_empty() => Value::Converted(self.pick(&scope.indices).int()),
             0..8 => self.read(scope),
-            8..19 => self.value(scope, depth - 1).with(self.operator(), self.value(scope, depth - 1)),
-            _ => Value::Choice(self.condition(scope).into(), self.value(scope, 0).into(), self.value(scope, 0).into()),
+            8..19 => self
+                .value(scope, depth - 1)
+                .with(self.operator(), self.value(scope, depth - 1)),
+            _ => Value::Choice(
+                self.condition(scope).into(),
+                self.value(scope, 0).into(),
+                self.value(scope, 0).into(),
+            ),
         }
     }
 
@@ -341,9 +446,16 @@ impl Builder<'_> {
         if scope.indices.is_empty() || !self.one_in(3) {
             return Condition::Values(self.read(scope), self.g.comparison(), self.constant());
         }
-        let (a, b) = (self.pick(&scope.indices).int(), self.pick(&scope.indices).int());
+        let (a, b) = (
+            self.pick(&scope.indices).int(),
+            self.pick(&scope.indices).int(),
+        );
         if a == b || self.one_in(4) {
-            Condition::Ints((a + self.pick(&[b, Int::Constant(0)])).with("%", 3), self.g.comparison(), Int::Constant(1))
+            Condition::Ints(
+                (a + self.pick(&[b, Int::Constant(0)])).with("%", 3),
+                self.g.comparison(),
+                Int::Constant(1),
+            )
         } else {
             Condition::Ints(a, self.g.comparison(), b + self.pick(&[0, 1, -1]))
         }
@@ -351,6 +463,10 @@ impl Builder<'_> {
 
     /// Now and then under a condition.
     pub fn guarded(&mut self, scope: &Scope, statement: Statement) -> Statement {
-        if self.one_in(6) { statement.when(self.condition(scope)) } else { statement }
+        if self.one_in(6) {
+            statement.when(self.condition(scope))
+        } else {
+            statement
+        }
     }
 }

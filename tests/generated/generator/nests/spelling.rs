@@ -20,7 +20,11 @@ impl Speller<'_> {
         for statement in statements {
             match statement {
                 Statement::Loop(head, body) => self.repeat(head, body, depth),
-                Statement::Assign { place, operator, value } => {
+                Statement::Assign {
+                    place,
+                    operator,
+                    value,
+                } => {
                     let text = self.assignment(place, *operator, value);
                     self.line(depth, text);
                 }
@@ -33,7 +37,9 @@ impl Speller<'_> {
                     }
                     self.line(depth, "}".into());
                 }
-                Statement::Set(name, value) => self.line(depth, format!("{name} = {};", value.bare())),
+                Statement::Set(name, value) => {
+                    self.line(depth, format!("{name} = {};", value.bare()))
+                }
                 Statement::Swap(a, b) => {
                     let [a, b] = [a, b].map(|&variable| &self.nest.variables[variable].name);
                     self.line(depth, format!("old_{a} = {a}; {a} = {b}; {b} = old_{a};"));
@@ -62,21 +68,37 @@ impl Speller<'_> {
             self.block(body, depth + 1);
             self.line(depth + 1, format!("{i} = {i} {sign} {step};"));
         } else {
-            let advance = if step == 1 { format!("{i}{sign}{sign}") } else { format!("{i} {sign}= {step}") };
-            self.line(depth, format!("for ({i} = {}; {test}; {advance}) {{", first.bare()));
+            let advance = if step == 1 {
+                format!("{i}{sign}{sign}")
+            } else {
+                format!("{i} {sign}= {step}")
+            };
+            self.line(
+                depth,
+                format!("for ({i} = {}; {test}; {advance}) {{", first.bare()),
+            );
             self.block(body, depth + 1);
         }
         self.line(depth, "}".into());
     }
 
-    fn assignment(&mut self, place: &Place, operator: Option<&'static str>, value: &Value) -> String {
+    fn assignment(
+        &mut self,
+        place: &Place,
+        operator: Option<&'static str>,
+        value: &Value,
+    ) -> String {
         let (target, text) = (self.place(place), self.value(value));
-        let Some(operator) = operator else { return format!("{target} = {text};") };
+        let Some(operator) = operator else {
+            return format!("{target} = {text};");
+        };
         match (operator, self.choices.below(4)) {
             ("+" | "-" | "*", 0 | 1) => format!("{target} {operator}= {text};"),
             ("min", 1) => format!("if ({text} < {target}) {target} = {text};"),
             ("max", 1) => format!("if ({target} <= {text}) {target} = {text};"),
-            (_, 2) if operator != "-" => format!("{target} = {};", applied(&text, operator, &target)),
+            (_, 2) if operator != "-" => {
+                format!("{target} = {};", applied(&text, operator, &target))
+            }
             _ => format!("{target} = {};", applied(&target, operator, &text)),
         }
     }
@@ -85,8 +107,14 @@ impl Speller<'_> {
         let variable = &self.nest.variables[place.variable];
         match place.subscripts.len() {
             0 => variable.name.clone(),
-            _ if variable.is_flat => format!("{}[{}]", variable.name, place.offset(variable).bare()),
-            _ => format!("{}[{}]", variable.name, place.subscripts.iter().map(Int::bare).join(", ")),
+            _ if variable.is_flat => {
+                format!("{}[{}]", variable.name, place.offset(variable).bare())
+            }
+            _ => format!(
+                "{}[{}]",
+                variable.name,
+                place.subscripts.iter().map(Int::bare).join(", ")
+            ),
         }
     }
 
@@ -97,19 +125,30 @@ impl Speller<'_> {
             Value::Converted(int) => Term::int(format!("({int} % 13)")).cast(self.element),
             Value::Binary(a, operator, b) => applied(&self.value(a), operator, &self.value(b)),
             Value::Choice(condition, a, b) => {
-                format!("({} ? {} : {})", self.condition(condition), self.value(a), self.value(b))
+                format!(
+                    "({} ? {} : {})",
+                    self.condition(condition),
+                    self.value(a),
+                    self.value(b)
+                )
             }
         }
     }
 
     fn condition(&self, condition: &Condition) -> String {
         match condition {
-            Condition::Values(a, comparison, b) => format!("{} {comparison} {}", self.value(a), self.value(b)),
+            Condition::Values(a, comparison, b) => {
+                format!("{} {comparison} {}", self.value(a), self.value(b))
+            }
             Condition::Ints(a, comparison, b) => format!("{} {comparison} {}", a.bare(), b.bare()),
         }
     }
 }
 
 fn applied(a: &str, operator: &str, b: &str) -> String {
-    if is_function(operator) { format!("{operator}({a}, {b})") } else { format!("({a} {operator} {b})") }
+    if is_function(operator) {
+        format!("{operator}({a}, {b})")
+    } else {
+        format!("({a} {operator} {b})")
+    }
 }

@@ -33,7 +33,9 @@ impl Int {
             Self::Extent(dimension) => format!("${dimension}"),
             Self::Name(name) => name.clone(),
             Self::Entry(table, at) => format!("{table}[{}]", at.bare()),
-            Self::Binary(a, operator, b) if is_function(operator) => format!("{operator}({}, {})", a.bare(), b.bare()),
+            Self::Binary(a, operator, b) if is_function(operator) => {
+                format!("{operator}({}, {})", a.bare(), b.bare())
+            }
             Self::Binary(a, operator, b) => format!("{a} {operator} {b}"),
         }
     }
@@ -47,7 +49,9 @@ pub fn is_function(operator: &str) -> bool {
 impl fmt::Display for Int {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Binary(_, operator, _) if !is_function(operator) => write!(f, "({})", self.bare()),
+            Self::Binary(_, operator, _) if !is_function(operator) => {
+                write!(f, "({})", self.bare())
+            }
             _ => f.write_str(&self.bare()),
         }
     }
@@ -118,16 +122,28 @@ impl Place {
 
     pub fn offset(&self, variable: &Variable) -> Int {
         let mut axes = self.subscripts.iter().cloned().zip(&variable.axes);
-        let first = axes.next().map_or(Int::Constant(0), |(subscript, _)| subscript);
-        axes.fold(first, |offset, (subscript, &dimension)| offset.with("*", Int::Extent(dimension)) + subscript)
+        let first = axes
+            .next()
+            .map_or(Int::Constant(0), |(subscript, _)| subscript);
+        axes.fold(first, |offset, (subscript, &dimension)| {
+            offset.with("*", Int::Extent(dimension)) + subscript
+        })
     }
 
     pub fn assign(&self, value: Value) -> Statement {
-        Statement::Assign { place: self.clone(), operator: None, value }
+        Statement::Assign {
+            place: self.clone(),
+            operator: None,
+            value,
+        }
     }
 
     pub fn update(&self, operator: &'static str, value: Value) -> Statement {
-        Statement::Assign { place: self.clone(), operator: Some(operator), value }
+        Statement::Assign {
+            place: self.clone(),
+            operator: Some(operator),
+            value,
+        }
     }
 }
 

@@ -14,8 +14,19 @@ const LARGEST_INPUT: f64 = 8.0;
 /// The size of the largest value, or `None` if the nest takes too long.
 pub fn largest_value(nest: &Nest, extents: &[i64]) -> Option<f64> {
     let start = |is_zero| if is_zero { 0.0 } else { LARGEST_INPUT };
-    let memory = nest.variables.iter().map(|variable| Sizes::all(start(variable.starts_at_zero))).collect();
-    let mut trial = Trial { nest, extents, memory, indices: HashMap::new(), largest: LARGEST_INPUT, operations: 0 };
+    let memory = nest
+        .variables
+        .iter()
+        .map(|variable| Sizes::all(start(variable.starts_at_zero)))
+        .collect();
+    let mut trial = Trial {
+        nest,
+        extents,
+        memory,
+        indices: HashMap::new(),
+        largest: LARGEST_INPUT,
+        operations: 0,
+    };
     trial.block(&nest.body, true);
     (trial.operations <= MOST_OPERATIONS).then_some(trial.largest)
 }
@@ -31,7 +42,11 @@ struct Sizes {
 
 impl Sizes {
     fn all(size: f64) -> Self {
-        Self { at: HashMap::new(), anywhere: size, largest: size }
+        Self {
+            at: HashMap::new(),
+            anywhere: size,
+            largest: size,
+        }
     }
 }
 
@@ -51,7 +66,11 @@ impl<'a> Trial<'a> {
         for statement in statements {
             match statement {
                 Statement::Loop(head, body) => self.repeat(head, body, is_certain),
-                Statement::Assign { place, operator, value } => {
+                Statement::Assign {
+                    place,
+                    operator,
+                    value,
+                } => {
                     let mut size = self.value(value);
                     if let Some(operator) = operator {
                         size = combined(self.load(place), operator, size);
@@ -76,13 +95,24 @@ impl<'a> Trial<'a> {
     fn repeat(&mut self, head: &'a Head, body: &'a [Statement], is_certain: bool) {
         let bounds = self.int(&head.lower).zip(self.int(&head.upper));
         let (lower, upper) = bounds.unwrap_or((0, self.extents[head.dimension]));
-        for distance in (0..upper - lower).step_by(if bounds.is_some() { head.step as usize } else { 1 }) {
+        for distance in (0..upper - lower).step_by(if bounds.is_some() {
+            head.step as usize
+        } else {
+            1
+        }) {
             self.operations += 1;
             if self.operations > MOST_OPERATIONS {
                 break;
             }
             if bounds.is_some() {
-                self.indices.insert(&head.index, if head.runs_down { upper - 1 - distance } else { lower + distance });
+                self.indices.insert(
+                    &head.index,
+                    if head.runs_down {
+                        upper - 1 - distance
+                    } else {
+                        lower + distance
+                    },
+                );
             }
             self.block(body, is_certain && bounds.is_some());
         }
@@ -142,13 +172,20 @@ impl<'a> Trial<'a> {
     fn load(&self, place: &Place) -> f64 {
         let sizes = &self.memory[place.variable];
         match self.offset(place) {
-            Some(offset) => sizes.at.get(&offset).map_or(sizes.anywhere, |size| size.max(sizes.anywhere)),
+            Some(offset) => sizes
+                .at
+                .get(&offset)
+                .map_or(sizes.anywhere, |size| size.max(sizes.anywhere)),
             None => sizes.largest,
         }
     }
 
     fn store(&mut self, place: &Place, size: f64, is_certain: bool) {
-        let size = if is_certain { size } else { size.max(self.load(place)) };
+        let size = if is_certain {
+            size
+        } else {
+            size.max(self.load(place))
+        };
         let offset = self.offset(place);
         let sizes = &mut self.memory[place.variable];
         match offset {

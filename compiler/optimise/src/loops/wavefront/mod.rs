@@ -43,15 +43,23 @@ struct Wavefront<'n, 'a> {
 
 pub fn tile<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
-    let Some(root) = Loop::of(statement) else { return false };
+    let Some(root) = Loop::of(statement) else {
+        return false;
+    };
     let is_matrix = matches!(root.carried(), &[array] if values.extents(array).len() == 2);
-    let is_short = values.static_length(root.axis).is_some_and(|length| length < FEWEST_TILES * SIDE && !pass.settings.tiny_blocks);
+    let is_short = values
+        .static_length(root.axis)
+        .is_some_and(|length| length < FEWEST_TILES * SIDE && !pass.settings.tiny_blocks);
     let has_while = || root.body.any(&|inner| matches!(inner.op, Op::While { .. }));
     if !is_matrix || is_short || !root.body.has_loop() || root.body.may_fail() || has_while() {
         return false;
     }
-    let Some(nest) = Nest::of(pass, statement).filter(|nest| !nest.context.is_in_with_loop) else { return false };
-    let Some(wavefront) = Wavefront::find(&nest, pass) else { return false };
+    let Some(nest) = Nest::of(pass, statement).filter(|nest| !nest.context.is_in_with_loop) else {
+        return false;
+    };
+    let Some(wavefront) = Wavefront::find(&nest, pass) else {
+        return false;
+    };
     pass.without_rules(|pass| wavefront.build(pass));
     let remark = match wavefront.products[..] {
         [] => "runs as a wavefront of tiles when the matrix is large",
@@ -63,19 +71,34 @@ pub fn tile<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 
 /// The value that an update stores as soon as it is made. Other tiles read it back from the matrix.
 fn stored_at_once(nest: &Nest, write: &Access) -> Option<Value> {
-    let Op::Pure(Expr::Update(_, _, new)) = write.statement.op else { return None };
-    let stores = |pair: &[Statement]| pair[0].results == [new] && std::ptr::eq(&pair[1], write.statement);
+    let Op::Pure(Expr::Update(_, _, new)) = write.statement.op else {
+        return None;
+    };
+    let stores =
+        |pair: &[Statement]| pair[0].results == [new] && std::ptr::eq(&pair[1], write.statement);
     let mut found = nest.root.body.statements.windows(2).any(stores);
-    nest.root.body.walk(&mut |outer| found |= outer.op.regions().any(|region| region.statements.windows(2).any(stores)));
+    nest.root.body.walk(&mut |outer| {
+        found |= outer
+            .op
+            .regions()
+            .any(|region| region.statements.windows(2).any(stores))
+    });
     if found { Some(new) } else { None }
 }
 
 /// The values from which a write's element is computed, as far back as those `stored`, unless a loop carries one beside
 /// the array.
-fn sources(nest: &Nest, write: &Access, makers: &FxHashMap<Value, &Statement>, stored: &[Value]) -> Option<FxHashSet<Value>> {
+fn sources(
+    nest: &Nest,
+    write: &Access,
+    makers: &FxHashMap<Value, &Statement>,
+    stored: &[Value],
+) -> Option<FxHashSet<Value>> {
     let mut found = FxHashSet::default();
     let mut pending = Vec::new();
-    write.statement.for_each_use(&mut |value| pending.push(value));
+    write
+        .statement
+        .for_each_use(&mut |value| pending.push(value));
     while let Some(value) = pending.pop() {
         let is_version = |value: &Value| nest.dependences.accesses.variable_of(*value).is_some();
         if is_version(&value) || !found.insert(value) || stored.contains(&value) {
@@ -93,47 +116,117 @@ fn sources(nest: &Nest, write: &Access, makers: &FxHashMap<Value, &Statement>, s
 
 impl<'n, 'a> Wavefront<'n, 'a> {
     fn find(nest: &'n Nest<'a>, pass: &Pass<'a>) -> Option<Self> {
-        let (dependences, accesses, values) = (&nest.dependences, &nest.dependences.accesses, pass.values);
+        let (dependences, accesses, values) =
+            (&nest.dependences, &nest.dependences.accesses, pass.values);
         let mut makers = FxHashMap::default();
         nest.root.body.walk(&mut |statement| {
             let carried = Loop::of(statement).map_or(&[][..], |inner| inner.carried());
-            makers.extend(statement.results.iter().chain(carried).map(|&result| (result, statement)));
+            makers.extend(
+                statement
+                    .results
+                    .iter()
+                    .chain(carried)
+                    .map(|&result| (result, statement)),
+            );
         });
-        let is_plain = |access: &Access| access.subscripts.len() == 2 && (!access.writes || access.is_certain && access.statement.results.len() == 1);
-        if accesses.irregular[0].is_some() || accesses.list.len() > MOST_ACCESSES || !accesses.list.iter().all(is_plain) {
+        let is_plain = |access: &Access| {
+            access.subscripts.len() == 2
+                && (!access.writes || access.is_certain && access.statement.results.len() == 1)
+        };
+        if accesses.irregular[0].is_some()
+            || accesses.list.len() > MOST_ACCESSES
+            || !accesses.list.iter().all(is_plain)
+        {
             return None;
         }
-        let stores = accesses.writes(0).filter_map(|write| Some((stored_at_once(nest, write)?, write))).collect_vec();
+        let stores = accesses
+            .writes(0)
+            .filter_map(|write| Some((stored_at_once(nest, write)?, write)))
+            .collect_vec();
         let mut needs = Vec::new();
         let mut products = Vec::new();
         for write in accesses.writes(0) {
-            let others = stores.iter().filter(|(_, store)| store.number != write.number).collect_vec();
-            let sources = sources(nest, write, &makers, &others.iter().map(|other| other.0).collect_vec())?;
-            needs.extend(others.iter().filter(|other| sources.contains(&other.0)).map(|other| (other.1, write)));
-            let reads = accesses.reads(0).filter(|read| sources.contains(&read.statement.results[0]));
-            needs.extend(reads.filter(|read| read.subscripts != write.subscripts).map(|read| (read, write)));
+            let others = stores
+                .iter()
+                .filter(|(_, store)| store.number != write.number)
+                .collect_vec();
+            let sources = sources(
+                nest,
+                write,
+                &makers,
+                &others.iter().map(|other| other.0).collect_vec(),
+            )?;
+            needs.extend(
+                others
+                    .iter()
+                    .filter(|other| sources.contains(&other.0))
+                    .map(|other| (other.1, write)),
+            );
+            let reads = accesses
+                .reads(0)
+                .filter(|read| sources.contains(&read.statement.results[0]));
+            needs.extend(
+                reads
+                    .filter(|read| read.subscripts != write.subscripts)
+                    .map(|read| (read, write)),
+            );
             products.extend(Product::find(nest, write, &sources, values, pass.settings));
         }
-        let is_single = |product: &Product| products.iter().filter(|other| other.shares_its_fold_with(product)).count() <= 1;
+        let is_single = |product: &Product| {
+            products
+                .iter()
+                .filter(|other| other.shares_its_fold_with(product))
+                .count()
+                <= 1
+        };
         let are_single = products.iter().all(is_single);
         let runs_one_way = |axis: usize, sign: i64| {
-            let gap = |read: &Access, write: &Access| (write.subscripts[axis].clone() - read.subscripts[axis].clone()) * sign;
-            needs.iter().all(|(read, write)| dependences.proves_for_both(read, write, &gap(read, write)))
+            let gap = |read: &Access, write: &Access| {
+                (write.subscripts[axis].clone() - read.subscripts[axis].clone()) * sign
+            };
+            needs
+                .iter()
+                .all(|(read, write)| dependences.proves_for_both(read, write, &gap(read, write)))
         };
-        let ascends = |axis: usize| [true, false].into_iter().find(|&ascends| runs_one_way(axis, if ascends { 1 } else { -1 }));
+        let ascends = |axis: usize| {
+            [true, false]
+                .into_iter()
+                .find(|&ascends| runs_one_way(axis, if ascends { 1 } else { -1 }))
+        };
         let ascends = [ascends(0)?, ascends(1)?];
-        let reads = needs.iter().map(|need| need.0).unique_by(|read| read.number);
-        if !are_single || reads.cartesian_product(accesses.writes(0)).any(|(read, write)| dependences.may_follow(read, write)) {
+        let reads = needs
+            .iter()
+            .map(|need| need.0)
+            .unique_by(|read| read.number);
+        if !are_single
+            || reads
+                .cartesian_product(accesses.writes(0))
+                .any(|(read, write)| dependences.may_follow(read, write))
+        {
             return None;
         }
         // Without a contraction it pays only as a way to threads, for a nest that writes each element about once.
         let is_table = accesses.writes(0).all(|write| {
-            matches!(write.statement.op, Op::Pure(_)) && write.loops.len() == 1 && write.subscripts.iter().any(|at| at.coefficient(nest.root.index()) != 0)
+            matches!(write.statement.op, Op::Pure(_))
+                && write.loops.len() == 1
+                && write
+                    .subscripts
+                    .iter()
+                    .any(|at| at.coefficient(nest.root.index()) != 0)
         });
-        if products.is_empty() && (!is_table || nest.root.body.any(&|inner| matches!(inner.op, Op::With(_))) || dependences.roles(nest.root, pass.settings).is_ok()) {
+        if products.is_empty()
+            && (!is_table
+                || nest.root.body.any(&|inner| matches!(inner.op, Op::With(_)))
+                || dependences.roles(nest.root, pass.settings).is_ok())
+        {
             return None;
         }
-        Some(Self { nest, ascends, products, read_back: stores.into_iter().map(|store| store.1.number).collect() })
+        Some(Self {
+            nest,
+            ascends,
+            products,
+            read_back: stores.into_iter().map(|store| store.1.number).collect(),
+        })
     }
 
     fn build(&self, pass: &mut Pass<'a>) {
@@ -143,7 +236,10 @@ impl<'n, 'a> Wavefront<'n, 'a> {
             [] => [SIDE, WIDTH_WITHOUT_PRODUCTS],
             _ => [SIDE, SIDE],
         };
-        let (matrix, iterations) = (pass.copier.value(root.inits[0]), pass.copier.axis(root.axis));
+        let (matrix, iterations) = (
+            pass.copier.value(root.inits[0]),
+            pass.copier.axis(root.axis),
+        );
         let builder = pass.builder();
         let extents = builder.extents(matrix).to_vec();
         let length = builder.affine(iterations.upper) - builder.affine(iterations.lower);
@@ -156,25 +252,43 @@ impl<'n, 'a> Wavefront<'n, 'a> {
             builder.select(pays, side, whole)
         });
         let counts = [0, 1].map(|axis| {
-            let raised = builder.from_affine(builder.affine(extents[axis]) + builder.affine(sizes[axis]) - 1);
+            let raised = builder
+                .from_affine(builder.affine(extents[axis]) + builder.affine(sizes[axis]) - 1);
             builder.binary(BinaryOp::Div, raised, sizes[axis])
         });
-        let diagonals = builder.from_affine(builder.affine(counts[0]) + builder.affine(counts[1]) - 1);
+        let diagonals =
+            builder.from_affine(builder.affine(counts[0]) + builder.affine(counts[1]) - 1);
         let diagonals = builder.axis_to(diagonals);
         let result = pass.repeat(diagonals, vec![matrix], |pass, diagonal, matrix| {
             let builder = pass.builder();
-            let first = builder.from_affine(builder.affine(diagonal) - builder.affine(counts[1]) + 1);
+            let first =
+                builder.from_affine(builder.affine(diagonal) - builder.affine(counts[1]) + 1);
             let (zero, end) = (builder.index(0), builder.plus(diagonal, 1));
-            let rows = Axis { lower: builder.max(first, zero), upper: builder.min(end, counts[0]) };
+            let rows = Axis {
+                lower: builder.max(first, zero),
+                upper: builder.min(end, counts[0]),
+            };
             pass.repeat(rows, matrix, |pass, row, matrix| {
                 let builder = pass.builder();
                 builder.declare_unordered();
                 let numbers = [row, builder.sub(diagonal, row)];
                 let tile = [0, 1].map(|axis| {
-                    let from_the_end = builder.from_affine(builder.affine(counts[axis]) - builder.affine(numbers[axis]) - 1);
-                    let lower = builder.mul(if self.ascends[axis] { numbers[axis] } else { from_the_end }, sizes[axis]);
+                    let from_the_end = builder.from_affine(
+                        builder.affine(counts[axis]) - builder.affine(numbers[axis]) - 1,
+                    );
+                    let lower = builder.mul(
+                        if self.ascends[axis] {
+                            numbers[axis]
+                        } else {
+                            from_the_end
+                        },
+                        sizes[axis],
+                    );
                     let (lower, end) = (builder.max(lower, zero), builder.add(lower, sizes[axis]));
-                    Axis { lower, upper: builder.min(end, extents[axis]) }
+                    Axis {
+                        lower,
+                        upper: builder.min(end, extents[axis]),
+                    }
                 });
                 vec![self.one_tile(pass, matrix[0], tile)]
             })

@@ -43,53 +43,125 @@ pub struct Totals {
 
 impl<'n, 'a> Product<'n, 'a> {
     pub fn shares_its_fold_with(&self, other: &Self) -> bool {
-        self.fold.zip(other.fold).is_some_and(|(a, b)| std::ptr::eq(a, b))
+        self.fold
+            .zip(other.fold)
+            .is_some_and(|(a, b)| std::ptr::eq(a, b))
     }
 
-    pub fn find(nest: &'n Nest<'a>, write: &'n Access<'a>, sources: &FxHashSet<Value>, values: &Values, settings: &Settings) -> Option<Self> {
+    pub fn find(
+        nest: &'n Nest<'a>,
+        write: &'n Access<'a>,
+        sources: &FxHashSet<Value>,
+        values: &Values,
+        settings: &Settings,
+    ) -> Option<Self> {
         let accesses = &nest.dependences.accesses;
-        let index_of = |form: &Affine| form.terms.iter().filter(|term| !nest.is_invariant(term.0)).exactly_one().ok().filter(|term| term.1.abs() == 1).map(|term| term.0);
-        let own = [index_of(&write.subscripts[0])?, index_of(&write.subscripts[1])?];
+        let index_of = |form: &Affine| {
+            form.terms
+                .iter()
+                .filter(|term| !nest.is_invariant(term.0))
+                .exactly_one()
+                .ok()
+                .filter(|term| term.1.abs() == 1)
+                .map(|term| term.0)
+        };
+        let own = [
+            index_of(&write.subscripts[0])?,
+            index_of(&write.subscripts[1])?,
+        ];
         let mut folds = Vec::new();
         nest.root.body.walk(&mut |statement| match &statement.op {
-            Op::With(with) if with.axes.len() == 1 && sources.contains(&statement.results[0]) => folds.push((statement, &**with)),
+            Op::With(with) if with.axes.len() == 1 && sources.contains(&statement.results[0]) => {
+                folds.push((statement, &**with))
+            }
             _ => {}
         });
         let by_fold = folds.into_iter().find_map(|(statement, with)| {
-            let [Output::Fold(op, _)] = with.outputs[..] else { return None };
+            let [Output::Fold(op, _)] = with.outputs[..] else {
+                return None;
+            };
             let index = with.body.params[0];
-            let read = accesses.reads(0).find(|read| read.loops.last().is_some_and(|inner| inner.0 == index))?;
-            if !own.iter().all(|&own| own == nest.root.index() || read.loops.iter().any(|around| around.0 == own)) || !read.is_certain {
+            let read = accesses
+                .reads(0)
+                .find(|read| read.loops.last().is_some_and(|inner| inner.0 == index))?;
+            if !own.iter().all(|&own| {
+                own == nest.root.index() || read.loops.iter().any(|around| around.0 == own)
+            }) || !read.is_certain
+            {
                 return None;
             }
             let domain = [write.domain.clone(), read.domain.clone()].concat();
             let term = Term::Plain(with.body.results[0]);
-            Self { nest, write, own, reduced: index, op, term, fold: Some(statement), domain, reads: Vec::new() }.completed(values, settings)
+            Self {
+                nest,
+                write,
+                own,
+                reduced: index,
+                op,
+                term,
+                fold: Some(statement),
+                domain,
+                reads: Vec::new(),
+            }
+            .completed(values, settings)
         });
         by_fold.or_else(|| Self::in_place(nest, write, own, values)?.completed(values, settings))
     }
 
     /// The terms are taken in ahead of all else, so nothing may write the element before them.
-    fn in_place(nest: &'n Nest<'a>, write: &'n Access<'a>, own: [Value; 2], values: &Values) -> Option<Self> {
+    fn in_place(
+        nest: &'n Nest<'a>,
+        write: &'n Access<'a>,
+        own: [Value; 2],
+        values: &Values,
+    ) -> Option<Self> {
         let (dependences, op) = (&nest.dependences, write.reduction?);
-        let sequential = write.loops.iter().filter(|inner| inner.1).map(|inner| inner.0).chain([nest.root.index()]);
-        let reduced = sequential.filter(|index| !own.contains(index)).exactly_one().ok()?;
+        let sequential = write
+            .loops
+            .iter()
+            .filter(|inner| inner.1)
+            .map(|inner| inner.0)
+            .chain([nest.root.index()]);
+        let reduced = sequential
+            .filter(|index| !own.contains(index))
+            .exactly_one()
+            .ok()?;
         let element = match &write.statement.op {
             Op::With(with) => with.body.results[0],
             &Op::Pure(Expr::Update(_, _, new)) => new,
             _ => return None,
         };
-        let is_own = |value: Value| dependences.accesses.reads(0).any(|read| read.statement.results == [value] && read.subscripts == write.subscripts);
+        let is_own = |value: Value| {
+            dependences.accesses.reads(0).any(|read| {
+                read.statement.results == [value] && read.subscripts == write.subscripts
+            })
+        };
         let term = match *values.definition(element)? {
             Expr::MulAdd(a, b, old) if is_own(old) => Term::Product(a, b),
             Expr::Binary(BinaryOp::Sub, old, term) if is_own(old) => Term::Negated(term),
-            Expr::Binary(_, old, term) | Expr::Binary(_, term, old) if is_own(old) => Term::Plain(term),
+            Expr::Binary(_, old, term) | Expr::Binary(_, term, old) if is_own(old) => {
+                Term::Plain(term)
+            }
             _ => return None,
         };
-        if dependences.accesses.writes(0).any(|other| other.number != write.number && dependences.may_follow(other, write)) {
+        if dependences
+            .accesses
+            .writes(0)
+            .any(|other| other.number != write.number && dependences.may_follow(other, write))
+        {
             return None;
         }
-        Some(Self { nest, write, own, reduced, op, term, fold: None, domain: write.domain.clone(), reads: Vec::new() })
+        Some(Self {
+            nest,
+            write,
+            own,
+            reduced,
+            op,
+            term,
+            fold: None,
+            domain: write.domain.clone(),
+            reads: Vec::new(),
+        })
     }
 
     /// Lists the reads, if the term can be computed from the three indices and needs them all.
@@ -106,9 +178,14 @@ impl<'n, 'a> Product<'n, 'a> {
             }
             match values.definition(value)? {
                 _ if seen.len() > MOST_OPERATIONS || values.ty(value).is_counted() => return None,
-                Expr::Sel(array, subscripts) if nest.dependences.accesses.variable_of(*array).is_some() => {
+                Expr::Sel(array, subscripts)
+                    if nest.dependences.accesses.variable_of(*array).is_some() =>
+                {
                     let forms = subscripts.iter().map(|&at| values.affine(at)).enumerate();
-                    let (axis, form) = forms.filter(|(_, form)| form.coefficient(self.reduced) != 0).exactly_one().ok()?;
+                    let (axis, form) = forms
+                        .filter(|(_, form)| form.coefficient(self.reduced) != 0)
+                        .exactly_one()
+                        .ok()?;
                     let lead = form - Affine::atom(self.reduced);
                     if !lead.atoms().all(|atom| nest.is_invariant(atom)) {
                         return None;
@@ -120,9 +197,21 @@ impl<'n, 'a> Product<'n, 'a> {
             }
         }
         // The index of an axis of length one is bounded, but never used.
-        let is_unused = |atom: Value| self.write.loops.contains(&(atom, false)) && !indices.contains(&atom);
-        self.domain = self.domain.iter().filter(|fact| !fact.atoms().any(is_unused)).unique().cloned().collect();
-        let is_affine = |fact: &Affine| fact.coefficient(self.reduced).abs() <= 1 && fact.atoms().all(|atom| indices.contains(&atom) || nest.is_invariant(atom));
+        let is_unused =
+            |atom: Value| self.write.loops.contains(&(atom, false)) && !indices.contains(&atom);
+        self.domain = self
+            .domain
+            .iter()
+            .filter(|fact| !fact.atoms().any(is_unused))
+            .unique()
+            .cloned()
+            .collect();
+        let is_affine = |fact: &Affine| {
+            fact.coefficient(self.reduced).abs() <= 1
+                && fact
+                    .atoms()
+                    .all(|atom| indices.contains(&atom) || nest.is_invariant(atom))
+        };
         let fits = indices.iter().all_unique()
             && indices.iter().all(|index| seen.contains(index))
             && self.domain.iter().all(is_affine)
@@ -143,8 +232,13 @@ impl<'n, 'a> Product<'n, 'a> {
     /// The least value of a form over the tile.
     fn least(&self, pass: &mut Pass<'a>, form: &Affine, tile: [Axis; 2]) -> Value {
         let corner = [0, 1].map(|axis| {
-            let slope = form.coefficient(self.own[axis]) * self.write.subscripts[axis].coefficient(self.own[axis]);
-            if slope >= 0 { tile[axis].lower } else { pass.builder().plus(tile[axis].upper, -1) }
+            let slope = form.coefficient(self.own[axis])
+                * self.write.subscripts[axis].coefficient(self.own[axis]);
+            if slope >= 0 {
+                tile[axis].lower
+            } else {
+                pass.builder().plus(tile[axis].upper, -1)
+            }
         });
         self.place(pass, corner);
         pass.copier.form(form)
@@ -153,7 +247,11 @@ impl<'n, 'a> Product<'n, 'a> {
     /// The part of the reduction that all elements of the tile have, and that reads only earlier tiles.
     fn common_range(&self, pass: &mut Pass<'a>, tile: [Axis; 2], ascends: [bool; 2]) -> Axis {
         let (mut lowers, mut uppers) = (Vec::new(), Vec::new());
-        for fact in self.domain.iter().filter(|fact| fact.coefficient(self.reduced) != 0) {
+        for fact in self
+            .domain
+            .iter()
+            .filter(|fact| fact.coefficient(self.reduced) != 0)
+        {
             let rest = self.least(pass, &fact.without(self.reduced), tile);
             match fact.coefficient(self.reduced) {
                 1 => lowers.push(pass.builder().times(rest, -1)),
@@ -168,16 +266,31 @@ impl<'n, 'a> Product<'n, 'a> {
             }
         }
         let builder = pass.builder();
-        let lower = lowers.into_iter().reduce(|a, b| builder.max(a, b)).expect("a loop has a lower bound");
-        let upper = uppers.into_iter().reduce(|a, b| builder.min(a, b)).expect("a loop has an upper bound");
-        Axis { lower, upper: builder.max(lower, upper) }
+        let lower = lowers
+            .into_iter()
+            .reduce(|a, b| builder.max(a, b))
+            .expect("a loop has a lower bound");
+        let upper = uppers
+            .into_iter()
+            .reduce(|a, b| builder.min(a, b))
+            .expect("a loop has an upper bound");
+        Axis {
+            lower,
+            upper: builder.max(lower, upper),
+        }
     }
 
     fn recompute(&self, pass: &mut Pass<'a>, value: Value, matrix: Value) -> Value {
         if self.nest.dependences.accesses.variable_of(value).is_some() {
             return matrix;
         }
-        let Some(expr) = pass.values.definition(value).filter(|_| !self.nest.is_invariant(value)) else { return pass.copier.value(value) };
+        let Some(expr) = pass
+            .values
+            .definition(value)
+            .filter(|_| !self.nest.is_invariant(value))
+        else {
+            return pass.copier.value(value);
+        };
         expr.for_each_operand(|operand| {
             let new = self.recompute(pass, operand, matrix);
             pass.copier.bind(operand, new);
@@ -186,9 +299,19 @@ impl<'n, 'a> Product<'n, 'a> {
     }
 
     /// Computes the tile's contraction. An element that the reduction does not write gets the operator's identity.
-    pub fn totals(&self, pass: &mut Pass<'a>, matrix: Value, tile: [Axis; 2], ascends: [bool; 2]) -> Totals {
+    pub fn totals(
+        &self,
+        pass: &mut Pass<'a>,
+        matrix: Value,
+        tile: [Axis; 2],
+        ascends: [bool; 2],
+    ) -> Totals {
         let range = self.common_range(pass, tile, ascends);
-        let conditions = self.domain.iter().filter(|fact| fact.coefficient(self.reduced) == 0).collect_vec();
+        let conditions = self
+            .domain
+            .iter()
+            .filter(|fact| fact.coefficient(self.reduced) == 0)
+            .collect_vec();
         let mut exist = vec![pass.builder().is_inhabited(&[range])];
         for &fact in &conditions {
             let least = self.least(pass, &-fact.clone(), tile);
@@ -197,7 +320,11 @@ impl<'n, 'a> Product<'n, 'a> {
         }
         // A condition on one index becomes a bound, which leaves the contraction at most a triangle's.
         let mut clipped = tile;
-        for (&fact, axis) in conditions.iter().cartesian_product(0..2).filter(|(fact, axis)| fact.coefficient(self.own[1 - axis]) == 0) {
+        for (&fact, axis) in conditions
+            .iter()
+            .cartesian_product(0..2)
+            .filter(|(fact, axis)| fact.coefficient(self.own[1 - axis]) == 0)
+        {
             let (index, form) = (self.own[axis], &self.write.subscripts[axis]);
             let slope = fact.coefficient(index) * form.coefficient(index);
             if slope.abs() == 1 {
@@ -216,27 +343,61 @@ impl<'n, 'a> Product<'n, 'a> {
             Term::Plain(term) | Term::Negated(term) | Term::Product(term, _) => term,
         });
         let builder = pass.builder();
-        let identity = builder.literal(Literal::identity(self.op, scalar).expect("a reducer has an identity"));
+        let identity =
+            builder.literal(Literal::identity(self.op, scalar).expect("a reducer has an identity"));
         let lengths = tile.map(|axis| builder.length(axis));
-        let axes = [0, 1].map(|axis| Axis { lower: builder.sub(clipped[axis].lower, tile[axis].lower), upper: builder.sub(clipped[axis].upper, tile[axis].lower) });
+        let axes = [0, 1].map(|axis| Axis {
+            lower: builder.sub(clipped[axis].lower, tile[axis].lower),
+            upper: builder.sub(clipped[axis].upper, tile[axis].lower),
+        });
         let array = pass.choose(exist, |pass, exist| {
             if !exist {
-                return vec![pass.builder().undefined(Type::Array(scalar, lengths.to_vec()))];
+                return vec![
+                    pass.builder()
+                        .undefined(Type::Array(scalar, lengths.to_vec())),
+                ];
             }
             let blank = pass.builder().tabulate(&lengths, |_, _| identity);
             let body = pass.over(&axes, |pass, offsets| {
                 let at = [0, 1].map(|axis| pass.builder().add(tile[axis].lower, offsets[axis]));
                 self.place(pass, at);
-                let joint = conditions.iter().filter(|fact| self.own.iter().all(|&index| fact.coefficient(index) != 0) || self.own.iter().any(|&index| fact.coefficient(index).abs() > 1));
+                let joint = conditions.iter().filter(|fact| {
+                    self.own.iter().all(|&index| fact.coefficient(index) != 0)
+                        || self
+                            .own
+                            .iter()
+                            .any(|&index| fact.coefficient(index).abs() > 1)
+                });
                 let forms = joint.map(|fact| pass.copier.form(fact)).collect_vec();
                 let builder = pass.builder();
-                let holding = forms.into_iter().map(|form| builder.non_negative(builder.affine(form))).collect_vec();
+                let holding = forms
+                    .into_iter()
+                    .map(|form| builder.non_negative(builder.affine(form)))
+                    .collect_vec();
                 let is_written = builder.all(holding);
-                pass.choose(is_written, |pass, is_written| vec![if is_written { self.total(pass, matrix, range, identity) } else { identity }])
+                pass.choose(is_written, |pass, is_written| {
+                    vec![if is_written {
+                        self.total(pass, matrix, range, identity)
+                    } else {
+                        identity
+                    }]
+                })
             });
-            pass.builder().with(With { axes: axes.to_vec(), body, outputs: vec![Output::Into(blank)], combine: None }, &[])
+            pass.builder().with(
+                With {
+                    axes: axes.to_vec(),
+                    body,
+                    outputs: vec![Output::Into(blank)],
+                    combine: None,
+                },
+                &[],
+            )
         });
-        Totals { range, exist, array: array[0] }
+        Totals {
+            range,
+            exist,
+            array: array[0],
+        }
     }
 
     fn total(&self, pass: &mut Pass<'a>, matrix: Value, range: Axis, identity: Value) -> Value {
@@ -254,6 +415,14 @@ impl<'n, 'a> Product<'n, 'a> {
                 }
             }]
         });
-        pass.builder().with(With { axes: vec![range], body, outputs: vec![Output::Fold(self.op, identity)], combine: None }, &[])[0]
+        pass.builder().with(
+            With {
+                axes: vec![range],
+                body,
+                outputs: vec![Output::Fold(self.op, identity)],
+                combine: None,
+            },
+            &[],
+        )[0]
     }
 }

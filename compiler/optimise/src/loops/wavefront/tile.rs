@@ -9,13 +9,20 @@ use super::products::{Product, Totals};
 use crate::pass::Pass;
 
 fn intersection(builder: &mut Builder, a: Axis, b: Axis) -> Axis {
-    Axis { lower: builder.max(a.lower, b.lower), upper: builder.min(a.upper, b.upper) }
+    Axis {
+        lower: builder.max(a.lower, b.lower),
+        upper: builder.min(a.upper, b.upper),
+    }
 }
 
 impl<'a> Wavefront<'_, 'a> {
     pub fn one_tile(&self, pass: &mut Pass<'a>, mut matrix: Value, tile: [Axis; 2]) -> Value {
         let (root, accesses) = (self.nest.root, &self.nest.dependences.accesses);
-        let totals = self.products.iter().map(|product| product.totals(pass, matrix, tile, self.ascends)).collect_vec();
+        let totals = self
+            .products
+            .iter()
+            .map(|product| product.totals(pass, matrix, tile, self.ascends))
+            .collect_vec();
         pass.locally(|pass| {
             let mut skipped = vec![None; accesses.list.len()];
             for (product, totals) in self.products.iter().zip(totals) {
@@ -33,7 +40,8 @@ impl<'a> Wavefront<'_, 'a> {
                 pass.replace(write.statement.results[0], move |pass, write| {
                     restrict(pass, write, &subscripts, skipped, tile);
                     if let (true, Op::Pure(Expr::Update(_, at, new))) = (is_read_back, &write.op) {
-                        let (matrix, index) = (pass.copier.value(write.results[0]), pass.copier.values(at));
+                        let (matrix, index) =
+                            (pass.copier.value(write.results[0]), pass.copier.values(at));
                         let element = pass.builder().sel(matrix, &index);
                         pass.copier.bind(*new, element);
                     }
@@ -41,7 +49,9 @@ impl<'a> Wavefront<'_, 'a> {
             }
             root.body.walk(&mut |statement| {
                 if let Some(inner) = Loop::of(statement) {
-                    let writes = accesses.writes(0).filter(|write| write.loops.contains(&(inner.index(), true)));
+                    let writes = accesses
+                        .writes(0)
+                        .filter(|write| write.loops.contains(&(inner.index(), true)));
                     let steering = self.steering(inner, writes);
                     if !steering.is_empty() {
                         pass.replace(statement.results[0], move |pass, _| {
@@ -52,40 +62,84 @@ impl<'a> Wavefront<'_, 'a> {
                     }
                 }
             });
-            narrowed_loop(pass, root, &self.steering(root, accesses.writes(0)), tile, vec![matrix])[0]
+            narrowed_loop(
+                pass,
+                root,
+                &self.steering(root, accesses.writes(0)),
+                tile,
+                vec![matrix],
+            )[0]
         })
     }
 
     /// The axes along which the loop's index alone moves all these writes, with their subscript there.
-    fn steering<'w>(&self, own: Loop, writes: impl Iterator<Item = &'w Access<'a>> + Clone) -> Vec<(usize, Affine)>
+    fn steering<'w>(
+        &self,
+        own: Loop,
+        writes: impl Iterator<Item = &'w Access<'a>> + Clone,
+    ) -> Vec<(usize, Affine)>
     where
         'a: 'w,
     {
         let along = |axis: usize| {
-            let subscript = writes.clone().map(|write| &write.subscripts[axis]).all_equal_value().ok()?;
-            let is_own = subscript.coefficient(own.index()).abs() == 1 && subscript.without(own.index()).atoms().all(|atom| self.nest.is_invariant(atom));
-            if is_own && own.inits.len() == 1 { Some((axis, subscript.clone())) } else { None }
+            let subscript = writes
+                .clone()
+                .map(|write| &write.subscripts[axis])
+                .all_equal_value()
+                .ok()?;
+            let is_own = subscript.coefficient(own.index()).abs() == 1
+                && subscript
+                    .without(own.index())
+                    .atoms()
+                    .all(|atom| self.nest.is_invariant(atom));
+            if is_own && own.inits.len() == 1 {
+                Some((axis, subscript.clone()))
+            } else {
+                None
+            }
         };
         (0..2).filter_map(along).collect()
     }
 }
 
-fn narrowed_loop<'a>(pass: &mut Pass<'a>, own: Loop<'a>, steering: &[(usize, Affine)], tile: [Axis; 2], inits: Vec<Value>) -> Vec<Value> {
+fn narrowed_loop<'a>(
+    pass: &mut Pass<'a>,
+    own: Loop<'a>,
+    steering: &[(usize, Affine)],
+    tile: [Axis; 2],
+    inits: Vec<Value>,
+) -> Vec<Value> {
     let mut iterations = pass.copier.axis(own.axis);
     for (axis, subscript) in steering {
         let rest = pass.copier.form(&subscript.without(own.index()));
         let builder = pass.builder();
-        let [lower, upper] = [tile[*axis].lower, tile[*axis].upper].map(|end| builder.affine(end) - builder.affine(rest));
-        let [lower, upper] = if subscript.coefficient(own.index()) > 0 { [lower, upper] } else { [-upper + 1, -lower + 1] };
-        let within = Axis { lower: builder.from_affine(lower), upper: builder.from_affine(upper) };
+        let [lower, upper] = [tile[*axis].lower, tile[*axis].upper]
+            .map(|end| builder.affine(end) - builder.affine(rest));
+        let [lower, upper] = if subscript.coefficient(own.index()) > 0 {
+            [lower, upper]
+        } else {
+            [-upper + 1, -lower + 1]
+        };
+        let within = Axis {
+            lower: builder.from_affine(lower),
+            upper: builder.from_affine(upper),
+        };
         iterations = intersection(builder, iterations, within);
     }
     pass.builder().site = own.site();
-    pass.repeat(iterations, inits, |pass, index, carried| pass.inline(own.body, &[vec![index], carried].concat()))
+    pass.repeat(iterations, inits, |pass, index, carried| {
+        pass.inline(own.body, &[vec![index], carried].concat())
+    })
 }
 
 /// Builds the part of a write that lies in the tile, unless its index is one that has been `skipped`.
-fn restrict<'a>(pass: &mut Pass<'a>, write: &'a Statement, subscripts: &[Affine], skipped: Option<(Value, Axis)>, tile: [Axis; 2]) {
+fn restrict<'a>(
+    pass: &mut Pass<'a>,
+    write: &'a Statement,
+    subscripts: &[Affine],
+    skipped: Option<(Value, Axis)>,
+    tile: [Axis; 2],
+) {
     let mut conditions = Vec::new();
     if let Some((index, range)) = skipped {
         let index = pass.copier.value(index);
@@ -93,10 +147,25 @@ fn restrict<'a>(pass: &mut Pass<'a>, write: &'a Statement, subscripts: &[Affine]
         conditions.push(pass.builder().not(is_skipped));
     }
     let (matrix, mut axes) = match &write.op {
-        Op::With(with) => (with.outputs[0].operand().expect("a write has a base"), pass.copier.axes(&with.axes)),
+        Op::With(with) => (
+            with.outputs[0].operand().expect("a write has a base"),
+            pass.copier.axes(&with.axes),
+        ),
         Op::Pure(Expr::Update(matrix, ..)) => {
-            let index = subscripts.iter().map(|form| pass.copier.form(form)).collect_vec();
-            (*matrix, index.into_iter().map(|lower| Axis { lower, upper: pass.builder().plus(lower, 1) }).collect())
+            let index = subscripts
+                .iter()
+                .map(|form| pass.copier.form(form))
+                .collect_vec();
+            (
+                *matrix,
+                index
+                    .into_iter()
+                    .map(|lower| Axis {
+                        lower,
+                        upper: pass.builder().plus(lower, 1),
+                    })
+                    .collect(),
+            )
         }
         op => unreachable!("{op:?} writes nothing"),
     };
@@ -113,7 +182,15 @@ fn restrict<'a>(pass: &mut Pass<'a>, write: &'a Statement, subscripts: &[Affine]
         _ if !runs => vec![matrix],
         Op::With(with) => {
             let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-            pass.builder().with(With { axes: axes.clone(), body, outputs: vec![Output::Into(matrix)], combine: None }, &[])
+            pass.builder().with(
+                With {
+                    axes: axes.clone(),
+                    body,
+                    outputs: vec![Output::Into(matrix)],
+                    combine: None,
+                },
+                &[],
+            )
         }
         _ => {
             pass.copy(write);
@@ -123,25 +200,57 @@ fn restrict<'a>(pass: &mut Pass<'a>, write: &'a Statement, subscripts: &[Affine]
     pass.copier.bind_all(&write.results, &result);
 }
 
-fn take_in(pass: &mut Pass, matrix: Value, op: BinaryOp, totals: &Totals, tile: [Axis; 2]) -> Value {
+fn take_in(
+    pass: &mut Pass,
+    matrix: Value,
+    op: BinaryOp,
+    totals: &Totals,
+    tile: [Axis; 2],
+) -> Value {
     let add = |builder: &mut Builder| {
         let index = builder.open_loop(&tile);
         let offsets = [0, 1].map(|axis| builder.sub(index[axis], tile[axis].lower));
-        let (old, total) = (builder.sel(matrix, &index), builder.sel(totals.array, &offsets));
+        let (old, total) = (
+            builder.sel(matrix, &index),
+            builder.sel(totals.array, &offsets),
+        );
         let new = builder.binary(op, old, total);
         let body = builder.close(vec![new]);
-        builder.with(With { axes: tile.to_vec(), body, outputs: vec![Output::Into(matrix)], combine: None }, &[])
+        builder.with(
+            With {
+                axes: tile.to_vec(),
+                body,
+                outputs: vec![Output::Into(matrix)],
+                combine: None,
+            },
+            &[],
+        )
     };
     pass.builder().choose(totals.exist, add, |_| vec![matrix])[0]
 }
 
 /// Has the fold start from its total in the tile, and run over the rest of its range.
-fn shorten_fold<'a>(pass: &mut Pass<'a>, product: &Product<'_, 'a>, fold: &'a Statement, totals: Totals, tile: [Axis; 2]) {
+fn shorten_fold<'a>(
+    pass: &mut Pass<'a>,
+    product: &Product<'_, 'a>,
+    fold: &'a Statement,
+    totals: Totals,
+    tile: [Axis; 2],
+) {
     let (subscripts, op) = (product.write.subscripts.clone(), product.op);
     pass.replace(fold.results[0], move |pass, fold| {
-        let Op::With(with) = &fold.op else { unreachable!("a fold is a with-loop") };
-        let index = subscripts.iter().map(|form| pass.copier.form(form)).collect_vec();
-        let (whole, start) = (pass.copier.axis(with.axes[0]), pass.copier.value(with.outputs[0].operand().expect("a fold has a start")));
+        let Op::With(with) = &fold.op else {
+            unreachable!("a fold is a with-loop")
+        };
+        let index = subscripts
+            .iter()
+            .map(|form| pass.copier.form(form))
+            .collect_vec();
+        let (whole, start) = (
+            pass.copier.axis(with.axes[0]),
+            pass.copier
+                .value(with.outputs[0].operand().expect("a fold has a start")),
+        );
         let builder = pass.builder();
         let within = [0, 1].map(|axis| builder.within(index[axis], tile[axis]));
         let has_total = builder.all([totals.exist, within[0], within[1]]);
@@ -151,13 +260,27 @@ fn shorten_fold<'a>(pass: &mut Pass<'a>, product: &Product<'_, 'a>, fold: &'a St
             vec![builder.binary(op, start, total)]
         };
         let mut total = builder.choose(has_total, with_total, |_| vec![start])[0];
-        let before = Axis { upper: builder.min(whole.upper, totals.range.lower), ..whole };
-        let after = Axis { lower: builder.max(whole.lower, totals.range.upper), ..whole };
+        let before = Axis {
+            upper: builder.min(whole.upper, totals.range.lower),
+            ..whole
+        };
+        let after = Axis {
+            lower: builder.max(whole.lower, totals.range.upper),
+            ..whole
+        };
         for part in [before, after] {
             let is_inhabited = pass.builder().is_inhabited(&[part]);
             if pass.builder().decide(is_inhabited) != Some(false) {
                 let body = pass.over(&[part], |pass, index| pass.inline(&with.body, index));
-                total = pass.builder().with(With { axes: vec![part], body, outputs: vec![Output::Fold(op, total)], combine: None }, &[])[0];
+                total = pass.builder().with(
+                    With {
+                        axes: vec![part],
+                        body,
+                        outputs: vec![Output::Fold(op, total)],
+                        combine: None,
+                    },
+                    &[],
+                )[0];
             }
         }
         pass.copier.bind(fold.results[0], total);
