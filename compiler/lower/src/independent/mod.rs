@@ -120,7 +120,7 @@ impl<'a> Lowering<'a> {
             let results = if has_threads {
                 this.on_threads(own, axis, &carried)
             } else {
-                this.iterations(own, axis, axis, carried)
+                this.run_part(own, axis, axis, carried)
             };
             added
                 .into_iter()
@@ -161,7 +161,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Runs a part of the loop, which is not empty, on one thread.
-    fn iterations(
+    fn run_part(
         &mut self,
         own: &Independent<'a>,
         part: Axis,
@@ -220,7 +220,7 @@ impl<'a> Lowering<'a> {
                     lower: builder.add(axis.lower, offsets.lower),
                     upper: builder.add(axis.lower, offsets.upper),
                 };
-                let ends = this.iterations(own, part, axis, starts);
+                let ends = this.run_part(own, part, axis, starts);
                 for at in own
                     .roles
                     .iter()
