@@ -40,16 +40,19 @@ pub fn shrink(
     let length = |program: &Program| program.text(0).len();
     let mut best = (Program::new(recipe), fault);
     loop {
-        let candidates = best.0.recipe.simpler().into_iter().map(|recipe| Program::new(&recipe));
+        let recipes = best.0.recipe.simpler().into_iter().take_while(|_| Instant::now() < deadline);
+        let candidates = recipes.map(|recipe| Program::new(&recipe));
         let candidates = candidates.filter(|program| length(program) < length(&best.0));
-        let candidates = candidates.unique_by(|program| program.text(0)).collect_vec();
-        let mut batches = candidates.chunks(CANDIDATES_IN_A_BATCH).take_while(|_| Instant::now() < deadline);
-        let smaller = batches.find_map(|batch| {
+        // Making a program takes a trial run of its nests, so only those that are tried are made.
+        let batches = candidates.unique_by(|program| program.text(0)).chunks(CANDIDATES_IN_A_BATCH);
+        let smaller = batches.into_iter().find_map(|batch| {
+            let batch = &batch.collect_vec();
             let faults = workshop.faults(batch, variant, None).into_iter();
             let fault = faults.min_by_key(|fault| fault.0.map(|number| length(&batch[number])))?;
             let (number, fault) = locate(workshop, batch, variant, fault);
             Some((Program::new(&batch[number].recipe), fault))
         });
+        drop(batches);
         match smaller {
             Some(smaller) => best = smaller,
             None => return best,
