@@ -59,7 +59,7 @@ def check(saccade: Path) -> None:
         folder = shutil.copytree(FOLDER, Path(scratch) / "science")
         for program in ["npy", "csv", "png"]:
             subprocess.run([saccade, "run", f"{program}_files.sac"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        checkpoint = [saccade, "run", "checkpoint.sac", "--", "--name", "copy.npz"]
+        checkpoint = [str(saccade), "run", "checkpoint.sac", "--", "--name", "copy.npz"]
         subprocess.run(checkpoint, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         saved = np.load(folder / "copy.npz")
         for name, array in {"field": FIELD.astype("f8") / 2, "steps": np.int32(10), "flags": [True], "z": 1j}.items():
