@@ -178,3 +178,12 @@ fn the_tools_take_a_file_without_main() {
     );
     project.saccade("check k.sac").refuses("k.sac:2:");
 }
+
+#[test]
+fn a_view_stays_in_the_branch_that_knows_its_extents() {
+    let project = Project::new();
+    let source = "use Array: all;\nuse Complex: all;\n\
+                  complex[d:shp] f(complex[d:shp] z) { return { iv -> conj(z[iv]) | iv < shp }; }";
+    project.write("views.sac", source);
+    project.saccade("build --lib --verify views.sac").prints("");
+}

@@ -81,6 +81,8 @@ fn every_function_checks_with_every_element_type() {
     errors.append(&mut checker.errors);
     let tree = checker.tree;
 
+    // No bound says "any struct". A function that asks for fields has overloads for all other types.
+    errors.retain(|error| !error.message.ends_with("is not a struct"));
     let described = errors.iter().map(|error| {
         let (file, start) = (error.labels[0].file_id, error.labels[0].range.start as u32);
         format!(

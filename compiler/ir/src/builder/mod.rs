@@ -315,6 +315,12 @@ impl Builder {
     fn share(&mut self, expr: Expr, ty: Type, mobility: Mobility) -> Value {
         let mut floor = 0;
         expr.for_each_operand(|operand| floor = floor.max(self.depth_of(operand)));
+        // A view's extents are no operands, but must be there before it too.
+        if let Type::Array(_, extents) = &ty {
+            floor = extents
+                .iter()
+                .fold(floor, |floor, &extent| floor.max(self.depth_of(extent)));
+        }
         let key = (expr, ty);
         if let Some(&value) = self
             .scopes
