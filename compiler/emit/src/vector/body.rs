@@ -123,7 +123,7 @@ impl<'b, 'a> Body<'b, 'a> {
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
             for copy in 0..copies {
                 let old = format!("{total}_{copy}");
-                let mut sum = match self.emitter.fused_factors(op, element) {
+                let mut sum = match self.emitter.fused_factors(op, element, fast) {
                     Some([a, b]) => self.mul_add(
                         scalar,
                         [self.vector(a, copy), self.vector(b, copy), old.clone()],

@@ -70,7 +70,7 @@ impl Emitter<'_> {
         for ((&result, &(op, _)), &element) in
             results.iter().zip(&sweep.folds).zip(&sweep.general.results)
         {
-            match self.fused_factors(op, element) {
+            match self.fused_factors(op, element, &sweep.general) {
                 Some([a, b]) => {
                     let operands = [a, b, result].map(|operand| self.value(operand));
                     put!(
@@ -98,7 +98,11 @@ impl Emitter<'_> {
     }
 
     /// The factors of an element that a sum takes in without rounding it first.
-    fn fused_factors(&self, op: BinaryOp, element: Value) -> Option<[Value; 2]> {
+    fn fused_factors(&self, op: BinaryOp, element: Value, body: &Region) -> Option<[Value; 2]> {
+        // The factors of a product from outside the loop may not have been passed to this C function.
+        body.statements
+            .iter()
+            .find(|own| own.results == [element])?;
         self.values
             .factors(element)
             .filter(|_| op == BinaryOp::Add && self.settings.fuses())
