@@ -3,8 +3,8 @@
 use saccade_check::declare::{ConstantId, Extents};
 use saccade_check::load::Module;
 use saccade_check::{Definitions, check_constant};
-use saccade_interpret::{Budget, KNOWN_FUNCTIONS, run_within};
-use saccade_ir::{Expr, Op};
+use saccade_interpret::{Budget, run_within};
+use saccade_ir::Op;
 use saccade_syntax::{Diagnostic, Sources, error};
 
 use crate::call_graph::CallGraph;
@@ -102,12 +102,10 @@ fn value(
     for function in &mut program.functions {
         saccade_ir::remove_dead_code(function);
         let mut called = None;
-        function.body.walk(&mut |statement| match &statement.op {
-            Op::External(external) => called = Some(&*external.symbol),
-            Op::Pure(Expr::Math(name, _)) if !KNOWN_FUNCTIONS.contains(name) => {
-                called = Some(*name)
+        function.body.walk(&mut |statement| {
+            if let Op::External(external) = &statement.op {
+                called = Some(&*external.symbol);
             }
-            _ => {}
         });
         if let Some(symbol) = called {
             return Err(refusal(format!("this calls the C function `{symbol}`")));

@@ -22,8 +22,8 @@ impl Emitter<'_> {
                 &operand(self, *b),
                 self.values.as_integer(*b),
             ),
-            Expr::Math(name, operands) => {
-                let function = self.out.needs.vectors.scalar_function(name, to);
+            Expr::Math(math, operands) => {
+                let function = self.out.needs.vectors.scalar_function(math.name(), to);
                 format!(
                     "{function}({})",
                     operands.iter().map(|&a| operand(self, a)).join(", ")

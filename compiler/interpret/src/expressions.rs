@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use saccade_ir::{Expr, Literal, Scalar, Value};
+use saccade_ir::{Expr, Literal, Math, Scalar, Value};
 
 use crate::datum::{Datum, Frame};
 
@@ -24,14 +24,14 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
                 .binary(*op, scalar(b))
                 .expect("no check stopped a division by zero"),
         ),
-        Expr::Math(name, operands) => {
+        Expr::Math(function, operands) => {
             let reals: Vec<_> = operands
                 .iter()
                 .map(|operand| scalar(operand).as_real())
                 .collect();
             Datum::Scalar(Literal::real(
                 frame.values.element(result),
-                math(name, &reals),
+                math(*function, &reals),
             ))
         }
         Expr::MulAdd(a, b, c) => Datum::Scalar(scalar(a).mul_add(scalar(b), scalar(c))),
@@ -75,28 +75,57 @@ fn unset(frame: &Frame, array: Value) -> Vec<Literal> {
     ]
 }
 
-/// The C functions that [`math`] has.
-pub const KNOWN_FUNCTIONS: &[&str] = &[
-    "sin", "cos", "exp", "log", "log2", "log10", "sqrt", "fabs", "floor", "ceil", "trunc", "round",
-    "rint", "pow",
-];
+fn math(function: Math, operands: &[f64]) -> f64 {
+    let (x, y) = (operands[0], operands[operands.len() - 1]);
+    match function {
+        Math::Sin => x.sin(),
+        Math::Cos => x.cos(),
+        Math::Tan => x.tan(),
+        Math::Asin => x.asin(),
+        Math::Acos => x.acos(),
+        Math::Atan => x.atan(),
+        Math::Sinh => x.sinh(),
+        Math::Cosh => x.cosh(),
+        Math::Tanh => x.tanh(),
+        Math::Asinh => libm::asinh(x),
+        Math::Acosh => libm::acosh(x),
+        Math::Atanh => libm::atanh(x),
+        Math::Exp => x.exp(),
+        Math::Expm1 => x.exp_m1(),
+        Math::Exp2 => x.exp2(),
+        Math::Log => x.ln(),
+        Math::Log2 => x.log2(),
+        Math::Log10 => x.log10(),
+        Math::Log1p => x.ln_1p(),
+        Math::Sqrt => x.sqrt(),
+        Math::Cbrt => x.cbrt(),
+        Math::Floor => x.floor(),
+        Math::Ceil => x.ceil(),
+        Math::Rint => x.round_ties_even(),
+        Math::Round => x.round(),
+        Math::Trunc => x.trunc(),
+        Math::Fabs => x.abs(),
+        Math::Erf => libm::erf(x),
+        Math::Erfc => libm::erfc(x),
+        Math::Tgamma => libm::tgamma(x),
+        Math::Lgamma => libm::lgamma(x),
+        Math::Pow => x.powf(y),
+        Math::Atan2 => x.atan2(y),
+        Math::Fmod => x % y,
+        Math::Hypot => x.hypot(y),
+        Math::Copysign => x.copysign(y),
+        Math::Exp10 => libm::exp10(x),
+        Math::Remainder => libm::remainder(x, y),
+        Math::Logb => logb(x),
+        Math::Scalb => libm::scalbn(x, y as i32),
+        Math::Fma => x.mul_add(operands[1], operands[2]),
+    }
+}
 
-fn math(name: &str, operands: &[f64]) -> f64 {
-    match (name, operands) {
-        ("sin", [x]) => x.sin(),
-        ("cos", [x]) => x.cos(),
-        ("exp", [x]) => x.exp(),
-        ("log", [x]) => x.ln(),
-        ("log2", [x]) => x.log2(),
-        ("log10", [x]) => x.log10(),
-        ("sqrt", [x]) => x.sqrt(),
-        ("fabs", [x]) => x.abs(),
-        ("floor", [x]) => x.floor(),
-        ("ceil", [x]) => x.ceil(),
-        ("trunc", [x]) => x.trunc(),
-        ("round", [x]) => x.round(),
-        ("rint", [x]) => x.round_ties_even(),
-        ("pow", [x, y]) => x.powf(*y),
-        _ => panic!("the interpreter does not know the function {name}"),
+fn logb(x: f64) -> f64 {
+    if x.is_finite() && x != 0.0 {
+        libm::ilogb(x).into()
+    } else {
+        x.abs().log2()
     }
 }

@@ -10,7 +10,6 @@ mod statements;
 
 use saccade_ir::{Place, Program};
 
-pub use crate::expressions::KNOWN_FUNCTIONS;
 use crate::statements::Machine;
 
 #[derive(Debug)]

@@ -5,13 +5,25 @@ use crate::*;
 impl Expr {
     pub fn cycles(&self, values: &Values) -> u64 {
         match self {
-            Self::Math("sqrt", _) => 8,
-            Self::Math("floor" | "ceil" | "copysign" | "rint" | "round" | "trunc" | "fma", _) => 1,
-            Self::Math("logb" | "scalb", _) => 4,
-            Self::Math("hypot" | "fmod" | "remainder", _) => 12,
-            Self::Math("pow" | "erf" | "erfc" | "asinh" | "acosh" | "atanh", _) => 48,
-            Self::Math("tgamma", _) => 80,
-            Self::Math("lgamma", _) => 200,
+            Self::Math(Math::Sqrt, _) => 8,
+            Self::Math(
+                Math::Floor
+                | Math::Ceil
+                | Math::Copysign
+                | Math::Rint
+                | Math::Round
+                | Math::Trunc
+                | Math::Fma,
+                _,
+            ) => 1,
+            Self::Math(Math::Logb | Math::Scalb, _) => 4,
+            Self::Math(Math::Hypot | Math::Fmod | Math::Remainder, _) => 12,
+            Self::Math(
+                Math::Pow | Math::Erf | Math::Erfc | Math::Asinh | Math::Acosh | Math::Atanh,
+                _,
+            ) => 48,
+            Self::Math(Math::Tgamma, _) => 80,
+            Self::Math(Math::Lgamma, _) => 200,
             Self::Math(..) => 24,
             Self::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, _, divisor) => {
                 if values.as_integer(*divisor).is_some() {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::{Affine, Effect, FunctionId, GlobalId, Literal, Scalar, Site, Value};
+use crate::{Affine, Effect, FunctionId, GlobalId, Literal, Math, Scalar, Site, Value};
 
 /// Straight-line code that binds `params`, sees every value of the regions around it, and gives `results`.
 #[derive(Clone, Debug, Default)]
@@ -71,8 +71,8 @@ pub enum Expr {
     Affine(Affine),
     Unary(UnaryOp, Value),
     Binary(BinaryOp, Value, Value),
-    /// C's function of this name for `double`, or its counterpart for `float`; one of [`MATH_FUNCTIONS`].
-    Math(&'static str, Vec<Value>),
+    /// C's function for `double`, or its counterpart for `float`.
+    Math(Math, Vec<Value>),
     /// `a * b + c` on reals, rounded once.
     MulAdd(Value, Value, Value),
     /// Integers wrap and reals saturate.
@@ -100,50 +100,6 @@ pub enum Expr {
     /// A new array, each element of which is written before it is read.
     Unset,
 }
-
-pub const MATH_FUNCTIONS: &[&str] = &[
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "exp",
-    "expm1",
-    "exp2",
-    "log",
-    "log2",
-    "log10",
-    "log1p",
-    "sqrt",
-    "cbrt",
-    "floor",
-    "ceil",
-    "rint",
-    "round",
-    "trunc",
-    "fabs",
-    "erf",
-    "erfc",
-    "tgamma",
-    "lgamma",
-    "pow",
-    "atan2",
-    "fmod",
-    "hypot",
-    "copysign",
-    "exp10",
-    "remainder",
-    "logb",
-    "scalb",
-    "fma",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnaryOp {

@@ -206,7 +206,9 @@ impl Printer<'_> {
             Expr::Unary(UnaryOp::IsZero, a) => format!("{} == 0", self.value(*a)),
             Expr::Unary(op, a) => format!("{} {}", lower_case(op), self.value(*a)),
             Expr::Binary(op, a, b) => format!("{} {}", lower_case(op), self.list(&[*a, *b])),
-            Expr::Math(name, operands) => format!("{name} {}", self.list(operands)),
+            Expr::Math(function, operands) => {
+                format!("{} {}", function.name(), self.list(operands))
+            }
             Expr::MulAdd(a, b, c) => format!("muladd {}", self.list(&[*a, *b, *c])),
             Expr::Unset => "unset".to_owned(),
             Expr::Convert(_, a) => format!("convert {}", self.value(*a)),

@@ -1,7 +1,7 @@
 //! The pragmas of external functions.
 
 use itertools::Itertools;
-use saccade_ir::{Effect, MATH_FUNCTIONS};
+use saccade_ir::{Effect, Math};
 use saccade_syntax::ast::{self, Pragma, PragmaArgument, TypeBound};
 use saccade_syntax::{Diagnostic, error};
 
@@ -16,7 +16,7 @@ pub struct External {
     /// There is a result, and no pragma says how it is passed.
     pub first_result_is_unplaced: bool,
     pub effect: Effect,
-    pub intrinsic: Option<&'static str>,
+    pub intrinsic: Option<Math>,
     /// The `...` parameters and results are passed with their types, and with `arrays` they need not be scalars.
     pub tagged: bool,
     pub arrays: bool,
@@ -75,7 +75,7 @@ pub(super) fn check_pragmas(pragmas: &[Pragma], errors: &mut Vec<Diagnostic>) {
                 "a file's name in quotes"
             }
             "linkobj" | "linkwith" if text.is_none() => "a name in quotes",
-            "intrinsic" if !text.is_some_and(|text| MATH_FUNCTIONS.contains(&&*text)) => {
+            "intrinsic" if text.is_none_or(|text| Math::named(&text).is_none()) => {
                 "a function of C's maths library"
             }
             "linksign" | "sacarg" if !matches!(pragma.argument, PragmaArgument::Numbers(_)) => {
@@ -109,12 +109,11 @@ impl Definitions<'_> {
                 "this needs `#pragma linkname`",
             ));
         }
-        let intrinsic = string_pragma(pragmas, "intrinsic")
-            .and_then(|name| MATH_FUNCTIONS.iter().copied().find(|&f| f == name));
+        let intrinsic = string_pragma(pragmas, "intrinsic").and_then(|name| Math::named(&name));
         match intrinsic {
             Some(function) if !suits_intrinsic(function, &syntax.signature, signature) => {
                 errors.push(error(
-                    format!("this is not the signature of `{function}`"),
+                    format!("this is not the signature of `{}`", function.name()),
                     syntax.signature.span,
                     "on real scalars",
                 ));
@@ -162,12 +161,7 @@ impl Definitions<'_> {
     }
 }
 
-fn suits_intrinsic(function: &str, syntax: &ast::Signature, signature: &Signature) -> bool {
-    let operands = match function {
-        "fma" => 3,
-        "pow" | "atan2" | "fmod" | "remainder" | "hypot" | "copysign" | "scalb" => 2,
-        _ => 1,
-    };
+fn suits_intrinsic(function: Math, syntax: &ast::Signature, signature: &Signature) -> bool {
     let [result] = &signature.results[..] else {
         return false;
     };
@@ -180,7 +174,7 @@ fn suits_intrinsic(function: &str, syntax: &ast::Signature, signature: &Signatur
     let is_alike =
         |pattern: &Pattern| pattern.element == result.element && pattern.plain == Shape::SCALAR;
     is_real
-        && signature.parameters.len() == operands
+        && signature.parameters.len() == function.operand_count()
         && signature.parameters.iter().chain([result]).all(is_alike)
 }
 

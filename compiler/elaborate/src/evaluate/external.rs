@@ -24,11 +24,11 @@ impl<'e> Evaluator<'e> {
             .external
             .as_ref()
             .expect("the function is external");
-        if let Some(name) = external.intrinsic {
+        if let Some(math) = external.intrinsic {
             let value = self
                 .code
                 .b
-                .math(name, arguments.iter().map(Val::as_scalar).collect());
+                .math(math, arguments.iter().map(Val::as_scalar).collect());
             return Ok(vec![Val::scalar(arguments[0].elem(), value)]);
         }
         self.link(function, external);

@@ -214,9 +214,13 @@ impl Body<'_, '_> {
                     _ => self.operate(op, scalar, &x, &y),
                 }
             }
-            Expr::Math(name, ref operands) => {
-                let is_shared = name == "sqrt" && copy % 2 == 1 && self.waits_for_the_divider();
-                let name = if is_shared { "multiplied_sqrt" } else { name };
+            Expr::Math(math, ref operands) => {
+                let is_shared = math == Math::Sqrt && copy % 2 == 1 && self.waits_for_the_divider();
+                let name = if is_shared {
+                    "multiplied_sqrt"
+                } else {
+                    math.name()
+                };
                 let function =
                     self.emitter
                         .out
@@ -305,7 +309,7 @@ impl Body<'_, '_> {
         let (mut roots, mut others) = (0, 0);
         self.sweep.fast.walk(&mut |statement| match &statement.op {
             Op::Pure(_) if self.lanes.class(statement.results[0]) != Class::Varying => {}
-            Op::Pure(Expr::Math("sqrt", _)) => roots += 1,
+            Op::Pure(Expr::Math(Math::Sqrt, _)) => roots += 1,
             Op::Pure(Expr::Binary(BinaryOp::Div, ..)) => {}
             Op::Pure(expr) => others += expr.cycles(self.values),
             _ => {}

@@ -269,7 +269,7 @@ impl Builder {
             Expr::Affine(affine) => self.from_affine(affine),
             Expr::Unary(op, a) => self.unary(op, a),
             Expr::Binary(op, a, b) => self.binary(op, a, b),
-            Expr::Math(name, operands) => self.math(name, operands),
+            Expr::Math(function, operands) => self.math(function, operands),
             Expr::MulAdd(a, b, c) => self.mul_add(a, b, c),
             Expr::Unset | Expr::Resize(..) => self.define(expr, ty, self.depth()),
             Expr::Convert(to, a) => self.convert(a, to),

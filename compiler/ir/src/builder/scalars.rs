@@ -174,21 +174,21 @@ impl Builder {
         self.recall(value).map_or(value, |truth| self.bool(truth))
     }
 
-    pub fn math(&mut self, name: &'static str, operands: Vec<Value>) -> Value {
+    pub fn math(&mut self, function: Math, operands: Vec<Value>) -> Value {
         let first = operands[0];
         let scalar = self.element(first);
         let last = self
             .as_literal(operands[operands.len() - 1])
             .map(Literal::as_real);
         // Only exactly rounded functions are folded, so the host's libm never shows.
-        match (name, last) {
-            ("fabs", _) => self.unary(UnaryOp::Abs, first),
-            ("sqrt", Some(x)) if x >= 0.0 => self.literal(Literal::real(scalar, x.sqrt())),
-            ("floor", Some(x)) => self.literal(Literal::real(scalar, x.floor())),
-            ("ceil", Some(x)) => self.literal(Literal::real(scalar, x.ceil())),
-            ("pow", Some(2.0)) => self.binary(BinaryOp::Mul, first, first),
+        match (function, last) {
+            (Math::Fabs, _) => self.unary(UnaryOp::Abs, first),
+            (Math::Sqrt, Some(x)) if x >= 0.0 => self.literal(Literal::real(scalar, x.sqrt())),
+            (Math::Floor, Some(x)) => self.literal(Literal::real(scalar, x.floor())),
+            (Math::Ceil, Some(x)) => self.literal(Literal::real(scalar, x.ceil())),
+            (Math::Pow, Some(2.0)) => self.binary(BinaryOp::Mul, first, first),
             _ => self.share(
-                Expr::Math(name, operands),
+                Expr::Math(function, operands),
                 Type::Scalar(scalar),
                 Mobility::OutOfLoops,
             ),
