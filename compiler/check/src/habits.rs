@@ -48,6 +48,31 @@ const FUNCTIONS: &[(&[&str], &str)] = &[
     (&["eye"], "`LinearAlgebra::identity(n)`"),
     (&["inv"], "`LinearAlgebra::inverse(m)`"),
     (&["det"], "`LinearAlgebra::determinant(m)`"),
+    (&["norm"], "`sqrt(sum(v * v))`, with `use Math: all;`"),
+    (&["diff"], "`v[1:] - v[:-1]`"),
+    (&["percentile"], "`Data::quantile(a, 0.5)`, for 50"),
+    (&["count_nonzero"], "`sum(toi(a != 0))`"),
+    (&["isfinite"], "`Elementary::finite(a)`"),
+    (&["arctan2"], "`Elementary::atan2(y, x)`"),
+    (
+        &["arcsin", "arccos", "arctan"],
+        "`asin`, `acos` or `atan`, with `use Elementary: all;`",
+    ),
+    (&["append"], "`v ++ [x]`"),
+    (&["diag"], "`{ [i] -> m[i, i] }`"),
+    (&["trace"], "`sum({ [i] -> m[i, i] })`"),
+    (
+        &["meshgrid"],
+        "the function of the grid itself, as in `{ [i, j] -> x[i] * y[j] }`",
+    ),
+    (
+        &["einsum"],
+        "the sum itself, as in `{ [i, j] -> sum(a[i, :] * b[:, j]) }`",
+    ),
+    (&["rand"], "`RandomArray::uniform(seed, shp)`"),
+    (&["randn"], "`RandomArray::normal(seed, shp)`"),
+    (&["loadtxt", "genfromtxt"], "`Csv::readCsv(name)`"),
+    (&["savetxt"], "`Csv::writeCsv(name, table)`"),
     (&["outer"], "`{ [i, j] -> u[i] * v[j] }`"),
 ];
 
@@ -98,6 +123,15 @@ pub fn for_call(name: &str, arguments: &[Elem]) -> Option<String> {
             format!(
                 "help: `{name}` takes two arrays; for the elements of one, write `{name}val(a)`"
             )
+        }
+        ("where", [_]) => {
+            "help: for the places where `p` holds, write `Indexing::which(p)`".to_owned()
+        }
+        ("<" | "<=" | ">" | ">=", [Elem::BOOL, b]) if b.satisfies(TypeBound::Number) => {
+            "help: comparisons do not chain; write `a < x && x < b`, or `&` for arrays".to_owned()
+        }
+        ("reshape" | "take" | "drop", [a, Elem::INT]) if *a != Elem::INT => {
+            format!("help: the array comes last, as in `{name}([2, 3], a)`")
         }
         ("%", [a, _]) if a.satisfies(TypeBound::Real) => {
             "help: the remainder of reals is `Math::fmod(a, b)`".to_owned()

@@ -28,6 +28,9 @@ pub fn number(text: &str) -> Result<Literal, String> {
     if mantissa.matches('.').count() > 1 {
         return Err("it has more than one point".into());
     }
+    if suffix == "j" {
+        return Err("a complex number is written `Complex::toc(0.0, 1.0)`".into());
+    }
     if exponent.is_none() && !mantissa.contains('.') && !matches!(suffix, "f" | "d") {
         let radix = if radix == 10 && mantissa.starts_with('0') {
             8

@@ -291,7 +291,14 @@ impl Unexpected<'_> {
         diagnostic.with_notes_iter(self.help().map(String::from))
     }
 
-    /// Advice for habits from C.
+    fn is_in_two_parentheses(&self) -> bool {
+        let is_parenthesis = |token: &Token| token.kind == Kind::OpenParen;
+        let open = self.brackets().0;
+        open.last_chunk::<2>()
+            .is_some_and(|last| last.iter().all(is_parenthesis))
+    }
+
+    /// Advice for habits from C and Python.
     fn help(&self) -> Option<&'static str> {
         let found = self.found()?;
         let previous = self.behind(1)?;
@@ -309,6 +316,18 @@ impl Unexpected<'_> {
                 DECLARATIONS
             }
             Kind::Assign if self.expects(")") && !self.expects(",") => "help: compare with `==`",
+            Kind::Assign if self.expects(")") && previous.kind == Kind::Identifier => {
+                "help: arguments go by position; an axis comes first, as in `sum(0, a)`"
+            }
+            Kind::Comma if self.expects(")") && self.is_in_two_parentheses() => {
+                "help: a shape or another vector stands in brackets, as in `[2, 3]`"
+            }
+            Kind::Identifier if self.text.spells(previous, "lambda") => {
+                "help: an anonymous function is written `x -> e`, or `(x, y) -> e`"
+            }
+            Kind::Identifier if previous.kind == Kind::For || self.text.spells(found, "in") => {
+                "help: a loop is written `for (i = 0; i < n; i++) { ... }`"
+            }
             Kind::OpenBracket if previous.kind == Kind::Identifier && self.expects(",") => {
                 "help: the shape belongs to the type, as in `int[3] v`"
             }

@@ -192,9 +192,17 @@ impl<'a> Body<'_, '_, 'a> {
         if let ([array, Elem::INT], true) = (&elems[..], ends_in_literal)
             && let Some(hint) = offering(&[Elem::INT, *array], habits::takes_axis_first)
         {
-            return Some(format!(
-                "{hint}\nthe axis comes first, as in `{text}(0, a)`"
-            ));
+            let order = format!("the axis comes first, as in `{text}(0, a)`");
+            let visible = self
+                .checker
+                .functions_named(self.routine.module, &call.callee.name());
+            let is_used = visible
+                .into_iter()
+                .any(|(id, _)| habits::takes_axis_first(self.definitions.function(id)));
+            return Some(match is_used {
+                true => format!("help: {order}"),
+                false => format!("{hint}\n{order}"),
+            });
         }
         habits::for_call(text, &elems).or_else(|| offering(&elems, |_| true))
     }

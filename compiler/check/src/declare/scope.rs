@@ -224,8 +224,8 @@ impl<'a> Definitions<'a> {
             !self.lookup(module, &ident.into()).is_empty()
         };
         let hint = withheld
-            .or_else(|| self.whole_library().missing_use(text, |_, _| true))
             .or_else(|| habits::for_function(text).filter(|_| kind == "function"))
+            .or_else(|| self.whole_library().missing_use(text, |_, _| true))
             .or_else(|| nearest(text, self.all_names().filter(visible)));
         diagnostic.with_notes_iter(hint)
     }

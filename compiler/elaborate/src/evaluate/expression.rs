@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use saccade_check::Primitive;
+use saccade_check::declare::Shape;
 use saccade_check::declare::{Elem, STRING};
 use saccade_check::tree::{Adaptable, Expr, ExprKind, Slot, Source};
 use saccade_ir::{self as ir, Value};
@@ -16,7 +17,15 @@ use crate::symbolic::vector::Vector;
 impl<'e> Evaluator<'e> {
     pub(super) fn condition(&mut self, expr: &'e Expr) -> Outcome<Value> {
         let value = self.value(expr)?;
-        self.at(expr.span, |this| this.code.scalar_of(value, "a condition"))
+        let hint = match value.rank() {
+            Some(1..) => "; join arrays with `&` or `|`, and test them with `all` or `any`",
+            _ => "",
+        };
+        let message = || format!("a condition must be a scalar, but has the shape {{}}{hint}");
+        let value = self.at(expr.span, |this| {
+            this.code.coerce(value, &Shape::SCALAR, message)
+        })?;
+        Ok(value.as_scalar())
     }
 
     pub(super) fn vector_at(&mut self, expr: &'e Expr, what: &str) -> Outcome<Vector> {

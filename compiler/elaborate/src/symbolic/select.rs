@@ -211,11 +211,13 @@ impl Code<'_> {
         if !is_excused {
             self.require_inside(inside, index, value)?;
         }
-        let new = self.conform(
-            new,
-            &cell,
-            "a value of shape {} cannot replace one of shape {}",
-        )?;
+        let message = match (new.rank(), &cell.shape) {
+            (Some(0), Vector::Known(extents)) if !extents.is_empty() => {
+                "a value of shape {} cannot replace one of shape {}; to fill it, write `a[i, :] = x`"
+            }
+            _ => "a value of shape {} cannot replace one of shape {}",
+        };
+        let new = self.conform(new, &cell, message)?;
         let write = |this: &mut Self| {
             let stored = this.stored_index(index, &frame);
             this.update_stored(&array, &stored, &new)

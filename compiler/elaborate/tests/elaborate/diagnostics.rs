@@ -284,6 +284,10 @@ cases! {
             a = roll(v, 1);
             a = m.T;
             a = m[:, None];
+            a = where(v > 0);
+            a = 0 < v < 2;
+            a = reshape(m, [4]);
+            a = norm(v);
             return 0;
         }";
     shapes_from_numpy: "
@@ -298,6 +302,15 @@ cases! {
             d = sum(toi(m), 0);
             return toi(sum(a) + b + sum(c)) + sum(d);
         }";
+    filled_row_from_numpy: "use Array: all; int main() { m = [[1, 2]]; m[0] = 0; return sum(m); }";
+    joined_masks_from_numpy: "use Array: all; int main() { v = [1, 2]; return toi(v > 0 && v < 2); }";
+    axis_last_from_numpy: "use Statistics: all; int main() { a = mean([1.0], 0); return 0; }";
+    syntax_from_python: "
+        int f() { return mean(m, axis=0); }
+        int g() { return zeros((2, 3)); }
+        int h() { return map(lambda x: x, v); }
+        int main() { for (i in range(3)) x = i; return 0; }";
+    imaginary_number_from_python: "int main() { return 1j; }";
     matrix_product_from_numpy: "int main() { return a @ b; }";
     too_many_axes: "use Array: all; int main() { a = genarray(genarray([32], 1), [0]); return dim(a); }";
 }
