@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use saccade_runtime::library::abi::Text;
+use saccade_runtime::library::abi::{Text, reserved};
 use saccade_runtime::library::{checked, quoted};
 use saccade_runtime::refuse;
 
@@ -25,7 +25,7 @@ pub fn load(name: Text, decode: impl FnOnce(File) -> Result<Loaded>) -> Box<Load
 }
 
 pub fn contents(mut file: File) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = reserved(file.metadata()?.len() as usize)?;
     file.read_to_end(&mut bytes)?;
     Ok(bytes)
 }

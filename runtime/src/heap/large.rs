@@ -7,7 +7,7 @@ use std::ptr;
 use super::{ALIGNMENT, Contents, Fill};
 use crate::{copy, idle, machine, shared};
 
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 /// A multiple of every supported page size.
 const GRANULE: usize = 64 << 10;
 /// Near 4096 divided by the golden ratio squared, so that its multiples spread evenly over a page.

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-pub use large::LargeBlocks;
+pub use large::{HUGE_PAGE, LargeBlocks};
 pub use small::{Heap, segment_bytes};
 
 use crate::error::{self, Site};

@@ -4,11 +4,13 @@ use std::ffi::{CStr, OsStr, c_char};
 use std::io::Result;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::non_negative;
 use crate::error::fail;
+use crate::heap::HUGE_PAGE;
 
 /// Where one of several results goes.
 pub type Out<'a, T> = &'a mut MaybeUninit<T>;
@@ -158,5 +160,17 @@ pub fn reserved<T>(count: usize) -> Result<Vec<T>> {
     if vector.try_reserve_exact(count).is_err() {
         refuse!("out of memory: cannot allocate {count} elements");
     }
+    ask_for_huge_pages(vector.spare_capacity_mut());
     Ok(vector)
+}
+
+/// Faulting in small pages takes several times as long as filling them.
+fn ask_for_huge_pages<T>(room: &mut [T]) {
+    let Range { start, end } = room.as_mut_ptr_range();
+    let first = start.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+    let length = end.addr().saturating_sub(first.addr()) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies in the room, and advice changes no contents.
+        unsafe { libc::madvise(first.cast(), length, libc::MADV_HUGEPAGE) };
+    }
 }

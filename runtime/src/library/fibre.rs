@@ -159,6 +159,9 @@ fn integer(stream: &mut Stream, kind: i32) -> Result<i128> {
 }
 
 fn real<R: FromStr>(stream: &mut Stream) -> Result<R> {
+    if let Some(value) = stream.read_buffered_number(b"") {
+        return Ok(value);
+    }
     with_token(stream, |stream, token| {
         let parse = |text: &str| {
             text.parse()

@@ -88,7 +88,7 @@ extern "C" fn sac_stream_adopt(file: *mut libc::FILE) -> Box<Stream> {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_fputc(byte: u8, stream: &mut Stream) {
-    checked(|| stream.write_all(&[byte]));
+    checked(|| stream.write_byte(byte));
 }
 
 #[unsafe(no_mangle)]
@@ -103,7 +103,13 @@ extern "C" fn sac_fflush(stream: &mut Stream) {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_fgetc(stream: &mut Stream) -> u8 {
-    checked(|| stream.read_byte()).unwrap_or(END_OF_FILE)
+    // Out of line, so that the usual path saves no registers.
+    #[inline(never)]
+    extern "C" fn from_file(stream: &mut Stream) -> u8 {
+        checked(|| stream.read_byte()).unwrap_or(END_OF_FILE)
+    }
+    let buffered = stream.read_buffered(|_| true).flatten();
+    buffered.unwrap_or_else(|| from_file(stream))
 }
 
 #[unsafe(no_mangle)]
@@ -113,7 +119,13 @@ extern "C" fn sac_ungetc(byte: u8, stream: &mut Stream) {
 
 #[unsafe(no_mangle)]
 extern "C" fn sac_feof(stream: &mut Stream) -> bool {
-    checked(|| stream.at_end())
+    #[inline(never)]
+    extern "C" fn from_file(stream: &mut Stream) -> bool {
+        checked(|| stream.at_end())
+    }
+    stream
+        .buffer_is_at_end()
+        .unwrap_or_else(|| from_file(stream))
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,7 @@
 //! C's `printf` formats, with each argument checked against its conversion.
 
 use std::ffi::c_char;
+use std::fmt::Arguments;
 use std::io::{Result, Write};
 
 use super::abi::{Out, OwnedText, Text};
@@ -10,6 +11,8 @@ use super::{checked, quoted};
 use crate::value::SacValue;
 
 const FLAGS: &[u8] = b"-+ #0'";
+/// Rust's formatting gives libc's digits in a third of the time, but limits the precision.
+const MOST_RUST_DECIMALS: i32 = 1000;
 
 pub fn formatted<'a>(
     format: &[u8],
@@ -136,11 +139,20 @@ impl<'a> Conversion<'a> {
                     _ => 64,
                 };
                 let value = wrap(value, bits, matches!(letter, b'd' | b'i')) as i64;
+                if matches!(letter, b'd' | b'i') && precision < 0 && self.only_pads() {
+                    return self.append_padded(out, width, format_args!("{value}"));
+                }
                 let spec = self.c_spec(&[b'l', b'l', letter]);
                 // SAFETY: the spec takes two ints and a long long.
                 append_c(out, |to, size| unsafe {
                     libc::snprintf(to, size, spec.as_ptr(), width, precision, value)
                 })
+            }
+            (b'f', Scalar::Real { value, .. })
+                if value.is_finite() && precision <= MOST_RUST_DECIMALS && self.only_pads() =>
+            {
+                let decimals = usize::try_from(precision).unwrap_or(6);
+                self.append_padded(out, width, format_args!("{value:.decimals$}"))
             }
             (b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A', Scalar::Real { value, .. }) => {
                 let spec = self.c_spec(&[letter]);
@@ -169,17 +181,31 @@ impl<'a> Conversion<'a> {
         spec
     }
 
+    fn only_pads(&self) -> bool {
+        self.flags.iter().all(|&flag| flag == b'-')
+    }
+
+    fn append_padded(&self, out: &mut Vec<u8>, width: i32, text: Arguments) -> Result<()> {
+        let start = out.len();
+        out.write_fmt(text)?;
+        self.pad_from(start, out, width)
+    }
+
     fn pad(&self, out: &mut Vec<u8>, width: i32, text: &[u8]) -> Result<()> {
-        let spaces = (width.unsigned_abs() as usize).saturating_sub(text.len());
-        let before = if width < 0 || self.flags.contains(&b'-') {
-            0
-        } else {
-            spaces
-        };
-        out.try_reserve(spaces + text.len())?;
-        out.resize(out.len() + before, b' ');
+        let start = out.len();
+        out.try_reserve(text.len())?;
         out.extend_from_slice(text);
-        out.resize(out.len() + spaces - before, b' ');
+        self.pad_from(start, out, width)
+    }
+
+    /// Puts spaces beside the text that `out` holds from `start` on.
+    fn pad_from(&self, start: usize, out: &mut Vec<u8>, width: i32) -> Result<()> {
+        let spaces = (width.unsigned_abs() as usize).saturating_sub(out.len() - start);
+        out.try_reserve(spaces)?;
+        out.resize(out.len() + spaces, b' ');
+        if width > 0 && !self.flags.contains(&b'-') {
+            out[start..].rotate_right(spaces);
+        }
         Ok(())
     }
 }
@@ -265,6 +291,29 @@ mod tests {
             Ok(bytes) => String::from_utf8(bytes).unwrap(),
             Err(error) => error.to_string(),
         }
+    }
+
+    #[test]
+    fn fixed_point_has_the_digits_of_libc() {
+        let mut bits = 1u64;
+        for round in 0..20_000 {
+            bits = bits.wrapping_mul(6364136223846793005).wrapping_add(1);
+            // Short binary fractions lie halfway between two decimal ones.
+            let value = match round % 3 {
+                0 => f64::from_bits(bits),
+                1 => (bits as i64 >> 50) as f64 / 64.0,
+                _ => bits as i64 as f64 * 1e-18,
+            };
+            let arguments = [(round % 23).into(), value.into()];
+            assert_eq!(
+                text("%12.*f", &arguments),
+                text("%12.*F", &arguments).to_lowercase()
+            );
+        }
+        assert_eq!(
+            text("%.1f %.0f", &[(-0.0).into(), (-0.5).into()]),
+            "-0.0 -0"
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! C's `scanf` formats, with each receiving variable checked against its conversion.
 //!
-//! The format goes to libc one conversion at a time, with the length modifier that the variable's type needs.
+//! Plain numbers are parsed in the stream's buffer. All else goes to libc one conversion at a time, with the length
+//! modifier that the variable's type needs.
 
 use std::ffi::c_void;
 use std::io::Result;
@@ -73,10 +74,10 @@ fn class_length(text: &[u8]) -> Option<usize> {
 }
 
 impl Item<'_> {
-    /// The conversion that reads this item into a variable of the given kind.
-    fn conversion(&self, kind: i32) -> Result<Vec<u8>> {
+    /// What follows the width in the conversion that reads this item into a variable of the given kind.
+    fn ending(&self, kind: i32) -> Result<&'static [u8]> {
         let whole = (SAC_BOOL..=SAC_U64).contains(&kind);
-        let ending: &[u8] = match self.class[0] {
+        Ok(match self.class[0] {
             b's' | b'[' => refuse!("cannot give a string: use fscans, fscanl or sscanf_str"),
             b'c' if !matches!(self.width, b"" | b"1") => refuse!("cannot give more than one char"),
             b'c' if whole => b"c",
@@ -84,64 +85,90 @@ impl Item<'_> {
                 "reads a char, but its variable has type {}",
                 type_name(kind)
             ),
-            b'd' if kind == SAC_U64 => b"llu",
-            b'd' | b'i' | b'u' | b'x' | b'X' | b'o' if whole => &[b'l', b'l', self.class[0]],
-            b'd' | b'i' | b'u' | b'x' | b'X' | b'o' => {
+            b'd' | b'i' | b'u' | b'x' | b'X' | b'o' if !whole => {
                 refuse!(
                     "reads an integer, but its variable has type {}",
                     type_name(kind)
                 )
             }
+            b'd' if kind != SAC_U64 => b"lld",
+            b'd' | b'u' => b"llu",
+            b'i' => b"lli",
+            b'x' | b'X' => b"llx",
+            b'o' => b"llo",
             _ if kind == SAC_F32 => b"f",
             _ if kind == SAC_F64 => b"lf",
             _ => refuse!(
                 "reads a float or a double, but its variable has type {}",
                 type_name(kind)
             ),
-        };
-        Ok([self.before, b"%", self.width, ending].concat())
+        })
+    }
+
+    /// The bytes that libc would store, if the item is a plain number in the stream's buffer.
+    fn read_buffered(&self, stream: &mut Stream, ending: &[u8]) -> Option<[u8; 8]> {
+        // A number skips white space itself. Text that equals the rest of the format also matches it.
+        let prefix = self.before.trim_ascii_end();
+        if !self.width.is_empty() || prefix.contains(&b'%') {
+            return None;
+        }
+        match ending {
+            b"lld" => stream.read_buffered_number(prefix).map(i64::to_ne_bytes),
+            b"llu" => stream.read_buffered_number(prefix).map(u64::to_ne_bytes),
+            b"lf" => stream.read_buffered_number(prefix).map(f64::to_ne_bytes),
+            b"f" => {
+                let [a, b, c, d] = f32::to_ne_bytes(stream.read_buffered_number(prefix)?);
+                Some([a, b, c, d, 0, 0, 0, 0])
+            }
+            _ => None,
+        }
     }
 }
 
 /// Reads one value for each item and gives C's count. What is not read is zero.
 fn scan(stream: &mut Stream, format: &[u8], results: &mut [SacValue]) -> Result<i32> {
-    let (items, ending) = parse(format)?;
-    let mut conversions = Vec::new();
+    let (items, rest) = parse(format)?;
     for (index, item) in items.iter().enumerate() {
-        let conversion = match results.get(index) {
-            Some(result) => item.conversion(result.kind),
+        let ending = match results.get(index) {
+            Some(result) => item.ending(result.kind),
             None => Err(std::io::Error::other(
                 "has no variable to receive its value",
             )),
         };
-        match conversion {
-            Ok(conversion) => conversions.push(conversion),
-            Err(problem) => refuse!(
+        if let Err(problem) = ending {
+            refuse!(
                 "{} {problem}, in the format {}",
                 item.text.escape_ascii(),
                 quoted(format)
-            ),
+            );
         }
     }
     for result in &mut *results {
         result.payload.i = 0;
     }
-    for (count, (conversion, result)) in conversions.iter().zip(results).enumerate() {
+    for (count, (item, result)) in items.iter().zip(results).enumerate() {
+        let ending = item.ending(result.kind)?;
+        if let Some(raw) = item.read_buffered(stream, ending) {
+            store(result, raw, false);
+            continue;
+        }
+        let conversion = [item.before, b"%", item.width, ending].concat();
         let mut raw = [0u64];
         // SAFETY: the conversion stores one number or char, of at most eight bytes.
-        match unsafe { run(stream, conversion, raw.as_mut_ptr().cast()) }? {
-            1 => store(result, raw[0].to_ne_bytes(), conversion.ends_with(b"c")),
+        match unsafe { run(stream, &conversion, raw.as_mut_ptr().cast()) }? {
+            1 => store(result, raw[0].to_ne_bytes(), ending == b"c"),
             libc::EOF if count == 0 => return Ok(libc::EOF),
             _ => return Ok(count as i32),
         }
     }
-    // SAFETY: the ending stores nothing.
-    let status = unsafe { run(stream, ending, std::ptr::null_mut()) }?;
-    Ok(if items.is_empty() {
-        status
-    } else {
-        items.len() as i32
-    })
+    if items.is_empty() || !rest.is_empty() {
+        // SAFETY: the rest stores nothing.
+        let status = unsafe { run(stream, rest, std::ptr::null_mut()) }?;
+        if items.is_empty() {
+            return Ok(status);
+        }
+    }
+    Ok(items.len() as i32)
 }
 
 /// # Safety
@@ -329,6 +356,20 @@ mod tests {
             scanned("a] 50% 1234", "%*[]a] %d%% %2d", &[SAC_I32, SAC_I64]),
             "2: 50 12"
         );
+    }
+
+    #[test]
+    fn plain_and_other_numbers_mix() {
+        assert_eq!(
+            scanned(
+                "1,2.5 , 0x10;7e1x",
+                "%d,%f , %f;%f",
+                &[SAC_I32, SAC_F32, SAC_F64, SAC_F64]
+            ),
+            "4: 1 2.5 16.0 70.0"
+        );
+        assert_eq!(scanned("1 2.5 3 ", "%d%d%d", &[SAC_I32; 3]), "2: 1 2 0");
+        assert_eq!(scanned("1 -2 +3 ", "%d%u%d", &[SAC_U8; 3]), "3: 1 254 3");
     }
 
     #[test]

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::ffi::c_char;
 use std::io::{Error, Result, Write};
 use std::ptr::null_mut;
+use std::str::FromStr;
 
 use libc::FILE;
 
 use super::abi::Text;
 use super::errno::{SysErr, describe};
+use super::format::split_while;
 use super::quoted;
 use crate::program;
 
@@ -16,6 +18,7 @@ unsafe extern "C" {
     static mut stdin: *mut FILE;
     static mut stdout: *mut FILE;
     static mut stderr: *mut FILE;
+    fn putc_unlocked(byte: i32, file: *mut FILE) -> i32;
 }
 
 /// The start of glibc's `FILE`. Its `getc_unlocked` and `feof_unlocked` are macros over these fields, so they cannot change.
@@ -187,12 +190,15 @@ impl Stream {
         Ok(file)
     }
 
+    #[inline]
     fn ensure(&self, worked: bool, action: &str) -> Result<()> {
-        if !worked {
-            let reason = describe(SysErr::last());
-            refuse!("cannot {action} {}: {reason}", self.name);
-        }
-        Ok(())
+        if worked { Ok(()) } else { self.failure(action) }
+    }
+
+    #[cold]
+    fn failure(&self, action: &str) -> Result<()> {
+        let reason = describe(SysErr::last());
+        refuse!("cannot {action} {}: {reason}", self.name)
     }
 
     /// Tells a read that failed from one that met the end.
@@ -213,12 +219,35 @@ impl Stream {
 
     /// Takes the next byte if it is in the buffer and `accept` does; nothing if it is not in the buffer.
     #[inline]
-    fn read_buffered(&mut self, accept: impl Fn(u8) -> bool) -> Option<Option<u8>> {
+    pub fn read_buffered(&mut self, accept: impl Fn(u8) -> bool) -> Option<Option<u8>> {
         let buffer = self.buffer().filter(|buffer| buffer.next < buffer.end)?;
         // SAFETY: the bytes before the end have been read from the file.
         let byte = Some(unsafe { *buffer.next }).filter(|&byte| accept(byte));
         buffer.next = buffer.next.wrapping_add(byte.is_some().into());
         Some(byte)
+    }
+
+    /// Takes `prefix`, white space and a plain decimal number, if the buffer holds them and a delimiter after them.
+    /// Otherwise it takes nothing, and the caller reads byte by byte, which is several times slower.
+    #[inline]
+    pub fn read_buffered_number<T: FromStr>(&mut self, prefix: &[u8]) -> Option<T> {
+        let buffer = self.buffer().filter(|buffer| buffer.next < buffer.end)?;
+        // SAFETY: the bytes before the end have been read from the file.
+        let bytes = unsafe {
+            std::slice::from_raw_parts(buffer.next, buffer.end.offset_from_unsigned(buffer.next))
+        };
+        let mut rest = bytes.strip_prefix(prefix)?;
+        split_while(&mut rest, |&byte| is_space(byte));
+        let word = split_while(&mut rest, |byte| {
+            matches!(byte, b'0'..=b'9' | b'.' | b'-' | b'+' | b'e' | b'E')
+        });
+        if rest.first()?.is_ascii_alphabetic() {
+            return None;
+        }
+        // SAFETY: the word is ASCII.
+        let number = unsafe { str::from_utf8_unchecked(word) }.parse().ok()?;
+        buffer.next = rest.as_ptr();
+        Some(number)
     }
 
     #[inline]
@@ -301,13 +330,27 @@ impl Stream {
         self.check_read()
     }
 
+    /// `at_end`, if the buffer can tell.
     #[inline]
+    pub fn buffer_is_at_end(&mut self) -> Option<bool> {
+        Some(self.buffer()?.flags & END_SEEN != 0)
+    }
+
     pub fn at_end(&mut self) -> Result<bool> {
-        if let Some(buffer) = self.buffer() {
-            return Ok(buffer.flags & END_SEEN != 0);
-        }
         // SAFETY: `file` gives only open streams.
         Ok(unsafe { libc::feof(self.file()?) } != 0)
+    }
+
+    #[inline]
+    pub fn write_byte(&mut self, byte: u8) -> Result<()> {
+        let put = if self.is_shared {
+            libc::fputc
+        } else {
+            putc_unlocked
+        };
+        // SAFETY: `file` gives only open streams, and one that is not shared needs no lock.
+        let status = unsafe { put(byte.into(), self.file()?) };
+        self.ensure(status != libc::EOF, "write to")
     }
 
     pub fn seek(&mut self, offset: i64, base: i32) -> Result<()> {
@@ -406,6 +449,21 @@ mod tests {
             message,
             r#""no/such/file" could not be opened: No such file or directory"#
         );
+    }
+
+    #[test]
+    fn only_a_whole_plain_number_is_taken_from_the_buffer() {
+        let taken = |text: &str| {
+            let mut stream = Stream::reading(format!("!{text}").as_bytes()).unwrap();
+            stream.read_byte().unwrap();
+            let number = stream.read_buffered_number::<f64>(b",");
+            let rest = stream.read_while(usize::MAX, |_| true).unwrap();
+            (number, String::from_utf8(rest).unwrap())
+        };
+        assert_eq!(taken(", \n-1.5e2] 7"), (Some(-150.0), "] 7".into()));
+        for other in [",12", ",0x10 ", ",1d3 ", ",1e+ ", ",1-2 ", ",inf ", " 1 "] {
+            assert_eq!(taken(other), (None, other.into()));
+        }
     }
 
     #[test]

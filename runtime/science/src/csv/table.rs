@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use saccade_runtime::library::abi::reserved;
 use saccade_runtime::pool::for_each_block;
 use saccade_runtime::refuse;
 
@@ -142,10 +143,10 @@ pub fn numbers(text: &str, layout: &Layout, mark: char) -> Result<(Vec<f64>, usi
         .into_iter()
         .filter_map(OnceLock::into_inner)
         .collect::<Result<_>>()?;
-    let mut whole = Part::default();
-    whole
-        .numbers
-        .try_reserve_exact(parts.iter().map(|part| part.numbers.len()).sum())?;
+    let mut whole = Part {
+        numbers: reserved(parts.iter().map(|part| part.numbers.len()).sum())?,
+        ..Part::default()
+    };
     for part in parts {
         whole.numbers.extend(part.numbers);
         if part.filled > 0 {
