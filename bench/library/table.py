@@ -28,7 +28,7 @@ from .cases import MODULES, Case, inputs
 
 ROUNDS = 5
 # A round repeats its call for about this many seconds.
-ROUND_SECONDS = 0.002
+ROUND_SECONDS = 0.01
 ELEMENTS = {"f": ("double", "0.0"), "i": ("int", "0"), "b": ("bool", "false"), "c": ("complex", "Complex::i()")}
 
 PROGRAM = """use Array: all; use ComplexBasics: {{ complex }}; use MTClock: all; use {module}: all;
