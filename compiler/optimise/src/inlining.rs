@@ -10,6 +10,8 @@ use saccade_ir::*;
 const LARGEST_COPIED: usize = 700;
 const MOST_COPIED: usize = 2400;
 const MOST_GROWTH: usize = 3000;
+/// A call costs the C compiler as much as so many statements, for what it does when an error unwinds it.
+const CALL_SIZE: usize = 8;
 
 pub fn inline_calls(program: &mut Program, remarks: &mut Remarks) {
     let recursive = recursive_functions(program);
@@ -24,7 +26,7 @@ pub fn inline_calls(program: &mut Program, remarks: &mut Remarks) {
     for caller in callees_first(program) {
         let is_wanted = |callee: FunctionId| {
             let function = &program.functions[callee.index()];
-            let size = function.body.size();
+            let size = function.body.size() + CALL_SIZE * function.body.callees().len();
             !recursive[callee.index()]
                 && !function.noinline
                 && !function.library
