@@ -143,8 +143,8 @@ fn an_extent_that_cannot_be_computed_is_refused() {
             "too many steps",
         ),
         (
-            "noinline int f(int n) { return toi(Math::tan(tod(n))); }",
-            "`tan`",
+            "noinline int f(int n) { return toi(Elementary::jn(0, tod(n))); }",
+            "`jn`",
         ),
     ];
     for (function, reason) in cases {
