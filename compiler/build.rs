@@ -1,5 +1,6 @@
 //! Builds `runtime/` into object files, which the compiler embeds beside the runtime's headers. A program is linked with
-//! the small runtime, or the one that has `runtime/science` too; and with `runtime/dense` if it factorises matrices.
+//! the small runtime, or the one that has `runtime/science` too; and with `runtime/dense` if it factorises matrices,
+//! and `runtime/cluster` if it runs under MPI.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,11 +17,13 @@ fn main() {
         ("runtime", "sac_run"),
         ("science", "sac_run"),
         ("dense", "sac_dense_lu"),
+        ("cluster", "sac_mpi_start"),
     ] {
         let library = build_static_library(name, &runtime, &out, &target);
         prelink(&library, symbol, &out.join(format!("{name}.o")));
     }
     weaken(&out.join("dense.o"));
+    weaken(&out.join("cluster.o"));
     list_headers(&runtime.join("include"), &out.join("headers.rs"));
 }
 

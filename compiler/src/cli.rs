@@ -21,6 +21,7 @@ Examples:
   saccade build heat.sac --emit c      print the generated C
   saccade build --lib kernels.sac      make libkernels.so and kernels.h, for C and C++
   saccade build --python kernels.sac   make a module for `import kernels`
+  saccade build --mpi heat.sac         make an executable for `mpirun -n 64 ./heat`
   saccade explain heat.sac             see what the optimiser did to each line
   saccade transform heat.sac           try other loop transformations
   saccade tune heat.sac -- 1000 50     let the machine search for faster ones
@@ -54,10 +55,10 @@ enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
         /// Make libNAME.so and the header NAME.h; with `-o FILE.a`, a static library
-        #[arg(long)]
+        #[arg(long, conflicts_with = "mpi")]
         lib: bool,
         /// Make NAME.abi3.so, a Python module over NumPy arrays, and its types in NAME.pyi
-        #[arg(long, conflicts_with = "lib")]
+        #[arg(long, conflicts_with_all = ["lib", "mpi"])]
         python: bool,
         /// Stop early, and write this instead of an executable
         #[arg(long, value_name = "WHAT")]
@@ -169,6 +170,9 @@ struct Compilation {
     /// Neither reassociate sums of reals nor fuse multiply-adds
     #[arg(long)]
     strict_float: bool,
+    /// Build for a cluster: `mpirun -n P` or `srun` starts the program, and its large arrays are cut among the processes
+    #[arg(long, conflicts_with_all = ["schedule", "profile"])]
+    mpi: bool,
     /// Build for this processor, by the C compiler's name for it [default: this machine's]
     #[arg(long, value_name = "NAME")]
     cpu: Option<String>,
@@ -222,6 +226,7 @@ impl From<Compilation> for Options {
             unoptimised: flags.level == Some(0),
             unchecked: flags.unchecked,
             strict_float: flags.strict_float,
+            mpi: flags.mpi,
             cpu: flags.cpu,
             schedule_file: flags.schedule,
             timings: flags.timings,
@@ -242,9 +247,18 @@ impl From<Compilation> for Options {
 impl Compilation {
     fn of_program_or_library(self) -> Result<Session> {
         Session::new(Options {
-            may_lack_main: true,
+            may_lack_main: !self.mpi,
             ..self.into()
         })
+    }
+
+    fn for_schedules(self) -> Result<Session> {
+        if self.mpi {
+            return Err(Error::User(
+                "schedules are for one process, so this command does not take --mpi".into(),
+            ));
+        }
+        self.of_program_or_library()
     }
 }
 
@@ -327,12 +341,12 @@ impl Cli {
                     (_, true) => Mode::Default,
                     _ => Mode::Converse(arguments),
                 };
-                steer::transform(compilation.of_program_or_library()?, mode, from_scratch)
+                steer::transform(compilation.for_schedules()?, mode, from_scratch)
             }
             Command::Tune {
                 compilation,
                 arguments,
-            } => tune::tune(compilation.of_program_or_library()?, &arguments),
+            } => tune::tune(compilation.for_schedules()?, &arguments),
             Command::Sac2c { arguments } => sac2c::main(&arguments),
             Command::Fmt(arguments) => formatting::fmt(&arguments),
             Command::Lsp {

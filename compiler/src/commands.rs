@@ -15,6 +15,7 @@ use saccade_ir::Marks;
 use crate::cache::Key;
 use crate::error::{self, Error, Result};
 use crate::session::Session;
+use crate::toolchain::MpiCompiler;
 use crate::{interruption, output, pipeline};
 
 const WARNINGS: &str = ".warnings";
@@ -51,10 +52,12 @@ pub fn executable(session: &mut Session) -> Result<PathBuf> {
     let folder = env::current_dir().ok();
     let folder = folder
         .filter(|_| session.options.library.is_none() || session.options.marks == Marks::Debug);
+    let mpi = session.options.mpi.then(MpiCompiler::find).transpose()?;
     let asked = (
         &session.options,
         folder,
         &session.compiler.identity,
+        mpi.as_ref().map(|mpi| &mpi.identity),
         &session.processor,
     );
     let request = Key::new("request", asked);

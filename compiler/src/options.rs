@@ -17,6 +17,8 @@ pub struct Options {
     pub unoptimised: bool,
     pub unchecked: bool,
     pub strict_float: bool,
+    /// Several MPI processes run the program together.
+    pub mpi: bool,
     pub cpu: Option<String>,
     pub schedule_file: Option<PathBuf>,
     /// Read from that file as the session starts, unless it is given.
@@ -62,13 +64,15 @@ pub struct Sac2cOptions {
     pub linker_flags: Vec<OsString>,
 }
 
-/// All targets give the same code. They differ in a macro, and in the folder of compiled modules.
+/// The targets differ in a macro, and in the folder of compiled modules. Only `Distributed` gives other code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
 pub enum Sac2cTarget {
     #[default]
     Sequential,
     SequentialWithChecks,
     Threaded,
+    /// Any of those whose names start with `distmem`, which name a library for communication.
+    Distributed,
 }
 
 impl Sac2cTarget {
@@ -79,6 +83,7 @@ impl Sac2cTarget {
             Self::Sequential => "seq",
             Self::SequentialWithChecks => "seq_checks",
             Self::Threaded => "mt_pth",
+            Self::Distributed => "distmem_mpi",
         }
     }
 
@@ -86,6 +91,7 @@ impl Sac2cTarget {
         match self {
             Self::Sequential | Self::SequentialWithChecks => "seq",
             Self::Threaded => "mt-pth",
+            Self::Distributed => "distmem-mpi",
         }
     }
 }

@@ -5,6 +5,8 @@ use std::path::Path;
 use saccade_elaborate::{Manner, Request, Roots};
 use saccade_emit::Unit;
 use saccade_ir::{Marks, Program, Remarks, Settings, Stage};
+use saccade_optimise::Partition;
+use saccade_schedule::Gate;
 use saccade_syntax::{Diagnostic, Sources};
 
 use crate::error::Result;
@@ -54,9 +56,20 @@ pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Re
     let settings = settings(session);
     let mut remarks = Remarks::default();
 
+    let partition = session
+        .options
+        .mpi
+        .then_some(saccade_partition::partition as Partition);
     let mut after_pass = watch(session, Stage::WithLoops, observer);
     after_pass("elaborate", &program);
-    saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut after_pass);
+    saccade_optimise::optimise_around(
+        partition,
+        &Gate::default(),
+        &mut program,
+        &settings,
+        &mut remarks,
+        &mut after_pass,
+    );
     drop(after_pass);
 
     saccade_lower::lower(

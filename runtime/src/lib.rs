@@ -4,6 +4,7 @@
 
 mod call;
 mod cgroup;
+mod cluster;
 mod copy;
 pub mod error;
 mod heap;

@@ -9,7 +9,7 @@ use std::{ptr, thread};
 use crate::call::Call;
 use crate::error::{self, Site};
 use crate::report::Report;
-use crate::{settings, stack, statistics};
+use crate::{cluster, settings, stack, statistics};
 
 static ARGUMENTS: OnceLock<Vec<CString>> = OnceLock::new();
 
@@ -75,6 +75,12 @@ extern "C" fn finish() {
 /// An error of ours skips the exit handlers: statistics and leak reports would mislead, as nothing has been freed.
 pub(crate) fn exit_with_error(report: &Report) -> ! {
     let _ = flush_output();
+    if let Some(cluster) = cluster::joined() {
+        let ours = || (format!("{report}\n").into_bytes(), 1);
+        let (text, status) = report.own_exit.clone().unwrap_or_else(ours);
+        // SAFETY: the text has that length.
+        unsafe { (cluster.fail)(text.as_ptr(), text.len(), status) };
+    }
     if let Some((message, status)) = &report.own_exit {
         let _ = io::stderr().write_all(message);
         std::process::exit(*status);

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::{machine, program};
+use crate::{cluster, machine, program};
 
 const MAX_THREADS: usize = 1024;
 
@@ -66,8 +66,13 @@ pub fn threads() -> usize {
             .get()
             .copied()
             .or_else(|| settings?.openmp_threads)
-            .unwrap_or_else(machine::cores),
+            .unwrap_or_else(own_cores),
     }
+}
+
+fn own_cores() -> usize {
+    let processes = cluster::joined().map_or(1, |cluster| cluster.neighbours);
+    (machine::cores() / processes).max(1)
 }
 
 pub fn statistics() -> bool {

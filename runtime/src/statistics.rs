@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::cluster;
+
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 static ARRAY_BYTES: AtomicUsize = AtomicUsize::new(0);
 static ALL_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -46,7 +48,10 @@ pub fn summary() -> String {
     let [allocations, peak, live, regions] =
         [&ALLOCATIONS, &PEAK_BYTES, &ARRAY_BYTES, &PARALLEL_REGIONS]
             .map(|count| count.load(Relaxed));
+    let sent = cluster::joined().map_or(String::new(), |cluster| {
+        format!(" bytes_sent={}", (cluster.bytes_sent)())
+    });
     format!(
-        "saccade: allocations={allocations} peak_bytes={peak} live_at_exit={live} parallel_regions={regions}"
+        "saccade: allocations={allocations} peak_bytes={peak} live_at_exit={live} parallel_regions={regions}{sent}"
     )
 }

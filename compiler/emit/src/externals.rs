@@ -21,7 +21,7 @@ impl Emitter<'_> {
         let passed = external
             .arguments
             .iter()
-            .filter_map(|argument| self.pass(argument, results))
+            .filter_map(|argument| self.pass(external.form, argument, results))
             .collect_vec();
         let returned = external.returned.map(|at| results[at]);
         let name = self.external_name(
@@ -91,10 +91,25 @@ impl Emitter<'_> {
         }
     }
 
-    fn pass(&mut self, argument: &Argument, results: &[Value]) -> Option<Passed> {
+    fn keeps_owner(&self, form: ExternalForm, value: Value) -> bool {
+        form == ExternalForm::Cluster && matches!(self.values.ty(value), Type::Array(..))
+    }
+
+    fn pass(
+        &mut self,
+        form: ExternalForm,
+        argument: &Argument,
+        results: &[Value],
+    ) -> Option<Passed> {
         let pointer = |code: String| Some(("void *".to_owned(), format!("(void *){code}")));
         match *argument {
             Argument::Keep(_) => None,
+            Argument::In(value) if self.keeps_owner(form, value) => {
+                Some(("sac_array".to_owned(), value.to_string()))
+            }
+            Argument::Out(at) if self.keeps_owner(form, results[at]) => {
+                pointer(format!("&{}", results[at]))
+            }
             Argument::In(value) if self.values.ty(value).is_counted() => {
                 pointer(format!("{value}.data"))
             }
@@ -160,6 +175,7 @@ impl Emitter<'_> {
                         );
                     }
                 }
+                Argument::Out(at) => settled[at] = self.keeps_owner(external.form, results[at]),
                 Argument::InOut(value, at) => settled[at] = *self.values.ty(value) != Type::Handle,
                 _ => {}
             }

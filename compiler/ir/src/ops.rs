@@ -248,6 +248,9 @@ pub enum ExternalForm {
     Variadic(usize),
     /// Not a call: the symbol is a variable, which is read.
     Variable,
+    /// A function of `runtime/cluster`. It takes and gives arrays with their owners, and its scalar results may differ
+    /// between processes.
+    Cluster,
 }
 
 /// Numbers name results of the statement.

@@ -8,7 +8,7 @@ pub struct Copier<'a> {
     pub builder: Builder,
     map: Vec<Option<Value>>,
     /// Old arrays whose counterparts have this type instead of their own.
-    retyped: Option<(Vec<Value>, Type)>,
+    retyped: Vec<(Vec<Value>, Type)>,
 }
 
 impl<'a> Copier<'a> {
@@ -17,7 +17,7 @@ impl<'a> Copier<'a> {
             source,
             builder: Builder::new(source.site),
             map: vec![None; source.values.count()],
-            retyped: None,
+            retyped: Vec::new(),
         }
     }
 
@@ -70,17 +70,36 @@ impl<'a> Copier<'a> {
         self.builder.from_affine(sum)
     }
 
+    /// A bound on the length of an old axis that uses no value of `inside`. It looks through `min` and `max`.
+    pub fn greatest_length(
+        &mut self,
+        axis: Axis,
+        inside: &rustc_hash::FxHashSet<Value>,
+    ) -> Option<Value> {
+        let values = &self.source.values;
+        let ends = |end: Value, through: BinaryOp| match values.definition(end) {
+            Some(&Expr::Binary(op, a, b)) if op == through => vec![end, a, b],
+            _ => vec![end],
+        };
+        let mut bounds = Vec::new();
+        for upper in ends(axis.upper, BinaryOp::Min) {
+            for lower in ends(axis.lower, BinaryOp::Max) {
+                let length = values.affine(upper) - values.affine(lower);
+                if !length.atoms().any(|atom| inside.contains(&atom)) {
+                    bounds.push(self.form(&length));
+                }
+            }
+        }
+        bounds.into_iter().reduce(|a, b| self.builder.min(a, b))
+    }
+
     /// Gives some arrays another type until further notice.
-    pub fn retype(&mut self, arrays: Option<(Vec<Value>, Type)>) {
-        self.retyped = arrays;
+    pub fn retype(&mut self, arrays: impl IntoIterator<Item = (Vec<Value>, Type)>) {
+        self.retyped = arrays.into_iter().collect();
     }
 
     pub fn ty(&mut self, old: Value) -> Type {
-        if let Some((_, ty)) = self
-            .retyped
-            .as_ref()
-            .filter(|retyped| retyped.0.contains(&old))
-        {
+        if let Some((_, ty)) = self.retyped.iter().find(|retyped| retyped.0.contains(&old)) {
             return ty.clone();
         }
         match self.source.values.ty(old) {

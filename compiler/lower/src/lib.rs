@@ -14,6 +14,7 @@ mod nest;
 mod ownership;
 mod pipelines;
 mod pivot_tiles;
+mod processes;
 mod reuse;
 mod row_tiles;
 pub mod schedule;

@@ -1,5 +1,6 @@
 //! Copies a function, giving each with-loop its buffers and its loops.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -73,6 +74,8 @@ pub struct Lowering<'a> {
     /// The arrays that a loop goes on to write most of.
     swept: FxHashSet<Value>,
     pub finished_fold: Option<FinishedFold>,
+    /// The indices that differ between processes.
+    pub shares: OnceCell<FxHashSet<Value>>,
     chains: FxHashMap<Value, Vec<Link<'a>>>,
     /// By the first result of each stage.
     pipelines: FxHashMap<Value, Rc<Pipeline<'a>>>,
@@ -227,6 +230,7 @@ impl<'a> Lowering<'a> {
             in_place: FxHashSet::default(),
             swept: reuse::swept_arrays(function),
             finished_fold: None,
+            shares: OnceCell::new(),
             chains,
             dying: if settings.optimise {
                 dying_arrays(function)

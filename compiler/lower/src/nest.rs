@@ -215,12 +215,9 @@ impl<'a> Lowering<'a> {
             repeatable: folds.is_empty() && !job.reads_own_output,
             recurs: !outer.is_empty() || job.nest.setting != Setting::Outermost,
             fills: !job.reads_own_output
-                && !job
-                    .nest
-                    .with
-                    .outputs
-                    .iter()
-                    .any(|to| matches!(to, Output::Into(_))),
+                && (!job.nest.with.outputs.iter().any(|to| matches!(to, Output::Into(_)))
+                    // A process fills its part of a new array in a few pieces.
+                    || self.cut_axis(job.nest.with).is_some()),
             ..Pace::PLAIN
         };
         let interleaved = job.plan.interleaved.then(|| self.interleaved_row(job));

@@ -78,6 +78,11 @@ impl<'a> Lowering<'a> {
         if let Some(length) = self.source().static_length(axis) {
             return self.builder().index(length);
         }
+        if self.is_shared()
+            && let Some(length) = self.copier.greatest_length(axis, inside)
+        {
+            return length;
+        }
         match (
             self.known_outside(axis.lower, inside),
             self.known_outside(axis.upper, inside),

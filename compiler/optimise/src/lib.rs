@@ -111,9 +111,28 @@ pub fn optimise_under(
     remarks: &mut Remarks,
     after_pass: &mut dyn FnMut(&'static str, &Program),
 ) {
+    optimise_around(None, gate, program, settings, remarks, after_pass);
+}
+
+/// Cuts arrays among processes. It runs once the loops are fused, and before their axes are joined or reordered.
+pub type Partition = fn(&mut Program, &Settings, &mut Remarks);
+
+pub fn optimise_around(
+    partition: Option<Partition>,
+    gate: &Gate,
+    program: &mut Program,
+    settings: &Settings,
+    remarks: &mut Remarks,
+    after_pass: &mut dyn FnMut(&'static str, &Program),
+) {
     prune(program);
     after_pass("prune", program);
     if !settings.optimise {
+        if let Some(partition) = partition {
+            partition(program, settings, remarks);
+            prune(program);
+            after_pass("partition", program);
+        }
         return;
     }
 
@@ -163,6 +182,12 @@ pub fn optimise_under(
     runner.run("planes", planes::store_in_place, &all);
     runner.run("reroll", rerolling::reroll, &all);
     runner.run("fuse", fusion::fuse, &all);
+    if let Some(partition) = partition {
+        partition(runner.program, settings, runner.remarks);
+        prune(runner.program);
+        (runner.after_pass)("partition", runner.program);
+    }
+    let all = runner.all();
     runner.run("columns", column_folds::by_rows, &all);
     runner.run("stage", staging::stage, &all);
     runner.run("views", views::detach, &all);

@@ -81,12 +81,12 @@ pub fn explain(mut session: Session, format: &Format) -> Result<()> {
     }
 }
 
-/// Under -O0 there is no schedule, and so no survey of the nests.
+/// Under -O0 or --mpi there is no schedule, and so no survey of the nests.
 fn compile(
     session: &mut Session,
     observer: Observer,
 ) -> Result<(Program, Remarks, Option<Survey>)> {
-    if session.options.unoptimised {
+    if session.options.unoptimised || session.options.mpi {
         return pipeline::loop_ir(session, observer)
             .map(|(program, remarks)| (program, remarks, None));
     }

@@ -168,7 +168,10 @@ impl Request {
             "Xl" => options.sac2c.linker_flags.extend(split(name, value)?),
             "cc" => self.action = Action::Tool(Tool::named(&value.to_string_lossy())?),
             "C" => self.action = Action::ShowSetting(value.to_string_lossy().into_owned()),
-            "t" | "target" => options.sac2c.target = target(&value.to_string_lossy())?,
+            "t" | "target" => {
+                options.sac2c.target = target(&value.to_string_lossy())?;
+                options.mpi = options.sac2c.target == Sac2cTarget::Distributed;
+            }
             "numthreads" => options
                 .sac2c
                 .compiler_flags
@@ -199,6 +202,9 @@ fn threads(value: &OsStr) -> Result<NonZeroU16> {
 }
 
 fn target(name: &str) -> Result<Sac2cTarget> {
+    if name == "distmem" || name.starts_with("distmem_") {
+        return Ok(Sac2cTarget::Distributed);
+    }
     Sac2cTarget::ALL
         .into_iter()
         .find(|target| target.name() == name)
@@ -209,7 +215,7 @@ fn target(name: &str) -> Result<Sac2cTarget> {
                 "is unknown"
             };
             Error::User(format!(
-                "the target `{name}` {problem}; seq, seq_checks and mt_pth all use every core"
+                "the target `{name}` {problem}; seq, seq_checks and mt_pth all use every core, and distmem_mpi a cluster"
             ))
         })
 }

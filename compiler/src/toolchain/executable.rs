@@ -13,7 +13,7 @@ use saccade_ir::{Marks, Program};
 use tempfile::TempDir;
 
 use super::processor::Family;
-use super::{CCompiler, Processor, Search, debug_names, externals, library, runtime};
+use super::{CCompiler, MpiCompiler, Processor, Search, debug_names, externals, library, runtime};
 use crate::cache::{Cache, Inputs, Key};
 use crate::error::{Error, Result};
 use crate::options::{LibraryKind, Options, Sac2cOptions, flag};
@@ -175,6 +175,20 @@ impl<'a> CBuild<'a> {
         command
     }
 
+    fn link_command(&self) -> Result<Command> {
+        if !self.options.mpi {
+            return Ok(self.command());
+        }
+        let mpi = MpiCompiler::find()?;
+        let mut command = mpi.command(self.compiler);
+        command.env("TMPDIR", self.scratch.path()).arg(mpi.object(
+            self.compiler,
+            &self.runtime,
+            self.cache,
+        )?);
+        Ok(command)
+    }
+
     fn compile_command(&self, cold: bool) -> Command {
         let mut command = self.command();
         // The user's flags come first, so that ours win.
@@ -222,7 +236,7 @@ impl<'a> CBuild<'a> {
             )));
         }
         inputs.extend(&linkage.objects);
-        let mut command = self.command();
+        let mut command = self.link_command()?;
         command
             .args(objects)
             .args(linkage.objects.iter().map(|object| dotted(object)));

@@ -5,6 +5,7 @@ mod executable;
 mod externals;
 mod includes;
 mod library;
+mod mpi;
 mod processor;
 mod runtime;
 
@@ -18,6 +19,7 @@ use saccade_syntax::Preprocessor;
 
 pub use executable::CBuild;
 pub use includes::Search;
+pub use mpi::MpiCompiler;
 pub use processor::Processor;
 pub use runtime::{INTERFACE_HEADER, unpack as unpack_runtime};
 

@@ -20,6 +20,12 @@ const DENSE: (&str, &[u8]) = (
     "dense.o",
     include_bytes!(concat!(env!("OUT_DIR"), "/dense.o")),
 );
+const CLUSTER: (&str, &[u8]) = (
+    "cluster.o",
+    include_bytes!(concat!(env!("OUT_DIR"), "/cluster.o")),
+);
+/// The C file through which that reaches MPI.
+pub const MPI_LINK: (&str, &[u8]) = ("link.c", include_bytes!("../../../runtime/cluster/link.c"));
 const HEADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// What users' C includes to take arguments under `#pragma sacarg`.
@@ -36,13 +42,16 @@ pub fn object_names(program: &Program) -> Vec<&'static str> {
         }
         found
     };
-    let mut names = vec![if calls("sac_science_") {
+    let mut names = vec![if calls("sac_science_") || calls("sac_mpi_") {
         WITH_SCIENCE.0
     } else {
         SMALL.0
     }];
     if calls("sac_dense_") {
         names.push(DENSE.0);
+    }
+    if calls("sac_mpi_") {
+        names.push(CLUSTER.0);
     }
     names
 }
@@ -54,7 +63,10 @@ pub fn unpack(cache: &Cache) -> Result<PathBuf> {
         return Ok(folder);
     }
     let folder = cache.scratch()?;
-    for (name, contents) in HEADERS.iter().chain(&[SMALL, WITH_SCIENCE, DENSE]) {
+    for (name, contents) in HEADERS
+        .iter()
+        .chain(&[SMALL, WITH_SCIENCE, DENSE, CLUSTER, MPI_LINK])
+    {
         let path = folder.path().join(name);
         fs::write(&path, contents).map_err(Error::cannot("write", &path))?;
     }

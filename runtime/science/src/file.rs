@@ -4,11 +4,12 @@ use std::fs::{self, File, Permissions};
 use std::io::{BufWriter, Error, ErrorKind, Read, Result, Write, stderr, stdout};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use saccade_runtime::library::abi::{Text, reserved};
 use saccade_runtime::library::{checked, quoted};
 use saccade_runtime::refuse;
+use tempfile::NamedTempFile;
 
 use crate::loaded::Loaded;
 
@@ -50,27 +51,44 @@ fn open(path: &Path) -> Result<File> {
 
 type Encode<'a> = &'a dyn Fn(&mut Output) -> Result<()>;
 
-fn replace(path: &Path, encode: Encode) -> Result<()> {
+/// Where the bytes for a name go.
+pub enum Target {
+    /// A device, a pipe or a standard stream, which takes them as they come.
+    Stream(File),
+    /// A file, which is replaced when all are written. It keeps its permissions.
+    Replaced(PathBuf, Option<Permissions>),
+}
+
+pub fn target(path: &Path) -> Result<Target> {
     if let Some(stream) = standard_stream_at(path) {
         // SAFETY: a null pointer means every stream. What the program has printed must come first.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        return write_buffered(&stream, encode);
+        return Ok(Target::Stream(stream));
     }
     // Opening the old file honours its write protection, which renaming would not.
     let old = match File::options().append(true).open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             return match fs::read_link(path) {
-                Ok(target) => replace(&path.with_file_name(target), encode),
-                Err(_) => write_beside(path, None, encode),
+                Ok(link) => target(&path.with_file_name(link)),
+                Err(_) => Ok(Target::Replaced(path.into(), None)),
             };
         }
         old => old?,
     };
     let metadata = old.metadata()?;
-    if metadata.is_file() {
-        write_beside(&path.canonicalize()?, Some(metadata.permissions()), encode)
+    Ok(if metadata.is_file() {
+        Target::Replaced(path.canonicalize()?, Some(metadata.permissions()))
     } else {
-        write_buffered(&old, encode)
+        Target::Stream(old)
+    })
+}
+
+fn replace(path: &Path, encode: Encode) -> Result<()> {
+    match target(path)? {
+        Target::Stream(stream) => write_buffered(&stream, encode),
+        Target::Replaced(path, permissions) => write_beside(&path, permissions, |draft| {
+            write_buffered(draft.as_file(), encode)
+        }),
     }
 }
 
@@ -90,7 +108,11 @@ fn standard_stream_at(path: &Path) -> Option<File> {
     })
 }
 
-fn write_beside(path: &Path, permissions: Option<Permissions>, encode: Encode) -> Result<()> {
+pub fn write_beside(
+    path: &Path,
+    permissions: Option<Permissions>,
+    write: impl FnOnce(&NamedTempFile) -> Result<()>,
+) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     let draft = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
@@ -100,7 +122,7 @@ fn write_beside(path: &Path, permissions: Option<Permissions>, encode: Encode) -
     if let Some(permissions) = permissions {
         draft.as_file().set_permissions(permissions)?;
     }
-    write_buffered(draft.as_file(), encode)?;
+    write(&draft)?;
     // Some file systems report a full disk only now.
     draft.as_file().sync_data()?;
     draft.persist(path)?;

@@ -1,5 +1,6 @@
 //! An array from a file, held until compiled code has asked for its shape and made room for it.
 
+use std::ffi::CString;
 use std::io::Result;
 
 use saccade_runtime::library::abi::{elements_mut, owned_array};
@@ -13,6 +14,8 @@ pub struct Loaded {
     size: usize,
     /// Writes `size` bytes: the elements in row-major order, in the type that was asked for.
     fill: Box<Fill>,
+    /// The file's name and the kind that was asked for, if any part of the elements can be read from it.
+    pub source: Option<(CString, i32)>,
 }
 
 impl Loaded {
@@ -28,6 +31,7 @@ impl Loaded {
             shape: extents,
             size,
             fill: Box::new(fill),
+            source: None,
         })
     }
 

@@ -7,6 +7,10 @@ use super::abi::{Out, OwnedText, Text, elements, owned_array};
 use super::stream::is_space;
 use super::{checked, non_negative, to_int};
 
+/// Under a name of its own, by which the compiler tells strings from other external types.
+#[unsafe(no_mangle)]
+extern "C" fn sac_string_free(_: OwnedText) {}
+
 /// The text before a position that may equal the length, and the text from it on.
 fn split(text: Text<'_>, position: i32) -> Result<(&[u8], &[u8])> {
     let parts = usize::try_from(position)

@@ -35,6 +35,7 @@ pub struct Share {
 impl<'a> Lowering<'a> {
     pub fn shares(&mut self, product: &Product<'_, 'a>) {
         let (blocking, element) = (product.blocking, product.contraction.element);
+        let is_cut = self.cut_axis(product.job.nest.with).is_some();
         let builder = self.builder();
         let (one, depth) = (builder.index(1), volume(builder, &product.fold_axes));
         let totals = builder.sel(product.totals.buffer, &product.totals.prefix);
@@ -57,7 +58,11 @@ impl<'a> Lowering<'a> {
             builder.select(is_flat, panel_count, one),
             builder.select(is_flat, one, panel_count),
         );
-        let is_deep = builder.non_negative(-builder.affine(total_count) + MOST_TOTALS);
+        let is_deep = if is_cut {
+            builder.bool(false)
+        } else {
+            builder.non_negative(-builder.affine(total_count) + MOST_TOTALS)
+        };
         let (most_parts, least_iterations) = (
             builder.index(MOST_PARTS),
             builder.index(LEAST_STRETCHES * blocking.depth),

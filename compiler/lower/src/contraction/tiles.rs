@@ -136,13 +136,19 @@ impl<'a> Lowering<'a> {
         let width =
             blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
         let tiny = self.settings.tiny_blocks;
+        // Tiles and plain loops round differently, so a process's share of an axis always counts as long.
+        let mut judged = job.axes.clone();
+        if let Some(cut) = self.cut_axis(job.nest.with) {
+            let long = self.builder().index(LEAST_PRODUCTS);
+            judged[cut] = self.builder().axis_to(long);
+        }
         let builder = self.builder();
-        let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
+        let pick = |axes: &[usize]| axes.iter().map(|&axis| judged[axis]).collect_vec();
         let (rows, columns) = (
             volume(builder, &pick(&contraction.rows)),
             volume(builder, &pick(&contraction.columns)),
         );
-        let last = volume(builder, &job.axes[job.axes.len() - 1..]);
+        let last = volume(builder, &judged[judged.len() - 1..]);
         let lengths = fold_axes
             .iter()
             .map(|&axis| builder.length(axis))

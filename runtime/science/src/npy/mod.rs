@@ -3,7 +3,9 @@
 mod archive;
 mod element;
 mod header;
+mod parts;
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{BufReader, Read, Result, Write};
 use std::os::unix::fs::FileExt;
@@ -43,26 +45,71 @@ impl Header {
         Ok(())
     }
 
+    /// Some of the file's elements, as elements of this kind.
+    fn converted(&self, mut bytes: Vec<u8>, kind: i32) -> Result<Vec<u8>> {
+        if self.is_swapped {
+            element::swap_bytes(self.kind, &mut bytes);
+        }
+        if self.kind != kind || kind == SAC_BOOL {
+            bytes = element::convert(self.kind, &bytes, kind)?;
+        }
+        Ok(bytes)
+    }
+
     /// Whether the file's bytes are those of an array of this kind. A true `bool` may be any byte but zero.
     fn is_laid_out_as(&self, kind: i32) -> bool {
         self.kind == kind && kind != SAC_BOOL && !self.is_swapped && !self.is_column_major
     }
 }
 
-/// Where no conversion is needed, the elements go straight from the file into their array.
+/// The elements of a file in row-major order go straight into their array.
 fn read(file: File, name: Text, kind: i32) -> Result<Loaded> {
     let metadata = file.metadata()?;
     let mut input = BufReader::with_capacity(256, file);
     let header = header::read(&mut input)?;
-    if !metadata.is_file() || !header.is_laid_out_as(kind) {
+    if !metadata.is_file() || header.is_column_major {
         return decode(&header, &mut input, kind);
     }
-    let size = metadata.len().saturating_sub(header.length);
-    header.check_size(size)?;
-    let (file, name, start) = (input.into_inner(), name.bytes().to_vec(), header.length);
-    Loaded::new(&header.shape, size as usize, move |array| {
-        read_in_blocks(&file, start, array).map_err(|cause| file::failure("read", &name, &cause))
-    })
+    header.check_size(metadata.len().saturating_sub(header.length))?;
+    let (file, name, shape) = (
+        input.into_inner(),
+        CString::new(name.bytes())?,
+        header.shape.clone(),
+    );
+    let (size, source) = (
+        element_count(&shape)?.saturating_mul(element::size(kind)),
+        Some((name.clone(), kind)),
+    );
+    let mut loaded = Loaded::new(&shape, size, move |array| {
+        read_part(&file, &header, kind, 0, array)
+            .map_err(|cause| file::failure("read", name.as_bytes(), &cause))
+    })?;
+    loaded.source = source;
+    Ok(loaded)
+}
+
+/// Fills `part` with the bytes of the array from `offset` on. It may start or end within a complex number.
+fn read_part(
+    file: &File,
+    header: &Header,
+    kind: i32,
+    offset: usize,
+    part: &mut [u8],
+) -> Result<()> {
+    if header.is_laid_out_as(kind) {
+        return read_in_blocks(file, header.length + offset as u64, part);
+    }
+    let (size, stored_size) = (element::size(kind), element::size(header.kind));
+    for (start, block) in (offset..)
+        .step_by(BLOCK_BYTES)
+        .zip(part.chunks_mut(BLOCK_BYTES))
+    {
+        let (first, end) = (start / size, (start + block.len()).div_ceil(size));
+        let mut stored = vec![0; (end - first) * stored_size];
+        file.read_exact_at(&mut stored, header.length + (first * stored_size) as u64)?;
+        block.copy_from_slice(&header.converted(stored, kind)?[start % size..][..block.len()]);
+    }
+    Ok(())
 }
 
 fn read_in_blocks(file: &File, start: u64, array: &mut [u8]) -> Result<()> {
@@ -86,12 +133,7 @@ fn decode(header: &Header, input: &mut dyn Read, kind: i32) -> Result<Loaded> {
         .take(u64::try_from(header.size()? + 1).unwrap_or(u64::MAX))
         .read_to_end(&mut bytes)?;
     header.check_size(bytes.len() as u64)?;
-    if header.is_swapped {
-        element::swap_bytes(header.kind, &mut bytes);
-    }
-    if header.kind != kind || kind == SAC_BOOL {
-        bytes = element::convert(header.kind, &bytes, kind)?;
-    }
+    bytes = header.converted(bytes, kind)?;
     if header.is_column_major && !bytes.is_empty() {
         bytes = to_row_major(&bytes, &header.shape, element::size(kind))?;
     }
