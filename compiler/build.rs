@@ -6,6 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+/// A section for each function would make every link take twice as long. The bitcode in Rust's prebuilt objects is of
+/// no use now, and a linker plugin from another LLVM chokes on it.
+const PRELINK_SCRIPT: &str = "SECTIONS {
+    .text : { *(.text .text.*) }
+    .rodata : { *(.rodata .rodata.*) }
+    .data.rel.ro : { *(.data.rel.ro .data.rel.ro.*) }
+    .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) }
+    /DISCARD/ : { *(.llvmbc) *(.llvmcmd) }
+}";
+
 fn main() {
     let runtime = PathBuf::from(variable("CARGO_MANIFEST_DIR")).with_file_name("runtime");
     let out = PathBuf::from(variable("OUT_DIR"));
@@ -73,18 +83,13 @@ fn build_static_library(name: &str, runtime: &Path, out: &Path, target: &str) ->
 /// Keeps only the library's members that are used, without debug information. The rest is megabytes that each link
 /// would search, and holds Rust's own versions of some of libm.
 fn prelink(library: &Path, symbol: &str, object: &Path) {
-    // The bitcode in Rust's prebuilt objects is of no use now, and a linker plugin from another LLVM chokes on it.
     let script = object.with_extension("ld");
-    fs::write(
-        &script,
-        "SECTIONS { /DISCARD/ : { *(.llvmbc) *(.llvmcmd) } }",
-    )
-    .expect("OUT_DIR is writable");
+    fs::write(&script, PRELINK_SCRIPT).expect("OUT_DIR is writable");
     run(c_compiler()
         .args([
             "-r",
             "-nostdlib",
-            "-Wl,-S",
+            "-Wl,-S,-X",
             &format!("-Wl,-u,{symbol}"),
             "-T",
         ])

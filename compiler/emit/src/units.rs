@@ -96,7 +96,10 @@ fn size(group: &[&Definition]) -> usize {
 /// Groups that take the C compilers about equally long.
 fn even_groups(all: Vec<&Definition>, most_units: usize) -> Vec<Vec<&Definition>> {
     let (cold, hot): (Vec<_>, Vec<_>) = all.into_iter().partition(|definition| definition.cold);
-    let mut groups = vec![Vec::new(); (size(&hot) / SMALLEST_UNIT).clamp(1, most_units)];
+    // Size foretells the time only roughly. With two long groups for each thread, the second ones even that out.
+    let is_long = size(&hot) > 2 * most_units * LASTING_UNIT;
+    let count = (size(&hot) / SMALLEST_UNIT).clamp(1, most_units * (1 + usize::from(is_long)));
+    let mut groups = vec![Vec::new(); count];
     // Whoever compiles the last group is likely to take the cold one too.
     let mut sizes = vec![0; groups.len()];
     sizes[groups.len() - 1] = size(&cold) / COLD_SPEED_UP;

@@ -1,5 +1,6 @@
 //! Compiles units of C side by side and links them with the runtime.
 
+use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -99,15 +100,17 @@ impl<'a> CBuild<'a> {
 
     /// Gives the object files, and adds the users' headers to `inputs`.
     pub fn compile(&self, units: &[Unit], inputs: &mut Inputs) -> Result<Vec<PathBuf>> {
-        // One at a time, since a few may need the C compiler and all others be in the cache.
-        let results: Vec<_> = units
-            .par_iter()
-            .with_max_len(1)
+        // The longest first, so that no thread is left with a long one at the end.
+        let mut results: Vec<_> = units
+            .iter()
             .enumerate()
-            .map(|(number, unit)| self.object(number, unit))
+            .sorted_by_key(|(_, unit)| (unit.cold, Reverse(unit.source.len())))
+            .par_bridge()
+            .map(|(number, unit)| (number, self.object(number, unit)))
             .collect();
+        results.sort_by_key(|&(number, _)| number);
         let mut objects = Vec::new();
-        for result in results {
+        for (_, result) in results {
             let (folder, headers) = result?;
             objects.push(folder.join(OBJECT));
             inputs.merge(headers);
