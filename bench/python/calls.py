@@ -1,7 +1,8 @@
 """What calling from Python costs. Needs the `saccade` package.
 
-Each figure is a ratio of two times that take turns within one run, and each time is the least of its rounds. The exit
-status is 1 if a figure is past its limit.
+Each figure is a ratio of two times that take turns within one run. A kernel's time is the median of its calls, since
+its least depends on what the caches happen to hold; other times are the least of their rounds. The exit status is 1 if
+a figure is past its limit.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import time
 import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -31,8 +33,8 @@ SIZES = {
     "recurrence": 1500,
     "mandelbrot": 700,
 }
-ROUNDS = 6
-REPEATS = 6
+ROUNDS = 8
+REPEATS = 10
 SMALL = """
 use Array: all;
 double[n] add(double[n] a, double[n] b) { return a + b; }
@@ -67,7 +69,7 @@ def kernels() -> Iterator[Row]:
                 lines = subprocess.check_output([program, str(size), str(REPEATS)], text=True).splitlines()
                 alone += [float(line.split()[0]) for line in lines]
                 np.testing.assert_allclose(total, float(lines[0].split()[1]), rtol=1e-9)
-            yield name, min(hosted), min(alone), 1.05
+            yield name, median(hosted), median(alone), 1.05
 
 
 def fastest(statement: str, other: str, names: dict[str, Any], calls: int) -> tuple[float, float]:

@@ -115,10 +115,12 @@ SAC_PYTHON Py_ssize_t PyTuple_Size(PyObject *tuple);
 SAC_PYTHON PyObject *PyTuple_GetItem(PyObject *tuple, Py_ssize_t position);
 SAC_PYTHON int PyTuple_SetItem(PyObject *tuple, Py_ssize_t position, PyObject *item);
 SAC_PYTHON Py_ssize_t PyDict_Size(PyObject *);
+SAC_PYTHON int PyDict_Next(PyObject *, Py_ssize_t *position, PyObject **key, PyObject **value);
 SAC_PYTHON PyObject *PyDict_GetItemString(PyObject *, const char *key);
 SAC_PYTHON char *PyBytes_AsString(PyObject *);
 SAC_PYTHON int PyBytes_AsStringAndSize(PyObject *, char **bytes, Py_ssize_t *length);
 SAC_PYTHON PyObject *PyUnicode_AsEncodedString(PyObject *, const char *encoding, const char *errors);
+SAC_PYTHON int PyUnicode_CompareWithASCIIString(PyObject *, const char *text);
 SAC_PYTHON PyObject *PyUnicode_DecodeUTF8(const char *bytes, Py_ssize_t length, const char *errors);
 
 #endif

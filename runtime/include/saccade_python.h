@@ -86,13 +86,21 @@ static PyObject *sac_dispatch(sac_callable *self, const sac_function *function, 
     return results;
 }
 
+/* Looking the name up would make a Python string of it, which takes longer than a small call. */
+static PyObject *sac_keyword(PyObject *keywords, const char *name) {
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(keywords, &position, &key, &value);)
+        if (key->type == &PyUnicode_Type && PyUnicode_CompareWithASCIIString(key, name) == 0) return value;
+    return NULL;
+}
+
 /* A new tuple of all arguments by position. Gives NULL without an exception unless each parameter has just one. */
 static PyObject *sac_by_position(const sac_function *function, PyObject *objects, PyObject *keywords) {
     if (!keywords || PyDict_Size(keywords) == 0) return Py_IncRef(objects), objects;
     Py_ssize_t given = PyTuple_Size(objects), count = given + PyDict_Size(keywords);
     PyObject *all = function->names && count == function->instances->inputs ? PyTuple_New(count) : NULL;
     for (Py_ssize_t at = 0; all && at < count; at++) {
-        PyObject *object = at < given ? PyTuple_GetItem(objects, at) : PyDict_GetItemString(keywords, function->names[at]);
+        PyObject *object = at < given ? PyTuple_GetItem(objects, at) : sac_keyword(keywords, function->names[at]);
         if (!object) return Py_DecRef(all), NULL;
         Py_IncRef(object);
         PyTuple_SetItem(all, at, object);

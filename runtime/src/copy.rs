@@ -1,7 +1,7 @@
 //! Copies of whole arrays, on all threads: plain ones, and those that bring a host's array into our layout.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{ptr, slice};
+use std::{array, ptr, slice};
 
 use crate::pool;
 
@@ -196,28 +196,72 @@ impl Gather {
                     height.min(rows.extent - top),
                     width.min(columns.extent - left),
                 );
-                let copy = |first: usize, count: usize| {
-                    for row in 0..height as isize {
-                        for column in first as isize..(first + count) as isize {
-                            let source =
-                                self.from.at(from + row * rows.from + column * columns.from);
-                            let target = self.to.at(to + row * rows.to + column * SIZE as isize);
-                            // SAFETY: both are the places of one element of this tile.
-                            unsafe { ptr::copy_nonoverlapping(source, target, SIZE) };
-                        }
-                    }
+                let tile = Tile {
+                    to: Memory(self.to.at(to)),
+                    from: Memory(self.from.at(from)),
+                    rows: Axis {
+                        extent: height,
+                        ..rows
+                    },
+                    columns: Axis {
+                        extent: width,
+                        ..columns
+                    },
                 };
-                let in_strips = if is_transposed {
-                    width - width % STRIP
-                } else {
-                    0
-                };
-                for first in (0..in_strips).step_by(STRIP) {
-                    copy(first, STRIP);
-                }
-                copy(in_strips, width - in_strips);
+                // SAFETY: the tile lies in both arrays.
+                unsafe { tile.copy::<SIZE>(is_transposed) };
             },
         );
+    }
+}
+
+/// Passed by value, so that the stores cannot alias its fields and they stay in registers.
+#[derive(Clone, Copy)]
+struct Tile {
+    to: Memory,
+    from: Memory,
+    rows: Axis,
+    columns: Axis,
+}
+
+impl Tile {
+    unsafe fn copy<const SIZE: usize>(self, is_transposed: bool) {
+        let Tile { rows, columns, .. } = self;
+        let source = |row: usize, column: usize| {
+            let offset = row as isize * rows.from + column as isize * columns.from;
+            // SAFETY: the element is in the tile.
+            unsafe { self.from.at(offset).cast::<[u8; SIZE]>().read() }
+        };
+        let target = |row: usize, column: usize| {
+            self.to
+                .at(row as isize * rows.to + (column * SIZE) as isize)
+        };
+        let in_strips = if is_transposed {
+            columns.extent - columns.extent % STRIP
+        } else {
+            0
+        };
+        for first in (0..in_strips).step_by(STRIP) {
+            for row in 0..rows.extent {
+                let strip: [_; STRIP] = array::from_fn(|column| source(row, first + column));
+                // SAFETY: the strip is in the tile.
+                unsafe {
+                    target(row, first)
+                        .cast::<[[u8; SIZE]; STRIP]>()
+                        .write(strip)
+                };
+            }
+        }
+        for row in 0..rows.extent {
+            for column in in_strips..columns.extent {
+                // SAFETY: the element is in the tile.
+                unsafe {
+                    target(row, column)
+                        .cast::<[u8; SIZE]>()
+                        .write(source(row, column))
+                };
+            }
+        }
     }
 }
 

@@ -51,6 +51,20 @@ def test_lists_take_the_parameters_type_if_their_values_fit(m):
             m.matmul(rows, [[1]])
 
 
+def test_numpy_scalars_in_a_list_change_type_as_they_do_alone(m):
+    a = np.array([1.0, 5.0, 3.0])
+    assert m.gather(a, [np.argmax(a), np.argmin(a)]).tolist() == m.gather(a, [1, 0]).tolist()
+    with pytest.raises(TypeError, match="Not every number of the list fits int32"):
+        m.gather(a, [np.float64(0.5)])
+
+
+def test_a_misfit_names_its_argument(m):
+    with pytest.raises(TypeError, match=r"The argument `a` does not fit\.$"):
+        m.pick(np.ones((2, 2)), 0)
+    with pytest.raises(TypeError, match=r"The argument `a` does not fit\. Arrays are never cast"):
+        m.pick(np.ones(2, np.float32), 0)
+
+
 def test_a_numpy_scalar_changes_type_only_if_its_value_stays(m):
     class Place(enum.IntEnum):
         LAST = 2

@@ -28,7 +28,7 @@ CASTING = "Arrays are never cast: double is float64, float is float32, long is i
 
 
 class Misfit(Exception):
-    """An instance does not take these arguments. It may say why."""
+    """Why an instance does not take these arguments."""
 
 
 def field_of(value: Any, name: str, alias: str, is_array: bool) -> Any:
@@ -67,7 +67,7 @@ def readable(value: Any) -> Any:
 
 
 def from_list(items: Any, dtype: Any) -> tuple[Any, Any]:
-    """An array, and the number whose change of type it stands for, if any. Python's numbers have no dtype."""
+    """An array, and the number whose change of type it stands for, if any. Only arrays in a list keep their dtype."""
     try:
         array = np.asarray(items)
     except ValueError as ragged:
@@ -77,17 +77,21 @@ def from_list(items: Any, dtype: Any) -> tuple[Any, Any]:
         first = first[0]
     if array.size == 0:
         return array.astype(dtype), None
-    if array.dtype == dtype or array.dtype.kind not in "iuf" or isinstance(first, np.ndarray | np.generic):
+    if array.dtype == dtype or array.dtype.kind not in "iuf" or isinstance(first, np.ndarray):
         return array, None
+    is_exact = isinstance(first, np.generic)
     with np.errstate(all="ignore"):
         cast = array.astype(dtype)
-        if array.dtype.kind == "f":
+        if is_exact and array.dtype.kind == "f":
+            is_same = (cast == array) | np.isnan(cast) & np.isnan(array)
+        elif array.dtype.kind == "f":
             is_same = np.isinf(cast) == np.isinf(array) if cast.dtype.kind in "fc" else False
         else:
             is_same = (cast.real.astype(array.dtype) == array) & ((cast.real < 0) == (array < 0))
     if not np.all(is_same):
-        raise Misfit
-    return cast, array.dtype.type(0).item()
+        raise Misfit(f"Not every number of the list fits {np.dtype(dtype)}.")
+    zero = array.dtype.type(0)
+    return cast, zero if is_exact else zero.item()
 
 
 def describe(value: Any) -> str:
@@ -188,7 +192,7 @@ class Function(Native):
             try:
                 cost, inputs, outs = self._fit(number, instance, arguments, dict(keywords))
             except Misfit as misfit:
-                reasons[str(misfit) or CASTING] = None
+                reasons[str(misfit)] = None
                 continue
             if best is None or cost < best[0]:
                 best = cost, number, inputs, outs
@@ -210,7 +214,7 @@ class Function(Native):
         if len(arguments) > len(parameters) or keywords.keys() != set(rest):
             raise Misfit("Each parameter needs one argument, by position or by name.")
         total, inputs = 0, list[Any]()
-        for argument, (_, _, crossing) in zip([*arguments, *map(keywords.get, rest)], parameters, strict=True):
+        for argument, (name, _, crossing) in zip([*arguments, *map(keywords.get, rest)], parameters, strict=True):
             for value, port in take_apart(argument, crossing):
                 number_type = None
                 if isinstance(value, list | tuple | range):
@@ -219,7 +223,10 @@ class Function(Native):
                 cost = self._cost(number, len(inputs), value, False)
                 change = 0 if number_type is None else self._cost(number, len(inputs), number_type, True)
                 if cost is None or change is None:
-                    raise Misfit
+                    is_cast = (
+                        isinstance(value, np.ndarray) and value.dtype.kind in "biufc" and value.dtype != port["dtype"]
+                    )
+                    raise Misfit(f"The argument `{name}` does not fit. {CASTING * is_cast}".rstrip())
                 total += cost + change
                 inputs.append(value)
         return total, inputs, self._targets(out, instance["results"])
