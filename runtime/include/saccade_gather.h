@@ -12,4 +12,12 @@ typedef float sac_gathered_32 __attribute__((vector_size(32)));
 #define sac_gather_32(base, offsets, active) \
     __builtin_ia32_gatherdiv16sf((sac_gathered_32){0}, (const void *)(base), (sac_offsets)(offsets), SAC_ACTIVE(active), 4)
 
+/* Sixteen elements of 32 bits, at offsets of 32 bits. */
+typedef int sac_short_offsets __attribute__((vector_size(64)));
+typedef float sac_gathered_sixteen __attribute__((vector_size(64)));
+
+#define sac_gather_sixteen(base, offsets, active)                                                              \
+    __builtin_ia32_gathersiv16sf((sac_gathered_sixteen){0}, (const void *)(base), (sac_short_offsets)(offsets), \
+                                 __builtin_ia32_cmpd512_mask((sac_short_offsets)(active), (sac_short_offsets){0}, 1, -1), 4)
+
 #endif

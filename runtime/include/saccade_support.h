@@ -31,6 +31,26 @@
     })
 #endif
 
+/* A vector whose origin gcc cannot see. It would otherwise load the lanes of a shuffle one by one, to widen them. */
+#if defined __x86_64__ && !defined __clang__
+#define SAC_OPAQUE(vector) ({ __auto_type sac_whole = (vector); __asm__("" : "+v"(sac_whole)); sac_whole; })
+#else
+#define SAC_OPAQUE(vector) (vector)
+#endif
+
+/* Stores the lanes that are set in `chosen` one after another, without a branch: the others go to a dummy. */
+#define SAC_APPEND_LANES(to, elements, chosen, count)                                    \
+    do {                                                                                 \
+        __typeof__(*(to)) sac_dummy;                                                     \
+        uintptr_t sac_next = (uintptr_t)(to);                                            \
+        _Pragma("GCC unroll 8") for (int lane = 0; lane < (count); lane++) {             \
+            uintptr_t sac_mask = (intptr_t)(int8_t)(chosen)[lane];                       \
+            uintptr_t sac_place = (sac_next & sac_mask) | ((uintptr_t)&sac_dummy & ~sac_mask); \
+            *(__typeof__(&sac_dummy))sac_place = (elements)[lane];                       \
+            sac_next += sizeof sac_dummy & sac_mask;                                     \
+        }                                                                                \
+    } while (0)
+
 /* A number of elements; negative once it has overflowed. */
 SAC_INLINE int64_t sac_times(int64_t a, int64_t b) {
     int64_t product;
@@ -116,7 +136,7 @@ SAC_INLINE sac_array sac_resize(sac_array array, int64_t length, int64_t first, 
     if (kept > 0) rest.data = (char *)array.data + first * size;
     if (sac_is_unique(array) && count >= 0 && count < INT64_MAX / 2) {
         bool fits = count <= kept || count <= sac_room(rest) / size;
-        if (fits && (count >= length / 2 || length * size <= IDLE_BYTES)) return rest;
+        if (fits && (count >= length / 4 || length * size <= IDLE_BYTES)) return rest;
         if (!fits) count += count / 2 + SPARE_BYTES / size;
     }
     return sac_relocate(array, rest.data, kept * size, count, size, site);

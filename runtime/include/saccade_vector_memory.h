@@ -3,9 +3,11 @@
 #define SACV_MOVER(name) SACV_JOIN(sac_##name##_u, SACV_SHAPE)
 
 #if SAC_LANES * SAC_REAL_BITS == 512 && defined __AVX512F__
-#define SACV_MASKED(name) SACV_PICK(__builtin_ia32_##name##upd512_mask, __builtin_ia32_##name##ups512_mask)
+#define SACV_SIZED(wide, narrow) SACV_PICK(__builtin_ia32_##wide##512_mask, __builtin_ia32_##narrow##512_mask)
+#define SACV_MASKED(name) SACV_SIZED(name##upd, name##ups)
 #elif SAC_LANES * SAC_REAL_BITS == 256 && defined __AVX512VL__
-#define SACV_MASKED(name) SACV_PICK(__builtin_ia32_##name##upd256_mask, __builtin_ia32_##name##ups256_mask)
+#define SACV_SIZED(wide, narrow) SACV_PICK(__builtin_ia32_##wide##256_mask, __builtin_ia32_##narrow##256_mask)
+#define SACV_MASKED(name) SACV_SIZED(name##upd, name##ups)
 #endif
 
 /* Masked accesses do not train the prefetchers of AMD's processors, and short rows may have no others. */
@@ -39,6 +41,19 @@ SACV_INLINE void SACV_MOVER(store_some)(uintptr_t to, SACV_BITS bits, unsigned l
 }
 #endif
 
+/* Stores the lanes that are set in `chosen` one after another. */
+SACV_INLINE void SACV_MOVER(append)(void *to, SACV_BITS bits, SACV_BITS chosen) {
+#ifdef SACV_MASKED
+    typedef SACV_PICK(long long, int) signed_bits __attribute__((vector_size(sizeof bits)));
+    unsigned lanes = SACV_SIZED(cmpq, cmpd)((signed_bits)chosen, (signed_bits){0}, 1 /* less */, -1);
+    /* Compressing straight to memory is slow on AMD's processors. */
+    SACV_REAL packed = SACV_SIZED(compressdf, compresssf)((SACV_REAL)bits, (SACV_REAL)bits, lanes);
+    SACV_MASKED(store)(to, packed, (1u << __builtin_popcount(lanes)) - 1);
+#else
+    SAC_APPEND_LANES((SACV_WORD *)to, bits, chosen, SAC_LANES);
+#endif
+}
+
 #if SAC_LANES * SAC_REAL_BITS == 512 && defined __AVX512F__ || SAC_LANES * SAC_REAL_BITS == 256 && defined __AVX__
 #define SACV_STREAM "vmovntps %1, %0"
 #endif
@@ -56,6 +71,7 @@ SACV_INLINE void SACV_MOVER(stream)(void *to, SACV_BITS bits, bool bypasses) {
 }
 
 #undef SACV_MOVER
+#undef SACV_SIZED
 #undef SACV_MASKED
 #undef SACV_LOOK_AHEAD
 #undef SACV_STREAM

@@ -3,6 +3,7 @@
 //! A *variable* is the chain of versions of one carried array. It is *regular* if nothing uses any version but the
 //! latest, and the latest is what the next iteration gets.
 
+use crate::facts::exclusion;
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashMap;
 use saccade_ir::*;
@@ -20,6 +21,8 @@ pub struct Access<'a> {
     pub subscripts: Vec<Affine>,
     /// What is known of the indices whenever it happens.
     pub domain: Vec<Affine>,
+    /// Forms that are not zero whenever it happens, as under `if (i != k)`.
+    pub exclusions: Vec<Affine>,
     /// It happens at every point of its domain.
     pub is_certain: bool,
     /// The indices of the loops around it within the root, outermost first, and whether each is a `for` loop's.
@@ -55,6 +58,7 @@ pub struct Accesses<'a> {
     pub irregular: Vec<Option<Site>>,
     latest: Vec<Value>,
     domain: Vec<Affine>,
+    exclusions: Vec<Affine>,
     is_certain: bool,
     loops: Vec<(Value, bool)>,
     position: usize,
@@ -78,6 +82,7 @@ impl<'a> Accesses<'a> {
                 .collect(),
             latest: carried.to_vec(),
             domain: Vec::new(),
+            exclusions: Vec::new(),
             is_certain: true,
             loops: Vec::new(),
             position: 0,
@@ -118,6 +123,12 @@ impl<'a> Accesses<'a> {
     pub fn continue_in(&mut self, later: &'a Statement) {
         self.position = usize::MAX;
         self.statement(later, &Region::default());
+    }
+
+    /// Adds the accesses of a statement before the loop, which knows one of its variables as `array`.
+    pub fn include_earlier(&mut self, earlier: &'a Statement, array: Value, variable: usize) {
+        self.advance(variable, array);
+        self.continue_in(earlier);
     }
 
     pub fn of_variable(&self, variable: usize) -> impl Iterator<Item = &Access<'a>> + Clone {
@@ -180,6 +191,7 @@ impl<'a> Accesses<'a> {
                 .map(|&subscript| self.values.affine(subscript))
                 .collect(),
             domain: self.domain.clone(),
+            exclusions: self.exclusions.clone(),
             is_certain: self.is_certain,
             loops: self.loops.clone(),
             statement,
@@ -341,7 +353,11 @@ impl<'a> Accesses<'a> {
         let ends = [true, false].map(|truth| {
             self.is_certain =
                 condition_facts(self.values, condition, truth, &mut self.domain) && was_certain;
+            let excluded = self.exclusions.len();
+            self.exclusions
+                .extend(exclusion(self.values, condition, truth));
             self.statements(arms[usize::from(!truth)]);
+            self.exclusions.truncate(excluded);
             self.domain.truncate(known);
             std::mem::replace(&mut self.latest, before.clone())
         });

@@ -176,12 +176,23 @@ impl<'a> Dependences<'a> {
             .iter()
             .cloned()
             .chain(self.domain(second).iter().map(shadowed));
-        self.may_hold(
-            gaps.into_iter()
-                .flat_map(is_zero)
-                .chain(domains)
-                .chain(when.iter().cloned()),
-        )
+        let system = gaps
+            .into_iter()
+            .flat_map(is_zero)
+            .chain(domains)
+            .chain(when.iter().cloned())
+            .collect_vec();
+        let may_differ_from_zero = |form: Affine| {
+            [form.clone() - 1, -form - 1]
+                .into_iter()
+                .any(|case| self.may_hold(system.iter().cloned().chain([case])))
+        };
+        let mut exclusions = first
+            .exclusions
+            .iter()
+            .cloned()
+            .chain(second.exclusions.iter().map(shadowed));
+        self.may_hold(system.iter().cloned()) && exclusions.all(may_differ_from_zero)
     }
 
     /// Whether the accesses may meet while the forms, of values and their shadows, are not negative.

@@ -125,6 +125,20 @@ pub fn condition_facts(
     false
 }
 
+/// The form that is not zero if the condition has this value.
+pub fn exclusion(values: &Values, condition: Value, truth: bool) -> Option<Affine> {
+    match *values.definition(condition)? {
+        Expr::Unary(UnaryOp::Not, a) => exclusion(values, a, !truth),
+        Expr::Unary(UnaryOp::IsZero, a) if !truth => Some(values.affine(a)),
+        Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b)
+            if truth == (op == BinaryOp::And) =>
+        {
+            exclusion(values, a, truth).or_else(|| exclusion(values, b, truth))
+        }
+        _ => None,
+    }
+}
+
 /// The variable that stands for the quotient of the division whose remainder is `atom`.
 fn quotient(values: &Values, atom: Value) -> Value {
     Value(atom.0 + 2 * values.count() as u32)

@@ -10,6 +10,8 @@
 //! | Is each element written before it is read? | [`Dependences::is_scratch`] |
 //! | Is this a reduction? | [`reduction`], and [`Access::reduction`] |
 //! | May the iterations run in any order? | [`Dependences::roles`] |
+//! | Is this a scan, or an append at a counter? | [`Dependences::scans`] |
+//! | What must wait for the iteration before? | [`Dependents`] |
 //! | Which arrays does nothing use after this with-loop? | [`dying_arrays`] |
 //! | On which indices does a value depend, and how does a subscript move? | [`Variance`] |
 //!
@@ -17,20 +19,24 @@
 
 mod accesses;
 mod dependences;
+mod dependents;
 mod facts;
 mod last_uses;
 mod loops;
 pub mod polyhedra;
 mod reductions;
 mod roles;
+mod scans;
 mod scratch;
 mod variance;
 
 pub use accesses::{Access, Accesses};
 pub use dependences::{Dependences, shadow};
+pub use dependents::Dependents;
 pub use facts::{Context, Contexts, condition_facts};
 pub use last_uses::dying_arrays;
 pub use loops::Loop;
 pub use reductions::{reduction, reduction_between};
 pub use roles::{Obstacle, Role};
+pub use scans::{Append, Scans};
 pub use variance::{Stride, Variance};

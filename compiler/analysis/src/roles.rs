@@ -13,6 +13,10 @@ pub enum Role {
     Accumulated(BinaryOp),
     /// A scalar that only has things folded into it.
     Reduced(BinaryOp),
+    /// The same, but the iterations also use its running total. Only [`Dependences::scans`] finds this and the next.
+    Scanned(BinaryOp),
+    /// An array that is only written, at a counter that is a scan.
+    Appended,
 }
 
 /// Why iterations must keep their order.

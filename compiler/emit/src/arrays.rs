@@ -289,6 +289,21 @@ impl Emitter<'_> {
                     self.plain_place(buffer, index)
                 )
             }
+            Memory::Append {
+                buffer,
+                position,
+                element,
+                condition,
+            } => {
+                put!(
+                    self,
+                    "if ({}) {} = {};",
+                    self.value(condition),
+                    self.plain_place(buffer, &[position]),
+                    self.value(element)
+                );
+            }
+            Memory::Running(fold, _) => self.define(results[0], &self.totals[fold].to_string()),
             Memory::Seal(buffer) => self.define(results[0], &buffer.to_string()),
             Memory::Retain(array) => put!(self, "sac_retain({array});"),
             Memory::Release(array)

@@ -38,6 +38,8 @@ pub struct Emitter<'a> {
     pub in_parallel_loop: bool,
     /// The arrays and leading subscripts that sweeps have read so far.
     pub swept_rows: FxHashSet<(Value, Vec<Value>)>,
+    /// The results of the sweep being written.
+    pub totals: Vec<Value>,
     name: String,
     indent: usize,
     labels: usize,
@@ -65,6 +67,7 @@ impl<'a> Emitter<'a> {
             in_innermost_loop: false,
             in_parallel_loop: false,
             swept_rows: FxHashSet::default(),
+            totals: Vec::new(),
             name: text::function_name(program, id),
             indent: 0,
             labels: 0,

@@ -21,7 +21,11 @@ impl Statement {
             Op::External(external) => external.effect,
             Op::GlobalGet(_) | Op::GlobalSet(..) => Effect::Ordered,
             Op::Memory(
-                Memory::Store(..) | Memory::Prefetch(..) | Memory::Retain(_) | Memory::Release(_),
+                Memory::Store(..)
+                | Memory::Append { .. }
+                | Memory::Prefetch(..)
+                | Memory::Retain(_)
+                | Memory::Release(_),
             ) => Effect::Ordered,
             op => op
                 .regions()

@@ -287,6 +287,15 @@ pub enum Memory {
     Prefetch(Value, Vec<Value>),
     /// Writes an element or a sub-array.
     Store(Value, Vec<Value>, Value),
+    /// In a sweep: `Running(fold, element)` is that fold's total before this iteration, which adds `element` to it.
+    Running(usize, Value),
+    /// In a sweep: a store that only some iterations make, each just past the one before.
+    Append {
+        buffer: Value,
+        position: Value,
+        element: Value,
+        condition: Value,
+    },
     /// The buffer as an array, after its last write.
     Seal(Value),
     Retain(Value),

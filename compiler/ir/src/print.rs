@@ -161,6 +161,10 @@ impl Printer<'_> {
             Op::Memory(Memory::Allocate { scratch, .. }) => {
                 if *scratch { "scratch" } else { "allocate" }.to_owned()
             }
+            Op::Memory(Memory::Running(fold, element)) => {
+                format!("running {fold} {}", self.value(*element))
+            }
+            Op::Memory(Memory::Append { .. }) => format!("append {}", self.list(&operands)),
             Op::Memory(Memory::Zeroed) => "zeroed".to_owned(),
             Op::Memory(Memory::Unique(value)) => format!("unique {}", self.value(*value)),
             Op::Memory(Memory::Seal(value)) => format!("seal {}", self.value(*value)),

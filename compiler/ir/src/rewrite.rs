@@ -162,6 +162,19 @@ impl<'a> Copier<'a> {
         self.builder.expr(expr, ty)
     }
 
+    /// Computes an old value again, and with it those of its operands that are `stale`, and theirs.
+    pub fn recompute(&mut self, old: Value, stale: &impl Fn(Value) -> bool) -> Value {
+        let source = self.source;
+        let Some(expr) = source.values.definition(old).filter(|_| stale(old)) else {
+            return self.value(old);
+        };
+        expr.for_each_operand(|operand| {
+            let new = self.recompute(operand, stale);
+            self.bind(operand, new);
+        });
+        self.expr(expr, old)
+    }
+
     fn external(&mut self, external: &External) -> External {
         let mut external = external.clone();
         for argument in &mut external.arguments {
@@ -361,7 +374,12 @@ pub trait Rewriter<'a>: Sized {
                 }
             }
             Op::For { axis, inits, body } => {
-                let (axis, inits) = (copier.axis(*axis), copier.values(inits));
+                // A form is built from what its atoms are known to equal.
+                let [lower, upper] = [axis.lower, axis.upper].map(|end| {
+                    let end = copier.value(end);
+                    copier.builder.from_affine(copier.builder.affine(end))
+                });
+                let (axis, inits) = (Axis { lower, upper }, copier.values(inits));
                 let index = copier.builder.open_loop(&[axis])[0];
                 if copier.source.values[body.params[0]].is_unordered {
                     copier.builder.declare_unordered();

@@ -86,6 +86,13 @@ impl Op {
                 all(&[*buffer, *value]);
                 all(index);
             }
+            Self::Memory(Memory::Running(_, element)) => all(&[*element]),
+            &Self::Memory(Memory::Append {
+                buffer,
+                position,
+                element,
+                condition,
+            }) => all(&[buffer, position, element, condition]),
             Self::Sweep(sweep) => {
                 all(&[
                     sweep.axis.lower,

@@ -3,6 +3,7 @@
 //! All loops but the innermost are collapsed into rows. A block is some whole rows, or a part of one; its bounds
 //! depend only on the extents. Each block folds apart, and the blocks' results combine in order.
 
+use crate::work::{TICKS_PER_CYCLE, work_of};
 use itertools::Itertools;
 use saccade_ir::*;
 
@@ -75,14 +76,15 @@ impl<'a> Lowering<'a> {
     pub fn in_blocks(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
         let loops = job.loops();
         let (&inner, outer) = loops.split_last().expect("there is a loop");
-        let cycles = self.cycles_per_index(job);
+        let ticks = self.ticks_per_index(job);
         let builder = self.builder();
         let (rows, columns) = (volume(builder, outer), volume(builder, &[inner]));
-        let work = builder.product(&[rows, columns, cycles]);
+        let count = builder.mul(rows, columns);
+        let work = work_of(builder, count, ticks);
         let grid = self.grid(
             rows,
             columns,
-            cycles,
+            ticks,
             job.plan.vector_unroll.is_some(),
             job.plan.tile_width,
         );
@@ -216,7 +218,7 @@ impl<'a> Lowering<'a> {
         &mut self,
         rows: Value,
         columns: Value,
-        cycles: Value,
+        ticks: Value,
         has_lanes: bool,
         side: Option<i64>,
     ) -> Grid {
@@ -228,12 +230,12 @@ impl<'a> Lowering<'a> {
         };
         let builder = self.builder();
         let sizes = [
-            if tiny { 24 } else { BLOCK_CYCLES },
+            TICKS_PER_CYCLE * if tiny { 24 } else { BLOCK_CYCLES },
             step,
             side.unwrap_or(0),
         ]
         .map(|size| builder.index(size));
-        let given = [rows, columns, cycles]
+        let given = [rows, columns, ticks]
             .into_iter()
             .chain(sizes)
             .map(Argument::In);

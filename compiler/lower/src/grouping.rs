@@ -12,6 +12,7 @@ use crate::nest::{Job, Sink, Totals};
 pub const OF_VECTORS: &[i64] = &[1 << 18, 1 << 12];
 pub const OF_SCALARS: &[i64] = &[1 << 12, 1 << 6];
 pub const OF_ROWS: &[i64] = &[1 << 7];
+const NARROW_GROUP: i64 = 1 << 14;
 
 impl<'a> Lowering<'a> {
     /// Has `fold` cover the axis: at once, unless the job sums `float`s.
@@ -39,6 +40,72 @@ impl<'a> Lowering<'a> {
             .filter(|&size| !builder.proves(&(-length.clone() + size)))
             .collect();
         self.sum_groups(&summed, &sizes, axis, totals, fold)
+    }
+
+    /// Which folds are sums of `long`s so small that a group of them fits an `int`. Twice as many then fit a vector.
+    pub fn narrow_sums(&self, job: &Job<'_, 'a>) -> Option<Vec<bool>> {
+        let (with, values) = (job.nest.with, self.source());
+        let limit = Interval::INT.max / NARROW_GROUP;
+        let is_narrow = |(output, &element): (&Output, &Value)| {
+            let is_small = values[element].interval.within(Interval {
+                min: -limit,
+                max: limit,
+            });
+            matches!(output, Output::Fold(BinaryOp::Add, _))
+                && values.element(element) == Scalar::I64
+                && is_small
+        };
+        let narrow: Vec<bool> = with
+            .outputs
+            .iter()
+            .zip(&with.body.results)
+            .filter(|pair| !pair.0.is_array())
+            .map(is_narrow)
+            .collect();
+        let is_plain = job.plan.vector_unroll.is_some()
+            && job.plan.order.len() == job.axes.len()
+            && job.plan.jam.is_none();
+        if is_plain && narrow.contains(&true) {
+            Some(narrow)
+        } else {
+            None
+        }
+    }
+
+    pub fn in_narrow_groups(
+        &mut self,
+        narrow: &[bool],
+        axis: Axis,
+        totals: Totals,
+        fold: impl FnOnce(&mut Self, Axis, Totals) -> Totals,
+    ) -> Totals {
+        let size = if self.settings.tiny_blocks {
+            21
+        } else {
+            NARROW_GROUP
+        };
+        let (groups, zero) = (self.builder().strips(axis, size), self.builder().int(0));
+        self.carry(groups, totals, |this, group, before| {
+            let part = this.builder().strip(axis, size, group);
+            let starts = before
+                .values
+                .iter()
+                .zip(narrow)
+                .map(|(&total, &is_narrow)| if is_narrow { zero } else { total });
+            let mut after = fold(
+                this,
+                part,
+                Totals {
+                    values: starts.collect(),
+                    ..before
+                },
+            );
+            for at in (0..narrow.len()).filter(|&at| narrow[at]) {
+                let sum = this.builder().convert(after.values[at], Scalar::I64);
+                after.values[at] = this.builder().add(before.values[at], sum);
+            }
+            after
+        })
     }
 
     fn sum_groups(

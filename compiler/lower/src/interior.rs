@@ -5,6 +5,7 @@
 //! While the fast copy is built, each check, wrap, `mod` and border condition asks for the affine fact that would
 //! remove it. The interior is where all those facts hold. The general copy does the rest, and reports any error.
 
+use crate::narrow_indices;
 use saccade_ir::*;
 
 use crate::interleaving::{Interleaving, Row};
@@ -119,21 +120,32 @@ impl<'a> Lowering<'a> {
         results
     }
 
-    /// Where the fast body of an interleaved row finds an element.
+    /// Where a fast body finds an element.
     pub fn flatten(&mut self, array: Value, index: Vec<Value>) -> (Value, Vec<Value>) {
-        let interleaving = self
-            .interior
+        let (Some(interior), builder) = (&self.interior, &mut self.copier.builder) else {
+            return (array, index);
+        };
+        let (array, index) = interior
+            .interleaving
             .as_ref()
-            .and_then(|interior| interior.interleaving.as_ref());
-        interleaving
-            .and_then(|both| both.flatten(&mut self.copier.builder, array, &index))
-            .unwrap_or((array, index))
+            .and_then(|both| both.flatten(builder, array, &index))
+            .unwrap_or((array, index));
+        (
+            array,
+            index
+                .into_iter()
+                .map(|at| narrow_indices::subscript(builder, at, interior.depth))
+                .collect(),
+        )
     }
 
     /// The integer as the fast body best computes it.
     pub fn narrowed(&mut self, value: Value) -> Value {
         match &self.interior {
-            Some(interior) => self.copier.builder.narrowed(value, interior.depth),
+            Some(interior) => {
+                let value = narrow_indices::stored(&mut self.copier.builder, value, interior.depth);
+                self.copier.builder.narrowed(value, interior.depth)
+            }
             None => value,
         }
     }
@@ -154,6 +166,23 @@ impl<'a> Lowering<'a> {
             .iter_mut()
             .for_each(|interior| interior.inner_loops.truncate(inner_loops));
         self.copier.bind_all(&statement.results, &results);
+    }
+
+    /// Like [`Rewriter::choose`], for a branch that may lie in a fast body.
+    pub fn branching(
+        &mut self,
+        condition: Value,
+        arm: impl FnMut(&mut Self, bool) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let was_in_branch = self
+            .interior
+            .as_mut()
+            .map(|interior| std::mem::replace(&mut interior.in_branch, true));
+        let results = self.choose(condition, arm);
+        if let (Some(interior), Some(was_in_branch)) = (&mut self.interior, was_in_branch) {
+            interior.in_branch = was_in_branch;
+        }
+        results
     }
 
     /// Notes a loop that was just opened within the fast body.
@@ -217,7 +246,11 @@ impl<'a> Lowering<'a> {
                     interior.require_condition(builder, condition);
                 }
                 // A check that remains only sends its lanes to the general copy, which has the message.
-                builder.check(condition, "", Vec::new());
+                if builder.decide(condition) != Some(true) {
+                    let narrow = narrow_indices::condition(builder, condition, interior.depth);
+                    builder.check(narrow, "", Vec::new());
+                    builder.assume(condition, true);
+                }
                 self.interior = Some(interior);
                 return;
             }
@@ -370,18 +403,8 @@ impl Interior {
                 self.flags.push(builder.non_negative(rest));
                 continue;
             }
-            // factor × index + rest >= 0, so the bound is the floor of rest over the factor's size.
-            let (rest, size) = (builder.from_affine(rest), builder.index(factor.abs()));
-            let excess = builder.binary(BinaryOp::Mod, rest, size);
-            let multiple = builder.sub(rest, excess);
-            let floor = builder.binary(BinaryOp::Div, multiple, size);
-            if factor > 0 {
-                let least = builder.times(floor, -1);
-                bounds.lower = builder.max(bounds.lower, least);
-            } else {
-                let end = builder.plus(floor, 1);
-                bounds.upper = builder.min(bounds.upper, end);
-            }
+            let rest = builder.from_affine(rest);
+            bounds = builder.clipped(bounds, factor, rest);
         }
         let exists = builder.all(self.flags);
         Axis {

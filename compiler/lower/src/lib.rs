@@ -10,6 +10,7 @@ mod independent;
 mod interior;
 mod interleaving;
 mod lowering;
+mod narrow_indices;
 mod nest;
 mod ownership;
 mod pipelines;
@@ -18,6 +19,7 @@ mod processes;
 mod reuse;
 mod row_tiles;
 pub mod schedule;
+mod speculation;
 mod tiles;
 mod work;
 

@@ -89,7 +89,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
-        if let Op::With(_) = statement.op {
+        if let Op::With(_) | Op::Pure(Expr::Reshape(_)) = statement.op {
             if let Some(fold) = self
                 .finished_fold
                 .filter(|fold| statement.results == [fold.result])
@@ -179,6 +179,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 let condition = self.copier.value(check.condition);
                 self.builder().assume(condition, true);
             }
+            _ if self.interior.is_some() && self.speculate(statement) => {}
             _ if self.interior.is_some() => self.interior_statement(statement),
             _ => self.copy(statement),
         }
@@ -200,9 +201,9 @@ impl<'a> Lowering<'a> {
             Vec::new()
         } {
             let members: Vec<Value> = pipeline
-                .stages
+                .members
                 .iter()
-                .map(|stage| stage.statement.results[0])
+                .map(|member| member.results[0])
                 .collect();
             if !members
                 .iter()

@@ -167,6 +167,11 @@ impl<'a> Lowering<'a> {
             None if outer.is_empty() => OF_SCALARS,
             None => OF_ROWS,
         };
+        if let Some(narrow) = self.narrow_sums(job) {
+            return self.in_narrow_groups(&narrow, part, totals, |this, part, totals| {
+                this.run_of_row(job, outer, part, totals)
+            });
+        }
         self.in_groups(job, sizes, part, totals, |this, part, totals| {
             this.run_of_row(job, outer, part, totals)
         })
@@ -209,6 +214,12 @@ impl<'a> Lowering<'a> {
                 unreachable!("lanes hold only known folds")
             }
         };
+        // A narrow group sums in another type than the with-loop.
+        let types = totals
+            .values
+            .iter()
+            .map(|&total| self.builder().element(total))
+            .collect_vec();
         let folds = job.folds().map(op).zip(totals.values).collect_vec();
         let pace = Pace {
             unroll,
@@ -234,11 +245,16 @@ impl<'a> Lowering<'a> {
                     values: rounds.next().expect("there is an element"),
                     started,
                 };
-                rounds
+                let elements = rounds
                     .fold(first, |totals, elements| {
                         this.accumulate(job, totals, elements)
                     })
-                    .values
+                    .values;
+                elements
+                    .into_iter()
+                    .zip(&types)
+                    .map(|(element, &scalar)| this.builder().convert(element, scalar))
+                    .collect()
             },
         );
         Totals {

@@ -1,5 +1,6 @@
 //! The loops of a with-loop whose schedule gives it tiles of its own, or a jammed loop.
 
+use crate::work::work_of;
 use itertools::Itertools;
 use saccade_ir::*;
 
@@ -55,11 +56,11 @@ impl<'a> Lowering<'a> {
             let all = builder.axis_to(tiles);
             return self.carry(all, totals, tile).values;
         }
-        let (cycles, count) = (
-            self.cycles_per_index(job),
+        let (ticks, count) = (
+            self.ticks_per_index(job),
             volume(self.builder(), &job.loops()),
         );
-        let work = self.builder().mul(count, cycles);
+        let work = work_of(self.builder(), count, ticks);
         self.each_block(tiles, Some(work), job.nest.is_uneven(), |this, number| {
             _ = tile(this, number, totals)
         });

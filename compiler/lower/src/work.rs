@@ -8,14 +8,25 @@ use crate::blocks::volume;
 use crate::lowering::Lowering;
 use crate::nest::Job;
 
+/// One index of a loop in vector lanes may take less than a cycle, so it is timed in these.
+pub const TICKS_PER_CYCLE: i64 = 8;
+/// What loading and storing an element add to its arithmetic.
+const MEMORY_CYCLES: i64 = 4;
 /// Stands for the iterations of a loop whose bounds are not known outside the with-loop.
 const GUESSED_ITERATIONS: i64 = 64;
+const LONGEST_STRIP: i64 = 4096;
 const CALL_CYCLES: i64 = 200;
 /// Estimates stop growing here, so that their products cannot overflow.
 const CEILING: i64 = 1 << 30;
 
+/// The cycles of `count` indices.
+pub fn work_of(builder: &mut Builder, count: Value, ticks: Value) -> Value {
+    let (all, per_cycle) = (builder.mul(count, ticks), builder.index(TICKS_PER_CYCLE));
+    builder.binary(BinaryOp::Div, all, per_cycle)
+}
+
 impl<'a> Lowering<'a> {
-    pub fn cycles_per_index(&mut self, job: &Job<'_, 'a>) -> Value {
+    pub fn ticks_per_index(&mut self, job: &Job<'_, 'a>) -> Value {
         let with = job.nest.with;
         let inside = with.body.defined();
         let mut cycles = self.cycles_of(&with.body, &inside);
@@ -28,22 +39,37 @@ impl<'a> Lowering<'a> {
             .map(|axis| job.axes[axis]);
         let builder = self.builder();
         let rounds = volume(builder, &unlooped.collect::<Vec<_>>());
-        let speed = builder.index(if job.plan.vector_unroll.is_some() {
-            4
-        } else {
-            1
-        });
         let cycles = builder.mul(cycles, rounds);
-        let cycles = builder.binary(BinaryOp::Div, cycles, speed);
-        builder.plus(cycles, 1)
+        self.ticks(cycles, &with.body, job.plan.vector_unroll.is_some())
     }
 
-    pub fn cycles_per_iteration(&mut self, root: Loop, has_lanes: bool) -> Value {
+    pub fn ticks_per_iteration(&mut self, root: Loop, has_lanes: bool) -> Value {
         let cycles = self.cycles_of(root.body, &root.body.defined());
+        self.ticks(cycles, root.body, has_lanes)
+    }
+
+    /// An operation on a vector takes about as long as two on scalars.
+    fn ticks(&mut self, cycles: Value, body: &Region, has_lanes: bool) -> Value {
+        let (values, mut widest) = (self.source(), 2);
+        body.walk(&mut |statement| {
+            if let Op::Pure(Expr::Sel(array, _) | Expr::Update(array, ..)) = statement.op {
+                widest = widest.max(values.element(array).bytes());
+            }
+        });
+        let widest = body
+            .results
+            .iter()
+            .filter_map(|&result| values.ty(result).element())
+            .map(Scalar::bytes)
+            .fold(widest, usize::max);
+        let lanes = (self.settings.target.vector_bytes / widest) as i64;
+        let (per_operation, fixed) = if has_lanes {
+            ((2 * TICKS_PER_CYCLE / lanes).max(1), MEMORY_CYCLES)
+        } else {
+            (TICKS_PER_CYCLE, 1)
+        };
         let builder = self.builder();
-        let speed = builder.index(if has_lanes { 4 } else { 1 });
-        let cycles = builder.binary(BinaryOp::Div, cycles, speed);
-        builder.plus(cycles, 1)
+        builder.from_affine((builder.affine(cycles) + fixed) * per_operation)
     }
 
     fn capped_product(&mut self, a: Value, b: Value) -> Value {
@@ -83,11 +109,17 @@ impl<'a> Lowering<'a> {
         {
             return length;
         }
+        let longest = self
+            .source()
+            .interval_of(&(self.source().affine(axis.upper) - self.source().affine(axis.lower)))
+            .max;
         match (
             self.known_outside(axis.lower, inside),
             self.known_outside(axis.upper, inside),
         ) {
             (Some(lower), Some(upper)) => self.builder().sub(upper, lower),
+            // A strip is mostly whole.
+            _ if (1..=LONGEST_STRIP).contains(&longest) => self.builder().index(longest),
             // A triangle's rows are half as long as its side.
             (None, Some(end)) | (Some(end), None) if self.builder().as_literal(end).is_none() => {
                 let two = self.builder().index(2);

@@ -71,8 +71,8 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
-    let Some((kept, reads)) =
-        (0..axes.len() - 1).find_map(|kept| Some((kept, plain_reads(pass, with, &axes, kept)?)))
+    let Some((kept, reads)) = (usize::from(feeds_a_stencil(pass, statement))..axes.len() - 1)
+        .find_map(|kept| Some((kept, plain_reads(pass, with, &axes, kept)?)))
     else {
         return false;
     };
@@ -138,6 +138,24 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     pass.remarks
         .add(statement.site, "last axes joined into one run of elements");
     true
+}
+
+/// Whether a with-loop reads other rows than its own of the statement's arrays. A pipeline of the two needs those rows.
+fn feeds_a_stencil(pass: &Pass, statement: &Statement) -> bool {
+    let timeline = pass.timeline();
+    let is_shifted = |user: usize| {
+        let moment = &timeline.moments[user];
+        let reader = moment
+            .loops
+            .last()
+            .map(|&reader| &timeline.moments[reader].statement.op);
+        matches!((&moment.statement.op, reader), (Op::Pure(Expr::Sel(_, at)), Some(Op::With(with))) if with.axes.len() == at.len() && at[0] != with.body.params[0])
+    };
+    statement
+        .results
+        .iter()
+        .flat_map(|&array| timeline.users(array).unwrap_or_default())
+        .any(is_shifted)
 }
 
 /// A selection whose last subscripts are the joined indices.

@@ -4,6 +4,7 @@ mod collapse;
 mod column_folds;
 mod copies;
 mod distribution;
+mod epilogues;
 mod folding;
 mod forwarding;
 mod fusion;
@@ -42,7 +43,10 @@ const COUNTING_RULES: &[Rule] = &[loops::counted::count, loops::induction::subst
 /// Rules that reshape loops, under their names in schedules.
 const LOOP_RULES: &[Rule] = &[
     loops::counted::count,
+    loops::counted::run_once,
     loops::induction::substitute,
+    loops::induction::merge_twins,
+    loops::cells::drop_overwritten,
     copies::drop_copy,
     narrow_sums::narrow,
     nested_folds::drop_single_axes,
@@ -61,13 +65,17 @@ const LOOP_RULES: &[Rule] = &[
 const REARRANGING_RULES: &[Rule] = &[
     loops::counted::count_ahead,
     |pass, statement| pass.gated("convert", loops::separate_outputs, statement),
+    |pass, statement| pass.gated("fuse", loops::fuse::accumulations, statement),
+    |pass, statement| pass.gated("fuse", loops::fuse::into_update, statement),
+    |pass, statement| pass.gated("fuse", loops::appends::fold_through, statement),
     loops::rearrange,
 ];
 
 /// Rules for the innermost loops that must keep their order.
 const RECURRENCE_RULES: &[Rule] = &[
     |pass, statement| pass.gated("convert", loops::selection::select, statement),
-    |pass, statement| pass.gated("forward", loops::compaction::compact, statement),
+    |pass, statement| pass.gated("distribute", loops::strips::share_columns, statement),
+    loops::appends::start_unset,
     |pass, statement| pass.gated("forward", loops::jam::jam, statement),
     |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),
 ];
@@ -160,10 +168,27 @@ pub fn optimise_around(
     let stepped = loops::steps::guard_steps(runner.program);
     runner.repeat("count-loops", count, stepped);
     runner.run("fold", folding::fold, &runner.all());
+    runner.run(
+        "count-loops",
+        loops::counters::bound_counters,
+        &runner.all(),
+    );
     runner.guard(false);
     runner.normalise(runner.all());
     let guarded = runner.guard(true);
     runner.normalise(guarded);
+    let peel: Pass = |function, context| {
+        on_nests(
+            function,
+            context,
+            &[
+                |pass, own| pass.gated("convert", loops::peel::peel, own),
+                |pass, own| pass.gated("convert", loops::peel::peel_first_element, own),
+            ],
+        )
+    };
+    let peeled = runner.run("peel", peel, &runner.all());
+    runner.normalise(peeled);
     let all = runner.all();
     runner.run(
         "wavefront",
@@ -189,9 +214,11 @@ pub fn optimise_around(
     }
     let all = runner.all();
     runner.run("columns", column_folds::by_rows, &all);
+    runner.run("epilogues", epilogues::separate, &all);
     runner.run("stage", staging::stage, &all);
     runner.run("views", views::detach, &all);
     runner.run("collapse", collapse::collapse, &all);
+    runner.run("lines", loops::sink::side_by_side, &all);
     runner.run("forward", forwarding::forward, &all);
     runner.run(
         "recurrences",

@@ -80,7 +80,7 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
-/// Drops the axes of a fold that have one index.
+/// Drops the axes that have one index: of a fold, or of new arrays whose elements hold loops, which are then reshaped.
 pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::With(with) = &statement.op else {
         return false;
@@ -89,10 +89,15 @@ pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
     let kept: Vec<usize> = (0..with.axes.len())
         .filter(|&at| !is_single(&with.axes[at]))
         .collect();
-    if kept.is_empty()
-        || kept.len() == with.axes.len()
-        || with.outputs.iter().any(|output| output.is_array())
-    {
+    let is_new = |(output, &element): (&Output, &Value)| {
+        *output == Output::Fresh && !pass.values.ty(element).is_counted() && with.body.has_loop()
+    };
+    let is_plain = with
+        .outputs
+        .iter()
+        .zip(&with.body.results)
+        .all(|pair| !pair.0.is_array() || is_new(pair));
+    if kept.is_empty() || kept.len() == with.axes.len() || !is_plain {
         return false;
     }
     let all = pass.copier.axes(&with.axes);
@@ -108,6 +113,7 @@ pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
         pass.inline(&with.body, &index)
     });
     let combine = pass.combine(with);
+    let cells = vec![Vec::new(); with.outputs.len()];
     let results = pass.builder().with(
         With {
             axes,
@@ -115,9 +121,9 @@ pub fn drop_single_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
             outputs,
             combine,
         },
-        &[],
+        &cells,
     );
-    pass.copier.bind_all(&statement.results, &results);
+    pass.bind_with_types(statement, &results);
     true
 }
 
@@ -145,9 +151,19 @@ pub fn shift_index<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     };
     let (inside, context) = (with.body.defined(), pass.contexts().around(&with.body));
+    // Within a with-loop, bounds that move keep the fold out of the lanes, unless they are a triangle's anyway.
+    let end = values.affine(axis.upper) + offset.clone();
+    let makes_a_triangle = !context
+        .indices
+        .iter()
+        .any(|&outer| end.coefficient(outer) != 0)
+        && context
+            .indices
+            .last()
+            .is_some_and(|&last| offset.coefficient(last) == 0);
     if offsets.len() != pass.uses[index.index()] as usize
         || values.static_length(axis).is_some()
-        || context.is_in_with_loop
+        || context.is_in_with_loop && !makes_a_triangle
         || context.indices.is_empty()
         || offset.atoms().any(|atom| inside.contains(&atom))
     {

@@ -1,6 +1,7 @@
 //! The rewriter that all passes share: it tries rules on each statement, and computes deferred arrays' elements
 //! where they are read.
 
+use crate::timeline::Timeline;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -21,6 +22,9 @@ pub type Rule = for<'a> fn(&mut Pass<'a>, &'a Statement) -> bool;
 
 /// Builds what stands for a statement, and binds its results.
 pub type Replacement<'a> = Rc<dyn Fn(&mut Pass<'a>, &'a Statement) + 'a>;
+
+/// Takes an index and the carried values, and gives the next ones.
+pub type NestBody<'b, 'a> = dyn Fn(&mut Pass<'a>, &[Value], Vec<Value>) -> Vec<Value> + 'b;
 
 /// The statement that defines an array whose elements are computed where they are read.
 #[derive(Clone, Copy)]
@@ -44,6 +48,7 @@ pub struct Pass<'a> {
     replacements: FxHashMap<Value, Replacement<'a>>,
     rules: &'a [Rule],
     contexts: OnceCell<Contexts>,
+    timeline: OnceCell<Rc<Timeline<'a>>>,
     changed: bool,
     gate: Option<&'a Gate>,
     /// The gated rules that are not even tried, and those that applied.
@@ -176,6 +181,7 @@ impl<'a> Pass<'a> {
             replacements: FxHashMap::default(),
             rules,
             contexts: OnceCell::new(),
+            timeline: OnceCell::new(),
             changed: false,
             gate: None,
             barred: FxHashSet::default(),
@@ -212,6 +218,20 @@ impl<'a> Pass<'a> {
             .get_or_init(|| Contexts::of(self.copier.source))
     }
 
+    pub fn timeline(&self) -> Rc<Timeline<'a>> {
+        self.timeline
+            .get_or_init(|| Rc::new(Timeline::of(self.copier.source)))
+            .clone()
+    }
+
+    /// Whether a rule has already chosen what stands for the statement.
+    pub fn is_replaced(&self, statement: &Statement) -> bool {
+        statement
+            .results
+            .first()
+            .is_some_and(|first| self.replacements.contains_key(first))
+    }
+
     /// Tries no rule on what `build` copies.
     pub fn without_rules<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
         let rules = std::mem::take(&mut self.rules);
@@ -243,6 +263,22 @@ impl<'a> Pass<'a> {
             .bind_all(&pick(&root.statement.results), &results);
     }
 
+    /// Builds a `for` loop for each of the axes that `index` does not yet cover, all of which carry the same values.
+    pub fn nest(
+        &mut self,
+        axes: &[Axis],
+        index: Vec<Value>,
+        carried: Vec<Value>,
+        body: &NestBody<'_, 'a>,
+    ) -> Vec<Value> {
+        let Some(&axis) = axes.get(index.len()) else {
+            return body(self, &index, carried);
+        };
+        self.repeat(axis, carried, |pass, own, carried| {
+            pass.nest(axes, [index, vec![own]].concat(), carried, body)
+        })
+    }
+
     /// Whether a new box, unless it is empty, is proved to lie within an old array.
     pub fn holds_box(&mut self, array: Value, axes: &[Axis]) -> bool {
         let array = self.copier.value(array);
@@ -267,6 +303,31 @@ impl<'a> Pass<'a> {
     /// From now on, the statement that gives only `result` is `new`.
     pub fn replace_by(&mut self, result: Value, new: Value) {
         self.replace(result, move |pass, _| pass.copier.bind(result, new));
+    }
+
+    /// From now on, a selection or an update has the index that `moved` makes of its old subscripts.
+    pub fn resubscript(
+        &mut self,
+        access: &Statement,
+        moved: impl Fn(&mut Self, &'a [Value]) -> Vec<Value> + 'a,
+    ) {
+        self.replace(access.results[0], move |pass, access| {
+            let Op::Pure(
+                expr @ (Expr::Sel(array, subscripts) | Expr::Update(array, subscripts, _)),
+            ) = &access.op
+            else {
+                unreachable!("an element is selected or updated")
+            };
+            let (array, index) = (pass.copier.value(*array), moved(pass, subscripts));
+            let result = match *expr {
+                Expr::Update(_, _, new) => {
+                    let new = pass.copier.value(new);
+                    pass.builder().update(array, &index, new)
+                }
+                _ => pass.builder().sel(array, &index),
+            };
+            pass.copier.bind(access.results[0], result);
+        });
     }
 
     /// Undoes the replacements that `build` makes.

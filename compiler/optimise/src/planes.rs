@@ -135,35 +135,20 @@ pub fn store_in_place(function: &mut Function, context: &mut Context) -> bool {
             };
             let (axes, ty) = (pass.copier.axes(&with.axes), pass.copier.ty(array));
             let unset = pass.builder().expr(Expr::Unset, ty);
-            let filled = store_cells(pass, with, &axes, Vec::new(), unset);
+            let filled = pass.nest(&axes, Vec::new(), vec![unset], &|pass, index, array| {
+                vec![store_cell(pass, with, index, array[0])]
+            })[0];
             pass.replace_by(array, filled);
         });
     }
     pass.finish().install(function, context)
 }
 
-fn store_cells<'a>(
-    pass: &mut Pass<'a>,
-    with: &'a With,
-    axes: &[Axis],
-    index: Vec<Value>,
-    mut array: Value,
-) -> Value {
-    if let Some(&axis) = axes.get(index.len()) {
-        return pass.repeat(axis, vec![array], |pass, own, array| {
-            vec![store_cells(
-                pass,
-                with,
-                axes,
-                [index, vec![own]].concat(),
-                array[0],
-            )]
-        })[0];
-    }
-    let cell = pass.inline(&with.body, &index)[0];
+fn store_cell<'a>(pass: &mut Pass<'a>, with: &'a With, index: &[Value], mut array: Value) -> Value {
+    let cell = pass.inline(&with.body, index)[0];
     let builder = pass.builder();
     for (plane, element) in (0..).zip(builder.unpack(cell)) {
-        let place = [&[builder.index(plane)], &index[..]].concat();
+        let place = [&[builder.index(plane)], index].concat();
         array = builder.update(array, &place, element);
     }
     array

@@ -40,7 +40,7 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
         let Some(resizing) = Resizing::find(moment.statement, pass.values) else {
             continue;
         };
-        // Room to grow pays only if the length changes again: in the next iteration or the next call.
+        // Shrinking is free. Room to grow pays only if the length changes again: in the next iteration or the next call.
         let changing: FxHashSet<Value> = match moment
             .loops
             .last()
@@ -52,7 +52,8 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
         };
         let result = moment.statement.results[0];
         let may_be_reused = |(array, _): &(Value, Affine)| {
-            changing.contains(&pass.values.extents(*array)[0]) && dying[&result].contains(array)
+            (resizing.forks.is_empty() || changing.contains(&pass.values.extents(*array)[0]))
+                && dying[&result].contains(array)
         };
         if resizing.sources.iter().all(may_be_reused) {
             pass.replace(result, move |pass, statement| {
@@ -137,7 +138,7 @@ impl<'a> Resizing<'a> {
         let mut axes = pass.copier.axes(&self.with.axes);
         let mut kept = axes[0].upper;
         for fork in &self.forks {
-            let end = copy_form(pass, &fork.end);
+            let end = pass.copier.form(&fork.end);
             let end = pass.builder().max(end, axes[0].lower);
             kept = pass.builder().min(kept, end);
         }
@@ -192,7 +193,7 @@ impl<'a> Resizing<'a> {
         let resized = |((array, first), &result): (&(Value, Affine), &Value)| {
             let (array, first, ty) = (
                 pass.copier.value(*array),
-                copy_form(pass, first),
+                pass.copier.form(first),
                 pass.copier.ty(result),
             );
             pass.builder().expr(Expr::Resize(array, first, kept), ty)
@@ -215,13 +216,4 @@ impl<'a> Resizing<'a> {
             pass.inline(&self.with.body, index)
         })
     }
-}
-
-fn copy_form(pass: &mut Pass, form: &Affine) -> Value {
-    let mut copy = Affine::constant(form.constant);
-    for &(atom, coefficient) in &form.terms {
-        let atom = pass.copier.value(atom);
-        copy = copy.plus_scaled(&pass.builder().affine(atom), coefficient);
-    }
-    pass.builder().from_affine(copy)
 }

@@ -4,8 +4,10 @@
 //!
 //! Always legal. Pays because the array is then updated in place, where all of it would have been copied.
 
+use crate::whole_updates::WIDEST_BORDER;
 use itertools::Itertools;
 use saccade_analysis::Dependences;
+use saccade_analysis::Loop;
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
@@ -41,7 +43,7 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         .collect_vec();
     let others_are_folds =
         (0..with.outputs.len()).all(|at| staged.contains(&at) || !with.outputs[at].is_array());
-    if staged.is_empty() || !others_are_folds {
+    if staged.is_empty() || !others_are_folds || is_whole_step(pass, statement, with) {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
@@ -116,4 +118,28 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         "computed apart first: it reads elements that it also writes",
     );
     true
+}
+
+/// Whether a loop repeats the update over what looks like all of a grid but its border. A copy of the grid then costs no more
+/// than two steps would, and a pipeline saves both.
+fn is_whole_step(pass: &Pass, statement: &Statement, with: &With) -> bool {
+    let (values, timeline) = (pass.values, pass.timeline());
+    let parent = statement
+        .results
+        .iter()
+        .find_map(|&array| timeline.moments[timeline.maker(array)?].parent);
+    let Some(time) = parent.and_then(|parent| Loop::of(timeline.moments[parent].statement)) else {
+        return false;
+    };
+    let inside = time.body.defined();
+    let spans = |axis: &Axis| {
+        values
+            .as_integer(axis.lower)
+            .is_some_and(|border| border <= WIDEST_BORDER)
+            && values.as_literal(axis.upper).is_none()
+            && !inside.contains(&axis.upper)
+    };
+    with.axes.len() > 1
+        && with.axes.iter().all(spans)
+        && pass.contexts().around(time.body).indices.is_empty()
 }

@@ -24,6 +24,8 @@ pub struct Timeline<'a> {
     pub uses: FxHashMap<Value, Vec<Use>>,
     /// For each array, when something may want to write over it.
     consumptions: FxHashMap<Value, Vec<usize>>,
+    /// The number of the statement that makes each array.
+    makers: FxHashMap<Value, usize>,
     effects: Vec<usize>,
     barriers: Vec<usize>,
 }
@@ -57,6 +59,11 @@ impl<'a> Timeline<'a> {
                 loops: loops.to_vec(),
                 parent,
             });
+            let made = statement
+                .results
+                .iter()
+                .filter(|&&result| values.ty(result).is_counted());
+            self.makers.extend(made.map(|&array| (array, number)));
             statement.op.for_each_operand(|operand| {
                 if values.ty(operand).is_counted() {
                     self.uses
@@ -103,6 +110,56 @@ impl<'a> Timeline<'a> {
                     .push(self.moments.len() - 1);
             }
         }
+    }
+
+    pub fn maker(&self, array: Value) -> Option<usize> {
+        self.makers.get(&array).copied()
+    }
+
+    pub fn operand_users(&self, array: Value) -> impl Iterator<Item = usize> {
+        self.uses
+            .get(&array)
+            .into_iter()
+            .flatten()
+            .filter_map(|used| {
+                if let Use::Operand(number) = used {
+                    Some(*number)
+                } else {
+                    None
+                }
+            })
+    }
+
+    /// The statements that have the array as an operand, unless a region gives it too.
+    pub fn users(&self, array: Value) -> Option<Vec<usize>> {
+        let user = |used: &Use| match *used {
+            Use::Operand(number) => Some(number),
+            Use::Given(_) => None,
+        };
+        self.uses
+            .get(&array)
+            .into_iter()
+            .flatten()
+            .map(user)
+            .collect()
+    }
+
+    /// The statement that holds `inner`, or is it, in the region of the statement `beside`.
+    pub fn holder(&self, mut inner: usize, beside: usize) -> Option<usize> {
+        while self.moments[inner].parent != self.moments[beside].parent {
+            inner = self.moments[inner].parent?;
+        }
+        Some(inner)
+    }
+
+    /// Whether a statement can be done just before a later one instead, as far as effects and updates go.
+    pub fn may_wait(&self, from: usize, to: usize) -> bool {
+        let crossed = self.moments[from].span.end..to;
+        let mut is_overwritten = false;
+        self.moments[from]
+            .statement
+            .for_each_use(&mut |value| is_overwritten |= self.is_consumed(value, &crossed));
+        !is_overwritten && !self.has_effect(&crossed)
     }
 
     /// What runs after statement `from`, until `to` has run for the last time.

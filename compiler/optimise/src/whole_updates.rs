@@ -10,7 +10,7 @@ use saccade_ir::*;
 
 use crate::pass::Pass;
 
-const WIDEST_BORDER: i64 = 4;
+pub const WIDEST_BORDER: i64 = 4;
 /// Beside a shorter axis, a border is not a small part.
 const SHORTEST_AXIS: i64 = 32;
 

@@ -216,7 +216,7 @@ impl Surveyor<'_> {
             let roles = dependences.roles(root, self.settings).ok();
             let operator = |role: &Role| match *role {
                 Role::Reduced(op) | Role::Accumulated(op) => Some(op),
-                Role::Shared => None,
+                Role::Shared | Role::Scanned(_) | Role::Appended => None,
             };
             if let Some(operators) = roles
                 .as_ref()

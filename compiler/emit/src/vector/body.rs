@@ -57,7 +57,7 @@ impl<'b, 'a> Body<'b, 'a> {
         }
     }
 
-    fn folds(&self) -> Vec<(Value, BinaryOp, Scalar)> {
+    pub fn folds(&self) -> Vec<(Value, BinaryOp, Scalar)> {
         self.totals
             .iter()
             .zip(&self.sweep.folds)
@@ -67,6 +67,15 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn start_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
+            if self.is_scan(total) {
+                put!(
+                    self.emitter,
+                    "{} {total}_0 = {};",
+                    self.vector_type(scalar),
+                    self.splat(scalar, &total.to_string())
+                );
+                continue;
+            }
             let identity =
                 literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
             for copy in 0..self.sweep.pace.unroll {
@@ -82,6 +91,10 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn finish_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
+            if self.is_scan(total) {
+                put!(self.emitter, "{total} = {total}_0[0];");
+                continue;
+            }
             for copy in 1..self.sweep.pace.unroll {
                 let sum = self.operate(
                     op,
@@ -121,6 +134,10 @@ impl<'b, 'a> Body<'b, 'a> {
             .define(fast.params[0], &format!("at{}", self.id));
         self.statements(fast);
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
+            if self.is_scan(total) {
+                put!(self.emitter, "{total}_0 = {total}_after;");
+                continue;
+            }
             for copy in 0..copies {
                 let old = format!("{total}_{copy}");
                 let mut sum = match self.emitter.fused_factors(op, element, fast) {
@@ -162,6 +179,7 @@ impl<'b, 'a> Body<'b, 'a> {
                 {
                     self.load(*array, index, results[0]);
                 }
+                Op::Pure(_) if self.lanes.widened(results[0], self.values).is_some() => {}
                 Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => {
                     self.varying(expr, results[0])
                 }
@@ -172,6 +190,13 @@ impl<'b, 'a> Body<'b, 'a> {
                 Op::Memory(Memory::Store(buffer, index, value)) => {
                     self.store(*buffer, index, *value)
                 }
+                &Op::Memory(Memory::Running(fold, element)) => self.scan(fold, element, results[0]),
+                &Op::Memory(Memory::Append {
+                    buffer,
+                    position,
+                    element,
+                    condition,
+                }) => self.append(buffer, position, element, condition),
                 Op::Check(check) => self.check(check.condition),
                 Op::If {
                     condition,
@@ -254,7 +279,7 @@ impl<'b, 'a> Body<'b, 'a> {
     }
 
     /// The active lanes in which `condition` has this value.
-    fn active_where(&self, condition: Value, truth: bool, copy: usize) -> String {
+    pub fn active_where(&self, condition: Value, truth: bool, copy: usize) -> String {
         let outer = self
             .mask
             .as_ref()

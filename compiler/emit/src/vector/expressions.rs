@@ -10,7 +10,7 @@ use crate::function::{Emitter, put};
 use crate::scalars::operator;
 use crate::text::scalar_type;
 
-fn signed_like(scalar: Scalar) -> Scalar {
+pub fn signed_like(scalar: Scalar) -> Scalar {
     match scalar.bytes() {
         1 => Scalar::I8,
         2 => Scalar::I16,
@@ -53,6 +53,9 @@ impl Body<'_, '_> {
 
     /// Any value as a vector.
     pub fn vector(&self, value: Value, copy: usize) -> String {
+        if let Some(int) = self.lanes.widened(value, self.values) {
+            return self.converted(&self.vector(int, copy), Scalar::I32, Scalar::Index);
+        }
         match self.lanes.class(value) {
             Class::Varying => format!("{value}_{copy}"),
             UNIFORM => self.splat(self.values.element(value), &self.emitter.value(value)),
@@ -77,7 +80,10 @@ impl Body<'_, '_> {
     pub fn lane(&self, lane: usize) -> impl Fn(&Emitter, Value) -> String {
         let (lanes, count) = (self.lanes, self.lanes.count);
         move |emitter, value| match lanes.class(value) {
-            Class::Varying => format!("{value}_{}[{}]", lane / count, lane % count),
+            Class::Varying => match lanes.widened(value, emitter.values) {
+                Some(int) => format!("(int64_t){int}_{}[{}]", lane / count, lane % count),
+                None => format!("{value}_{}[{}]", lane / count, lane % count),
+            },
             Class::Stride(stride) if stride != 0 && lane != 0 => {
                 format!("({value} + {}L)", stride.wrapping_mul(lane as i64))
             }
@@ -352,6 +358,9 @@ impl Body<'_, '_> {
             format!(
                 "({{ const {parts} wide = ({parts})({code}); ({ty})SAC_SHUFFLE(wide, wide, {picked}); }})"
             )
+        } else if to.bytes() < 4 && self.lanes.count * to.bytes() >= 16 && from.bytes() > to.bytes()
+        {
+            format!("SAC_OPAQUE(__builtin_convertvector({code}, {ty}))")
         } else {
             format!("__builtin_convertvector({code}, {ty})")
         }

@@ -74,15 +74,31 @@ impl Lanes {
         };
         lanes.classes.insert(sweep.fast.params[0], Class::Stride(1));
         lanes.region(&sweep.fast, values);
-        let mut vectors: Vec<_> = lanes
-            .classes
-            .keys()
-            .copied()
+        let mut used = FxHashSet::default();
+        sweep.fast.walk(&mut |statement| match &statement.op {
+            // Of its position, only the first lane counts.
+            Op::Memory(Memory::Append {
+                element, condition, ..
+            }) => used.extend([element, condition]),
+            Op::Pure(Expr::Sel(_, index)) | Op::Memory(Memory::Store(_, index, _))
+                if lanes.takes_ints(index, values) => {}
+            op => {
+                op.for_each_operand(|operand| _ = used.insert(operand));
+                used.extend(op.regions().flat_map(|region| &region.results));
+            }
+        });
+        let mut vectors: Vec<_> = used
+            .into_iter()
             .filter(|&v| lanes.class(v) == Class::Varying)
             .collect();
         vectors.extend(&sweep.fast.results);
         sweep.fast.walk(&mut |statement| match &statement.op {
-            Op::Memory(Memory::Store(_, _, stored)) => vectors.push(*stored),
+            Op::Memory(
+                Memory::Store(_, _, stored)
+                | Memory::Append {
+                    element: stored, ..
+                },
+            ) => vectors.push(*stored),
             Op::Pure(Expr::Binary(_, a, _))
                 if lanes.class(statement.results[0]) == Class::Varying =>
             {
@@ -131,6 +147,26 @@ impl Lanes {
 
     pub fn class(&self, value: Value) -> Class {
         self.classes.get(&value).copied().unwrap_or(UNIFORM)
+    }
+
+    /// The varying `int` of which the value is the `Index`. Only that `int` has a vector.
+    pub fn widened(&self, value: Value, values: &Values) -> Option<Value> {
+        match values.definition(value) {
+            Some(&Expr::Convert(Scalar::Index, int))
+                if values.element(int) == Scalar::I32 && self.class(value) == Class::Varying =>
+            {
+                Some(int)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether only the last subscript differs between the lanes, and is an `int`.
+    pub fn takes_ints(&self, index: &[Value], values: &Values) -> bool {
+        index.split_last().is_some_and(|(&last, leading)| {
+            self.widened(last, values).is_some()
+                && leading.iter().all(|&at| self.class(at) == UNIFORM)
+        })
     }
 
     /// The distance between neighbouring lanes' elements, if it is a constant.
@@ -201,7 +237,8 @@ impl Lanes {
                 Op::While { inits, body } => {
                     self.carried(inits, &body.params, body, results, values, true)
                 }
-                Op::Check(_) | Op::Memory(Memory::Store(..)) => {}
+                Op::Memory(Memory::Running(..)) => self.set(results[0], Class::Varying),
+                Op::Check(_) | Op::Memory(Memory::Store(..) | Memory::Append { .. }) => {}
                 op => unreachable!("a sweep cannot hold {op:?}"),
             }
         }

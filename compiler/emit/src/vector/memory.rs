@@ -96,6 +96,11 @@ impl Body<'_, '_> {
             }
             if spacing > 1 {
                 code = self.picked(array, index, copy, spacing as usize);
+                if self.values.element(array).bytes() < 4
+                    && count * self.values.element(array).bytes() >= 16
+                {
+                    code = format!("SAC_OPAQUE({code})");
+                }
             }
             if self.values.element(array) == Scalar::Bool {
                 code = format!("-{}", self.converted(&code, Scalar::U8, self.lanes.mask));
@@ -105,6 +110,29 @@ impl Body<'_, '_> {
     }
 
     fn gather(&mut self, array: Value, index: &[Value], copy: usize) -> String {
+        if self.lanes.count == 16 {
+            let (last, row) = index.split_last().expect("a selection has a subscript");
+            let ints = self.vector(
+                self.lanes
+                    .widened(*last, self.values)
+                    .expect("indices would leave eight lanes"),
+                copy,
+            );
+            let active = self.mask.as_ref().map_or_else(
+                || self.splat(Scalar::I32, "-1"),
+                |mask| format!("{mask}_{copy}"),
+            );
+            self.emitter
+                .out
+                .needs
+                .headers
+                .insert("\"saccade_gather.h\"".to_owned());
+            return format!(
+                "({})sac_gather_sixteen({}, {ints}, {active})",
+                self.vector_type(self.values.element(array)),
+                self.address(array, row, 0)
+            );
+        }
         let extents = self
             .values
             .extents(array)

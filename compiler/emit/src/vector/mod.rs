@@ -10,6 +10,7 @@ mod lanes;
 mod library;
 mod loops;
 mod memory;
+mod scans;
 mod spaced;
 mod streams;
 
@@ -35,6 +36,7 @@ impl Emitter<'_> {
                 self.value(start)
             );
         }
+        self.totals = results.to_vec();
         let lanes = Lanes::of(sweep, self.values, self.settings.target.vector_bytes);
         self.out.needs.vectors.use_lanes(lanes.count);
         let id = self.label();

@@ -74,8 +74,9 @@ impl Body<'_, '_> {
             return false;
         }
         let (store, ty) = self.word_helper("store_some", buffer);
-        for (copy, part) in (0..self.copies).cartesian_product(0..spacing) {
-            let offsets = part * count..(part + 1) * count;
+        // A load that overlaps a store waits for it, so no store reaches past the last element.
+        for (copy, start) in (0..self.copies).cartesian_product(self.starts(spacing)) {
+            let offsets = start..start + count;
             let stored: u32 = offsets
                 .clone()
                 .enumerate()
@@ -93,7 +94,7 @@ impl Body<'_, '_> {
             put!(
                 self.emitter,
                 "{store}((uintptr_t){address} + {}, ({ty}){spread}, {stored});",
-                part * count * element.bytes()
+                start * element.bytes()
             );
         }
         true

@@ -66,7 +66,8 @@ impl Body<'_, '_> {
                     reads.push((*array, (&index[..index.len() - 1], statement.results[0])));
                 }
                 Op::Memory(Memory::Store(buffer, index, _))
-                    if self.runs_along_last_axis(*buffer, index) =>
+                    if self.runs_along_last_axis(*buffer, index)
+                        && self.lanes.spacing(*buffer, index, self.values) == Some(1) =>
                 {
                     buffers.push((*buffer, &index[..]))
                 }
@@ -116,10 +117,12 @@ impl Body<'_, '_> {
     }
 
     fn runs_along_last_axis(&self, array: Value, index: &[Value]) -> bool {
-        self.lanes.spacing(array, index, self.values) == Some(1)
-            && index[..index.len() - 1]
-                .iter()
-                .all(|&at| self.lanes.class(at) == UNIFORM)
+        matches!(
+            self.lanes.spacing(array, index, self.values),
+            Some(1..=LONGEST_SHUFFLED_STRIDE)
+        ) && index[..index.len() - 1]
+            .iter()
+            .all(|&at| self.lanes.class(at) == UNIFORM)
     }
 
     fn choose_bypass(&mut self, buffer: Value, index: &[Value]) {
@@ -201,10 +204,13 @@ impl Body<'_, '_> {
                 "(uintptr_t){} + {distance}",
                 self.address(array, index, lane)
             );
-            put!(
-                self.emitter,
-                "__builtin_prefetch((const void *)({address}));"
-            );
+            for line in 0..self.lanes.spacing(array, index, self.values).unwrap_or(1) as usize {
+                put!(
+                    self.emitter,
+                    "__builtin_prefetch((const void *)({address} + {}));",
+                    line * CACHE_LINE
+                );
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::*;
 
 /// A branch of at most this many cheap operations is computed in any case, and its result selected.
 const LONGEST_SPECULATED: usize = 8;
+const LONGEST_JOINED_LIST: usize = 27;
 
 impl Builder {
     /// Stops the program unless `condition` holds; each `{}` of the message shows one of `values`.
@@ -62,6 +63,14 @@ impl Builder {
             otherwise.results.len(),
             "branches give equally many results"
         );
+        if then
+            .results
+            .iter()
+            .zip(&otherwise.results)
+            .any(|(&a, &b)| self.are_lists(a, b))
+        {
+            return self.branch_on_elements(condition, then, otherwise);
+        }
         let pairs: Vec<_> = then
             .results
             .drain(..)
@@ -107,6 +116,57 @@ impl Builder {
             joined.into_iter().map(|(_, result)| result).collect(),
         );
         given
+    }
+
+    /// Whether both are short lists of scalars of one shape, and one of them is known only at run time.
+    fn are_lists(&self, a: Value, b: Value) -> bool {
+        let is_short = |value: Value| matches!(self.definition(value), Some(Expr::Pack(elements)) if elements.len() <= LONGEST_JOINED_LIST);
+        let is_list = |value: Value| {
+            matches!(
+                self.definition(value),
+                Some(Expr::Pack(_) | Expr::Constant(_))
+            )
+        };
+        a != b
+            && is_list(a)
+            && is_list(b)
+            && (is_short(a) || is_short(b))
+            && self.static_shape(a).is_some()
+            && self.static_shape(a) == self.static_shape(b)
+    }
+
+    /// Has the branches give the elements of their lists, which are packed again afterwards, so that none need be made.
+    fn branch_on_elements(
+        &mut self,
+        condition: Value,
+        mut then: Region,
+        mut otherwise: Region,
+    ) -> Vec<Value> {
+        let pairs: Vec<_> = then
+            .results
+            .drain(..)
+            .zip(otherwise.results.drain(..))
+            .collect();
+        let mut lists = Vec::new();
+        for (a, b) in pairs {
+            let is_list = self.are_lists(a, b);
+            let [these, those] = [a, b].map(|value| {
+                if is_list {
+                    self.unpack(value)
+                } else {
+                    vec![value]
+                }
+            });
+            lists.push(is_list.then(|| (self.ty(a).clone(), these.len())));
+            then.results.extend(these);
+            otherwise.results.extend(those);
+        }
+        let mut elements = self.branch(condition, then, otherwise).into_iter();
+        let result = |list: Option<(Type, usize)>| match list {
+            Some((ty, count)) => self.pack_as(ty, elements.by_ref().take(count).collect()),
+            None => elements.next().expect("each result is given"),
+        };
+        lists.into_iter().map(result).collect()
     }
 
     fn join(
@@ -169,7 +229,8 @@ impl Builder {
                         | Expr::Binary(..)
                         | Expr::MulAdd(..)
                         | Expr::Convert(..)
-                        | Expr::Select(..),
+                        | Expr::Select(..)
+                        | Expr::Pack(_),
                     ) => true,
                     _ => false,
                 })
@@ -232,6 +293,63 @@ impl Builder {
     pub fn length(&mut self, axis: Axis) -> Value {
         let (gap, zero) = (self.sub(axis.upper, axis.lower), self.index(0));
         self.max(gap, zero)
+    }
+
+    /// The numbers of the strips of this size that cover an axis.
+    pub fn strips(&mut self, axis: Axis, size: i64) -> Axis {
+        let (length, divisor) = (self.length(axis), self.index(size));
+        let raised = self.plus(length, size - 1);
+        let count = self.binary(BinaryOp::Div, raised, divisor);
+        self.axis_to(count)
+    }
+
+    /// One of those strips.
+    pub fn strip(&mut self, axis: Axis, size: i64, number: Value) -> Axis {
+        let offset = self.times(number, size);
+        let lower = self.add(axis.lower, offset);
+        let (rest, size) = (self.sub(axis.upper, lower), self.index(size));
+        let length = self.min(rest, size);
+        self.assume_non_negative(self.affine(length) - 1);
+        Axis {
+            lower,
+            upper: self.add(lower, length),
+        }
+    }
+
+    /// The indices that both axes have.
+    pub fn intersection(&mut self, a: Axis, b: Axis) -> Axis {
+        Axis {
+            lower: self.max(a.lower, b.lower),
+            upper: self.min(a.upper, b.upper),
+        }
+    }
+
+    /// The indices of `axis` at which `factor × index + rest` is not negative.
+    pub fn clipped(&mut self, axis: Axis, factor: i64, rest: Value) -> Axis {
+        if factor == 0 {
+            let holds = self.non_negative(self.affine(rest));
+            return Axis {
+                upper: self.select(holds, axis.upper, axis.lower),
+                ..axis
+            };
+        }
+        let size = self.index(factor.abs());
+        let excess = self.binary(BinaryOp::Mod, rest, size);
+        let multiple = self.sub(rest, excess);
+        let floor = self.binary(BinaryOp::Div, multiple, size);
+        if factor > 0 {
+            let least = self.times(floor, -1);
+            Axis {
+                lower: self.max(axis.lower, least),
+                ..axis
+            }
+        } else {
+            let end = self.plus(floor, 1);
+            Axis {
+                upper: self.min(axis.upper, end),
+                ..axis
+            }
+        }
     }
 
     /// Whether a box holds any index.

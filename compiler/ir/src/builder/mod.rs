@@ -236,6 +236,11 @@ impl Builder {
         value
     }
 
+    /// What a fold by a reducer starts from.
+    pub fn identity(&mut self, op: BinaryOp, scalar: Scalar) -> Value {
+        self.literal(Literal::identity(op, scalar).expect("a reducer has an identity"))
+    }
+
     /// An `Index` literal.
     pub fn index(&mut self, value: i64) -> Value {
         self.literal(Literal::integer(Scalar::Index, value.into()))

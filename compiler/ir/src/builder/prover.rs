@@ -79,7 +79,8 @@ impl Builder {
         }
     }
 
-    pub(super) fn fits_int(&self, form: &Affine) -> bool {
+    /// Whether an `int` can hold the form's value here.
+    pub fn fits_int(&self, form: &Affine) -> bool {
         self.fits_int_within(form, &mut { 2 * STEPS })
     }
 

@@ -1,6 +1,6 @@
 //! The ranges of integers that are no indices, and what follows from them.
 
-use super::Builder;
+use super::{Builder, Mobility};
 use crate::*;
 
 /// A longer constant is not searched for its extremes at each selection.
@@ -250,3 +250,77 @@ impl Builder {
 }
 
 type Known = rustc_hash::FxHashMap<Value, Value>;
+
+impl Builder {
+    /// An `Index` as an `int`, computed from the `int`s that it was made of. Values of a lesser depth are converted as they are.
+    pub fn index_as_int(&mut self, index: Value, depth: usize) -> Option<Value> {
+        if !self.values[index].interval.within(Interval::INT) {
+            return None;
+        }
+        self.low_bits_of_index(index, depth, &mut { DEEPEST_NARROWED })
+    }
+
+    fn low_bits_of_index(&mut self, index: Value, depth: usize, budget: &mut u32) -> Option<Value> {
+        use BinaryOp::*;
+        *budget = budget.checked_sub(1)?;
+        let is_int =
+            |builder: &Self, operand: Value| builder.values[operand].interval.within(Interval::INT);
+        let low = match self.definition(index).cloned() {
+            Some(Expr::Convert(_, int)) if self.element(int) == Scalar::I32 => int,
+            _ if self.depth_of(index) < depth => self.convert(index, Scalar::I32),
+            Some(Expr::Unary(UnaryOp::Wrap, inner)) => {
+                self.low_bits_of_index(inner, depth, budget)?
+            }
+            Some(Expr::Affine(form)) => {
+                let mut sum = self.int(form.constant as i32);
+                for (atom, factor) in form.terms {
+                    let (low, factor) = (
+                        self.low_bits_of_index(atom, depth, budget)?,
+                        self.int(factor as i32),
+                    );
+                    let term = self.mul(low, factor);
+                    sum = self.add(sum, term);
+                }
+                sum
+            }
+            Some(Expr::Binary(op, a, b))
+                if op == Mul
+                    || matches!(op, Min | Max | Div | Rem | Mod)
+                        && is_int(self, a)
+                        && is_int(self, b) =>
+            {
+                let (a, b) = (
+                    self.low_bits_of_index(a, depth, budget)?,
+                    self.low_bits_of_index(b, depth, budget)?,
+                );
+                self.binary(op, a, b)
+            }
+            Some(Expr::Select(condition, a, b)) => {
+                let (a, b) = (
+                    self.low_bits_of_index(a, depth, budget)?,
+                    self.low_bits_of_index(b, depth, budget)?,
+                );
+                self.select(condition, a, b)
+            }
+            _ => self.convert(index, Scalar::I32),
+        };
+        Some(low)
+    }
+
+    /// An `int` as an `Index` that does not show how it was computed.
+    pub fn opaque_index(&mut self, int: Value) -> Value {
+        match self.as_integer(int) {
+            Some(known) => self.index(known),
+            None => self.share(
+                Expr::Convert(Scalar::Index, int),
+                Type::INDEX,
+                Mobility::OutOfLoops,
+            ),
+        }
+    }
+
+    /// Compares two `int`s as such, where [`Self::binary`] might compare them as indices.
+    pub fn narrow_comparison(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        self.condition(Expr::Binary(op, a, b), Mobility::OutOfLoops)
+    }
+}

@@ -93,7 +93,13 @@ impl Builder {
             } else {
                 Mobility::OutOfLoops
             };
-            self.share(Expr::Binary(op, a, b), Type::Scalar(scalar), mobility)
+            let value = self.share(Expr::Binary(op, a, b), Type::Scalar(scalar), mobility);
+            match self.values[value].interval {
+                Interval { min, max } if min == max && op == BinaryOp::Shr => {
+                    self.literal(Literal::integer(scalar, min.into()))
+                }
+                _ => value,
+            }
         })
     }
 

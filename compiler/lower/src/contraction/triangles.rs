@@ -140,23 +140,6 @@ pub fn has_one_moving_end(
     false
 }
 
-/// An end of a ragged fold, for the row that is bound now.
-fn end_of_fold(copier: &mut Copier, end: Value, defined: &FxHashSet<Value>) -> Value {
-    let source = copier.source;
-    let Some(expr) = source
-        .values
-        .definition(end)
-        .filter(|_| defined.contains(&end))
-    else {
-        return copier.value(end);
-    };
-    expr.for_each_operand(|operand| {
-        let new = end_of_fold(copier, operand, defined);
-        copier.bind(operand, new);
-    });
-    copier.expr(expr, end)
-}
-
 impl<'a> Lowering<'a> {
     /// The iterations that the first and the last of some rows have.
     pub fn outermost_iterations(
@@ -170,8 +153,10 @@ impl<'a> Lowering<'a> {
         let (axis, defined) = (fold.axes[0], body.defined());
         [rows.lower, last].map(|row| {
             self.copier.bind(body.params[row_axis], row);
-            let [lower, upper] =
-                [axis.lower, axis.upper].map(|end| end_of_fold(&mut self.copier, end, &defined));
+            let [lower, upper] = [axis.lower, axis.upper].map(|end| {
+                self.copier
+                    .recompute(end, &|value| defined.contains(&value))
+            });
             Axis { lower, upper }
         })
     }

@@ -49,8 +49,8 @@ impl<'a> Lowering<'a> {
     pub(super) fn partial_results(&mut self, role: Role, carried: Value, blocks: Value) -> Value {
         let element = self.builder().element(carried);
         match role {
-            Role::Shared => carried,
-            Role::Reduced(_) => self.scratch(element, vec![blocks]),
+            Role::Shared | Role::Appended => carried,
+            Role::Reduced(_) | Role::Scanned(_) => self.scratch(element, vec![blocks]),
             Role::Accumulated(_) => {
                 let count = self.element_count(carried);
                 let builder = self.builder();
@@ -73,8 +73,10 @@ impl<'a> Lowering<'a> {
         partials: Value,
         block: Value,
     ) -> Value {
-        let (Role::Reduced(op) | Role::Accumulated(op)) = role else {
-            return carried;
+        let op = match role {
+            Role::Shared | Role::Appended => return carried,
+            Role::Scanned(_) => return self.load(partials, vec![block]),
+            Role::Reduced(op) | Role::Accumulated(op) => op,
         };
         let builder = self.builder();
         let identity =
@@ -115,7 +117,11 @@ impl<'a> Lowering<'a> {
     ) -> Value {
         let (zero, one) = (self.builder().index(0), self.builder().index(1));
         match role {
-            Role::Shared => {}
+            Role::Shared | Role::Appended => {}
+            Role::Scanned(_) => {
+                let last = self.builder().plus(blocks, -1);
+                return self.load(partials, vec![last]);
+            }
             Role::Reduced(op) => {
                 let first = self.load(partials, vec![zero]);
                 return self.repeat(

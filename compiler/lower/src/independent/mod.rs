@@ -6,9 +6,14 @@
 
 mod copies;
 mod lanes;
+mod scans;
+
+use self::scans::Blocks;
+use crate::work::work_of;
+use std::rc::Rc;
 
 use itertools::Itertools;
-use saccade_analysis::{Dependences, Loop, Role};
+use saccade_analysis::{Dependences, Loop, Role, Scans};
 use saccade_ir::*;
 
 use crate::blocks::{divide_up, piece};
@@ -23,7 +28,7 @@ const LARGEST_BODY: usize = 4000;
 
 pub struct Independent<'a> {
     pub root: Loop<'a>,
-    pub roles: Vec<Role>,
+    pub scans: Rc<Scans<'a>>,
     /// All versions of its arrays.
     pub versions: Vec<Value>,
     /// Where each carried value is first written.
@@ -47,7 +52,7 @@ impl<'a> Independent<'a> {
             return None;
         }
         let dependences = Dependences::of(root, contexts.around(root.body), values);
-        let roles = dependences.roles(root, settings).ok()?;
+        let scans = dependences.scans(root, settings).ok()?;
         // A view, or a with-loop that needs the old elements, would see the writes.
         let is_in_place = |access: &saccade_analysis::Access| match &access.statement.op {
             Op::With(with) if access.writes => with
@@ -73,7 +78,7 @@ impl<'a> Independent<'a> {
             .static_length(root.axis)
             .is_some_and(|length| length < FEWEST_ITERATIONS);
         let versions = dependences.accesses.variables.keys().copied().collect();
-        let has_lanes = lanes::pays(root, &roles, &dependences, values);
+        let has_lanes = lanes::pays(root, &scans, &dependences, values);
         let first_write = |at| {
             dependences
                 .accesses
@@ -81,10 +86,10 @@ impl<'a> Independent<'a> {
                 .next()
                 .map_or(root.site(), |write| write.site)
         };
-        let writes = (0..roles.len()).map(first_write).collect();
+        let writes = (0..root.inits.len()).map(first_write).collect();
         Some(Self {
             root,
-            roles,
+            scans: Rc::new(scans),
             versions,
             writes,
             has_lanes,
@@ -138,6 +143,7 @@ impl<'a> Lowering<'a> {
         words.for_each(|word| self.remarks.add_about(Topic::Loops, root.site(), word));
         if has_threads
             && own
+                .scans
                 .roles
                 .iter()
                 .any(|role| matches!(role, Role::Accumulated(_)))
@@ -181,18 +187,21 @@ impl<'a> Lowering<'a> {
     }
 
     fn on_threads(&mut self, own: &Independent<'a>, axis: Axis, carried: &[Value]) -> Vec<Value> {
-        let cycles = self.cycles_per_iteration(own.root, own.has_lanes);
+        let ticks = self.ticks_per_iteration(own.root, own.has_lanes);
         let builder = self.builder();
         let (count, one) = (builder.sub(axis.upper, axis.lower), builder.index(1));
-        let work = builder.mul(count, cycles);
+        let work = work_of(builder, count, ticks);
         let accumulated = own
+            .scans
             .roles
             .iter()
             .positions(|role| matches!(role, Role::Accumulated(_)))
             .map(|at| carried[at])
             .collect_vec();
-        let size = if accumulated.is_empty() {
-            self.grid(one, count, cycles, own.has_lanes, None).width
+        let size = if accumulated.is_empty() && own.scans.has_scan() {
+            self.block_of_scan(count, ticks, own.has_lanes)
+        } else if accumulated.is_empty() {
+            self.grid(one, count, ticks, own.has_lanes, None).width
         } else {
             let blocks = self.blocks_with_copies(&accumulated, work);
             divide_up(self.builder(), count, blocks)
@@ -201,37 +210,60 @@ impl<'a> Lowering<'a> {
         builder.assume_non_negative(builder.affine(size) - 1);
         let blocks = divide_up(builder, count, size);
         let partials = own
+            .scans
             .roles
             .iter()
             .zip(carried)
             .map(|(role, &value)| self.partial_results(*role, value, blocks))
             .collect_vec();
-        self.each_block(
-            blocks,
-            Some(work),
-            has_uneven_cost(own.root.body, &own.root.body.params[..1], self.source()),
-            |this, block| {
+        let part_of = |builder: &mut Builder, block: Value| {
+            let offsets = piece(builder, block, size, count);
+            Axis {
+                lower: builder.add(axis.lower, offsets.lower),
+                upper: builder.add(axis.lower, offsets.upper),
+            }
+        };
+        let is_uneven = has_uneven_cost(own.root.body, &own.root.body.params[..1], self.source());
+        let run = |this: &mut Self, round: Axis, work: Value| {
+            let count = this.builder().sub(round.upper, round.lower);
+            this.each_block(count, Some(work), is_uneven, |this, number| {
+                let block = this.builder().add(round.lower, number);
                 let starts = (0..carried.len())
-                    .map(|at| this.start_of_block(own.roles[at], carried[at], partials[at], block))
+                    .map(|at| {
+                        this.start_of_block(own.scans.roles[at], carried[at], partials[at], block)
+                    })
                     .collect();
-                let builder = this.builder();
-                let offsets = piece(builder, block, size, count);
-                let part = Axis {
-                    lower: builder.add(axis.lower, offsets.lower),
-                    upper: builder.add(axis.lower, offsets.upper),
-                };
+                let part = part_of(this.builder(), block);
                 let ends = this.run_part(own, part, axis, starts);
                 for at in own
+                    .scans
                     .roles
                     .iter()
-                    .positions(|role| matches!(role, Role::Reduced(_)))
+                    .positions(|role| matches!(role, Role::Reduced(_) | Role::Scanned(_)))
                 {
                     this.store(partials[at], vec![block], ends[at]);
                 }
-            },
-        );
+            });
+        };
+        let all = self.builder().axis_to(blocks);
+        if own.scans.has_scan() {
+            self.in_rounds(
+                own,
+                &Blocks {
+                    all,
+                    work,
+                    whole: axis,
+                    part_of: &part_of,
+                },
+                carried,
+                &partials,
+                run,
+            );
+        } else {
+            run(self, all, work);
+        }
         (0..carried.len())
-            .map(|at| self.combine_blocks(own.roles[at], carried[at], partials[at], blocks))
+            .map(|at| self.combine_blocks(own.scans.roles[at], carried[at], partials[at], blocks))
             .collect()
     }
 }

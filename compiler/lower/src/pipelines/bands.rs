@@ -65,8 +65,9 @@ impl<'a> Lowering<'a> {
                             .for_each(|statement| this.statement(statement));
                     }
                     for (number, stage) in pipeline.stages.iter().enumerate() {
-                        let rows = this.copier.axis(stage.with.axes[0]);
+                        let rows = this.copier.value(stage.rows(this.source()));
                         let builder = this.builder();
+                        let rows = builder.axis_to(rows);
                         let lag = builder.affine(level) * pipeline.lag() + stage.lag - first_lag;
                         let row = builder.from_affine(builder.affine(front) - lag.clone());
                         let is_inside = builder
@@ -140,7 +141,7 @@ impl<'a> Lowering<'a> {
         let (pipeline, stage) = (pass.pipeline, &pass.pipeline.stages[number]);
         self.builder().site = stage.statement.site;
         self.redirect_reads(pass, stage, rings, [level, row]);
-        let rows = self.copier.value(stage.with.axes[0].upper);
+        let rows = self.copier.value(stage.rows(self.source()));
         let builder = self.builder();
         let own = builder.binary(BinaryOp::Mod, row, rows);
         let own = Axis {
@@ -167,9 +168,13 @@ impl<'a> Lowering<'a> {
                     .filter(|(source, _)| source.array == array)
                     .map(|(source, &to)| (source.delay, to))
                     .collect_vec(),
-                None if number + 1 == pipeline.stages.len() => {
-                    vec![(1, pass.to[destinations.len()])]
-                }
+                None if made.escapes => vec![(
+                    1,
+                    pass.to[pipeline.arrays[..array]
+                        .iter()
+                        .filter(|earlier| earlier.escapes)
+                        .count()],
+                )],
                 None => Vec::new(),
             };
             let mut whole = Vec::new();
@@ -178,8 +183,8 @@ impl<'a> Lowering<'a> {
                 let wanted = builder.index(delay as i64);
                 let is_last = builder.binary(BinaryOp::Eq, left, wanted);
                 let is_result = builder.and(is_last, is_in_band);
-                // Only the very last stage has no reader in the pass, and so needs no ring.
-                if delay == 1 && number + 1 == pipeline.stages.len() && whole.is_empty() {
+                // A result that has no reader in the pass needs no ring.
+                if delay == 1 && !pipeline.is_read_at_once(array) && whole.is_empty() {
                     whole.push((is_result, to));
                 } else {
                     copies.push((is_result, to, destinations.len()));
@@ -192,8 +197,25 @@ impl<'a> Lowering<'a> {
                 first_row: Some(own.lower),
             });
         }
-        self.within(Setting::Nested, |this| {
-            this.some_rows(stage.statement, stage.with, own, destinations.clone())
+        let axes = self.copier.axes(&stage.with.axes);
+        let is_computed = if stage.is_update() {
+            self.builder().within(own.lower, axes[0])
+        } else {
+            self.builder().bool(true)
+        };
+        self.choose(is_computed, |this, is_computed| {
+            this.keep_old_elements(
+                stage,
+                &destinations,
+                own.lower,
+                is_computed.then_some(&axes[1..]),
+            );
+            if is_computed {
+                this.within(Setting::Nested, |this| {
+                    this.some_rows(stage.statement, stage.with, own, destinations.clone())
+                });
+            }
+            Vec::new()
         });
         for (is_result, to, made) in copies {
             self.when(is_result, |this| {
@@ -208,6 +230,59 @@ impl<'a> Lowering<'a> {
             .for_each(|read| _ = self.redirects.remove(&read.result));
     }
 
+    /// Copies what an update leaves of a row: all of it, or what lies outside the box that has these further axes.
+    fn keep_old_elements(
+        &mut self,
+        stage: &Stage<'a>,
+        destinations: &[Destination],
+        row: Value,
+        inner: Option<&[Axis]>,
+    ) {
+        let bases = stage
+            .with
+            .outputs
+            .iter()
+            .filter_map(|output| output.operand());
+        for ((base, result), to) in bases.zip(&stage.statement.results).zip(destinations) {
+            let zero = self.builder().index(0);
+            let (array, at) = match self.redirects.get(result) {
+                Some(redirect) => (redirect.array, zero),
+                None => (self.copier.value(base), row),
+            };
+            let old = self.builder().sel(array, &[at]);
+            match inner {
+                Some(inner) => self.copy_outside(old, to.buffer, vec![zero], inner),
+                None => self.store(to.buffer, vec![zero], old),
+            }
+        }
+    }
+
+    /// `place` is an index into the buffer of one row; without its first subscript, it is one into the old row.
+    fn copy_outside(&mut self, old: Value, buffer: Value, place: Vec<Value>, inner: &[Axis]) {
+        let Some((&axis, further)) = inner.split_first() else {
+            return;
+        };
+        let extent = self.builder().extents(buffer)[place.len()];
+        for border in [
+            self.builder().axis_to(axis.lower),
+            Axis {
+                lower: axis.upper,
+                upper: extent,
+            },
+        ] {
+            self.each(border, |this, index| {
+                let place = [&place[..], &[index]].concat();
+                let part = this.builder().sel(old, &place[1..]);
+                this.store(buffer, place, part);
+            });
+        }
+        if !further.is_empty() {
+            self.each(axis, |this, index| {
+                this.copy_outside(old, buffer, [&place[..], &[index]].concat(), further)
+            });
+        }
+    }
+
     fn redirect_reads(
         &mut self,
         pass: &Pass<'_, 'a>,
@@ -215,15 +290,14 @@ impl<'a> Lowering<'a> {
         rings: &[Value],
         [level, row]: [Value; 2],
     ) {
-        for read in stage
-            .reads
-            .iter()
-            .unique_by(|read| (read.from, read.offset))
-        {
+        for read in stage.reads.iter().unique_by(|read| read.row()) {
             // In its first iterations, a pass reads what the loop was given, as that moves from one name to the next.
             let (mut whole, mut given) = (Vec::new(), read.from);
             for early in 0..read.source.delay as i64 {
                 let root = pass.pipeline.time.expect("only a loop delays an array");
+                while let Some(&Expr::Reshape(viewed)) = self.source().definition(given) {
+                    given = viewed;
+                }
                 let position = root
                     .carried()
                     .iter()
@@ -236,16 +310,15 @@ impl<'a> Lowering<'a> {
                 ));
                 given = root.body.results[position];
             }
-            let builder = self.builder();
-            let place = [
-                builder.plus(level, -(read.source.delay as i64)),
-                builder.plus(row, read.offset),
-            ];
+            let index = stage.with.body.params[0];
+            self.copier.bind(index, row);
+            let own = match read.clamped {
+                Some(subscript) => self.copier.recompute(subscript, &|value| value > index),
+                None => self.builder().plus(row, read.offsets.min),
+            };
+            let place = [self.builder().plus(level, -(read.source.delay as i64)), own];
             let array = self.row_view(read.from, &whole, rings[read.source.array], place);
-            let alike = stage
-                .reads
-                .iter()
-                .filter(|other| (other.from, other.offset) == (read.from, read.offset));
+            let alike = stage.reads.iter().filter(|other| other.row() == read.row());
             self.redirects.extend(alike.map(|other| {
                 (
                     other.result,

@@ -18,6 +18,8 @@ pub struct Pipeline<'a> {
     pub time: Option<Loop<'a>>,
     /// What the loop's body computes besides, which each row does again.
     pub scalars: Vec<&'a Statement>,
+    /// The stages, and the views of their arrays in another shape, in order.
+    pub members: Vec<&'a Statement>,
     /// The arrays that the stages make.
     pub arrays: Vec<Made>,
     /// For each array that the loop carries, where it comes from.
@@ -37,6 +39,8 @@ pub struct Stage<'a> {
 pub struct Made {
     pub value: Value,
     pub stage: usize,
+    /// Something after a chain needs all of it.
+    pub escapes: bool,
 }
 
 /// The array at this position of [`Pipeline::arrays`], as it was made this many iterations ago.
@@ -48,12 +52,15 @@ pub struct Source {
 
 #[derive(Clone, Copy)]
 pub struct Read {
+    /// That of the selection, or of the update whose base this is.
     pub result: Value,
     /// The old array that is read.
     pub from: Value,
     pub source: Source,
-    /// How many rows away.
-    pub offset: i64,
+    /// How many rows away it may be.
+    pub offsets: Interval,
+    /// The subscript of its row, if that is clamped at the ends of the axis.
+    pub clamped: Option<Value>,
 }
 
 fn as_stage<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
@@ -62,7 +69,17 @@ fn as_stage<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
     };
     let is_window = |code: &Statement| matches!(&code.op, Op::With(inner) if values.static_volume(&inner.axes).is_some_and(|n| n <= 32));
     let fits = !with.outputs.is_empty()
-        && with.outputs.iter().all(|output| *output == Output::Fresh)
+        && with.outputs.iter().all(|output| output.is_array())
+        && with
+            .outputs
+            .iter()
+            .map(|output| *output == Output::Fresh)
+            .all_equal()
+        && statement
+            .results
+            .iter()
+            .map(|&result| values.extents(result))
+            .all_equal()
         && with.axes.len() > 1
         && values
             .static_length(with.axes[0])
@@ -83,28 +100,59 @@ fn is_scalar_work(statement: &Statement, values: &Values) -> bool {
     matches!(statement.op, Op::Pure(_)) && !values.ty(statement.results[0]).is_counted()
 }
 
+fn viewed(statement: &Statement) -> Option<Value> {
+    if let Op::Pure(Expr::Reshape(array)) = statement.op {
+        Some(array)
+    } else {
+        None
+    }
+}
+
+impl Read {
+    /// What the reads of one row have in common.
+    pub fn row(&self) -> (Value, i64, Option<Value>) {
+        (self.from, self.offsets.min, self.clamped)
+    }
+}
+
+impl Stage<'_> {
+    pub fn is_update(&self) -> bool {
+        self.with.outputs[0] != Output::Fresh
+    }
+
+    /// How many rows its arrays have.
+    pub fn rows(&self, values: &Values) -> Value {
+        values.extents(self.statement.results[0])[0]
+    }
+}
+
 impl<'a> Pipeline<'a> {
-    fn new(statements: &[&'a Statement], time: Option<Loop<'a>>, values: &Values) -> Option<Self> {
-        let stages = statements.iter().map(|&statement| {
-            Some(Stage {
-                statement,
-                with: as_stage(statement, values)?,
-                reads: Vec::new(),
-                lag: 0,
-            })
-        });
+    fn new(members: &[&'a Statement], time: Option<Loop<'a>>, values: &Values) -> Option<Self> {
+        let stages = members
+            .iter()
+            .filter(|member| viewed(member).is_none())
+            .map(|&statement| {
+                Some(Stage {
+                    statement,
+                    with: as_stage(statement, values)?,
+                    reads: Vec::new(),
+                    lag: 0,
+                })
+            });
         let stages: Vec<Stage> = stages.collect::<Option<_>>()?;
         let arrays = stages.iter().enumerate().flat_map(|(stage, own)| {
-            own.statement
-                .results
-                .iter()
-                .map(move |&value| Made { value, stage })
+            own.statement.results.iter().map(move |&value| Made {
+                value,
+                stage,
+                escapes: false,
+            })
         });
         let arrays = arrays.collect();
         let mut pipeline = Self {
             stages,
             time,
             scalars: Vec::new(),
+            members: members.to_vec(),
             arrays,
             carried: Vec::new(),
             is_periodic: false,
@@ -133,24 +181,57 @@ impl<'a> Pipeline<'a> {
                 .map(|param| sources.get(param).copied())
                 .collect::<Option<_>>()?;
         }
+        for (view, array) in members
+            .iter()
+            .filter_map(|member| Some((member.results[0], viewed(member)?)))
+        {
+            let source = *sources.get(&array).filter(|_| {
+                values.extents(view).len() > 1
+                    && values.extents(view)[0] == values.extents(array)[0]
+            })?;
+            sources.insert(view, source);
+        }
         let mut lag = 0;
         for stage in 0..pipeline.stages.len() {
-            let reads = pipeline.reads_of(pipeline.stages[stage].with, &sources, values)?;
+            let Stage {
+                statement, with, ..
+            } = pipeline.stages[stage];
+            let mut reads =
+                pipeline.reads_of(with, pipeline.stages[stage].rows(values), &sources, values)?;
+            for (from, &result) in with
+                .outputs
+                .iter()
+                .filter_map(|output| output.operand())
+                .zip(&statement.results)
+            {
+                reads.extend(sources.get(&from).map(|&source| Read {
+                    result,
+                    from,
+                    source,
+                    offsets: Interval { min: 0, max: 0 },
+                    clamped: None,
+                }));
+            }
             lag += reads
                 .iter()
-                .map(|read| read.offset.abs())
+                .map(|read| read.offsets.max.max(-read.offsets.min))
                 .max()
                 .unwrap_or(0);
             (pipeline.stages[stage].reads, pipeline.stages[stage].lag) = (reads, lag);
         }
         // Rows beyond the ends of a periodic axis stand for others, which all stages must agree on.
+        let is_clamped = pipeline
+            .stages
+            .iter()
+            .flat_map(|stage| &stage.reads)
+            .any(|read| read.clamped.is_some());
         let has_one_period = pipeline
             .stages
             .iter()
-            .map(|stage| stage.with.axes[0])
+            .map(|stage| stage.rows(values))
             .all_equal();
         if (1..=MOST_STAGES).contains(&pipeline.stages.len())
-            && (has_one_period || !pipeline.is_periodic)
+            && (has_one_period && !is_clamped || !pipeline.is_periodic)
         {
             Some(pipeline)
         } else {
@@ -162,6 +243,7 @@ impl<'a> Pipeline<'a> {
     fn reads_of(
         &mut self,
         with: &With,
+        rows: Value,
         sources: &FxHashMap<Value, Source>,
         values: &Values,
     ) -> Option<Vec<Read>> {
@@ -179,20 +261,29 @@ impl<'a> Pipeline<'a> {
         }
         let read = |(result, from, mut row): (Value, Value, Value)| {
             if let Some(&Expr::Binary(BinaryOp::Mod, inner, period)) = values.definition(row)
-                && period == with.axes[0].upper
+                && period == rows
             {
                 (row, self.is_periodic) = (inner, true);
             } else if let Some(&Expr::Unary(UnaryOp::Wrap, inner)) = values.definition(row) {
                 // A subscript that did wrap fails its check.
                 row = inner;
             }
-            let offset = (values.affine(row) - Affine::atom(with.body.params[0])).as_constant()?;
-            if offset.abs() <= LONGEST_REACH {
+            let offsets = offsets_of(row, with.body.params[0], rows, values)?;
+            let clamped = (values.affine(row) - Affine::atom(with.body.params[0]))
+                .as_constant()
+                .is_none()
+                .then_some(row);
+            let is_near = offsets.within(Interval {
+                min: -LONGEST_REACH,
+                max: LONGEST_REACH,
+            });
+            if is_near {
                 Some(Read {
                     result,
                     from,
                     source: sources[&from],
-                    offset,
+                    offsets,
+                    clamped,
                 })
             } else {
                 None
@@ -203,13 +294,22 @@ impl<'a> Pipeline<'a> {
 
     /// The pipeline that is the body of a loop.
     pub fn of_loop(root: Loop<'a>, values: &Values) -> Option<Self> {
-        let (scalars, stages): (Vec<_>, Vec<_>) = root
+        let inside = root.body.defined();
+        let is_outer_view =
+            |code: &Statement| viewed(code).is_some_and(|array| !inside.contains(&array));
+        let (scalars, members): (Vec<_>, Vec<_>) = root
             .body
             .statements
             .iter()
-            .partition(|code| is_scalar_work(code, values));
-        let pipeline = Self::new(&stages, Some(root), values)?;
-        let inside = root.body.defined();
+            .partition(|code| is_scalar_work(code, values) || is_outer_view(code));
+        let pipeline = Self::new(&members, Some(root), values)?;
+        let has_fixed_box = |stage: &Stage| {
+            !stage
+                .with
+                .axes
+                .iter()
+                .any(|axis| inside.contains(&axis.lower) || inside.contains(&axis.upper))
+        };
         let has_fixed_shape = |made: &Made| {
             !values
                 .extents(made.value)
@@ -221,6 +321,7 @@ impl<'a> Pipeline<'a> {
         };
         let reads_no_array = |code: &&Statement| !matches!(code.op, Op::Pure(Expr::Sel(array, _)) if inside.contains(&array));
         let fits = pipeline.arrays.iter().all(has_fixed_shape)
+            && pipeline.stages.iter().all(has_fixed_box)
             && root
                 .carried()
                 .iter()
@@ -237,7 +338,7 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// The runs of stages in a function, each of whose arrays but the last stage's only later stages read.
+    /// The runs of stages in a function that read each other's arrays.
     pub fn all_chains(function: &'a Function) -> Vec<Self> {
         let (values, uses) = (&function.values, function.use_counts());
         let mut regions = vec![&function.body];
@@ -251,40 +352,76 @@ impl<'a> Pipeline<'a> {
         });
         let mut chains = Vec::new();
         for region in regions {
-            let work = region
-                .statements
-                .iter()
-                .filter(|code| !is_scalar_work(code, values) && !matches!(code.op, Op::Check(_)))
-                .collect_vec();
-            let mut rest = &work[..];
-            while rest.len() > 1 {
-                let most = rest
-                    .iter()
-                    .take(MOST_STAGES)
-                    .take_while(|code| as_stage(code, values).is_some())
-                    .count();
-                let longest = (2..=most).rev().find_map(|length| {
-                    Self::new(&rest[..length], None, values).filter(|chain| chain.is_closed(&uses))
-                });
-                rest = &rest[longest.as_ref().map_or(1, |chain| chain.stages.len())..];
-                chains.extend(longest);
+            let mut rest = &region.statements[..];
+            while !rest.is_empty() {
+                let longest = chain_ends(rest, values)
+                    .into_iter()
+                    .rev()
+                    .find_map(|end| Some((end, Self::of_chain(&rest[..end], &uses, values)?)));
+                rest = &rest[longest.as_ref().map_or(1, |longest| longest.0)..];
+                chains.extend(longest.map(|longest| longest.1));
             }
         }
         chains
     }
 
-    fn is_closed(&self, uses: &[u32]) -> bool {
-        let reads = self
+    /// All its stages run at the place of the last, so nothing else between them may use their arrays.
+    fn of_chain(statements: &'a [Statement], uses: &[u32], values: &Values) -> Option<Self> {
+        let (mut members, mut own): (Vec<&Statement>, Vec<Value>) = Default::default();
+        for statement in statements {
+            let mut uses_own = false;
+            statement
+                .op
+                .for_each_operand(|operand| uses_own |= own.contains(&operand));
+            if matches!(statement.op, Op::With(_)) || uses_own && viewed(statement).is_some() {
+                members.push(statement);
+                own.extend(&statement.results);
+            } else if uses_own {
+                return None;
+            }
+        }
+        let mut chain = Self::new(&members, None, values)?;
+        let mut within = chain
             .stages
             .iter()
             .flat_map(|stage| &stage.reads)
             .counts_by(|read| read.from);
-        let mut between = self
-            .arrays
+        members
             .iter()
-            .filter(|made| made.stage + 1 < self.stages.len());
-        between
-            .all(|made| reads.get(&made.value).copied() == Some(uses[made.value.index()] as usize))
+            .filter_map(|member| viewed(member))
+            .for_each(|array| *within.entry(array).or_default() += 1);
+        let escapes =
+            |array: Value| within.get(&array).copied().unwrap_or(0) != uses[array.index()] as usize;
+        chain
+            .arrays
+            .iter_mut()
+            .for_each(|made| made.escapes = escapes(made.value));
+        let is_read = |array: usize| {
+            chain
+                .stages
+                .iter()
+                .flat_map(|stage| &stage.reads)
+                .any(|read| read.source.array == array)
+        };
+        let fits = !members
+            .iter()
+            .any(|member| viewed(member).is_some() && escapes(member.results[0]))
+            && chain.arrays.iter().any(|made| !made.escapes)
+            && (0..chain.arrays.len())
+                .any(|array| chain.arrays[array].stage == 0 && is_read(array))
+            && chain
+                .stages
+                .last()
+                .is_some_and(|last| !last.reads.is_empty());
+        if fits { Some(chain) } else { None }
+    }
+
+    /// Whether a stage reads the array in the iteration that makes it.
+    pub fn is_read_at_once(&self, array: usize) -> bool {
+        self.stages
+            .iter()
+            .flat_map(|stage| &stage.reads)
+            .any(|read| read.source == Source { array, delay: 0 })
     }
 
     /// How many rows an iteration runs behind the one before.
@@ -301,7 +438,69 @@ impl<'a> Pipeline<'a> {
             .flat_map(|stage| stage.reads.iter().map(move |read| (stage.lag, read)));
         let behind = reads
             .filter(|(_, read)| read.source.array == array)
-            .map(|(lag, read)| read.source.delay as i64 * self.lag() + lag - made - read.offset);
+            .map(|(lag, read)| {
+                read.source.delay as i64 * self.lag() + lag - made - read.offsets.min
+            });
         behind.max().unwrap_or(0) + 1
+    }
+}
+
+/// The lengths of those starts of the statements that begin and end with a new array's stage, and hold little else.
+fn chain_ends(statements: &[Statement], values: &Values) -> Vec<usize> {
+    let mut ends = Vec::new();
+    for (at, statement) in statements.iter().enumerate() {
+        let is_light = is_scalar_work(statement, values)
+            || matches!(statement.op, Op::Check(_))
+            || viewed(statement).is_some();
+        if as_stage(statement, values).is_some_and(|with| with.outputs[0] == Output::Fresh)
+            && ends.len() < MOST_STAGES
+        {
+            ends.push(at + 1);
+        } else if ends.is_empty() || !is_light {
+            break;
+        }
+    }
+    ends.into_iter().skip(1).collect()
+}
+
+/// By how much a subscript may differ from an index that lies in `0..rows`.
+fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> Option<Interval> {
+    if let Some(offset) = (values.affine(subscript) - Affine::atom(index)).as_constant() {
+        return Some(Interval {
+            min: offset,
+            max: offset,
+        });
+    }
+    let of = |operand: Value| offsets_of(operand, index, rows, values);
+    let is_index_test = |condition: Value| match values.definition(condition) {
+        Some(&Expr::Unary(UnaryOp::IsZero | UnaryOp::NonNegative, form)) => {
+            values.affine(form).atoms().all(|atom| atom <= index)
+        }
+        _ => false,
+    };
+    match *values.definition(subscript)? {
+        Expr::Select(condition, a, b) if is_index_test(condition) => Some(of(a)?.hull(of(b)?)),
+        Expr::Binary(BinaryOp::Min, a, b) => {
+            [(a, b), (b, a)].into_iter().find_map(|(moving, end)| {
+                let (offsets, room) = (
+                    of(moving)?,
+                    (values.affine(end) - values.affine(rows) + 1).as_constant()?,
+                );
+                Some(Interval {
+                    min: offsets.min.min(room),
+                    ..offsets
+                })
+            })
+        }
+        Expr::Binary(BinaryOp::Max, a, b) => {
+            [(a, b), (b, a)].into_iter().find_map(|(moving, end)| {
+                let offsets = of(moving)?;
+                Some(Interval {
+                    max: offsets.max.max(values.as_integer(end)?),
+                    ..offsets
+                })
+            })
+        }
+        _ => None,
     }
 }

@@ -27,13 +27,16 @@ const LEAST_BAND_FACTOR: i64 = 6;
 /// The number of bands is a multiple of this, so that threads get equally many.
 const BANDS_AT_ONCE: i64 = 4;
 
+/// A thread may count on this fraction of the shared cache.
+const SHARE_OF_LAST_CACHE: i64 = 8;
+
 /// One pass over the arrays, through some iterations.
 struct Pass<'p, 'a> {
     pipeline: &'p Pipeline<'a>,
     iterations: Axis,
     /// The arrays that the loop carries, as the pass starts.
     from: Vec<Value>,
-    /// The buffers that it fills: the next carried arrays, or those of a chain's last stage.
+    /// The buffers that it fills: the next carried arrays, or those that escape from a chain.
     to: Vec<Value>,
 }
 
@@ -77,12 +80,25 @@ impl<'a> Lowering<'a> {
             self.settings.target.second_cache * 3 / 4,
             self.settings.tiny_blocks,
         );
+        let shared = self.settings.target.last_cache;
         let builder = self.builder();
         if tiny {
             return builder.index(3);
         }
         let room = builder.index(room);
         let fitting = builder.binary(BinaryOp::Div, room, sizes.ring_bytes);
+        // Rings that fit only the shared cache still spare the trips to memory.
+        let bytes = builder.mul(sizes.rows, sizes.row_bytes);
+        let is_in_memory = builder.non_negative(builder.affine(bytes) - shared);
+        let is_cached =
+            builder.non_negative(-builder.affine(sizes.ring_bytes) + shared / SHARE_OF_LAST_CACHE);
+        let (pays, least, none) = (
+            builder.and(is_in_memory, is_cached),
+            builder.index(if pipeline.stages.len() > 1 { 1 } else { 2 }),
+            builder.index(0),
+        );
+        let least = builder.select(pays, least, none);
+        let fitting = builder.max(fitting, least);
         let least_rows = builder.index(BANDS_AT_ONCE * LEAST_BAND_FACTOR * pipeline.lag().max(1));
         let affordable = builder.binary(BinaryOp::Div, sizes.rows, least_rows);
         let most = builder.index((MOST_STAGES_AT_ONCE / pipeline.stages.len() as i64).max(2));
@@ -115,7 +131,23 @@ impl<'a> Lowering<'a> {
             })
             .to_vec();
         pays.push(builder.non_negative(builder.affine(together) - fewest));
-        builder.all(pays)
+        // An update copies what lies outside its box, and must fail its checks if the box reaches outside the array.
+        for stage in pipeline.stages.iter().filter(|stage| stage.is_update()) {
+            let (axes, extents) = (
+                self.copier.axes(&stage.with.axes),
+                self.copier
+                    .values(self.source().extents(stage.statement.results[0])),
+            );
+            let builder = self.builder();
+            for (axis, extent) in axes.into_iter().zip(extents) {
+                let [lower, upper, extent] =
+                    [axis.lower, axis.upper, extent].map(|value| builder.affine(value));
+                let covers =
+                    (upper.clone() - lower.clone()) * 4 - extent.clone() * if tiny { 1 } else { 3 };
+                pays.extend([lower, extent - upper, covers].map(|form| builder.non_negative(form)));
+            }
+        }
+        self.builder().all(pays)
     }
 
     fn buffers_like(&mut self, arrays: &[Value]) -> Vec<Value> {
@@ -194,25 +226,33 @@ impl<'a> Lowering<'a> {
 
     /// Builds all the stages of a chain, at the place of the last.
     pub fn staged_chain(&mut self, pipeline: &Pipeline<'a>) {
-        let last = pipeline.stages[pipeline.stages.len() - 1].statement;
         let sizes = self.sizes(pipeline);
         let together = self.iterations_at_once(pipeline, &sizes);
         let pays = self.tiling_pays(pipeline, &sizes, together, 1);
-        for stage in pipeline.stages.iter().rev().skip(1) {
+        for made in pipeline.arrays.iter().filter(|made| !made.escapes) {
             self.remarks.add(
-                stage.statement.site,
+                pipeline.stages[made.stage].statement.site,
                 "keeps only a few rows at a time when it is larger than the cache",
             );
         }
+        let escaping: Vec<Value> = pipeline
+            .arrays
+            .iter()
+            .filter(|made| made.escapes)
+            .map(|made| made.value)
+            .collect();
         let results = self.choose(pays, |this, pays| {
             if !pays {
-                for stage in &pipeline.stages {
-                    this.builder().site = stage.statement.site;
-                    this.with_loop(stage.statement, stage.with);
+                for member in &pipeline.members {
+                    this.builder().site = member.site;
+                    match &member.op {
+                        Op::With(with) => this.with_loop(member, with),
+                        _ => this.copy(member),
+                    }
                 }
-                return this.copier.values(&last.results);
+                return this.copier.values(&escaping);
             }
-            let (to, one) = (this.buffers_like(&last.results), this.builder().index(1));
+            let (to, one) = (this.buffers_like(&escaping), this.builder().index(1));
             let iterations = this.builder().axis_to(one);
             this.bands(
                 &Pass {
@@ -225,6 +265,6 @@ impl<'a> Lowering<'a> {
             );
             to.into_iter().map(|buffer| this.sealed(buffer)).collect()
         });
-        self.bind_with_types(last, &results);
+        self.bind_with_types_to(&escaping, &results);
     }
 }

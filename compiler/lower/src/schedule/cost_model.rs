@@ -35,7 +35,7 @@ pub fn default_steps(nest: &Nest) -> Vec<Step> {
             steps.extend([
                 Step::Interleave,
                 Step::Vectorise {
-                    unroll: vectors_per_iteration(nest),
+                    unroll: vectors_of(nest),
                 },
             ]);
         } else {
@@ -93,7 +93,7 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
         propose(
             plan,
             Step::Vectorise {
-                unroll: vectors_per_iteration(nest),
+                unroll: vectors_of(nest),
             },
         );
     }
@@ -233,15 +233,23 @@ impl Traffic {
     }
 }
 
-/// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
-fn vectors_per_iteration(nest: &Nest) -> usize {
-    let body = &nest.with.body;
+fn vectors_of(nest: &Nest) -> usize {
     let folds = nest
         .with
         .outputs
         .iter()
         .filter(|output| !output.is_array())
         .count();
+    vectors_per_iteration(&nest.with.body, folds, nest.setting, nest.settings.target)
+}
+
+/// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
+pub fn vectors_per_iteration(
+    body: &Region,
+    folds: usize,
+    setting: Setting,
+    target: Target,
+) -> usize {
     let mut carried = folds;
     body.walk(&mut |statement| {
         carried = carried.max(if statement.op.is_loop() {
@@ -253,13 +261,13 @@ fn vectors_per_iteration(nest: &Nest) -> usize {
     let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
     let wanted = match carried {
         // A function of reals is a long chain of operations, each of which waits for the one before.
-        _ if heavy => (128 / nest.settings.target.vector_bytes).min(4),
+        _ if heavy => (128 / target.vector_bytes).min(4),
         // A branch that is the same for all lanes is then taken once for several vectors.
         0 if body.size() <= 40 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
         // Its rows are in the cache, where the loop's own instructions count.
-        0 if body.size() <= 12 && nest.setting == Setting::Nested => 4,
+        0 if body.size() <= 12 && setting == Setting::Nested => 4,
         0 => 1,
-        carried => (nest.settings.target.vector_registers / carried).clamp(1, 4),
+        carried => (target.vector_registers / carried).clamp(1, 4),
     };
     wanted.min(300 / body.size().max(1)).max(1)
 }

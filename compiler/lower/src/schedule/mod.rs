@@ -9,6 +9,7 @@ mod steering;
 mod steps;
 mod wording;
 
+pub(crate) use cost_model::vectors_per_iteration;
 pub use nest::{Nest, Setting};
 pub(crate) use nest::{fits_lanes, has_uneven_cost};
 use saccade_ir::{Remarks, Topic};

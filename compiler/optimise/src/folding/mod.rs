@@ -9,8 +9,11 @@
 mod cost;
 mod reads;
 
+use std::cell::{OnceCell, RefCell};
+
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::{Contexts, Dependences, Loop};
 use saccade_ir::*;
 use saccade_schedule::Gate;
 
@@ -38,7 +41,7 @@ pub fn fold_single_reads(function: &mut Function, context: &mut Context) -> bool
 }
 
 fn fold_within(function: &mut Function, context: &mut Context, most_reads: usize) -> bool {
-    let plan = Planner::run(function, context.gate, most_reads);
+    let plan = Planner::run(function, context, most_reads);
     if plan.folded.is_empty() {
         return false;
     }
@@ -59,7 +62,7 @@ fn fold_within(function: &mut Function, context: &mut Context, most_reads: usize
 
 /// Says why each array that is left is stored.
 pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
-    for (statement, reason) in Planner::run(function, context.gate, usize::MAX).stored {
+    for (statement, reason) in Planner::run(function, context, usize::MAX).stored {
         context
             .remarks
             .add_about(Topic::Stored, statement.site, reason);
@@ -68,7 +71,11 @@ pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
 }
 
 struct Planner<'a> {
+    function: &'a Function,
     values: &'a Values,
+    settings: &'a Settings,
+    contexts: OnceCell<Contexts>,
+    parallel: RefCell<FxHashMap<usize, bool>>,
     gate: &'a Gate,
     timeline: Timeline<'a>,
     /// An array that is read in more places waits for a later round, unless it only moves elements.
@@ -83,9 +90,14 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn run(function: &'a Function, gate: &'a Gate, most_reads: usize) -> Self {
-        let (costs, claimed, folded, stored) = Default::default();
+    fn run(function: &'a Function, context: &Context<'a>, most_reads: usize) -> Self {
+        let (gate, settings) = (context.gate, context.settings);
+        let (contexts, parallel, costs, claimed, folded, stored) = Default::default();
         let mut planner = Self {
+            function,
+            settings,
+            contexts,
+            parallel,
             values: &function.values,
             gate,
             timeline: Timeline::of(function),
@@ -177,6 +189,23 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// Whether a `for` loop will have threads, and lanes for what is folded into it.
+    fn is_parallel(&self, number: usize) -> bool {
+        *self.parallel.borrow_mut().entry(number).or_insert_with(|| {
+            let root =
+                Loop::of(self.timeline.moments[number].statement).expect("it is a counted loop");
+            let context = self
+                .contexts
+                .get_or_init(|| Contexts::of(self.function))
+                .around(root.body);
+            !root.body.has_loop()
+                && !root.body.has_call()
+                && Dependences::of(root, context, self.values)
+                    .scans(root, self.settings)
+                    .is_ok()
+        })
+    }
+
     fn check_order(
         &self,
         number: usize,
@@ -220,7 +249,9 @@ impl<'a> Planner<'a> {
         }
         let mut times = 0u64;
         for read in &distinct {
-            match read.repeats(timeline, self.values, number) {
+            match read.repeats(timeline, self.values, number, &|reader| {
+                !cost.is_heavy() && self.is_parallel(reader)
+            }) {
                 Repeats::Once => {}
                 Repeats::Each(count) => times = times.saturating_add(count),
                 Repeats::InSequence if cost.cycles <= SEQUENTIAL_CYCLES => {
@@ -237,6 +268,10 @@ impl<'a> Planner<'a> {
             || cost.is_heavy() && distinct.len() > 1 && times > 0
         {
             return Err("its elements are costly, and read more than once");
+        }
+        // A branch of the reader, as in `x ++ y`, would hide from the later passes how the fold runs through memory.
+        if cost.has_fold && times > 0 && distinct[0].is_in_branch(timeline, number) {
+            return Err("its elements are folds, and are read in a branch");
         }
         if cost.has_fold && with.axes.len() > 1 && times > 0 {
             let reader = distinct[0]

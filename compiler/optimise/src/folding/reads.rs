@@ -79,12 +79,22 @@ impl Read<'_> {
         &timeline.moments[self.moment].loops[timeline.moments[producer].loops.len()..]
     }
 
-    pub fn repeats(&self, timeline: &Timeline, values: &Values, producer: usize) -> Repeats {
+    /// `is_parallel` tells of a `for` loop, by its number.
+    pub fn repeats(
+        &self,
+        timeline: &Timeline,
+        values: &Values,
+        producer: usize,
+        is_parallel: &dyn Fn(usize) -> bool,
+    ) -> Repeats {
         let mut axes = Vec::new();
         for &number in self.loops(timeline, producer) {
             match &timeline.moments[number].statement.op {
                 Op::With(with) if !timeline.has_effect(&timeline.moments[number].span) => {
                     axes.extend(with.body.params.iter().copied().zip(&with.axes));
+                }
+                Op::For { axis, body, .. } if is_parallel(number) => {
+                    axes.push((body.params[0], axis))
                 }
                 Op::For { body, .. }
                     if self.loops(timeline, producer).len() == 1
@@ -126,6 +136,13 @@ impl Read<'_> {
         } else {
             Repeats::Unknown
         }
+    }
+
+    /// Whether a branch within its loop holds it.
+    pub fn is_in_branch(&self, timeline: &Timeline, producer: usize) -> bool {
+        self.loops(timeline, producer)
+            .last()
+            .is_some_and(|&reader| timeline.moments[self.moment].parent != Some(reader))
     }
 
     /// Whether it is in a fold within a with-loop of several axes, as the operands of a contraction are.

@@ -1,22 +1,318 @@
-//! Computes what does not depend on the recurrence ahead of it, in vector lanes.
+//! Computes in vector lanes, ahead of a loop that cannot have them, whatever does not depend on its earlier iterations.
 //!
 //!     for (j ..) { s = max(s - 1, f(x[j])); y[j] = s; }   ==>   t = { [j] -> f(x[j]) }; for (j ..) { s = max(s - 1, t[j]); y[j] = s; }
+//!     for (j ..) if (x[j] > 0) h[bin(x[j])]++;            ==>   t = bin(filter(x > 0, x)); for (k ..) h[t[k]]++;
 //!
-//! Legal for values that are computed in every iteration, from the index and from arrays that the loop does not carry.
+//! Legal for what is computed from the index and from arrays that the loop does not carry, with its checks. A strip is done at a
+//! time, so the tables stay in the first-level cache. Pays by the lanes, and because a branch on data is mispredicted often.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use saccade_analysis::{Loop, Stride, Variance};
+use saccade_analysis::{Dependents, Loop, Role, Stride, Variance};
 use saccade_ir::*;
 
 use super::Nest;
-use crate::pass::Pass;
+use crate::pass::{Pass, others};
 
-/// The tables of one strip stay in the first-level cache.
-const STRIP: i64 = 1024;
-const MOST_TABLES: usize = 3;
-/// A table must save this many cycles of scalar work, beyond its own load.
-const LEAST_CYCLES_PER_TABLE: u64 = 4;
+/// The number of elements in all the tables of a strip.
+const ROOM: i64 = 2048;
+const MOST_TABLES: usize = 8;
+/// A table must save this many cycles of scalar work. A recurrence hides some work in its waiting.
+const CYCLES_PER_TABLE: u64 = 2;
+const CYCLES_PER_TABLE_OF_RECURRENCE: u64 = 4;
+
+/// A branch on data at the end of the body, without which an iteration does nothing.
+#[derive(Clone, Copy)]
+struct Filter<'a> {
+    choice: &'a Statement,
+    condition: Value,
+    truth: bool,
+    branch: &'a Region,
+}
+
+struct Split<'a> {
+    root: Loop<'a>,
+    late: Dependents,
+    filter: Option<Filter<'a>>,
+    tabled: Vec<Value>,
+    /// The early values that are cheaper to compute again.
+    redone: FxHashSet<Value>,
+}
+
+impl<'a> Filter<'a> {
+    fn find(root: Loop<'a>, late: &Dependents, values: &Values) -> Option<Self> {
+        let choice = root.body.statements.last()?;
+        let Op::If {
+            condition,
+            then,
+            otherwise,
+        } = &choice.op
+        else {
+            return None;
+        };
+        let (branch, idle, truth) = if otherwise.statements.is_empty() {
+            (then, otherwise, true)
+        } else {
+            (otherwise, then, false)
+        };
+        let is_kept = |(param, next): (&Value, &Value)| {
+            choice
+                .results
+                .iter()
+                .zip(&idle.results)
+                .contains(&(next, param))
+        };
+        let is_idle = |own: &Statement| {
+            matches!(own.op, Op::Pure(_)) && !values.ty(own.results[0]).is_counted()
+        };
+        let loads = |own: &Statement| matches!(own.op, Op::Pure(Expr::Sel(..)));
+        let fits = idle.statements.is_empty()
+            && root.carried().iter().zip(&root.body.results).all(is_kept)
+            && others(root.body, choice)
+                .filter(|own| late.has_statement(own))
+                .all(is_idle)
+            && !late.has(*condition)
+            && Dependents::of(root.body, [], &loads, values).has(*condition);
+        if fits {
+            Some(Self {
+                choice,
+                condition: *condition,
+                truth,
+                branch,
+            })
+        } else {
+            None
+        }
+    }
+}
+
+impl<'a> Split<'a> {
+    fn new(root: Loop<'a>, values: &Values) -> Self {
+        let variance = Variance::of(root.body, &[root.index()], values);
+        let is_unfit = |own: &Statement| match &own.op {
+            Op::Pure(Expr::Sel(array, at)) => variance.stride(*array, at, 0) == Stride::Scattered,
+            Op::Pure(_) | Op::If { .. } => own
+                .results
+                .iter()
+                .any(|&result| values.ty(result).is_counted()),
+            op => !matches!(op, Op::Check(_)),
+        };
+        let stays =
+            |own: &Statement| is_unfit(own) || own.op.regions().any(|inner| inner.any(&is_unfit));
+        let late = Dependents::of(root.body, root.carried().iter().copied(), &stays, values);
+        let filter = Filter::find(root, &late, values);
+        let mut split = Self {
+            root,
+            late,
+            filter,
+            tabled: Vec::new(),
+            redone: FxHashSet::default(),
+        };
+        split.choose_tables(values);
+        split
+    }
+
+    /// The statements that come before the filter, and those within it.
+    fn code(&self) -> [&'a [Statement]; 2] {
+        let statements = &self.root.body.statements[..];
+        match self.filter {
+            Some(filter) => [
+                &statements[..statements.len() - 1],
+                &filter.branch.statements,
+            ],
+            None => [statements, &[]],
+        }
+    }
+
+    fn early(&self, code: &'a [Statement]) -> impl Iterator<Item = &'a Statement> {
+        code.iter().filter(|own| !self.late.has_statement(own))
+    }
+
+    fn next_values(&self) -> Vec<Value> {
+        let results = self.root.body.results.iter();
+        let Some(filter) = self.filter else {
+            return results.copied().collect();
+        };
+        results
+            .filter_map(|next| {
+                filter
+                    .choice
+                    .results
+                    .iter()
+                    .position(|result| result == next)
+            })
+            .map(|at| filter.branch.results[at])
+            .collect()
+    }
+
+    fn choose_tables(&mut self, values: &Values) {
+        let code = self.code();
+        let early: FxHashSet<Value> = code
+            .iter()
+            .flat_map(|code| self.early(code))
+            .flat_map(|own| own.results.iter().copied())
+            .collect();
+        let mut pending = self.next_values();
+        for own in code
+            .into_iter()
+            .flatten()
+            .filter(|own| self.late.has_statement(own))
+        {
+            own.for_each_use(&mut |value| pending.push(value));
+        }
+        while let Some(value) = pending.pop() {
+            let is_lost =
+                early.contains(&value) || value == self.root.index() && self.filter.is_some();
+            let cheap = values.definition(value).filter(|expr| match expr {
+                Expr::Sel(..) => self.filter.is_none(),
+                _ => matches!(
+                    expr,
+                    Expr::Affine(_)
+                        | Expr::Convert(Scalar::Index, _)
+                        | Expr::Unary(UnaryOp::Wrap, _)
+                ),
+            });
+            match cheap {
+                _ if !is_lost || self.redone.contains(&value) || self.tabled.contains(&value) => {}
+                Some(expr) => {
+                    self.redone.insert(value);
+                    expr.for_each_operand(|operand| pending.push(operand));
+                }
+                None => self.tabled.push(value),
+            }
+        }
+    }
+
+    /// The cycles of the work that leaves the scalar loop.
+    fn saved_cycles(&self, values: &Values) -> u64 {
+        let moved = self.early(self.code()[0]).filter(|own| {
+            !own.results
+                .iter()
+                .any(|result| self.redone.contains(result))
+        });
+        Region {
+            statements: moved.cloned().collect(),
+            ..Region::default()
+        }
+        .cycles(values)
+    }
+
+    /// Gives how many iterations of the strip are left to do, and their tables.
+    fn tabulate(
+        &self,
+        pass: &mut Pass<'a>,
+        whole: Axis,
+        strip: Axis,
+        size: i64,
+    ) -> (Value, Vec<Value>) {
+        let (values, [before, within]) = (pass.values, self.code());
+        let builder = pass.builder();
+        let (size, length) = (builder.index(size), builder.sub(strip.upper, strip.lower));
+        let tables = self
+            .tabled
+            .iter()
+            .map(|&value| {
+                builder.expr(
+                    Expr::Unset,
+                    Type::Array(tabled_type(value, values), vec![size]),
+                )
+            })
+            .collect_vec();
+        let offsets = builder.axis_to(length);
+        let Some(filter) = self.filter else {
+            let body = pass.over(&[offsets], |pass, offset| {
+                self.enter(pass, whole, strip, offset[0]);
+                pass.statements(self.early(before));
+                self.entries(pass)
+            });
+            let outputs = tables.into_iter().map(Output::Into).collect();
+            return (
+                length,
+                pass.builder().with(
+                    With {
+                        axes: vec![offsets],
+                        body,
+                        outputs,
+                        combine: None,
+                    },
+                    &[],
+                ),
+            );
+        };
+        let inits = [vec![builder.int(0)], tables].concat();
+        let mut results = pass.repeat(offsets, inits, |pass, offset, state| {
+            self.enter(pass, whole, strip, offset);
+            pass.statements(self.early(before));
+            let condition = pass.copier.value(filter.condition);
+            pass.choose(condition, |pass, truth| {
+                if truth != filter.truth {
+                    return state.clone();
+                }
+                pass.statements(self.early(within));
+                let elements = self.entries(pass);
+                let builder = pass.builder();
+                let (position, one) = (builder.to_index(state[0]), builder.int(1));
+                let mut next = vec![builder.add(state[0], one)];
+                next.extend(
+                    state[1..]
+                        .iter()
+                        .zip(elements)
+                        .map(|(&table, element)| builder.update(table, &[position], element)),
+                );
+                next
+            })
+        });
+        (pass.builder().to_index(results.remove(0)), results)
+    }
+
+    fn entries(&self, pass: &mut Pass<'a>) -> Vec<Value> {
+        let entry = |&old: &Value| {
+            let (new, scalar) = (pass.copier.value(old), tabled_type(old, pass.values));
+            pass.builder().convert(new, scalar)
+        };
+        self.tabled.iter().map(entry).collect()
+    }
+
+    fn enter(&self, pass: &mut Pass<'a>, whole: Axis, strip: Axis, offset: Value) {
+        let index = pass.builder().add(strip.lower, offset);
+        pass.builder().assume_within(index, whole);
+        pass.copier.bind(self.root.index(), index);
+    }
+
+    /// What is left of the iteration whose values stand at `offset` in the tables.
+    fn rest(&self, pass: &mut Pass<'a>, tables: &[Value], offset: Value) -> Vec<Value> {
+        for (&value, &table) in self.tabled.iter().zip(tables) {
+            let (entry, scalar) = (
+                pass.builder().sel(table, &[offset]),
+                pass.values.element(value),
+            );
+            let element = pass.builder().convert(entry, scalar);
+            pass.copier.bind(value, element);
+        }
+        let is_left = |own: &&Statement| {
+            self.late.has_statement(own)
+                || own
+                    .results
+                    .iter()
+                    .any(|result| self.redone.contains(result))
+        };
+        pass.statements(self.code().into_iter().flatten().filter(is_left));
+        pass.copier.values(&self.next_values())
+    }
+}
+
+fn tabled_type(value: Value, values: &Values) -> Scalar {
+    match values.element(value) {
+        Scalar::Index if values[value].interval.within(Interval::INT) => Scalar::I32,
+        scalar => scalar,
+    }
+}
+
+/// Whether the bounds come from an array, as those of a sparse matrix's rows do. Such loops are mostly short.
+fn has_loaded_bounds(root: Loop, values: &Values) -> bool {
+    let is_loaded = |atom| matches!(values.definition(atom), Some(&Expr::Convert(_, int)) if matches!(values.definition(int), Some(Expr::Sel(..))));
+    values.affine(root.axis.upper).atoms().any(is_loaded)
+}
 
 pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
@@ -25,138 +321,67 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
     else {
         return false;
     };
-    if values
+    let context = pass.contexts().around(root.body);
+    // A with-loop takes a recurrence on scalars into its own lanes.
+    let has_outer_lanes =
+        context.is_in_with_loop && !root.inits.iter().any(|&init| values.ty(init).is_counted());
+    let is_short = values
         .static_length(root.axis)
         .is_some_and(|length| length < 32)
-        || pass.contexts().around(root.body).is_in_with_loop
-    {
+        || !context.indices.is_empty() && has_loaded_bounds(root, values);
+    if has_outer_lanes || is_short {
         return false;
     }
-    let variance = Variance::of(root.body, &root.body.params[..1], values);
-    let mut late: FxHashSet<Value> = root.carried().iter().copied().collect();
-    let (mut early, mut is_checked) = (Vec::new(), false);
-    for own in &root.body.statements {
-        let mut is_early = match &own.op {
-            Op::Pure(Expr::Sel(array, at)) => {
-                !is_checked && variance.stride(*array, at, 0) != Stride::Scattered
-            }
-            Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => {
-                !is_checked || values.element(*a).is_real()
-            }
-            Op::Pure(_) => !values.ty(own.results[0]).is_counted(),
-            _ => false,
-        };
-        own.for_each_use(&mut |value| is_early &= !late.contains(&value));
-        is_checked |= own.may_fail();
-        if is_early {
-            early.push(own)
-        } else {
-            late.extend(&own.results)
-        }
-    }
-    // Loads and indices are as cheap as a table.
-    let is_worth_a_table = |value: &Value| {
-        early.iter().any(|own| own.results == [*value])
-            && !matches!(values.element(*value), Scalar::Index | Scalar::Bool)
-            && !matches!(values.definition(*value), Some(Expr::Sel(..)))
+    let split = Split::new(root, values);
+    let Some(nest) =
+        Nest::of(pass, statement).filter(|_| (1..=MOST_TABLES).contains(&split.tabled.len()))
+    else {
+        return false;
     };
-    let mut tabled = root.body.results.clone();
-    for own in root
-        .body
-        .statements
-        .iter()
-        .filter(|own| !early.iter().any(|early| std::ptr::eq(*early, *own)))
-    {
-        own.for_each_use(&mut |value| tabled.push(value));
-    }
-    let tabled = tabled
-        .into_iter()
-        .filter(is_worth_a_table)
-        .unique()
-        .collect_vec();
-    let mut needed: FxHashSet<Value> = tabled.iter().copied().collect();
-    let mut saved = 0;
-    for own in early.iter().rev() {
-        if let Op::Pure(expr) = &own.op
-            && needed.contains(&own.results[0])
+    let per_table = match nest.dependences.scans(root, pass.settings) {
+        Ok(scans)
+            if scans
+                .roles
+                .iter()
+                .any(|role| matches!(role, Role::Accumulated(_))) =>
         {
-            saved += expr.cycles(values);
-            expr.for_each_operand(|operand| _ = needed.insert(operand));
+            CYCLES_PER_TABLE
         }
-    }
-    if !(1..=MOST_TABLES).contains(&tabled.len())
-        || saved < LEAST_CYCLES_PER_TABLE * tabled.len() as u64
-    {
-        return false;
-    }
-    let Some(nest) = Nest::of(pass, statement) else {
-        return false;
+        Ok(_) => return false,
+        Err(_) => CYCLES_PER_TABLE_OF_RECURRENCE,
     };
-    if nest.dependences.roles(root, pass.settings).is_ok() {
+    if split.filter.is_none() && split.saved_cycles(values) < per_table * split.tabled.len() as u64
+    {
         return false;
     }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let size = if pass.settings.tiny_blocks { 5 } else { STRIP };
-    let strips = count_of_strips(pass.builder(), axis, size);
-    let results = pass.repeat(strips, inits, |pass, strip, carried| {
-        let builder = pass.builder();
-        let lower = builder.from_affine(
-            builder
-                .affine(axis.lower)
-                .plus_scaled(&builder.affine(strip), size),
-        );
-        let (rest, size) = (builder.sub(axis.upper, lower), builder.index(size));
-        let length = builder.min(rest, size);
-        let (offsets, all) = (builder.axis_to(length), builder.axis_to(size));
-        let blanks = tabled.iter().map(|&value| {
-            Output::Into(builder.expr(
-                Expr::Unset,
-                Type::Array(values.element(value), vec![all.upper]),
-            ))
-        });
-        let outputs = blanks.collect_vec();
-        let enter = |pass: &mut Pass<'a>, offset: Value| {
-            let index = pass.builder().add(lower, offset);
-            pass.builder().assume_within(index, axis);
-            pass.copier.bind(root.index(), index);
-        };
-        let body = pass.over(&[offsets], |pass, offset| {
-            enter(pass, offset[0]);
-            pass.statements(early.iter().copied());
-            pass.copier.values(&tabled)
-        });
-        let tables = pass.builder().with(
-            With {
-                axes: vec![offsets],
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        );
-        pass.repeat(offsets, carried, |pass, offset, carried| {
-            enter(pass, offset);
-            pass.copier.bind_all(root.carried(), &carried);
-            pass.locally(|pass| {
-                for (&value, &table) in tabled.iter().zip(&tables) {
-                    let element = pass.builder().sel(table, &[offset]);
-                    pass.replace_by(value, element);
+    let size = if pass.settings.tiny_blocks {
+        5
+    } else {
+        ROOM / split.tabled.len().next_power_of_two().max(2) as i64
+    };
+    let strips = pass.builder().strips(axis, size);
+    let results = pass.without_rules(|pass| {
+        pass.repeat(strips, inits, |pass, number, carried| {
+            let strip = pass.builder().strip(axis, size, number);
+            let (count, tables) = split.tabulate(pass, axis, strip, size);
+            // The bound tells the estimates of work how long the loop may be.
+            let size = pass.builder().index(size);
+            let count = pass.builder().min(count, size);
+            let offsets = pass.builder().axis_to(count);
+            pass.repeat(offsets, carried, |pass, offset, carried| {
+                if split.filter.is_none() {
+                    split.enter(pass, axis, strip, offset);
                 }
-                pass.contents(root.body)
+                pass.copier.bind_all(root.carried(), &carried);
+                split.rest(pass, &tables, offset)
             })
         })
     });
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks.add(
         root.site(),
-        "what does not depend on its recurrence is computed ahead, in lanes",
+        "what does not depend on its earlier iterations is computed ahead, in lanes",
     );
     true
-}
-
-pub fn count_of_strips(builder: &mut Builder, axis: Axis, size: i64) -> Axis {
-    let (length, divisor) = (builder.length(axis), builder.index(size));
-    let raised = builder.plus(length, size - 1);
-    let count = builder.binary(BinaryOp::Div, raised, divisor);
-    builder.axis_to(count)
 }

@@ -269,8 +269,12 @@ pub fn store_once<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             .any(|write| !is_plain(write) || is_repeated(write))
     };
     let may_meet = |write: &Access, other: &Access| {
-        (other.writes || other.position >= write.position)
-            && dependences.may_meet_together(write, other)
+        let shares_a_loop = other
+            .loops
+            .first()
+            .is_some_and(|outermost| write.loops.first() == Some(outermost));
+        let may_follow = other.number > write.number || shares_a_loop || is_in_while(root, write);
+        (other.writes || may_follow) && dependences.may_meet_together(write, other)
     };
     let candidates = dependences.accesses.regular().filter(gains).collect_vec();
     candidates.into_iter().any(|variable| {
@@ -278,6 +282,13 @@ pub fn store_once<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             .filter(|_| root.has_fixed_shapes(pass.values));
         cells.is_some_and(|cells| rebuild_with_cells(pass, &cells))
     })
+}
+
+fn is_in_while(root: Loop, access: &Access) -> bool {
+    let mut found = false;
+    root.body.statements[access.position]
+        .walk(&mut |statement| found |= matches!(statement.op, Op::While { .. }));
+    found
 }
 
 /// Whether an atom of a subscript is known as an iteration starts.
@@ -347,5 +358,34 @@ fn rebuild_with_cells<'a>(pass: &mut Pass<'a>, cells: &Cells<'_, 'a>) -> bool {
     pass.copier.bind_all(&root.statement.results, &results);
     pass.remarks
         .add(root.site(), "each element is stored once in an iteration");
+    true
+}
+
+/// Drops an update that only serves to be overwritten by the next.
+pub fn drop_overwritten<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Op::Pure(Expr::Update(array, ..)) = statement.op else {
+        return false;
+    };
+    let result = statement.results[0];
+    if pass.uses[result.index()] != 1 {
+        return false;
+    }
+    let timeline = pass.timeline();
+    let (Some(&[user]), Some(own)) = (timeline.users(result).as_deref(), timeline.maker(result))
+    else {
+        return false;
+    };
+    let (user, own) = (&timeline.moments[user], &timeline.moments[own]);
+    let is_overwritten = match (&statement.op, &user.statement.op) {
+        (Op::Pure(Expr::Update(_, first, _)), Op::Pure(Expr::Update(base, second, _))) => {
+            *base == result && first == second
+        }
+        _ => false,
+    };
+    if !is_overwritten || user.parent != own.parent {
+        return false;
+    }
+    let array = pass.copier.value(array);
+    pass.copier.bind(result, array);
     true
 }

@@ -265,3 +265,28 @@ pub fn count_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     );
     true
 }
+
+/// Replaces a loop whose test is known to fail after one iteration by a branch.
+pub fn run_once<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Op::While { inits, body } = &statement.op else {
+        return false;
+    };
+    let has_fixed_shapes = body
+        .params
+        .iter()
+        .flat_map(|&param| pass.values.extents(param))
+        .all(|extent| !body.params.contains(extent));
+    if pass.values.as_bool(body.results[0]) != Some(false) || !has_fixed_shapes {
+        return false;
+    }
+    let inits = pass.copier.values(inits);
+    let results = pass.choose(inits[0], |pass, runs| {
+        if runs {
+            pass.inline(body, &inits)
+        } else {
+            inits.clone()
+        }
+    });
+    pass.bind_with_types(statement, &results);
+    true
+}

@@ -115,31 +115,29 @@ pub fn delinearise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     };
     let accesses = &nest.dependences.accesses;
-    for variable in accesses.regular().filter(|&variable| {
-        accesses
-            .of_variable(variable)
-            .all(|access| access.is_of_element(values))
-    }) {
-        let Some(write) = accesses.writes(variable).next() else {
+    for group in groups(&nest, values) {
+        let own = accesses
+            .list
+            .iter()
+            .filter(|access| group.contains(&access.variable))
+            .collect_vec();
+        let Some(write) = own
+            .iter()
+            .position(|access| access.writes)
+            .filter(|_| own.iter().all(|access| access.is_of_element(values)))
+        else {
             continue;
         };
-        for stride in strides(&nest, &write.subscripts[0], values) {
-            let splits = accesses
-                .of_variable(variable)
+        for stride in strides(&nest, &own[write].subscripts[0], values) {
+            let splits = own
+                .iter()
                 .map(|access| split(&nest.dependences, access, &stride, values));
             let Some(splits) = splits.collect::<Option<Vec<_>>>() else {
                 continue;
             };
-            let needed = rows_needed(
-                &nest,
-                write,
-                &splits[accesses
-                    .of_variable(variable)
-                    .position(|own| own.writes)
-                    .unwrap_or(0)]
-                .row,
-            );
-            pass.without_rules(|pass| rebuild(pass, &nest, variable, &stride, needed, splits));
+            let needed = rows_needed(&nest, own[write], &splits[write].row);
+            let grid = Grid::new(pass, root.inits[group[0]], &stride, needed);
+            pass.without_rules(|pass| rebuild(pass, &nest, &group, &grid, splits));
             pass.remarks
                 .add(root.site(), "a flat array that it updates is given rows");
             return true;
@@ -148,102 +146,138 @@ pub fn delinearise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     false
 }
 
+/// The carried arrays that must get their rows together: a variable by itself, or arrays of one type that change places.
+fn groups(nest: &Nest, values: &Values) -> Vec<Vec<usize>> {
+    let (root, accesses) = (nest.root, &nest.dependences.accesses);
+    let mut groups = accesses
+        .regular()
+        .map(|variable| vec![variable])
+        .collect_vec();
+    let irregular = accesses
+        .irregular
+        .iter()
+        .positions(Option::is_some)
+        .map(|position| values.ty(root.carried()[position]));
+    for ty in irregular.filter(|ty| !ty.extents().is_empty()).unique() {
+        let is_alike = |value: &Value| values.ty(*value).matches(ty);
+        let group = root.carried().iter().positions(is_alike).collect_vec();
+        let mut passed = root.body.results.clone();
+        root.body.walk(&mut |statement| {
+            passed.extend(statement.op.regions().flat_map(|region| &region.results));
+            passed.extend(Loop::of(statement).map_or(&[][..], |inner| inner.inits));
+            passed.extend(&statement.results);
+        });
+        let is_version =
+            |value: Value| values.ty(value) == ty && accesses.variables.contains_key(&value);
+        if passed.into_iter().filter(is_alike).all(is_version) {
+            groups.push(group);
+        }
+    }
+    groups
+}
+
+/// The shape that a flat array takes.
+struct Grid {
+    extents: Vec<Value>,
+    shape: Vec<Value>,
+    /// The extents of the flat array that has as many elements.
+    padded: Vec<Value>,
+    is_whole: Value,
+}
+
+impl Grid {
+    fn new(pass: &mut Pass, like: Value, stride: &Affine, needed: Option<Affine>) -> Self {
+        let (flat, stride) = (pass.copier.value(like), pass.copier.form(stride));
+        let needed = pass.copier.form(&needed.unwrap_or_default());
+        let builder = pass.builder();
+        let (extents, one) = (builder.extents(flat).to_vec(), builder.index(1));
+        let width = builder.max(stride, one);
+        let raised = builder.from_affine(builder.affine(extents[0]) + builder.affine(width) - 1);
+        let rows = builder.binary(BinaryOp::Div, raised, width);
+        // With enough rows by construction, later steps can prove that their boxes lie within the array.
+        let rows = builder.max(rows, needed);
+        let count = builder.mul(rows, width);
+        Self {
+            shape: [&[rows, width], &extents[1..]].concat(),
+            padded: [&[count], &extents[1..]].concat(),
+            is_whole: builder.binary(BinaryOp::Eq, count, extents[0]),
+            extents,
+        }
+    }
+
+    fn with_rows(&self, pass: &mut Pass, flat: Value) -> Value {
+        let padded = pass.choose(self.is_whole, |pass, is_whole| {
+            if is_whole {
+                return vec![flat];
+            }
+            let axes = self
+                .padded
+                .iter()
+                .map(|&extent| pass.builder().axis_to(extent))
+                .collect_vec();
+            let body = pass.over(&axes, |pass, index| vec![pass.read_if_within(flat, index)]);
+            pass.builder().with(
+                With {
+                    axes,
+                    body,
+                    outputs: vec![Output::Fresh],
+                    combine: None,
+                },
+                &[Vec::new()],
+            )
+        });
+        pass.builder().reshape(padded[0], &self.shape)
+    }
+
+    fn flattened(&self, builder: &mut Builder, array: Value) -> Value {
+        let padded = builder.reshape(array, &self.padded);
+        let whole = |builder: &mut Builder| vec![builder.reshape(padded, &self.extents)];
+        let cut = |builder: &mut Builder| {
+            vec![builder.tabulate(&self.extents, |builder, index| builder.sel(padded, index))]
+        };
+        builder.choose(self.is_whole, whole, cut)[0]
+    }
+}
+
 fn rebuild<'a>(
     pass: &mut Pass<'a>,
     nest: &Nest<'a>,
-    variable: usize,
-    stride: &Affine,
-    needed: Option<Affine>,
+    group: &[usize],
+    grid: &Grid,
     splits: Vec<Split<'a>>,
 ) {
     let root = nest.root;
-    let (flat, stride) = (
-        pass.copier.value(root.inits[variable]),
-        pass.copier.form(stride),
-    );
-    let needed = pass.copier.form(&needed.unwrap_or_default());
-    let builder = pass.builder();
-    let (extents, one) = (builder.extents(flat).to_vec(), builder.index(1));
-    let width = builder.max(stride, one);
-    let raised = builder.from_affine(builder.affine(extents[0]) + builder.affine(width) - 1);
-    let rows = builder.binary(BinaryOp::Div, raised, width);
-    // With enough rows by construction, later steps can prove that their boxes lie within the array.
-    let rows = builder.max(rows, needed);
-    let shape = [&[rows, width], &extents[1..]].concat();
-    let count = builder.mul(rows, width);
-    let is_whole = builder.binary(BinaryOp::Eq, count, extents[0]);
-    let padded = pass.choose(is_whole, |pass, is_whole| {
-        if is_whole {
-            return vec![flat];
-        }
-        let axes = [&[count], &extents[1..]]
-            .concat()
-            .into_iter()
-            .map(|extent| pass.builder().axis_to(extent))
-            .collect_vec();
-        let body = pass.over(&axes, |pass, index| vec![pass.read_if_within(flat, index)]);
-        pass.builder().with(
-            With {
-                axes,
-                body,
-                outputs: vec![Output::Fresh],
-                combine: None,
-            },
-            &[Vec::new()],
-        )
-    });
-    let grid = pass.builder().reshape(padded[0], &shape);
+    let (axis, mut inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
+    for &variable in group {
+        inits[variable] = grid.with_rows(pass, inits[variable]);
+    }
     pass.locally(|pass| {
-        for split in splits {
-            pass.replace(split.statement.results[0], move |pass, access| {
-                let Op::Pure(
-                    expr @ (Expr::Sel(array, subscripts) | Expr::Update(array, subscripts, _)),
-                ) = &access.op
-                else {
-                    unreachable!("an element is selected or updated")
-                };
-                let index = [
-                    vec![
-                        pass.copier.form(&split.row),
-                        pass.copier.form(&split.column),
-                    ],
+        for Split {
+            statement,
+            row,
+            column,
+        } in splits
+        {
+            pass.resubscript(statement, move |pass, subscripts| {
+                [
+                    vec![pass.copier.form(&row), pass.copier.form(&column)],
                     pass.copier.values(&subscripts[1..]),
                 ]
-                .concat();
-                let array = pass.copier.value(*array);
-                let result = match *expr {
-                    Expr::Update(_, _, new) => {
-                        let new = pass.copier.value(new);
-                        pass.builder().update(array, &index, new)
-                    }
-                    _ => pass.builder().sel(array, &index),
-                };
-                pass.copier.bind(access.results[0], result);
+                .concat()
             });
         }
-        let ty = pass.builder().ty(grid).clone();
-        let versions = nest
-            .dependences
-            .accesses
-            .variables
-            .iter()
-            .filter(|entry| *entry.1 == variable);
-        pass.copier
-            .retype(Some((versions.map(|entry| *entry.0).collect(), ty)));
-        let (axis, mut inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-        inits[variable] = grid;
+        let ty = pass.builder().ty(inits[group[0]]).clone();
+        let versions = group.iter().flat_map(|&variable| nest.versions(variable));
+        pass.copier.retype(Some((versions.collect(), ty)));
         let results = pass.repeat(axis, inits, |pass, index, carried| {
             pass.inline(root.body, &[vec![index], carried].concat())
         });
         pass.copier.retype(None);
         pass.copier.bind_all(&root.statement.results, &results);
     });
-    let grid = pass.copier.value(root.statement.results[variable]);
-    let builder = pass.builder();
-    let padded = builder.reshape(grid, &[&[count], &extents[1..]].concat());
-    let whole = |builder: &mut Builder| vec![builder.reshape(padded, &extents)];
-    let result = builder.choose(is_whole, whole, |builder| {
-        vec![builder.tabulate(&extents, |builder, index| builder.sel(padded, index))]
-    });
-    pass.bind_with_types_to(&root.statement.results[variable..=variable], &result);
+    for &variable in group {
+        let array = pass.copier.value(root.statement.results[variable]);
+        let flat = grid.flattened(pass.builder(), array);
+        pass.bind_with_types_to(&[root.statement.results[variable]], &[flat]);
+    }
 }

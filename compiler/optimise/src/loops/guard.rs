@@ -60,6 +60,18 @@ pub fn guard_nests(
     changed
 }
 
+/// Whether the form overflows only by mistake.
+fn is_harmless(form: &Affine, values: &Values) -> bool {
+    let is_small = |&(atom, factor): &(Value, i64)| {
+        factor.abs() <= LARGEST_HARMLESS_FACTOR
+            && !matches!(
+                values.definition(atom),
+                Some(Expr::Binary(BinaryOp::Mul, ..))
+            )
+    };
+    form.terms.iter().all(is_small) && form.constant.abs() < 1 << 20
+}
+
 fn has_work(body: &Region) -> bool {
     body.any(&|statement| {
         matches!(
@@ -350,6 +362,7 @@ impl<'c, 'a> Survey<'c, 'a> {
         statements
             .iter()
             .for_each(|statement| survey.statement(statement, true));
+        survey.unwrap_bounds(&forms);
         survey.settled.wraps = survey.extremes.idle_wraps;
         (
             survey
@@ -359,6 +372,26 @@ impl<'c, 'a> Survey<'c, 'a> {
                 .all(survey.conditions.into_iter().unique()),
             survey.settled,
         )
+    }
+
+    /// Adds to the guard that the wraps from before the nest change nothing, so that the analysis sees through them.
+    fn unwrap_bounds(&mut self, forms: &[Affine]) {
+        let values = self.values;
+        for atom in forms
+            .iter()
+            .flat_map(Affine::atoms)
+            .unique()
+            .filter(|atom| !self.extremes.inside.contains(atom))
+        {
+            if let Some(&Expr::Unary(UnaryOp::Wrap, inner)) = values.definition(atom)
+                && is_harmless(&values.affine(inner), values)
+            {
+                let copier = &mut *self.extremes.copier;
+                let (wrapped, inner) = (copier.value(atom), copier.value(inner));
+                self.conditions
+                    .push(copier.builder.binary(BinaryOp::Eq, wrapped, inner));
+            }
+        }
     }
 
     /// Adds to the guard that the forms are never negative, if all of them can be bounded.
@@ -392,15 +425,8 @@ impl<'c, 'a> Survey<'c, 'a> {
         let axes = match &statement.op {
             &Op::Pure(Expr::Unary(UnaryOp::Wrap, inner)) => {
                 let form = self.extremes.plain(values.affine(inner));
-                let is_harmless = |&(atom, factor): &(Value, i64)| {
-                    factor.abs() <= LARGEST_HARMLESS_FACTOR
-                        && !matches!(
-                            values.definition(atom),
-                            Some(Expr::Binary(BinaryOp::Mul, ..))
-                        )
-                };
-                let is_wanted = self.checked.contains(&statement.results[0])
-                    || form.terms.iter().all(is_harmless) && form.constant.abs() < 1 << 20;
+                let is_wanted =
+                    self.checked.contains(&statement.results[0]) || is_harmless(&form, values);
                 if is_wanted
                     && self.require(vec![
                         form.clone() - Interval::INT.min,

@@ -6,6 +6,7 @@
 //! become affine. A value that never changes, an array too, is no longer carried.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use saccade_analysis::Loop;
 use saccade_ir::*;
 
@@ -84,5 +85,33 @@ pub fn substitute<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     });
     let count = pass.builder().length(axis);
     bind_after(pass, &statement.results, count);
+    true
+}
+
+/// Carries two values as one if they start alike and stay so, as after `a = b;` at the end of each iteration.
+pub fn merge_twins<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(pass.values)) else {
+        return false;
+    };
+    let mut firsts = FxHashMap::default();
+    let twins = (0..root.inits.len())
+        .map(|position| {
+            *firsts
+                .entry((root.inits[position], root.body.results[position]))
+                .or_insert(position)
+        })
+        .collect_vec();
+    let kept = twins.iter().copied().unique().collect_vec();
+    if kept.len() == twins.len() {
+        return false;
+    }
+    let bind_twins = |pass: &mut Pass<'a>, old: &[Value]| {
+        for (position, &twin) in twins.iter().enumerate() {
+            let new = pass.copier.value(old[twin]);
+            pass.copier.bind(old[position], new);
+        }
+    };
+    pass.keep_carrying(root, &kept, |pass, _| bind_twins(pass, root.carried()));
+    bind_twins(pass, &statement.results);
     true
 }

@@ -95,7 +95,7 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         || !nest.is_invariant(inner.axis.upper)
         || !starts_only
         || !scalars.iter().all(is_scalar)
-        || inner.body.has_loop()
+        || inner.body.any(&|own| own.op.is_loop() && !is_fold(own))
         || others(root.body, inner.statement).any(Statement::may_fail)
         || !are_cheap(others(root.body, inner.statement), values)
         || !root.has_fixed_shapes(values)
@@ -181,4 +181,8 @@ fn is_steady(nest: &Nest, value: Value, values: &Values) -> bool {
         }
     }
     steady
+}
+
+fn is_fold(statement: &Statement) -> bool {
+    matches!(&statement.op, Op::With(with) if with.outputs.iter().all(|output| matches!(output, Output::Fold(..))))
 }

@@ -7,60 +7,18 @@
 //! rows' loops, so it must not meet their accesses. Pays as the processor works on one row while the others wait.
 
 use itertools::Itertools;
-use saccade_analysis::{Access, Loop};
+use saccade_analysis::{Loop, Role};
 use saccade_ir::*;
 
 use super::Nest;
-use super::ahead::count_of_strips;
+use super::recurrence::idle_factor;
 use crate::pass::{Pass, are_cheap};
 
 const LARGEST_LAG: i64 = 2;
-/// In cycles. A recurrence that is quicker than this waits for nothing but the work of its own iteration.
-const LEAST_LATENCY: u64 = 8;
+
 const MOST_ROWS: u64 = 8;
 /// In statements.
 const LARGEST_JAMMED: usize = 320;
-
-/// The cycles from the start of the body until the recurrence can go on. A chain starts at whatever is carried.
-fn latency(inner: Loop, sources: &[Value], values: &Values) -> u64 {
-    let mut ready: rustc_hash::FxHashMap<Value, u64> =
-        sources.iter().map(|&source| (source, 0)).collect();
-    inner.body.walk(&mut |statement| {
-        let mut start = None;
-        statement.for_each_use(&mut |value| start = start.max(ready.get(&value).copied()));
-        let own = match &statement.op {
-            Op::Pure(
-                Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, ..) | Expr::Math(..),
-            ) => 16,
-            Op::Pure(Expr::Update(..)) => 4,
-            Op::Pure(_)
-                if values
-                    .ty(statement.results[0])
-                    .element()
-                    .is_some_and(Scalar::is_real) =>
-            {
-                4
-            }
-            _ => 1,
-        };
-        if !matches!(statement.op, Op::Pure(Expr::Sel(..))) {
-            ready.extend(start.into_iter().flat_map(|start| {
-                statement
-                    .results
-                    .iter()
-                    .map(move |&result| (result, start + own))
-            }));
-        }
-    });
-    inner
-        .body
-        .results
-        .iter()
-        .filter_map(|result| ready.get(result))
-        .copied()
-        .max()
-        .unwrap_or(0)
-}
 
 pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
@@ -89,7 +47,14 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let scalars = (0..inner.inits.len())
         .filter(|at| !places.contains(at))
         .collect_vec();
-    if dependences.accesses.regular().count() != root.inits.len()
+    let is_threaded = |at: usize| {
+        dependences.accesses.irregular[at].is_none()
+            || matches!(
+                dependences.role(root, at, pass.settings),
+                Ok(Role::Reduced(_))
+            )
+    };
+    if !(0..root.inits.len()).all(is_threaded)
         || !nest.is_invariant(inner.axis.lower)
         || !nest.is_invariant(inner.axis.upper)
         || root.body.may_fail()
@@ -102,34 +67,7 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     }
     let columns =
         Affine::atom(saccade_analysis::shadow(values, inner.index())) - Affine::atom(inner.index());
-    let same_row = saccade_analysis::polyhedra::is_zero(dependences.distance(0));
-    let recurs = |read: &&Access| {
-        let when = [
-            same_row[0].clone(),
-            same_row[1].clone(),
-            columns.clone() - 1,
-        ];
-        !read.writes
-            && read.position == position
-            && dependences
-                .accesses
-                .writes(read.variable)
-                .any(|write| dependences.may_meet_when(write, read, &when))
-    };
-    let reads = dependences
-        .accesses
-        .list
-        .iter()
-        .filter(recurs)
-        .map(|read| read.statement.results[0]);
-    let sources = reads
-        .chain(scalars.iter().map(|&at| inner.carried()[at]))
-        .collect_vec();
-    let (latency, work) = (
-        latency(inner, &sources, values),
-        inner.body.cycles(values) / 3 + 1,
-    );
-    let rows = (latency / work)
+    let rows = idle_factor(pass, inner)
         .min(MOST_ROWS)
         .min((LARGEST_JAMMED / inner.body.size().max(1)) as u64) as i64;
     let is_safe = |lag: &i64| {
@@ -148,7 +86,7 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             }
         })
     };
-    if latency < LEAST_LATENCY || rows < 2 {
+    if rows < 2 {
         return false;
     }
     // Independent rows keep their threads.
@@ -166,7 +104,7 @@ pub fn jam<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.copier.axis(inner.axis),
         pass.copier.values(root.inits),
     );
-    let groups = count_of_strips(pass.builder(), axis, rows);
+    let groups = pass.builder().strips(axis, rows);
     let before = root.body.statements[..position]
         .iter()
         .flat_map(|own| own.results.iter().copied())

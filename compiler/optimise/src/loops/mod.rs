@@ -5,10 +5,17 @@
 //! stays a `for` loop, which lowering may still give threads and lanes.
 
 pub mod ahead;
-mod cells;
+pub mod appends;
+pub mod cells;
 mod cold;
-pub mod compaction;
+pub mod fuse;
+pub mod peel;
+mod recurrence;
+pub mod sink;
+pub mod strips;
+
 pub mod counted;
+pub mod counters;
 mod distribute;
 mod extremes;
 pub mod flat;
@@ -85,15 +92,16 @@ impl<'a> Nest<'a> {
 
     /// Makes every version of the variable stand for one new array.
     fn bind_versions(&self, pass: &mut Pass<'a>, variable: usize, array: Value) {
-        for (&version, _) in self
-            .dependences
-            .accesses
-            .variables
-            .iter()
-            .filter(|entry| *entry.1 == variable)
-        {
-            pass.copier.bind(version, array);
-        }
+        self.versions(variable)
+            .into_iter()
+            .for_each(|version| pass.copier.bind(version, array));
+    }
+
+    fn versions(&self, variable: usize) -> Vec<Value> {
+        let all = self.dependences.accesses.variables.iter();
+        all.filter(|entry| *entry.1 == variable)
+            .map(|entry| *entry.0)
+            .collect()
     }
 }
 
@@ -124,12 +132,13 @@ pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             pass.gated("convert", |pass, _| raise::raise(pass, &nest), statement)
         });
     }
-    let steps: [(_, Step); 6] = [
+    let steps: [(_, Step); 7] = [
         ("promote", cells::promote),
         ("promote", privatise::privatise),
         ("promote", cells::store_once),
         ("convert", raise::raise),
         ("invert", invert::invert),
+        ("promote", privatise::contract),
         ("rebuild", privatise::drop_old_elements),
     ];
     try_steps(pass, statement, &steps)

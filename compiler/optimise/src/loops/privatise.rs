@@ -58,6 +58,69 @@ pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     true
 }
 
+/// Shrinks a scratch array of which each iteration uses only its own line to that line, which is then private.
+pub fn contract<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
+    let (root, dependences, values) = (nest.root, &nest.dependences, pass.values);
+    let own_axis = |variable: usize| {
+        let (accesses, extents) = (
+            dependences.accesses.of_variable(variable),
+            values.extents(root.carried()[variable]),
+        );
+        if extents.len() < 2
+            || pass.uses[root.statement.results[variable].index()] != 0
+            || !accesses.clone().all(|access| access.is_of_element(values))
+        {
+            return None;
+        }
+        let is_own = |&axis: &usize| {
+            let subscript = accesses
+                .clone()
+                .map(|access| &access.subscripts[axis])
+                .all_equal_value();
+            subscript.is_ok_and(|form| nest.is_linear(form) && form.coefficient(root.index()) != 0)
+        };
+        let axis = (0..extents.len()).find(is_own)?;
+        dependences
+            .is_scratch(variable, extents)
+            .then_some((variable, axis))
+    };
+    let Some((variable, axis)) = dependences
+        .accesses
+        .regular()
+        .find_map(own_axis)
+        .filter(|_| root.has_fixed_shapes(values))
+    else {
+        return false;
+    };
+    let mut extents = pass.copier.values(values.extents(root.carried()[variable]));
+    extents.remove(axis);
+    let ty = Type::Array(values.element(root.inits[variable]), extents);
+    let kept = (0..root.inits.len())
+        .filter(|&position| position != variable)
+        .collect_vec();
+    pass.locally(|pass| {
+        for access in dependences.accesses.of_variable(variable) {
+            pass.resubscript(access.statement, move |pass, subscripts| {
+                let mut index = pass.copier.values(subscripts);
+                index.remove(axis);
+                index
+            });
+        }
+        pass.copier
+            .retype(Some((nest.versions(variable), ty.clone())));
+        pass.keep_carrying(root, &kept, |pass, _| {
+            let line = pass.builder().expr(Expr::Unset, ty);
+            pass.copier.bind(root.carried()[variable], line);
+        });
+        pass.copier.retype(None);
+    });
+    pass.remarks.add(
+        root.site(),
+        "each iteration keeps only its own line of a scratch array",
+    );
+    true
+}
+
 /// Starts a nest that writes all of an array, and reads none of its old elements, from an unset one. That spares the
 /// array's fill, or its copy if it is shared.
 pub fn drop_old_elements<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {

@@ -7,6 +7,7 @@
 //! none, and the carried values decide nothing but the one comparison. A NaN never wins, here as in the loop.
 
 use itertools::Itertools;
+use saccade_analysis::Stride;
 use saccade_analysis::{Loop, Variance};
 use saccade_ir::*;
 
@@ -150,12 +151,31 @@ fn find(root: Loop, values: &Values) -> Option<Selection> {
     })
 }
 
+/// Whether it reads down the columns of a matrix, for which the loop around it could have the lanes.
+fn runs_across_lines(root: Loop, around: &[Value], values: &Values) -> bool {
+    let Some(&outer) = around
+        .last()
+        .filter(|&&outer| values.affine(root.axis.lower).coefficient(outer) == 0)
+    else {
+        return false;
+    };
+    let variance = Variance::of(root.body, &[root.index(), outer], values);
+    root.body.any(&|read| matches!(&read.op, Op::Pure(Expr::Sel(_, at)) if [0, 1].map(|index| variance.stride_of(at, index)) == [Stride::Scattered, Stride::Contiguous]))
+}
+
 pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some((root, found)) =
         Loop::of(statement).and_then(|root| Some((root, find(root, pass.values)?)))
     else {
         return false;
     };
+    if runs_across_lines(
+        root,
+        &pass.contexts().around(root.body).indices,
+        pass.values,
+    ) {
+        return false;
+    }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
     let fewest = if pass.settings.tiny_blocks {
         2
@@ -165,10 +185,7 @@ pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let builder = pass.builder();
     let is_long =
         builder.non_negative(builder.affine(axis.upper) - builder.affine(axis.lower) - fewest);
-    let is_int = |bound: Value| {
-        builder.proves(&(builder.affine(bound) - Interval::INT.min))
-            && builder.proves(&(-builder.affine(bound) + Interval::INT.max))
-    };
+    let is_int = |bound: Value| builder.fits_int(&builder.affine(bound));
     if !is_int(axis.lower) || !is_int(axis.upper) || builder.decide(is_long) == Some(false) {
         return false;
     }

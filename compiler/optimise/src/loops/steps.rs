@@ -100,10 +100,8 @@ impl<'a> StepGuarder<'a> {
         for old in alone.free_values(values) {
             if let Some(&Expr::Unary(UnaryOp::Wrap, inner)) = values.definition(old) {
                 let (wrapped, inner) = (self.copier.value(old), self.copier.value(inner));
-                let (builder, range) = (self.builder(), Interval::INT);
-                if builder.proves(&(builder.affine(inner) - range.min))
-                    && builder.proves(&(-builder.affine(inner) + range.max))
-                {
+                let builder = self.builder();
+                if builder.fits_int(&builder.affine(inner)) {
                     self.copier.bind(old, inner);
                     rebound.push((old, wrapped));
                 }

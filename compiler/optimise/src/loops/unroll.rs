@@ -30,6 +30,39 @@ fn is_list(value: Value, values: &Values) -> bool {
         .is_some_and(|shape| is_small(&shape))
 }
 
+/// The most statements that a body has once the short loops over lists within it are unrolled too.
+fn unrolled_size(body: &Region, values: &Values) -> i64 {
+    let size = |statement: &Statement| {
+        let copies = match Loop::of(statement) {
+            Some(inner)
+                if inner.inits.iter().any(|&init| {
+                    values
+                        .static_shape(init)
+                        .is_some_and(|shape| !shape.is_empty() && is_small(&shape))
+                }) =>
+            {
+                values
+                    .interval_of(
+                        &(values.affine(inner.axis.upper) - values.affine(inner.axis.lower)),
+                    )
+                    .max
+                    .max(0)
+            }
+            _ if statement.op.is_loop() => i64::MAX,
+            _ => 1,
+        };
+        statement
+            .op
+            .regions()
+            .map(|inner| unrolled_size(inner, values).saturating_mul(copies))
+            .fold(1, i64::saturating_add)
+    };
+    body.statements
+        .iter()
+        .map(size)
+        .fold(0, i64::saturating_add)
+}
+
 /// The indices of a short box within another loop, if there are few enough to copy its body for each.
 fn few_indices(pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>>> {
     let values = pass.values;
@@ -41,7 +74,7 @@ fn few_indices(pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>
         .static_volume(axes)
         .filter(|count| (1..=MOST_ELEMENTS).contains(count))?;
     let is_cheap =
-        !body.has_loop() && !body.has_call() && count * body.size() as i64 <= LARGEST_UNROLLED;
+        !body.has_call() && count.saturating_mul(unrolled_size(body, values)) <= LARGEST_UNROLLED;
     if !is_cheap || pass.contexts().around(body).indices.is_empty() {
         return None;
     }

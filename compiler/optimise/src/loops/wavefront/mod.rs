@@ -74,15 +74,21 @@ fn stored_at_once(nest: &Nest, write: &Access) -> Option<Value> {
     let Op::Pure(Expr::Update(_, _, new)) = write.statement.op else {
         return None;
     };
-    let stores =
-        |pair: &[Statement]| pair[0].results == [new] && std::ptr::eq(&pair[1], write.statement);
-    let mut found = nest.root.body.statements.windows(2).any(stores);
-    nest.root.body.walk(&mut |outer| {
-        found |= outer
-            .op
-            .regions()
-            .any(|region| region.statements.windows(2).any(stores))
-    });
+    let is_index_work = |own: &&Statement| matches!(own.op, Op::Pure(Expr::Affine(_)));
+    let stores = |region: &Region| {
+        let mut pairs = region
+            .statements
+            .iter()
+            .filter(|own| !is_index_work(own))
+            .tuple_windows();
+        pairs.any(|(maker, next): (&Statement, &Statement)| {
+            maker.results == [new] && std::ptr::eq(next, write.statement)
+        })
+    };
+    let mut found = stores(nest.root.body);
+    nest.root
+        .body
+        .walk(&mut |outer| found |= outer.op.regions().any(stores));
     if found { Some(new) } else { None }
 }
 
@@ -234,6 +240,8 @@ impl<'n, 'a> Wavefront<'n, 'a> {
         let sides = match self.products[..] {
             _ if pass.settings.tiny_blocks => [4, 4],
             [] => [SIDE, WIDTH_WITHOUT_PRODUCTS],
+            // The loops within a tile then run along its rows only, so they are short in a narrow one.
+            _ if self.products.iter().all(|product| product.runs_along(1)) => [2 * SIDE, SIDE / 3],
             _ => [SIDE, SIDE],
         };
         let (matrix, iterations) = (
@@ -243,7 +251,7 @@ impl<'n, 'a> Wavefront<'n, 'a> {
         let builder = pass.builder();
         let extents = builder.extents(matrix).to_vec();
         let length = builder.affine(iterations.upper) - builder.affine(iterations.lower);
-        let is_long = builder.non_negative(length - FEWEST_TILES * sides[0]);
+        let is_long = builder.non_negative(length - FEWEST_TILES * sides[0].min(SIDE));
         let is_wide = builder.non_negative(builder.affine(extents[1]) - FEWEST_TILES * sides[1]);
         let (pays, one) = (builder.and(is_long, is_wide), builder.index(1));
         // A small matrix is one tile.

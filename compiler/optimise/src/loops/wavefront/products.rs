@@ -48,6 +48,11 @@ impl<'n, 'a> Product<'n, 'a> {
             .is_some_and(|(a, b)| std::ptr::eq(a, b))
     }
 
+    /// Whether all its reads of the matrix move along this axis.
+    pub fn runs_along(&self, axis: usize) -> bool {
+        self.reads.iter().all(|read| read.0 == axis)
+    }
+
     pub fn find(
         nest: &'n Nest<'a>,
         write: &'n Access<'a>,
@@ -281,21 +286,12 @@ impl<'n, 'a> Product<'n, 'a> {
     }
 
     fn recompute(&self, pass: &mut Pass<'a>, value: Value, matrix: Value) -> Value {
-        if self.nest.dependences.accesses.variable_of(value).is_some() {
-            return matrix;
-        }
-        let Some(expr) = pass
-            .values
-            .definition(value)
-            .filter(|_| !self.nest.is_invariant(value))
-        else {
-            return pass.copier.value(value);
-        };
-        expr.for_each_operand(|operand| {
-            let new = self.recompute(pass, operand, matrix);
-            pass.copier.bind(operand, new);
-        });
-        pass.copier.expr(expr, value)
+        let nest = self.nest;
+        nest.bind_versions(pass, 0, matrix);
+        let is_version = |value| nest.dependences.accesses.variable_of(value).is_some();
+        pass.copier.recompute(value, &|value| {
+            !nest.is_invariant(value) && !is_version(value)
+        })
     }
 
     /// Computes the tile's contraction. An element that the reduction does not write gets the operator's identity.

@@ -1,19 +1,13 @@
 //! The nest, restricted to the writes of one tile.
 
 use itertools::Itertools;
+use saccade_analysis::polyhedra::eliminate;
 use saccade_analysis::{Access, Loop};
 use saccade_ir::*;
 
 use super::Wavefront;
 use super::products::{Product, Totals};
 use crate::pass::Pass;
-
-fn intersection(builder: &mut Builder, a: Axis, b: Axis) -> Axis {
-    Axis {
-        lower: builder.max(a.lower, b.lower),
-        upper: builder.min(a.upper, b.upper),
-    }
-}
 
 impl<'a> Wavefront<'_, 'a> {
     pub fn one_tile(&self, pass: &mut Pass<'a>, mut matrix: Value, tile: [Axis; 2]) -> Value {
@@ -48,86 +42,133 @@ impl<'a> Wavefront<'_, 'a> {
                 });
             }
             root.body.walk(&mut |statement| {
-                if let Some(inner) = Loop::of(statement) {
-                    let writes = accesses
-                        .writes(0)
-                        .filter(|write| write.loops.contains(&(inner.index(), true)));
-                    let steering = self.steering(inner, writes);
-                    if !steering.is_empty() {
-                        pass.replace(statement.results[0], move |pass, _| {
-                            let inits = pass.copier.values(inner.inits);
-                            let results = narrowed_loop(pass, inner, &steering, tile, inits);
-                            pass.copier.bind_all(&statement.results, &results);
-                        });
-                    }
-                }
+                let Some(inner) = Loop::of(statement).filter(|inner| {
+                    inner.inits.len() == 1 && accesses.variable_of(inner.inits[0]).is_some()
+                }) else {
+                    return;
+                };
+                let writes = accesses
+                    .writes(0)
+                    .filter(|write| write.loops.contains(&(inner.index(), true)));
+                let reaches = writes
+                    .map(|write| Reach::of(inner, write, skipped[write.number]))
+                    .collect_vec();
+                pass.replace(statement.results[0], move |pass, _| {
+                    let inits = pass.copier.values(inner.inits);
+                    let results = narrowed_loop(pass, inner, &reaches, tile, inits);
+                    pass.copier.bind_all(&statement.results, &results);
+                });
             });
-            narrowed_loop(
-                pass,
-                root,
-                &self.steering(root, accesses.writes(0)),
-                tile,
-                vec![matrix],
-            )[0]
+            let reaches = accesses
+                .writes(0)
+                .map(|write| Reach::of(root, write, skipped[write.number]))
+                .collect_vec();
+            narrowed_loop(pass, root, &reaches, tile, vec![matrix])[0]
         })
-    }
-
-    /// The axes along which the loop's index alone moves all these writes, with their subscript there.
-    fn steering<'w>(
-        &self,
-        own: Loop,
-        writes: impl Iterator<Item = &'w Access<'a>> + Clone,
-    ) -> Vec<(usize, Affine)>
-    where
-        'a: 'w,
-    {
-        let along = |axis: usize| {
-            let subscript = writes
-                .clone()
-                .map(|write| &write.subscripts[axis])
-                .all_equal_value()
-                .ok()?;
-            let is_own = subscript.coefficient(own.index()).abs() == 1
-                && subscript
-                    .without(own.index())
-                    .atoms()
-                    .all(|atom| self.nest.is_invariant(atom));
-            if is_own && own.inits.len() == 1 {
-                Some((axis, subscript.clone()))
-            } else {
-                None
-            }
-        };
-        (0..2).filter_map(along).collect()
     }
 }
 
+/// Variables that no value has stand for the lower and upper end of each of the tile's axes.
+const ENDS: [[Value; 2]; 2] = [
+    [Value(u32::MAX), Value(u32::MAX - 1)],
+    [Value(u32::MAX - 2), Value(u32::MAX - 3)],
+];
+
+/// The iterations of a loop in which a write may fall into the tile.
+struct Reach {
+    /// Forms of the loop's index, the tile's ends and outer values that are then not negative.
+    facts: Vec<Affine>,
+    /// The iterations whose terms the tile's contraction has taken in.
+    skipped: Option<Axis>,
+}
+
+impl Reach {
+    fn of(own: Loop, write: &Access, skipped: Option<(Value, Axis)>) -> Self {
+        let mut facts = write.domain.clone();
+        for (subscript, [lower, upper]) in write.subscripts.iter().zip(ENDS) {
+            facts.extend([
+                subscript.clone() - Affine::atom(lower),
+                Affine::atom(upper) - subscript.clone() - 1,
+            ]);
+        }
+        let inside = own.body.defined();
+        while let Some(inner) = facts
+            .iter()
+            .flat_map(Affine::atoms)
+            .filter(|atom| *atom != own.index() && inside.contains(atom))
+            .max()
+        {
+            facts = eliminate(&facts, inner).unwrap_or_default();
+        }
+        facts.retain(|fact| fact.atoms().any(|atom| ENDS.as_flattened().contains(&atom)));
+        Self {
+            facts,
+            skipped: skipped
+                .filter(|skipped| skipped.0 == own.index())
+                .map(|skipped| skipped.1),
+        }
+    }
+
+    fn iterations(&self, pass: &mut Pass, own: Loop, tile: [Axis; 2]) -> Axis {
+        let mut iterations = pass.copier.axis(own.axis);
+        let ends = ENDS
+            .into_iter()
+            .flatten()
+            .zip(tile.into_iter().flat_map(|axis| [axis.lower, axis.upper]))
+            .collect_vec();
+        for fact in &self.facts {
+            let outer = ends
+                .iter()
+                .fold(fact.without(own.index()), |form, &(variable, _)| {
+                    form.without(variable)
+                });
+            let outer = pass.copier.form(&outer);
+            let builder = pass.builder();
+            let rest = ends
+                .iter()
+                .fold(builder.affine(outer), |form, &(variable, end)| {
+                    form.plus_scaled(&builder.affine(end), fact.coefficient(variable))
+                });
+            let rest = builder.from_affine(rest);
+            iterations = builder.clipped(iterations, fact.coefficient(own.index()), rest);
+        }
+        if let Some(skipped) = self.skipped {
+            let builder = pass.builder();
+            let starts_skipped = builder.within(iterations.lower, skipped);
+            iterations.lower = builder.select(starts_skipped, skipped.upper, iterations.lower);
+        }
+        iterations
+    }
+}
+
+/// Builds a loop over the hull of the iterations in which its writes reach the tile.
 fn narrowed_loop<'a>(
     pass: &mut Pass<'a>,
     own: Loop<'a>,
-    steering: &[(usize, Affine)],
+    reaches: &[Reach],
     tile: [Axis; 2],
     inits: Vec<Value>,
 ) -> Vec<Value> {
-    let mut iterations = pass.copier.axis(own.axis);
-    for (axis, subscript) in steering {
-        let rest = pass.copier.form(&subscript.without(own.index()));
-        let builder = pass.builder();
-        let [lower, upper] = [tile[*axis].lower, tile[*axis].upper]
-            .map(|end| builder.affine(end) - builder.affine(rest));
-        let [lower, upper] = if subscript.coefficient(own.index()) > 0 {
-            [lower, upper]
-        } else {
-            [-upper + 1, -lower + 1]
+    let whole = pass.copier.axis(own.axis);
+    let mut parts = reaches
+        .iter()
+        .map(|reach| reach.iterations(pass, own, tile))
+        .collect_vec();
+    let builder = pass.builder();
+    for part in parts.iter_mut().filter(|_| reaches.len() > 1) {
+        let is_inhabited = builder.is_inhabited(&[*part]);
+        *part = Axis {
+            lower: builder.select(is_inhabited, part.lower, whole.upper),
+            upper: builder.select(is_inhabited, part.upper, whole.lower),
         };
-        let within = Axis {
-            lower: builder.from_affine(lower),
-            upper: builder.from_affine(upper),
-        };
-        iterations = intersection(builder, iterations, within);
     }
-    pass.builder().site = own.site();
-    pass.repeat(iterations, inits, |pass, index, carried| {
+    let hull = parts.into_iter().reduce(|a, b| Axis {
+        lower: builder.min(a.lower, b.lower),
+        upper: builder.max(a.upper, b.upper),
+    });
+    builder.site = own.site();
+    pass.repeat(hull.unwrap_or(whole), inits, |pass, index, carried| {
+        pass.builder().assume_within(index, whole);
         pass.inline(own.body, &[vec![index], carried].concat())
     })
 }
@@ -174,7 +215,7 @@ fn restrict<'a>(
         if builder.static_length(*axis) == Some(1) {
             conditions.push(builder.within(axis.lower, part));
         } else {
-            *axis = intersection(builder, *axis, part);
+            *axis = builder.intersection(*axis, part);
         }
     }
     let runs = builder.all(conditions);

@@ -1,10 +1,14 @@
 //! Folds the columns of a large matrix a few rows at a time.
 //!
 //!     { [j] -> sum({ [i] -> a[i,j] * t[i] }) }   ==>   y = zeros; for (g ..) y = { [j] -> y[j] + sum of 8 rows from 8 g on };
+//! A *companion*, which makes an element from each row of the same matrix, is computed with those rows, so the matrix is read once.
 //!
 //! Legal because a fold may be regrouped. Pays because memory is then read along its rows, and the loop over the groups
 //! is an accumulation that threads can share. A matrix that fits the cache is quicker with its totals in registers.
 
+mod companion;
+
+use self::companion::Companion;
 use itertools::Itertools;
 use saccade_analysis::{Loop, Stride, Variance, reduction_between};
 use saccade_ir::*;
@@ -12,8 +16,8 @@ use saccade_ir::*;
 use crate::pass::{self, Context, Pass, are_cheap, definition_in, own_reads};
 
 const ROWS_AT_ONCE: i64 = 8;
-/// The register tile of the plain loop reads this much of a row anyway.
-const SHORTEST_ROW_BYTES: i64 = 512;
+/// Shorter rows would leave the lanes idle.
+const SHORTEST_ROW: i64 = 8;
 
 pub fn by_rows(function: &mut Function, context: &mut Context) -> bool {
     let values = &function.values;
@@ -32,11 +36,15 @@ pub fn by_rows(function: &mut Function, context: &mut Context) -> bool {
         )
 }
 
-/// The position in the body of a with-loop's only loop, if that is a fold down columns.
-fn column_fold<'a>(
-    statement: &'a Statement,
-    values: &Values,
-) -> Option<(&'a With, usize, &'a With)> {
+/// A with-loop whose only loop is a fold down columns, at this position in its body.
+#[derive(Clone, Copy)]
+struct ColumnFold<'a> {
+    outer: &'a With,
+    position: usize,
+    fold: &'a With,
+}
+
+fn column_fold<'a>(statement: &'a Statement, values: &Values) -> Option<ColumnFold<'a>> {
     let Op::With(outer) = &statement.op else {
         return None;
     };
@@ -60,7 +68,9 @@ fn column_fold<'a>(
     let (last, leading) = outer.axes.split_last()?;
     if !matches!(fold.axes[..], [axis] if is_long(&&axis) && !inside.contains(&axis.lower) && !inside.contains(&axis.upper))
         || !fold.outputs.iter().all(is_fold)
-        || !is_long(&last)
+        || values
+            .static_length(*last)
+            .is_some_and(|length| length < SHORTEST_ROW)
         || leading
             .iter()
             .any(|&axis| values.static_length(axis) != Some(1))
@@ -81,14 +91,25 @@ fn column_fold<'a>(
             if variance.stride(*array, at, 0) == Stride::Contiguous && variance.stride(*array, at, 1) == Stride::Scattered)
     };
     if fold.body.any(&goes_down) {
-        Some((outer, position, fold))
+        Some(ColumnFold {
+            outer,
+            position,
+            fold,
+        })
     } else {
         None
     }
 }
 
 fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some((outer, position, fold)) = column_fold(statement, pass.values) else {
+    let Some(
+        found @ ColumnFold {
+            outer,
+            position,
+            fold,
+        },
+    ) = column_fold(statement, pass.values)
+    else {
         return false;
     };
     if pass.contexts().around(&outer.body).is_in_with_loop {
@@ -105,7 +126,7 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (least_row, least) = if pass.settings.tiny_blocks {
         (1, 64)
     } else {
-        (SHORTEST_ROW_BYTES, pass.settings.target.second_cache)
+        (SHORTEST_ROW, pass.settings.target.second_cache)
     };
     let builder = pass.builder();
     let (width, height) = (
@@ -113,16 +134,26 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         builder.sub(rows.upper, rows.lower),
     );
     let count = builder.mul(width, height);
-    let is_wide = builder.non_negative(builder.affine(width) * bytes - least_row);
+    let is_wide = builder.non_negative(builder.affine(width) - least_row);
     let is_large = builder.non_negative(builder.affine(count) * bytes - least);
     let is_tall = builder.non_negative(builder.affine(height) - 2 * ROWS_AT_ONCE);
     let pays = builder.all([is_wide, is_tall, is_large]);
     let inner = &outer.body.statements[position];
+    let companion = Companion::find(pass, statement, fold);
+    let made = companion
+        .iter()
+        .flat_map(|own| &own.statement.results)
+        .chain(&statement.results)
+        .copied()
+        .collect_vec();
     let results = pass.choose(pays, |pass, pays| {
         pass.without_rules(|pass| {
             pass.locally(|pass| {
+                if let Some(companion) = companion.filter(|_| !pays) {
+                    pass.copy(companion.statement);
+                }
                 if pays {
-                    let totals = totals_by_rows(pass, outer, position, fold, &axes, rows);
+                    let totals = totals_by_rows(pass, found, companion, &axes, rows);
                     pass.replace(inner.results[0], move |pass, inner| {
                         let column = pass.copier.value(outer.body.params[outer.axes.len() - 1]);
                         let slot = pass.builder().sub(column, columns.lower);
@@ -139,11 +170,19 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                     });
                 }
                 pass.copy(statement);
-                pass.copier.values(&statement.results)
+                pass.copier.values(&made)
             })
         })
     });
-    pass.bind_with_types(statement, &results);
+    pass.bind_with_types_to(&made, &results);
+    if let Some(companion) = companion {
+        pass.replace(companion.statement.results[0], |_, _| {});
+        pass.remarks.add_about(
+            Topic::Fused,
+            companion.statement.site,
+            "computed with the folds down the columns when the matrix is large",
+        );
+    }
     pass.remarks.add(
         inner.site,
         "folds a few rows at a time when the matrix is large",
@@ -154,9 +193,12 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 /// For each of the fold's outputs, a vector of the columns' totals.
 fn totals_by_rows<'a>(
     pass: &mut Pass<'a>,
-    outer: &'a With,
-    position: usize,
-    fold: &'a With,
+    ColumnFold {
+        outer,
+        position,
+        fold,
+    }: ColumnFold<'a>,
+    companion: Option<Companion<'a>>,
     axes: &[Axis],
     rows: Axis,
 ) -> Vec<Value> {
@@ -180,7 +222,11 @@ fn totals_by_rows<'a>(
             ),
         ));
     }
-    let add_rows = |pass: &mut Pass<'a>, own: Axis, totals: Vec<Value>| {
+    let add_rows = |pass: &mut Pass<'a>, own: Axis, mut totals: Vec<Value>| {
+        let mut arrays = totals.split_off(folds.len());
+        if let Some(companion) = companion {
+            arrays = companion.some_rows(pass, own, rows, arrays);
+        }
         let slots = vec![pass.builder().axis_to(width)];
         let body = pass.over(&slots, |pass, slot| {
             let column = pass.builder().add(columns.lower, slot[0]);
@@ -216,7 +262,7 @@ fn totals_by_rows<'a>(
             };
             totals.iter().zip(parts).zip(&folds).map(add).collect()
         });
-        pass.builder().with(
+        let totals = pass.builder().with(
             With {
                 axes: slots,
                 body,
@@ -224,13 +270,20 @@ fn totals_by_rows<'a>(
                 combine: None,
             },
             &[],
-        )
+        );
+        [totals, arrays].concat()
     };
     let builder = pass.builder();
-    let empty = folds
+    let mut empty = folds
         .iter()
         .map(|&(_, identity)| builder.tabulate(&[width], |_, _| identity))
-        .collect();
+        .collect_vec();
+    for &result in companion.iter().flat_map(|own| &own.statement.results) {
+        empty.push(builder.expr(
+            Expr::Unset,
+            Type::Array(values.element(result), vec![rows.upper]),
+        ));
+    }
     let count = builder.binary(BinaryOp::Div, height, size);
     let start = |builder: &mut Builder, group: Value| {
         builder.from_affine(

@@ -1,0 +1,91 @@
+//! Computes both arms of a cheap branch on data within vector lanes, and selects.
+//!
+//!     done[v] ? d[v] : d[v] + w[v]
+//!
+//! The builder does so for arithmetic. Here loads count too if they are in range whichever way the branch goes: the lanes then
+//! need no test of whether any of them takes it.
+
+use saccade_ir::*;
+
+use crate::lowering::Lowering;
+
+const MOST_CYCLES: u64 = 10;
+
+/// A condition on indices is mostly the same for all lanes.
+fn is_on_indices(condition: Value, values: &Values) -> bool {
+    match values.definition(condition) {
+        Some(Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, _)) => true,
+        Some(&Expr::Unary(UnaryOp::Not, a)) => is_on_indices(a, values),
+        Some(&Expr::Binary(BinaryOp::And | BinaryOp::Or, a, b)) => {
+            is_on_indices(a, values) || is_on_indices(b, values)
+        }
+        _ => false,
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// Gives false, having built nothing, unless the statement is such a branch.
+    pub fn speculate(&mut self, statement: &'a Statement) -> bool {
+        let (
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            },
+            values,
+        ) = (&statement.op, self.source())
+        else {
+            return false;
+        };
+        let is_scalar = |&result: &Value| {
+            !values.ty(result).is_counted() && values.element(result) != Scalar::Index
+        };
+        if is_on_indices(*condition, values)
+            || !statement.results.iter().all(is_scalar)
+            || then.cycles(values) + otherwise.cycles(values) > MOST_CYCLES
+        {
+            return false;
+        }
+        let mut is_safe = true;
+        for branch in [then, otherwise] {
+            let inside = branch.defined();
+            branch.walk(&mut |inner| {
+                is_safe = is_safe
+                    && match &inner.op {
+                        Op::Pure(Expr::Sel(array, at)) => {
+                            !at.iter().chain([array]).any(|value| inside.contains(value))
+                                && self.is_in_range(*array, at)
+                        }
+                        Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, _)) => {
+                            values.element(*a).is_real()
+                        }
+                        Op::Pure(_) | Op::If { .. } => inner.results.iter().all(is_scalar),
+                        _ => false,
+                    };
+            });
+        }
+        if is_safe {
+            let (condition, [chosen, others]) = (
+                self.copier.value(*condition),
+                [then, otherwise].map(|branch| self.contents(branch)),
+            );
+            for ((&result, a), b) in statement.results.iter().zip(chosen).zip(others) {
+                let selected = self.builder().select(condition, a, b);
+                self.copier.bind(result, selected);
+            }
+        }
+        is_safe
+    }
+
+    fn is_in_range(&mut self, array: Value, subscripts: &[Value]) -> bool {
+        let (index, extents) = (
+            self.copier.values(subscripts),
+            self.copier.values(self.source().extents(array)),
+        );
+        let builder = self.builder();
+        index.into_iter().zip(extents).all(|(at, extent)| {
+            builder.proves(&builder.affine(at))
+                && builder.proves(&(builder.affine(extent) - builder.affine(at) - 1))
+        })
+    }
+}

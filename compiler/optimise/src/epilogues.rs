@@ -1,0 +1,124 @@
+//! Gives the dear work after a fold along rows a with-loop of its own.
+//!
+//!     { [i] -> exp(sum(x[i] * w)) }   ==>   t = { [i] -> sum(x[i] * w) }; { [i] -> exp(t[i]) }
+//!
+//! Always legal. Pays because the fold takes the lanes, which would leave the rest of the body scalar.
+
+use itertools::Itertools;
+use saccade_analysis::{Stride, Variance};
+use saccade_ir::*;
+
+use crate::pass::{self, Context, Pass, are_cheap};
+
+/// Less is hidden behind the next row's fold.
+const LEAST_CYCLES: u64 = 20;
+/// A shorter fold is unrolled, and the outer loop takes the lanes.
+const SHORTEST_FOLD: i64 = 10;
+
+pub fn separate(function: &mut Function, context: &mut Context) -> bool {
+    let has_candidate = function
+        .body
+        .any(&|statement| find(statement, &function.values).is_some());
+    has_candidate
+        && pass::apply(
+            function,
+            context,
+            &[|pass, statement| pass.gated("distribute", in_two_steps, statement)],
+        )
+}
+
+/// The with-loop, and the position of the fold in its body.
+fn find<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a With, usize)> {
+    let Op::With(with) = &statement.op else {
+        return None;
+    };
+    let position = with
+        .body
+        .statements
+        .iter()
+        .positions(|own| own.op.is_loop() || own.op.regions().any(Region::has_loop))
+        .exactly_one()
+        .ok()?;
+    let inner = &with.body.statements[position];
+    let Op::With(fold) = &inner.op else {
+        return None;
+    };
+    let is_scalar = |&value: &Value| !values.ty(value).is_counted();
+    if with.axes.len() > 1
+        || values
+            .static_volume(&fold.axes)
+            .is_some_and(|length| length < SHORTEST_FOLD)
+        || with.body.cycles(values) - fold.body.cycles(values) < LEAST_CYCLES
+        || !inner
+            .results
+            .iter()
+            .chain(&with.body.results)
+            .all(is_scalar)
+        || !are_cheap(&with.body.statements[..position], values)
+        || with.body.has_call()
+        || statement.effect() != Effect::None
+    {
+        return None;
+    }
+    let later = Region {
+        statements: with.body.statements[position + 1..].to_vec(),
+        ..Region::default()
+    };
+    let variance = Variance::of(
+        &with.body,
+        &[with.body.params[0], fold.body.params[fold.axes.len() - 1]],
+        values,
+    );
+    let runs_along_rows = |read: &Statement| matches!(&read.op, Op::Pure(Expr::Sel(array, at)) if [0, 1].map(|index| variance.stride(*array, at, index)) == [Stride::Scattered, Stride::Contiguous]);
+    if later.cycles(values) >= LEAST_CYCLES && fold.body.any(&runs_along_rows) {
+        Some((with, position))
+    } else {
+        None
+    }
+}
+
+fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Some((with, position)) = find(statement, pass.values) else {
+        return false;
+    };
+    let (inner, rows) = (
+        &with.body.statements[position],
+        pass.copier.axis(with.axes[0]),
+    );
+    let length = pass.builder().length(rows);
+    let axes = vec![pass.builder().axis_to(length)];
+    let body = pass.over(&axes, |pass, offset| {
+        let row = pass.builder().add(rows.lower, offset[0]);
+        pass.builder().assume_within(row, rows);
+        pass.copier.bind(with.body.params[0], row);
+        pass.statements(&with.body.statements[..=position]);
+        pass.copier.values(&inner.results)
+    });
+    let count = inner.results.len();
+    let tables = pass.builder().with(
+        With {
+            axes,
+            body,
+            outputs: vec![Output::Fresh; count],
+            combine: None,
+        },
+        &vec![Vec::new(); count],
+    );
+    pass.locally(|pass| {
+        pass.replace(inner.results[0], move |pass, inner| {
+            let row = pass.copier.value(with.body.params[0]);
+            let offset = pass.builder().sub(row, rows.lower);
+            let totals = tables
+                .iter()
+                .map(|&table| pass.builder().sel(table, &[offset]))
+                .collect_vec();
+            pass.copier.bind_all(&inner.results, &totals);
+        });
+        pass.copy(statement);
+    });
+    pass.remarks.add(
+        statement.site,
+        "what follows its fold has a loop of its own",
+    );
+    true
+}
