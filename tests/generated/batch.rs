@@ -19,7 +19,7 @@ use wait_timeout::ChildExt;
 use crate::coverage::Coverage;
 use crate::generator::{self, Program};
 use crate::judge::{self, Run};
-use crate::schedules;
+use crate::{launcher, schedules};
 
 const THREADS: [&str; 3] = ["1", "2", "5"];
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -41,6 +41,7 @@ impl Variant {
         let mut flags = Vec::new();
         flags.extend(batch.is_multiple_of(2).then_some("--tiny-blocks"));
         flags.extend((rng.usize(..5) == 0 && batch > 0).then_some("--strict-float"));
+        flags.extend(launcher::is_chosen().then_some("--mpi"));
         #[cfg(target_arch = "x86_64")]
         match rng.usize(..3) {
             0 => flags.push("--cpu=x86-64"),
@@ -50,7 +51,7 @@ impl Variant {
         Self {
             flags,
             c_level: if batch % 7 == 6 { "-O2" } else { "-O0" },
-            has_plain_build: batch.is_multiple_of(4),
+            has_plain_build: batch.is_multiple_of(4) && !launcher::is_chosen(),
             base: None,
         }
     }
@@ -155,17 +156,8 @@ impl Workshop {
             };
             coverage.count("run-time error", expected.end.is_err());
             let verdict = builds.iter().try_for_each(|(name, ..)| {
-                let runs = THREADS.map(|threads| {
-                    let settings = [
-                        ("SAC_PARALLEL", threads),
-                        ("SACCADE_EAGER", "1"),
-                        ("SACCADE_STATS", "1"),
-                    ];
-                    execute(
-                        Command::new(self.path(name))
-                            .arg(&arguments[1])
-                            .envs(settings),
-                    )
+                let runs = commands(&self.path(name)).map(|mut command| {
+                    execute(command.arg(&arguments[1]).env("SACCADE_STATS", "1"))
                 });
                 coverage.count(
                     &format!("{name} build ran on the pool"),
@@ -193,6 +185,20 @@ impl Workshop {
             .expect("it is well typed")
             .program
     }
+}
+
+/// The ways to run a program: on different numbers of threads, or of processes.
+fn commands(program: &Path) -> [Command; 3] {
+    if launcher::is_chosen() {
+        return [1, 2, 3].map(|processes| launcher::command(program.as_os_str(), processes));
+    }
+    THREADS.map(|threads| {
+        let mut command = Command::new(program);
+        command
+            .env("SAC_PARALLEL", threads)
+            .env("SACCADE_EAGER", "1");
+        command
+    })
 }
 
 fn execute(command: &mut Command) -> Run {

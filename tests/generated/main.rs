@@ -5,6 +5,8 @@ mod batch;
 mod coverage;
 mod generator;
 mod judge;
+#[path = "../runner/launcher.rs"]
+mod launcher;
 mod recipe;
 mod schedules;
 mod shrink;
@@ -41,7 +43,7 @@ fn has_only_nests() -> bool {
 #[test]
 fn generated_programs_agree() {
     let coverage = with_room(|| run(setting("SACCADE_TEST_PROGRAMS", 400) as usize, false));
-    if !has_only_nests() {
+    if !has_only_nests() && !launcher::is_chosen() {
         assert_eq!(coverage.missing(), [""; 0], "no program reached these");
     }
 }

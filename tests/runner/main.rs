@@ -4,6 +4,7 @@
 
 mod case;
 mod judge;
+mod launcher;
 mod process;
 mod variant;
 
@@ -103,7 +104,7 @@ fn check(case: &Case, variant: &Variant, cache: &Path) -> Verdict {
         _ => {}
     }
     let mut outputs = Vec::new();
-    for threads in [1, 2, 5] {
+    for threads in variant.widths() {
         let output = run(case, variant, &product, &folder, threads);
         outputs.push(output.map_err(|problem| format!("{threads} thread(s): {problem}"))?);
     }
@@ -144,15 +145,12 @@ fn run(
     folder: &Path,
     threads: u32,
 ) -> Result<String, String> {
-    let mut command = variant.command(program.as_os_str());
+    let mut command = variant.program(program.as_os_str(), threads);
     command.args(case.words("args")).current_dir(folder);
     command.stdin(case.directive("stdin").map_or_else(Stdio::null, |name| {
         File::open(folder.join(name)).unwrap().into()
     }));
-    command
-        .env("SAC_PARALLEL", threads.to_string())
-        .env("SACCADE_STATS", "1")
-        .env("NO_COLOR", "1");
+    command.env("SACCADE_STATS", "1").env("NO_COLOR", "1");
     // A sanitizer's finding must not pass for a refusal. Leaks are judged by the program's own counts.
     command.env(
         "ASAN_OPTIONS",

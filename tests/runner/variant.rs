@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::process::Command;
 
 use crate::case::Case;
-use crate::process;
+use crate::{launcher, process};
 
 pub struct Variant {
     pub name: &'static str,
@@ -36,6 +36,8 @@ pub enum Needs {
     Tools(&'static [&'static str]),
     /// A build of Saccade for Arm, which `SACCADE_TEST_ARM` names. It and its programs run under qemu.
     ArmBuild,
+    /// MPI's compiler, and the launcher that `SACCADE_TEST_MPIRUN` names.
+    Mpi,
 }
 
 const ARM_BUILD: &str = "SACCADE_TEST_ARM";
@@ -121,6 +123,20 @@ pub const OTHERS: &[Variant] = &[
         one_in: 24,
         ..SAMPLED
     },
+    Variant {
+        name: "mpi",
+        flags: &["--mpi"],
+        needs: Needs::Mpi,
+        one_in: 32,
+        ..SAMPLED
+    },
+    Variant {
+        name: "mpi_tiny_blocks",
+        flags: &["--mpi", "--tiny-blocks"],
+        needs: Needs::Mpi,
+        one_in: 32,
+        ..SAMPLED
+    },
 ];
 
 fn has_avx2() -> bool {
@@ -144,7 +160,7 @@ impl Variant {
         let hash = blake3::hash(format!("{}/{}", self.name, case.name).as_bytes());
         let is_drawn = u32::from(hash.as_bytes()[0]) % self.one_in == 0
             || env::var_os("SACCADE_TEST_ALL").is_some();
-        let needs_optimiser = self.flags.contains(&"-O0")
+        let needs_optimiser = (self.flags.contains(&"-O0") || self.flags.contains(&"--mpi"))
             && case.words("flags").iter().any(|flag| flag == "--schedule");
         is_drawn && !needs_optimiser && !is_large && !is_refused && !may_be_refused
     }
@@ -154,6 +170,7 @@ impl Variant {
         match self.needs {
             Needs::Nothing => false,
             Needs::ArmBuild => env::var_os(ARM_BUILD).is_none(),
+            Needs::Mpi => !launcher::is_chosen(),
             Needs::Processor(is_present) => !is_present(),
             Needs::Tools(flags) => {
                 !env::var("CI").is_ok_and(|ci| ci == "true") && !self.builds_a_program(flags)
@@ -166,7 +183,25 @@ impl Variant {
         self.command(&arm_build.unwrap_or(env!("CARGO_BIN_EXE_saccade").into()))
     }
 
-    pub fn command(&self, program: &OsStr) -> Command {
+    /// The numbers of threads, or of processes, on which a program runs.
+    pub fn widths(&self) -> [u32; 3] {
+        if matches!(self.needs, Needs::Mpi) {
+            [1, 2, 3]
+        } else {
+            [1, 2, 5]
+        }
+    }
+
+    pub fn program(&self, program: &OsStr, width: u32) -> Command {
+        if matches!(self.needs, Needs::Mpi) {
+            return launcher::command(program, width);
+        }
+        let mut command = self.command(program);
+        command.env("SAC_PARALLEL", width.to_string());
+        command
+    }
+
+    fn command(&self, program: &OsStr) -> Command {
         if !matches!(self.needs, Needs::ArmBuild) {
             return Command::new(program);
         }

@@ -58,6 +58,8 @@ pub struct Part {
 pub struct Redirects {
     pub sources: FxHashMap<Value, Source>,
     pub windows: Vec<Part>,
+    /// The rows of a window are taken modulo this.
+    pub period: Option<Value>,
     /// By the old array that the loop updates.
     pub own: FxHashMap<Value, Part>,
     /// The old arrays that the copier knows as parts, with their axis and first row.
@@ -317,6 +319,11 @@ impl<'a> Director<'a> {
     fn index_in(&mut self, part: Part, subscripts: &[Value], row: Value) -> Vec<Value> {
         let (mut index, row) = (self.copier.values(subscripts), self.copier.value(row));
         index[part.axis] = self.builder().sub(row, part.first);
+        if let Some(period) = self.redirects().period {
+            index[part.axis] = self
+                .builder()
+                .binary(BinaryOp::Mod, index[part.axis], period);
+        }
         index
     }
 

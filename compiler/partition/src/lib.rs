@@ -41,10 +41,10 @@ pub fn partition(program: &mut Program, settings: &Settings, remarks: &mut Remar
     let mut directing = Vec::new();
     while let Some(&original) = copies.originals.get(directing.len()) {
         let function = &program.functions[original.index()];
-        let survey = Survey::of(function, &summaries, settings);
+        let survey = Survey::of(function, &summaries, settings, true);
         let mut split = Splitter::new(function, &survey, settings, remarks).rewrite();
         remove_dead_code(&mut split);
-        let survey = Survey::of(&split, &summaries, settings);
+        let survey = Survey::of(&split, &summaries, settings, false);
         directing.push(
             Director::new(&split, program, &survey, settings, &mut copies, remarks).function(),
         );

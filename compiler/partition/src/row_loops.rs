@@ -31,7 +31,7 @@ pub struct RowLoop {
     /// The row of an iteration, less its index.
     offset: i64,
     reach: i64,
-    is_parallel: bool,
+    pub is_parallel: bool,
     /// It needs nothing large but rows near its own.
     pub is_local: bool,
 }

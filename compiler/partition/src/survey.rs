@@ -56,7 +56,7 @@ impl Summaries {
             if function.cold {
                 continue;
             }
-            let load = Survey::of(function, &summaries, settings).load;
+            let load = Survey::of(function, &summaries, settings, true).load;
             let mut signature = function.body.params.iter().chain(&function.body.results);
             let passes_arrays =
                 signature.any(|&value| degree_of_array(&function.values, value) > 0);
@@ -81,17 +81,25 @@ struct Surveyor<'a> {
     values: &'a Values,
     summaries: &'a Summaries,
     settings: &'a Settings,
+    may_split: bool,
     contexts: Contexts,
     kinds: FxHashMap<*const Statement, Kind>,
 }
 
 impl Survey {
-    pub fn of(function: &Function, summaries: &Summaries, settings: &Settings) -> Self {
+    /// Only a function whose loops are yet to be split has accumulations.
+    pub fn of(
+        function: &Function,
+        summaries: &Summaries,
+        settings: &Settings,
+        may_split: bool,
+    ) -> Self {
         let contexts = Contexts::of(function);
         let mut surveyor = Surveyor {
             values: &function.values,
             summaries,
             settings,
+            may_split,
             contexts,
             kinds: FxHashMap::default(),
         };
@@ -218,16 +226,27 @@ impl Surveyor<'_> {
                 Role::Reduced(op) | Role::Accumulated(op) => Some(op),
                 Role::Shared | Role::Scanned(_) | Role::Appended => None,
             };
+            // A loop that adds whole arrays is better cut along those.
+            let carried = root
+                .inits
+                .iter()
+                .map(|&init| degree_of_array(values, init))
+                .max()
+                .unwrap_or(0);
+            let adds_arrays =
+                carried > 0 && inner.jobs >= self.largest_array(statement).max(carried);
             if let Some(operators) = roles
                 .as_ref()
                 .and_then(|roles| roles.iter().map(operator).collect())
+                && !adds_arrays
+                && self.may_split
             {
                 return Kind::Accumulation(operators);
             }
             let is_parallel =
                 roles.is_some_and(|roles| roles.iter().all(|role| *role == Role::Shared));
             match RowLoop::find(root, &dependences.accesses, is_parallel, values) {
-                Some(rows) if is_parallel || inner.jobs == 0 || rows.is_local => {
+                Some(rows) if rows.is_parallel || inner.jobs == 0 || rows.is_local => {
                     return Kind::Rows(rows);
                 }
                 rows => relay = rows,

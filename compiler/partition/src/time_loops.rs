@@ -142,11 +142,6 @@ impl<'a> TimeLoop<'a> {
                 .axes
                 .get(self.axis)
                 .is_some_and(|axis| axis.upper == self.rows)
-            && with
-                .body
-                .results
-                .iter()
-                .all(|&cell| values.static_shape(cell).is_some() && !is_large(values, cell))
             && !statement.may_fail()
             && statement.effect() == Effect::None
             && !with.body.any(&|inner| match &inner.op {
@@ -312,21 +307,6 @@ impl<'a> Director<'a> {
         );
         let builder = self.builder();
         axes[time.axis] = builder.axis_to(job.count);
-        // The outermost rows of a margin would read beyond it.
-        let last = builder.add(job.first, job.count);
-        let [none, reach] = [0, stage.reach].map(|count| builder.index(count));
-        let [before, after] = [(none, job.first), (last, rows)].map(|(lower, upper)| {
-            let has_margin = if time.is_periodic {
-                builder.bool(true)
-            } else {
-                builder.less(lower, upper)
-            };
-            builder.select(has_margin, reach, none)
-        });
-        let computed = Axis {
-            lower: before,
-            upper: builder.sub(job.count, after),
-        };
         let whole = builder.axis_to(rows);
         let body = self.over(&axes, |this, indices| {
             let (mut indices, own) = (indices.to_vec(), indices[time.axis]);
@@ -335,36 +315,25 @@ impl<'a> Director<'a> {
             if time.is_periodic {
                 row = builder.binary(BinaryOp::Mod, row, rows);
             }
+            builder.assume_within(row, whole);
             indices[time.axis] = row;
             let first = builder.sub(row, own);
-            let is_computed = if stage.reach == 0 {
-                builder.bool(true)
-            } else {
-                builder.within(own, computed)
+            // The outermost rows of a margin would read beyond it, and take their wrong values from its other end.
+            let mut redirects = Redirects {
+                period: Some(job.count),
+                ..Redirects::default()
             };
-            this.choose(is_computed, |this, is_computed| {
-                if !is_computed {
-                    return with
-                        .body
-                        .results
-                        .iter()
-                        .map(|&cell| this.zeros_like(cell))
-                        .collect();
-                }
-                this.builder().assume_within(row, whole);
-                let mut redirects = Redirects::default();
-                for (number, &(result, array, row)) in stage.reads.iter().enumerate() {
-                    redirects.windows.push(Part {
-                        array: this.copier.value(array),
-                        axis: time.axis,
-                        first,
-                    });
-                    redirects
-                        .sources
-                        .insert(result, Source::Window(number, row));
-                }
-                this.within(redirects, |this| this.inline(&with.body, &indices))
-            })
+            for (number, &(result, array, row)) in stage.reads.iter().enumerate() {
+                redirects.windows.push(Part {
+                    array: this.copier.value(array),
+                    axis: time.axis,
+                    first,
+                });
+                redirects
+                    .sources
+                    .insert(result, Source::Window(number, row));
+            }
+            this.within(redirects, |this| this.inline(&with.body, &indices))
         });
         let results = self.builder().with(
             With {
@@ -376,20 +345,5 @@ impl<'a> Director<'a> {
             &cells,
         );
         self.copier.bind_all(&stage.statement.results, &results);
-    }
-
-    fn zeros_like(&mut self, cell: Value) -> Value {
-        let (element, shape) = (
-            self.values.element(cell),
-            self.values
-                .static_shape(cell)
-                .expect("a stage's cells have a static shape"),
-        );
-        let zero = self.builder().literal(Literal::zero(element));
-        self.builder().pack(
-            element,
-            &shape,
-            vec![zero; shape.iter().product::<i64>() as usize],
-        )
     }
 }
