@@ -66,10 +66,20 @@ impl<'a> Rewriter<'a> for Director<'a> {
             (Some(&Kind::With(axis)), Op::With(with)) if self.is_job(statement, with) => {
                 self.with_loop(statement, with, axis)
             }
+            (Some(Kind::With(_)), Op::With(with)) => {
+                if with.outputs.iter().any(|output| output.is_array()) {
+                    self.remark(statement.site, "replicated, as it is small");
+                }
+                self.plain(statement, "")
+            }
             (Some(Kind::Rows(rows)), _) => self.row_loop(statement, rows),
             (Some(Kind::Directing), _) => self.directing(statement),
             (_, Op::Pure(Expr::Reshape(array)) | Op::Hide(array)) if self.is_cut(*array) => {
                 self.cuts.insert(statement.results[0], self.cuts[array]);
+                self.remark(
+                    statement.site,
+                    "its elements stay with the processes that hold them",
+                );
             }
             (_, Op::Pure(Expr::Sel(array, subscripts) | Expr::Slice(array, subscripts)))
                 if self.is_cut(*array) =>
@@ -367,6 +377,15 @@ impl<'a> Director<'a> {
         let arguments = arguments
             .map(|(&old, &param)| self.passed(old, is_handle(param)))
             .collect();
+        if callee
+            .body
+            .params
+            .iter()
+            .chain(&callee.body.results)
+            .any(|&value| is_handle(value))
+        {
+            self.remark(statement.site, "takes and gives its arrays as they are cut");
+        }
         let mut results = Vec::new();
         for (&old, &given) in statement.results.iter().zip(&callee.body.results) {
             let ty = if is_handle(given) {

@@ -45,7 +45,7 @@ pub fn axis(
     values: &Values,
     settings: &Settings,
 ) -> Result<usize, &'static str> {
-    if statement.effect() != Effect::None {
+    if statement.has_lasting_effect() {
         return Err("the with-loop that reads it has effects");
     }
     if settings.strict_float && folds_reals(with, values) {

@@ -20,9 +20,10 @@ use crate::window::{Rows, Window};
 const LEAST_SHARED_ELEMENTS: i64 = 1 << 16;
 /// Bounds the partial results of a fold, all of which every process receives.
 const MOST_CHUNKS: i64 = 1 << 14;
-/// The halos of a time loop are at most this fraction of a process's rows, and serve at most so many iterations.
+/// The halos of a time loop are at most this fraction of a process's rows.
 const HALO_FRACTION: i64 = 20;
-const MOST_ITERATIONS_AT_ONCE: i64 = 24;
+/// How many iterations one exchange may serve. The tiles that run some iterations at once divide these evenly.
+const DEPTHS: [i64; 5] = [24, 12, 6, 4, 2];
 const CACHE_LINE: usize = 64;
 
 /// What the compiler knows of a loop. `partition` has the same numbers.
@@ -365,9 +366,13 @@ extern "C" fn sac_mpi_depth(
     let most = if is_eager() {
         3
     } else {
-        (own / (HALO_FRACTION * reach)).clamp(1, MOST_ITERATIONS_AT_ONCE)
+        own / (HALO_FRACTION * reach)
     };
-    divide_up(iterations, divide_up(iterations, most))
+    DEPTHS
+        .into_iter()
+        .find(|&depth| depth <= most)
+        .unwrap_or(1)
+        .min(iterations)
 }
 
 #[unsafe(no_mangle)]

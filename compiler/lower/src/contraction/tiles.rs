@@ -44,6 +44,8 @@ pub struct Product<'p, 'a> {
     pub totals: Destination,
     /// What the first stretch starts from; any other start value joins at the end.
     pub start: Option<Value>,
+    /// The totals hold the start values already.
+    pub continues: bool,
     /// The totals are not yet the with-loop's results.
     pub has_epilogue: bool,
     /// Tiles outside this half of the totals are skipped.
@@ -215,9 +217,10 @@ impl<'a> Lowering<'a> {
         width: i64,
         fold_axes: &[Axis],
     ) {
+        let continues = self.adds_panel(job, contraction);
         let totals = match &job.sinks[0] {
             Sink::Array(to)
-                if !job.reads_own_output
+                if (continues || !job.reads_own_output)
                     && self.builder().element(to.buffer) == contraction.element =>
             {
                 to.clone()
@@ -260,7 +263,7 @@ impl<'a> Lowering<'a> {
         let mut product = Product {
             has_epilogue: checks
                 || !is_own
-                || start.is_none()
+                || start.is_none() && !continues
                 || body.results != contraction.statement.results,
             tile_count: builder.mul(outer_columns, tiles_per_row),
             job,
@@ -276,6 +279,7 @@ impl<'a> Lowering<'a> {
             fold_axes: fold_axes.to_vec(),
             totals,
             start,
+            continues,
             wanted,
             is_mirrored: builder.bool(false),
             is_free_of_nan: false,
@@ -381,7 +385,11 @@ impl<'a> Lowering<'a> {
                 );
                 let stretch = Stretch {
                     iterations: Axis { lower, upper },
-                    is_first,
+                    is_first: if product.continues {
+                        builder.bool(false)
+                    } else {
+                        is_first
+                    },
                     is_last: builder.and(is_last, share.is_complete),
                 };
                 this.pack_right(product, &right, panel, stretch.iterations);
