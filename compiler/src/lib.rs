@@ -6,6 +6,7 @@
 mod cache;
 mod cli;
 mod commands;
+mod derivatives;
 mod error;
 mod explain;
 mod formatting;

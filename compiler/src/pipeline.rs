@@ -15,7 +15,7 @@ use crate::session::Session;
 use crate::steer::{self, Subject};
 pub use crate::threads::enter;
 use crate::toolchain::CBuild;
-use crate::{hosts, modules};
+use crate::{derivatives, hosts, modules};
 
 /// Sees the program after each pass, with that pass's name.
 pub type Observer<'a> = &'a mut dyn FnMut(&'static str, &Program);
@@ -95,7 +95,10 @@ pub fn check(session: &mut Session) -> Result<Option<String>> {
         })?;
     }
     session.warn(&checked.warnings);
-    session.checked_program = checked.program;
+    session.checked_program = checked
+        .program
+        .map(|program| differentiate(session, program))
+        .transpose()?;
     Ok(checked.module)
 }
 
@@ -128,7 +131,17 @@ fn elaborate_as(session: &mut Session, has_labels: bool) -> Result<Program> {
     })?;
     session.warn(&elaborated.warnings);
     hosts::keep_chosen_exports(&mut elaborated.program, &session.options.functions)?;
-    Ok(elaborated.program)
+    differentiate(session, elaborated.program)
+}
+
+pub fn differentiate(session: &mut Session, mut program: Program) -> Result<Program> {
+    if !program.derivatives.is_empty() {
+        session.timings.lap("elaborate");
+        derivatives::differentiate(&mut program, &settings(session), &session.sources)
+            .map_err(|diagnostics| session.refusal(&diagnostics))?;
+        session.timings.lap("differentiate");
+    }
+    Ok(program)
 }
 
 pub fn front_end<T>(

@@ -50,8 +50,8 @@ fn test_file(mut session: Session, tally: &mut Tally) -> Result<()> {
     let names = threads::enter(|| {
         let tests = pipeline::front_end(&mut session, saccade_elaborate::elaborate_tests)?;
         session.warn(&tests.warnings);
-        if tests.program.is_some() {
-            session.checked_program = tests.program;
+        if let Some(program) = tests.program {
+            session.checked_program = Some(pipeline::differentiate(&mut session, program)?);
             pipeline::build(&mut session, &executable)?;
         }
         Ok(tests.names)

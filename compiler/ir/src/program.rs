@@ -5,7 +5,9 @@ use std::ops::Index;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Affine, Export, Expr, Interval, Literal, Region, Scalar, Type};
+use crate::{
+    Affine, Derivative, DerivativeRule, Export, Expr, Interval, Literal, Region, Scalar, Type,
+};
 
 macro_rules! define_id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
@@ -88,6 +90,9 @@ pub struct Program {
     /// The types that the user's array expressions were found to have, as SaC spells them.
     pub array_types: BTreeSet<(Site, Arc<str>)>,
     pub linkage: Linkage,
+    /// Both are empty once the program has been differentiated.
+    pub derivatives: Vec<Derivative>,
+    pub derivative_rules: Vec<DerivativeRule>,
 }
 
 impl Program {

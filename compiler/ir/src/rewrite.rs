@@ -190,6 +190,18 @@ impl<'a> Copier<'a> {
     }
 }
 
+impl Builder {
+    /// Builds the body of a function in the present region, and gives its results.
+    pub fn inline(&mut self, callee: &Function, arguments: &[Value]) -> Vec<Value> {
+        let mut within = Copier::new(callee);
+        std::mem::swap(&mut within.builder, self);
+        within.bind_with_types_to(&callee.body.params, arguments);
+        let results = within.contents(&callee.body);
+        std::mem::swap(&mut within.builder, self);
+        results
+    }
+}
+
 impl Expr {
     /// Replaces the operands; `values` describes the new ones.
     pub fn map_operands(mut self, values: &Values, map: impl Fn(Value) -> Value) -> Self {

@@ -89,13 +89,7 @@ impl<'a> Rewriter<'a> for Inliner<'_, 'a> {
         }
         self.room -= callee.body.size();
         let arguments = self.copier.values(arguments);
-        let mut within = Copier::new(callee);
-        std::mem::swap(&mut within.builder, &mut self.copier.builder);
-        for (&param, &argument) in callee.body.params.iter().zip(&arguments) {
-            within.bind_with_types_to(&[param], &[argument]);
-        }
-        let results = within.contents(&callee.body);
-        std::mem::swap(&mut within.builder, &mut self.copier.builder);
+        let results = self.copier.builder.inline(callee, &arguments);
         self.bind_with_types(statement, &results);
         self.remarks
             .add(statement.site, format!("`{}` is inlined", callee.name));

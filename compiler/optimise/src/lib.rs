@@ -111,6 +111,34 @@ pub fn count_loops(program: &mut Program, settings: &Settings) {
     });
 }
 
+/// Folds the arrays of one function and normalises its loops, which is how differentiation wants it.
+pub fn simplify(function: Function, settings: &Settings) -> Function {
+    if !settings.optimise {
+        return function;
+    }
+    let mut program = Program {
+        functions: vec![function],
+        ..Program::default()
+    };
+    let mut runner = Runner {
+        program: &mut program,
+        settings,
+        gate: &Gate::default(),
+        remarks: &mut Remarks::default(),
+        after_pass: &mut |_, _| {},
+    };
+    let count: Pass = |function, context| pass::apply(function, context, COUNTING_RULES);
+    if settings.fuses() {
+        runner.run("fold", folding::fold_single_reads, &[true]);
+        runner.run("muladd", multiply_add::fuse, &[true]);
+    }
+    runner.repeat("count-loops", count, vec![true]);
+    runner.run("fold", folding::fold, &[true]);
+    runner.normalise(vec![true]);
+    runner.run("hoist", hoisting::hoist, &[true]);
+    program.functions.remove(0)
+}
+
 /// Optimises as far as the gate allows.
 pub fn optimise_under(
     gate: &Gate,

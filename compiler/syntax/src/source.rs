@@ -151,6 +151,25 @@ impl Sources {
         }
     }
 
+    /// The `length` bytes at a place that [`Self::locate`] gave.
+    pub fn span_at(&self, location: Location, length: u32) -> Option<Span> {
+        let id = self
+            .files
+            .iter()
+            .position(|file| file.name == location.file)?;
+        let file = &self.files[id];
+        let line_start = *file.line_starts.get(location.line - 1)?;
+        let (offset, _) = file.text[line_start..]
+            .char_indices()
+            .nth(location.column - 1)?;
+        let start = (line_start + offset) as u32;
+        Some(Span {
+            file: FileId(id as u32),
+            start,
+            end: start + length,
+        })
+    }
+
     fn file(&self, file: FileId) -> &SourceFile {
         &self.files[file.0 as usize]
     }

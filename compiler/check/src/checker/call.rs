@@ -9,7 +9,9 @@ use super::argument::Passed;
 use super::overloads::Query;
 use super::routine::{Body, Typed, agree};
 use crate::declare::{Elem, STRING, Symbol};
-use crate::tree::{Call, Candidate, Expr, ExprKind, Meaning, Overloads, OverloadsId, Use};
+use crate::tree::{
+    Call, Candidate, Differentiation, Expr, ExprKind, Meaning, Overloads, OverloadsId, Use,
+};
 
 /// A call, but for its values.
 pub(super) struct Invocation<'a> {
@@ -95,6 +97,11 @@ impl<'a> Body<'_, '_, 'a> {
             }
             if name.ident.text == "_each_field_" {
                 return (self.each_field(arguments, span), Vec::new());
+            }
+            if let Some(kind) = Differentiation::named(&name.ident.text)
+                && self.definitions.in_library(self.routine.module)
+            {
+                return self.differentiation(kind, arguments);
             }
             if name.ident.text == "assert" && !self.names_function(name) {
                 return (self.assertion(arguments, span), Vec::new());
@@ -478,6 +485,7 @@ impl<'a> Body<'_, '_, 'a> {
                     overloads,
                     arguments,
                     further_results,
+                    differentiation: None,
                 }),
                 span,
             },

@@ -9,6 +9,7 @@
 mod argument;
 mod call;
 mod comprehension;
+mod derivative;
 mod environment;
 mod expression;
 mod field;

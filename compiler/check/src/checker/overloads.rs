@@ -119,7 +119,12 @@ pub(super) fn admits(
 ) -> bool {
     match parameter.bound {
         Some(bound) => elem.satisfies(bound),
-        None if definitions.in_library(function.module) => definitions.can_be_element(elem),
+        // Only derivatives serve structs that cannot be an array's elements.
+        None if definitions.in_library(function.module)
+            && !definitions.is_derivative_module(function.module) =>
+        {
+            definitions.can_be_element(elem)
+        }
         None => !definitions.is_opaque(elem) && !definitions.is_unique(elem),
     }
 }

@@ -159,6 +159,7 @@ pub(super) fn unchecked(definitions: &Definitions, job: &Job) -> Routine {
         mentions: Vec::new(),
         size: 0,
         has_loops: false,
+        rules: None,
     }
 }
 
@@ -215,6 +216,7 @@ impl<'a> Body<'_, '_, 'a> {
             );
             self.routine.results.push(slot);
         }
+        self.routine.rules = self.rules(function);
         let mut hiding = 0;
         if let FunctionKind::Defined { body, .. } = &function.syntax.kind {
             let mut statements = self.start_from_constants(&body.statements);

@@ -3,6 +3,7 @@
 mod constants;
 mod describe;
 mod external;
+mod reals;
 mod scope;
 mod shape;
 mod signature;

@@ -101,6 +101,14 @@ pub struct Routine {
     /// The number of calls, loops and primitives in its text.
     pub size: usize,
     pub has_loops: bool,
+    pub rules: Option<Rules>,
+}
+
+/// The functions that give a routine's derivatives. With neither, its slope is 0.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub tangent: Option<OverloadsId>,
+    pub adjoint: Option<OverloadsId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -304,6 +312,15 @@ pub struct Call {
     pub arguments: Vec<Expr>,
     /// The types of the results that stand for an external's `...`.
     pub further_results: Vec<Elem>,
+    /// The call also gives a derivative with respect to its first argument.
+    pub differentiation: Option<Differentiation>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Differentiation {
+    Gradient,
+    /// The direction is a further argument, after all others.
+    Along(saccade_ir::Mode),
 }
 
 pub struct WithLoop {

@@ -36,22 +36,14 @@ impl<'e> Evaluator<'e> {
         {
             arguments[position] = self.value(&call.arguments[position])?;
         }
-        let mut viable = Vec::new();
-        for candidate in &overloads.candidates {
-            let fits = self.accepts(candidate, &arguments);
-            match self.code.b.decide(fits) {
-                Some(false) => {}
-                decided => {
-                    viable.push((candidate, fits));
-                    if decided.is_some() {
-                        break;
-                    }
-                }
-            }
-        }
         let outer = self.unit.path;
         self.unit.path = self.key(call, 0);
-        let results = self.dispatch(overloads, &viable, &arguments, &call.further_results);
+        let results = match call.differentiation {
+            Some(kind) => {
+                self.differentiate(kind, overloads.candidates[0].routine, arguments.clone())
+            }
+            None => self.call_overloads(overloads, &arguments, &call.further_results),
+        };
         self.unit.path = outer;
         let mut results = results?;
         let returned = results.split_off(results.len() - overloads.references.len());
@@ -66,6 +58,28 @@ impl<'e> Evaluator<'e> {
             }
         }
         Ok(results)
+    }
+
+    pub(super) fn call_overloads(
+        &mut self,
+        overloads: &'e Overloads,
+        arguments: &[Val],
+        further: &[Elem],
+    ) -> Outcome<Vec<Val>> {
+        let mut viable = Vec::new();
+        for candidate in &overloads.candidates {
+            let fits = self.accepts(candidate, arguments);
+            match self.code.b.decide(fits) {
+                Some(false) => {}
+                decided => {
+                    viable.push((candidate, fits));
+                    if decided.is_some() {
+                        break;
+                    }
+                }
+            }
+        }
+        self.dispatch(overloads, &viable, arguments, further)
     }
 
     fn accepts(&mut self, candidate: &Candidate, arguments: &[Val]) -> Value {
@@ -206,10 +220,11 @@ impl<'e> Evaluator<'e> {
                 this.check_constraints(&routine.preconditions, &bindings)
             })?;
         }
-        if function.external.is_some() {
+        let has_rules = self.is_differentiated && routine.rules.is_some();
+        if function.external.is_some() && !has_rules {
             return self.call_external(candidate.routine, arguments, bindings, further);
         }
-        if !self.expands(candidate.routine, &arguments) {
+        if has_rules || !self.expands(candidate.routine, &arguments) {
             let results = self.call_specialised(candidate.routine, &arguments)?;
             return bindings.shape_results(&mut self.code, results);
         }
@@ -277,7 +292,11 @@ impl<'e> Evaluator<'e> {
             Source::Argument => None,
             _ => {
                 let function = self.function_of(routine);
-                Some(Bindings::of(&mut self.code, function, &mut arguments)?)
+                let bindings = Bindings::of(&mut self.code, function, &mut arguments)?;
+                if function.external.is_some() {
+                    return self.call_external(routine, arguments, bindings, &[]);
+                }
+                Some(bindings)
             }
         };
         self.run_body(routine, arguments, bindings)

@@ -79,7 +79,7 @@ fn with_entry<'e>(
         code,
         ..
     } = evaluator;
-    program.functions = specialisations.into_functions();
+    specialisations.install(&mut program);
     program.entry = Some(ir::FunctionId(program.functions.len() as u32));
     program
         .functions

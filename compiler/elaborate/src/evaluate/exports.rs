@@ -41,7 +41,7 @@ pub fn library(inputs: Inputs) -> Result<Elaborated, Vec<Diagnostic>> {
         code,
         ..
     } = evaluator;
-    program.functions = specialisations.into_functions();
+    specialisations.install(&mut program);
     for (candidate, root) in tree.exports.iter().zip(roots) {
         let (function, id) = (
             definitions.function(candidate.function),

@@ -11,6 +11,7 @@ mod assertion;
 mod call;
 mod callers;
 mod constants;
+mod derivatives;
 mod entry;
 mod exports;
 mod expression;
@@ -21,6 +22,7 @@ mod objects;
 mod ordered;
 mod parameters;
 mod sites;
+mod specialisations;
 mod specialise;
 mod statement;
 mod with_array;
@@ -45,7 +47,7 @@ pub use exports::library;
 use frame::Frame;
 use objects::Objects;
 use sites::Sites;
-use specialise::Specialisations;
+use specialisations::Specialisations;
 
 /// The deepest nest of expressions and statements, counted through all the calls that lead to them.
 const MAX_DEPTH: usize = 30_000;
@@ -63,6 +65,8 @@ struct Evaluator<'e> {
     objects: Objects,
     literal_constants: FxHashMap<ConstantId, constants::Known>,
     specialisations: Specialisations,
+    /// A derivative may pass through the code that is being built.
+    is_differentiated: bool,
     /// How many expressions and statements are being evaluated, through all calls.
     depth: usize,
     code: Code<'e>,
@@ -128,6 +132,7 @@ impl<'e> Evaluator<'e> {
             objects: Objects::default(),
             literal_constants: FxHashMap::default(),
             specialisations: Specialisations::default(),
+            is_differentiated: false,
             depth: 0,
             code: Code::new(
                 definitions,

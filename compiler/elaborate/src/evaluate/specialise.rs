@@ -4,13 +4,14 @@
 //! again until the assumption holds.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 use saccade_check::declare::{Elem, Plain, Shape};
 use saccade_check::tree::{RoutineId, Source};
 use saccade_ir::{self as ir, Builder, Effect, Op, Scalar, Site, Type, Value};
 use saccade_syntax::ast::{FunctionKind, Inlining};
 
 use super::Evaluator;
+use super::derivatives::Carried;
+use super::specialisations::Purpose;
 use crate::symbolic::checks::{Failure, Leniency, Outcome, Stop, quoted, survive};
 use crate::symbolic::form::{Extent, Form};
 use crate::symbolic::value::{Val, count};
@@ -39,60 +40,25 @@ impl Detail {
     }
 }
 
-type Key = (RoutineId, Vec<Form>, Leniency);
-
-struct Specialisation {
-    key: Key,
-    /// `None` while it is not known to return.
-    results: Option<Vec<Form>>,
-    /// For each result of run-time rank, the argument whose very shape it has. Empty until the function is finished.
-    shapes_from: Vec<Option<usize>>,
-    failure: Option<Failure>,
-    /// `None` while it is being built.
-    function: Option<ir::Function>,
-    is_called: bool,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub routine: RoutineId,
+    pub forms: Vec<Form>,
+    pub leniency: Leniency,
+    pub purpose: Purpose,
 }
 
-#[derive(Default)]
-pub(super) struct Specialisations {
-    all: Vec<Specialisation>,
-    of_routine: FxHashMap<RoutineId, Vec<usize>>,
-    /// What earlier attempts have found, so that nested recursions take polynomial time.
-    known_results: FxHashMap<Key, Vec<Form>>,
-}
-
-impl Specialisations {
-    pub fn into_functions(self) -> Vec<ir::Function> {
-        self.all
-            .into_iter()
-            .map(|specialisation| specialisation.function.expect("all are finished"))
-            .collect()
-    }
-
-    fn of(
-        &self,
-        routine: RoutineId,
-        leniency: Leniency,
-    ) -> impl Iterator<Item = (usize, &Specialisation)> {
-        let all = self
-            .of_routine
-            .get(&routine)
-            .into_iter()
-            .flatten()
-            .map(|&id| (id, &self.all[id]));
-        all.filter(move |(_, specialisation)| specialisation.key.2 == leniency)
-    }
-
-    /// Forgets those that were made for an attempt that has been given up.
-    fn forget_from(&mut self, id: usize) {
-        for Specialisation { key, .. } in self.all.drain(id..) {
-            self.of_routine.entry(key.0).or_default().pop();
-        }
-    }
+/// A call of a specialisation, ready to be made.
+pub(super) struct Callable {
+    pub id: usize,
+    pub values: Vec<Carried>,
+    pub shared: Vec<Value>,
+    /// The shared extents, and then all the carriers.
+    pub arguments: Vec<Value>,
 }
 
 /// The integers among a call's arguments, which the extents of its results may equal. The shared extents come first.
-fn integers(b: &Builder, arguments: &[Value]) -> Vec<Value> {
+pub(super) fn integers(b: &Builder, arguments: &[Value]) -> Vec<Value> {
     let is_integer = |&value: &Value| {
         matches!(
             b.ty(value),
@@ -108,24 +74,48 @@ impl Evaluator<'_> {
         routine: RoutineId,
         values: &[Val],
     ) -> Outcome<Vec<Val>> {
+        let callable = self.callable(routine, values)?;
+        self.make_call(&callable)
+    }
+
+    pub(super) fn callable(&mut self, routine: RoutineId, values: &[Val]) -> Outcome<Callable> {
         let constants = self
             .passed_constants(routine)
             .into_iter()
             .map(|constant| self.read_constant(constant));
-        let values = &values.iter().cloned().chain(constants).collect_vec();
-        let (id, shared) = self.specialisation(routine, values)?;
-        let specialisation = &mut self.specialisations.all[id];
-        specialisation.is_called = true;
-        let (forms, results, failure) = (
-            specialisation.key.1.clone(),
+        let values = values.iter().cloned().chain(constants).collect_vec();
+        let (id, shared) = self.specialisation(routine, &values)?;
+        self.specialisations.all[id].is_called = true;
+        let forms = self.specialisations.all[id].key.forms.clone();
+        let mut arguments = shared.clone();
+        let carry = |(form, value)| {
+            let mut carriers = Vec::new();
+            self.code
+                .flatten(&form, Some(&value), &shared, false, &mut carriers);
+            arguments.extend(&carriers);
+            Carried {
+                value,
+                form,
+                carriers,
+            }
+        };
+        let values = forms.into_iter().zip(values).map(carry).collect();
+        Ok(Callable {
+            id,
+            values,
+            shared,
+            arguments,
+        })
+    }
+
+    pub(super) fn make_call(&mut self, callable: &Callable) -> Outcome<Vec<Val>> {
+        let (id, arguments) = (callable.id, callable.arguments.clone());
+        let specialisation = &self.specialisations.all[id];
+        let routine = specialisation.key.routine;
+        let (results, failure) = (
             specialisation.results.clone(),
             specialisation.failure.clone(),
         );
-        let mut arguments = shared.clone();
-        forms.iter().zip(values).for_each(|(form, value)| {
-            self.code
-                .flatten(form, Some(value), &shared, false, &mut arguments)
-        });
         let (integers, mut carriers) = (integers(&self.code.b, &arguments), Vec::new());
         let mut supply = |b: &mut Builder, ty| {
             carriers.push(b.fresh(ty));
@@ -177,7 +167,7 @@ impl Evaluator<'_> {
             .zip(self.specialisations.all[id].shapes_from.clone())
         {
             if let Some(position) = source {
-                let shape = self.code.shape(&values[position]);
+                let shape = self.code.shape(&callable.values[position].value);
                 *result = self.code.known_as(result.clone(), &shape)?;
             }
         }
@@ -200,13 +190,25 @@ impl Evaluator<'_> {
         } else {
             Leniency::Strict
         };
-        let all = self.specialisations.of(routine, leniency).count();
+        let purpose = if self.is_differentiated {
+            Purpose::Differentiated
+        } else {
+            Purpose::Plain
+        };
+        let all = self.specialisations.of(routine, leniency, purpose).count();
         let open = self
             .specialisations
-            .of(routine, leniency)
+            .of(routine, leniency, purpose)
             .filter(|(_, other)| other.function.is_none());
         let open = open
-            .map(|(_, other)| other.key.1.iter().map(Form::rank).sum::<Option<usize>>())
+            .map(|(_, other)| {
+                other
+                    .key
+                    .forms
+                    .iter()
+                    .map(Form::rank)
+                    .sum::<Option<usize>>()
+            })
             .collect_vec();
         // A recursion that raises the rank seldom stops at one that is known here.
         let axes = arguments.iter().map(Val::rank).sum::<Option<usize>>();
@@ -216,15 +218,23 @@ impl Evaluator<'_> {
             let (forms, shared) = self.argument_forms(routine, arguments, detail);
             let existing = self
                 .specialisations
-                .of(routine, leniency)
-                .find(|(_, other)| other.key.1 == forms)
+                .of(routine, leniency, purpose)
+                .find(|(_, other)| other.key.forms == forms)
                 .map(|(id, _)| id);
             if let Some(id) = existing {
                 return Ok((id, shared));
             }
             if detail == Detail::Declared || !is_rising && detail.allows(open.len(), all) {
                 return Ok((
-                    self.specialise((routine, forms, leniency), shared.len())?,
+                    self.specialise(
+                        Key {
+                            routine,
+                            forms,
+                            leniency,
+                            purpose,
+                        },
+                        shared.len(),
+                    )?,
                     shared,
                 ));
             }
@@ -296,23 +306,9 @@ impl Evaluator<'_> {
     }
 
     fn specialise(&mut self, key: Key, shared: usize) -> Outcome<usize> {
-        let id = self.specialisations.all.len();
-        let results = self.specialisations.known_results.get(&key).cloned();
-        self.specialisations
-            .of_routine
-            .entry(key.0)
-            .or_default()
-            .push(id);
-        self.specialisations.all.push(Specialisation {
-            key: key.clone(),
-            results,
-            shapes_from: Vec::new(),
-            failure: None,
-            function: None,
-            is_called: false,
-        });
+        let id = self.specialisations.begin(key.clone());
         let built = loop {
-            match self.in_function(key.0, self.code.reach, key.2, |this| {
+            match self.in_function(key.routine, self.code.reach, key.leniency, |this| {
                 this.attempt(id, &key, shared)
             }) {
                 Ok(Some(built)) => break built,
@@ -323,9 +319,9 @@ impl Evaluator<'_> {
                 }
             }
         };
-        let noinline = matches!(self.tree.routine(key.0).source, Source::Function(..))
+        let noinline = matches!(self.tree.routine(key.routine).source, Source::Function(..))
             && matches!(
-                self.function_of(key.0).syntax.kind,
+                self.function_of(key.routine).syntax.kind,
                 FunctionKind::Defined {
                     inlining: Inlining::NoInline,
                     ..
@@ -336,6 +332,14 @@ impl Evaluator<'_> {
             ..built
         };
         self.specialisations.all[id].function = Some(built);
+        if let Some(rules) = self
+            .tree
+            .routine(key.routine)
+            .rules
+            .filter(|_| self.is_differentiated)
+        {
+            self.add_rules(id, &key, shared, rules)?;
+        }
         Ok(id)
     }
 
@@ -350,7 +354,7 @@ impl Evaluator<'_> {
             parameters[parameters.len() - 1]
         };
         let mut arguments = key
-            .1
+            .forms
             .iter()
             .map(|form| self.code.rebuild(form, &shared, &mut supply))
             .collect_vec();
@@ -360,18 +364,18 @@ impl Evaluator<'_> {
             .collect_vec();
         let mut integers = integers(&self.code.b, &parameters);
         self.specialisations.all[id].is_called = false;
-        let constants = arguments.split_off(self.tree.routine(key.0).parameters.len());
+        let constants = arguments.split_off(self.tree.routine(key.routine).parameters.len());
         self.unit.constants = self
-            .passed_constants(key.0)
+            .passed_constants(key.routine)
             .into_iter()
             .zip(constants)
             .collect();
-        let outcome = survive(if self.gives_witness(key.0) {
+        let outcome = survive(if self.gives_witness(key.routine) {
             let start = self.code.b.bool(true);
-            self.witnessed(start, |this| this.expand(key.0, arguments))
+            self.witnessed(start, |this| this.expand(key.routine, arguments))
                 .map(|(_, witness)| vec![witness])
         } else {
-            self.expand(key.0, arguments)
+            self.expand(key.routine, arguments)
         })?;
         let assumed = self.specialisations.all[id].results.clone();
         let mut forms = assumed.clone();

@@ -17,6 +17,7 @@ pub mod select;
 pub mod shape;
 mod spelling;
 mod structs;
+pub mod tangents;
 pub mod value;
 pub mod vector;
 

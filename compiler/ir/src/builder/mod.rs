@@ -109,6 +109,11 @@ impl Builder {
         value
     }
 
+    /// Those of the function.
+    pub fn params(&self) -> &[Value] {
+        &self.scopes[0].params
+    }
+
     /// A value for the statement that is about to be given to [`Self::push`].
     pub fn fresh(&mut self, ty: Type) -> Value {
         let interval = ty.interval();
