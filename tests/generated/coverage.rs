@@ -97,6 +97,12 @@ impl Coverage {
         }
     }
 
+    pub fn merge(&mut self, other: Coverage) {
+        for (what, count) in other.0 {
+            *self.0.entry(what).or_default() += count;
+        }
+    }
+
     pub fn missing(&self) -> Vec<&str> {
         self.0
             .iter()
