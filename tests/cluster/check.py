@@ -103,7 +103,7 @@ class Kinds(Case):
             with self.subTest(kind):
                 [alone] = counts(self.launch(0, built("kinds"), kind, side), "peak_bytes")
                 done = self.launch(4, built("kinds", "--mpi"), kind, side)
-                self.assertLess(max(counts(done, "peak_bytes")), 0.39 * alone)
+                self.assertLess(max(counts(done, "peak_bytes")), 0.35 * alone)
                 self.assertEqual(len(re.findall(r" bytes_sent=\d+$", done.stderr, re.M)), 4)
                 self.assertLess(max(counts(done, "bytes_sent")), rows * row)
 
@@ -149,8 +149,8 @@ class Effects(Case):
 
     def test_a_failed_write_leaves_the_old_file(self):
         (self.folder / "grid.npy").write_text("old")
-        # Only the last process writes past 30,000 blocks of 512 bytes.
-        done = self.run_on(3, "write", 1500, limit="trap '' XFSZ; ulimit -f 30000", status=1)
+        # Only the last process writes past this many blocks of 512 bytes. MPI's own files are smaller.
+        done = self.run_on(3, "write", 4500, limit="trap '' XFSZ; ulimit -f 280000", status=1)
         self.assertEqual(done.stderr.count('error: cannot write "grid.npy": File too large'), 1)
         self.assertEqual({path.name: path.read_text() for path in self.folder.iterdir()}, {"grid.npy": "old"})
 

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cache;
+mod clusters;
 mod commands;
 mod data_files;
 mod debugging;

@@ -40,6 +40,8 @@ pub struct Cut {
     pub margin: Margin,
     /// Whether the margins hold their bytes.
     pub has_halos: bool,
+    /// No element has been written, so its first job may lay it out afresh.
+    pub is_unset: bool,
     /// How often a small part was fetched.
     fetches: i64,
 }
@@ -57,6 +59,7 @@ impl Cut {
             bounds,
             margin,
             has_halos: false,
+            is_unset: false,
             fetches: 0,
         }
     }
@@ -190,7 +193,7 @@ impl Cut {
         if !self.store.buffer.is_unique() {
             self.store = self.store.copied();
         }
-        self.has_halos = false;
+        (self.has_halos, self.is_unset) = (false, false);
         let mut exchange = Exchange::default();
         for plane in offset / planes.bytes..=(offset + part.bytes - 1) / planes.bytes {
             // In the bytes of the new part.
@@ -236,11 +239,11 @@ extern "C" fn sac_mpi_unset(count: i64, rows: i64, row_bytes: i64, cut: Out<Box<
     let span = bounds.as_ref().map_or(planes.all(), |bounds| {
         Span::new(bounds[link::rank()], bounds[link::rank() + 1])
     });
-    cut.write(Box::new(Cut::new(
-        Store::new(Area { planes, span }),
-        bounds,
-        Margin::default(),
-    )));
+    let blank = Cut::new(Store::new(Area { planes, span }), bounds, Margin::default());
+    cut.write(Box::new(Cut {
+        is_unset: true,
+        ..blank
+    }));
 }
 
 #[unsafe(no_mangle)]

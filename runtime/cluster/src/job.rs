@@ -145,7 +145,8 @@ impl Job {
         let unit = rows.bytes * if self.has_chunks() { self.grain } else { 1 };
         let fits = |&bound: &i64| bound % unit == 0 || bound == rows.planes().bytes;
         self.bounds = Some(
-            if unit > 0 && cut.planes() == rows.planes() && bounds.iter().all(fits) {
+            if unit > 0 && !cut.is_unset && cut.planes() == rows.planes() && bounds.iter().all(fits)
+            {
                 bounds.iter().map(|bound| bound / rows.bytes).collect()
             } else {
                 self.even_bounds()
@@ -269,6 +270,19 @@ impl Job {
     fn part(&self, cut: &mut Cut, rows: Rows) -> Buffer {
         let (planes, bounds, margin) = (rows.planes(), self.byte_bounds(rows), self.margin(rows));
         let wanted = |rank| self.stored(rank).times(rows.bytes);
+        if cut.is_unset {
+            // Its memory goes first.
+            *cut = Cut::replicated(Buffer::new(0), 0);
+            *cut = Cut::new(
+                Store::new(Area {
+                    planes,
+                    span: wanted(link::rank()),
+                }),
+                bounds,
+                margin,
+            );
+            return cut.store.buffer.clone();
+        }
         let source = cut.seen_as(planes);
         let is_alike = source.planes() == planes && source.bounds == bounds;
         if is_alike
