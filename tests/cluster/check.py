@@ -94,6 +94,8 @@ class Kinds(Case):
             "product": 3 * 250 + 5,
             "pairs": 3 * 250 + 5,
             "columns": 50,
+            "filtered": 5,
+            "guarded": 50,
             "gram": 60,
             "transposed": 3 * 250 / 4 + 10,
             "histogram": 20,

@@ -192,8 +192,8 @@ impl<'a> Splitter<'a> {
         );
         self.finish_product(product, |this, offsets| {
             let starts = this.starts(product);
-            izip!(operators(fold), starts, partials)
-                .map(|(op, start, partials)| this.combined(op, start, partials, offsets))
+            izip!(operators(fold), starts, &partials)
+                .map(|(op, start, &partials)| this.combined(op, start, partials, offsets))
                 .collect()
         });
     }

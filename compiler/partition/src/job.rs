@@ -31,7 +31,8 @@ pub struct Outline {
     pub looped: Axis,
     /// The elements that it visits for each row.
     pub weight: Value,
-    pub least_chunk_rows: i64,
+    /// How many rows a chunk should have, if the loop has many.
+    pub chunk_rows: i64,
     pub order: Order,
 }
 
@@ -75,7 +76,7 @@ impl<'a> Director<'a> {
         };
         let builder = self.builder();
         let [least_elements, least_rows] =
-            [least_elements, outline.least_chunk_rows].map(|least| builder.index(least));
+            [least_elements, outline.chunk_rows].map(|least| builder.index(least));
         let Outline {
             domain,
             looped,
@@ -243,6 +244,33 @@ impl<'a> Director<'a> {
                 ..Redirects::default()
             };
             this.within(redirects, |this| body(this, Axis { lower, upper }, carried))
+        })
+    }
+
+    /// Builds a loop over the chunks of a piece, which may run in any order. `body` gets the number and rows of one.
+    pub fn each_chunk(
+        &mut self,
+        rows: Axis,
+        grain: Value,
+        carried: Vec<Value>,
+        body: impl FnOnce(&mut Self, Value, Axis, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let builder = self.builder();
+        builder.assume_non_negative(builder.affine(grain) - 1);
+        let chunks = Axis {
+            lower: builder.binary(BinaryOp::Div, rows.lower, grain),
+            upper: shapes::divide_up(builder, rows.upper, grain),
+        };
+        self.repeat(chunks, carried, |this, chunk, carried| {
+            let builder = this.builder();
+            builder.declare_unordered();
+            let start = builder.mul(chunk, grain);
+            let end = builder.add(start, grain);
+            let own = Axis {
+                lower: builder.max(start, rows.lower),
+                upper: builder.min(end, rows.upper),
+            };
+            body(this, chunk, own, carried)
         })
     }
 

@@ -107,8 +107,12 @@ impl<'a> Splitter<'a> {
                 },
             )
         });
-        let is_whole_body = with.body.results == product.fold_statement.results
-            && with.body.statements.len() == product.before.len() + 1
+        let is_whole_body = with.body.results == product.fold_statement().results
+            && with
+                .body
+                .statements
+                .last()
+                .is_some_and(|last| std::ptr::eq(last, product.fold_statement()))
             && with.outputs.iter().all(|&output| output == Output::Fresh);
         if is_whole_body {
             return self.bind_with_types(product.statement, &totals);

@@ -15,6 +15,7 @@ use crate::job::{Job, Order, Outline};
 use crate::reads::{Reads, Scope};
 use crate::runtime::{call, shared};
 use crate::shapes::*;
+use crate::with_loops::{rounds_by_rows, wanted_chunk_rows};
 
 /// How far from its own row an iteration may read an array that the loop updates.
 const LONGEST_REACH: i64 = 8;
@@ -189,16 +190,22 @@ impl<'a> Director<'a> {
     ) -> Vec<Value> {
         let reads = rows.reads(root, self.values, &|array| self.is_cut(array));
         self.gather_for(&reads);
-        let order = if rows.is_parallel {
-            Order::Rising
-        } else {
-            Order::Relay
+        // A margin would move the chunks' bounds, so a loop that has one leaves its rows to a relay.
+        let has_chunks = rows.is_parallel && rounds_by_rows(root.body, &[], self.values);
+        let order = match (rows.is_parallel, has_chunks) {
+            (true, false) => Order::Rising,
+            (true, true) if rows.reach == 0 => Order::Chunks,
+            _ => Order::Relay,
         };
+        let (weight, chunk_rows) = (
+            weight(&mut self.copier, root.body),
+            wanted_chunk_rows(has_chunks, self.settings),
+        );
         let outline = Outline {
             domain,
             looped,
-            weight: weight(&mut self.copier, root.body),
-            least_chunk_rows: 1,
+            weight,
+            chunk_rows,
             order,
         };
         let inits = root
@@ -207,7 +214,7 @@ impl<'a> Director<'a> {
             .enumerate()
             .map(|(position, &init)| self.passed(init, rows.axis_at(position).is_some()))
             .collect_vec();
-        let results = if rows.is_parallel {
+        let results = if order != Order::Relay {
             self.remark(
                 root.site(),
                 "cut among the processes, each of which runs the iterations that write its rows",
@@ -313,12 +320,21 @@ impl<'a> Director<'a> {
                 own.axis,
             );
         }
+        let chunks = (outline.order == Order::Chunks)
+            .then(|| call(self.builder(), "chunks", &[handle]).indices());
         let mut carried = self.pieces(
             job,
             outline.looped,
             reads,
             carried,
-            |this, piece, carried| this.iterations(root, rows, job, piece, carried),
+            |this, piece, carried| match chunks {
+                Some([grain, _, _]) => {
+                    this.each_chunk(piece, grain, carried, |this, _, own, carried| {
+                        this.iterations(root, rows, job, own, carried)
+                    })
+                }
+                None => this.iterations(root, rows, job, piece, carried),
+            },
         );
         let runners = self.end(job);
         for own in &rows.owned {

@@ -25,12 +25,17 @@ pub struct Splitter<'a> {
 pub struct Product<'a> {
     pub statement: &'a Statement,
     pub with: &'a With,
-    /// The statements of the body before the fold.
-    pub before: &'a [Statement],
-    pub fold_statement: &'a Statement,
+    /// The branches that lead to the fold, from the outside in, and then the fold.
+    pub path: Vec<&'a Statement>,
     pub fold: &'a With,
     /// The largest such operand.
     pub operand: Value,
+}
+
+impl<'a> Product<'a> {
+    pub fn fold_statement(&self) -> &'a Statement {
+        self.path[self.path.len() - 1]
+    }
 }
 
 impl<'a> Rewriter<'a> for Splitter<'a> {
@@ -171,16 +176,14 @@ impl<'a> Splitter<'a> {
         if !with.outputs.iter().all(|output| output.is_array()) {
             return self.copy(statement);
         }
-        if let Some((position, fold)) = first_fold(with)
+        if let Some((path, fold)) = first_fold(with)
             && let operands = following(fold.body.params[0])
             && let Some(first) = operands.first()
         {
-            let (before, rest) = with.body.statements.split_at(position);
             let product = Product {
                 statement,
                 with,
-                before,
-                fold_statement: &rest[0],
+                path,
                 fold,
                 operand: first.array,
             };
@@ -262,7 +265,7 @@ impl<'a> Splitter<'a> {
         &mut self,
         product: &Product<'a>,
         outputs: Vec<Output>,
-        elements: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>,
+        mut elements: impl FnMut(&mut Self, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let whole = self.copier.axes(&product.with.axes);
         let lengths = whole
@@ -280,12 +283,9 @@ impl<'a> Splitter<'a> {
                 this.builder().assume_within(index, axis);
                 this.copier.bind(old, index);
             }
-            for statement in product.before {
-                this.builder().site = statement.site;
-                this.statement(statement);
-            }
-            this.builder().site = product.fold_statement.site;
-            elements(this, offsets)
+            this.up_to_fold(product, &product.with.body, 0, &mut |this| {
+                elements(this, offsets)
+            })
         });
         self.builder().site = product.statement.site;
         let cells = vec![Vec::new(); outputs.len()];
@@ -298,6 +298,91 @@ impl<'a> Splitter<'a> {
             },
             &cells,
         )
+    }
+
+    /// Builds what precedes the fold, from a region on its path. Where no fold runs, the results are zeros.
+    fn up_to_fold(
+        &mut self,
+        product: &Product<'a>,
+        region: &'a Region,
+        depth: usize,
+        results: &mut dyn FnMut(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let next = product.path[depth];
+        for statement in region
+            .statements
+            .iter()
+            .take_while(|&statement| !std::ptr::eq(statement, next))
+        {
+            self.builder().site = statement.site;
+            self.copy(statement);
+        }
+        self.builder().site = next.site;
+        let Op::If {
+            condition,
+            then,
+            otherwise,
+        } = &next.op
+        else {
+            return results(self);
+        };
+        let condition = self.copier.value(*condition);
+        self.choose(condition, |this, truth| {
+            let arm = if truth { then } else { otherwise };
+            if arm
+                .statements
+                .iter()
+                .any(|statement| std::ptr::eq(statement, product.path[depth + 1]))
+            {
+                return this.up_to_fold(product, arm, depth + 1, results);
+            }
+            let elements = product
+                .fold
+                .body
+                .results
+                .iter()
+                .map(|&element| this.values.element(element))
+                .collect_vec();
+            elements
+                .into_iter()
+                .map(|element| this.builder().literal(Literal::zero(element)))
+                .collect()
+        })
+    }
+
+    /// Builds a region on the fold's path, with `totals` in the fold's place.
+    fn around_fold(
+        &mut self,
+        product: &Product<'a>,
+        region: &'a Region,
+        totals: &mut dyn FnMut(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        for statement in &region.statements {
+            self.builder().site = statement.site;
+            let results = match &statement.op {
+                _ if !product
+                    .path
+                    .iter()
+                    .any(|&step| std::ptr::eq(step, statement)) =>
+                {
+                    self.copy(statement);
+                    continue;
+                }
+                Op::If {
+                    condition,
+                    then,
+                    otherwise,
+                } => {
+                    let condition = self.copier.value(*condition);
+                    self.choose(condition, |this, truth| {
+                        this.around_fold(product, if truth { then } else { otherwise }, totals)
+                    })
+                }
+                _ => totals(self),
+            };
+            self.bind_with_types(statement, &results);
+        }
+        self.copier.values(&region.results)
     }
 
     /// Builds the product's fold over a stretch of its first axis.
@@ -330,7 +415,7 @@ impl<'a> Splitter<'a> {
     pub fn finish_product(
         &mut self,
         product: &Product<'a>,
-        totals: impl FnOnce(&mut Self, &[Value]) -> Vec<Value>,
+        mut totals: impl FnMut(&mut Self, &[Value]) -> Vec<Value>,
     ) {
         let with = product.with;
         let (axes, cells) = (
@@ -349,18 +434,7 @@ impl<'a> Splitter<'a> {
                 .zip(&axes)
                 .map(|(&index, axis)| this.builder().sub(index, axis.lower))
                 .collect_vec();
-            let mut totals = Some(totals);
-            for statement in &with.body.statements {
-                this.builder().site = statement.site;
-                match totals.take_if(|_| std::ptr::eq(statement, product.fold_statement)) {
-                    Some(totals) => {
-                        let totals = totals(this, &offsets);
-                        this.copier.bind_all(&statement.results, &totals);
-                    }
-                    None => this.statement(statement),
-                }
-            }
-            this.copier.values(&with.body.results)
+            this.around_fold(product, &with.body, &mut |this| totals(this, &offsets))
         });
         self.builder().site = product.statement.site;
         let results = self.builder().with(
@@ -383,15 +457,26 @@ pub fn operators(fold: &With) -> impl Iterator<Item = BinaryOp> {
     })
 }
 
-/// The body's first loop and its position, if it is a fold by known operators over the same box for all elements.
-fn first_fold(with: &With) -> Option<(usize, &With)> {
-    let is_work = |statement: &Statement| {
-        statement.op.is_loop()
-            || statement.op.regions().any(Region::has_loop)
-            || matches!(statement.op, Op::Call { .. })
+/// The body's first loop and the path to it, if it is a fold by known operators over the same box for all elements.
+fn first_fold(with: &With) -> Option<(Vec<&Statement>, &With)> {
+    let is_work =
+        |statement: &Statement| statement.op.is_loop() || matches!(statement.op, Op::Call { .. });
+    let holds_work = |statement: &&Statement| {
+        is_work(statement) || statement.op.regions().any(|region| region.any(&is_work))
     };
-    let position = with.body.statements.iter().position(is_work)?;
-    let Op::With(fold) = &with.body.statements[position].op else {
+    let mut path = vec![with.body.statements.iter().find(holds_work)?];
+    while let Op::If {
+        then, otherwise, ..
+    } = &path[path.len() - 1].op
+    {
+        path.push(
+            then.statements
+                .iter()
+                .chain(&otherwise.statements)
+                .find(holds_work)?,
+        );
+    }
+    let Op::With(fold) = &path[path.len() - 1].op else {
         return None;
     };
     let inside = with.body.defined();
@@ -405,7 +490,7 @@ fn first_fold(with: &With) -> Option<(usize, &With)> {
             .iter()
             .all(|output| matches!(output, Output::Fold(..)))
     {
-        Some((position, fold))
+        Some((path, fold))
     } else {
         None
     }

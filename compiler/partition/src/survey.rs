@@ -135,6 +135,29 @@ impl Surveyor<'_> {
         })
     }
 
+    /// The degree of the number of elements that a statement visits.
+    fn work(&self, statement: &Statement) -> usize {
+        let own = match &statement.op {
+            Op::With(with) => degree(&lengths_of_box(self.values, &with.axes)),
+            Op::For { axis, .. } => degree(&[self.values.static_length(*axis)]),
+            Op::Call { .. } => self.largest_array(statement).max(1),
+            _ => 0,
+        };
+        let inner = statement
+            .op
+            .regions()
+            .flat_map(|region| &region.statements)
+            .map(|inner| self.work(inner));
+        let cells = match &statement.op {
+            Op::With(with) => &with.body.results[..],
+            _ => &[],
+        };
+        own + inner
+            .chain(cells.iter().map(|&cell| degree_of_array(self.values, cell)))
+            .max()
+            .unwrap_or(0)
+    }
+
     fn statement(&mut self, statement: &Statement) -> Load {
         let values = self.values;
         let inner = match &statement.op {
@@ -174,33 +197,15 @@ impl Surveyor<'_> {
                 jobs: 0,
                 elements: self.largest_array(statement),
             },
-            (Kind::With(_), Op::With(with)) => {
-                let results = statement
-                    .results
-                    .iter()
-                    .map(|&result| degree_of_array(values, result));
-                let cells = with
-                    .body
-                    .results
-                    .iter()
-                    .map(|&cell| degree_of_array(values, cell))
-                    .max()
-                    .unwrap_or(0);
-                let own = degree(&lengths_of_box(values, &with.axes)) + cells;
-                let within = if with.body.has_loop() && own > 0 {
-                    self.largest_array(statement)
-                } else {
-                    0
-                };
+            _ => {
+                let (work, largest) = (self.work(statement), self.largest_array(statement));
+                // One row or column of a matrix costs a message as an element does.
+                let is_sliver = work <= 1 && work < largest;
                 Load {
-                    jobs: own.max(within).max(results.min().unwrap_or(0).min(1)),
-                    elements: 0,
+                    jobs: work,
+                    elements: if is_sliver { largest } else { 0 },
                 }
             }
-            _ => Load {
-                jobs: self.largest_array(statement).max(1),
-                elements: 0,
-            },
         };
         self.kinds.insert(statement, kind);
         load

@@ -16,6 +16,7 @@ use crate::job::{Job, Order, Outline, Part, Redirects};
 use crate::reads::{Scope, Source, unwrapped};
 use crate::runtime::call;
 use crate::shapes::*;
+use crate::with_loops::rounds_by_rows;
 
 const LONGEST_REACH: i64 = 8;
 
@@ -142,6 +143,7 @@ impl<'a> TimeLoop<'a> {
                 .axes
                 .get(self.axis)
                 .is_some_and(|axis| axis.upper == self.rows)
+            && !rounds_by_rows(&with.body, &with.axes[self.axis + 1..], values)
             && !statement.may_fail()
             && statement.effect() == Effect::None
             && !with.body.any(&|inner| match &inner.op {
@@ -222,7 +224,7 @@ impl<'a> Director<'a> {
                 domain,
                 looped: domain,
                 weight,
-                least_chunk_rows: 1,
+                chunk_rows: 1,
                 order: Order::Any,
             });
             call(this.builder(), "margin", &[handle, margin, is_periodic]).finish();

@@ -16,8 +16,10 @@ use crate::reads::Scope;
 use crate::runtime::call;
 use crate::shapes::*;
 
-/// A triangular product needs this many rows at once to repay packing its operands.
-const RAGGED_CHUNK_ROWS: i64 = 96;
+/// Lanes, and the tiles of a triangular product, want this many rows at once.
+const WANTED_CHUNK_ROWS: i64 = 128;
+/// Lowering unrolls a fold of at most this constant length, in lanes or not.
+const UNROLLED_FOLD: i64 = 9;
 
 pub fn folds_reals(with: &With, values: &Values) -> bool {
     let starts = with
@@ -74,12 +76,35 @@ pub fn axis(
     Ok(axis)
 }
 
-/// Whether it holds a fold of reals whose ends move. Lowering cuts that by the rows at hand.
-fn is_ragged(with: &With, values: &Values) -> bool {
-    let inside = with.body.defined();
+/// Whether lowering may group the folds of reals in a loop's body by which of its rows it has at hand: where those
+/// share lanes, or where the folds' ends move with them. `later` are the loop's axes after the one that is cut.
+pub fn rounds_by_rows(body: &Region, later: &[Axis], values: &Values) -> bool {
+    let inside = body.defined();
+    let may_share_lanes = !lengths_of_box(values, later).into_iter().any(is_long);
     let moves = |axis: &Axis| inside.contains(&axis.lower) || inside.contains(&axis.upper);
-    with.axes.len() > 1
-        && with.body.any(&|inner| matches!(&inner.op, Op::With(fold) if folds_reals(fold, values) && fold.axes.iter().any(moves)))
+    body.any(&|inner| match &inner.op {
+        Op::With(fold) if folds_reals(fold, values) => {
+            values
+                .static_volume(&fold.axes)
+                .is_none_or(|count| count > UNROLLED_FOLD)
+                && (may_share_lanes || fold.axes.iter().any(moves))
+        }
+        Op::For { inits, .. } => {
+            may_share_lanes
+                && inits.iter().any(
+                    |&init| matches!(values.ty(init), Type::Scalar(scalar) if scalar.is_real()),
+                )
+        }
+        _ => false,
+    })
+}
+
+pub fn wanted_chunk_rows(rounds_by_rows: bool, settings: &Settings) -> i64 {
+    if rounds_by_rows && !settings.tiny_blocks {
+        WANTED_CHUNK_ROWS
+    } else {
+        1
+    }
 }
 
 /// A with-loop that is being built as a job.
@@ -188,8 +213,8 @@ impl<'a> Director<'a> {
         factors.push(builder.max(inner, cell));
         let weight = capped_product(builder, factors);
 
-        let is_ragged = is_ragged(with, self.values);
-        let has_chunks = is_ragged || with.outputs.iter().any(|output| !output.is_array());
+        let rounds_by_rows = rounds_by_rows(&with.body, &with.axes[axis + 1..], self.values);
+        let has_chunks = rounds_by_rows || with.outputs.iter().any(|output| !output.is_array());
         // Lowering may reorder the axes, so only within a chunk is the first error the same for any share.
         let may_reorder = axis > 0 || with.axes.len() > 1 && !with.body.has_loop();
         let order = match (statement.may_fail(), has_chunks) {
@@ -198,16 +223,12 @@ impl<'a> Director<'a> {
             (false, true) => Order::ChunksInAnyOrder,
             (false, false) => Order::Any,
         };
-        let least_chunk_rows = if is_ragged && !self.settings.tiny_blocks {
-            RAGGED_CHUNK_ROWS
-        } else {
-            1
-        };
+        let chunk_rows = wanted_chunk_rows(rounds_by_rows, self.settings);
         Outline {
             domain,
             looped,
             weight,
-            least_chunk_rows,
+            chunk_rows,
             order,
         }
     }
@@ -411,21 +432,7 @@ impl<'a> Director<'a> {
         grain: Value,
         carried: Vec<Value>,
     ) -> Vec<Value> {
-        let builder = self.builder();
-        builder.assume_non_negative(builder.affine(grain) - 1);
-        let chunks = Axis {
-            lower: builder.binary(BinaryOp::Div, rows.lower, grain),
-            upper: divide_up(builder, rows.upper, grain),
-        };
-        self.repeat(chunks, carried, |this, chunk, carried| {
-            let builder = this.builder();
-            builder.declare_unordered();
-            let start = builder.mul(chunk, grain);
-            let end = builder.add(start, grain);
-            let own = Axis {
-                lower: builder.max(start, rows.lower),
-                upper: builder.min(end, rows.upper),
-            };
+        self.each_chunk(rows, grain, carried, |this, chunk, own, carried| {
             let mut results = this.some_rows(plan, own, &carried[..plan.bases.len()]);
             for at in plan.bases.len()..carried.len() {
                 results[at] = this.builder().update(carried[at], &[chunk], results[at]);

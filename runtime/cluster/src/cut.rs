@@ -14,8 +14,8 @@ use crate::link;
 const LEAST_CUT_BYTES: i64 = 512 << 10;
 /// Fetching an element takes about as long as gathering this many bytes.
 const BYTES_PER_FETCH: i64 = 4096;
-/// A larger array is not gathered only because many of its elements are read.
-const MOST_CACHED_BYTES: i64 = 64 << 20;
+/// A larger array is not gathered only to save messages.
+pub const MOST_CACHED_BYTES: i64 = 64 << 20;
 
 unsafe extern "C" {
     safe static sac_is_eager: bool;

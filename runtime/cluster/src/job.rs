@@ -20,6 +20,7 @@ use crate::window::{Rows, Window};
 const LEAST_SHARED_ELEMENTS: i64 = 1 << 16;
 /// Bounds the partial results of a fold, all of which every process receives.
 const MOST_CHUNKS: i64 = 1 << 14;
+const FEWEST_CHUNKS: i64 = 32;
 /// The halos of a time loop are at most this fraction of a process's rows.
 const HALO_FRACTION: i64 = 20;
 /// How many iterations one exchange may serve. The tiles that run some iterations at once divide these evenly.
@@ -174,6 +175,7 @@ impl Job {
         let (mut windows, mut exchange) = (std::mem::take(&mut self.windows), Exchange::default());
         for (number, window) in windows.iter_mut().enumerate() {
             if self.bounds.is_some() && window.reach.moves() {
+                window.gather_if_wasteful(source(number), |rank| self.share(rank), elements);
                 window.open(source(number), |rank| self.share(rank), &mut exchange);
             } else {
                 window.open_for_all(source(number), self.looped, &mut exchange);
@@ -323,7 +325,7 @@ impl Job {
     }
 }
 
-/// A chunk has at least `least_rows` rows and `least_weight` elements.
+/// A chunk has at least `least_weight` elements, and `wanted_rows` rows if that leaves enough chunks.
 #[unsafe(no_mangle)]
 extern "C" fn sac_mpi_job(
     domain_start: i64,
@@ -332,17 +334,18 @@ extern "C" fn sac_mpi_job(
     end: i64,
     weight: i64,
     least_weight: i64,
-    least_rows: i64,
+    wanted_rows: i64,
     order: Order,
     job: Out<Box<Job>>,
 ) {
     let domain = Span::new(domain_start, domain_end);
     let grain = divide_up(least_weight, weight.max(1)).max(divide_up(domain.length(), MOST_CHUNKS));
+    let affordable_rows = 1 << (domain.length() / FEWEST_CHUNKS).max(1).ilog2();
     job.write(Box::new(Job {
         domain,
         looped: Span::new(start, end).within(domain),
         weight,
-        grain: grain.max(least_rows).max(1),
+        grain: grain.max(wanted_rows.min(affordable_rows)),
         order,
         runner: 0,
         margin: 0,

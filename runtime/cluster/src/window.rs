@@ -4,10 +4,13 @@
 //! the own part where it lies, and the others a small copy.
 
 use crate::area::{Area, Planes, Span, Store};
-use crate::cut::Cut;
+use crate::cut::{Cut, MOST_CACHED_BYTES, is_eager};
 use crate::exchange::Exchange;
 use crate::link;
 use crate::reach::Reach;
+
+/// Fetching more than this for each element that a loop visits is waste.
+const WASTEFUL_BYTES: i64 = 32;
 
 /// An array as planes of rows.
 #[derive(Clone, Copy)]
@@ -70,6 +73,33 @@ impl Window {
             self.is_own = true;
         } else {
             self.open(cut, |_| rows, exchange);
+        }
+    }
+
+    /// A loop that uses little of the rows that it fetches is one of many that will, as in a factorisation.
+    pub fn gather_if_wasteful(
+        &self,
+        cut: &mut Cut,
+        share: impl Fn(usize) -> Span,
+        visited_elements: i64,
+    ) {
+        let planes = self.rows.planes();
+        if self.is_periodic
+            || cut.planes() != planes
+            || planes.total() > MOST_CACHED_BYTES
+            || is_eager()
+        {
+            return;
+        }
+        let halos =
+            (0..link::size()).flat_map(|rank| self.bytes(share(rank)).around(cut.owned(rank).span));
+        let fetched = halos.map(Span::length).sum::<i64>() * planes.count;
+        if fetched
+            > visited_elements
+                .saturating_mul(WASTEFUL_BYTES)
+                .max(planes.total() / 16)
+        {
+            cut.gather();
         }
     }
 
