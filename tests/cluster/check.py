@@ -125,6 +125,9 @@ class Effects(Case):
             self.assertIn(alone.stderr, done.stderr)
             self.assertEqual(done.stderr.count(": error"), 1)
 
+    def test_an_error_stops_processes_that_exchange_nothing(self):
+        self.assertEqual(self.run_on(3, "unheard", 600, status=1).stderr.count(": error"), 1)
+
     def test_input_reaches_all_and_output_happens_once(self):
         done = self.run_on(3, "once", 100, stdin="3\n" * 100, SACCADE_EAGER="1")
         self.assertEqual(done.stdout, "0 30000\n")
