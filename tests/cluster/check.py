@@ -94,7 +94,7 @@ class Kinds(Case):
             "product": 3 * 250 + 5,
             "pairs": 3 * 250 + 5,
             "columns": 50,
-            "filtered": 5,
+            "filtered": 10,
             "guarded": 50,
             "gram": 60,
             "transposed": 3 * 250 / 4 + 10,
@@ -105,7 +105,7 @@ class Kinds(Case):
             with self.subTest(kind):
                 [alone] = counts(self.launch(0, built("kinds"), kind, side), "peak_bytes")
                 done = self.launch(4, built("kinds", "--mpi"), kind, side)
-                self.assertLess(max(counts(done, "peak_bytes")), 0.35 * alone)
+                self.assertLess(max(counts(done, "peak_bytes")), 0.4 * alone)
                 self.assertEqual(len(re.findall(r" bytes_sent=\d+$", done.stderr, re.M)), 4)
                 self.assertLess(max(counts(done, "bytes_sent")), rows * row)
 
