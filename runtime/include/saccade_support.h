@@ -128,15 +128,17 @@ static sac_array sac_relocate(sac_array array, const void *kept, int64_t kept_by
 }
 
 /* An array of `count` elements that starts with `kept` of the `length` in `array`, from `first` on. It moves to a
-   buffer with room to grow if it does not fit, and to a smaller one if it would leave most of a large one idle. */
-SAC_INLINE sac_array sac_resize(sac_array array, int64_t length, int64_t first, int64_t kept, int64_t count, int64_t size,
-                                const char *site) {
+   buffer with room to grow if it does not fit, and to a smaller one if it would leave most of a large one idle.
+   With `may_share`, all elements are kept ones, so the result can be a view of an array that has other holders. */
+SAC_INLINE sac_array sac_resize(sac_array array, bool may_share, int64_t length, int64_t first, int64_t kept, int64_t count,
+                                int64_t size, const char *site) {
     enum { SPARE_BYTES = 256, IDLE_BYTES = 4096 };
     sac_array rest = array;
     if (kept > 0) rest.data = (char *)array.data + first * size;
-    if (sac_is_unique(array) && count >= 0 && count < INT64_MAX / 2) {
+    bool is_busy = count >= length / 4 || length * size <= IDLE_BYTES;
+        if ((may_share || sac_is_unique(array)) && count >= 0 && count < INT64_MAX / 2) {
         bool fits = count <= kept || count <= sac_room(rest) / size;
-        if (fits && (count >= length / 4 || length * size <= IDLE_BYTES)) return rest;
+        if (fits && is_busy) return rest;
         if (!fits) count += count / 2 + SPARE_BYTES / size;
     }
     return sac_relocate(array, rest.data, kept * size, count, size, site);

@@ -4,6 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use saccade_ir::*;
 
+const DEEPEST_SUBSCRIPT: u32 = 8;
+const SHORTEST_PERIOD: i64 = 16;
+
 /// For each value, a set of the chosen indices: bit `k` stands for the `k`th. Those past 63 share the last bit.
 pub struct Variance<'a> {
     values: &'a Values,
@@ -122,18 +125,7 @@ impl<'a> Variance<'a> {
         if subscripts.len() < self.values.extents(array).len() {
             return stride;
         }
-        let index = self.indices[position];
-        let slope = |at: Value| {
-            let form = self.values.affine(at);
-            let is_affine = form
-                .atoms()
-                .all(|atom| atom == index || self.own_mask(atom) & Self::bit(position) == 0);
-            if is_affine {
-                Some(form.coefficient(index))
-            } else {
-                None
-            }
-        };
+        let slope = |at: Value| self.slope(at, position, DEEPEST_SUBSCRIPT);
         match self.values.element_distance(array, subscripts, slope) {
             Some(1 | -1) if stride == Stride::Scattered => Stride::Contiguous,
             Some(2..=LONGEST_SHUFFLED_STRIDE) => Stride::Short,
@@ -149,11 +141,41 @@ impl<'a> Variance<'a> {
             Stride::Scattered
         } else if !moves(last) {
             Stride::Invariant
-        } else if self.has_unit_step(*last, position, 8) {
+        } else if self.has_unit_step(*last, position, DEEPEST_SUBSCRIPT) {
             Stride::Contiguous
         } else {
             Stride::Scattered
         }
+    }
+
+    /// By how much a subscript grows with an index, but where a long period starts anew.
+    fn slope(&self, subscript: Value, position: usize, depth: u32) -> Option<i64> {
+        let moves = |value: Value| self.own_mask(value) & Self::bit(position) != 0;
+        let mut slope = 0i64;
+        for (atom, factor) in self
+            .values
+            .affine(subscript)
+            .terms
+            .into_iter()
+            .filter(|term| moves(term.0))
+        {
+            let own = match self.values.definition(atom) {
+                _ if atom == self.indices[position] => 1,
+                Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, a, period))
+                    if depth > 0
+                        && !moves(period)
+                        && self
+                            .values
+                            .as_integer(period)
+                            .is_none_or(|period| period >= 4 * SHORTEST_PERIOD) =>
+                {
+                    self.slope(a, position, depth - 1)?
+                }
+                _ => return None,
+            };
+            slope = slope.checked_add(own.checked_mul(factor)?)?;
+        }
+        Some(slope)
     }
 
     fn has_unit_step(&self, subscript: Value, position: usize, depth: u32) -> bool {
@@ -174,7 +196,7 @@ impl<'a> Variance<'a> {
                     && self
                         .values
                         .as_integer(period)
-                        .is_none_or(|period| period >= 16)
+                        .is_none_or(|period| period >= SHORTEST_PERIOD)
             }
             Some(&(Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b) | Expr::Select(_, a, b))) => {
                 [a, b]

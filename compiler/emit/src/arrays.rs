@@ -191,9 +191,13 @@ impl Emitter<'_> {
                         .join(" * ")
                 };
                 let counts = [rows, first, kept].map(elements).join(", ");
+                let may_share = self.values.extents(result)[0] == *kept;
                 self.define(
                     result,
-                    &format!("sac_resize({array}, {counts}, {})", self.allocation(result)),
+                    &format!(
+                        "sac_resize({array}, {may_share}, {counts}, {})",
+                        self.allocation(result)
+                    ),
                 );
             }
             _ => unreachable!("{expr:?} gives no array"),

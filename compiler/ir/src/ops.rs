@@ -94,6 +94,7 @@ pub enum Expr {
     /// The array with one element or sub-array replaced.
     Update(Value, Vec<Value>, Value),
     /// `Resize(array, first, kept)` starts with `kept` rows of the array, from `first` on. Its other rows are unset.
+    /// If `kept` is the result's first extent, the result may share the array's storage.
     Resize(Value, Value, Value),
     /// An array or handle that is passed along but never read. Its extents mean nothing.
     Undefined,

@@ -16,6 +16,9 @@ const BLOCK_CYCLES: i64 = 16_000;
 /// Blocks of a vectorised row start at multiples of this, so that only the last has a remainder.
 const WHOLE_VECTORS: i64 = 32;
 
+const LONGEST_UNCUT_ROW: i64 = 256;
+const FEWEST_UNCUT_ROWS: i64 = 2;
+
 /// How the rows and columns are cut.
 pub struct Grid {
     height: Value,
@@ -61,6 +64,25 @@ pub fn index_at(builder: &mut Builder, offset: Value, axes: &[Axis]) -> Vec<Valu
     index
 }
 
+/// The numbers of the runs of this length that a range of offsets meets.
+pub fn runs_of(builder: &mut Builder, range: Axis, length: Value) -> Axis {
+    builder.assume_non_negative(builder.affine(length) - 1);
+    Axis {
+        lower: builder.binary(BinaryOp::Div, range.lower, length),
+        upper: divide_up(builder, range.upper, length),
+    }
+}
+
+/// The part of one of those runs that lies in the range.
+pub fn run_in(builder: &mut Builder, range: Axis, length: Value, number: Value) -> Axis {
+    let (start, whole) = (builder.mul(number, length), builder.axis_to(length));
+    let shifted = Axis {
+        lower: builder.sub(range.lower, start),
+        upper: builder.sub(range.upper, start),
+    };
+    builder.intersection(shifted, whole)
+}
+
 /// The number of indices of a box that is not empty.
 pub fn volume(builder: &mut Builder, axes: &[Axis]) -> Value {
     let lengths = axes
@@ -81,13 +103,19 @@ impl<'a> Lowering<'a> {
         let (rows, columns) = (volume(builder, outer), volume(builder, &[inner]));
         let count = builder.mul(rows, columns);
         let work = work_of(builder, count, ticks);
-        let grid = self.grid(
-            rows,
-            columns,
-            ticks,
-            job.plan.vector_unroll.is_some(),
-            job.plan.tile_width,
-        );
+        // A short row is never cut, so the C compiler sees its length.
+        let whole_row = builder
+            .static_length(inner)
+            .filter(|&length| length <= LONGEST_UNCUT_ROW && job.plan.tile_width.is_none());
+        let whole_row = whole_row.filter(|_| {
+            builder
+                .static_volume(outer)
+                .is_none_or(|rows| rows >= FEWEST_UNCUT_ROWS)
+                && !job.nest.with.body.has_loop()
+        });
+        let is_one_row = builder.as_integer(rows) == Some(1);
+        let step = whole_row.unwrap_or(self.step_of_blocks(job.plan.vector_unroll.is_some()));
+        let grid = self.grid(rows, columns, ticks, step, job.plan.tile_width);
         let types = starts
             .iter()
             .map(|&start| self.builder().element(start))
@@ -101,25 +129,39 @@ impl<'a> Lowering<'a> {
         self.each_block(grid.blocks, work, job.nest.is_uneven(), |this, block| {
             let totals = this.block_start(job, block, &starts);
             let builder = this.builder();
-            let position = if outer.is_empty() {
-                vec![builder.index(0), block]
-            } else {
-                builder.unravel(block, &[rows, grid.across])
+            let zero = builder.index(0);
+            let position = match whole_row {
+                _ if is_one_row => vec![zero, block],
+                Some(_) => vec![block, zero],
+                None => {
+                    let has_whole_rows = builder.non_negative(-builder.affine(grid.across) + 1);
+                    builder.choose(
+                        has_whole_rows,
+                        |_| vec![block, zero],
+                        |builder| builder.unravel(block, &[rows, grid.across]),
+                    )
+                }
             };
             let part = piece(builder, position[1], grid.width, columns);
-            let part = Axis {
-                lower: builder.add(inner.lower, part.lower),
-                upper: builder.add(inner.lower, part.upper),
+            let part = if whole_row.is_some() {
+                inner
+            } else {
+                Axis {
+                    lower: builder.add(inner.lower, part.lower),
+                    upper: builder.add(inner.lower, part.upper),
+                }
             };
-            let totals = if outer.is_empty() {
-                this.row(job, &[], part, totals)
+            let totals = if is_one_row {
+                this.row(
+                    job,
+                    &outer.iter().map(|axis| axis.lower).collect_vec(),
+                    part,
+                    totals,
+                )
             } else {
                 let own_rows = piece(builder, position[0], grid.height, rows);
                 this.in_groups(job, OF_ROWS, own_rows, totals, |this, rows, totals| {
-                    this.carry(rows, totals, |this, row, totals| {
-                        let index = index_at(this.builder(), row, outer);
-                        this.row(job, &index, part, totals)
-                    })
+                    this.rows(job, outer, rows, part, totals)
                 })
             };
             partials
@@ -154,6 +196,46 @@ impl<'a> Lowering<'a> {
             })
         });
         all.values
+    }
+
+    /// Runs a part of each of some rows, given by their row-major offsets. It divides only where the last of their axes starts anew.
+    fn rows(
+        &mut self,
+        job: &Job<'_, 'a>,
+        outer: &[Axis],
+        offsets: Axis,
+        part: Axis,
+        totals: Totals,
+    ) -> Totals {
+        let (&last, leading) = outer.split_last().expect("rows have an axis");
+        let run = |this: &mut Self, index: &[Value], run: Axis, totals| {
+            this.carry(run, totals, |this, offset, totals| {
+                let row = this.builder().add(last.lower, offset);
+                this.builder().assume_within(row, last);
+                this.row(job, &[index, &[row]].concat(), part, totals)
+            })
+        };
+        if leading.is_empty() {
+            return run(self, &[], offsets, totals);
+        }
+        let length = volume(self.builder(), &[last]);
+        let planes = runs_of(self.builder(), offsets, length);
+        self.carry(planes, totals, |this, plane, totals| {
+            let (index, own) = (
+                index_at(this.builder(), plane, leading),
+                run_in(this.builder(), offsets, length, plane),
+            );
+            run(this, &index, own, totals)
+        })
+    }
+
+    /// What the width of a block that is a part of a row is a multiple of.
+    pub fn step_of_blocks(&self, has_lanes: bool) -> i64 {
+        match has_lanes {
+            true if self.settings.tiny_blocks => 19,
+            true => WHOLE_VECTORS,
+            false => 1,
+        }
     }
 
     /// Runs `body` on each of one or more blocks: on the threads if `work` is given, else in order.
@@ -219,15 +301,10 @@ impl<'a> Lowering<'a> {
         rows: Value,
         columns: Value,
         ticks: Value,
-        has_lanes: bool,
+        step: i64,
         side: Option<i64>,
     ) -> Grid {
         let tiny = self.settings.tiny_blocks;
-        let step = match has_lanes {
-            true if tiny => 19,
-            true => WHOLE_VECTORS,
-            false => 1,
-        };
         let builder = self.builder();
         let sizes = [
             TICKS_PER_CYCLE * if tiny { 24 } else { BLOCK_CYCLES },

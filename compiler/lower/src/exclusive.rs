@@ -19,6 +19,11 @@ pub fn store_in_place(function: &mut Function) {
                 .for_each(|(&from, &to)| flows.entry(from).or_default().push(to));
         };
         match &statement.op {
+            Op::Pure(Expr::Resize(array, _, kept))
+                if function.values.extents(statement.results[0])[0] == *kept =>
+            {
+                flow(&[*array], &statement.results)
+            }
             Op::Pure(Expr::Update(..) | Expr::Resize(..))
             | Op::Memory(Memory::Allocate { .. } | Memory::Zeroed | Memory::Unique(_)) => {
                 flow(&[], &statement.results)

@@ -15,8 +15,10 @@ mod loops;
 mod multiply_add;
 mod narrow_sums;
 mod nested_folds;
+mod partial_updates;
 mod pass;
 mod planes;
+mod private_rows;
 mod reachable;
 mod rerolling;
 mod resizing;
@@ -68,6 +70,8 @@ const REARRANGING_RULES: &[Rule] = &[
     |pass, statement| pass.gated("fuse", loops::fuse::accumulations, statement),
     |pass, statement| pass.gated("fuse", loops::fuse::into_update, statement),
     |pass, statement| pass.gated("fuse", loops::appends::fold_through, statement),
+    |pass, statement| pass.gated("rebuild", partial_updates::narrow, statement),
+    |pass, statement| pass.gated("fuse", private_rows::sink, statement),
     loops::rearrange,
 ];
 
@@ -77,6 +81,7 @@ const RECURRENCE_RULES: &[Rule] = &[
     |pass, statement| pass.gated("distribute", loops::strips::share_columns, statement),
     loops::appends::start_unset,
     |pass, statement| pass.gated("forward", loops::jam::jam, statement),
+    |pass, statement| pass.gated("forward", loops::behind::compute_behind, statement),
     |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),
 ];
 
@@ -234,7 +239,12 @@ pub fn optimise_around(
     runner.run("transpose", transposed_copy::keep_copies, &all);
     runner.run("planes", planes::store_in_place, &all);
     runner.run("reroll", rerolling::reroll, &all);
-    runner.run("fuse", fusion::fuse, &all);
+    let fused = runner.run("fuse", fusion::fuse, &all);
+    runner.run(
+        "loops",
+        |function, context| on_nests(function, context, &[loops::invert_fused]),
+        &fused,
+    );
     if let Some(partition) = partition {
         partition(runner.program, settings, runner.remarks);
         prune(runner.program);
@@ -258,13 +268,16 @@ pub fn optimise_around(
     reachable::drop_unreachable_functions(program);
 }
 
-/// Applies rules that need a `for` loop or a with-loop of several outputs.
-fn on_nests(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
-    let is_nest = |statement: &Statement| {
+/// Whether it has a `for` loop, or a with-loop of several outputs.
+fn has_nest(function: &Function) -> bool {
+    function.body.any(&|statement| {
         matches!(statement.op, Op::For { .. } | Op::While { .. })
             || statement.op.is_loop() && statement.results.len() > 1
-    };
-    function.body.any(&is_nest) && pass::apply(function, context, rules)
+    })
+}
+
+fn on_nests(function: &mut Function, context: &mut Context, rules: &[Rule]) -> bool {
+    has_nest(function) && pass::apply(function, context, rules)
 }
 
 struct Runner<'a> {
@@ -299,7 +312,13 @@ impl Runner<'_> {
     fn normalise(&mut self, mut unsettled: Vec<bool>) {
         let delinearise: Pass =
             |function, context| on_nests(function, context, &[loops::flat::delinearise]);
-        let rearrange: Pass = |function, context| on_nests(function, context, REARRANGING_RULES);
+        let rearrange: Pass = |function, context| {
+            let has_inner_loop = |statement: &Statement| {
+                statement.op.is_loop() && statement.op.regions().any(Region::has_loop)
+            };
+            (has_nest(function) || function.body.any(&has_inner_loop))
+                && pass::apply(function, context, REARRANGING_RULES)
+        };
         self.repeat("delinearise", delinearise, unsettled.clone());
         for _ in 0..MOST_ROUNDS {
             if !unsettled.contains(&true) {

@@ -36,6 +36,15 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
     let (timeline, dying) = (Timeline::of(function), dying_arrays(function));
     let mut pass = Pass::new(function, context.settings, &[]);
     let mut found = false;
+    let arguments: FxHashSet<Value> = timeline
+        .moments
+        .iter()
+        .flat_map(|moment| match &moment.statement.op {
+            Op::Call { arguments, .. } => &arguments[..],
+            _ => &[],
+        })
+        .copied()
+        .collect();
     for moment in &timeline.moments {
         let Some(resizing) = Resizing::find(moment.statement, pass.values) else {
             continue;
@@ -55,7 +64,14 @@ pub fn resize(function: &mut Function, context: &mut Context) -> bool {
             (resizing.forks.is_empty() || changing.contains(&pass.values.extents(*array)[0]))
                 && dying[&result].contains(array)
         };
-        if resizing.sources.iter().all(may_be_reused) {
+        // A function that recurses on a part of its argument gets a view.
+        let is_view = resizing.forks.is_empty()
+            && moment
+                .statement
+                .results
+                .iter()
+                .all(|result| arguments.contains(result));
+        if is_view || resizing.sources.iter().all(may_be_reused) {
             pass.replace(result, move |pass, statement| {
                 resizing.build(pass, statement)
             });

@@ -44,6 +44,11 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         Op::For { axis, .. } => values.static_length(*axis).is_none(),
         _ => false,
     });
+    let is_listed = with
+        .body
+        .results
+        .iter()
+        .all(|&cell| matches!(values.definition(cell), Some(Expr::Pack(_))));
     let (axes, bases) = (pass.copier.axes(&with.axes), pass.copier.values(&old_bases));
     // All of a new constant array is written anyway.
     let is_fill = |&base: &Value| {
@@ -67,7 +72,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let is_long = builder
             .static_length(axis)
             .is_none_or(|length| length >= SHORTEST_AXIS);
-        let widest = if is_long && cell.is_empty() && !has_long_loop {
+        let widest = if is_long && (cell.is_empty() || is_listed) && !has_long_loop {
             WIDEST_BORDER
         } else {
             0
@@ -100,7 +105,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             } else {
                 bases
                     .iter()
-                    .map(|&base| pass.builder().sel(base, index))
+                    .map(|&base| old_cell(pass.builder(), base, index, is_listed))
                     .collect()
             }
         })
@@ -120,4 +125,28 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         "replaces nearly all elements, so is built as a new array",
     );
     true
+}
+
+/// A list of scalars is no array in the vector lanes, as a view would be.
+fn old_cell(builder: &mut Builder, array: Value, index: &[Value], is_listed: bool) -> Value {
+    let shape: Option<Vec<i64>> = builder.extents(array)[index.len()..]
+        .iter()
+        .map(|&extent| builder.as_integer(extent))
+        .collect();
+    let Some(shape) = shape.filter(|_| is_listed) else {
+        return builder.sel(array, index);
+    };
+    let mut elements = Vec::new();
+    for offsets in shape
+        .iter()
+        .map(|&extent| 0..extent)
+        .multi_cartesian_product()
+    {
+        let within = offsets
+            .into_iter()
+            .map(|offset| builder.index(offset))
+            .collect_vec();
+        elements.push(builder.sel(array, &[index, &within].concat()));
+    }
+    builder.pack(builder.element(array), &shape, elements)
 }

@@ -107,7 +107,6 @@ impl Cut {
                     planes,
                     span: planes.all(),
                 },
-                true,
             )
             .buffer
         };
@@ -176,7 +175,7 @@ impl Cut {
         }
         if bytes < LEAST_CUT_BYTES {
             return Self::replicated(
-                Exchange::fetch_for_all(self, Area { planes: flat, span }, true).buffer,
+                Exchange::fetch_for_all(self, Area { planes: flat, span }).buffer,
                 bytes,
             );
         }

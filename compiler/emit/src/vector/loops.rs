@@ -93,7 +93,15 @@ impl Body<'_, '_> {
             put!(self.emitter, "if ({at} >= {to}) break;");
             if repeatable {
                 // A step that overlaps beats a partial vector, and two single ones that wait for their own results.
-                let (length, most_left) = (copies * width, if copies > 1 { width } else { 0 });
+                let waits = self.sweep.fast.has_loop() || singles.is_none();
+                let (length, most_left) = (
+                    copies * width,
+                    if waits {
+                        width.min((copies - 1) * width)
+                    } else {
+                        (copies - 1) * width
+                    },
+                );
                 let is_cached = self
                     .streams
                     .skew

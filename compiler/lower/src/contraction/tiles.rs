@@ -6,6 +6,7 @@
 //!             for each column of tiles, for each tile in it: the kernel
 //!             after the last stretch: what the body does with the fold's result
 
+use crate::blocks::{run_in, runs_of};
 use itertools::Itertools;
 use saccade_ir::*;
 
@@ -159,7 +160,7 @@ impl<'a> Lowering<'a> {
         let products = builder.product(&[rows, columns, depth]);
         let least = [
             (rows, 4),
-            (last, (width / 4).max(3)),
+            (last, (width / 8).max(3)),
             (depth, 2),
             (products, LEAST_PRODUCTS),
         ];
@@ -514,22 +515,9 @@ impl<'a> Lowering<'a> {
         if is_one_row {
             return body(self, zero, range);
         }
-        builder.assume_non_negative(builder.affine(length) - 1);
-        let rows = Axis {
-            lower: builder.binary(BinaryOp::Div, range.lower, length),
-            upper: divide_up(builder, range.upper, length),
-        };
+        let rows = runs_of(builder, range, length);
         self.each(rows, |this, row| {
-            let builder = this.builder();
-            let start = builder.mul(row, length);
-            let (lower, upper) = (
-                builder.sub(range.lower, start),
-                builder.sub(range.upper, start),
-            );
-            let run = Axis {
-                lower: builder.max(lower, zero),
-                upper: builder.min(upper, length),
-            };
+            let run = run_in(this.builder(), range, length, row);
             body(this, row, run);
         });
     }

@@ -201,7 +201,8 @@ impl<'a> Lowering<'a> {
         let size = if accumulated.is_empty() && own.scans.has_scan() {
             self.block_of_scan(count, ticks, own.has_lanes)
         } else if accumulated.is_empty() {
-            self.grid(one, count, ticks, own.has_lanes, None).width
+            self.grid(one, count, ticks, self.step_of_blocks(own.has_lanes), None)
+                .width
         } else {
             let blocks = self.blocks_with_copies(&accumulated, work);
             divide_up(self.builder(), count, blocks)

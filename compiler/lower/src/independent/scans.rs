@@ -54,7 +54,9 @@ impl<'a> Lowering<'a> {
                 LEAST_CYCLES * TICKS_PER_CYCLE
             },
         );
-        let size = self.grid(one, count, ticks, has_lanes, None).width;
+        let size = self
+            .grid(one, count, ticks, self.step_of_blocks(has_lanes), None)
+            .width;
         let builder = self.builder();
         let work = builder.mul(count, ticks);
         let pays = builder.non_negative(builder.affine(work) - least);

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use saccade_analysis::Loop;
+use saccade_analysis::{Context, Dependences, Loop};
 use saccade_ir::*;
 
 const LONGEST_REACH: i64 = 4;
@@ -84,11 +84,9 @@ fn as_stage<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
         && values
             .static_length(with.axes[0])
             .is_none_or(|rows| rows > 32)
-        && !with
-            .body
-            .results
-            .iter()
-            .any(|&element| values.ty(element).is_counted())
+        && with.body.results.iter().all(|&cell| {
+            !values.ty(cell).is_counted() || matches!(values.definition(cell), Some(Expr::Pack(_)))
+        })
         && !with.body.any(&|code| code.op.is_loop() && !is_window(code))
         && !with.body.has_call()
         && with.body.effect() == Effect::None
@@ -196,8 +194,13 @@ impl<'a> Pipeline<'a> {
             let Stage {
                 statement, with, ..
             } = pipeline.stages[stage];
-            let mut reads =
-                pipeline.reads_of(with, pipeline.stages[stage].rows(values), &sources, values)?;
+            let mut reads = pipeline.reads_of(
+                statement,
+                with,
+                pipeline.stages[stage].rows(values),
+                &sources,
+                values,
+            )?;
             for (from, &result) in with
                 .outputs
                 .iter()
@@ -242,6 +245,7 @@ impl<'a> Pipeline<'a> {
     /// Fails if the stage uses an array of the pipeline other than at nearby rows.
     fn reads_of(
         &mut self,
+        statement: &Statement,
         with: &With,
         rows: Value,
         sources: &FxHashMap<Value, Source>,
@@ -268,11 +272,19 @@ impl<'a> Pipeline<'a> {
                 // A subscript that did wrap fails its check.
                 row = inner;
             }
-            let offsets = offsets_of(row, with.body.params[0], rows, values)?;
-            let clamped = (values.affine(row) - Affine::atom(with.body.params[0]))
-                .as_constant()
-                .is_none()
-                .then_some(row);
+            let (offsets, clamped) = match offsets_of(row, with.body.params[0], rows, values) {
+                Some(offsets) => (
+                    offsets,
+                    (values.affine(row) - Affine::atom(with.body.params[0]))
+                        .as_constant()
+                        .is_none()
+                        .then_some(row),
+                ),
+                None => (
+                    offset_in_branch(statement, with, result, from, values)?,
+                    None,
+                ),
+            };
             let is_near = offsets.within(Interval {
                 min: -LONGEST_REACH,
                 max: LONGEST_REACH,
@@ -503,4 +515,31 @@ fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> O
         }
         _ => None,
     }
+}
+
+/// The same for a selection that only some rows make, as when the first row copies the second.
+fn offset_in_branch(
+    statement: &Statement,
+    with: &With,
+    result: Value,
+    array: Value,
+    values: &Values,
+) -> Option<Interval> {
+    let dependences =
+        Dependences::of_with_loop(statement, with, array, &Context::default(), values);
+    let read = dependences
+        .accesses
+        .reads(0)
+        .find(|read| read.statement.results == [result])?;
+    let gap = read.subscripts[0].clone() - Affine::atom(with.body.params[0]);
+    let is_offset = |&offset: &i64| {
+        dependences.proves(read, &(gap.clone() - offset))
+            && dependences.proves(read, &(-gap.clone() + offset))
+    };
+    (-LONGEST_REACH..=LONGEST_REACH)
+        .find(is_offset)
+        .map(|offset| Interval {
+            min: offset,
+            max: offset,
+        })
 }

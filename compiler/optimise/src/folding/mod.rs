@@ -247,25 +247,39 @@ impl<'a> Planner<'a> {
         {
             return Err(TOO_LONG);
         }
-        let mut times = 0u64;
+        // Reads with different constants on one axis meet different elements.
+        let constant =
+            |read: &Read, axis: usize| self.values.as_integer(*read.subscripts.get(axis)?);
+        let apart = (0..with.axes.len())
+            .filter(|&axis| distinct.iter().all(|read| constant(read, axis).is_some()))
+            .collect_vec();
+        let mut by_constants: FxHashMap<Vec<_>, (usize, u64)> = FxHashMap::default();
         for read in &distinct {
-            match read.repeats(timeline, self.values, number, &|reader| {
+            let count = match read.repeats(timeline, self.values, number, &|reader| {
                 !cost.is_heavy() && self.is_parallel(reader)
             }) {
-                Repeats::Once => {}
-                Repeats::Each(count) => times = times.saturating_add(count),
-                Repeats::InSequence if cost.cycles <= SEQUENTIAL_CYCLES => {
-                    times = times.saturating_add(1)
-                }
-                Repeats::Unknown if cost.is_index_map(read.is_packed(timeline, number)) => {}
+                Repeats::Once => 0,
+                Repeats::Each(count) => count,
+                Repeats::InSequence if cost.cycles <= SEQUENTIAL_CYCLES => 1,
+                Repeats::Unknown if cost.is_index_map(read.is_packed(timeline, number)) => 0,
                 Repeats::Unknown | Repeats::InSequence => {
                     return Err("its elements are read many times, or in a sequential loop");
                 }
-            }
+            };
+            let key = apart
+                .iter()
+                .filter(|_| !cost.has_fold)
+                .map(|&axis| constant(read, axis))
+                .collect();
+            let (places, times) = by_constants.entry(key).or_default();
+            (*places, *times) = (*places + 1, times.saturating_add(count));
         }
+        let (places, times) = by_constants
+            .into_values()
+            .fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
         if spare > RECOMPUTED_CYCLES && !cost.is_index_map(true)
-            || cost.is_heavy() && distinct.len() > 1 && times > 0
+            || cost.is_heavy() && places > 1 && times > 0
         {
             return Err("its elements are costly, and read more than once");
         }

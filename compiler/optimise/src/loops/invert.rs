@@ -13,21 +13,44 @@ use saccade_ir::*;
 use super::{Nest, reuse};
 use crate::pass::{Pass, are_cheap, definition_in, others, own_reads};
 
+/// Where the next value of a carried array comes from: a result of the with-loop, or another carried array, by position.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Made(usize),
+    HandedOn(usize),
+}
+
 pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, values, body) = (nest.root, pass.values, nest.root.body);
-    let Some(maker) = definition_in(body, body.results[0]) else {
+    let Some(maker) = body
+        .results
+        .iter()
+        .find_map(|&next| definition_in(body, next))
+    else {
         return false;
     };
     let Op::With(with) = &maker.op else {
         return false;
     };
-    let Some(places) = body
-        .results
-        .iter()
-        .map(|next| maker.results.iter().position(|made| made == next))
-        .collect::<Option<Vec<_>>>()
-    else {
+    let source = |next: &Value| {
+        let made = maker
+            .results
+            .iter()
+            .position(|made| made == next)
+            .map(Next::Made);
+        made.or_else(|| {
+            root.carried()
+                .iter()
+                .position(|param| param == next)
+                .map(Next::HandedOn)
+        })
+    };
+    let Some(sources) = body.results.iter().map(source).collect::<Option<Vec<_>>>() else {
         return false;
+    };
+    let is_fresh = |source: &Next| {
+        matches!(*source, Next::HandedOn(_))
+            || matches!(*source, Next::Made(place) if with.outputs[place] == Output::Fresh)
     };
     let reads = root
         .carried()
@@ -35,18 +58,34 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         .map(|&array| own_reads(with, array, values))
         .collect_vec();
     let is_elementwise = |position: usize| {
-        let (array, output) = (root.carried()[position], with.outputs[places[position]]);
-        let other_uses = pass.uses[array.index()] as usize - reads[position].len();
-        let fits = values.extents(array).len() == with.axes.len()
-            && pass.uses[body.results[position].index()] == 1;
-        fits && match output {
-            Output::Fresh => other_uses == 0 && !reads[position].is_empty(),
-            Output::Into(base) => {
-                base == array && sees_only_old_elements(nest, position, &reads[position])
+        let (array, next) = (root.carried()[position], body.results[position]);
+        let handed_on = sources
+            .iter()
+            .filter(|source| **source == Next::HandedOn(position))
+            .count();
+        let other_uses = pass.uses[array.index()] as usize - reads[position].len() - handed_on;
+        let is_whole = values
+            .extents(array)
+            .iter()
+            .eq(with.axes.iter().map(|axis| &axis.upper))
+            && sources.iter().all(is_fresh);
+        values.extents(array).len() == with.axes.len()
+            && match sources[position] {
+                Next::HandedOn(_) => is_whole && other_uses == 0,
+                Next::Made(_) if pass.uses[next.index()] != 1 => false,
+                Next::Made(place) => match with.outputs[place] {
+                    Output::Fresh => other_uses == 0 && reads[position].len() + handed_on > 0,
+                    Output::Into(base) => {
+                        base == array && sees_only_old_elements(nest, position, &reads[position])
+                    }
+                    Output::Fold(..) | Output::Combine(_) => false,
+                },
             }
-            Output::Fold(..) | Output::Combine(_) => false,
-        }
     };
+    let made = sources
+        .iter()
+        .filter(|source| matches!(source, Next::Made(_)))
+        .count();
     let ends = with
         .axes
         .iter()
@@ -58,7 +97,7 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         .map(|end| end.coefficient(root.index()))
         .collect_vec();
     let is_triangle = slopes.iter().any(|&slope| slope != 0);
-    if places.len() != maker.results.len()
+    if made != maker.results.len()
         || !root.has_fixed_shapes(values)
         || !ends.iter().flatten().all(|end| nest.is_linear(end))
         || slopes.iter().any(|slope| slope.abs() > 1)
@@ -68,7 +107,7 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             && (with.outputs.contains(&Output::Fresh)
                 || body.may_fail()
                 || !reuse::has_product(nest, &body.statements, values))
-        || !(0..places.len()).all(is_elementwise)
+        || !(0..sources.len()).all(is_elementwise)
     {
         return false;
     }
@@ -89,14 +128,14 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         )),
     };
     let axes = ends.iter().map(hull).collect_vec();
-    let output = |(&place, &init): (&usize, &Value)| {
-        if with.outputs[place] == Output::Fresh {
+    let output = |(source, &init): (&Next, &Value)| {
+        if is_fresh(source) {
             Output::Fresh
         } else {
             Output::Into(init)
         }
     };
-    let outputs = places.iter().zip(&inits).map(output).collect_vec();
+    let outputs = sources.iter().zip(&inits).map(output).collect_vec();
     if outputs.iter().any(|output| *output != Output::Fresh)
         && !root.inits.iter().all(|&array| pass.holds_box(array, &axes))
     {
@@ -120,12 +159,16 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             pass.copier.bind(root.index(), iteration);
             pass.statements(others(body, maker));
             let results = pass.locally(|pass| {
-                for (own, element) in reads.iter().zip(elements) {
+                for (own, &element) in reads.iter().zip(&elements) {
                     own.iter().for_each(|&read| pass.replace_by(read, element));
                 }
                 pass.inline(&with.body, index)
             });
-            places.iter().map(|&place| results[place]).collect()
+            let next = |source: &Next| match *source {
+                Next::Made(place) => results[place],
+                Next::HandedOn(position) => elements[position],
+            };
+            sources.iter().map(next).collect()
         })
     });
     let cells = vec![Vec::new(); outputs.len()];

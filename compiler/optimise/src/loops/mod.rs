@@ -6,6 +6,7 @@
 
 pub mod ahead;
 pub mod appends;
+pub mod behind;
 pub mod cells;
 mod cold;
 pub mod fuse;
@@ -153,4 +154,12 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             ("invert", interchange::interchange),
         ],
     )
+}
+
+/// Fusion may leave a loop with a single with-loop.
+pub fn invert_fused<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let makes_several =
+        |own: &Statement| matches!(&own.op, Op::With(with) if with.outputs.len() > 1);
+    Loop::of(statement).is_some_and(|root| root.body.statements.iter().any(makes_several))
+        && try_steps(pass, statement, &[("invert", invert::invert)])
 }

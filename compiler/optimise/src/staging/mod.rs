@@ -5,6 +5,8 @@
 //! Always legal. Pays because the array is then updated in place, where all of it would have been copied.
 
 use crate::whole_updates::WIDEST_BORDER;
+mod lines;
+
 use itertools::Itertools;
 use saccade_analysis::Dependences;
 use saccade_analysis::Loop;
@@ -14,7 +16,8 @@ use crate::pass::{self, Context, Pass};
 
 pub fn stage(function: &mut Function, context: &mut Context) -> bool {
     let updates = |statement: &Statement| matches!(&statement.op, Op::With(with) if with.outputs.iter().any(|to| matches!(to, Output::Into(_))));
-    function.body.any(&updates) && pass::apply(function, context, &[in_two_steps])
+    function.body.any(&updates)
+        && pass::apply(function, context, &[lines::copy_first, in_two_steps])
 }
 
 fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

@@ -1,0 +1,149 @@
+//! Runs a cheap recurrence ahead of the dear work that only reads it, which then gets lanes and threads.
+//!
+//!     for (i ..) { s += f(x); x += h; }   ==>   for (i ..) { t[i] = x; x += h; }  for (i ..) s += f(t[i]);
+//!
+//! Legal when the recurrence needs nothing but itself, the index and arithmetic, and the rest of the loop may run in any order.
+//! A strip is done at a time, so the tables stay in the cache.
+
+use itertools::Itertools;
+use saccade_analysis::{Dependents, Loop};
+use saccade_ir::*;
+
+use super::Nest;
+use crate::pass::Pass;
+
+const STRIP: i64 = 8192;
+const MOST_TABLES: usize = 4;
+/// In cycles. The rest must cost this much, and this many times as much as the recurrence.
+const LEAST_CYCLES: u64 = 20;
+const LEAST_RATIO: u64 = 3;
+
+pub fn compute_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let values = pass.values;
+    let is_dear = |root: &Loop| {
+        root.body.cycles(values) > LEAST_CYCLES
+            && !root.body.has_loop()
+            && !root.body.has_call()
+            && values
+                .static_length(root.axis)
+                .is_none_or(|length| length >= 64)
+    };
+    let Some(nest) = Loop::of(statement)
+        .filter(is_dear)
+        .and_then(|_| Nest::of(pass, statement))
+    else {
+        return false;
+    };
+    let root = nest.root;
+    let (others, states): (Vec<usize>, Vec<usize>) = (0..root.inits.len())
+        .partition(|&position| nest.dependences.role(root, position, pass.settings).is_ok());
+    let is_arithmetic = |own: &Statement| {
+        matches!(own.op, Op::Pure(_))
+            && !own
+                .results
+                .iter()
+                .any(|&result| values.ty(result).is_counted())
+    };
+    let late = Dependents::of(
+        root.body,
+        others.iter().map(|&position| root.carried()[position]),
+        &|own| !is_arithmetic(own),
+        values,
+    );
+    let is_state = |&position: &usize| {
+        !values.ty(root.inits[position]).is_counted() && !late.has(root.body.results[position])
+    };
+    if nest.context.is_in_with_loop
+        || others.is_empty()
+        || !(1..=MOST_TABLES).contains(&states.len())
+        || !states.iter().all(is_state)
+        || !root.has_fixed_shapes(values)
+    {
+        return false;
+    }
+    let pick = |all: &[Value], positions: &[usize]| {
+        positions
+            .iter()
+            .map(|&position| all[position])
+            .collect_vec()
+    };
+    let mut needed = pick(&root.body.results, &states);
+    let mut steps = Vec::new();
+    for own in root.body.statements.iter().rev() {
+        if own.results.iter().any(|result| needed.contains(result)) {
+            own.for_each_use(&mut |operand| needed.push(operand));
+            steps.insert(0, own);
+        }
+    }
+    let cycles = Region {
+        statements: steps.iter().copied().cloned().collect(),
+        ..Region::default()
+    }
+    .cycles(values);
+    if root.body.cycles(values) < cycles + LEAST_CYCLES.max(LEAST_RATIO * cycles) {
+        return false;
+    }
+    let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
+    let size = if pass.settings.tiny_blocks { 5 } else { STRIP };
+    let strips = pass.builder().strips(axis, size);
+    let results = pass.without_rules(|pass| {
+        pass.repeat(strips, inits, |pass, number, mut carried| {
+            let builder = pass.builder();
+            let strip = builder.strip(axis, size, number);
+            let (length, mut starts) = (
+                builder.sub(strip.upper, strip.lower),
+                pick(&carried, &states),
+            );
+            let room = builder.index(size);
+            starts.extend(states.iter().map(|&position| {
+                builder.expr(
+                    Expr::Unset,
+                    Type::Array(values.element(root.inits[position]), vec![room]),
+                )
+            }));
+            let offsets = builder.axis_to(length);
+            let enter = |pass: &mut Pass<'a>, offset: Value, now: &[Value]| {
+                let index = pass.builder().add(strip.lower, offset);
+                pass.builder().assume_within(index, axis);
+                pass.copier.bind(root.index(), index);
+                pass.copier.bind_all(&pick(root.carried(), &states), now);
+            };
+            let mut ends = pass.repeat(offsets, starts, |pass, offset, carried| {
+                let (now, tables) = carried.split_at(states.len());
+                enter(pass, offset, now);
+                pass.statements(steps.iter().copied());
+                let mut next = pass.copier.values(&pick(&root.body.results, &states));
+                next.extend(
+                    tables
+                        .iter()
+                        .zip(now)
+                        .map(|(&table, &state)| pass.builder().update(table, &[offset], state)),
+                );
+                next
+            });
+            let tables = ends.split_off(states.len());
+            let rest = pass.repeat(offsets, pick(&carried, &others), |pass, offset, carried| {
+                let now = tables
+                    .iter()
+                    .map(|&table| pass.builder().sel(table, &[offset]))
+                    .collect_vec();
+                enter(pass, offset, &now);
+                pass.copier
+                    .bind_all(&pick(root.carried(), &others), &carried);
+                pick(&pass.contents(root.body), &others)
+            });
+            states
+                .iter()
+                .zip(ends)
+                .chain(others.iter().zip(rest))
+                .for_each(|(&position, value)| carried[position] = value);
+            carried
+        })
+    });
+    pass.copier.bind_all(&statement.results, &results);
+    pass.remarks.add(
+        root.site(),
+        "its recurrence runs ahead of the rest, which gets lanes",
+    );
+    true
+}
