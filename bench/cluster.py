@@ -56,7 +56,11 @@ def product(side: float, processes: int) -> Step:
 
 
 # The kernels that stand for each, and how many steps they take.
-MODELS = {JACOBI: (stencil, 40), "applied/conjugate_gradient/array": (gradients, 30), "classic/matmul/array": (product, 1)}
+MODELS = {
+    JACOBI: (stencil, 40),
+    "applied/conjugate_gradient/array": (gradients, 30),
+    "classic/matmul/array": (product, 1),
+}
 
 
 def efficiency(step: Step, seconds_per_work: float) -> float:
@@ -78,13 +82,15 @@ def predict(name: str, side: int, seconds: float, processes: int, counted_bytes:
 def most(names: str, command: list[str], kernel: suite.Kernel) -> list[int]:
     """The largest of the processes' counts of each name."""
     environment = os.environ | {"SACCADE_STATS": "1", "SAC_PARALLEL": "1"}
-    done = subprocess.run([*command, str(kernel.size), "1"], env=environment, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [*command, str(kernel.size), "1"], env=environment, capture_output=True, text=True, check=True
+    )
     return [max(map(int, re.findall(rf"{count}=(\d+)", done.stderr))) for count in names.split()]
 
 
 def build_peer(workshop: suite.Workshop) -> list[str]:
     program, mpicc = workshop.folder / "jacobi_mpi", shlex.split(os.environ.get("MPICC", "mpicc"))
-    flags = [*suite.c_flags(workshop.options.cpu), "-I", suite.KERNELS]
+    flags = [*suite.c_flags(workshop.options.cpu), "-I", str(suite.KERNELS)]
     subprocess.run([*mpicc, *flags, suite.BENCH / "jacobi_mpi.c", "-o", program, "-lm"], check=True)
     return [str(program)]
 
@@ -106,9 +112,13 @@ def main(parser: argparse.ArgumentParser) -> int:
                 if name == JACOBI:
                     ways.append([*on_all_cores, *build_peer(workshop)])
                 rounds = [[workshop.run(way, kernel) for way in ways] for _ in range(options.rounds)]
-                if not all(math.isclose(run.checksum, rounds[0][0].checksum, rel_tol=kernel.tolerance) for run in rounds[0]):
+                if not all(
+                    math.isclose(run.checksum, rounds[0][0].checksum, rel_tol=kernel.tolerance) for run in rounds[0]
+                ):
                     raise SystemExit(f"the checksums of {name} differ")
-                speed, *peer = (median(runs[way].seconds / runs[0].seconds for runs in rounds) for way in range(1, len(ways)))
+                speed, *peer = (
+                    median(runs[way].seconds / runs[0].seconds for runs in rounds) for way in range(1, len(ways))
+                )
                 [alone] = most("peak_bytes", plain, kernel)
                 peak, sent = most("peak_bytes bytes_sent", [*launcher, str(COUNTED_PROCESSES), *cut], kernel)
                 beside = f"{peer[0]:.2f}" if peer else ""
@@ -118,5 +128,7 @@ def main(parser: argparse.ArgumentParser) -> int:
                     predictions.append(predict(name, kernel.size, seconds, options.threads, sent))
     if predictions:
         counts = "".join(f"{count:8}" for count in PREDICTED_PROCESSES)
-        print(f"\n{'predicted efficiency':{NAME_WIDTH}}{counts}{'modelled / counted bytes':>26}", *predictions, sep="\n")
+        print(
+            f"\n{'predicted efficiency':{NAME_WIDTH}}{counts}{'modelled / counted bytes':>26}", *predictions, sep="\n"
+        )
     return 0

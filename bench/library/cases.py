@@ -38,6 +38,7 @@ def inputs(large: bool, folder: Path) -> dict[str, Any]:
     np.savez(folder / "in.npz", v=v, w=w)
     rows, columns = rng.integers(0, n // 10, (2, n), np.int32)
     csr = scipy.sparse.csr_array((v, (rows, columns)), (n // 10, n // 10))
+    mostly = np.where(a > 1.5, a, 0)
     return {
         "n": n,
         "side": side,
@@ -77,7 +78,8 @@ def inputs(large: bool, folder: Path) -> dict[str, Any]:
         "cx": w[: n // 10],
         "cm": w[: 8 * (n // 10)].reshape(-1, 8),
         "tx": w[: n // 100],
-        "mostly": np.where(a > 1.5, a, 0),
+        "mostly": mostly,
+        "scattered": scipy.sparse.csr_array(mostly),
     }
 
 
@@ -208,7 +210,11 @@ MODULES: dict[str, list[Case]] = {
     "ComplexArrays": [
         Case("real(z)", "z.real.copy()"),
         Case("imag(z)", "z.imag.copy()"),
-        *alike("conj abs arg=angle exp log sqrt sin", "z"),
+        *alike("conj abs arg=angle exp log sqrt sin cos", "z"),
+        Case("toc(v, w)", "v + 1j * w"),
+        Case("asComplex(v)", "v.astype(complex)"),
+        Case("polar(u, v)", "u * np.exp(1j * v)"),
+        Case("dot(z, z)", "z @ z"),
         *[Case(both, both) for both in ["-z", "v * z", "z / w", "z / (z + v)"]],
         Case("matmul(zm, zm)", "zm @ zm"),
     ],
@@ -225,10 +231,16 @@ MODULES: dict[str, list[Case]] = {
         ),
         Case("s = sparse(mostly); s.values", "csr_array(mostly).data"),
         Case("s = transpose(csr); s.values", "csr.T.tocsr().data"),
+        Case("dense(scattered)", "scattered.toarray()"),
         Case("matmul(csr, cx)", "csr @ cx"),
         Case("matmul(cx, csr)", "cx @ csr"),
         Case("matmul(csr, cm)", "csr @ cm"),
         Case("s = matmul(thin, thin); s.values", "(thin @ thin).data", compared=np.sort),
+    ],
+    "Functional": [
+        Case("map(t -> t * t, v)", "v * v"),
+        Case("reduce(max, 0.0, v)", "np.maximum.reduce(v, initial=0)"),
+        Case("scan(max, -9.0, v)", "np.maximum.accumulate(v)"),
     ],
     "Solvers": [
         Case(

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* Counts are ints, so a longer message goes in pieces. */
-enum { PIECE_BYTES = 1 << 26, POLLS_BEFORE_YIELDING = 32, POLLS_FOR_ALARMS = 256 };
+enum { PIECE_BYTES = 1 << 26, POLLS_BEFORE_YIELDING = 32 };
 enum { DATA, ALARM };
 
 typedef struct { MPI_Request *requests; int count, room; } pending;
@@ -80,9 +80,9 @@ void sac_link_receive(int peer, char *data, int64_t bytes) {
         MPI_Irecv(data + at, piece(bytes - at), MPI_BYTE, peer, DATA, world, add(&receives));
 }
 
-/* Tells all others that this process has failed in this step. */
-void sac_link_alarm(int64_t step) {
-    own_alarm = step;
+/* Tells all others that this process has failed, at a place in the order of failures. */
+void sac_link_alarm(int64_t place) {
+    own_alarm = place;
     for (int peer = 0; peer < size; peer++) {
         if (peer == rank) continue;
         MPI_Isend(&own_alarm, 1, MPI_INT64_T, peer, ALARM, world, add(&sends));
@@ -90,33 +90,35 @@ void sac_link_alarm(int64_t step) {
     }
 }
 
-static void hear_alarm(void) {
+/* Whether a process is known to have failed before this place. */
+bool sac_link_is_alarmed(int64_t place) {
     int has_come;
-    int64_t step;
     MPI_Iprobe(MPI_ANY_SOURCE, ALARM, world, &has_come, MPI_STATUS_IGNORE);
-    if (!has_come) return;
-    MPI_Recv(&step, 1, MPI_INT64_T, MPI_ANY_SOURCE, ALARM, world, MPI_STATUS_IGNORE);
-    received++;
-    if (step < earliest_alarm) earliest_alarm = step;
+    if (has_come) {
+        int64_t alarm;
+        MPI_Recv(&alarm, 1, MPI_INT64_T, MPI_ANY_SOURCE, ALARM, world, MPI_STATUS_IGNORE);
+        received++;
+        if (alarm < earliest_alarm) earliest_alarm = alarm;
+    }
+    return earliest_alarm < place;
 }
 
-static bool await(pending *list, int64_t step) {
+static bool await(pending *list, int64_t place) {
     for (int64_t polls = 1; list->count > 0; polls++) {
         if (is_done(&list->requests[list->count - 1])) {
             list->count--;
             received += list == &receives;
-            continue;
+        } else if (polls > POLLS_BEFORE_YIELDING) {
+            if (sac_link_is_alarmed(place)) return false;
+            sched_yield();
         }
-        if (polls % POLLS_FOR_ALARMS == 0) hear_alarm();
-        if (earliest_alarm < step) return false;
-        if (polls > POLLS_BEFORE_YIELDING) sched_yield();
     }
     return true;
 }
 
-/* Gives false if a process has failed before this step, so that the messages may never come. */
-bool sac_link_wait(int64_t step, bool also_for_sends) {
-    return await(&receives, step) && (!also_for_sends || await(&sends, step));
+/* Gives false if a process has failed before this place, so that the messages may never come. */
+bool sac_link_wait(int64_t place, bool also_for_sends) {
+    return await(&receives, place) && (!also_for_sends || await(&sends, place));
 }
 
 /* The least of all processes' numbers. */

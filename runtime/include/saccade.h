@@ -61,7 +61,11 @@ typedef struct {
 __attribute__((noreturn, cold))
 void sac_fail(const char *site, const char *message, const sac_value *values, int64_t count);
 /* The user's call, which errors name when their own site is NULL. */
-void sac_set_site(const char *site);
+extern __thread const char *sac_current_site;
+
+SAC_INLINE void sac_set_site(const char *site) {
+    sac_current_site = site;
+}
 
 /* Adds a call, whose text starts with a line break, to the error that is unwinding the stack. */
 __attribute__((cold, nothrow))

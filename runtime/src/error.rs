@@ -10,6 +10,8 @@ use crate::report::Report;
 use crate::value::SacValue;
 
 unsafe extern "C" {
+    /// The variable is C's, so that compiled code sets it without a call.
+    safe fn sac_current_site_address() -> *mut Site;
     fn sac_with_jump_target(
         target: *mut *mut c_void,
         body: unsafe extern "C" fn(*mut c_void),
@@ -26,7 +28,6 @@ struct Catcher {
 
 thread_local! {
     static CATCHER: Cell<*mut Catcher> = const { Cell::new(ptr::null_mut()) };
-    static SITE: Cell<Site> = const { Cell::new(Site::UNKNOWN) };
 }
 
 /// Null, or a string constant of the compiled code: "file.sac:LINE:COLUMN", and a line for each expanded call around it.
@@ -38,11 +39,13 @@ impl Site {
     pub const UNKNOWN: Site = Site(ptr::null());
 
     pub fn current() -> Site {
-        SITE.get()
+        // SAFETY: the variable is this thread's own.
+        unsafe { *sac_current_site_address() }
     }
 
     pub fn make_current(self) {
-        SITE.set(self);
+        // SAFETY: as in `current`.
+        unsafe { *sac_current_site_address() = self };
     }
 
     /// Raises an error here or, if this site is unknown, at the current one.
@@ -178,9 +181,4 @@ unsafe extern "C" fn sac_fail(
         }
     };
     raise(site.report(template))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn sac_set_site(site: Site) {
-    site.make_current();
 }

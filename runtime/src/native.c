@@ -13,6 +13,12 @@ uintptr_t *sac_stack_limit_address(void) {
     return &sac_stack_limit;
 }
 
+__thread const char *sac_current_site;
+
+const char **sac_current_site_address(void) {
+    return &sac_current_site;
+}
+
 typedef struct {
     sigjmp_buf registers;
     /* It must outlast the frames that are unwound. */

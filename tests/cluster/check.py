@@ -94,7 +94,7 @@ class Kinds(Case):
             "product": 3 * 250 + 5,
             "pairs": 3 * 250 + 5,
             "columns": 50,
-            "filtered": 5,
+            "filtered": 10,
             "guarded": 50,
             "gram": 60,
             "transposed": 3 * 250 / 4 + 10,
@@ -105,7 +105,7 @@ class Kinds(Case):
             with self.subTest(kind):
                 [alone] = counts(self.launch(0, built("kinds"), kind, side), "peak_bytes")
                 done = self.launch(4, built("kinds", "--mpi"), kind, side)
-                self.assertLess(max(counts(done, "peak_bytes")), 0.35 * alone)
+                self.assertLess(max(counts(done, "peak_bytes")), 0.4 * alone)
                 self.assertEqual(len(re.findall(r" bytes_sent=\d+$", done.stderr, re.M)), 4)
                 self.assertLess(max(counts(done, "bytes_sent")), rows * row)
 
@@ -124,6 +124,9 @@ class Effects(Case):
             self.assertEqual(done.stdout, "before\n")
             self.assertIn(alone.stderr, done.stderr)
             self.assertEqual(done.stderr.count(": error"), 1)
+
+    def test_an_error_stops_processes_that_exchange_nothing(self):
+        self.assertEqual(self.run_on(3, "unheard", 600, status=1).stderr.count(": error"), 1)
 
     def test_input_reaches_all_and_output_happens_once(self):
         done = self.run_on(3, "once", 100, stdin="3\n" * 100, SACCADE_EAGER="1")

@@ -12,13 +12,12 @@ use saccade_ir::*;
 use crate::shapes::*;
 use crate::splitting::{Product, Splitter, operators};
 
-/// A block visits at least this many elements, and this many for each of its results.
 const LEAST_BLOCK_ELEMENTS: i64 = 8192;
-const ELEMENTS_PER_RESULT: i64 = 8;
 const MOST_BLOCKS: i64 = 8192;
-/// Beyond a few blocks, all their results together have at most this many elements.
+/// For each of its results, a block visits this many elements; or fewer, where that would not leave a few blocks.
+const WANTED_ELEMENTS_PER_RESULT: i64 = 64;
+const LEAST_ELEMENTS_PER_RESULT: i64 = 4;
 const FEW_BLOCKS: i64 = 16;
-const MOST_RESULTS: i64 = 1 << 18;
 
 fn identity(builder: &mut Builder, op: BinaryOp, element: Scalar) -> Value {
     builder.literal(Literal::identity(op, element).expect("a reducer has an identity"))
@@ -53,14 +52,16 @@ impl<'a> Splitter<'a> {
             at_least(builder, results, 1),
             at_least(builder, weight, 1),
         );
-        let least = builder.times(results, ELEMENTS_PER_RESULT);
-        let least = at_least(builder, least, LEAST_BLOCK_ELEMENTS);
-        let least = divide_up(builder, least, weight);
-        let room = builder.index(MOST_RESULTS);
-        let most = builder.binary(BinaryOp::Div, room, results);
-        let most = at_least(builder, most, FEW_BLOCKS);
-        let most = at_most(builder, most, MOST_BLOCKS);
-        let size = divide_up(builder, length, most);
+        let [least, wanted] = [LEAST_ELEMENTS_PER_RESULT, WANTED_ELEMENTS_PER_RESULT].map(|each| {
+            let elements = builder.times(results, each);
+            let elements = at_least(builder, elements, LEAST_BLOCK_ELEMENTS);
+            divide_up(builder, elements, weight)
+        });
+        let [of_most, of_few] = [MOST_BLOCKS, FEW_BLOCKS].map(|blocks| {
+            let blocks = builder.index(blocks);
+            divide_up(builder, length, blocks)
+        });
+        let (size, least) = (builder.min(wanted, of_few), builder.max(least, of_most));
         let size = if is_tiny {
             builder.index(3)
         } else {

@@ -20,7 +20,7 @@ pub enum Order {
     Any = 0,
     Rising = 1,
     Chunks = 2,
-    ChunksInAnyOrder = 3,
+    AnyChunks = 3,
     Relay = 4,
 }
 

@@ -220,7 +220,7 @@ impl<'a> Director<'a> {
         let order = match (statement.may_fail(), has_chunks) {
             (true, _) if has_chunks || may_reorder => Order::Chunks,
             (true, _) => Order::Rising,
-            (false, true) => Order::ChunksInAnyOrder,
+            (false, true) => Order::AnyChunks,
             (false, false) => Order::Any,
         };
         let chunk_rows = wanted_chunk_rows(rounds_by_rows, self.settings);
@@ -283,7 +283,7 @@ impl<'a> Director<'a> {
             folds,
             job,
         };
-        let chunks = matches!(outline.order, Order::Chunks | Order::ChunksInAnyOrder)
+        let chunks = matches!(outline.order, Order::Chunks | Order::AnyChunks)
             .then(|| call(self.builder(), "chunks", &[handle]).indices());
         if let Some([_, own, _]) = chunks {
             let neutrals = self.neutrals(&plan);

@@ -107,6 +107,7 @@ impl Cut {
                     planes,
                     span: planes.all(),
                 },
+                true,
             )
             .buffer
         };
@@ -175,7 +176,7 @@ impl Cut {
         }
         if bytes < LEAST_CUT_BYTES {
             return Self::replicated(
-                Exchange::fetch_for_all(self, Area { planes: flat, span }).buffer,
+                Exchange::fetch_for_all(self, Area { planes: flat, span }, true).buffer,
                 bytes,
             );
         }

@@ -154,16 +154,25 @@ impl Exchange {
         store
     }
 
-    /// The same where all want the same bytes, which MPI's collectives spread in fewer steps.
-    pub fn fetch_for_all(source: &Cut, wanted: Area) -> Store {
+    /// The same where all want the same bytes, which MPI's collectives spread in fewer steps. Unless `is_copied`, the
+    /// result may share the source's memory.
+    pub fn fetch_for_all(source: &Cut, wanted: Area, is_copied: bool) -> Store {
         let is_flat = source.planes().count == 1
             && wanted.planes.count == 1
             && wanted.planes.all().contains(wanted.span);
         let Some(bounds) = source.bounds.as_ref().filter(|_| is_flat) else {
             return Self::fetch(source, wanted.planes, |_| wanted.span);
         };
-        let store = Store::new(wanted);
-        store.fill_from(&source.own_part());
+        let own = source.own_part();
+        // One that has it all only sends, and so needs no copy.
+        let store = if own.area.span.contains(wanted.span) && !wanted.span.is_empty() && !is_copied
+        {
+            own.view(wanted.span)
+        } else {
+            let store = Store::new(wanted);
+            store.fill_from(&own);
+            store
+        };
         let Span { start, end } = wanted.span;
         let bounds: Vec<_> = bounds
             .iter()

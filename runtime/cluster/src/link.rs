@@ -23,8 +23,9 @@ unsafe extern "C" {
     safe fn sac_link_start(cores: i32, rank: &mut i32, size: &mut i32, neighbours: &mut i32);
     fn sac_link_send(peer: i32, data: *const u8, bytes: i64);
     fn sac_link_receive(peer: i32, data: *mut u8, bytes: i64);
-    safe fn sac_link_alarm(step: i64);
-    safe fn sac_link_wait(step: i64, also_for_sends: bool) -> bool;
+    safe fn sac_link_alarm(place: i64);
+    safe fn sac_link_is_alarmed(place: i64) -> bool;
+    safe fn sac_link_wait(place: i64, also_for_sends: bool) -> bool;
     safe fn sac_link_least(own: i64) -> i64;
     fn sac_link_broadcast(from: i32, data: *mut u8, bytes: i64);
     fn sac_link_gather(data: *mut u8, counts: *const i32, offsets: *const i32);
@@ -83,10 +84,21 @@ pub fn next_step() {
     STEP.set(STEP.get() + 1);
 }
 
+fn stop() -> ! {
+    agree();
+    unreachable!("an alarm comes from a process that has failed");
+}
+
+/// A process that waits for no other would otherwise run on long after a failure.
+pub fn stop_if_alarmed() {
+    if size() > 1 && sac_link_is_alarmed(own_failure()) {
+        stop();
+    }
+}
+
 fn wait(also_for_sends: bool) {
-    if !sac_link_wait(STEP.get(), also_for_sends) {
-        agree();
-        unreachable!("an alarm comes from a process that has failed");
+    if !sac_link_wait(own_failure(), also_for_sends) {
+        stop();
     }
 }
 
@@ -169,6 +181,7 @@ pub unsafe fn gather(data: *mut u8, bounds: &[i64]) {
     }
 }
 
+/// Where a failure of this process would now stand in the order of failures.
 fn own_failure() -> i64 {
     STEP.get() << RANK_BITS | rank() as i64
 }
@@ -200,7 +213,7 @@ fn exit(status: i32) -> ! {
 }
 
 fn earliest_failure() -> i64 {
-    sac_link_alarm(STEP.get());
+    sac_link_alarm(own_failure());
     sac_link_least(own_failure())
 }
 

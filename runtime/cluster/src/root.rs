@@ -11,6 +11,9 @@ use crate::link;
 #[unsafe(no_mangle)]
 extern "C" fn sac_mpi_before_effect() -> bool {
     link::settle();
+    if link::rank() != link::ROOT {
+        link::stop_if_alarmed();
+    }
     link::rank() == link::ROOT
 }
 

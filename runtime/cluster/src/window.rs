@@ -12,6 +12,9 @@ use crate::reach::Reach;
 /// Fetching more than this for each element that a loop visits is waste.
 const WASTEFUL_BYTES: i64 = 32;
 
+/// Among so few, the owner sends to each: it can then go on at once, where a broadcast makes all wait for the slowest.
+const FEW_PROCESSES: usize = 4;
+
 /// An array as planes of rows.
 #[derive(Clone, Copy)]
 pub struct Rows {
@@ -60,7 +63,13 @@ impl Window {
     }
 
     /// Opens it for a loop of which all processes read the same.
-    pub fn open_for_all(&mut self, cut: &mut Cut, rows: Span, exchange: &mut Exchange) {
+    pub fn open_for_all(
+        &mut self,
+        cut: &mut Cut,
+        rows: Span,
+        is_shared: bool,
+        exchange: &mut Exchange,
+    ) {
         let wanted = Area {
             planes: self.rows.planes(),
             span: self.bytes(rows),
@@ -68,8 +77,10 @@ impl Window {
         if 2 * wanted.span.length() > wanted.planes.bytes {
             cut.gather();
         }
-        if cut.bounds.is_some() {
-            self.stores.push(Exchange::fetch_for_all(cut, wanted));
+        // Only a job that is shared waits for messages.
+        if cut.bounds.is_some() && (link::size() > FEW_PROCESSES || !is_shared) {
+            self.stores
+                .push(Exchange::fetch_for_all(cut, wanted, self.is_copied));
             self.is_own = true;
         } else {
             self.open(cut, |_| rows, exchange);
