@@ -58,6 +58,16 @@ const GCC_FLAGS: &[&str] = &[
     "-fno-tree-tail-merge",
     "-fno-tree-vrp",
 ];
+/// In bytes of C. gcc's time grows faster than a function does.
+const HUGE_FUNCTION: usize = 400_000;
+/// Such a function has far more values than registers, so moving them out of its loops gains nothing. The second flag
+/// keeps `vzeroupper`.
+const GCC_FLAGS_FOR_HUGE_FUNCTIONS: &[&str] = &[
+    "-O1",
+    "-fexpensive-optimizations",
+    "-fno-move-loop-invariants",
+    "-fira-region=one",
+];
 const SANITIZER_FLAGS: &[&str] = &[
     "-fsanitize=address,undefined",
     "-fno-sanitize-recover=all",
@@ -120,7 +130,7 @@ impl<'a> CBuild<'a> {
 
     /// The cache's folder with the unit's object, which is compiled now if it is not there.
     fn object(&self, number: usize, unit: &Unit) -> Result<(PathBuf, Inputs)> {
-        let mut command = self.compile_command(unit.cold);
+        let mut command = self.compile_command(unit);
         let flags = command.get_args().map(OsStr::to_owned).collect_vec();
         // Debug information names the current folder.
         let folder = env::current_dir()
@@ -192,7 +202,7 @@ impl<'a> CBuild<'a> {
         Ok(command)
     }
 
-    fn compile_command(&self, cold: bool) -> Command {
+    fn compile_command(&self, unit: &Unit) -> Command {
         let mut command = self.command();
         // The user's flags come first, so that ours win.
         command
@@ -200,7 +210,7 @@ impl<'a> CBuild<'a> {
             .args(FLAGS)
             .args(self.processor.flags());
         command
-            .arg(if cold { "-Og" } else { "-O2" })
+            .arg(if unit.cold { "-Og" } else { "-O2" })
             .arg(self.processor.extensions_flag());
         if self.options.marks == Marks::Debug {
             command.args(DEBUG_FLAGS);
@@ -209,6 +219,10 @@ impl<'a> CBuild<'a> {
             command
                 .args(GCC_FLAGS)
                 .args((version >= 11).then_some("-fno-ipa-modref"));
+            let mut functions = unit.source.split("\n}\n");
+            if !unit.cold && functions.any(|function| function.len() > HUGE_FUNCTION) {
+                command.args(GCC_FLAGS_FOR_HUGE_FUNCTIONS);
+            }
         }
         command.args(self.options.library.as_ref().map(|_| "-fPIC"));
         if self.options.sanitize {
