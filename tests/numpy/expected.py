@@ -284,6 +284,7 @@ def sparse() -> Reports:
     yield "starts", [*s.indptr, *t.indptr]
     yield "transpose", s.T.toarray()
     yield "by a vector", [*(s @ sample(10)), *(sample(11) @ s)]
+    yield "long and short rows", np.where(sample(6, 130) > 0, sample(6, 130), 0) @ sample(130)
     yield "by a matrix", s @ sample(10, 3)
     yield "a matrix by it", sample(2, 11) @ s
     yield "both sparse", (s @ t).toarray()
