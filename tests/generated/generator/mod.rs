@@ -8,6 +8,7 @@ mod channels;
 mod elements;
 mod faults;
 mod functions;
+mod idioms;
 mod kernels;
 mod library;
 mod loops;
@@ -97,6 +98,13 @@ const STEPS: &[fn(&mut Generator)] = &[
     loops::imperfect,
     faults::plant,
     faults::plant,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
     nests::nest,
     nests::nest,
     nests::nest,
