@@ -9,6 +9,7 @@ COMMANDS = {
     "compare": ("compare", "time the kernels beside C with OpenMP, NumPy, Numba and JAX"),
     "report": ("report", "turn saved runs of `compare` into the manual's tables and chart"),
     "overheads": ("overheads", "the gain from threads, the cost of checks, and peak memory"),
+    "gradients": ("gradients", "gradients beside their objectives and peers, with memory and compile times"),
     "cluster": ("cluster", "programs under --mpi beside threads, their memory and messages, and predicted scaling"),
     "library": ("library.table", "time the library's functions beside NumPy, SciPy and pandas"),
     "python": ("python.calls", "what calling from Python costs, beside a program and beside NumPy"),

@@ -93,8 +93,8 @@ class Workshop:
     options: argparse.Namespace
     folder: Path
 
-    def build(self, source: Path, *flags: str) -> list[str]:
-        program = self.folder / "-".join([*name_of(source).split("/"), *flags])
+    def build(self, source: Path, *flags: str, name: str = "") -> list[str]:
+        program = self.folder / (name or "-".join([*name_of(source).split("/"), *flags]))
         cpu = [] if self.options.cpu == "native" else ["--cpu", self.options.cpu]
         command = [*shlex.split(self.options.compiler), *cpu, *flags, "-I", KERNELS, source, "-o", program]
         subprocess.run(command, check=True, timeout=self.options.timeout)

@@ -120,23 +120,11 @@ impl Workshop {
             schedules::count(schedule, coverage);
         }
         for &(name, flags, c_level) in builds {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_saccade"));
-            command
-                .args(["build", "--verify"])
-                .arg(&source)
-                .arg("-o")
-                .arg(self.path(name))
-                .args(flags);
-            command.args(
-                variant
-                    .base
-                    .map(|_| format!("--schedule={}", self.path("batch.schedule").display())),
-            );
-            let run = execute(
-                command
-                    .env("CC", self.path(&format!("cc{c_level}")))
-                    .env("XDG_CACHE_HOME", self.path("cache")),
-            );
+            let schedule = variant
+                .base
+                .map(|_| format!("--schedule={}", self.path("batch.schedule").display()));
+            let flags = flags.iter().copied().chain(schedule.as_deref());
+            let run = self.build(&source, name, flags, c_level);
             if run.status != Some(0) {
                 return vec![(None, format!("the {name} build fails:\n{}", run.errors))];
             }
@@ -156,9 +144,7 @@ impl Workshop {
             };
             coverage.count("run-time error", expected.end.is_err());
             let verdict = builds.iter().try_for_each(|(name, ..)| {
-                let runs = commands(&self.path(name)).map(|mut command| {
-                    execute(command.arg(&arguments[1]).env("SACCADE_STATS", "1"))
-                });
+                let runs = self.runs(name, number);
                 coverage.count(
                     &format!("{name} build ran on the pool"),
                     runs[2].statistic("parallel_regions") > Some(0),
@@ -171,7 +157,41 @@ impl Workshop {
         faults
     }
 
-    fn elaborate(&self, path: &Path) -> saccade_ir::Program {
+    fn build<'f>(
+        &self,
+        source: &Path,
+        name: &str,
+        flags: impl Iterator<Item = &'f str>,
+        c_level: &str,
+    ) -> Run {
+        execute(
+            Command::new(env!("CARGO_BIN_EXE_saccade"))
+                .args(["build", "--verify"])
+                .arg(source)
+                .arg("-o")
+                .arg(self.path(name))
+                .args(flags)
+                .env("CC", self.path(&format!("cc{c_level}")))
+                .env("XDG_CACHE_HOME", self.path("cache")),
+        )
+    }
+
+    pub fn build_optimised(&self, source: &Path, variant: &Variant) -> Run {
+        self.build(
+            source,
+            "optimised",
+            variant.flags.iter().copied(),
+            variant.c_level,
+        )
+    }
+
+    /// Runs one program of an executable in each way.
+    pub fn runs(&self, name: &str, number: usize) -> [Run; 3] {
+        commands(&self.path(name))
+            .map(|mut command| execute(command.arg(number.to_string()).env("SACCADE_STATS", "1")))
+    }
+
+    pub fn elaborate(&self, path: &Path) -> saccade_ir::Program {
         let preprocessor = Preprocessor {
             program: self.path("cc-O0").into(),
             arguments: Vec::new(),

@@ -3,6 +3,7 @@
 
 mod batch;
 mod coverage;
+mod derivatives;
 mod generator;
 mod judge;
 #[path = "../runner/launcher.rs"]
@@ -53,6 +54,29 @@ fn generated_programs_agree() {
 fn random_schedules_agree() {
     let coverage = run(setting("SACCADE_TEST_SCHEDULES", 25) as usize, true);
     assert_eq!(coverage.missing(), [""; 0], "no program reached these");
+}
+
+#[test]
+fn derivatives_agree() {
+    let tally = with_room(|| {
+        let count = setting("SACCADE_TEST_DERIVATIVES", 20) as usize;
+        let compiled_share = setting("SACCADE_TEST_COMPILED_SHARE", 10) as usize;
+        derivatives::run(count, compiled_share, setting("SACCADE_TEST_SEED", 1))
+    });
+    assert_eq!(tally.failures, 0, "derivatives disagree");
+    assert!(
+        2 * tally.smooth > tally.programs,
+        "too few programs have a slope to compare: {tally:?}"
+    );
+}
+
+fn with_room<T: Send + 'static>(run: fn() -> T) -> T {
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(run)
+        .unwrap()
+        .join()
+        .unwrap()
 }
 
 /// Programs that share an executable.

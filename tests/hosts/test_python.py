@@ -188,3 +188,8 @@ def test_the_example_agrees_with_numpy() -> None:
     printed = subprocess.check_output([sys.executable, EXAMPLES / "nearest.py", "300"], text=True)
     steady = [line for line in printed.splitlines() if not line.endswith(" ms")]
     assert steady == (EXAMPLES / "nearest.out").read_text().splitlines()
+
+
+def test_scipy_minimises_an_objective_with_its_gradient() -> None:
+    printed = subprocess.check_output([sys.executable, EXAMPLES / "logistic.py"], text=True)
+    assert printed == (EXAMPLES / "logistic.out").read_text()

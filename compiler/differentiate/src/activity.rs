@@ -1,6 +1,7 @@
 //! Which values lie on a path of reals from an input to an output.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use saccade_ir::*;
 
 use crate::requests::{Request, Rules};
@@ -23,33 +24,21 @@ pub fn real_positions(values: &Values, list: &[Value]) -> Vec<usize> {
 
 impl Activity {
     /// For a function whose only active folds are sums. Its minima and maxima serve to find places.
-    pub fn of(function: &Function, request: &Request, rules: &Rules) -> Self {
-        Self::find(function, request, rules, false)
+    pub fn of(function: &Function, request: &Request, calls: &CallFlows) -> Self {
+        Self::find(function, request, calls, false)
     }
 
-    pub fn with_all_folds(function: &Function, request: &Request, rules: &Rules) -> Self {
-        Self::find(function, request, rules, true)
+    pub fn with_all_folds(function: &Function, request: &Request, calls: &CallFlows) -> Self {
+        Self::find(function, request, calls, true)
     }
 
-    fn find(function: &Function, request: &Request, rules: &Rules, all_folds: bool) -> Self {
+    fn find(function: &Function, request: &Request, calls: &CallFlows, all_folds: bool) -> Self {
         let values = &function.values;
-        let mut flows = Flows {
-            values,
-            rules,
-            all_folds,
-            edges: Vec::new(),
-        };
-        function
-            .body
-            .walk(&mut |statement| flows.statement(statement));
+        let edges = Flows::of(function, calls, all_folds);
         let inputs = request.inputs.iter().map(|&at| function.body.params[at]);
         let outputs = request.outputs.iter().map(|&at| function.body.results[at]);
-        let varied = reach(values, inputs, flows.edges.iter().copied());
-        let useful = reach(
-            values,
-            outputs,
-            flows.edges.iter().map(|&(from, to)| (to, from)),
-        );
+        let varied = reach(values, inputs, edges.iter().copied());
+        let useful = reach(values, outputs, edges.iter().map(|&(from, to)| (to, from)));
         Self {
             is_on_path: varied
                 .iter()
@@ -87,6 +76,56 @@ impl Activity {
     }
 }
 
+/// For some functions, the positions of the parameters and results that a path joins. In any other, all are joined.
+pub struct CallFlows(FxHashMap<FunctionId, Vec<(usize, usize)>>);
+
+impl CallFlows {
+    /// For all that `caller` may call. A recursion starts from no paths, and goes on until it finds no more.
+    pub fn of(caller: &Function, program: &Program, rules: &Rules) -> Self {
+        let (mut flows, mut bodies) = (Self(FxHashMap::default()), Vec::new());
+        let mut pending = caller.body.callees();
+        while let Some(id) = pending.pop() {
+            let rule = rules.get(&id);
+            let has_slopes = rule.is_some_and(|rule| rule.tangent.or(rule.adjoint).is_some());
+            if !has_slopes && flows.0.insert(id, Vec::new()).is_none() && rule.is_none() {
+                bodies.push((id, &program.functions[id.index()]));
+                pending.extend(program.functions[id.index()].body.callees());
+            }
+        }
+        loop {
+            let mut has_changed = false;
+            for &(id, function) in bodies.iter().rev() {
+                let paths = flows.paths(function);
+                has_changed |= flows.0[&id] != paths;
+                flows.0.insert(id, paths);
+            }
+            if !has_changed {
+                return flows;
+            }
+        }
+    }
+
+    fn paths(&self, function: &Function) -> Vec<(usize, usize)> {
+        let edges = Flows::of(function, self, true);
+        let from = |(position, &param): (usize, &Value)| {
+            let reached = reach(&function.values, [param].into_iter(), edges.iter().copied());
+            let results = function
+                .body
+                .results
+                .iter()
+                .positions(move |result| reached[result.index()]);
+            results.map(move |result| (position, result))
+        };
+        function
+            .body
+            .params
+            .iter()
+            .enumerate()
+            .flat_map(from)
+            .collect()
+    }
+}
+
 fn reach(
     values: &Values,
     starts: impl Iterator<Item = Value>,
@@ -105,12 +144,25 @@ fn reach(
 
 struct Flows<'f> {
     values: &'f Values,
-    rules: &'f Rules,
+    calls: &'f CallFlows,
     all_folds: bool,
     edges: Vec<(Value, Value)>,
 }
 
 impl Flows<'_> {
+    fn of(function: &Function, calls: &CallFlows, all_folds: bool) -> Vec<(Value, Value)> {
+        let mut flows = Flows {
+            values: &function.values,
+            calls,
+            all_folds,
+            edges: Vec::new(),
+        };
+        function
+            .body
+            .walk(&mut |statement| flows.statement(statement));
+        flows.edges
+    }
+
     fn edge(&mut self, from: Value, to: Value) {
         let carries = |value| self.values.ty(value).element().is_none_or(Scalar::is_real);
         if carries(from) && carries(to) {
@@ -147,11 +199,15 @@ impl Flows<'_> {
                 self.pairwise(&body.results, params);
                 self.pairwise(params, results);
             }
-            Op::Call { function, .. }
-                if self
-                    .rules
-                    .get(function)
-                    .is_some_and(|rule| rule.tangent.or(rule.adjoint).is_none()) => {}
+            Op::Call {
+                function,
+                arguments,
+                ..
+            } if self.calls.0.contains_key(function) => {
+                for &(from, to) in &self.calls.0[function] {
+                    self.edge(arguments[from], results[to]);
+                }
+            }
             Op::Pure(_) | Op::Call { .. } | Op::External(_) | Op::Hide(_) => {
                 statement.op.for_each_operand(|operand| {
                     results

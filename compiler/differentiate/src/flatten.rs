@@ -16,11 +16,14 @@ use crate::activity::Activity;
 use crate::arrays::{
     axes_to, close_with, from_corner, lengths, restored, storable, to_corner, zero,
 };
-use crate::reverse::{COSTLY_CYCLES, Nest};
+use crate::reverse::{Nest, is_worth_storing};
 
 /// In iterations. A sequential loop keeps a row of this length for each step, and contractions want longer ones.
 const BLOCK_WITH_STEPS: i64 = 128;
 const BLOCK: i64 = 256;
+/// So many iterations of a sequential loop share a nest, if each costs at most so many cycles.
+const STRIDE: i64 = 4;
+const LIGHT_CYCLES: u64 = 12;
 /// The statements of the body times its loops, which bounds the code that is built.
 const MOST_REPLAYED: usize = 60_000;
 
@@ -84,6 +87,7 @@ struct Survey {
     loops: usize,
     splits: bool,
     has_steps: bool,
+    has_heavy_steps: bool,
     stores_more: bool,
 }
 
@@ -173,6 +177,7 @@ impl<'a> Flattener<'a> {
                 }
                 Part::For(_, _, body) => {
                     (survey.splits, survey.has_steps) = (true, true);
+                    survey.has_heavy_steps |= !self.is_light(body);
                     self.survey(body, true, survey);
                 }
             }
@@ -222,10 +227,10 @@ impl<'a> Flattener<'a> {
             .map(|&output| self.copier.output(output))
             .collect_vec();
         let results = if survey.has_steps || survey.stores_more {
-            let size = if survey.has_steps {
-                BLOCK_WITH_STEPS
-            } else {
-                BLOCK
+            let size = match (survey.has_steps, survey.has_heavy_steps) {
+                (true, true) => BLOCK_WITH_STEPS,
+                (true, false) => BLOCK_WITH_STEPS * STRIDE,
+                (false, _) => BLOCK,
             };
             self.in_blocks(
                 statement,
@@ -270,6 +275,7 @@ impl<'a> Flattener<'a> {
         let blocks = b.axis_to(count);
         self.repeat(blocks, inits, |this, block, carried| {
             let b = this.builder();
+            b.declare_unordered();
             let before = b.mul(block, rows);
             let (lower, left) = (b.add(axes[0].lower, before), b.sub(lengths[0], before));
             let length = b.min(rows, left);
@@ -319,17 +325,14 @@ impl<'a> Flattener<'a> {
             .rposition(|own| !matches!(self.part(own), Part::Cheap));
         for (position, statement) in body.statements.iter().enumerate() {
             self.builder().site = statement.site;
-            let is_dear = match &statement.op {
-                Op::Pure(expr) => {
-                    expr.cycles(self.values) >= COSTLY_CYCLES
-                        && self.activity.has(statement.results[0])
-                }
-                Op::Call { .. } | Op::External(_) => statement
+            let is_index = |atom: Value| {
+                !self.inside.contains(&atom) || self.values.definition(atom).is_none()
+            };
+            let is_dear = is_worth_storing(statement, self.values, self.activity, is_index)
+                && statement
                     .results
                     .iter()
-                    .all(|&result| self.can_store(result)),
-                _ => false,
-            };
+                    .all(|&result| self.can_store(result));
             match self.part(statement) {
                 Part::Cheap if !is_dear || Some(position) > last_loop => {}
                 Part::Cheap | Part::Whole => {
@@ -405,6 +408,11 @@ impl<'a> Flattener<'a> {
             self.copier.axis(axis),
             self.nest(|this| this.typed_values(inits)),
         );
+        let (axis, inits) = if self.is_light(body) {
+            self.in_strides(axis, inits, body)
+        } else {
+            (axis, inits)
+        };
         let arrays = self.repeat(axis, inits, |this, index, carried| {
             this.copier.bind(body.params[0], index);
             this.store(&body.params[1..], &carried);
@@ -414,6 +422,42 @@ impl<'a> Flattener<'a> {
             next
         });
         self.store(&statement.results, &arrays);
+    }
+
+    fn is_light(&self, body: &Region) -> bool {
+        !body.has_loop() && !body.has_call() && body.cycles(self.values) <= LIGHT_CYCLES
+    }
+
+    /// Runs several iterations in each nest, which saves loads, stores and tape. Gives the iterations that are left.
+    fn in_strides(
+        &mut self,
+        axis: Axis,
+        inits: Vec<Value>,
+        body: &'a Region,
+    ) -> (Axis, Vec<Value>) {
+        let b = self.builder();
+        let (length, stride) = (b.length(axis), b.index(STRIDE));
+        let count = b.binary(BinaryOp::Div, length, stride);
+        let first_of = |b: &mut Builder, number: Value| {
+            b.from_affine(b.affine(axis.lower).plus_scaled(&b.affine(number), STRIDE))
+        };
+        let (strides, lower) = (b.axis_to(count), first_of(b, count));
+        let arrays = self.repeat(strides, inits, |this, number, carried| {
+            this.store(&body.params[1..], &carried);
+            let first = first_of(this.builder(), number);
+            this.nest_with_offsets(|this, offsets| {
+                this.load(&body.params[1..], offsets);
+                for step in 0..STRIDE {
+                    let index = this.builder().plus(first, step);
+                    this.builder().assume_within(index, axis);
+                    this.copier.bind(body.params[0], index);
+                    let next = this.contents(body);
+                    this.copier.bind_all(&body.params[1..], &next);
+                }
+                this.typed_values(&body.params[1..])
+            })
+        });
+        (Axis { lower, ..axis }, arrays)
     }
 
     fn store(&mut self, old: &[Value], arrays: &[Value]) {

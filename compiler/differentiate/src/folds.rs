@@ -11,10 +11,14 @@ use saccade_ir::*;
 use crate::activity::Activity;
 use crate::arrays::{axes_to, from_corner, lengths, over, repeat_over, zero};
 
+/// A long search first finds its block of this many elements, so that it reads the others only once.
+const BLOCK: i64 = 2048;
+
 pub fn leave_only_sums(function: &Function, activity: &Activity) -> Function {
     let mut rewritten = Folds {
         copier: Copier::new(function),
         activity,
+        depth: 0,
     }
     .rewrite();
     remove_dead_code(&mut rewritten);
@@ -24,6 +28,8 @@ pub fn leave_only_sums(function: &Function, activity: &Activity) -> Function {
 struct Folds<'a> {
     copier: Copier<'a>,
     activity: &'a Activity,
+    /// How many with-loops lie around the present statement.
+    depth: usize,
 }
 
 impl<'a> Rewriter<'a> for Folds<'a> {
@@ -32,10 +38,10 @@ impl<'a> Rewriter<'a> for Folds<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
-        self.copy(statement);
         let Op::With(with) = &statement.op else {
-            return;
+            return self.copy(statement);
         };
+        self.within(|this| this.copy(statement));
         for (position, (&output, &result)) in
             with.outputs.iter().zip(&statement.results).enumerate()
         {
@@ -54,14 +60,21 @@ impl<'a> Rewriter<'a> for Folds<'a> {
 }
 
 impl<'a> Folds<'a> {
+    fn within<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        self.depth += 1;
+        let built = build(self);
+        self.depth -= 1;
+        built
+    }
+
     fn extreme(&mut self, with: &'a With, position: usize, op: BinaryOp, start: Value) -> Value {
         let (axes, start) = (self.copier.axes(&with.axes), self.copier.value(start));
-        let lengths = lengths(self.builder(), &axes);
+        let (lengths, is_outermost) = (lengths(self.builder(), &axes), self.depth == 0);
         let offsets = axes_to(self.builder(), &lengths);
         // The elements are compared with their extreme, so they are computed once, and rounded one way.
         let body = self.over(&offsets, |this, offsets| {
             let index = from_corner(this.builder(), &axes, offsets);
-            vec![this.inline(&with.body, &index)[position]]
+            vec![this.within(|this| this.inline(&with.body, &index))[position]]
         });
         let b = self.builder();
         let all = With {
@@ -71,31 +84,26 @@ impl<'a> Folds<'a> {
             combine: None,
         };
         let elements = b.with(all, &[Vec::new()])[0];
-        let extreme = over(b, &offsets, Output::Fold(op, start), |b, index| {
-            b.sel(elements, index)
-        });
-
-        let scalar = if axes.len() == 1 && b.element(start) == Scalar::F32 {
-            Scalar::I32
+        let count = b.product(&lengths);
+        let (elements, mut searched) = (b.reshape(elements, &[count]), b.axis_to(count));
+        let extreme = if is_outermost {
+            let extremes = of_blocks(b, elements, op);
+            let blocks = b.axis_to(b.extents(extremes)[0]);
+            let extreme = over(b, &[blocks], Output::Fold(op, start), |b, index| {
+                b.sel(extremes, index)
+            });
+            let last = last_place(b, extremes, blocks, extreme);
+            let (last, first) = (b.convert(last, Scalar::Index), b.index(0));
+            let last = b.max(last, first);
+            searched = block(b, last, count);
+            extreme
         } else {
-            Scalar::I64
+            over(b, &[searched], Output::Fold(op, start), |b, index| {
+                b.sel(elements, index)
+            })
         };
-        let nowhere = b.literal(Literal::integer(scalar, -1));
-        let place = over(
-            b,
-            &offsets,
-            Output::Fold(BinaryOp::Max, nowhere),
-            |b, index| {
-                let element = b.sel(elements, index);
-                let (is_equal, is_nan) = (
-                    b.binary(BinaryOp::Eq, element, extreme),
-                    b.binary(BinaryOp::Ne, element, element),
-                );
-                let (is_extreme, offset) = (b.or(is_equal, is_nan), b.ravel(index, &lengths));
-                let offset = b.convert(offset, scalar);
-                b.select(is_extreme, offset, nowhere)
-            },
-        );
+        let place = last_place(b, elements, searched, extreme);
+        let scalar = b.element(place);
         let first = zero(b, scalar);
         let is_found = b.binary(BinaryOp::Le, first, place);
         self.choose(is_found, |this, is_found| {
@@ -156,4 +164,51 @@ impl<'a> Folds<'a> {
         );
         self.copier.bind_all(&results, &totals);
     }
+}
+
+fn block(b: &mut Builder, number: Value, count: Value) -> Axis {
+    let lower = b.times(number, BLOCK);
+    let end = b.plus(lower, BLOCK);
+    Axis {
+        lower,
+        upper: b.min(end, count),
+    }
+}
+
+fn of_blocks(b: &mut Builder, elements: Value, op: BinaryOp) -> Value {
+    let (count, size) = (b.extents(elements)[0], b.index(BLOCK));
+    let raised = b.plus(count, BLOCK - 1);
+    let blocks = b.binary(BinaryOp::Div, raised, size);
+    let identity =
+        b.literal(Literal::identity(op, b.element(elements)).expect("a reducer has an identity"));
+    b.tabulate(&[blocks], |b, number| {
+        let own = block(b, number[0], count);
+        over(b, &[own], Output::Fold(op, identity), |b, index| {
+            b.sel(elements, index)
+        })
+    })
+}
+
+/// The last place of `extreme` or of a NaN in a part of a vector, or else -1. It is as wide as the elements, to share their lanes.
+fn last_place(b: &mut Builder, elements: Value, part: Axis, extreme: Value) -> Value {
+    let scalar = if b.element(extreme) == Scalar::F32 {
+        Scalar::I32
+    } else {
+        Scalar::I64
+    };
+    let nowhere = b.literal(Literal::integer(scalar, -1));
+    over(
+        b,
+        &[part],
+        Output::Fold(BinaryOp::Max, nowhere),
+        |b, index| {
+            let element = b.sel(elements, index);
+            let (is_equal, is_nan) = (
+                b.binary(BinaryOp::Eq, element, extreme),
+                b.binary(BinaryOp::Ne, element, element),
+            );
+            let (is_extreme, place) = (b.or(is_equal, is_nan), b.convert(index[0], scalar));
+            b.select(is_extreme, place, nowhere)
+        },
+    )
 }

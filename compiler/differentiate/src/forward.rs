@@ -306,17 +306,10 @@ impl<'a> Forward<'a> {
             used_as: Use::Callee,
         };
         let function = self.requests.function(request, statement.site);
-        let mut results = Vec::new();
-        for (number, at) in (0..statement.results.len())
-            .chain(outputs.iter().copied())
-            .enumerate()
-        {
+        let mut results = self.copier.fresh_like(&statement.results);
+        for &at in outputs {
             let ty = self.copier.ty(statement.results[at]);
             results.push(self.builder().fresh(ty));
-            // Later results may have this one as an extent.
-            if number == at {
-                self.copier.bind(statement.results[at], results[number]);
-            }
         }
         self.builder().push(
             Op::Call {

@@ -61,10 +61,10 @@ impl<'p, F: Fn(FunctionId) -> bool> Inliner<'p, F> {
     }
 }
 
-/// Inlines the functions that stayed calls only for the sake of their rules.
-pub fn dissolve(program: &mut Program, has_rule: impl Fn(FunctionId) -> bool) {
+/// Inlines the functions that were called only for the sake of differentiation.
+pub fn dissolve(program: &mut Program, is_temporary: impl Fn(FunctionId) -> bool) {
     let mut inliner = Inliner::new(program, |id| {
-        has_rule(id) && !program.functions[id.index()].noinline
+        is_temporary(id) && !program.functions[id.index()].noinline
     });
     let ids = (0..program.functions.len() as u32).map(FunctionId);
     let expanded: Vec<_> = ids.map(|id| inliner.expanded(id)).collect();

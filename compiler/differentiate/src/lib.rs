@@ -24,10 +24,10 @@ mod slopes;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
-use crate::activity::Activity;
+use crate::activity::{Activity, CallFlows};
 use crate::inline::Inliner;
 use crate::requests::{Request, Requests, Use};
 use crate::slopes::Slopes;
@@ -71,6 +71,7 @@ pub fn differentiate(program: &mut Program, settings: &Settings) -> Result<(), R
         settings,
         simplified: FxHashMap::default(),
     };
+    let roots: FxHashSet<_> = ordered.iter().map(|(own, _)| own.function).collect();
     for (derivative, is_inner) in ordered {
         differentiator
             .derivative(&derivative, is_inner)
@@ -85,7 +86,8 @@ pub fn differentiate(program: &mut Program, settings: &Settings) -> Result<(), R
             })?;
     }
     let rules = differentiator.requests.rules;
-    inline::dissolve(program, |function| rules.contains_key(&function));
+    // Once a derivative stands in its caller, the primal dies if only the slopes are used.
+    inline::dissolve(program, |id| rules.contains_key(&id) || roots.contains(&id));
     infer_effects(program);
     Ok(())
 }
@@ -156,8 +158,8 @@ impl Differentiator<'_> {
 
     fn build(&mut self, request: &Request, site: Site, is_inner: bool) -> Outcome<Function> {
         let simplified = self.simplified(request.of);
-        let rules = &self.requests.rules;
-        let activity = Activity::with_all_folds(&simplified, request, rules);
+        let calls = &CallFlows::of(&simplified, self.program, &self.requests.rules);
+        let activity = Activity::with_all_folds(&simplified, request, calls);
         if let Some(call) = activity.external_call(&simplified) {
             return Err((Obstacle::External, call));
         }
@@ -167,15 +169,16 @@ impl Differentiator<'_> {
         if request.mode == Mode::Reverse && is_optimised {
             source = flatten::flatten(
                 &source,
-                &Activity::of(&source, request, rules),
+                &Activity::of(&source, request, calls),
                 self.settings,
             );
         }
         let job = Job {
             source: &source,
-            activity: &Activity::of(&source, request, rules),
+            activity: &Activity::of(&source, request, calls),
             request,
             is_optimised,
+            fuses: self.settings.fuses(),
         };
         let mut slopes = Slopes::new(is_inner, is_optimised && request.used_as == Use::Root);
         let (mut builder, mut results) = match request.mode {
@@ -197,7 +200,7 @@ impl Differentiator<'_> {
         }
         let mut function =
             builder.finish(source.name.clone(), source.site, source.library, results);
-        function.cold = is_cold;
+        (function.cold, function.noinline) = (is_cold, is_cold);
         remove_dead_code(&mut function);
         Ok(function)
     }
@@ -211,4 +214,5 @@ struct Job<'a> {
     request: &'a Request,
     /// Otherwise the shortest code is the best.
     is_optimised: bool,
+    fuses: bool,
 }

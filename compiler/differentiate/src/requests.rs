@@ -11,8 +11,10 @@ pub type Rules = FxHashMap<FunctionId, DerivativeRule>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Use {
-    /// It has the signature of [`Derivative::function`], as have the next two.
+    /// It has the signature of [`Derivative::function`], as have the next three.
     Root,
+    /// It stands for a call, and gives the slopes of its one output at once.
+    Eager,
     /// It runs if the root, which leaves out some guards, finds a NaN.
     Fallback,
     /// It stands for this missing rule, and is the reverse of the other one.

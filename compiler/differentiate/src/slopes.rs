@@ -7,6 +7,7 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
+use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
 use crate::arrays::{axes_to, is_zero, over, zero};
@@ -19,6 +20,8 @@ pub struct Slopes {
     /// The code that is being built would suffer from guards.
     pub is_hot: bool,
     has_left_out_guards: bool,
+    /// The guarded products whose zeros do not come from a choice of the program.
+    unchosen: FxHashSet<Value>,
 }
 
 pub fn has_slope(function: Math, position: usize) -> bool {
@@ -49,6 +52,7 @@ impl Slopes {
             may_leave_out_guards,
             is_hot: false,
             has_left_out_guards: false,
+            unchosen: FxHashSet::default(),
         }
     }
 
@@ -103,8 +107,11 @@ impl Slopes {
                 }
             }
             (Expr::Binary(BinaryOp::Div, ..), _) => {
-                // The other operand's slope shares this division.
-                let quotient = b.binary(BinaryOp::Div, d, operands[1]);
+                // A reciprocal needs no second division, and any other quotient shares it with the dividend's slope.
+                let quotient = match b.as_literal(operands[0]).map(Literal::as_real) {
+                    Some(1.0) => b.mul(d, result),
+                    _ => b.binary(BinaryOp::Div, d, operands[1]),
+                };
                 let negated = b.unary(UnaryOp::Neg, result);
                 let product = b.mul(quotient, negated);
                 self.guarded(b, d, product)
@@ -123,19 +130,15 @@ impl Slopes {
         }
     }
 
-    fn product(&mut self, b: &mut Builder, d: Value, factor: Value) -> Value {
+    pub fn product(&mut self, b: &mut Builder, d: Value, factor: Value) -> Value {
         let product = b.mul(d, factor);
         let is_finite = match b.definition(factor) {
             Some(Expr::Literal(literal)) => literal.as_real().is_finite(),
             Some(&Expr::Convert(_, from)) => !b.element(from).is_real(),
             _ => false,
         };
-        // These are how programs commonly set a NaN aside, which should not cost them a second run.
-        let is_likely_needed = matches!(b.definition(d), Some(Expr::Select(..)))
-            || matches!(
-                b.definition(factor),
-                Some(Expr::Math(..) | Expr::Binary(BinaryOp::Div, ..))
-            );
+        // A choice is how programs set a NaN aside, which should not cost them a second run.
+        let is_likely_needed = self.is_chosen(b, d);
         if is_finite || b.as_literal(d).is_some() || !is_likely_needed && self.leave_out_guard() {
             product
         } else {
@@ -143,8 +146,20 @@ impl Slopes {
         }
     }
 
+    fn is_chosen(&self, b: &Builder, d: Value) -> bool {
+        match b.definition(d) {
+            Some(Expr::Select(..)) => !self.unchosen.contains(&d),
+            Some(&Expr::Unary(UnaryOp::Neg, x)) => self.is_chosen(b, x),
+            Some(&Expr::Binary(BinaryOp::Mul, x, y)) if b.as_literal(y).is_some() => {
+                self.is_chosen(b, x)
+            }
+            Some(&Expr::Binary(BinaryOp::Add, x, y)) if x == y => self.is_chosen(b, x),
+            _ => false,
+        }
+    }
+
     /// `product`, or zero if its factor `d` is.
-    fn guarded(&self, b: &mut Builder, d: Value, product: Value) -> Value {
+    fn guarded(&mut self, b: &mut Builder, d: Value, product: Value) -> Value {
         let nothing = zero(b, b.element(d));
         let mut is_set_aside = b.binary(BinaryOp::Eq, d, nothing);
         // Where `d` is zero, its own tangent need not be, and must get through.
@@ -152,7 +167,11 @@ impl Slopes {
             let is_nan = b.binary(BinaryOp::Ne, product, product);
             is_set_aside = b.and(is_set_aside, is_nan);
         }
-        b.select(is_set_aside, nothing, product)
+        let guarded = b.select(is_set_aside, nothing, product);
+        if !self.is_chosen(b, d) {
+            self.unchosen.insert(guarded);
+        }
+        guarded
     }
 
     fn math(

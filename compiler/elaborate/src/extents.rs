@@ -99,6 +99,9 @@ fn value(
             reason,
         )]
     };
+    if !program.derivatives.is_empty() {
+        return Err(refusal("this needs a derivative".to_owned()));
+    }
     for function in &mut program.functions {
         saccade_ir::remove_dead_code(function);
         let mut called = None;

@@ -117,14 +117,19 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// Adds `op` with results like those of `statement`.
-    pub fn push_like(&mut self, statement: &Statement, op: Op) {
-        for &old in &statement.results {
+    /// Binds the results of a statement to new values, for an operation that is about to be added.
+    pub fn fresh_like(&mut self, results: &[Value]) -> Vec<Value> {
+        for &old in results {
             let ty = self.ty(old);
             let new = self.builder.fresh(ty);
             self.bind(old, new);
         }
-        let results = self.values(&statement.results);
+        self.values(results)
+    }
+
+    /// Adds `op` with results like those of `statement`.
+    pub fn push_like(&mut self, statement: &Statement, op: Op) {
+        let results = self.fresh_like(&statement.results);
         self.builder.site = statement.site;
         self.builder.push(op, results);
     }

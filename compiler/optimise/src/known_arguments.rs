@@ -64,6 +64,7 @@ fn with_literals(function: &Function, known: &[Option<Literal>]) -> Function {
     );
     let mut copy = Function {
         noinline: function.noinline,
+        cold: function.cold,
         ..built
     };
     remove_dead_code(&mut copy);

@@ -44,6 +44,8 @@ pub struct Pass<'a> {
     pub uses: Vec<u32>,
     /// The arrays whose elements are all one value, and that are made in the region that uses them.
     pub fills: FxHashSet<Value>,
+    /// The versions of the arrays that the iterations of a loop accumulate into, in any order.
+    pub accumulated: FxHashSet<Value>,
     /// By the first result of the statement.
     replacements: FxHashMap<Value, Replacement<'a>>,
     rules: &'a [Rule],
@@ -172,6 +174,7 @@ impl<'a> Pass<'a> {
         find_fills(&function.body, &mut fills);
         Self {
             fills,
+            accumulated: FxHashSet::default(),
             copier: Copier::new(function),
             values: &function.values,
             settings,

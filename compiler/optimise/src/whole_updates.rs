@@ -3,7 +3,7 @@
 //!     with { (. < iv < .) : e; } : modarray(a)   ==>   { iv -> 0 < iv < shape(a) - 1 ? e : a[iv] }
 //!
 //! Always legal. Pays because `a` need not be copied first when `e` reads it, and the result can be folded;
-//! if nothing stands in the way, it still reuses the storage of `a`.
+//! if nothing stands in the way, it still reuses the storage of `a`. An accumulation stays, or its loop would lose its threads.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -30,6 +30,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     };
     let values = pass.values;
     if statement.has_lasting_effect()
+        || old_bases.iter().any(|base| pass.accumulated.contains(base))
         || !old_bases
             .iter()
             .map(|&base| values.extents(base))

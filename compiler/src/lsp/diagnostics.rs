@@ -6,11 +6,13 @@ use codespan_reporting::diagnostic::{LabelStyle, Severity};
 use itertools::Itertools;
 use lsp_types::{DiagnosticRelatedInformation, DiagnosticSeverity};
 use saccade_elaborate::{Checked, Manner, Roots};
+use saccade_ir::Settings;
 use saccade_syntax::{Diagnostic, Label, Span};
 
 use super::documents::{Document, Documents, Lines, is_source};
 use super::view::{Places, Subject};
 use super::{Answer, repair};
+use crate::derivatives;
 
 pub fn of(documents: &Documents, document: &Document) -> Answer<Vec<lsp_types::Diagnostic>> {
     // An included file makes sense only in its place.
@@ -74,6 +76,19 @@ fn check(subject: Subject, text: &str) -> Answer<(Vec<lsp_types::Diagnostic>, bo
         (sources, result) = subject.compile(text, |request, sources| {
             saccade_elaborate::check_as(manner, request, sources)
         })?;
+    }
+    if let Ok(Checked {
+        program: Some(program),
+        ..
+    }) = &mut result
+    {
+        let settings = Settings {
+            optimise: false,
+            ..Settings::default()
+        };
+        if let Err(errors) = derivatives::differentiate(program, &settings, &sources) {
+            result = Err(errors);
+        }
     }
     let (places, has_errors) = (Places::new(subject, &sources), result.is_err());
     let messages = result.map_or_else(|errors| errors, |checked| checked.warnings);

@@ -93,7 +93,12 @@ impl Generator {
     }
 
     pub(super) fn real_type(&mut self) -> Scalar {
-        self.choices.pick(&[Scalar::F64, Scalar::F32])
+        let chosen = self.choices.pick(&[Scalar::F64, Scalar::F32]);
+        if self.is_real_valued {
+            Scalar::F64
+        } else {
+            chosen
+        }
     }
 }
 

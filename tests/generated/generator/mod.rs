@@ -27,7 +27,7 @@ use saccade_ir::Scalar;
 use self::terms::{Term, literal};
 use crate::recipe::{Choices, Recipe};
 
-const PRELUDE: &str = include_str!("../prelude.sac");
+pub const PRELUDE: &str = include_str!("../prelude.sac");
 const AXES: [&str; 4] = ["i", "j", "k", "l"];
 /// Keeps the interpreter quick.
 const MOST_ELEMENTS: i64 = 1500;
@@ -139,7 +139,21 @@ pub struct Program {
 
 impl Program {
     pub fn new(recipe: &Recipe) -> Self {
-        let mut generator = Generator::default();
+        Self::written_by(Generator::default(), recipe)
+    }
+
+    /// A program with inputs of `double`, no `float`, no NaN and no fault, if the recipe gives one.
+    pub fn real_valued(recipe: &Recipe) -> Option<Self> {
+        let generator = Generator {
+            is_real_valued: true,
+            ..Generator::default()
+        };
+        let program = Self::written_by(generator, recipe);
+        let text = program.text(0);
+        (!program.faulty && text.contains("noise(0d")).then_some(program)
+    }
+
+    fn written_by(mut generator: Generator, recipe: &Recipe) -> Self {
         let mut made = Vec::new();
         for step in &recipe.0 {
             generator.choices = Choices::new(step);
@@ -278,14 +292,16 @@ struct Generator {
     may_plant: bool,
     /// This step's new arrays of reals hold NaN or infinities.
     has_specials: bool,
+    /// The program is to be differentiated.
+    is_real_valued: bool,
 }
 
 impl Generator {
     fn step(&mut self) {
         let step = self.choices.pick(STEPS);
         let (was_faulty, first_new) = (self.faulty, self.arrays.len());
-        self.may_plant = self.choices.one_in(6) && !was_faulty;
-        self.has_specials = self.choices.one_in(5);
+        self.may_plant = self.choices.one_in(6) && !was_faulty && !self.is_real_valued;
+        self.has_specials = self.choices.one_in(5) && !self.is_real_valued;
         step(self);
         if self.faulty && !was_faulty {
             // An error may be dropped unless its value is used.
@@ -338,6 +354,9 @@ impl Generator {
 
     fn element_type(&mut self) -> Scalar {
         use Scalar::*;
+        if self.is_real_valued {
+            return F64;
+        }
         self.choices.pick(&[
             I32, I32, I32, I32, I32, F64, F64, F64, F32, F32, I64, I8, I16, U8, U16, U32, U64,
         ])
@@ -410,7 +429,7 @@ impl Generator {
                 vector(shape),
                 literal(element, 0)
             )
-        } else if self.choices.one_in(4) {
+        } else if self.choices.one_in(4) && !self.is_real_valued {
             let axes = &AXES[..shape.len()];
             let mixed = axes
                 .iter()

@@ -5,6 +5,7 @@ use saccade_ir::Mode;
 use saccade_syntax::ast::{self, Pragma, PragmaArgument};
 use saccade_syntax::{Span, error};
 
+use super::argument::Passed;
 use super::call::{Callee, Invocation};
 use super::routine::Body;
 use crate::declare::{Elem, Function};
@@ -55,11 +56,13 @@ impl<'a> Body<'_, '_, 'a> {
         });
         let first = tangent.or(adjoint).or(constant)?;
         // Most programs have no derivative, and need not wait for the library's rules.
-        if self.definitions.in_library(function.module) && !self.definitions.has_derivatives() {
+        let is_library = self.definitions.in_library(function.module);
+        if is_library && !self.definitions.has_derivatives() {
             return None;
         }
         let signature = &syntax.signature;
-        let obstacle = if !signature.function_parameters.is_empty() {
+        // A rule gives no slopes to what a function argument captures, which only the library may rely on.
+        let obstacle = if !signature.function_parameters.is_empty() && !is_library {
             Some("it takes a function; give the rule to one that calls it")
         } else if signature.parameter_dots.is_some() || signature.result_dots.is_some() {
             Some("its signature has `...`")
@@ -76,12 +79,17 @@ impl<'a> Body<'_, '_, 'a> {
             return None;
         }
         Some(Rules {
-            tangent: tangent.and_then(|pragma| self.rule(pragma, Mode::Forward)),
-            adjoint: adjoint.and_then(|pragma| self.rule(pragma, Mode::Reverse)),
+            tangent: tangent.and_then(|pragma| self.rule(function, pragma, Mode::Forward)),
+            adjoint: adjoint.and_then(|pragma| self.rule(function, pragma, Mode::Reverse)),
         })
     }
 
-    fn rule(&mut self, pragma: &'a Pragma, mode: Mode) -> Option<OverloadsId> {
+    fn rule(
+        &mut self,
+        function: &Function<'a>,
+        pragma: &'a Pragma,
+        mode: Mode,
+    ) -> Option<OverloadsId> {
         let name = match &pragma.argument {
             PragmaArgument::Names(names) if names.len() == 1 => &names[0],
             _ => {
@@ -93,8 +101,11 @@ impl<'a> Body<'_, '_, 'a> {
                 return None;
             }
         };
-        let [parameters, results] = [&self.routine.parameters, &self.routine.results]
-            .map(|slots| slots.iter().map(|&slot| self.elem_of(slot)).collect_vec());
+        let [parameters, results] = [
+            &self.routine.parameters[..function.signature.parameters.len()],
+            &self.routine.results,
+        ]
+        .map(|slots| slots.iter().map(|&slot| self.elem_of(slot)).collect_vec());
         let [inputs, outputs] = [&parameters, &results].map(|types| {
             let real = types
                 .iter()
@@ -109,7 +120,20 @@ impl<'a> Body<'_, '_, 'a> {
         if taken.contains(&Elem::Unknown) {
             return None;
         }
-        let call = Invocation::plain(Callee::written(name), given.len(), name.span());
+        let mut call = Invocation::plain(Callee::written(name), given.len(), name.span());
+        let parameters = function
+            .syntax
+            .signature
+            .function_parameters
+            .iter()
+            .zip(&function.function_parameters);
+        for (parameter, &declaration) in parameters {
+            let binding = &self.function_parameters[self.definitions.function(declaration).name()];
+            call.functions.push((
+                parameter.position,
+                Passed::Parameter(binding.routine, name.span()),
+            ));
+        }
         let found = self.resolve(&call, &taken).filter(|&id| {
             let overloads = self.checker.tree.overloads(id);
             overloads.results == given && overloads.references.is_empty()

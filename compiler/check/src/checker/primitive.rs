@@ -34,6 +34,8 @@ pub enum Primitive {
     Least,
     Greatest,
     ConvertLike,
+    /// How many derivatives may pass through the code, one within another.
+    DerivativeOrder,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -180,6 +182,7 @@ impl Primitive {
             "zero_A" => Self::Zero,
             "least_A" => Self::Least,
             "greatest_A" => Self::Greatest,
+            "derivative_order" => Self::DerivativeOrder,
             "convert_SxA" => Self::ConvertLike,
             _ => {
                 let (operator, ranks) = inner.split_once('_')?;
@@ -225,6 +228,7 @@ impl Primitive {
             Self::Cat => (vec![Element, Like(0)], Like(0)),
             Self::Zero => (vec![Element], Like(0)),
             Self::Least | Self::Greatest => (vec![base], Like(0)),
+            Self::DerivativeOrder => (Vec::new(), int),
             Self::ConvertLike => (vec![base, base], Like(1)),
         }
     }

@@ -38,6 +38,9 @@ impl Reverse<'_> {
         match adjoint.stored {
             None => adjoint.stored = Some(share),
             Some(_) if ty.is_counted() => adjoint.terms.push(Term::at(b, &[], share)),
+            Some(sum) if self.fuses && self.slopes.is_hot => {
+                adjoint.stored = Some(fused_sum(b, sum, share))
+            }
             Some(sum) => adjoint.stored = Some(plus(b, sum, share)),
         }
     }
@@ -98,4 +101,26 @@ impl Reverse<'_> {
             self.add_term(array, term);
         }
     }
+}
+
+/// The optimiser leaves a sum of two products unfused, lest a user expect them to cancel. No user sees these.
+fn fused_sum(b: &mut Builder, sum: Value, share: Value) -> Value {
+    for (product, addend) in [(share, sum), (sum, share)] {
+        let (product, is_negated) = match b.definition(product) {
+            Some(&Expr::Unary(UnaryOp::Neg, inner)) => (inner, true),
+            _ => (product, false),
+        };
+        if let Some([x, y]) = b
+            .factors(product)
+            .filter(|_| sum != share && !is_zero(b, addend))
+        {
+            let x = if is_negated {
+                b.unary(UnaryOp::Neg, x)
+            } else {
+                x
+            };
+            return b.mul_add(x, y, addend);
+        }
+    }
+    plus(b, sum, share)
 }

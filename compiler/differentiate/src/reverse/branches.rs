@@ -16,6 +16,9 @@ impl Bundle for Record {
             Record::Nothing => {}
             Record::Branch(arms) => arms.iter_mut().for_each(|arm| arm.each(visit)),
             Record::Loop(history) => history.each(visit),
+            Record::Slopes(slopes) => slopes
+                .iter_mut()
+                .for_each(|slope| visit(slope, Shape::Fixed)),
         }
     }
 }
@@ -99,7 +102,7 @@ impl<'a> Reverse<'a> {
         statement: &'a Statement,
         condition: Value,
         regions: [&'a Region; 2],
-        arms: [Arm; 2],
+        record: Record,
     ) {
         let condition = self.copier.value(condition);
         let seeds = statement
@@ -126,14 +129,22 @@ impl<'a> Reverse<'a> {
             .into_iter()
             .filter_map(|array| Some((array, self.take(array)?)))
             .collect_vec();
-        let [then, otherwise] = arms;
+        let [then, otherwise] = match record {
+            Record::Branch(arms) => arms.map(Some),
+            _ => [None, None],
+        };
         let sides = [(0, then), (1, otherwise)].map(|(side, arm)| {
             self.builder().open_branch(condition, side == 0);
             let adjoints = self.apart(|this| {
                 so_far.iter().for_each(|&(array, sum)| this.add(array, sum));
                 let statements = regions[side].statements.iter().collect_vec();
-                let records = this.enter_arm(&statements, arm);
-                this.back(&statements, records, &regions[side].results, &seeds);
+                match arm {
+                    Some(arm) => {
+                        let records = this.enter_arm(&statements, arm);
+                        this.back(&statements, records, &regions[side].results, &seeds);
+                    }
+                    None => this.there_and_back(&statements, &regions[side].results, &seeds),
+                }
                 targets
                     .iter()
                     .map(|&target| this.take(target))

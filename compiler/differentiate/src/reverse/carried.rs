@@ -10,7 +10,7 @@ use super::tapes::Shape;
 use crate::Obstacle;
 
 /// A loop whose arrays have at most this many elements keeps them for every iteration.
-const LARGEST_WITHOUT_CHECKPOINTS: i64 = 256;
+const LARGEST_WITHOUT_CHECKPOINTS: i64 = 512;
 
 #[derive(Clone)]
 pub enum Keeping {

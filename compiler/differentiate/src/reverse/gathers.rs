@@ -8,23 +8,22 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use saccade_analysis::Variance;
 use saccade_ir::*;
 
 use super::Reverse;
 use super::nests::{Line, Read, Subscript};
 use super::terms::{Place, Term};
 use super::with_loops::Seeded;
-use crate::arrays::{axes_to, close_with, from_corner, is_zero, lengths, over, sel_or_zero, zero};
+use crate::arrays::{axes_to, close_with, from_corner, is_zero, lengths, over, single_axes, zero};
 
 /// Each share may cost this many cycles more than computing all together would, which is what storing it costs.
 const CYCLES_PER_STORED: u64 = 6;
 const MOST_APART: usize = 128;
 
 /// The adjoint of an old scalar, summed over all iterations that agree on some lines.
-struct Share<'r> {
+pub struct Share<'r> {
     scalar: Value,
-    lines: Vec<Line>,
+    pub lines: Vec<Line>,
     /// `None` for a scalar from outside.
     read: Option<&'r Read>,
 }
@@ -54,19 +53,80 @@ impl<'a> Reverse<'a> {
                 None => groups.push(vec![share]),
             }
         }
-        for group in groups {
+        let has_window = |read: &Read| read.lines().iter().any(|line| !line.others.is_empty());
+        let is_batch = seeded.nest.outer_rank > 3 && reads.iter().any(has_window);
+        if (is_batch || !is_apart && groups.len() > 1)
+            && self.gather_by_rows(seeded, reads, scalars)
+        {
+            return;
+        }
+        for mut group in groups {
+            if is_apart && is_streamed(seeded, reads, &group[0].lines, self.builder()) {
+                group[0].lines = (0..seeded.axes.len())
+                    .map(|axis| Line {
+                        axis,
+                        others: Vec::new(),
+                    })
+                    .collect();
+            }
             let lines = &group[0].lines;
             for (share, sum) in group.iter().zip(self.sum_group(seeded, &group)) {
                 match (share.read, sum) {
                     (_, None) => {}
                     (None, Some(sum)) => self.add(share.scalar, sum),
                     (Some(read), Some(sum)) => {
+                        // The optimiser would take a batch's sum out of the loop over its images, and out of the cache.
+                        let b = self.builder();
+                        let is_per_image = is_batch && b.static_length(seeded.axes[0]) == Some(1);
+                        let sum = if is_per_image {
+                            b.push_one(Op::Hide(sum), b.ty(sum).clone())
+                        } else {
+                            sum
+                        };
                         let term = self.term(seeded, read, sum, lines);
                         self.add_term(read.array, term);
                     }
                 }
             }
         }
+    }
+
+    /// A loop over the first axis that accumulates. It computes a dear body once where each group would again, as for
+    /// the forces between pairs, and keeps each image of a convolution in the cache.
+    fn gather_by_rows(
+        &mut self,
+        seeded: &Seeded<'_, 'a>,
+        reads: &[Read],
+        scalars: &[Value],
+    ) -> bool {
+        let index = seeded.nest.indices[0];
+        let fixed: Option<Vec<_>> = reads
+            .iter()
+            .map(|read| read.with_first_fixed(index))
+            .collect();
+        let uses_first = |read: &Read| read.lines().iter().any(|line| line.axis == 0);
+        let Some(fixed) = fixed.filter(|_| reads.iter().any(uses_first)) else {
+            return false;
+        };
+        let targets = reads
+            .iter()
+            .map(|read| read.array)
+            .unique()
+            .chain(scalars.iter().copied())
+            .collect_vec();
+        let sums = self.take_all(&targets);
+        let sums = self.repeat(seeded.axes[0], sums, |this, row, sums| {
+            let mut own = seeded.clone();
+            own.axes[0] = single_axes(this.builder(), &[row])[0];
+            this.copier.bind(index, row);
+            this.apart(|this| {
+                this.add_all(&targets, &sums);
+                this.gather(&own, &fixed, scalars);
+                this.take_all(&targets)
+            })
+        });
+        self.add_all(&targets, &sums);
+        true
     }
 
     /// Builds one iteration on trial, to see what each share costs.
@@ -80,7 +140,7 @@ impl<'a> Reverse<'a> {
             return false;
         }
         let index = self.builder().open_loop(&seeded.axes);
-        let results = self.shares_at(seeded, shares, &index, Builder::sel);
+        let results = self.shares_at(seeded, shares, &index);
         let b = self.builder();
         let body = b.close(Vec::new());
         let cost = |results: &[Value]| cycles_of(&body, &mut results.iter().copied().collect(), b);
@@ -88,15 +148,14 @@ impl<'a> Reverse<'a> {
         apart <= cost(&results) + CYCLES_PER_STORED * shares.len() as u64
     }
 
-    fn shares_at(
+    pub(super) fn shares_at(
         &mut self,
         seeded: &Seeded<'_, 'a>,
         shares: &[Share],
         index: &[Value],
-        read: impl Fn(&mut Builder, Value, &[Value]) -> Value,
     ) -> Vec<Value> {
         self.apart(|this| {
-            this.unwind_point(seeded, index, read);
+            this.unwind_point(seeded, index);
             shares
                 .iter()
                 .map(|share| this.take_or_zeros(share.scalar))
@@ -107,13 +166,21 @@ impl<'a> Reverse<'a> {
     /// For each share, an array over the lines of the first, or a scalar if it has no lines. `None` stands for zeros.
     fn sum_group(&mut self, seeded: &Seeded<'_, 'a>, group: &[Share]) -> Vec<Option<Value>> {
         let (lines, axes) = (&group[0].lines, &seeded.axes);
+        let padded = self.pad(seeded, lines);
         let b = self.builder();
         let ranges = lines.iter().map(|line| range(b, line, axes)).collect_vec();
         let extents = lengths(b, &ranges);
         let kept = axes_to(b, &extents);
-        let summed = (0..axes.len())
+        let mut summed = (0..axes.len())
             .filter(|&axis| lines.iter().all(|line| line.axis != axis))
             .collect_vec();
+        // A window's axes go outside, so that the innermost sum runs along the rows of the seed.
+        summed.sort_by_key(|axis| {
+            !lines
+                .iter()
+                .flat_map(|line| &line.others)
+                .any(|(other, _)| other == axis)
+        });
         let summed_axes = summed.iter().map(|&axis| axes[axis]).collect_vec();
 
         let mut open = |axes: &[Axis]| {
@@ -145,7 +212,16 @@ impl<'a> Reverse<'a> {
             }
         }
         let exists = b.all(conditions);
-        let shares = self.shares_if(seeded, group, &index, exists);
+        let shares = match &padded {
+            Some(padded) => self.shares_of_padded(padded, group, &index, exists),
+            None => self.choose(exists, |this, exists| match exists {
+                true => this.shares_at(seeded, group, &index),
+                false => group
+                    .iter()
+                    .map(|share| zero(&mut this.copier.builder, this.values.element(share.scalar)))
+                    .collect(),
+            }),
+        };
 
         let b = self.builder();
         let key = |(share, &value): (&Share, &Value)| {
@@ -167,90 +243,6 @@ impl<'a> Reverse<'a> {
         keys.into_iter()
             .map(|key| Some(sums[distinct.iter().position(|&own| Some(own) == key)?]))
             .collect()
-    }
-
-    /// The shares of an iteration that may lie outside the nest, and are then zero.
-    fn shares_if(
-        &mut self,
-        seeded: &Seeded<'_, 'a>,
-        group: &[Share],
-        index: &[Value],
-        exists: Value,
-    ) -> Vec<Value> {
-        let nest = seeded.nest;
-        let is_polynomial = !nest.any(|own| match &own.op {
-            Op::Pure(Expr::Binary(op, ..)) => {
-                !matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul)
-            }
-            Op::Pure(Expr::Sel(..) | Expr::Affine(_) | Expr::MulAdd(..) | Expr::Unary(..)) => false,
-            _ => true,
-        });
-        let has_array_seeds = seeded
-            .seeds
-            .iter()
-            .flatten()
-            .all(|&seed| self.copier.builder.extents(seed).len() == nest.outer_rank);
-        if self.builder().as_bool(exists) != Some(true)
-            && is_polynomial
-            && has_array_seeds
-            && self.slopes.leave_out_guard()
-        {
-            return self.shares_of_padded(seeded, group, index, exists);
-        }
-        self.choose(exists, |this, exists| match exists {
-            true => this.shares_at(seeded, group, index, Builder::sel),
-            false => group
-                .iter()
-                .map(|share| zero(&mut this.copier.builder, this.values.element(share.scalar)))
-                .collect(),
-        })
-    }
-
-    /// A condition around a product would hide a contraction, so each operand that needs it reads zeros instead.
-    fn shares_of_padded(
-        &mut self,
-        seeded: &Seeded<'_, 'a>,
-        group: &[Share],
-        index: &[Value],
-        exists: Value,
-    ) -> Vec<Value> {
-        let nest = seeded.nest;
-        let solved = group[0]
-            .lines
-            .iter()
-            .filter(|line| !line.others.is_empty())
-            .map(|line| nest.indices[line.axis]);
-        let variance = Variance::of_statements(
-            nest.statements.iter().copied(),
-            &solved.collect_vec(),
-            self.values,
-        );
-        self.copier.bind_all(&nest.indices, index);
-        let mut padded = Vec::new();
-        for &statement in &nest.statements {
-            match &statement.op {
-                Op::Pure(Expr::Sel(array, subscripts))
-                    if variance.mask(statement.results[0]) != 0 =>
-                {
-                    let array = self
-                        .redirected
-                        .get(&statement.results[0])
-                        .copied()
-                        .unwrap_or_else(|| self.copier.value(*array));
-                    let subscripts = self.copier.values(subscripts);
-                    let element = sel_or_zero(self.builder(), exists, array, |_| subscripts);
-                    self.known.insert(statement.results[0], element);
-                    padded.push(statement.results[0]);
-                }
-                _ => {}
-            }
-            self.statement(statement);
-        }
-        let shares = self.shares_at(seeded, group, index, |b, seed, offsets| {
-            sel_or_zero(b, exists, seed, |_| offsets.to_vec())
-        });
-        padded.iter().for_each(|read| _ = self.known.remove(read));
-        shares
     }
 
     /// Takes an array over `lines` to the array that was read.
@@ -291,7 +283,7 @@ impl<'a> Reverse<'a> {
 }
 
 /// The values that a line takes.
-fn range(b: &mut Builder, line: &Line, axes: &[Axis]) -> Axis {
+pub fn range(b: &mut Builder, line: &Line, axes: &[Axis]) -> Axis {
     let (mut lower, mut upper) = (
         b.affine(axes[line.axis].lower),
         b.affine(axes[line.axis].upper),
@@ -311,32 +303,55 @@ fn range(b: &mut Builder, line: &Line, axes: &[Axis]) -> Axis {
     }
 }
 
-/// An array with these of its axes, in this order, summed over the others.
+/// Whether a share sums the columns of an array that is as large as the nest, over several axes. One fold would then
+/// stride through all of it for each column.
+fn is_streamed(seeded: &Seeded, reads: &[Read], lines: &[Line], b: &Builder) -> bool {
+    let rank = seeded.axes.len();
+    let is_whole = |&seed: &Value| b.extents(seed).len() == rank;
+    let has_whole = seeded.seeds.iter().flatten().any(is_whole)
+        || reads.iter().any(|read| read.lines().len() == rank);
+    let is_plain = lines.iter().all(|line| line.others.is_empty());
+    has_whole
+        && is_plain
+        && lines.len() + 2 <= rank
+        && lines.iter().any(|line| line.axis + 1 == rank)
+}
+
+/// An array with these of its axes, in this order, summed over the others one at a time.
 fn sum_to(b: &mut Builder, array: Value, kept: &[usize]) -> Value {
     let extents = b.extents(array).to_vec();
-    if kept.iter().copied().eq(0..extents.len()) {
-        return array;
-    }
-    let summed = (0..extents.len())
-        .filter(|axis| !kept.contains(axis))
-        .collect_vec();
-    let pick = |axes: &[usize]| axes.iter().map(|&axis| extents[axis]).collect_vec();
-    b.tabulate(&pick(kept), |b, outer| {
-        let element = |b: &mut Builder, inner: &[Value]| {
-            let mut index = extents.clone();
-            kept.iter()
-                .chain(&summed)
-                .zip(outer.iter().chain(inner))
-                .for_each(|(&axis, &at)| index[axis] = at);
-            b.sel(array, &index)
-        };
-        let (axes, nothing) = (axes_to(b, &pick(&summed)), zero(b, b.element(array)));
-        if axes.is_empty() {
-            element(b, &[])
-        } else {
-            over(b, &axes, Output::Fold(BinaryOp::Add, nothing), element)
+    let Some(summed) = (0..extents.len()).rfind(|axis| !kept.contains(axis)) else {
+        if kept.is_sorted() {
+            return array;
         }
-    })
+        return b.tabulate(
+            &kept.iter().map(|&axis| extents[axis]).collect_vec(),
+            |b, index| {
+                let sorted = kept.iter().zip(index).sorted().map(|(_, &at)| at);
+                b.sel(array, &sorted.collect_vec())
+            },
+        );
+    };
+    let sums = b.tabulate(
+        &[&extents[..summed], &extents[summed + 1..]].concat(),
+        |b, outer| {
+            let (axis, nothing) = (b.axis_to(extents[summed]), zero(b, b.element(array)));
+            over(
+                b,
+                &[axis],
+                Output::Fold(BinaryOp::Add, nothing),
+                |b, inner| b.sel(array, &[&outer[..summed], inner, &outer[summed..]].concat()),
+            )
+        },
+    );
+    sum_to(
+        b,
+        sums,
+        &kept
+            .iter()
+            .map(|&axis| axis - usize::from(axis > summed))
+            .collect_vec(),
+    )
 }
 
 /// The cost of what a region without loops does for the `needed` values, to which it adds their operands.

@@ -461,12 +461,18 @@ impl<'a> Reverse<'a> {
             ])
         };
         let arrays = trailed.iter().zip(&history.trails).map(array).collect_vec();
+        // Memory is read faster forwards.
+        let is_unordered = self.values[sequence.body.params[0]].is_unordered && trailed.is_empty();
         let first_top = taped(&history.keeping, sequence.carried).len();
         let length = self.builder().length(part);
         let all = self.builder().axis_to(length);
         let unwind = |this: &mut Self, step, (adjoints, arrays): (Adjoints, Vec<Adjoints>)| {
             let b = this.builder();
-            let row = backwards(b, all, step);
+            let row = if is_unordered {
+                step
+            } else {
+                backwards(b, all, step)
+            };
             let number = b.add(part.lower, row);
             let (mut restored, mut tops) = (Vec::new(), Vec::new());
             for (column, (trail, array)) in (first_top..).zip(history.trails.iter().zip(arrays)) {
@@ -513,9 +519,11 @@ impl<'a> Reverse<'a> {
             .map(|&at| sequence.body.results[at])
             .collect_vec();
         let statements = sequence.body.statements.iter().collect_vec();
-        self.there_and_back(&statements, &results, |_| {
-            seeds.iter().copied().map(Some).collect()
-        });
+        self.there_and_back(
+            &statements,
+            &results,
+            &seeds.iter().copied().map(Some).collect_vec(),
+        );
         let targets = active
             .iter()
             .map(|&at| sequence.carried[at])

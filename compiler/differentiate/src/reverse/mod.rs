@@ -7,11 +7,13 @@
 
 mod adjoints;
 mod branches;
+mod calls;
 mod carried;
 mod checks;
 mod gathers;
 mod loops;
 mod nests;
+mod padding;
 mod tapes;
 mod terms;
 mod trails;
@@ -27,11 +29,11 @@ use saccade_ir::*;
 use self::adjoints::Adjoint;
 use self::branches::Arm;
 use self::loops::History;
-pub use self::nests::Nest;
+pub use self::nests::{Nest, is_worth_storing};
 use self::terms::Term;
 use crate::activity::Activity;
-use crate::arrays::{param_with_extents, with_extents, zeros_like};
-use crate::requests::{Request, Requests, RuledCall, Use};
+use crate::arrays::{param_with_extents, zeros_like};
+use crate::requests::{Requests, Use};
 use crate::slopes::{Operation, Slopes, operands};
 use crate::{Job, Obstacle, Outcome};
 
@@ -50,6 +52,7 @@ pub fn build(
         values: &job.source.values,
         activity: job.activity,
         is_optimised: job.is_optimised,
+        fuses: job.fuses,
         slopes,
         requests,
         contexts: OnceCell::new(),
@@ -92,9 +95,11 @@ pub fn build(
         let so_far = reverse.builder().param(ty);
         reverse.adjoints.insert(array, Adjoint::stored(so_far));
     }
-    reverse.there_and_back(&body.statements.iter().collect_vec(), &outputs, |_| {
-        seeds.into_iter().map(Some).collect()
-    });
+    reverse.there_and_back(
+        &body.statements.iter().collect_vec(),
+        &outputs,
+        &seeds.into_iter().map(Some).collect_vec(),
+    );
     let mut results = if is_callee {
         Vec::new()
     } else {
@@ -112,6 +117,7 @@ struct Reverse<'a> {
     values: &'a Values,
     activity: &'a Activity,
     is_optimised: bool,
+    fuses: bool,
     slopes: &'a mut Slopes,
     requests: &'a mut Requests,
     contexts: OnceCell<Contexts>,
@@ -140,6 +146,8 @@ enum Record {
     Nothing,
     Branch(Box<[Arm; 2]>),
     Loop(History),
+    /// Those of a call's one active result, by each active argument.
+    Slopes(Vec<Value>),
 }
 
 impl<'a> Rewriter<'a> for Reverse<'a> {
@@ -178,14 +186,26 @@ impl<'a> Reverse<'a> {
         &mut self,
         statements: &[&'a Statement],
         results: &[Value],
-        seeds: impl FnOnce(&mut Self) -> Vec<Option<Value>>,
+        seeds: &[Option<Value>],
     ) {
-        let records = statements
-            .iter()
-            .map(|statement| self.record(statement))
-            .collect_vec();
-        let seeds = seeds(self);
-        self.back(statements, records, results, &seeds);
+        let record = |(position, &statement): (usize, &&'a Statement)| {
+            // Nothing else needs a last branch, so it is recorded only where it is unwound.
+            let is_last_branch =
+                position + 1 == statements.len() && matches!(statement.op, Op::If { .. });
+            if is_last_branch
+                && !self.keeps_reads
+                && !statement
+                    .op
+                    .regions()
+                    .any(|arm| arm.has_loop() || arm.has_call())
+            {
+                self.at(statement.site, |this| this.statement(statement));
+                return Record::Nothing;
+            }
+            self.record(statement)
+        };
+        let records = statements.iter().enumerate().map(record).collect_vec();
+        self.back(statements, records, results, seeds);
     }
 
     fn back(
@@ -224,6 +244,9 @@ impl<'a> Reverse<'a> {
                 then,
                 otherwise,
             } if is_active => this.record_branch(statement, *condition, [then, otherwise]),
+            Op::Call { .. } if this.has_few_slopes(statement) => {
+                Record::Slopes(this.record_slopes(statement))
+            }
             Op::For { .. } | Op::While { .. } if is_active => {
                 Record::Loop(this.record_loop(statement))
             }
@@ -249,8 +272,11 @@ impl<'a> Reverse<'a> {
                     then,
                     otherwise,
                 },
-                Record::Branch(arms),
-            ) => self.unwind_branch(statement, *condition, [then, otherwise], *arms),
+                record,
+            ) => self.unwind_branch(statement, *condition, [then, otherwise], record),
+            (Op::Call { arguments, .. }, Record::Slopes(slopes)) => {
+                self.unwind_slopes(statement, arguments, &slopes)
+            }
             (_, Record::Loop(history)) => self.unwind_loop(statement, history),
             (
                 &Op::Call {
@@ -311,74 +337,6 @@ impl<'a> Reverse<'a> {
                 }
             }
         }
-    }
-
-    fn unwind_call(
-        &mut self,
-        statement: &'a Statement,
-        of: FunctionId,
-        old: &[Value],
-        effect: Effect,
-    ) {
-        let mut arguments = self.copier.values(old);
-        if self.requests.rules.contains_key(&of) {
-            let call = RuledCall {
-                function: of,
-                arguments,
-                results: self.copier.values(&statement.results),
-            };
-            let seeds = statement
-                .results
-                .iter()
-                .map(|&result| self.take(result))
-                .collect_vec();
-            for (at, adjoint) in
-                self.requests
-                    .apply_rule(&mut self.copier.builder, &call, Mode::Reverse, &seeds)
-            {
-                self.add(old[at], adjoint);
-            }
-            return;
-        }
-        let (inputs, outputs) = (
-            self.activity.positions(old),
-            self.activity.positions(&statement.results),
-        );
-        let seeds = outputs
-            .iter()
-            .map(|&at| self.take_or_zeros(statement.results[at]))
-            .collect_vec();
-        arguments.extend(with_extents(self.builder(), &seeds));
-        let targets = inputs.iter().map(|&at| old[at]).collect_vec();
-        for &target in &targets {
-            if self.values.ty(target).is_counted() {
-                arguments.push(self.take_or_zeros(target));
-            }
-        }
-        let function = self.requests.function(
-            Request {
-                of,
-                mode: Mode::Reverse,
-                inputs,
-                outputs,
-                used_as: Use::Callee,
-            },
-            statement.site,
-        );
-        let fresh = |&target: &Value| {
-            let ty = self.copier.ty(target);
-            self.builder().fresh(ty)
-        };
-        let adjoints = targets.iter().map(fresh).collect_vec();
-        self.builder().push(
-            Op::Call {
-                function,
-                arguments,
-                effect,
-            },
-            adjoints.clone(),
-        );
-        self.add_all(&targets, &adjoints);
     }
 
     /// The active values that a statement's regions take from outside.

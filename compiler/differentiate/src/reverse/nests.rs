@@ -49,7 +49,30 @@ pub struct Line {
     pub others: Vec<(usize, i64)>,
 }
 
+impl Line {
+    fn has_window_on(&self, axis: usize) -> bool {
+        !self.others.is_empty()
+            && (self.axis == axis || self.others.iter().any(|&(other, _)| other == axis))
+    }
+}
+
 impl Read {
+    /// The same selection, in a loop over the first index of the nest. It must stand alone in its subscript.
+    pub fn with_first_fixed(&self, index: Value) -> Option<Self> {
+        let fix = |subscript: &Subscript| match subscript {
+            Subscript::Stepped { line, .. } if line.has_window_on(0) => None,
+            Subscript::Rotated { axis: 0, .. } => None,
+            Subscript::Stepped { line, step, offset } if line.axis == 0 => Some(Subscript::Fixed(
+                offset.plus_scaled(&Affine::atom(index), *step),
+            )),
+            other => Some(other.clone()),
+        };
+        Some(Self {
+            subscripts: self.subscripts.iter().map(fix).collect::<Option<_>>()?,
+            ..*self
+        })
+    }
+
     /// What the subscripts determine. The rest of the nest is summed over.
     pub fn lines(&self) -> Vec<Line> {
         let line = |subscript: &Subscript| match subscript {
@@ -91,15 +114,11 @@ impl<'a> Nest<'a> {
             Some(sum.body.results[last.results.iter().position(|own| own == result)?])
         };
         let terms: Option<Vec<_>> = with.body.results.iter().map(term).collect();
-        let is_cheap = |own: &Statement| match &own.op {
-            Op::Pure(expr) => {
-                expr.cycles(values) < super::COSTLY_CYCLES || !activity.has(own.results[0])
-            }
-            op => {
-                !op.is_loop()
-                    && !matches!(op, Op::Call { .. })
-                    && !op.regions().any(Region::has_loop)
-            }
+        let is_index = |atom: Value| !nest.inside.contains(&atom) || nest.indices.contains(&atom);
+        let is_cheap = |own: &Statement| {
+            !own.op.is_loop()
+                && !own.op.regions().any(Region::has_loop)
+                && !is_worth_storing(own, values, activity, is_index)
         };
         if let Some(terms) = terms
             && sum.outputs.iter().all(is_plain_sum)
@@ -221,5 +240,27 @@ impl<'a> Nest<'a> {
             others: others.iter().map(other).collect::<Option<_>>()?,
         };
         Some(Subscript::Stepped { line, step, offset })
+    }
+}
+
+/// Whether a statement without loops should not be done again in each iteration of a loop that follows it. A selection
+/// whose atoms are not all indices would scatter its adjoint that often, and so may a branch.
+pub fn is_worth_storing(
+    statement: &Statement,
+    values: &Values,
+    activity: &Activity,
+    is_index: impl Fn(Value) -> bool,
+) -> bool {
+    let is_active = activity.has_any(&statement.results);
+    match &statement.op {
+        Op::Call { .. } | Op::External(_) => true,
+        Op::Pure(Expr::Sel(_, subscripts)) => {
+            is_active
+                && !subscripts
+                    .iter()
+                    .all(|&at| values.affine(at).atoms().all(&is_index))
+        }
+        Op::Pure(expr) => is_active && expr.cycles(values) >= super::COSTLY_CYCLES,
+        _ => is_active,
     }
 }

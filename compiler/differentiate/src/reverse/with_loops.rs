@@ -10,14 +10,17 @@ use super::{COSTLY_CYCLES, Reverse};
 use crate::arrays::{from_corner, lengths, over, repeat_over, to_corner, with_cell_axes, zero};
 
 /// A nest with the seeds of its results.
+#[derive(Clone)]
 pub struct Seeded<'n, 'a> {
     pub nest: &'n Nest<'a>,
     /// The new axes.
     pub axes: Vec<Axis>,
-    /// A scalar, or an array with a cell for each index of the with-loop's box, counted from its corner.
+    /// The box of the arrays among the seeds, whose subscripts count from its corner.
+    pub seed_axes: Vec<Axis>,
+    /// A scalar, or an array with a cell for each index of that box.
     pub seeds: Vec<Option<Value>>,
     /// Old values that are dear to compute, and the arrays that the with-loop has stored them in.
-    stored: Vec<(Value, Value)>,
+    pub stored: Vec<(Value, Value)>,
 }
 
 impl<'a> Reverse<'a> {
@@ -69,6 +72,7 @@ impl<'a> Reverse<'a> {
         let mut seeded = Seeded {
             nest,
             axes: self.copier.axes(&nest.axes),
+            seed_axes: self.copier.axes(&with.axes),
             seeds: Vec::new(),
             stored: Vec::new(),
         };
@@ -84,7 +88,7 @@ impl<'a> Reverse<'a> {
                 }
                 Output::Into(base) => {
                     let b = self.builder();
-                    let axes = with_cell_axes(b, &seeded.axes[..nest.outer_rank], adjoint);
+                    let axes = with_cell_axes(b, &seeded.seed_axes, adjoint);
                     let (lengths, nothing) = (lengths(b, &axes), zero(b, b.element(adjoint)));
                     let replaced = b.tabulate(&lengths, |b, offsets| {
                         let index = from_corner(b, &axes, offsets);
@@ -103,38 +107,31 @@ impl<'a> Reverse<'a> {
         seeded
     }
 
-    /// Records and unwinds one iteration. `read` gives the part of a seed at these offsets.
-    pub(super) fn unwind_point(
-        &mut self,
-        seeded: &Seeded<'_, 'a>,
-        index: &[Value],
-        read: impl Fn(&mut Builder, Value, &[Value]) -> Value,
-    ) {
+    /// Records and unwinds one iteration.
+    pub(super) fn unwind_point(&mut self, seeded: &Seeded<'_, 'a>, index: &[Value]) {
         let nest = seeded.nest;
         self.copier.bind_all(&nest.indices, index);
         let b = &mut self.copier.builder;
-        let offsets = to_corner(b, &seeded.axes[..nest.outer_rank], index);
+        let offsets = to_corner(b, &seeded.seed_axes, index);
         self.known.extend(
             seeded
                 .stored
                 .iter()
-                .map(|&(old, array)| (old, read(b, array, &offsets))),
+                .map(|&(old, array)| (old, b.sel(array, &offsets))),
         );
-        self.there_and_back(&nest.statements, &nest.results, |this| {
-            let b = this.builder();
-            let mut part = |seed: Value| {
-                if b.ty(seed).is_counted() {
-                    read(b, seed, &offsets)
-                } else {
-                    seed
-                }
-            };
-            seeded
-                .seeds
-                .iter()
-                .map(|seed| seed.map(&mut part))
-                .collect()
-        });
+        let mut part = |seed: Value| {
+            if b.ty(seed).is_counted() {
+                b.sel(seed, &offsets)
+            } else {
+                seed
+            }
+        };
+        let seeds: Vec<_> = seeded
+            .seeds
+            .iter()
+            .map(|seed| seed.map(&mut part))
+            .collect();
+        self.there_and_back(&nest.statements, &nest.results, &seeds);
         seeded
             .stored
             .iter()
@@ -146,7 +143,7 @@ impl<'a> Reverse<'a> {
         let sums = repeat_over(self, &seeded.axes, &[], sums, &mut |this, index, sums| {
             this.apart(|this| {
                 this.add_all(targets, &sums);
-                this.unwind_point(seeded, index, Builder::sel);
+                this.unwind_point(seeded, index);
                 this.take_all(targets)
             })
         });

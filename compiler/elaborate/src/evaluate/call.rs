@@ -220,7 +220,7 @@ impl<'e> Evaluator<'e> {
                 this.check_constraints(&routine.preconditions, &bindings)
             })?;
         }
-        let has_rules = self.is_differentiated && routine.rules.is_some();
+        let has_rules = self.derivative_order > 0 && routine.rules.is_some();
         if function.external.is_some() && !has_rules {
             return self.call_external(candidate.routine, arguments, bindings, further);
         }

@@ -3,8 +3,6 @@
 //! A derivative becomes a call of an empty function, which differentiation builds later. The function to differentiate
 //! gets specialisations of its own, in which every function that has a rule stays a call.
 
-use std::mem;
-
 use itertools::Itertools;
 use saccade_check::declare::Elem;
 use saccade_check::tree::{Differentiation, OverloadsId, RoutineId, Rules};
@@ -16,6 +14,9 @@ use crate::symbolic::checks::{Outcome, quoted, survive};
 use crate::symbolic::form::Form;
 use crate::symbolic::tangents::is_real;
 use crate::symbolic::value::{Val, base_scalar};
+
+/// Orders above this are not told apart, so that a recursion through `grad` comes to an end.
+const HIGHEST_ORDER: u8 = 6;
 
 /// A value, with the values of the IR that carry it across a call.
 pub(super) struct Carried {
@@ -37,9 +38,10 @@ impl<'e> Evaluator<'e> {
             Differentiation::Along(mode) => (mode, arguments.pop()),
         };
         self.expect_reals(&arguments[0], "the argument")?;
-        let outer = mem::replace(&mut self.is_differentiated, true);
+        let outer = self.derivative_order;
+        self.derivative_order = HIGHEST_ORDER.min(outer + 1);
         let callable = self.callable(routine, &arguments);
-        self.is_differentiated = outer;
+        self.derivative_order = outer;
         let callable = callable?;
         let Some(y_form) = self
             .specialisations
@@ -238,7 +240,10 @@ impl<'e> Evaluator<'e> {
             .iter()
             .map(|form| self.carried(form, &integers, Builder::param))
             .collect();
+        let captured =
+            arguments.split_off(self.function_of(key.routine).signature.parameters.len());
         RuleSignature {
+            captured: captured.into_iter().map(|own| own.value).collect(),
             shared,
             integers,
             arguments,
@@ -283,6 +288,7 @@ impl<'e> Evaluator<'e> {
             for (reals, value) in taken {
                 arguments.push(this.code.as_derivative(reals, value)?);
             }
+            arguments.extend(signature.captured.iter().cloned());
             let slopes = this.call_overloads(overloads, &arguments, &[])?;
             let mut results = Vec::new();
             for (slope, own) in slopes.into_iter().zip(given.iter().filter(has_reals)) {
@@ -312,6 +318,8 @@ struct RuleSignature {
     /// What the forms of the results share.
     integers: Vec<Value>,
     arguments: Vec<Carried>,
+    /// By the function arguments.
+    captured: Vec<Val>,
     results: Vec<Carried>,
 }
 

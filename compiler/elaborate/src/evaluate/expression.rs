@@ -89,6 +89,10 @@ impl<'e> Evaluator<'e> {
     fn compound(&mut self, expr: &'e Expr) -> Outcome<Vec<Val>> {
         match &expr.kind {
             ExprKind::Call(call) => self.call(call),
+            ExprKind::Primitive(Primitive::DerivativeOrder, _) => {
+                let order = self.code.b.int(self.derivative_order.into());
+                Ok(vec![Val::scalar(Elem::INT, order)])
+            }
             ExprKind::With(with) => self.with_loop(with),
             ExprKind::Check {
                 condition,

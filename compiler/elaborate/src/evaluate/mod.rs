@@ -65,8 +65,8 @@ struct Evaluator<'e> {
     objects: Objects,
     literal_constants: FxHashMap<ConstantId, constants::Known>,
     specialisations: Specialisations,
-    /// A derivative may pass through the code that is being built.
-    is_differentiated: bool,
+    /// How many derivatives may pass through the code that is being built, one within another.
+    derivative_order: u8,
     /// How many expressions and statements are being evaluated, through all calls.
     depth: usize,
     code: Code<'e>,
@@ -132,7 +132,7 @@ impl<'e> Evaluator<'e> {
             objects: Objects::default(),
             literal_constants: FxHashMap::default(),
             specialisations: Specialisations::default(),
-            is_differentiated: false,
+            derivative_order: 0,
             depth: 0,
             code: Code::new(
                 definitions,

@@ -10,9 +10,8 @@ use crate::symbolic::form::Form;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Purpose {
-    Plain,
-    /// A derivative may pass through it.
-    Differentiated,
+    /// So many derivatives may pass through it, one within another.
+    Call(u8),
     /// It is a rule or a derivative of the specialisation that has the rest of its key.
     Helper,
 }

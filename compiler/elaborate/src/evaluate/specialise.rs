@@ -190,11 +190,7 @@ impl Evaluator<'_> {
         } else {
             Leniency::Strict
         };
-        let purpose = if self.is_differentiated {
-            Purpose::Differentiated
-        } else {
-            Purpose::Plain
-        };
+        let purpose = Purpose::Call(self.derivative_order);
         let all = self.specialisations.of(routine, leniency, purpose).count();
         let open = self
             .specialisations
@@ -336,7 +332,7 @@ impl Evaluator<'_> {
             .tree
             .routine(key.routine)
             .rules
-            .filter(|_| self.is_differentiated)
+            .filter(|_| self.derivative_order > 0)
         {
             self.add_rules(id, &key, shared, rules)?;
         }

@@ -49,6 +49,37 @@ fn pick(values: Vec<Val>, positions: &[usize]) -> Vec<Val> {
 }
 
 impl<'e> Evaluator<'e> {
+    /// Each copy of a loop would get several adjoint loops, where the rolled one gets a contraction.
+    fn has_differentiated_loops(
+        &mut self,
+        plan: &Plan<'e>,
+        frame: &Vector,
+        storage: &[Value],
+    ) -> bool {
+        const MOST_COPIES: i64 = 4;
+        let is_long = self
+            .code
+            .literals(storage)
+            .is_some_and(|shape| count(&shape) > MOST_COPIES);
+        let [only] = &plan.generators[..] else {
+            return false;
+        };
+        if self.derivative_order == 0
+            || self.in_library()
+            || !is_long
+            || !only.covers(&self.code, frame)
+        {
+            return false;
+        }
+        let found = self.try_out(|this| {
+            let first = this.code.indices(&vec![0; storage.len()]);
+            let index = this.code.index_within(frame, &first);
+            this.element(only.partition, &index, &[])?;
+            Ok(this.code.b.has_loops())
+        });
+        matches!(found, Ok(Some(true)))
+    }
+
     pub(super) fn arrays(
         &mut self,
         plan: &Plan<'e>,
@@ -59,7 +90,8 @@ impl<'e> Evaluator<'e> {
         let unroll = self
             .code
             .literals(&storage)
-            .is_some_and(|shape| self.unrolls(plan.with, count(&shape)));
+            .is_some_and(|shape| self.unrolls(plan.with, count(&shape)))
+            && !self.has_differentiated_loops(plan, frame, &storage);
         let has_no_default =
             |&position: &usize| matches!(plan.jobs[position], Job::Genarray { default: None, .. });
         if let [only] = &plan.generators[..]

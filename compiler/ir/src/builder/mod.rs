@@ -192,6 +192,14 @@ impl Builder {
             .any(|statement| statement.effect() != Effect::None)
     }
 
+    /// Whether the innermost region holds a loop.
+    pub fn has_loops(&self) -> bool {
+        let statements = &self.scopes[self.depth()].statements;
+        statements
+            .iter()
+            .any(|own| own.op.is_loop() || own.op.regions().any(Region::has_loop))
+    }
+
     /// Sets the innermost region aside, to go on with it later at the same depth.
     pub fn suspend(&mut self) -> OpenRegion {
         self.scopes.pop().expect("a region is open")

@@ -267,9 +267,20 @@ pub fn vectors_per_iteration(
         // Its rows are in the cache, where the loop's own instructions count.
         0 if body.size() <= 12 && setting == Setting::Nested => 4,
         0 => 1,
+        // A long body hides the latency of its sums, and copies of it would spill.
+        2.. if carried == folds && body.size() >= 64 && !body.has_loop() => 1,
+        // One short recurrence must fill two pipelines of four stages.
+        1 if folds == 0 && is_short_recurrence(body) => target.vector_registers / 4,
         carried => (target.vector_registers / carried).clamp(1, 4),
     };
     wanted.min(300 / body.size().max(1)).max(1)
+}
+
+fn is_short_recurrence(body: &Region) -> bool {
+    let is_short_loop =
+        |own: &Statement| matches!(&own.op, Op::For { body, .. } if body.size() <= 16);
+    body.any(&is_short_loop)
+        && !body.any(&|own| matches!(own.op, Op::With(_) | Op::While { .. } | Op::If { .. }))
 }
 
 fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
@@ -297,15 +308,23 @@ fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
         contraction.left.len() as i64,
         contraction.right.len() as i64,
     );
-    let rows = ((registers - vectors * right - left - 1) / vectors)
-        .clamp(1, if vectors < widest { 8 } else { 6 });
-    let depth = 256 / right.max(left);
+    // With one vector of columns each packed row is read once, so it should still be in the first cache.
+    let is_narrow = vectors == 1 && contraction.columns.len() == 1;
+    let most_rows = if is_narrow {
+        12
+    } else if vectors < widest {
+        8
+    } else {
+        6
+    };
+    let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, most_rows);
+    let depth = if is_narrow { 320 } else { 256 } / right.max(left);
     let tile_bytes = vectors * target.vector_bytes as i64 * depth * right;
     Blocking {
         rows,
         vectors,
         depth,
-        block_tiles: 16,
+        block_tiles: if is_narrow { 2 } else { 16 },
         panel_tiles: (4 << 20) / tile_bytes,
     }
 }

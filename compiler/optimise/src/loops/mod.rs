@@ -35,7 +35,7 @@ pub mod steps;
 pub mod unroll;
 pub mod wavefront;
 
-use saccade_analysis::{Context, Dependences, Loop};
+use saccade_analysis::{Access, Context, Dependences, Loop, Role};
 use saccade_ir::*;
 
 pub use self::reuse::separate_outputs;
@@ -115,11 +115,29 @@ fn try_steps<'a>(
         return false;
     };
     // A step builds from what the analysis saw, so no other may change the loops within it meanwhile.
-    pass.without_rules(|pass| {
+    let applied = pass.without_rules(|pass| {
         steps
             .iter()
             .any(|&(name, step)| pass.gated(name, |pass, _| step(pass, &nest), statement))
-    })
+    });
+    note_accumulations(pass, &nest);
+    applied
+}
+
+fn note_accumulations(pass: &mut Pass, nest: &Nest) {
+    let accesses = &nest.dependences.accesses;
+    let adds_a_box =
+        |own: &Access| own.reduction.is_some() && matches!(own.statement.op, Op::With(_));
+    if accesses.list.iter().any(adds_a_box)
+        && let Ok(roles) = nest.dependences.roles(nest.root, pass.settings)
+    {
+        let versions = accesses
+            .variables
+            .iter()
+            .filter(|&(_, &at)| matches!(roles[at], Role::Accumulated(_)));
+        pass.accumulated
+            .extend(versions.map(|(&version, _)| version));
+    }
 }
 
 /// The steps stand under their names in schedules.
