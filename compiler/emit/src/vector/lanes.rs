@@ -187,6 +187,10 @@ impl Lanes {
             && index.iter().any(|&at| self.class(at) == Class::Varying)
     }
 
+    pub fn has_scattered_load(&self, body: &Region) -> bool {
+        body.any(&|statement| matches!(&statement.op, Op::Pure(Expr::Sel(_, index)) if index.iter().any(|&at| self.class(at) == Class::Varying)))
+    }
+
     /// Whether all vectors are loaded and stored in order or gathered, with elements of four or eight bytes.
     pub fn moves_only_words(&self, body: &Region, values: &Values) -> bool {
         !body.any(&|statement| match &statement.op {

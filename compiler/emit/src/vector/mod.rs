@@ -25,6 +25,8 @@ use crate::scalars::{binary, mul_add};
 
 /// A vector that is only partly used pays for about this many cycles of scalar work.
 const PARTIAL_CYCLES: u64 = 16;
+/// Gathers save so little that it takes this many to pay for combining the lanes of a fold.
+const GATHERED_VECTORS: usize = 2;
 
 impl Emitter<'_> {
     pub fn sweep(&mut self, sweep: &Sweep, results: &[Value]) {
@@ -51,8 +53,15 @@ impl Emitter<'_> {
             return self.line("}");
         }
         let is_partial = self.ends_in_a_partial_vector(sweep, &lanes);
+        let cycles = sweep.fast.cycles(self.values);
         let least = match is_partial {
-            true => (PARTIAL_CYCLES / (sweep.fast.cycles(self.values) + 1)).clamp(2, 6) as usize,
+            _ if !sweep.folds.is_empty()
+                && cycles < PARTIAL_CYCLES
+                && lanes.has_scattered_load(&sweep.fast) =>
+            {
+                GATHERED_VECTORS * lanes.count
+            }
+            true => (PARTIAL_CYCLES / (cycles + 1)).clamp(2, 6) as usize,
             false => lanes.count,
         };
         let (from, to) = (
