@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 use saccade_analysis::{Contexts, Dependences, Loop, Role};
 use saccade_ir::*;
 
+use crate::reads::unwrapped;
 use crate::row_loops::RowLoop;
-use crate::shapes::{degree, degree_of_array, is_long, lengths_of_box};
+use crate::shapes::{degree, degree_of_array, is_large, is_long, lengths_of_box};
 use crate::with_loops;
 
 /// In statements. The dependences of a larger loop are not worked out.
@@ -211,8 +212,46 @@ impl Surveyor<'_> {
         load
     }
 
+    /// Whether a loop's work is mainly on arrays that gain or lose rows. As jobs, each iteration would copy all of them.
+    fn keeps_lists(&self, statement: &Statement, inner: Load) -> bool {
+        let (values, body) = (
+            self.values,
+            statement.op.regions().next().expect("a loop has a body"),
+        );
+        let carried = &body.params[body.params.len() - body.results.len()..];
+        let is_scaled = |atom: Value| {
+            matches!(
+                values.definition(atom),
+                Some(Expr::Binary(BinaryOp::Mul | BinaryOp::Div, ..))
+            )
+        };
+        let is_list = |&array: &Value| {
+            let length = values.extents(array)[0];
+            let next = carried
+                .iter()
+                .position(|&param| param == length)
+                .map(|at| values.affine(unwrapped(values, body.results[at])));
+            next.is_some_and(|next| next.coefficient(length) <= 1 && !next.atoms().any(is_scaled))
+        };
+        let arrays = carried
+            .iter()
+            .copied()
+            .filter(|&param| is_large(values, param));
+        let (lists, others): (Vec<_>, Vec<_>) = arrays.partition(is_list);
+        let largest = lists
+            .into_iter()
+            .map(|list| degree_of_array(values, list))
+            .max();
+        largest.is_some_and(|largest| {
+            inner.jobs <= largest && (others.is_empty() || inner.elements > 0)
+        })
+    }
+
     fn kind_of_loop(&self, statement: &Statement, inner: Load) -> Kind {
         let values = self.values;
+        if self.keeps_lists(statement, inner) {
+            return Kind::Plain("a loop keeps it as a list, which grows or shrinks in place");
+        }
         let counted = Loop::of(statement);
         let is_short = counted.is_some_and(|root| !is_long(values.static_length(root.axis)));
         let has_effects = statement.effect() != Effect::None;
