@@ -35,7 +35,7 @@ typedef union {
 
 typedef struct {
     int kind;
-    /* `obj` is NULL, and `ndim` 0, for one of Python's own numbers. */
+    /* `obj` is NULL, and `ndim` 0, for one of Python's own numbers. A dense ndarray has no `obj` or `strides`. */
     Py_buffer view;
     /* One of Python's or NumPy's scalars. Its value is in `integer`, or in `real` and `imaginary`. */
     bool is_number;
@@ -101,8 +101,33 @@ static void sac_read_integer(sac_argument *argument, PyObject *object) {
     else argument->kind = SAC_PYTHON_INT;
 }
 
+/* The start of NumPy's PyArrayObject, which is the same in its versions 1 and 2. */
+typedef struct {
+    PyObject head;
+    void *data;
+    int rank;
+    Py_ssize_t *shape, *strides;
+    PyObject *base, *dtype;
+    int flags;
+} sac_ndarray;
+
+/* Takes the usual ndarray from its fields. The buffer protocol would cost a third of a small call. */
+static bool sac_read_dense_ndarray(sac_argument *argument, PyObject *object) {
+    enum { DENSE_AND_ALIGNED = 0x101 };
+    const sac_ndarray *array = (const sac_ndarray *)object;
+    if (object->type != sac_numpy.ndarray || (array->flags & DENSE_AND_ALIGNED) != DENSE_AND_ALIGNED) return false;
+    for (int kind = SAC_COMPLEX; kind >= SAC_BOOL; kind--) {
+        if (array->dtype != sac_numpy.dtypes[kind]) continue;
+        Py_buffer view = {array->data, .itemsize = sac_dtypes[kind].size, .ndim = array->rank, .shape = array->shape};
+        *argument = (sac_argument){kind, view};
+        return true;
+    }
+    return false;
+}
+
 /* Never raises: what cannot be read is SAC_UNUSABLE, and fits no port. The view must be released. */
 static void sac_read_argument(sac_argument *argument, PyObject *object) {
+    if (sac_read_dense_ndarray(argument, object)) return;
     *argument = (sac_argument){.kind = SAC_UNUSABLE, .is_number = true};
     if (object->type == &PyBool_Type) {
         argument->kind = SAC_BOOL;
