@@ -63,8 +63,8 @@ def kernels() -> Iterator[Row]:
                     start = time.perf_counter()
                     result = function(a, b)
                     hosted.append(time.perf_counter() - start)
-                    # The program, too, sums its result and then frees it.
-                    total = np.sum(result)
+                    # The program, too, sums its result on all threads and then frees it.
+                    total = module.total(result)
                     del result
                 lines = subprocess.check_output([program, str(size), str(REPEATS)], text=True).splitlines()
                 alone += [float(line.split()[0]) for line in lines]
