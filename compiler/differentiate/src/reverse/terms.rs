@@ -10,6 +10,8 @@ use crate::arrays::{axes_to, over, plus, sel_or_zero, zero, zeros};
 /// More terms than this are added one after another, which keeps the bodies short.
 const MOST_IN_ONE_PASS: usize = 64;
 
+const MOST_COLUMNS: i64 = 16;
+
 #[derive(Clone)]
 pub struct Term {
     /// A scalar if all places are fixed.
@@ -201,6 +203,9 @@ impl Term {
 /// The sum of an array of type `ty`, if there is one, and some terms.
 pub fn add_up(b: &mut Builder, ty: &Type, stored: Option<Value>, terms: Vec<Term>) -> Value {
     let extents = ty.extents();
+    if let Some(columns) = columns(b, extents, &terms).filter(|_| stored.is_none()) {
+        return from_columns(b, ty, &terms, &columns);
+    }
     let (mut together, mut apart) = (Vec::new(), Vec::new());
     for term in terms {
         // A new array is written in full anyway.
@@ -238,4 +243,38 @@ pub fn add_up(b: &mut Builder, ty: &Type, stored: Option<Value>, terms: Vec<Term
         }
     };
     apart.iter().fold(sum, |sum, term| term.add_to(b, sum))
+}
+
+/// The column that each term fills, if all do so in a short last axis.
+fn columns(b: &Builder, extents: &[Value], terms: &[Term]) -> Option<Vec<i64>> {
+    let (&last, leading) = extents.split_last()?;
+    b.as_integer(last)
+        .filter(|width| (1..=MOST_COLUMNS).contains(width) && !leading.is_empty())?;
+    let column = |term: &Term| match term.places.split_last()? {
+        (&Place::Fixed(at), others)
+            if !others.iter().any(|place| matches!(place, Place::Fixed(_))) =>
+        {
+            b.as_integer(at)
+        }
+        _ => None,
+    };
+    terms.iter().map(column).collect()
+}
+
+/// Makes whole rows, where each column would take a pass of its own.
+fn from_columns(b: &mut Builder, ty: &Type, terms: &[Term], columns: &[i64]) -> Value {
+    let (&last, leading) = ty.extents().split_last().expect("it has columns");
+    let width = b.as_integer(last).expect("they are few");
+    let (axes, scalar) = (axes_to(b, leading), b.element(terms[0].source));
+    over(b, &axes, Output::Fresh, |b, index| {
+        let element = |column: i64| {
+            let own = terms.iter().zip(columns).filter(|&(_, &own)| own == column);
+            own.fold(zero(b, scalar), |sum, (term, _)| {
+                let share = term.share(b, index);
+                plus(b, sum, share)
+            })
+        };
+        let row = (0..width).map(element).collect();
+        b.pack(scalar, &[width], row)
+    })
 }

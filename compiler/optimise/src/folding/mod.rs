@@ -28,6 +28,7 @@ const RECOMPUTED_CYCLES: u64 = 14;
 const SEQUENTIAL_CYCLES: u64 = 8;
 /// No element of more statements than this is folded, nor are more than this many added by copies of one.
 const LARGEST_ELEMENT: u64 = 500;
+const MOST_COPIED_FOLDS: usize = 4;
 /// No schedule overrides that, since code could grow exponentially.
 const TOO_LONG: &str = "its element is too long to copy";
 
@@ -246,6 +247,9 @@ impl<'a> Planner<'a> {
         if cost.size > LARGEST_ELEMENT || cost.size * (distinct.len() as u64 - 1) > LARGEST_ELEMENT
         {
             return Err(TOO_LONG);
+        }
+        if cost.has_fold && distinct.len() > MOST_COPIED_FOLDS {
+            return Err("its elements are loops, which would be copied for many readers");
         }
         // Reads with different constants on one axis meet different elements.
         let constant =
