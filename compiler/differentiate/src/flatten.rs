@@ -18,9 +18,9 @@ use crate::arrays::{
 };
 use crate::reverse::{Nest, is_worth_storing};
 
-/// In iterations. A sequential loop keeps a row of this length for each step, and contractions want longer ones.
+/// In iterations. A sequential loop keeps a row of this length for each step; without one, each iteration keeps arrays.
 const BLOCK_WITH_STEPS: i64 = 128;
-const BLOCK: i64 = 256;
+const BLOCK: i64 = 96;
 /// So many iterations of a sequential loop share a nest, if each costs at most so many cycles.
 const STRIDE: i64 = 4;
 const LIGHT_CYCLES: u64 = 12;
