@@ -75,6 +75,10 @@ pub fn axes_to(b: &mut Builder, extents: &[Value]) -> Vec<Axis> {
     extents.iter().map(|&extent| b.axis_to(extent)).collect()
 }
 
+pub fn axes_of(b: &mut Builder, array: Value) -> Vec<Axis> {
+    with_cell_axes(b, &[], array)
+}
+
 pub fn lengths(b: &mut Builder, axes: &[Axis]) -> Vec<Value> {
     axes.iter().map(|&axis| b.length(axis)).collect()
 }
@@ -186,13 +190,16 @@ pub fn restored(b: &mut Builder, stored: Value, ty: &Type) -> Value {
     b.max(extent, least)
 }
 
-/// Sequential loops over a box, in row-major order. `body` gets the index and the carried values.
+/// Gets an index and the carried values, and gives their next values.
+type Step<'s, R> = &'s mut dyn FnMut(&mut R, &[Value], Vec<Value>) -> Vec<Value>;
+
+/// Sequential loops over a box, in row-major order.
 pub fn repeat_over<'a, R: Rewriter<'a>>(
     this: &mut R,
     axes: &[Axis],
     outer: &[Value],
     inits: Vec<Value>,
-    body: &mut dyn FnMut(&mut R, &[Value], Vec<Value>) -> Vec<Value>,
+    body: Step<R>,
 ) -> Vec<Value> {
     let Some((&axis, inner)) = axes.split_first() else {
         return body(this, outer, inits);

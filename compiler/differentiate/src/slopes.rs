@@ -10,7 +10,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
-use crate::arrays::{axes_to, is_zero, over, zero};
+use crate::arrays::{axes_of, is_zero, over, zero};
 use crate::gamma::digamma;
 
 pub struct Slopes {
@@ -367,7 +367,7 @@ pub fn redo_if_nan(b: &mut Builder, fallback: FunctionId, results: &mut Vec<Valu
             let element = b.sel(slope, index);
             b.binary(BinaryOp::Ne, element, element)
         };
-        let (axes, no) = (axes_to(b, &b.extents(slope).to_vec()), b.bool(false));
+        let (axes, no) = (axes_of(b, slope), b.bool(false));
         let own = if axes.is_empty() {
             is_nan(b, &[])
         } else {

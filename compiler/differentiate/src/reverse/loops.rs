@@ -1,8 +1,4 @@
 //! Sequential loops. The recorded loop tapes what it carries, and another runs over the iterations backwards.
-//!
-//! A loop over large arrays tapes only *checkpoints*: the state at the start of each *segment* of about the square root
-//! of its iterations. On the way back each segment runs again with a tape, and is then unwound. If the number of
-//! iterations is not known, segment `s` starts at iteration `s * s`.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -15,13 +11,13 @@ use super::trails::Trail;
 /// What a recorded loop has kept.
 #[derive(Clone)]
 pub struct History {
-    keeping: Vec<Keeping>,
+    pub keeping: Vec<Keeping>,
     /// The taped values, and then the top of each trail, at the start of each iteration or segment.
-    tape: Tape,
-    trails: Vec<Trail>,
+    pub tape: Tape,
+    pub trails: Vec<Trail>,
     /// The number of iterations, which only a `while` loop needs.
-    count: Value,
-    segments: Option<Value>,
+    pub count: Value,
+    pub segments: Option<Value>,
 }
 
 impl Bundle for History {
@@ -35,7 +31,7 @@ impl Bundle for History {
     }
 }
 
-fn taped(keeping: &[Keeping], state: &[Value]) -> Vec<(Value, Shape)> {
+pub fn taped(keeping: &[Keeping], state: &[Value]) -> Vec<(Value, Shape)> {
     let taped = state
         .iter()
         .zip(keeping)
@@ -65,7 +61,7 @@ pub struct Run<B> {
 }
 
 /// What the loop that unwinds another carries: the adjoints of the active carried values, and of the free ones.
-type Adjoints = Vec<(Value, Shape)>;
+pub type Adjoints = Vec<(Value, Shape)>;
 
 impl<'a> Reverse<'a> {
     pub(super) fn whole_span(&mut self, sequence: Sequence<'a>) -> Span {
@@ -195,12 +191,12 @@ impl<'a> Reverse<'a> {
     }
 
     /// The values of a state under the types that the loop gives them.
-    fn typed_state(&mut self, sequence: Sequence<'a>, state: &[Value]) -> Vec<Value> {
+    pub(super) fn typed_state(&mut self, sequence: Sequence<'a>, state: &[Value]) -> Vec<Value> {
         self.bind_with_types_to(sequence.carried, state);
         self.copier.values(sequence.carried)
     }
 
-    fn run_with_tape(
+    pub(super) fn run_with_tape(
         &mut self,
         sequence: Sequence<'a>,
         span: Span,
@@ -238,62 +234,6 @@ impl<'a> Reverse<'a> {
                 let (next, trails) = this.iteration(sequence, number, trails);
                 (next, (tape, trails))
             },
-        )
-    }
-
-    /// Also gives the number of segments.
-    fn run_with_checkpoints(
-        &mut self,
-        sequence: Sequence<'a>,
-        whole: Span,
-        keeping: &[Keeping],
-        state: Vec<Value>,
-    ) -> (Run<Tape>, Value) {
-        let like = self.typed_state(sequence, &state);
-        let b = self.builder();
-        let (segments, count) = match whole {
-            Span::Counted(axis) => {
-                let (count, _) = even_segments(b, axis);
-                (Span::Counted(b.axis_to(count)), Some(count))
-            }
-            Span::Conditional { .. } => (whole, None),
-        };
-        let start = (
-            Tape::new(b, &taped(keeping, &like), count),
-            fixed(&[b.index(0)]),
-        );
-        let run = self.run(
-            sequence,
-            segments,
-            state,
-            start,
-            |this, segment, state, (tape, _)| {
-                let b = this.builder();
-                let tape = tape.write(b, segment, &taped(keeping, &state).values());
-                let span = match whole {
-                    Span::Counted(axis) => Span::Counted(even_segment(b, axis, segment)),
-                    Span::Conditional { .. } => {
-                        let Axis { lower, upper } = growing_segment(b, segment);
-                        Span::Conditional {
-                            first: lower,
-                            end: Some(upper),
-                        }
-                    }
-                };
-                let plain =
-                    |this: &mut Self, number, _, trails| this.iteration(sequence, number, trails);
-                let run = this.run(sequence, span, state, Vec::new(), plain);
-                (run.state, (tape, fixed(&[run.end])))
-            },
-        );
-        let (tape, reached) = run.extra;
-        (
-            Run {
-                state: run.state,
-                end: reached.values()[0],
-                extra: tape,
-            },
-            run.end,
         )
     }
 
@@ -367,50 +307,8 @@ impl<'a> Reverse<'a> {
         }
     }
 
-    fn unwind_segments(
-        &mut self,
-        unwinding: Unwinding<'_, 'a>,
-        whole: Axis,
-        count: Value,
-        history: &History,
-        adjoints: Adjoints,
-    ) -> Adjoints {
-        let sequence = unwinding.sequence;
-        let count = match sequence.axis {
-            Some(_) => even_segments(self.builder(), whole).0,
-            None => count,
-        };
-        let all = self.builder().axis_to(count);
-        repeat_bundle(self, all, adjoints, |this, step, adjoints| {
-            let b = this.builder();
-            let segment = backwards(b, all, step);
-            let part = if sequence.axis.is_some() {
-                even_segment(b, whole, segment)
-            } else {
-                let Axis { lower, upper } = growing_segment(b, segment);
-                Axis {
-                    lower,
-                    upper: b.min(upper, whole.upper),
-                }
-            };
-            let state = this.read_state(sequence, history, segment, &[]);
-            let (tape, _) = this
-                .run_with_tape(sequence, Span::Counted(part), &history.keeping, state)
-                .extra;
-            this.unwind_iterations(
-                unwinding,
-                part,
-                &History {
-                    tape,
-                    ..history.clone()
-                },
-                adjoints,
-            )
-        })
-    }
-
     /// Binds the carried values to what they were at one row of the tape, and gives them.
-    fn read_state(
+    pub(super) fn read_state(
         &mut self,
         sequence: Sequence<'a>,
         history: &History,
@@ -438,7 +336,7 @@ impl<'a> Reverse<'a> {
         self.copier.values(sequence.carried)
     }
 
-    fn unwind_iterations(
+    pub(super) fn unwind_iterations(
         &mut self,
         unwinding: Unwinding<'_, 'a>,
         part: Axis,
@@ -535,43 +433,12 @@ impl<'a> Reverse<'a> {
 
 /// A loop, with the positions of its active carried values and the active values that it takes from outside.
 #[derive(Clone, Copy)]
-struct Unwinding<'u, 'a> {
-    sequence: Sequence<'a>,
+pub struct Unwinding<'u, 'a> {
+    pub sequence: Sequence<'a>,
     active: &'u [usize],
     free: &'u [Value],
 }
 
-fn backwards(b: &mut Builder, all: Axis, step: Value) -> Value {
+pub fn backwards(b: &mut Builder, all: Axis, step: Value) -> Value {
     b.from_affine(b.affine(all.upper) - b.affine(step) - 1)
-}
-
-/// The number and the length of the segments of an axis.
-fn even_segments(b: &mut Builder, axis: Axis) -> (Value, Value) {
-    let (count, one) = (b.length(axis), b.index(1));
-    let real = b.convert(count, Scalar::F64);
-    let root = b.math(Math::Sqrt, vec![real]);
-    let root = b.convert(root, Scalar::I32);
-    let root = b.to_index(root);
-    let length = b.max(root, one);
-    let raised = b.from_affine(b.affine(count) + b.affine(length) - 1);
-    (b.binary(BinaryOp::Div, raised, length), length)
-}
-
-fn even_segment(b: &mut Builder, axis: Axis, segment: Value) -> Axis {
-    let (_, length) = even_segments(b, axis);
-    let before = b.mul(segment, length);
-    let lower = b.add(axis.lower, before);
-    let end = b.add(lower, length);
-    Axis {
-        lower,
-        upper: b.min(end, axis.upper),
-    }
-}
-
-fn growing_segment(b: &mut Builder, segment: Value) -> Axis {
-    let lower = b.mul(segment, segment);
-    Axis {
-        lower,
-        upper: b.from_affine(b.affine(lower) + b.affine(segment) * 2 + 1),
-    }
 }

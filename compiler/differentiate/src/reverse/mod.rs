@@ -9,6 +9,7 @@ mod adjoints;
 mod branches;
 mod calls;
 mod carried;
+mod checkpoints;
 mod checks;
 mod gathers;
 mod loops;

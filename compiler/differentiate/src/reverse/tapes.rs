@@ -200,7 +200,8 @@ impl Tape {
         for (Column { rows, heap }, &value) in self.columns.iter_mut().zip(values) {
             let mut entry = value;
             if let Some((elements, top)) = heap {
-                let count = b.product(&b.extents(value).to_vec());
+                let extents = b.extents(value).to_vec();
+                let count = b.product(&extents);
                 let (flat, part) = (
                     b.reshape(value, &[count]),
                     Axis {

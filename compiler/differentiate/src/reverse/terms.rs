@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use crate::arrays::{axes_to, over, plus, sel_or_zero, zero, zeros};
+use crate::arrays::{axes_of, axes_to, over, plus, sel_or_zero, zero, zeros};
 
 /// More terms than this are added one after another, which keeps the bodies short.
 const MOST_IN_ONE_PASS: usize = 64;
@@ -166,7 +166,7 @@ impl Term {
     /// Adds it in place, at a cost that does not depend on the size of `sum`.
     fn add_to(&self, b: &mut Builder, sum: Value) -> Value {
         let (mut axes, mut conditions) = (self.hull(b), Vec::new());
-        let whole = axes_to(b, &b.extents(sum).to_vec());
+        let whole = axes_of(b, sum);
         for ((axis, place), whole) in axes
             .iter_mut()
             .zip(&self.places)
