@@ -122,3 +122,31 @@ fn place_of_a_minimum_is_two_folds_unless_the_place_steers_the_search() {
     );
     assert_eq!(folds("if (y[i] < least) { least = x[i]; p = i; }"), 0);
 }
+
+#[test]
+fn scratch_matrix_shrinks_to_a_line_unless_a_row_outlives_its_iteration() {
+    let keeps_matrix = |row: &str| {
+        let ir = on_matrix(&format!(
+            "p = genarray([n, n + 1], 0.0);
+            for (i = 1; i < n; i++) {{
+                p[i,0] = b[i,0];
+                for (j = 1; j < n; j++) p[i,j] = b[i,j] / (2.0 + p[i,j - 1]);
+                for (j = n - 2; j >= 0; j--) a[i,j] = a[i,j + 1] * p[{row},j];
+            }}"
+        ));
+        ir.contains("yield 0.0")
+    };
+    assert!(!keeps_matrix("i"));
+    assert!(keeps_matrix("i - 1"));
+}
+
+#[test]
+fn rank_one_update_copies_only_the_column_that_it_overwrites() {
+    let arrays_of_rank_two = |factor: &str| {
+        on_matrix(&format!("for (p = 0; p < n; p++)
+            a = with {{ ([p + 1, 0] <= [i,j] < [n,n]) : a[i,j] - {factor} * b[p,j]; }} : modarray(a);"))
+        .with_source().lines().filter(|line| line.contains(", 0..") && line.contains("] fresh")).count()
+    };
+    assert_eq!(arrays_of_rank_two("a[i,p]"), 0);
+    assert_eq!(arrays_of_rank_two("a[j,i]"), 1);
+}
