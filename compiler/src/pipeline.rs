@@ -174,7 +174,7 @@ pub fn front_end<T>(
 }
 
 pub fn emit(session: &mut Session, program: &Program, most_units: usize) -> Vec<Unit> {
-    let mut units = saccade_emit::emit(program, &settings(session), most_units);
+    let mut units = saccade_emit::emit(program, session.options.marks, most_units);
     if session.options.marks == Marks::Profile {
         let listing = Listing::of(&session.sources);
         units[0].source +=
@@ -199,7 +199,7 @@ pub fn settings(session: &Session) -> Settings {
         strict_float: options.strict_float,
         tiny_blocks: options.tiny_blocks,
         marks: options.marks,
-        target: session.processor.target(),
+        machine: session.processor.machine(),
     }
 }
 

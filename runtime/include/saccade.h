@@ -105,6 +105,9 @@ void sac_parallel(void (*run)(void *env, int64_t first, int64_t last), void *env
 /* Whether SACCADE_EAGER sends even a single block to the pool. */
 extern bool sac_is_eager;
 
+/* For each byte, the positions of its set bits, from the lowest, in four bits each. */
+extern const uint32_t sac_set_bits[256];
+
 /* Gives the number of blocks for rows of elements that take `cycles` each; `grid` takes their height and width, and
    how many lie across. */
 int64_t sac_cut_grid(int64_t grid[3], int64_t rows, int64_t columns, int64_t cycles,

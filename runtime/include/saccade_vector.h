@@ -146,6 +146,16 @@ SACV_INLINE bool SACV_JOIN(sac_any_i, SACV_SHAPE)(SACV_JOIN(i, SACV_SHAPE) mask)
     return SACV_NAME(any_sign)((SACV_BITS)mask);
 }
 
+SACV_INLINE int SACV_JOIN(sac_count_i, SACV_SHAPE)(SACV_JOIN(i, SACV_SHAPE) mask) {
+#if defined SACV_SIGNS && defined __POPCNT__
+    return __builtin_popcount(SACV_SIGNS(mask));
+#else
+    int count = 0;
+    for (int lane = 0; lane < SAC_LANES; lane++) count -= (int)mask[lane];
+    return count;
+#endif
+}
+
 SACV_INLINE bool SACV_JOIN(sac_all_i, SACV_SHAPE)(SACV_JOIN(i, SACV_SHAPE) mask) {
 #ifdef SACV_SIGNS
     return SACV_SIGNS(mask) == (1 << SAC_LANES) - 1;

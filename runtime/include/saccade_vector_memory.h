@@ -8,6 +8,24 @@
 #elif SAC_LANES * SAC_REAL_BITS == 256 && defined __AVX512VL__
 #define SACV_SIZED(wide, narrow) SACV_PICK(__builtin_ia32_##wide##256_mask, __builtin_ia32_##narrow##256_mask)
 #define SACV_MASKED(name) SACV_SIZED(name##upd, name##ups)
+#elif SAC_LANES * SAC_REAL_BITS == 256 && defined __AVX2__
+#define SACV_PERMUTE __builtin_ia32_permvarsf256
+#define SACV_WORD_SIGNS __builtin_ia32_movmskps256
+#define SACV_MASKED_LOAD __builtin_ia32_maskloadps256
+#elif SAC_LANES * SAC_REAL_BITS == 128 && defined __AVX2__
+#define SACV_PERMUTE __builtin_ia32_vpermilvarps
+#define SACV_WORD_SIGNS __builtin_ia32_movmskps
+#define SACV_MASKED_LOAD __builtin_ia32_maskloadps
+#endif
+
+/* AVX2 moves lanes of either size as 32-bit words. */
+#ifdef SACV_PERMUTE
+#define SACV_WORDS(element) element __attribute__((vector_size(SAC_LANES * SAC_REAL_BITS / 8)))
+#if SAC_LANES * SAC_REAL_BITS == 256
+#define SACV_WORD_NUMBERS ((SACV_WORDS(int)){0, 1, 2, 3, 4, 5, 6, 7})
+#else
+#define SACV_WORD_NUMBERS ((SACV_WORDS(int)){0, 1, 2, 3})
+#endif
 #endif
 
 /* Masked accesses do not train the prefetchers of AMD's processors, and short rows may have no others. */
@@ -18,6 +36,8 @@ SACV_INLINE SACV_BITS SACV_MOVER(load_first)(const void *from, int64_t count) {
 #ifdef SACV_MASKED
     SACV_LOOK_AHEAD(from);
     return (SACV_BITS)SACV_MASKED(load)(from, (SACV_REAL){0}, (1u << count) - 1);
+#elif defined SACV_PERMUTE
+    return (SACV_BITS)SACV_MASKED_LOAD(from, SACV_WORD_NUMBERS < (int)count * (SAC_REAL_BITS / 32));
 #else
     SACV_BITS bits = {0};
     __builtin_memcpy(&bits, from, count * sizeof(SACV_WORD));
@@ -29,6 +49,22 @@ SACV_INLINE void SACV_MOVER(store_first)(void *to, SACV_BITS bits, int64_t count
 #ifdef SACV_MASKED
     SACV_LOOK_AHEAD(to);
     SACV_MASKED(store)(to, (SACV_REAL)bits, (1u << count) - 1);
+#elif defined SACV_PERMUTE && SAC_LANES * SAC_REAL_BITS == 256
+    /* AVX2's masked store is slow on AMD's processors. */
+    typedef uint32_t half __attribute__((vector_size(16)));
+    union { SACV_BITS bits; half halves[2]; } whole = {bits};
+    half rest = whole.halves[0];
+    char *next = to;
+    if (count >= SAC_LANES / 2) {
+        __builtin_memcpy(next, &rest, 16);
+        next += 16, rest = whole.halves[1];
+    }
+    if (count == SAC_LANES) __builtin_memcpy(next, &rest, 16);
+    if (count & SAC_LANES / 4) {
+        __builtin_memcpy(next, &rest, 8);
+        next += 8, rest = (half){rest[2], rest[3], rest[2], rest[3]};
+    }
+    if (count & SAC_LANES / 8) __builtin_memcpy(next, &rest, 4);
 #else
     __builtin_memcpy(to, &bits, count * sizeof(SACV_WORD));
 #endif
@@ -41,8 +77,17 @@ SACV_INLINE void SACV_MOVER(store_some)(uintptr_t to, SACV_BITS bits, unsigned l
 }
 #endif
 
-/* Stores the lanes that are set in `chosen` one after another. */
-SACV_INLINE void SACV_MOVER(append)(void *to, SACV_BITS bits, SACV_BITS chosen) {
+/* Stores the lanes that are set in `chosen` one after another. It may overwrite all of the first `room` elements. */
+SACV_INLINE void SACV_MOVER(append)(void *to, SACV_BITS bits, SACV_BITS chosen, int64_t room) {
+    (void)room;
+#ifdef SACV_PERMUTE
+    if (__builtin_expect(room >= SAC_LANES, 1)) {
+        int numbers = (int)sac_set_bits[SACV_WORD_SIGNS((SACV_WORDS(float))chosen)];
+        SACV_WORDS(float) packed = SACV_PERMUTE((SACV_WORDS(float))bits, numbers >> 4 * SACV_WORD_NUMBERS);
+        __builtin_memcpy(to, &packed, sizeof packed);
+        return;
+    }
+#endif
 #ifdef SACV_MASKED
     typedef SACV_PICK(long long, int) signed_bits __attribute__((vector_size(sizeof bits)));
     unsigned lanes = SACV_SIZED(cmpq, cmpd)((signed_bits)chosen, (signed_bits){0}, 1 /* less */, -1);
@@ -73,5 +118,10 @@ SACV_INLINE void SACV_MOVER(stream)(void *to, SACV_BITS bits, bool bypasses) {
 #undef SACV_MOVER
 #undef SACV_SIZED
 #undef SACV_MASKED
+#undef SACV_MASKED_LOAD
+#undef SACV_PERMUTE
+#undef SACV_WORD_SIGNS
+#undef SACV_WORDS
+#undef SACV_WORD_NUMBERS
 #undef SACV_LOOK_AHEAD
 #undef SACV_STREAM

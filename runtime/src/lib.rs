@@ -18,6 +18,7 @@ mod profile;
 pub mod program;
 mod report;
 mod sacarg;
+mod set_bits;
 mod settings;
 mod shared;
 mod stack;

@@ -19,6 +19,7 @@ use wait_timeout::ChildExt;
 use crate::coverage::Coverage;
 use crate::generator::{self, Program};
 use crate::judge::{self, Run};
+use crate::stages::Stages;
 use crate::{launcher, schedules};
 
 const THREADS: [&str; 3] = ["1", "2", "5"];
@@ -32,6 +33,8 @@ pub struct Variant {
     c_level: &'static str,
     /// It is built without the optimiser too.
     has_plain_build: bool,
+    /// Picks the pass within the optimiser after which the program is interpreted too.
+    watched_pass: usize,
     /// It follows a random schedule from this start, and is the only one.
     pub base: Option<Base>,
 }
@@ -52,6 +55,7 @@ impl Variant {
             flags,
             c_level: if batch % 7 == 6 { "-O2" } else { "-O0" },
             has_plain_build: batch.is_multiple_of(4) && !launcher::is_chosen(),
+            watched_pass: batch,
             base: None,
         }
     }
@@ -102,7 +106,7 @@ impl Workshop {
         ];
         let builds = &builds[usize::from(variant.base.is_some() || !variant.has_plain_build)..];
         let mut ignored = Coverage::default();
-        let (is_counted, coverage) = (coverage.is_some(), coverage.unwrap_or(&mut ignored));
+        let coverage = coverage.unwrap_or(&mut ignored);
         let Ok(elaborated) = catch_unwind(|| self.elaborate(&source)) else {
             return vec![(None, "it cannot be elaborated".into())];
         };
@@ -130,9 +134,16 @@ impl Workshop {
             }
         }
 
-        if is_counted && variant.base.is_none() {
-            coverage.add_passes(elaborated.clone(), &variant.flags);
-        }
+        let settings = Settings {
+            tiny_blocks: variant.flags.contains(&"--tiny-blocks"),
+            strict_float: variant.flags.contains(&"--strict-float"),
+            ..Settings::default()
+        };
+        let stages = variant
+            .base
+            .is_none()
+            .then(|| Stages::of(elaborated.clone(), &settings, variant.watched_pass));
+        stages.iter().for_each(|stages| coverage.add_passes(stages));
         let mut faults = Vec::new();
         for (number, program) in programs.iter().enumerate() {
             let arguments = ["batch".into(), number.to_string()];
@@ -151,6 +162,11 @@ impl Workshop {
                 );
                 judge::compare(program, &expected, &runs)
                     .map_err(|fault| format!("the {name} build {fault}"))
+            });
+            let verdict = verdict.and_then(|()| {
+                stages
+                    .iter()
+                    .try_for_each(|stages| stages.compare(&arguments, &expected))
             });
             faults.extend(verdict.err().map(|fault| (Some(number), fault)));
         }

@@ -1,9 +1,10 @@
 //! Counts how often each transformation was applied, so that a run shows what it tested.
 
+use crate::stages::Stages;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use saccade_ir::{Memory, Op, Program, Remarks, Settings};
+use saccade_ir::{Memory, Op};
 
 /// Words of the optimiser's remarks. A new transformation adds its own here, and a step to the generator.
 const REMARKS: &[&str] = &[
@@ -69,27 +70,14 @@ impl Coverage {
         *self.0.entry(what.into()).or_default() += usize::from(happened);
     }
 
-    /// Optimises the program once more, for the remarks that the command does not give.
-    pub fn add_passes(&mut self, mut program: Program, flags: &[&str]) {
-        let [tiny_blocks, strict_float] =
-            ["--tiny-blocks", "--strict-float"].map(|flag| flags.contains(&flag));
-        let (settings, mut remarks) = (
-            Settings {
-                tiny_blocks,
-                strict_float,
-                ..Settings::default()
-            },
-            Remarks::default(),
-        );
-        saccade_optimise::optimise(&mut program, &settings, &mut remarks, &mut |_, _| {});
-        saccade_lower::lower(&mut program, &settings, &mut remarks, &mut |_, _| {});
-        for remark in remarks.sorted() {
+    pub fn add_passes(&mut self, stages: &Stages) {
+        for remark in stages.remarks.sorted() {
             for words in REMARKS {
                 let is_done = |(at, _): (usize, &str)| !remark.text[..at].ends_with("not ");
                 self.count(words, remark.text.match_indices(words).any(is_done));
             }
         }
-        for function in &program.functions {
+        for function in &stages.lowered().functions {
             function.body.walk(&mut |statement| match &statement.op {
                 Op::Sweep(sweep) => self.count(
                     "split into an interior and borders",

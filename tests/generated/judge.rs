@@ -78,7 +78,7 @@ pub fn compare(program: &Program, expected: &Outcome, runs: &[Run]) -> Result<()
     )
 }
 
-fn agree(expected: &str, found: &str) -> bool {
+pub fn agree(expected: &str, found: &str) -> bool {
     let is_near =
         |(expected, found): (&str, &str)| match (expected.parse::<f64>(), found.parse::<f64>()) {
             (Ok(x), Ok(y)) if expected.contains('.') => {

@@ -11,6 +11,7 @@ mod launcher;
 mod recipe;
 mod schedules;
 mod shrink;
+mod stages;
 
 use std::convert::identity;
 use std::iter::repeat_with;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use saccade::schedule::{Base, Schedule, Step};
 use saccade::steer::Subject;
-use saccade_ir::{FunctionId, Settings, Site};
+use saccade_ir::{EntityRef, FunctionId, Settings, Site};
 
 use crate::coverage::Coverage;
 use crate::generator::Program;

@@ -59,7 +59,10 @@ impl Ir {
             String::from_utf8_lossy(&output.stderr)
         );
         let all = String::from_utf8(output.stdout).unwrap();
-        let start = all.rfind(" f |").expect("f is a function of its own") + 1;
+        let start = all
+            .rfind(" \"f\" noinline")
+            .expect("f is a function of its own")
+            + 1;
         let length = all[start..].find("\n}\n").unwrap() + 3;
         Self {
             source,
@@ -72,7 +75,7 @@ impl Ir {
     }
 
     pub fn lowered(source: &str, call: &str) -> Self {
-        Self::after("count", source, call)
+        Self::after("spares", source, call)
     }
 
     /// How many statements have this operation.

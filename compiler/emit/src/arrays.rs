@@ -1,87 +1,18 @@
 //! Arrays and buffers. An array is a pointer and an owner; its extents are ordinary variables.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+
 use saccade_ir::*;
 
 use crate::function::{Emitter, put};
 use crate::scalars::Operand;
 use crate::text::{self, scalar_type};
 
-/// Where an array of listed scalars is kept.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Storage {
-    /// Nowhere: only the messages of checks show it.
-    Message,
-    /// Nothing keeps it after reading it.
-    Stack,
-    Heap,
-}
-
-impl Storage {
-    pub fn of(function: &Function) -> FxHashMap<Value, Self> {
-        let mut storage = FxHashMap::default();
-        Self::visit(&function.body, &mut storage);
-        storage
-    }
-
-    fn visit(region: &Region, storage: &mut FxHashMap<Value, Self>) {
-        let raise = |storage: &mut FxHashMap<Value, Self>, value, need| {
-            storage
-                .entry(value)
-                .and_modify(|least| *least = if need > *least { need } else { *least });
-        };
-        for statement in &region.statements {
-            let need = match &statement.op {
-                Op::Pure(Expr::Pack(_)) => {
-                    *storage.entry(statement.results[0]).or_insert(Self::Message)
-                }
-                Op::Check(_) | Op::Memory(Memory::Release(_)) => Self::Message,
-                Op::Pure(Expr::Sel(..)) | Op::Memory(Memory::Store(..)) => Self::Stack,
-                Op::External(call)
-                    if !call
-                        .arguments
-                        .iter()
-                        .any(|a| matches!(a, Argument::InOut(..))) =>
-                {
-                    Self::Stack
-                }
-                _ => Self::Heap,
-            };
-            statement
-                .op
-                .for_each_operand(|operand| raise(storage, operand, need));
-            if matches!(statement.op, Op::Parallel(_)) {
-                let outer = storage.clone();
-                let mut used = Vec::new();
-                statement.for_each_use(&mut |value| {
-                    used.extend(outer.contains_key(&value).then_some(value))
-                });
-                used.into_iter()
-                    .for_each(|value| raise(storage, value, Self::Stack));
-            }
-            statement
-                .op
-                .regions()
-                .for_each(|inner| Self::visit(inner, storage));
-        }
-        region
-            .results
-            .iter()
-            .for_each(|&result| raise(storage, result, Self::Heap));
-    }
-}
-
 impl Emitter<'_> {
     /// A typed pointer to the first element.
     pub fn elements(&self, array: Value) -> String {
         let ty = scalar_type(self.values.element(array));
-        match (self.storage.get(&array), self.values.definition(array)) {
-            (Some(Storage::Message), Some(Expr::Pack(elements))) => {
-                format!("({ty}[]){{{}}}", self.list(elements))
-            }
-            _ => format!("(({ty} *){array}.data)"),
-        }
+        format!("(({ty} *){array}.data)")
     }
 
     fn list(&self, values: &[Value]) -> String {
@@ -204,33 +135,18 @@ impl Emitter<'_> {
         }
     }
 
+    /// A list lies on the stack, and has no owner.
     fn pack(&mut self, elements: &[Value], result: Value) {
-        match self.storage[&result] {
-            Storage::Message => {}
-            Storage::Stack => {
-                put!(
-                    self,
-                    "{} {result}_data[] = {{{}}};",
-                    scalar_type(self.values.element(result)),
-                    self.list(elements)
-                );
-                self.define(result, &format!("{{NULL, {result}_data}}"));
-            }
-            Storage::Heap => {
-                self.allocate(result, None, false);
-                for (at, &element) in elements.iter().enumerate() {
-                    put!(
-                        self,
-                        "{}[{at}] = {};",
-                        self.elements(result),
-                        self.value(element)
-                    );
-                }
-            }
-        }
+        put!(
+            self,
+            "{} {result}_data[] = {{{}}};",
+            scalar_type(self.values.element(result)),
+            self.list(elements)
+        );
+        self.define(result, &format!("{{NULL, {result}_data}}"));
     }
 
-    fn allocate(&mut self, result: Value, reuse: Option<Value>, scratch: bool) {
+    fn allocate(&mut self, result: Value, reuse: Option<Value>, scratch: bool, spares: &[Value]) {
         let mut reused = reuse.map(|old| format!("sac_is_unique({old}) ? sac_share({old}) : "));
         // A small fold has one block, and so one partial result.
         if let (true, &[length]) = (scratch, self.values.extents(result)) {
@@ -244,8 +160,8 @@ impl Emitter<'_> {
                 self.value(length)
             ));
         }
-        let spares = self
-            .spares_like(result)
+        let spares = spares
+            .iter()
             .map(|spare| format!("{spare}.owner ? sac_take(&{spare}) : "));
         let allocator = if scratch {
             "sac_scratch"
@@ -276,7 +192,11 @@ impl Emitter<'_> {
 
     pub fn memory(&mut self, memory: &Memory, results: &[Value]) {
         match *memory {
-            Memory::Allocate { reuse, scratch } => self.allocate(results[0], reuse, scratch),
+            Memory::Allocate {
+                reuse,
+                scratch,
+                ref spares,
+            } => self.allocate(results[0], reuse, scratch, spares),
             Memory::Zeroed => self.define(
                 results[0],
                 &format!("sac_allocate_zeroed({})", self.allocation(results[0])),
@@ -293,34 +213,40 @@ impl Emitter<'_> {
                     self.plain_place(buffer, index)
                 )
             }
-            Memory::Append {
+            Memory::Append(Append {
                 buffer,
-                position,
+                fold,
+                offset,
                 element,
                 condition,
-            } => {
+                ..
+            }) => {
+                let place = format!(
+                    "{}[{} + {}]",
+                    self.elements(buffer),
+                    self.value(offset),
+                    self.totals[fold]
+                );
                 put!(
                     self,
-                    "if ({}) {} = {};",
+                    "if ({}) {place} = {};",
                     self.value(condition),
-                    self.plain_place(buffer, &[position]),
                     self.value(element)
                 );
             }
             Memory::Running(fold, _) => self.define(results[0], &self.totals[fold].to_string()),
-            Memory::Seal(buffer) => self.define(results[0], &buffer.to_string()),
+            Memory::Open(buffer) | Memory::Seal(buffer) => {
+                self.define(results[0], &buffer.to_string())
+            }
             Memory::Retain(array) => put!(self, "sac_retain({array});"),
-            Memory::Release(array)
-                if self
-                    .storage
-                    .get(&array)
-                    .is_some_and(|kept| *kept != Storage::Heap) => {}
-            Memory::Release(array) => {
-                let parked = self
-                    .spares_like(array)
+            Memory::Release(array) => put!(self, "sac_release({array});"),
+            Memory::Spare => put!(self, "sac_array {} = {{NULL, NULL}};", results[0]),
+            Memory::Park(array, ref spares) => {
+                let tries = spares
+                    .iter()
                     .map(|spare| format!("if (!sac_park(&{spare}, {array})) "))
                     .join("");
-                put!(self, "{parked}sac_release({array});");
+                put!(self, "{tries}sac_release({array});");
             }
         }
     }

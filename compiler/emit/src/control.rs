@@ -48,15 +48,12 @@ impl Emitter<'_> {
                 self.value(init)
             );
         }
-        self.with_spares(body, |emitter| {
-            let carried = emitter.loop_head(axis, body, results);
-            carried
-                .iter()
-                .zip(results)
-                .for_each(|(&param, result)| emitter.define(param, &result.to_string()));
-            emitter.yield_to(body, results);
-            emitter.line("}");
-        });
+        let carried = self.loop_head(axis, body, results);
+        for (&param, result) in carried.iter().zip(results) {
+            self.define(param, &result.to_string());
+        }
+        self.yield_to(body, results);
+        self.line("}");
     }
 
     /// Opens the loop, and gives the parameters that stand for carried values.
@@ -110,7 +107,9 @@ impl Emitter<'_> {
                     self.elements(value)
                 )
             }
-            Type::Array(..) => format!("{{SAC_POINTER, 0, {{.p = {}}}}}", self.elements(value)),
+            Type::Array(..) | Type::Buffer(..) => {
+                format!("{{SAC_POINTER, 0, {{.p = {}}}}}", self.elements(value))
+            }
             Type::Scalar(_) | Type::Extent => {
                 let scalar = self.values.element(value);
                 format!(

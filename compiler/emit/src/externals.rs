@@ -52,7 +52,7 @@ impl Emitter<'_> {
     fn call_as_declared(&mut self, name: &str, result: Value, passed: &[Passed]) -> String {
         let (returned, target) = match self.values.ty(result) {
             Type::Array(Scalar::Char, _) => ("char *".to_owned(), format!("{result}_c")),
-            Type::Array(element, _) => (
+            Type::Array(element, _) | Type::Buffer(element, _) => (
                 format!("{} *", scalar_type(*element)),
                 format!("{result}_c"),
             ),
@@ -86,7 +86,7 @@ impl Emitter<'_> {
     fn outside_type(&self, value: Value) -> &'static str {
         match self.values.ty(value) {
             Type::Scalar(Scalar::Char) => "char",
-            Type::Handle | Type::Array(..) => "void *",
+            Type::Handle | Type::Array(..) | Type::Buffer(..) => "void *",
             Type::Scalar(_) | Type::Extent => self.type_of(value),
         }
     }
@@ -128,7 +128,7 @@ impl Emitter<'_> {
             Argument::InOut(value, at) => {
                 let result = results[at];
                 match self.values.ty(value) {
-                    Type::Array(..) => {
+                    Type::Array(..) | Type::Buffer(..) => {
                         put!(self, "{result} = {};", self.unique(value));
                         pointer(format!("{result}.data"))
                     }
@@ -182,7 +182,7 @@ impl Emitter<'_> {
         }
         for (at, &result) in results.iter().enumerate().filter(|pair| !settled[pair.0]) {
             let destructor = match self.values.ty(result) {
-                Type::Array(..) => Some("free"),
+                Type::Array(..) | Type::Buffer(..) => Some("free"),
                 Type::Handle => external.destructors[at].as_deref(),
                 Type::Scalar(_) | Type::Extent => continue,
             };

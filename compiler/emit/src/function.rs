@@ -1,15 +1,14 @@
 //! Writes one function, and the functions that its parallel loops become.
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+
 use saccade_ir::*;
 
-use crate::arrays::Storage;
 use crate::references::Reference;
-use crate::spares::Spare;
+
 use crate::text::{self, c_type};
 use crate::units::Definition;
-use crate::vector::streams_in;
+use crate::vector::bypasses_in;
 
 /// Adds an indented line to the function being written.
 macro_rules! put {
@@ -20,24 +19,18 @@ macro_rules! put {
 }
 pub(crate) use put;
 
-/// In statements.
-const SHORT_LOOP: usize = 40;
-
 pub struct Emitter<'a> {
     pub program: &'a Program,
-    pub settings: &'a Settings,
+    pub marks: Marks,
     pub values: &'a Values,
-    pub storage: FxHashMap<Value, Storage>,
-    pub spares: Vec<Spare>,
+
     pub out: Definition,
     /// Of the statement being written.
     pub site: Site,
     /// Of the innermost loop or call around it, for the profile.
     pub work_site: Option<Site>,
     pub in_innermost_loop: bool,
-    pub in_parallel_loop: bool,
-    /// The arrays and leading subscripts that sweeps have read so far.
-    pub swept_rows: FxHashSet<(Value, Vec<Value>)>,
+
     /// The results of the sweep being written.
     pub totals: Vec<Value>,
     name: String,
@@ -50,23 +43,21 @@ pub struct Emitter<'a> {
 impl<'a> Emitter<'a> {
     pub fn function(
         program: &'a Program,
-        settings: &'a Settings,
+        marks: Marks,
         id: FunctionId,
         recursive: bool,
     ) -> Vec<Definition> {
         let function = &program.functions[id.index()];
         let mut emitter = Self {
             program,
-            settings,
+            marks,
             values: &function.values,
-            storage: Storage::of(function),
-            spares: Vec::new(),
+
             out: Definition::default(),
             site: function.site,
             work_site: None,
             in_innermost_loop: false,
-            in_parallel_loop: false,
-            swept_rows: FxHashSet::default(),
+
             totals: Vec::new(),
             name: text::function_name(program, id),
             indent: 0,
@@ -76,8 +67,7 @@ impl<'a> Emitter<'a> {
         };
         put!(emitter, "{} {{", prototype(program, id));
         emitter.mark_entry(true);
-        emitter.out.cold =
-            function.cold || !recursive && only_directs(&function.body, program.entry == Some(id));
+        emitter.out.cold = function.cold || function.only_directs;
         if recursive {
             put!(emitter, "sac_check_stack({});", emitter.site_text());
         }
@@ -142,7 +132,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn statements(&mut self, region: &Region) {
-        match self.settings.marks {
+        match self.marks {
             Marks::None => region
                 .statements
                 .iter()
@@ -240,10 +230,8 @@ impl<'a> Emitter<'a> {
     fn parallel(&mut self, parallel: &Parallel) {
         let name = format!("{}_blocks{}", self.name, self.parallel_loops);
         self.parallel_loops += 1;
-        let captured = parallel.body.free_values(self.values).into_iter();
-        let captured = captured
-            .filter(|value| self.storage.get(value) != Some(&Storage::Message))
-            .collect_vec();
+        let captured = parallel.body.free_values(self.values);
+
         let frozen = |emitter: &Self, value: Value| emitter.values.ty(value).is_counted();
         let field = |value: Value| {
             format!(
@@ -281,7 +269,6 @@ impl<'a> Emitter<'a> {
         let outer = (
             std::mem::take(&mut self.out),
             std::mem::take(&mut self.indent),
-            std::mem::take(&mut self.spares),
         );
         let outer_labels = std::mem::take(&mut self.labels);
         self.out.blocks_name = Some(name.clone());
@@ -297,55 +284,35 @@ impl<'a> Emitter<'a> {
             };
             self.define(value, &code);
         }
-        let streams = streams_in(&parallel.body);
+        let streams = bypasses_in(&parallel.body);
         if streams {
             self.line("bool bypassed = false;");
         }
-        let was_in_parallel_loop = std::mem::replace(&mut self.in_parallel_loop, true);
-        self.with_spares(&parallel.body, |emitter| {
-            let block = parallel.body.params[0];
-            put!(
-                emitter,
-                "for (int64_t {block} = first; {block} < last; {block}++) {{"
-            );
-            emitter.statements(&parallel.body);
-            emitter.line("}");
-        });
-        self.in_parallel_loop = was_in_parallel_loop;
+        let (block, spares) = parallel
+            .body
+            .params
+            .split_first()
+            .expect("a block has a number");
+        spares
+            .iter()
+            .for_each(|&spare| self.memory(&Memory::Spare, &[spare]));
+        put!(
+            self,
+            "for (int64_t {block} = first; {block} < last; {block}++) {{"
+        );
+        self.statements(&parallel.body);
+        self.line("}");
+        spares
+            .iter()
+            .for_each(|&spare| self.memory(&Memory::Release(spare), &[]));
         if streams {
             self.line("if (bypassed) sac_finish_streams();");
         }
         self.line("}");
         self.outlined.push(std::mem::take(&mut self.out));
-        (self.out, self.indent, self.spares) = outer;
+        (self.out, self.indent) = outer;
         self.labels = outer_labels;
     }
-}
-
-/// Whether the function's time goes to parallel loops and calls, and not to its own code.
-fn only_directs(body: &Region, is_entry: bool) -> bool {
-    fn visit(region: &Region, in_loop: bool) -> bool {
-        region.statements.iter().all(|statement| match &statement.op {
-            Op::Parallel(_) => true,
-            Op::Sweep(_) => false,
-            // It combines the results of blocks.
-            Op::For { body, .. }
-                if matches!(body.statements[..], [Statement { op: Op::Memory(Memory::Load(..)), .. }, ..]) =>
-            {
-                true
-            }
-            Op::For { body, .. } | Op::While { body, .. } => {
-                let prints = |code: &Statement| matches!(&code.op, Op::External(call) if call.effect != Effect::None);
-                // A short loop may run small with-loops very often.
-                let directs = !in_loop && body.statements.len() > SHORT_LOOP;
-                let is_slow = |code: &Statement| prints(code) || directs && matches!(code.op, Op::Parallel(_));
-                (body.statements.iter().any(prints) || !in_loop && body.any(&is_slow)) && visit(body, true)
-            }
-            op => op.regions().all(|inner| visit(inner, in_loop)),
-        })
-    }
-    (is_entry || body.any(&|statement| matches!(statement.op, Op::Parallel(_))))
-        && visit(body, false)
 }
 
 /// The first result is C's; the others are written through pointers.

@@ -1,4 +1,4 @@
-//! Loop IR to C11 with GCC and Clang vector types.
+//! Prints the loop IR as C11 with GCC and Clang vector types. It knows nothing of the machine: all choices are in the IR.
 
 mod arrays;
 mod control;
@@ -9,14 +9,14 @@ mod marks;
 mod references;
 mod renaming;
 mod scalars;
-mod spares;
+
 mod text;
 mod units;
 mod variables;
 mod vector;
 
 use rayon::prelude::*;
-use saccade_ir::{FunctionId, Program, Settings, recursive_functions};
+use saccade_ir::{FunctionId, Marks, Program, recursive_functions};
 
 use crate::function::Emitter;
 pub use crate::marks::{ORIGIN, profile_table};
@@ -30,11 +30,11 @@ pub struct Unit {
 }
 
 /// The program as files that `most_units` compilers can take side by side; one file, if that is 1.
-pub fn emit(program: &Program, settings: &Settings, most_units: usize) -> Vec<Unit> {
+pub fn emit(program: &Program, marks: Marks, most_units: usize) -> Vec<Unit> {
     let recursive = recursive_functions(program);
     let definitions = (0..program.functions.len())
         .into_par_iter()
-        .map(|at| Emitter::function(program, settings, FunctionId(at as u32), recursive[at]))
+        .map(|at| Emitter::function(program, marks, FunctionId(at as u32), recursive[at]))
         .collect();
-    units::assemble(program, settings.marks, definitions, most_units)
+    units::assemble(program, marks, definitions, most_units)
 }

@@ -36,7 +36,7 @@ pub fn profile_table<'s>(program: &Program, source: impl Fn(&Place) -> &'s str) 
 
 impl Emitter<'_> {
     pub fn origin(&self) -> String {
-        match self.settings.marks {
+        match self.marks {
             Marks::Origins | Marks::Debug if self.site != Site::CALLER => {
                 format!("{ORIGIN}{}", self.site.0)
             }
@@ -46,7 +46,7 @@ impl Emitter<'_> {
 
     /// Code of the library has no site, and is charged to the line that called it.
     fn is_profiled(&self) -> bool {
-        self.settings.marks == Marks::Profile && self.site != Site::CALLER
+        self.marks == Marks::Profile && self.site != Site::CALLER
     }
 
     /// Follows the opening brace of a C function. The thread's line is restored as the function returns.
@@ -116,7 +116,14 @@ impl Emitter<'_> {
 fn is_bookkeeping(statement: &Statement) -> bool {
     matches!(
         statement.op,
-        Op::Memory(Memory::Retain(_) | Memory::Release(_) | Memory::Seal(_)) | Op::Hide(_)
+        Op::Memory(
+            Memory::Retain(_)
+                | Memory::Release(_)
+                | Memory::Park(..)
+                | Memory::Spare
+                | Memory::Open(_)
+                | Memory::Seal(_)
+        ) | Op::Hide(_)
     )
 }
 

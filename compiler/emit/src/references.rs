@@ -8,7 +8,7 @@ use std::iter;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use saccade_ir::{FunctionId, Marks, Place, Program, Site};
+use saccade_ir::{EntityRef, FunctionId, Marks, Place, Program, Site};
 
 use crate::marks::ORIGIN;
 use crate::text;

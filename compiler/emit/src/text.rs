@@ -26,7 +26,7 @@ pub fn c_type(ty: &Type) -> &'static str {
     match ty {
         Type::Scalar(scalar) => scalar_type(*scalar),
         Type::Extent => "int64_t",
-        Type::Handle | Type::Array(..) => "sac_array",
+        Type::Handle | Type::Array(..) | Type::Buffer(..) => "sac_array",
     }
 }
 

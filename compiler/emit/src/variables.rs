@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_ir::{Function, Marks, Memory, Op, Value};
+use saccade_ir::{EntityRef, Function, Marks, Memory, Op, Value};
 
 use crate::references::END_OF_NAME;
 use crate::renaming::{rename, value_in};

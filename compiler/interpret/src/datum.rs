@@ -1,23 +1,18 @@
 //! Values at run time, and the frame that holds those of one call.
 
+use crate::heap::Array;
 use std::fmt;
 use std::rc::Rc;
 
-use saccade_ir::{Interval, Literal, Scalar, Type, Value, Values};
+use saccade_ir::{EntityRef, Interval, Literal, Scalar, Type, Value, Values};
 
 #[derive(Clone, Debug)]
 pub enum Datum {
     Scalar(Literal),
     Text(Rc<str>),
-    Array(Rc<Array>),
+    Array(Array),
     /// May be passed along, but not read.
     Undefined,
-}
-
-#[derive(Clone, Debug)]
-pub struct Array {
-    pub shape: Vec<i64>,
-    pub elements: Vec<Literal>,
 }
 
 impl Datum {
@@ -35,7 +30,7 @@ impl Datum {
         if shape.is_empty() {
             Self::Scalar(elements[0])
         } else {
-            Self::Array(Rc::new(Array { shape, elements }))
+            Self::Array(Array::uncounted(shape, elements))
         }
     }
 
@@ -67,53 +62,6 @@ impl Datum {
         };
         array
     }
-
-    /// The shape and elements of a scalar or an array.
-    pub fn parts(&self) -> (&[i64], &[Literal]) {
-        match self {
-            Self::Scalar(literal) => (&[], std::slice::from_ref(literal)),
-            _ => (&self.array().shape, &self.array().elements),
-        }
-    }
-}
-
-impl Array {
-    fn cell_range(&self, index: &[i64]) -> std::ops::Range<usize> {
-        let shape = &self.shape;
-        let is_within = index.len() <= shape.len()
-            && index
-                .iter()
-                .zip(shape)
-                .all(|(at, end)| (0..*end).contains(at));
-        assert!(
-            is_within,
-            "no check stopped the index {index:?} outside the shape {shape:?}"
-        );
-        let cell = index
-            .iter()
-            .zip(shape)
-            .fold(0, |offset, (at, extent)| offset * extent + at);
-        let size: i64 = shape[index.len()..].iter().product();
-        (cell * size) as usize..((cell + 1) * size) as usize
-    }
-
-    pub fn get(&self, index: &[i64]) -> Datum {
-        let elements = &self.elements[self.cell_range(index)];
-        match &self.shape[index.len()..] {
-            [] => Datum::Scalar(elements[0]),
-            shape => Datum::of_shape(shape.to_vec(), elements.to_vec()),
-        }
-    }
-
-    pub fn set(&mut self, index: &[i64], cell: &Datum) {
-        let (range, (shape, elements)) = (self.cell_range(index), cell.parts());
-        assert_eq!(
-            shape,
-            &self.shape[index.len()..],
-            "no check stopped a cell of the wrong shape"
-        );
-        self.elements[range].copy_from_slice(elements);
-    }
 }
 
 /// As a check's message shows it.
@@ -130,7 +78,7 @@ impl fmt::Display for Datum {
                 f,
                 "[{}]",
                 self.array()
-                    .elements
+                    .elements()
                     .iter()
                     .map(plain)
                     .collect::<Vec<_>>()
@@ -179,6 +127,14 @@ impl<'a> Frame<'a> {
         self.integers(self.values.extents(value))
     }
 
+    /// A new array for this value. An element that is read before it is written then shows in the result.
+    pub fn unset(&self, array: Value) -> Array {
+        Array::filled(
+            self.shape(array),
+            Literal::integer(self.values.element(array), 77),
+        )
+    }
+
     pub fn bind_one(&mut self, value: Value, datum: Datum) {
         self.data[value.index()] = Some(datum);
         self.assert_type(value);
@@ -203,16 +159,11 @@ impl<'a> Frame<'a> {
         let fits = match (ty, datum) {
             (Type::Scalar(scalar), Datum::Scalar(literal)) => literal.scalar == *scalar,
             (Type::Extent, Datum::Scalar(_)) => (0..=Interval::INT.max).contains(&datum.integer()),
-            (Type::Array(scalar, _), Datum::Array(array)) => {
-                array.shape == self.shape(value)
-                    && array
-                        .elements
-                        .first()
-                        .is_none_or(|first| first.scalar == *scalar)
+            (Type::Array(scalar, _) | Type::Buffer(scalar, _), Datum::Array(array)) => {
+                array.shape == self.shape(value) && array.element().is_none_or(|own| own == *scalar)
             }
-            (Type::Handle, Datum::Text(_)) | (Type::Handle | Type::Array(..), Datum::Undefined) => {
-                true
-            }
+            (Type::Handle, Datum::Text(_))
+            | (Type::Handle | Type::Array(..) | Type::Buffer(..), Datum::Undefined) => true,
             _ => false,
         };
         assert!(

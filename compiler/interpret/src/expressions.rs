@@ -1,12 +1,11 @@
 //! The operations that depend on their operands alone.
 
-use std::rc::Rc;
-
 use saccade_ir::{Expr, Literal, Math, Scalar, Value};
 
 use crate::datum::{Datum, Frame};
+use crate::heap::{Array, Heap};
 
-pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
+pub fn evaluate(frame: &Frame, heap: &mut Heap, expr: &Expr, result: Value) -> Datum {
     let scalar = |value: &Value| frame.get(*value).scalar();
     let shaped = |elements: Vec<Literal>| Datum::of_shape(frame.shape(result), elements);
     match expr {
@@ -35,17 +34,18 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
             ))
         }
         Expr::MulAdd(a, b, c) => Datum::Scalar(scalar(a).mul_add(scalar(b), scalar(c))),
-        Expr::Unset => shaped(unset(frame, result)),
+        Expr::Unset => Datum::Array(frame.unset(result)),
         Expr::Resize(array, first, kept) => {
             let row: i64 = frame.shape(result)[1..].iter().product();
             let [first, kept] =
                 [first, kept].map(|rows| (frame.get(*rows).integer() * row) as usize);
-            let mut elements = unset(frame, result);
+            let mut elements = frame.unset(result).elements();
             if kept > 0 {
                 elements[..kept]
-                    .copy_from_slice(&frame.get(*array).array().elements[first..][..kept]);
+                    .copy_from_slice(&frame.get(*array).array().elements()[first..][..kept]);
             }
-            shaped(elements)
+            heap.release(frame.get(*array));
+            Datum::Array(heap.own(Array::uncounted(frame.shape(result), elements)))
         }
         Expr::Convert(to, a) => Datum::Scalar(scalar(a).convert(*to)),
         Expr::Select(condition, a, b) => {
@@ -57,22 +57,22 @@ pub fn evaluate(frame: &Frame, expr: &Expr, result: Value) -> Datum {
         Expr::Sel(array, index) | Expr::Slice(array, index) => {
             frame.get(*array).array().get(&frame.integers(index))
         }
-        Expr::Reshape(array) => shaped(frame.get(*array).array().elements.clone()),
+        Expr::Reshape(array) => {
+            let is_buffer = frame.values.ty(*array).is_buffer();
+            Datum::Array(
+                frame
+                    .get(*array)
+                    .array()
+                    .reshaped(frame.shape(result), is_buffer),
+            )
+        }
         Expr::Update(array, index, new) => {
-            let mut copy = frame.get(*array).array().clone();
-            copy.set(&frame.integers(index), frame.get(*new));
-            Datum::Array(Rc::new(copy))
+            let updated = heap.unique(frame.get(*array));
+            updated.set(&frame.integers(index), frame.get(*new));
+            Datum::Array(updated)
         }
         Expr::Undefined => Datum::Undefined,
     }
-}
-
-/// An element that is read before it is written then shows in the result.
-fn unset(frame: &Frame, array: Value) -> Vec<Literal> {
-    vec![
-        Literal::integer(frame.values.element(array), 77);
-        frame.shape(array).iter().product::<i64>() as usize
-    ]
 }
 
 fn math(function: Math, operands: &[f64]) -> f64 {

@@ -37,8 +37,29 @@ pub fn call(
                 Datum::Text("".into()),
             ]
         }
+        ("sac_cut", sizes) => cut(
+            sizes[0].integer(),
+            sizes[1].integer(),
+            sizes[4].integer(),
+            sizes[5].integer(),
+        ),
         (symbol, _) => panic!("the interpreter does not know the external {symbol}"),
     }
+}
+
+/// The height, width, number across and number of a with-loop's blocks. These are the narrowest that the runtime may choose.
+fn cut(rows: i64, columns: i64, step: i64, side: i64) -> Vec<Datum> {
+    let width = if side > 0 { side } else { step }.min(columns);
+    let height = if width == columns {
+        side.max(2)
+    } else {
+        side.max(1)
+    };
+    let across = (columns + width - 1) / width;
+    let blocks = (rows + height - 1) / height * across;
+    [height, width, across, blocks]
+        .map(|size| Datum::of_integer(Scalar::Index, size))
+        .to_vec()
 }
 
 /// Knows `%d`, `%ld` and `%.Nf`.

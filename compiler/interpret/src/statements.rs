@@ -1,32 +1,38 @@
 //! Regions, calls and loops.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
 use saccade_ir::{
-    FunctionId, GlobalId, Literal, Op, Output, Program, Region, Scalar, Statement, Value, With,
+    EntityRef, FunctionId, GlobalId, Literal, Op, Output, Program, Region, Scalar, Statement,
+    Value, With,
 };
 
 use crate::datum::{Datum, Frame};
+use crate::heap::{Array, Heap};
 use crate::{Budget, Failure, expressions, externals};
 
-type Results = Result<Vec<Datum>, Failure>;
+pub type Results = Result<Vec<Datum>, Failure>;
 
-pub struct Machine<'a> {
+pub struct Interpreter<'a> {
     program: &'a Program,
     command_line: &'a [String],
     globals: HashMap<GlobalId, Datum>,
     left: Budget,
+    pub heap: Heap,
+    /// The results so far of the innermost sweep.
+    pub totals: Vec<Literal>,
     pub output: String,
 }
 
-impl<'a> Machine<'a> {
+impl<'a> Interpreter<'a> {
     pub fn new(program: &'a Program, command_line: &'a [String], budget: Budget) -> Self {
         Self {
             program,
             command_line,
             globals: HashMap::new(),
             left: budget,
+            heap: Heap::default(),
+            totals: Vec::new(),
             output: String::new(),
         }
     }
@@ -39,14 +45,20 @@ impl<'a> Machine<'a> {
         results
     }
 
-    fn region(&mut self, frame: &mut Frame, region: &Region, arguments: Vec<Datum>) -> Results {
+    pub fn release_globals(&mut self) {
+        for global in self.globals.values() {
+            self.heap.release(global);
+        }
+    }
+
+    pub fn region(&mut self, frame: &mut Frame, region: &Region, arguments: Vec<Datum>) -> Results {
         spend(&mut self.left.steps, "computing it takes too many steps")?;
         frame.bind(&region.params, arguments);
         for statement in &region.statements {
             if let Op::Pure(expr) = &statement.op {
                 frame.bind_one(
                     statement.results[0],
-                    expressions::evaluate(frame, expr, statement.results[0]),
+                    expressions::evaluate(frame, &mut self.heap, expr, statement.results[0]),
                 );
             } else {
                 let results = self.statement(frame, statement)?;
@@ -107,9 +119,14 @@ impl<'a> Machine<'a> {
                 self.command_line,
                 &mut self.output,
             )),
-            Op::GlobalGet(global) => Ok(vec![self.globals[global].clone()]),
+            Op::GlobalGet(global) => {
+                self.heap.retain(&self.globals[global]);
+                Ok(vec![self.globals[global].clone()])
+            }
             Op::GlobalSet(global, value) => {
-                self.globals.insert(*global, frame.get(*value).clone());
+                if let Some(old) = self.globals.insert(*global, frame.get(*value).clone()) {
+                    self.heap.release(&old);
+                }
                 Ok(Vec::new())
             }
             Op::Check(check) if frame.get(check.condition).scalar().is_true() => Ok(Vec::new()),
@@ -125,15 +142,19 @@ impl<'a> Machine<'a> {
             }
             Op::Hide(value) => Ok(vec![frame.get(*value).clone()]),
             Op::Pure(_) => unreachable!("a region evaluates its expressions"),
-            Op::Memory(_) | Op::Sweep(_) | Op::Parallel(_) => {
-                panic!("the loop IR cannot be interpreted")
-            }
+            Op::Memory(memory) => Ok(self
+                .memory(frame, memory, &statement.results)
+                .into_iter()
+                .collect()),
+            Op::Sweep(sweep) => self.sweep(frame, sweep),
+            Op::Parallel(parallel) => self.parallel(frame, parallel),
         }
     }
 
     fn with(&mut self, frame: &mut Frame, with: &With, results: &[Value]) -> Results {
         let start = |(output, &result): (&Output, &Value)| match output.operand() {
-            Some(operand) => frame.get(operand).clone(),
+            Some(base) if output.is_array() => Datum::Array(frame.get(base).array().copy()),
+            Some(start) => frame.get(start).clone(),
             None => fresh_array(frame, with, result),
         };
         let mut outputs: Vec<_> = with.outputs.iter().zip(results).map(start).collect();
@@ -157,7 +178,7 @@ impl<'a> Machine<'a> {
             for ((output, datum), cell) in with.outputs.iter().zip(&mut outputs).zip(&cells) {
                 match (output, datum) {
                     (Output::Fresh | Output::Into(_), Datum::Array(array)) => {
-                        Rc::make_mut(array).set(&index, cell)
+                        array.set(&index, cell)
                     }
                     (Output::Fold(op, _), Datum::Scalar(total)) => {
                         *total = total.binary(*op, cell.scalar()).expect("no fold divides");
@@ -207,9 +228,8 @@ fn fresh_array(frame: &Frame, with: &With, result: Value) -> Datum {
             "the box of {result} covers its shape {shape:?}"
         );
     }
-    let count = shape.iter().product::<i64>().max(0) as usize;
-    Datum::of_shape(
+    Datum::Array(Array::filled(
         shape,
-        vec![Literal::zero(frame.values.element(result)); count],
-    )
+        Literal::zero(frame.values.element(result)),
+    ))
 }

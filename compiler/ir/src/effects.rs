@@ -3,7 +3,7 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::{FunctionId, Memory, Op, Program, Region, Statement};
+use crate::{EntityRef, FunctionId, Memory, Op, Program, Region, Statement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -22,10 +22,11 @@ impl Statement {
             Op::GlobalGet(_) | Op::GlobalSet(..) => Effect::Ordered,
             Op::Memory(
                 Memory::Store(..)
-                | Memory::Append { .. }
+                | Memory::Append(_)
                 | Memory::Prefetch(..)
                 | Memory::Retain(_)
-                | Memory::Release(_),
+                | Memory::Release(_)
+                | Memory::Park(..),
             ) => Effect::Ordered,
             op => op
                 .regions()

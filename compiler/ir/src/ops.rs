@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use crate::{Affine, Effect, FunctionId, GlobalId, Literal, Math, Scalar, Site, Value};
+use crate::{
+    Affine, Effect, FunctionId, GlobalId, Literal, Math, Memory, Parallel, Scalar, Site, Sweep,
+    Value,
+};
 
 /// Straight-line code that binds `params`, sees every value of the regions around it, and gives `results`.
 #[derive(Clone, Debug, Default)]
@@ -184,6 +187,14 @@ pub struct With {
     pub combine: Option<Region>,
 }
 
+impl With {
+    /// The arrays that it updates, if it gives nothing else.
+    pub fn bases(&self) -> Option<Vec<Value>> {
+        let base = |output: &Output| output.operand().filter(|_| output.is_array());
+        self.outputs.iter().map(base).collect()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
     /// A new array. The lower bounds are zero, and its leading extents are the upper bounds.
@@ -269,90 +280,4 @@ pub enum Argument {
     TaggedOut(Vec<usize>),
     /// Not passed, but alive until the call returns.
     Keep(Value),
-}
-
-/// The operations on buffers. A buffer is an array value that may be written until it is sealed.
-#[derive(Clone, Debug)]
-pub enum Memory {
-    /// A buffer of the result's type. It takes over the storage of `reuse` if nothing else holds that.
-    Allocate {
-        reuse: Option<Value>,
-        scratch: bool,
-    },
-    /// A buffer of the result's type whose bits are all zero.
-    Zeroed,
-    /// A buffer with the array's elements: the array itself if nothing else holds it, else a copy.
-    Unique(Value),
-    Load(Value, Vec<Value>),
-    /// Announces a write to the element.
-    Prefetch(Value, Vec<Value>),
-    /// Writes an element or a sub-array.
-    Store(Value, Vec<Value>, Value),
-    /// In a sweep: `Running(fold, element)` is that fold's total before this iteration, which adds `element` to it.
-    Running(usize, Value),
-    /// In a sweep: a store that only some iterations make, each just past the one before.
-    Append {
-        buffer: Value,
-        position: Value,
-        element: Value,
-        condition: Value,
-    },
-    /// The buffer as an array, after its last write.
-    Seal(Value),
-    Retain(Value),
-    Release(Value),
-}
-
-/// A loop of independent iterations that runs several at a time in vector lanes.
-#[derive(Clone, Debug)]
-pub struct Sweep {
-    pub axis: Axis,
-    /// The indices of `axis` for which `fast` does the same as `general`.
-    pub interior: Axis,
-    /// Takes the index; gives an element for each fold. Its stores come after all else.
-    pub general: Region,
-    pub fast: Region,
-    /// The operator and start value of each result.
-    pub folds: Vec<(BinaryOp, Value)>,
-    pub pace: Pace,
-}
-
-/// How a sweep steps through its axis.
-#[derive(Clone, Copy, Debug)]
-pub struct Pace {
-    /// How many vectors one step of the loop handles.
-    pub unroll: usize,
-    /// The length of the axis is a multiple of one step, and all of it is interior.
-    pub whole_steps: bool,
-    /// Running an index twice does no harm, so the last vector may overlap the one before.
-    pub repeatable: bool,
-    /// It is one of many rows, so the time spent at its ends matters.
-    pub recurs: bool,
-    /// It writes a part of a new array, none of which is read until all of it is written.
-    pub fills: bool,
-}
-
-impl Pace {
-    pub const PLAIN: Self = Self {
-        unroll: 1,
-        whole_steps: false,
-        repeatable: false,
-        recurs: false,
-        fills: false,
-    };
-    pub const REPEATABLE: Self = Self {
-        repeatable: true,
-        ..Self::PLAIN
-    };
-}
-
-/// Runs `body` on each block number in `0..blocks`, on any threads.
-#[derive(Clone, Debug)]
-pub struct Parallel {
-    pub blocks: Value,
-    /// An estimate, in cycles, for all blocks together.
-    pub work: Value,
-    /// Blocks differ in cost, so threads take them as they become free.
-    pub uneven: bool,
-    pub body: Region,
 }

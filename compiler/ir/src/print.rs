@@ -1,4 +1,5 @@
-//! The IR as text. Values are numbered in order of appearance, so the text does not depend on dead ones.
+//! The IR as text, which [`crate::parse`] reads back. Values are numbered in order of appearance, so the text does not
+//! depend on dead ones. It leaves out sites, exports, linkage and the names of variables.
 
 use std::cell::RefCell;
 use std::fmt::{self, Write};
@@ -11,11 +12,12 @@ use crate::*;
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (at, function) in self.functions.iter().enumerate() {
+            let id = FunctionId::new(at);
+            let gap = if at == 0 { "" } else { "\n" };
             write!(
                 f,
-                "{}{} {function}",
-                if at == 0 { "" } else { "\n" },
-                FunctionId(at as u32)
+                "{gap}{id}{} {function}",
+                flags([(self.entry == Some(id), "entry")])
             )?;
         }
         Ok(())
@@ -24,15 +26,31 @@ impl fmt::Display for Program {
 
 impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let borrowed = self
+            .body
+            .params
+            .iter()
+            .zip(&self.borrowed)
+            .filter(|(_, is_borrowed)| **is_borrowed);
         let printer = Printer {
             values: &self.values,
             names: RefCell::default(),
+            borrowed: borrowed
+                .map(|(&param, _)| param)
+                .filter(|&param| self.values.ty(param).is_counted())
+                .collect(),
+            classes: RefCell::default(),
         };
+        let marks = flags([
+            (self.library, "library"),
+            (self.noinline, "noinline"),
+            (self.cold, "cold"),
+            (self.only_directs, "directs"),
+        ]);
         writeln!(
             f,
-            "{}{}{}",
-            self.name,
-            if self.cold { " cold" } else { "" },
+            "{}{marks}{}",
+            quoted(self.name.as_bytes()),
             printer.region(&self.body, 0)
         )
     }
@@ -41,16 +59,40 @@ impl fmt::Display for Function {
 struct Printer<'a> {
     values: &'a Values,
     names: RefCell<FxHashMap<Value, usize>>,
+    borrowed: Vec<Value>,
+    /// Those of the sweeps so far.
+    classes: RefCell<FxHashMap<Value, Class>>,
+}
+
+/// The words that hold, each after a space.
+fn flags<const N: usize>(flags: [(bool, &str); N]) -> String {
+    flags
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, word)| format!(" {word}"))
+        .collect()
+}
+
+fn quoted(bytes: &[u8]) -> String {
+    format!("\"{}\"", bytes.escape_ascii())
 }
 
 impl Printer<'_> {
-    fn value(&self, value: Value) -> String {
-        if let Some(literal) = self.values.as_literal(value) {
-            return literal.to_string();
-        }
+    fn number(&self, value: Value) -> Value {
         let mut names = self.names.borrow_mut();
         let next = names.len();
-        format!("v{}", names.entry(value).or_insert(next))
+        Value::new(*names.entry(value).or_insert(next))
+    }
+
+    fn value(&self, value: Value) -> String {
+        match self.values.as_literal(value) {
+            Some(literal) => literal.to_string(),
+            None => self.number(value).to_string(),
+        }
+    }
+
+    fn place(&self, array: Value, index: &[Value]) -> String {
+        format!("{}[{}]", self.value(array), self.list(index))
     }
 
     fn list(&self, values: &[Value]) -> String {
@@ -63,10 +105,21 @@ impl Printer<'_> {
             Type::Extent => "extent".to_owned(),
             Type::Handle => "handle".to_owned(),
             Type::Array(element, extents) => format!("{}[{}]", element.name(), self.list(extents)),
+            Type::Buffer(element, extents) => {
+                format!("buffer {}[{}]", element.name(), self.list(extents))
+            }
+        };
+        let manner = |value: Value| match self.classes.borrow().get(&value) {
+            Some(Class::Varying) => " varying".to_owned(),
+            Some(&Class::Stride(stride)) if stride != 0 => format!(" stride {stride}"),
+            _ => flags([
+                (self.borrowed.contains(&value), "borrowed"),
+                (self.values[value].is_unordered, "unordered"),
+            ]),
         };
         values
             .iter()
-            .map(|&value| format!("{}: {}", self.value(value), ty(value)))
+            .map(|&value| format!("{}: {}{}", self.value(value), ty(value), manner(value)))
             .join(", ")
     }
 
@@ -94,6 +147,9 @@ impl Printer<'_> {
                 .op
                 .regions()
                 .for_each(|inner| text += &self.region(inner, depth + 1));
+            if let Op::Sweep(sweep) = &statement.op {
+                text.extend(sweep.streams.iter().map(|&stream| self.stream(stream)));
+            }
             text.push('\n');
         }
         if !region.results.is_empty() {
@@ -103,8 +159,6 @@ impl Printer<'_> {
     }
 
     fn op(&self, op: &Op) -> String {
-        let mut operands = Vec::new();
-        op.for_each_operand(|operand| operands.push(operand));
         match op {
             Op::Pure(expr) => self.expr(expr),
             Op::With(with) => {
@@ -125,63 +179,26 @@ impl Printer<'_> {
             Op::Call {
                 function,
                 arguments,
-                ..
-            } => format!("call {function}({})", self.list(arguments)),
-            Op::External(external) => {
-                format!("external {}({})", external.symbol, self.list(&operands))
-            }
+                effect,
+            } => format!(
+                "call {function}({}){}",
+                self.list(arguments),
+                effect_word(*effect)
+            ),
+            Op::External(external) => self.external(external),
             Op::GlobalGet(global) => format!("get {global}"),
             Op::GlobalSet(global, value) => format!("set {global}, {}", self.value(*value)),
             Op::Check(check) => {
                 format!(
-                    "check {} else {:?} ({})",
+                    "check {} else {} ({})",
                     self.value(check.condition),
-                    check.message,
+                    quoted(check.message.as_bytes()),
                     self.list(&check.values)
                 )
             }
             Op::Hide(value) => format!("hide {}", self.value(*value)),
-            Op::Memory(Memory::Load(buffer, index)) => {
-                format!("load {}[{}]", self.value(*buffer), self.list(index))
-            }
-            Op::Memory(Memory::Prefetch(buffer, index)) => {
-                format!("prefetch {}[{}]", self.value(*buffer), self.list(index))
-            }
-            Op::Memory(Memory::Store(buffer, index, value)) => {
-                format!(
-                    "store {}[{}] = {}",
-                    self.value(*buffer),
-                    self.list(index),
-                    self.value(*value)
-                )
-            }
-            Op::Memory(Memory::Allocate {
-                reuse: Some(old), ..
-            }) => format!("allocate or reuse {}", self.value(*old)),
-            Op::Memory(Memory::Allocate { scratch, .. }) => {
-                if *scratch { "scratch" } else { "allocate" }.to_owned()
-            }
-            Op::Memory(Memory::Running(fold, element)) => {
-                format!("running {fold} {}", self.value(*element))
-            }
-            Op::Memory(Memory::Append { .. }) => format!("append {}", self.list(&operands)),
-            Op::Memory(Memory::Zeroed) => "zeroed".to_owned(),
-            Op::Memory(Memory::Unique(value)) => format!("unique {}", self.value(*value)),
-            Op::Memory(Memory::Seal(value)) => format!("seal {}", self.value(*value)),
-            Op::Memory(Memory::Retain(value)) => format!("retain {}", self.value(*value)),
-            Op::Memory(Memory::Release(value)) => format!("release {}", self.value(*value)),
-            Op::Sweep(sweep) => {
-                let folds = sweep
-                    .folds
-                    .iter()
-                    .map(|&(op, start)| format!(" {}", self.output(Output::Fold(op, start))));
-                let (axis, interior) = (self.axis(sweep.axis), self.axis(sweep.interior));
-                format!(
-                    "sweep {axis} interior {interior} unroll {}{}",
-                    sweep.pace.unroll,
-                    folds.format(",")
-                )
-            }
+            Op::Memory(memory) => self.memory(memory),
+            Op::Sweep(sweep) => self.sweep(sweep),
             Op::Parallel(parallel) => {
                 let uneven = if parallel.uneven { " uneven" } else { "" };
                 format!(
@@ -190,6 +207,139 @@ impl Printer<'_> {
                     self.value(parallel.work)
                 )
             }
+        }
+    }
+
+    fn external(&self, external: &External) -> String {
+        let argument = |argument: &Argument| match argument {
+            Argument::In(value) => self.value(*value),
+            Argument::Out(result) => format!("out {result}"),
+            Argument::InOut(value, result) => format!("inout {} {result}", self.value(*value)),
+            Argument::Tagged(values) => format!("tagged({})", self.list(values)),
+            Argument::TaggedOut(results) => format!("tagged_out({})", results.iter().format(", ")),
+            Argument::Keep(value) => format!("keep {}", self.value(*value)),
+        };
+        let arguments = external.arguments.iter().map(argument).join(", ");
+        let mut text = format!(
+            "external {}({arguments}){}",
+            quoted(external.symbol.as_bytes()),
+            effect_word(external.effect)
+        );
+        text += &match external.form {
+            ExternalForm::Function => String::new(),
+            ExternalForm::Variadic(fixed) => format!(" variadic {fixed}"),
+            form => format!(" {}", lower_case(form)),
+        };
+        text.extend(
+            external
+                .header
+                .iter()
+                .map(|header| format!(" header {}", quoted(header.as_bytes()))),
+        );
+        text.extend(external.returned.map(|result| format!(" returns {result}")));
+        for (result, destructor) in external.destructors.iter().enumerate() {
+            text.extend(
+                destructor
+                    .iter()
+                    .map(|symbol| format!(" destroy {result} {}", quoted(symbol.as_bytes()))),
+            );
+        }
+        text
+    }
+
+    fn memory(&self, memory: &Memory) -> String {
+        match memory {
+            Memory::Allocate {
+                reuse,
+                scratch,
+                spares,
+            } => {
+                let mut text = if *scratch { "scratch" } else { "allocate" }.to_owned();
+                text.extend(reuse.map(|old| format!(" or reuse {}", self.value(old))));
+                if !spares.is_empty() {
+                    text += &format!(" from ({})", self.list(spares));
+                }
+                text
+            }
+            Memory::Zeroed => "zeroed".to_owned(),
+            Memory::Spare => "spare".to_owned(),
+            Memory::Unique(array) => format!("unique {}", self.value(*array)),
+            Memory::Open(array) => format!("open {}", self.value(*array)),
+            Memory::Seal(buffer) => format!("seal {}", self.value(*buffer)),
+            Memory::Retain(array) => format!("retain {}", self.value(*array)),
+            Memory::Release(array) => format!("release {}", self.value(*array)),
+            Memory::Park(array, spares) => {
+                format!("park {} ({})", self.value(*array), self.list(spares))
+            }
+            Memory::Load(buffer, index) => format!("load {}", self.place(*buffer, index)),
+            Memory::Prefetch(buffer, index) => format!("prefetch {}", self.place(*buffer, index)),
+            Memory::Store(buffer, index, new) => format!(
+                "store {} = {}",
+                self.place(*buffer, index),
+                self.value(*new)
+            ),
+            Memory::Running(fold, element) => format!("running {fold} {}", self.value(*element)),
+            Memory::Append(append) => format!(
+                "append {} {} = {} if {} room {}",
+                append.fold,
+                self.place(append.buffer, &[append.offset]),
+                self.value(append.element),
+                self.value(append.condition),
+                self.value(append.room)
+            ),
+        }
+    }
+
+    fn sweep(&self, sweep: &Sweep) -> String {
+        let Stepping {
+            unroll,
+            whole_steps,
+            repeatable,
+            recurs,
+            fills,
+        } = sweep.stepping;
+        let mut text = format!(
+            "sweep {} interior {} unroll {unroll}",
+            self.axis(sweep.axis),
+            self.axis(sweep.interior)
+        );
+        text += &flags([
+            (whole_steps, "whole"),
+            (repeatable, "repeatable"),
+            (recurs, "recurs"),
+            (fills, "fills"),
+        ]);
+        if let Some(lanes) = &sweep.lanes {
+            self.classes.borrow_mut().extend(&lanes.classes);
+            text += &format!(
+                " lanes {} {} least {}",
+                lanes.count,
+                lanes.mask.name(),
+                lanes.least
+            );
+            text += &flags([
+                (lanes.ends_partly, "partial"),
+                (lanes.masks_stores, "masks"),
+                (lanes.has_gathers, "gathers"),
+                (lanes.fuses, "fuses"),
+                (lanes.shares_roots, "roots"),
+            ]);
+        }
+        for &(op, start) in &sweep.folds {
+            text += &format!(" {}", self.output(Output::Fold(op, start)));
+        }
+        text
+    }
+
+    fn stream(&self, stream: Stream) -> String {
+        match stream {
+            Stream::Ahead { load, bytes } => format!(" ahead {} {bytes}", self.value(load)),
+            Stream::NextRow { load, bytes } => format!(" next_row {} {bytes}", self.value(load)),
+            Stream::Bypass {
+                buffer,
+                least,
+                least_in_row,
+            } => format!(" bypass {} {least} {least_in_row}", self.value(buffer)),
         }
     }
 
@@ -205,7 +355,15 @@ impl Printer<'_> {
     fn expr(&self, expr: &Expr) -> String {
         match expr {
             Expr::Literal(literal) => literal.to_string(),
-            Expr::Affine(form) => form.render(|atom| self.value(atom)),
+            Expr::Affine(form) => {
+                let terms = form
+                    .terms
+                    .iter()
+                    .map(|&(atom, factor)| (self.number(atom), factor))
+                    .sorted()
+                    .collect();
+                Affine { terms, ..*form }.render(|atom| atom.to_string())
+            }
             Expr::Unary(UnaryOp::NonNegative, a) => format!("{} >= 0", self.value(*a)),
             Expr::Unary(UnaryOp::IsZero, a) => format!("{} == 0", self.value(*a)),
             Expr::Unary(op, a) => format!("{} {}", lower_case(op), self.value(*a)),
@@ -217,7 +375,7 @@ impl Printer<'_> {
             Expr::Unset => "unset".to_owned(),
             Expr::Convert(_, a) => format!("convert {}", self.value(*a)),
             Expr::Select(condition, a, b) => format!("select {}", self.list(&[*condition, *a, *b])),
-            Expr::Text(bytes) => format!("\"{}\"", bytes.escape_ascii()),
+            Expr::Text(bytes) => quoted(bytes),
             Expr::Constant(elements) => format!("[{}]", elements.iter().format(", ")),
             Expr::Pack(elements) => format!("[{}]", self.list(elements)),
             Expr::Sel(array, index) | Expr::Slice(array, index) => {
@@ -240,7 +398,14 @@ impl Printer<'_> {
     }
 }
 
-fn lower_case(name: impl fmt::Debug) -> String {
+fn effect_word(effect: Effect) -> String {
+    flags([
+        (effect == Effect::Ordered, "ordered"),
+        (effect == Effect::Barrier, "barrier"),
+    ])
+}
+
+pub(crate) fn lower_case(name: impl fmt::Debug) -> String {
     format!("{name:?}").to_lowercase()
 }
 

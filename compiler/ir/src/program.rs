@@ -1,5 +1,6 @@
 //! Programs, functions and their tables.
 
+use cranelift_entity::{EntityRef, entity_impl};
 use std::collections::BTreeSet;
 use std::ops::Index;
 use std::path::PathBuf;
@@ -9,39 +10,24 @@ use crate::{
     Affine, Derivative, DerivativeRule, Export, Expr, Interval, Literal, Region, Scalar, Type,
 };
 
-macro_rules! define_id {
-    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(pub u32);
+/// A value of one function. What defines it, and its bounds, have lower numbers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+entity_impl!(Value, "v");
 
-        impl $name {
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(pub u32);
+entity_impl!(FunctionId, "f");
 
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, concat!($prefix, "{}"), self.0)
-            }
-        }
-    };
-}
+/// A variable that holds one value of a global object. The program releases them all as it ends.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct GlobalId(pub u32);
+entity_impl!(GlobalId, "g");
 
-define_id!(
-    /// A value of one function. What defines it, and its bounds, have lower numbers.
-    Value, "v"
-);
-define_id!(FunctionId, "f");
-define_id!(
-    /// A variable that holds one value of a global object. The program releases them all as it ends.
-    GlobalId, "g"
-);
-define_id!(
-    /// A place in the user's source.
-    Site, "s"
-);
+/// A place in the user's source.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site(pub u32);
+entity_impl!(Site, "s");
 
 impl Site {
     /// In a library function that is not expanded in place: the user's call, which is known at run time.
@@ -127,6 +113,8 @@ pub struct Function {
     pub noinline: bool,
     /// It runs only on the way to an error, or for inputs that nobody expects, so it is not optimised.
     pub cold: bool,
+    /// Its time goes to parallel loops and calls, so its own C is optimised lightly. Lowering fills this in.
+    pub only_directs: bool,
     pub values: Values,
     pub body: Region,
     /// For each parameter, whether the caller keeps its reference. Lowering fills this in.
@@ -149,6 +137,20 @@ pub struct ValueData {
     pub is_unordered: bool,
 }
 
+impl ValueData {
+    pub(crate) fn new(ty: Type, depth: usize) -> Self {
+        Self {
+            interval: ty.interval(),
+            ty,
+            definition: None,
+            name: None,
+            depth,
+            role: Role::Plain,
+            is_unordered: false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Plain,
@@ -169,6 +171,24 @@ impl Index<Value> for Values {
 impl Values {
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    /// A value for a statement that a pass adds to the loop IR in place.
+    pub fn add(&mut self, ty: Type) -> Value {
+        self.0.push(ValueData::new(ty, 0));
+        Value::new(self.0.len() - 1)
+    }
+
+    /// The same for a literal.
+    pub fn add_literal(&mut self, literal: Literal) -> Value {
+        let value = self.add(Type::Scalar(literal.scalar));
+        self.0[value.index()].definition = Some(Expr::Literal(literal));
+        value
+    }
+
+    /// For a value whose expression such a pass has replaced by another operation.
+    pub fn forget_definition(&mut self, value: Value) {
+        self.0[value.index()].definition = None;
     }
 
     pub fn ty(&self, value: Value) -> &Type {

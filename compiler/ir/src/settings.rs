@@ -1,5 +1,6 @@
 //! What the stages after elaboration are told, and what they report.
 
+use crate::Machine;
 use crate::Site;
 
 #[derive(Clone, Debug)]
@@ -10,7 +11,7 @@ pub struct Settings {
     pub strict_float: bool,
     /// Shrink blocks and tiles, so that small tests cross their borders.
     pub tiny_blocks: bool,
-    pub target: Target,
+    pub machine: Machine,
     pub marks: Marks,
 }
 
@@ -34,7 +35,7 @@ impl Default for Settings {
             checked: true,
             strict_float: false,
             tiny_blocks: false,
-            target: Target::default(),
+            machine: Machine::default(),
             marks: Marks::None,
         }
     }
@@ -43,34 +44,7 @@ impl Default for Settings {
 impl Settings {
     /// Whether a product and a sum of reals may be rounded as one.
     pub fn fuses(&self) -> bool {
-        self.optimise && !self.strict_float && self.target.fused_multiply_add
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    pub vector_bytes: usize,
-    pub vector_registers: usize,
-    pub fused_multiply_add: bool,
-    /// It loads and stores a part of a vector as fast as a whole one.
-    pub masked_memory: bool,
-    /// In bytes: the data caches of one core, and the one that all share.
-    pub first_cache: i64,
-    pub second_cache: i64,
-    pub last_cache: i64,
-}
-
-impl Default for Target {
-    fn default() -> Self {
-        Self {
-            vector_bytes: 16,
-            vector_registers: 16,
-            fused_multiply_add: false,
-            masked_memory: false,
-            first_cache: 32 << 10,
-            second_cache: 512 << 10,
-            last_cache: 32 << 20,
-        }
+        self.optimise && !self.strict_float && self.machine.fused_multiply_add
     }
 }
 

@@ -88,6 +88,8 @@ pub enum Type {
     Handle,
     /// An array of rank one or more. Its extents are `Index` values that are defined before it.
     Array(Scalar, Vec<Value>),
+    /// Loop IR only: memory that may be written. It may be read as an array is, but never leaves its function.
+    Buffer(Scalar, Vec<Value>),
 }
 
 impl Type {
@@ -106,7 +108,9 @@ impl Type {
     /// The scalar type itself, or that of an array's elements.
     pub fn element(&self) -> Option<Scalar> {
         match self {
-            Self::Scalar(scalar) | Self::Array(scalar, _) => Some(*scalar),
+            Self::Scalar(scalar) | Self::Array(scalar, _) | Self::Buffer(scalar, _) => {
+                Some(*scalar)
+            }
             Self::Extent => Some(Scalar::Index),
             Self::Handle => None,
         }
@@ -114,14 +118,42 @@ impl Type {
 
     pub fn extents(&self) -> &[Value] {
         match self {
-            Self::Array(_, extents) => extents,
+            Self::Array(_, extents) | Self::Buffer(_, extents) => extents,
             Self::Scalar(_) | Self::Extent | Self::Handle => &[],
+        }
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        matches!(self, Self::Buffer(..))
+    }
+
+    /// The type of the buffer that an array of this type is built in.
+    pub fn buffer(&self) -> Self {
+        Self::Buffer(
+            self.element().expect("an array has elements"),
+            self.extents().to_vec(),
+        )
+    }
+
+    /// The type of the array that a buffer of this type becomes.
+    pub fn sealed(&self) -> Self {
+        Self::Array(
+            self.element().expect("a buffer has elements"),
+            self.extents().to_vec(),
+        )
+    }
+
+    /// The type of a part or another view of an array or buffer.
+    pub fn view(&self, extents: Vec<Value>) -> Self {
+        match *self {
+            Self::Buffer(element, _) if !extents.is_empty() => Self::Buffer(element, extents),
+            _ => Self::of_shape(self.element().expect("a view has elements"), extents),
         }
     }
 
     /// Whether values of this type have a reference count.
     pub fn is_counted(&self) -> bool {
-        matches!(self, Self::Handle | Self::Array(..))
+        matches!(self, Self::Handle | Self::Array(..) | Self::Buffer(..))
     }
 
     /// Whether a value of one type may flow into the other, given that the extents agree.
@@ -135,7 +167,7 @@ impl Type {
                 min: 0,
                 max: Interval::INT.max,
             },
-            Self::Scalar(_) | Self::Handle | Self::Array(..) => Interval::ANY,
+            Self::Scalar(_) | Self::Handle | Self::Array(..) | Self::Buffer(..) => Interval::ANY,
         }
     }
 }

@@ -19,6 +19,7 @@ pub fn verify(program: &Program, stage: Stage) -> Result<(), String> {
         };
         verifier
             .region(&function.body)
+            .and_then(|()| verifier.stay_within(&function.body.results))
             .map_err(|problem| format!("in {}: {problem}\n{function}", function.name))
     })
 }
@@ -140,6 +141,13 @@ impl Verifier<'_> {
         require(
             from.len() == to.len() && agree,
             "values keep their number and types",
+        )?;
+        let opens = |(&a, &b): (&Value, &Value)| {
+            !self.values.ty(a).is_buffer() && self.values.ty(b).is_buffer()
+        };
+        require(
+            !from.iter().zip(to).any(opens),
+            "only `open` and `unique` make an array a buffer",
         )
     }
 
@@ -215,21 +223,67 @@ impl Verifier<'_> {
                 )
             }
             Op::Hide(value) => self.flows(&[*value], results),
-            Op::Memory(Memory::Load(buffer, index)) => {
-                self.indices(index)
-                    .and(self.is_part(results[0], *buffer, index.len()))
-            }
-            Op::Memory(Memory::Store(buffer, index, new)) => {
-                self.indices(index)
-                    .and(self.is_part(*new, *buffer, index.len()))
-            }
+            Op::Memory(memory) => self.memory(memory, results),
             Op::Sweep(sweep) => self
                 .flows(&sweep.general.results, results)
                 .and(self.flows(&sweep.fast.results, results)),
             Op::Parallel(parallel) => {
                 self.indices(&[parallel.blocks, parallel.work, parallel.body.params[0]])
             }
-            Op::GlobalGet(_) | Op::GlobalSet(..) | Op::Memory(_) => Ok(()),
+            Op::GlobalSet(_, value) => self.stay_within(&[*value]),
+            Op::GlobalGet(_) => Ok(()),
+        }
+    }
+
+    fn are_buffers(&self, values: &[Value]) -> Outcome {
+        require(
+            values
+                .iter()
+                .all(|&value| self.values.ty(value).is_buffer()),
+            "memory is reached through a buffer",
+        )
+    }
+
+    fn stay_within(&self, leaving: &[Value]) -> Outcome {
+        require(
+            !leaving
+                .iter()
+                .any(|&value| self.values.ty(value).is_buffer()),
+            "a buffer is sealed before it leaves its function",
+        )
+    }
+
+    fn memory(&self, memory: &Memory, results: &[Value]) -> Outcome {
+        let access = |buffer: Value, index: &[Value], part: Value| {
+            self.are_buffers(&[buffer])?;
+            self.indices(index)?;
+            self.is_part(part, buffer, index.len())
+        };
+        match memory {
+            Memory::Allocate { spares, .. } => {
+                self.are_buffers(results).and(self.are_buffers(spares))
+            }
+            Memory::Zeroed | Memory::Spare => self.are_buffers(results),
+            Memory::Unique(array) | Memory::Open(array) => self
+                .are_buffers(results)
+                .and(self.flows(results, &[*array])),
+            Memory::Seal(buffer) => self
+                .are_buffers(&[*buffer])
+                .and(self.flows(&[*buffer], results))
+                .and(self.stay_within(results)),
+            Memory::Load(buffer, index) => access(*buffer, index, results[0]),
+            Memory::Store(buffer, index, new) => access(*buffer, index, *new),
+            Memory::Append(append) => access(append.buffer, &[append.offset], append.element)
+                .and(self.is_bool(append.condition)),
+            Memory::Prefetch(buffer, index) => {
+                self.are_buffers(&[*buffer]).and(self.indices(index))
+            }
+            Memory::Park(_, spares) => self.are_buffers(spares),
+            Memory::Running(_, element) => self.flows(&[*element], results),
+            Memory::Retain(value) | Memory::Release(value) => require(
+                self.values.ty(*value).is_counted(),
+                "only arrays and handles are counted",
+            ),
         }
     }
 

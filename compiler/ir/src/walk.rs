@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::{Argument, Expr, FunctionId, Memory, Op, Region, Statement, Value, Values};
+use crate::{Argument, EntityRef, Expr, FunctionId, Memory, Op, Region, Statement, Value, Values};
 
 impl Expr {
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
@@ -69,14 +69,25 @@ impl Op {
                     }
                 }
             }
-            Self::GlobalGet(_) | Self::Memory(Memory::Zeroed) => {}
+            Self::GlobalGet(_) | Self::Memory(Memory::Zeroed | Memory::Spare) => {}
             Self::Check(check) => {
                 all(&[check.condition]);
                 all(&check.values);
             }
-            Self::Memory(Memory::Allocate { reuse, .. }) => all(reuse.as_slice()),
+            Self::Memory(Memory::Allocate { reuse, spares, .. }) => {
+                all(reuse.as_slice());
+                all(spares);
+            }
+            Self::Memory(Memory::Park(array, spares)) => {
+                all(&[*array]);
+                all(spares);
+            }
             Self::Memory(
-                Memory::Unique(a) | Memory::Seal(a) | Memory::Retain(a) | Memory::Release(a),
+                Memory::Unique(a)
+                | Memory::Open(a)
+                | Memory::Seal(a)
+                | Memory::Retain(a)
+                | Memory::Release(a),
             ) => all(&[*a]),
             Self::Memory(Memory::Load(buffer, index) | Memory::Prefetch(buffer, index)) => {
                 all(&[*buffer]);
@@ -87,12 +98,13 @@ impl Op {
                 all(index);
             }
             Self::Memory(Memory::Running(_, element)) => all(&[*element]),
-            &Self::Memory(Memory::Append {
-                buffer,
-                position,
-                element,
-                condition,
-            }) => all(&[buffer, position, element, condition]),
+            Self::Memory(Memory::Append(append)) => all(&[
+                append.buffer,
+                append.offset,
+                append.element,
+                append.condition,
+                append.room,
+            ]),
             Self::Sweep(sweep) => {
                 all(&[
                     sweep.axis.lower,

@@ -35,7 +35,7 @@ impl Counter<'_> {
     fn has_count(&self, value: Value) -> bool {
         let is_static = matches!(
             self.values.definition(value),
-            Some(Expr::Constant(_) | Expr::Text(_) | Expr::Undefined)
+            Some(Expr::Constant(_) | Expr::Pack(_) | Expr::Text(_) | Expr::Undefined)
         );
         self.values.ty(value).is_counted() && !is_static
     }

@@ -28,7 +28,9 @@ pub fn store_in_place(function: &mut Function) {
             | Op::Memory(Memory::Allocate { .. } | Memory::Zeroed | Memory::Unique(_)) => {
                 flow(&[], &statement.results)
             }
-            Op::Memory(Memory::Seal(buffer)) => flow(&[*buffer], &statement.results),
+            Op::Memory(Memory::Open(buffer) | Memory::Seal(buffer)) => {
+                flow(&[*buffer], &statement.results)
+            }
             Op::If {
                 then, otherwise, ..
             } => [then, otherwise]
@@ -55,25 +57,29 @@ pub fn store_in_place(function: &mut Function) {
         exclusive.remove(&value);
         shared.extend(flows.remove(&value).unwrap_or_default());
     }
-    rewrite(&mut function.body, &exclusive);
+    rewrite(&mut function.body, &exclusive, &mut function.values);
 }
 
-fn rewrite(region: &mut Region, exclusive: &FxHashSet<Value>) {
+fn rewrite(region: &mut Region, exclusive: &FxHashSet<Value>, values: &mut Values) {
     for mut statement in std::mem::take(&mut region.statements) {
         statement
             .op
             .regions_mut()
-            .for_each(|inner| rewrite(inner, exclusive));
+            .for_each(|inner| rewrite(inner, exclusive, values));
         if let Op::Pure(Expr::Update(array, index, new)) = &statement.op
             && exclusive.contains(array)
         {
-            let store = Op::Memory(Memory::Store(*array, index.clone(), *new));
-            statement.op = Op::Memory(Memory::Seal(*array));
-            region.statements.push(Statement {
-                results: Vec::new(),
-                op: store,
-                site: statement.site,
-            });
+            let buffer = values.add(values.ty(*array).buffer());
+            let store = Memory::Store(buffer, index.clone(), *new);
+            for (memory, results) in [(Memory::Open(*array), vec![buffer]), (store, Vec::new())] {
+                region.statements.push(Statement {
+                    results,
+                    op: Op::Memory(memory),
+                    site: statement.site,
+                });
+            }
+            values.forget_definition(statement.results[0]);
+            statement.op = Op::Memory(Memory::Seal(buffer));
         }
         region.statements.push(statement);
     }

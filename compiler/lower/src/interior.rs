@@ -42,10 +42,10 @@ impl<'a> Lowering<'a> {
         part: Axis,
         whole: Axis,
         folds: Vec<(BinaryOp, Value)>,
-        pace: Pace,
+        stepping: Stepping,
         body: Body<'_, 'a>,
     ) -> Vec<Value> {
-        self.sweep_row(part, whole, None, folds, pace, &|this, index| {
+        self.sweep_row(part, whole, None, folds, stepping, &|this, index| {
             body(this, index[0])
         })
     }
@@ -57,7 +57,7 @@ impl<'a> Lowering<'a> {
         whole: Axis,
         row: Option<&Row>,
         folds: Vec<(BinaryOp, Value)>,
-        pace: Pace,
+        stepping: Stepping,
         body: &dyn Fn(&mut Self, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
         let site = self.builder().site;
@@ -113,7 +113,9 @@ impl<'a> Lowering<'a> {
             general,
             fast,
             folds,
-            pace,
+            stepping,
+            lanes: None,
+            streams: Vec::new(),
         };
         builder.site = site;
         builder.push(Op::Sweep(Box::new(sweep)), results.clone());

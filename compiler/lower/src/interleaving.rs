@@ -172,7 +172,8 @@ impl<'a> Lowering<'a> {
             whole_runs(job.nest.with, self.source())
                 .into_iter()
                 .map(|(result, array, _)| {
-                    self.redirects
+                    self.placement
+                        .redirects
                         .get(&result)
                         .map(|redirect| redirect.array)
                         .unwrap_or_else(|| self.copier.value(array))

@@ -1,30 +1,36 @@
-//! With-loop IR to loop IR: each with-loop gets a schedule and becomes loops over buffers; then arrays get their
-//! reference counts.
+//! With-loop IR to loop IR: each with-loop gets a schedule and becomes loops over buffers. Passes over the loop IR then
+//! lay out the lanes, count references and keep spare buffers.
 
 mod blocks;
 mod contraction;
 mod counts;
+mod directing;
 mod exclusive;
 mod grouping;
 mod independent;
 mod interior;
 mod interleaving;
+mod lists;
 mod lowering;
 mod narrow_indices;
 mod nest;
 mod ownership;
 mod pipelines;
 mod pivot_tiles;
+mod placement;
 mod processes;
 mod reuse;
 mod row_tiles;
 pub mod schedule;
+mod spares;
 mod speculation;
+mod streams;
 mod tiles;
+mod vectorise;
 mod work;
 
 use rayon::prelude::*;
-use saccade_ir::{Program, Remarks, Rewriter, Settings, remove_dead_code};
+use saccade_ir::{Function, Program, Remarks, Rewriter, Settings, remove_dead_code};
 
 use crate::lowering::Lowering;
 use crate::schedule::Plans;
@@ -47,7 +53,7 @@ pub fn lower_as_planned(
     after_pass: &mut dyn FnMut(&'static str, &Program),
 ) {
     let unplanned = Plans::default();
-    let lower_function = |(number, function): (usize, &mut saccade_ir::Function)| {
+    let lower_function = |(number, function): (usize, &mut Function)| {
         let settings = &Settings {
             optimise: settings.optimise && !function.cold,
             ..settings.clone()
@@ -75,11 +81,23 @@ pub fn lower_as_planned(
         .for_each(|report| remarks.append(report));
     after_pass("lower", program);
 
+    each_function(program, lists::place_lists);
+    after_pass("lists", program);
+    each_function(program, |function| vectorise::vectorise(function, settings));
+    after_pass("vectorise", program);
+    each_function(program, |function| {
+        streams::choose_streams(function, settings)
+    });
+    after_pass("stream", program);
     ownership::infer_borrowed_parameters(program);
     counts::insert_reference_counts(program);
-    program
-        .functions
-        .par_iter_mut()
-        .for_each(exclusive::store_in_place);
+    each_function(program, exclusive::store_in_place);
+    directing::mark_directing_functions(program);
     after_pass("count", program);
+    each_function(program, spares::keep_spares);
+    after_pass("spares", program);
+}
+
+fn each_function(program: &mut Program, pass: impl Fn(&mut Function) + Send + Sync) {
+    program.functions.par_iter_mut().for_each(pass);
 }

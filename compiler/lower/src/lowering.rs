@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_analysis::{Contexts, Loop, dying_arrays};
+use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
 
 use crate::contraction::FinishedFold;
@@ -13,48 +13,10 @@ use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::pipelines::Pipeline;
 use crate::pivot_tiles::Elimination;
-use crate::reuse::{self, Reads};
+use crate::placement::{Destination, Placement, Redirect};
+
 use crate::row_tiles::{Link, find_chains};
 use crate::schedule::{Nest, Plans, Setting};
-
-/// Where an array is written: the part of `buffer` at `prefix`.
-#[derive(Clone)]
-pub struct Destination {
-    pub buffer: Value,
-    pub prefix: Vec<Value>,
-    /// The buffer holds only some rows, from this one on.
-    pub first_row: Option<Value>,
-}
-
-impl Destination {
-    pub fn whole(buffer: Value) -> Self {
-        Self {
-            buffer,
-            prefix: Vec::new(),
-            first_row: None,
-        }
-    }
-
-    /// Where the part at `index` goes.
-    pub fn at(&self, builder: &mut Builder, index: &[Value]) -> Self {
-        let mut prefix = [&self.prefix, index].concat();
-        if let Some(first_row) = self.first_row {
-            prefix[0] = builder.sub(prefix[0], first_row);
-        }
-        Self {
-            buffer: self.buffer,
-            prefix,
-            first_row: None,
-        }
-    }
-}
-
-/// Where a selection reads instead: in an array that holds the rows from `first_row` on, or only the one it wants.
-#[derive(Clone, Copy)]
-pub struct Redirect {
-    pub array: Value,
-    pub first_row: Option<Value>,
-}
 
 pub struct Lowering<'a> {
     pub copier: Copier<'a>,
@@ -65,22 +27,41 @@ pub struct Lowering<'a> {
     pub setting: Setting,
     /// Present while the fast body of a sweep is built.
     pub interior: Option<Interior>,
-    /// Places in their parents that cells are offered; a with-loop that takes one removes it.
-    pub offers: FxHashMap<Value, Destination>,
-    /// By the selection's result.
-    pub redirects: FxHashMap<Value, Redirect>,
-    /// The versions of the arrays that a loop around has made unique for all its iterations.
-    pub in_place: FxHashSet<Value>,
-    /// The arrays that a loop goes on to write most of.
-    swept: FxHashSet<Value>,
+    pub placement: Placement,
+    tilings: Tilings<'a>,
     pub finished_fold: Option<FinishedFold>,
     /// The indices that differ between processes.
     pub shares: OnceCell<FxHashSet<Value>>,
+}
+
+/// The with-loops that are built together with others, by their results.
+#[derive(Default)]
+struct Tilings<'a> {
     chains: FxHashMap<Value, Vec<Link<'a>>>,
-    /// By the first result of each stage.
     pipelines: FxHashMap<Value, Rc<Pipeline<'a>>>,
-    /// For each with-loop's first result, the arrays that are not used after it.
-    dying: FxHashMap<Value, Vec<Value>>,
+}
+
+impl<'a> Tilings<'a> {
+    fn find(function: &'a Function, plans: &Plans) -> Self {
+        let mut chains = find_chains(function);
+        chains.retain(|result, _| !plans.untiled.contains(result));
+        let mut pipelines = FxHashMap::default();
+        for pipeline in Pipeline::all_chains(function) {
+            let members: Vec<Value> = pipeline
+                .members
+                .iter()
+                .map(|member| member.results[0])
+                .collect();
+            if !members
+                .iter()
+                .any(|member| chains.contains_key(member) || plans.untiled.contains(member))
+            {
+                let pipeline = Rc::new(pipeline);
+                pipelines.extend(members.into_iter().map(|member| (member, pipeline.clone())));
+            }
+        }
+        Self { chains, pipelines }
+    }
 }
 
 impl<'a> Rewriter<'a> for Lowering<'a> {
@@ -110,14 +91,14 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
         match &statement.op {
             Op::With(with) if self.is_zero_fill(statement, with) => {
                 let ty = self.copier.ty(statement.results[0]);
-                let buffer = self.memory(Memory::Zeroed, ty);
+                let buffer = self.memory(Memory::Zeroed, ty.buffer());
                 let zeros = self.sealed(buffer);
                 self.copier.bind(statement.results[0], zeros);
             }
             Op::With(with) => match statement
                 .results
                 .first()
-                .and_then(|first| self.chains.get(first))
+                .and_then(|first| self.tilings.chains.get(first))
                 .cloned()
             {
                 Some(chain) if Self::is_last_link(&chain, statement) => self.chain(&chain),
@@ -139,21 +120,24 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                     self.for_loop(statement)
                 }
             }
-            Op::Pure(Expr::Update(array, subscripts, new)) if self.in_place.contains(array) => {
+            Op::Pure(Expr::Update(array, subscripts, new))
+                if self.placement.in_place.contains(array) =>
+            {
                 let (buffer, index, new) = (
                     self.copier.value(*array),
                     self.copier.values(subscripts),
                     self.copier.value(*new),
                 );
+                let buffer = self.opened(buffer);
                 self.store(buffer, index, new);
                 let updated = self.sealed(buffer);
                 self.copier.bind(statement.results[0], updated);
             }
             Op::Pure(Expr::Sel(_, subscripts) | Expr::Slice(_, subscripts))
-                if self.redirects.contains_key(&statement.results[0]) =>
+                if self.placement.redirects.contains_key(&statement.results[0]) =>
             {
                 let (Redirect { array, first_row }, mut index) = (
-                    self.redirects[&statement.results[0]],
+                    self.placement.redirects[&statement.results[0]],
                     self.copier.values(subscripts),
                 );
                 index[0] = self.builder().sub(index[0], first_row.unwrap_or(index[0]));
@@ -165,14 +149,8 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             }
             Op::Pure(Expr::Unset) => {
                 let ty = self.copier.ty(statement.results[0]);
-                let buffer = self.memory(
-                    Memory::Allocate {
-                        reuse: None,
-                        scratch: false,
-                    },
-                    ty.clone(),
-                );
-                let array = self.memory(Memory::Seal(buffer), ty);
+                let buffer = self.allocate(&ty, None);
+                let array = self.sealed(buffer);
                 self.copier.bind(statement.results[0], array);
             }
             Op::Check(check) if !self.settings.checked => {
@@ -188,33 +166,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub fn new(function: &'a Function, settings: &'a Settings, plans: &'a Plans) -> Self {
-        let mut chains = if settings.optimise {
-            find_chains(function)
-        } else {
-            FxHashMap::default()
-        };
-        chains.retain(|result, _| !plans.untiled.contains(result));
-        let mut pipelines = FxHashMap::default();
-        for pipeline in if settings.optimise {
-            Pipeline::all_chains(function)
-        } else {
-            Vec::new()
-        } {
-            let members: Vec<Value> = pipeline
-                .members
-                .iter()
-                .map(|member| member.results[0])
-                .collect();
-            if !members
-                .iter()
-                .any(|member| chains.contains_key(member) || plans.untiled.contains(member))
-            {
-                let pipeline = Rc::new(pipeline);
-                pipelines.extend(members.into_iter().map(|member| (member, pipeline.clone())));
-            }
-        }
         Self {
-            pipelines,
             copier: Copier::new(function),
             settings,
             plans,
@@ -226,18 +178,14 @@ impl<'a> Lowering<'a> {
                 Setting::Outermost
             },
             interior: None,
-            offers: FxHashMap::default(),
-            redirects: FxHashMap::default(),
-            in_place: FxHashSet::default(),
-            swept: reuse::swept_arrays(function),
+            placement: Placement::new(function, settings),
+            tilings: if settings.optimise {
+                Tilings::find(function, plans)
+            } else {
+                Tilings::default()
+            },
             finished_fold: None,
             shares: OnceCell::new(),
-            chains,
-            dying: if settings.optimise {
-                dying_arrays(function)
-            } else {
-                FxHashMap::default()
-            },
         }
     }
 
@@ -247,16 +195,6 @@ impl<'a> Lowering<'a> {
 
     pub fn memory(&mut self, memory: Memory, ty: Type) -> Value {
         self.builder().push_one(Op::Memory(memory), ty)
-    }
-
-    pub fn scratch(&mut self, element: Scalar, extents: Vec<Value>) -> Value {
-        self.memory(
-            Memory::Allocate {
-                reuse: None,
-                scratch: true,
-            },
-            Type::Array(element, extents),
-        )
     }
 
     pub fn load(&mut self, buffer: Value, index: Vec<Value>) -> Value {
@@ -294,7 +232,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn pipeline_of(&self, stage: &Statement) -> Option<Rc<Pipeline<'a>>> {
-        self.pipelines
+        self.tilings
+            .pipelines
             .get(stage.results.first()?)
             .filter(|_| self.setting == Setting::Outermost)
             .cloned()
@@ -317,9 +256,9 @@ impl<'a> Lowering<'a> {
                 .static_volume(&with.axes)
                 .is_none_or(|count| count > 4096)
             && array.is_some_and(|array| {
-                !self.chains.contains_key(array)
-                    && !self.offers.contains_key(array)
-                    && !self.swept.contains(array)
+                !self.tilings.chains.contains_key(array)
+                    && !self.placement.offers.contains_key(array)
+                    && !self.placement.swept.contains(array)
             })
     }
 
@@ -341,16 +280,6 @@ impl<'a> Lowering<'a> {
             Some(own) if own.has_threads && may_have_threads => self.independent_loop(&own, true),
             Some(own) if own.has_lanes => self.independent_loop(&own, false),
             _ => self.counted_loop(statement),
-        }
-    }
-
-    /// A buffer with the elements of `array`, which stands for `old`.
-    pub fn writable(&mut self, old: Value, array: Value) -> Value {
-        let ty = self.builder().ty(array).clone();
-        if self.in_place.contains(&old) {
-            array
-        } else {
-            self.memory(Memory::Unique(array), ty)
         }
     }
 
@@ -478,113 +407,5 @@ impl<'a> Lowering<'a> {
             };
             self.copier.bind(result, value);
         }
-    }
-
-    fn reads(&self, job: &Job<'_, 'a>, array: Value) -> Reads {
-        reuse::reads(
-            job.nest.statement,
-            job.nest.with,
-            array,
-            self.contexts.around(&job.nest.with.body),
-            self.source(),
-        )
-    }
-
-    fn fresh_sink(
-        &mut self,
-        job: &mut Job<'_, 'a>,
-        result: Value,
-        rebound: &mut Vec<(Value, Value)>,
-    ) -> Sink {
-        let (ty, site) = (self.copier.ty(result), job.nest.statement.site);
-        let builder = &self.copier.builder;
-        let has_shape = |extents: &[Value]| {
-            extents.len() == ty.extents().len()
-                && extents
-                    .iter()
-                    .zip(ty.extents())
-                    .all(|(&a, &b)| builder.proves_equal(a, b))
-        };
-        // The check of a cell's shape may come after it, so the offer is taken only where the shape is certain.
-        if self
-            .offers
-            .get(&result)
-            .is_some_and(|to| has_shape(&builder.extents(to.buffer)[to.prefix.len()..]))
-        {
-            self.remarks.add_about(
-                Topic::InPlace,
-                site,
-                "built straight in the array that it is a cell of",
-            );
-            return Sink::Array(self.offers.remove(&result).expect("found above"));
-        }
-        let with = job.nest.with;
-        let dying = self
-            .dying
-            .get(&job.nest.statement.results[0])
-            .cloned()
-            .unwrap_or_default();
-        let may_reuse = job.plan.contraction.is_none() && ty.extents().len() == with.axes.len();
-        let reused = dying.into_iter().filter(|_| may_reuse).find(|&old| {
-            let new = self.copier.value(old);
-            let builder = &self.copier.builder;
-            let (own, extents) = (builder.extents(new), ty.extents());
-            builder.ty(new).matches(&ty)
-                && own
-                    .iter()
-                    .zip(extents)
-                    .all(|(&a, &b)| builder.proves_equal(a, b))
-                && !rebound.iter().any(|pair| pair.0 == old)
-                && !with.outputs.contains(&Output::Into(old))
-                && self.reads(job, old) == Reads::OwnPart
-        });
-        // The body reads through a reference of its own: any other use then shows in the count.
-        let reuse = reused.map(|old| {
-            let new = self.copier.value(old);
-            let own = self.builder().push_one(Op::Hide(new), ty.clone());
-            rebound.push((old, new));
-            self.copier.bind(old, own);
-            job.reads_own_output = true;
-            self.remarks.add_about(
-                Topic::InPlace,
-                site,
-                "reuses the storage of an operand, if nothing else holds that",
-            );
-            own
-        });
-        Sink::Array(Destination::whole(self.memory(
-            Memory::Allocate {
-                reuse,
-                scratch: false,
-            },
-            ty,
-        )))
-    }
-
-    /// If the body goes on reading the old array, that stays alive and `Unique` copies it.
-    fn in_place_sink(
-        &mut self,
-        job: &mut Job<'_, 'a>,
-        output: Output,
-        rebound: &mut Vec<(Value, Value)>,
-    ) -> Sink {
-        let old = output.operand().expect("an update has a base");
-        let earlier = rebound.iter().find(|pair| pair.0 == old).map(|pair| pair.1);
-        let base = earlier.unwrap_or_else(|| self.copier.value(old));
-        let reads = self.reads(job, old);
-        let buffer = self.writable(old, base);
-        let site = job.nest.statement.site;
-        if reads == Reads::Anywhere {
-            self.remarks.add_about(
-                Topic::InPlace,
-                site,
-                "updates a copy: it reads elements that it also writes",
-            );
-        } else if earlier.is_none() {
-            rebound.push((old, base));
-            self.copier.bind(old, buffer);
-            job.reads_own_output |= reads == Reads::OwnPart;
-        }
-        Sink::Array(Destination::whole(buffer))
     }
 }

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use crate::grouping::{OF_ROWS, OF_SCALARS, OF_VECTORS};
-use crate::lowering::{Destination, Lowering};
+use crate::lowering::Lowering;
+use crate::placement::Destination;
 use crate::schedule::{Nest, Plan, Setting};
 
 /// What becomes of one output's elements.
@@ -221,7 +222,7 @@ impl<'a> Lowering<'a> {
             .map(|&total| self.builder().element(total))
             .collect_vec();
         let folds = job.folds().map(op).zip(totals.values).collect_vec();
-        let pace = Pace {
+        let stepping = Stepping {
             unroll,
             repeatable: folds.is_empty() && !job.reads_own_output,
             recurs: !outer.is_empty() || job.nest.setting != Setting::Outermost,
@@ -229,7 +230,7 @@ impl<'a> Lowering<'a> {
                 && (!job.nest.with.outputs.iter().any(|to| matches!(to, Output::Into(_)))
                     // A process fills its part of a new array in a few pieces.
                     || self.cut_axis(job.nest.with).is_some()),
-            ..Pace::PLAIN
+            ..Stepping::PLAIN
         };
         let interleaved = job.plan.interleaved.then(|| self.interleaved_row(job));
         let values = self.sweep_row(
@@ -237,7 +238,7 @@ impl<'a> Lowering<'a> {
             whole,
             interleaved.as_ref(),
             folds,
-            pace,
+            stepping,
             &|this, index| {
                 let started = this.builder().bool(true);
                 let mut rounds = elements(this, index).into_iter();
@@ -372,7 +373,7 @@ impl<'a> Lowering<'a> {
                 && is_made_only_to_be_given(cell, body)
             {
                 let place = to.at(self.builder(), index);
-                self.offers.insert(cell, place);
+                self.placement.offers.insert(cell, place);
                 offered.push(cell);
             }
         }
@@ -386,7 +387,8 @@ impl<'a> Lowering<'a> {
         let mut elements = Vec::new();
         for ((sink, cell), value) in job.sinks.iter().zip(&body.results).zip(results) {
             match sink {
-                Sink::Array(_) if offered.contains(cell) && self.offers.remove(cell).is_none() => {}
+                Sink::Array(_)
+                    if offered.contains(cell) && self.placement.offers.remove(cell).is_none() => {}
                 Sink::Array(to) => stores.push((to.at(self.builder(), index), value)),
                 Sink::Fold(_) | Sink::Combine => elements.push(value),
             }

@@ -12,7 +12,7 @@ fn consumed(op: &Op, borrowed: &[Vec<bool>]) -> Vec<Value> {
             | Expr::Update(array, ..)
             | Expr::Resize(array, ..),
         ) => vec![*array],
-        Op::Memory(Memory::Unique(value) | Memory::Seal(value))
+        Op::Memory(Memory::Unique(value) | Memory::Open(value) | Memory::Seal(value))
         | Op::Hide(value)
         | Op::GlobalSet(_, value) => {
             vec![*value]

@@ -10,13 +10,12 @@ use rustc_hash::FxHashMap;
 use saccade_ir::*;
 
 use crate::blocks::divide_up;
-use crate::lowering::{Destination, Lowering, Redirect};
+use crate::lowering::Lowering;
+use crate::placement::{Destination, Redirect};
 
-/// The arrays in between must together be this large, and this many times as large as any other.
-const LEAST_BYTES: i64 = 8 << 20;
+/// The arrays in between must together fill a quarter of the last cache, and be this many times as large as any other.
 const LEAST_RATIO: i64 = 2;
-/// A tile aims at the first size, has enough rows to pay for packing, and at most the second size.
-const TILE_BYTES: [i64; 2] = [256 << 10, 6 << 20];
+/// A tile aims at half of the second cache, has enough rows to pay for packing, and takes at most a fifth of the last cache.
 const ENOUGH_ROWS: i64 = 96;
 const LEAST_TILES: i64 = 4;
 
@@ -149,6 +148,7 @@ impl<'a> Lowering<'a> {
             self.copier.value(last.with.axes[0].upper),
             self.settings.tiny_blocks,
         );
+        let least_bytes = self.settings.machine.last_cache / 4;
         let builder = self.builder();
         let bytes = builder.mul(rows, row_bytes);
         let mut pays = vec![
@@ -156,7 +156,7 @@ impl<'a> Lowering<'a> {
             builder.non_negative(builder.affine(rows) - 1),
         ];
         if !tiny {
-            pays.push(builder.non_negative(builder.affine(bytes) - LEAST_BYTES));
+            pays.push(builder.non_negative(builder.affine(bytes) - least_bytes));
             pays.push(builder.non_negative(builder.affine(rows) - LEAST_TILES * ENOUGH_ROWS));
             pays.extend(sizes.into_iter().map(|size| {
                 builder.non_negative(
@@ -188,18 +188,12 @@ impl<'a> Lowering<'a> {
         row_bytes: Value,
     ) -> Value {
         let ty = self.copier.ty(chain[chain.len() - 1].statement.results[0]);
-        let result = self.memory(
-            Memory::Allocate {
-                reuse: None,
-                scratch: false,
-            },
-            ty.clone(),
-        );
-        let tiny = self.settings.tiny_blocks;
+        let result = self.allocate(&ty, None);
+        let (tiny, machine) = (self.settings.tiny_blocks, self.settings.machine);
         let builder = self.builder();
         let one = builder.index(1);
         let tiled = |builder: &mut Builder| {
-            let [wanted, most] = TILE_BYTES.map(|bytes| {
+            let [wanted, most] = [machine.second_cache / 2, machine.last_cache / 5].map(|bytes| {
                 let bytes = builder.index(bytes);
                 divide_up(builder, bytes, row_bytes)
             });
@@ -240,7 +234,8 @@ impl<'a> Lowering<'a> {
                     },
                 };
                 let buffer = to.buffer;
-                this.redirects
+                this.placement
+                    .redirects
                     .extend(
                         link.reads
                             .iter()
@@ -258,7 +253,7 @@ impl<'a> Lowering<'a> {
                 this.some_rows(link.statement, link.with, tile, vec![to]);
                 link.reads
                     .iter()
-                    .for_each(|read| _ = this.redirects.remove(read));
+                    .for_each(|read| _ = this.placement.redirects.remove(read));
                 before = (buffer != result)
                     .then(|| this.memory(Memory::Seal(buffer), Type::Array(element, extents)));
             }

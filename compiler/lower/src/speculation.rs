@@ -9,18 +9,27 @@ use saccade_ir::*;
 
 use crate::lowering::Lowering;
 
-const MOST_CYCLES: u64 = 10;
+const MOST_CYCLES: u64 = 24;
 
-/// A condition on indices is mostly the same for all lanes.
+const SHORT_PERIOD: i64 = 4;
+
+/// A condition on indices is mostly the same for all lanes, unless it picks every few, as on a checkerboard.
 fn is_on_indices(condition: Value, values: &Values) -> bool {
     match values.definition(condition) {
-        Some(Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, _)) => true,
+        Some(&Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, form)) => !values
+            .affine(form)
+            .atoms()
+            .any(|atom| has_short_period(atom, values)),
         Some(&Expr::Unary(UnaryOp::Not, a)) => is_on_indices(a, values),
         Some(&Expr::Binary(BinaryOp::And | BinaryOp::Or, a, b)) => {
             is_on_indices(a, values) || is_on_indices(b, values)
         }
         _ => false,
     }
+}
+
+fn has_short_period(atom: Value, values: &Values) -> bool {
+    matches!(values.definition(atom), Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, _, period)) if matches!(values.as_integer(period), Some(1..=SHORT_PERIOD)))
 }
 
 impl<'a> Lowering<'a> {

@@ -62,7 +62,7 @@ impl<'a> Lowering<'a> {
             .filter_map(|&result| values.ty(result).element())
             .map(Scalar::bytes)
             .fold(widest, usize::max);
-        let lanes = (self.settings.target.vector_bytes / widest) as i64;
+        let lanes = (self.settings.machine.vector_bytes / widest) as i64;
         let (per_operation, fixed) = if has_lanes {
             ((2 * TICKS_PER_CYCLE / lanes).max(1), MEMORY_CYCLES)
         } else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use saccade_ir::{Label, Place, Site};
+use saccade_ir::{EntityRef, Label, Place, Site};
 
 /// The program's sites, during one step.
 pub struct Names {

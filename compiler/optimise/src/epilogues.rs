@@ -95,15 +95,9 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.copier.values(&inner.results)
     });
     let count = inner.results.len();
-    let tables = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs: vec![Output::Fresh; count],
-            combine: None,
-        },
-        &vec![Vec::new(); count],
-    );
+    let tables = pass
+        .builder()
+        .plain_with(axes, body, vec![Output::Fresh; count]);
     pass.locally(|pass| {
         pass.replace(inner.results[0], move |pass, inner| {
             let row = pass.copier.value(with.body.params[0]);

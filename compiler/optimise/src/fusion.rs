@@ -208,15 +208,6 @@ fn build<'a>(pass: &mut Pass<'a>, members: &[&'a Statement]) {
         }
         elements
     });
-    let cells = vec![Vec::new(); outputs.len()];
-    let fused = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &cells,
-    );
+    let fused = pass.builder().plain_with(axes, body, outputs);
     pass.copier.bind_all(&results, &fused);
 }

@@ -160,15 +160,8 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 compute(pass, &iteration)
             });
             let count = work.results.len();
-            pass.builder().with(
-                With {
-                    axes: table,
-                    body,
-                    outputs: vec![Output::Fresh; count],
-                    combine: None,
-                },
-                &vec![Vec::new(); count],
-            )
+            pass.builder()
+                .plain_with(table, body, vec![Output::Fresh; count])
         };
         types = results
             .iter()

@@ -29,15 +29,7 @@ pub fn narrow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         BinaryOp::Add,
         builder.convert(start, Scalar::I32),
     )];
-    let total = builder.with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &[],
-    )[0];
+    let total = builder.plain_with(axes, body, outputs)[0];
     let total = builder.convert(total, Scalar::I64);
     pass.copier.bind(statement.results[0], total);
     true

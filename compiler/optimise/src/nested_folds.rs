@@ -65,15 +65,7 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.statements(others(&outer.body, inner_statement));
         pass.inline(&inner.body, inner_index)
     });
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &[],
-    );
+    let results = pass.builder().plain_with(axes, body, outputs);
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks
         .add(statement.site, "merged with the fold that is its element");
@@ -183,15 +175,7 @@ pub fn shift_index<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let index = pass.builder().sub(shifted[0], offset);
         pass.inline(&with.body, &[index])
     });
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &[],
-    );
+    let results = pass.builder().plain_with(axes, body, outputs);
     pass.copier.bind_all(&statement.results, &results);
     true
 }

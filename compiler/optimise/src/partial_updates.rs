@@ -100,15 +100,9 @@ pub fn narrow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.statements(others(&with.body, choice));
         pass.contents(if truth { then } else { otherwise })
     });
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs: vec![Output::Into(base)],
-            combine: None,
-        },
-        &[],
-    );
+    let results = pass
+        .builder()
+        .plain_with(axes, body, vec![Output::Into(base)]);
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks.add(
         statement.site,

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
-use saccade_schedule::{Gate, Stance};
+use saccade_schedule::{Gate, Permission};
 
 pub struct Context<'s> {
     pub settings: &'s Settings,
@@ -81,7 +81,7 @@ pub fn apply(function: &mut Function, context: &mut Context, rules: &[Rule]) -> 
             outcome
                 .taken
                 .iter()
-                .filter(|&&(name, site)| gate.stance(name, &[site]) == Stance::Closed),
+                .filter(|&&(name, site)| gate.permission(name, &[site]) == Permission::Closed),
         );
         if barred.len() == known {
             barred
@@ -295,7 +295,7 @@ impl<'a> Pass<'a> {
     /// Whether the schedule overrides the cost test of a rule.
     pub fn insists(&self, name: &str, statement: &Statement) -> bool {
         self.gate
-            .is_some_and(|gate| gate.stance(name, &[statement.site]) == Stance::Insisting)
+            .is_some_and(|gate| gate.permission(name, &[statement.site]) == Permission::Insisting)
     }
 
     /// From now on, builds `replacement` for the statement whose first result this is.
@@ -490,15 +490,7 @@ impl<'a> Pass<'a> {
             });
             let outputs = vec![Output::Fold(BinaryOp::And, yes)];
             if body.may_fail() {
-                pass.builder().with(
-                    With {
-                        axes: axes.to_vec(),
-                        body,
-                        outputs,
-                        combine: None,
-                    },
-                    &[],
-                )
+                pass.builder().plain_with(axes.to_vec(), body, outputs)
             } else {
                 vec![yes]
             }

@@ -75,15 +75,9 @@ pub fn sink<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             let body = pass.over(&columns, |pass, rest| {
                 pass.inline(&with.body, &[index, rest].concat())
             });
-            let row = pass.builder().with(
-                With {
-                    axes: columns.clone(),
-                    body,
-                    outputs: vec![Output::Fresh],
-                    combine: None,
-                },
-                &[Vec::new()],
-            );
+            let row = pass
+                .builder()
+                .plain_with(columns.clone(), body, vec![Output::Fresh]);
             pass.copier.bind(array, row[0]);
             reads.iter().for_each(|read| {
                 pass.resubscript(read, |pass, subscripts| {
@@ -92,15 +86,7 @@ pub fn sink<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             });
             pass.inline(&fold.body, index)
         });
-        let results = pass.builder().with(
-            With {
-                axes,
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        );
+        let results = pass.builder().plain_with(axes, body, outputs);
         pass.copier.bind_all(&reader.results, &results);
     });
     true

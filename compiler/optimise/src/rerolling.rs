@@ -49,15 +49,7 @@ fn add_axis<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         });
         vec![pass.copier.value(elements[0])]
     });
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs: vec![Output::Fresh],
-            combine: None,
-        },
-        &[Vec::new()],
-    );
+    let results = pass.builder().plain_with(axes, body, vec![Output::Fresh]);
     pass.bind_with_types(statement, &results);
     pass.remarks
         .add(statement.site, "its small cells became a further axis");

@@ -186,15 +186,7 @@ impl<'a> Resizing<'a> {
                         .map(Output::Into)
                         .collect();
                     let body = pass.over(&axes, |pass, index| self.new_cells(pass, index));
-                    pass.builder().with(
-                        With {
-                            axes,
-                            body,
-                            outputs,
-                            combine: None,
-                        },
-                        &[],
-                    )
+                    pass.builder().plain_with(axes, body, outputs)
                 }
             };
         pass.copier.bind_all(&statement.results, &results);

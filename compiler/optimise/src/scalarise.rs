@@ -73,16 +73,7 @@ pub fn scalarise<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         .iter()
         .flat_map(|maker| &maker.results)
         .for_each(|result| _ = pass.deferred.remove(result));
-    let cells = vec![Vec::new(); outputs.len()];
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &cells,
-    );
+    let results = pass.builder().plain_with(axes, body, outputs);
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks
         .add(statement.site, "merged with the with-loop that is its cell");

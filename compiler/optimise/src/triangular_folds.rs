@@ -131,15 +131,7 @@ impl<'a> Triangle<'a> {
             }
         });
         let outputs = vec![pass.copier.output(fold.outputs[0])];
-        let results = pass.builder().with(
-            With {
-                axes: vec![axis],
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        );
+        let results = pass.builder().plain_with(vec![axis], body, outputs);
         pass.copier.bind_all(&statement.results, &results);
     }
 }

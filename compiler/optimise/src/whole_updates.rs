@@ -18,14 +18,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::With(with) = &statement.op else {
         return false;
     };
-    let base_of = |output: &Output| {
-        if let Output::Into(base) = *output {
-            Some(base)
-        } else {
-            None
-        }
-    };
-    let Some(old_bases) = with.outputs.iter().map(base_of).collect::<Option<Vec<_>>>() else {
+    let Some(old_bases) = with.bases() else {
         return false;
     };
     let values = pass.values;

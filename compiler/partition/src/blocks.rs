@@ -92,15 +92,8 @@ impl<'a> Splitter<'a> {
         let body = self.over(&axes, |this, block| {
             vec![this.builder().sel(partials, &[block, index].concat())]
         });
-        self.builder().with(
-            With {
-                axes,
-                body,
-                outputs: vec![Output::Fold(op, start)],
-                combine: None,
-            },
-            &[],
-        )[0]
+        self.builder()
+            .plain_with(axes, body, vec![Output::Fold(op, start)])[0]
     }
 
     /// An array of these extents, or a scalar if there are none.
@@ -117,15 +110,7 @@ impl<'a> Splitter<'a> {
             .map(|&extent| self.builder().axis_to(extent))
             .collect_vec();
         let body = self.over(&axes, |this, index| vec![element(this, index)]);
-        self.builder().with(
-            With {
-                axes,
-                body,
-                outputs: vec![Output::Fresh],
-                combine: None,
-            },
-            &[Vec::new()],
-        )[0]
+        self.builder().plain_with(axes, body, vec![Output::Fresh])[0]
     }
 
     pub fn accumulation(&mut self, root: Loop<'a>, operators: &[BinaryOp]) {

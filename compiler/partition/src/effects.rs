@@ -256,6 +256,7 @@ impl<'a> Guard<'a> {
             let builder = self.builder();
             let root = builder.index(0);
             let new = match ty {
+                Type::Buffer(..) => unreachable!("only the loop IR has buffers"),
                 Type::Handle => call(builder, "share_string", &[own]).handle(FREE_STRING),
                 Type::Array(_, extents) => {
                     let own = builder.reshape(own, &extents);

@@ -155,15 +155,7 @@ impl<'a> Splitter<'a> {
                 this.inline(&with.body, indices)
             });
             let outputs = bases.into_iter().map(Output::Into).collect();
-            this.builder().with(
-                With {
-                    axes,
-                    body,
-                    outputs,
-                    combine: None,
-                },
-                &[],
-            )
+            this.builder().plain_with(axes, body, outputs)
         });
         self.copier.bind_all(&statement.results, &results);
     }

@@ -129,15 +129,7 @@ impl<'a> Splitter<'a> {
             .zip(starts)
             .map(|(op, &start)| Output::Fold(op, start))
             .collect();
-        self.builder().with(
-            With {
-                axes,
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        )
+        self.builder().plain_with(axes, body, outputs)
     }
 
     fn with_loop(&mut self, statement: &'a Statement, with: &'a With, axis: usize) {
@@ -288,16 +280,7 @@ impl<'a> Splitter<'a> {
             })
         });
         self.builder().site = product.statement.site;
-        let cells = vec![Vec::new(); outputs.len()];
-        self.builder().with(
-            With {
-                axes,
-                body,
-                outputs,
-                combine: None,
-            },
-            &cells,
-        )
+        self.builder().plain_with(axes, body, outputs)
     }
 
     /// Builds what precedes the fold, from a region on its path. Where no fold runs, the results are zeros.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_ir::{Label, Program, Site};
+use saccade_ir::{EntityRef, Label, Program, Site};
 
 use crate::{Base, Place, Step};
 
@@ -29,7 +29,7 @@ pub struct Order {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stance {
+pub enum Permission {
     Closed,
     /// If the cost model agrees.
     Open,
@@ -107,27 +107,27 @@ impl Gate {
             })
     }
 
-    pub fn stance(&self, name: &str, sites: &[Site]) -> Stance {
+    pub fn permission(&self, name: &str, sites: &[Site]) -> Permission {
         if self.label(sites[0]).is_none() {
-            return Stance::Open;
+            return Permission::Open;
         }
         let Some(step) = self.step(name, sites) else {
-            return Stance::Open;
+            return Permission::Open;
         };
         match self.orders_for(&step, sites[0]).last() {
-            Some((_, order)) if order.step.forbids => Stance::Closed,
-            Some((_, order)) if order.insists => Stance::Insisting,
-            None if self.base == Base::Scratch => Stance::Closed,
-            Some(_) | None => Stance::Open,
+            Some((_, order)) if order.step.forbids => Permission::Closed,
+            Some((_, order)) if order.insists => Permission::Insisting,
+            None if self.base == Base::Scratch => Permission::Closed,
+            Some(_) | None => Permission::Open,
         }
     }
 
     /// Whether to take a step that is legal. `pays` is the cost model's answer.
     pub fn decide(&self, name: &'static str, sites: &[Site], pays: bool) -> bool {
-        let taken = match self.stance(name, sites) {
-            Stance::Closed => false,
-            Stance::Open => pays,
-            Stance::Insisting => true,
+        let taken = match self.permission(name, sites) {
+            Permission::Closed => false,
+            Permission::Open => pays,
+            Permission::Insisting => true,
         };
         self.record(name, sites, taken);
         taken

@@ -7,5 +7,5 @@ mod gate;
 mod step;
 
 pub use file::{Base, Refusal, Schedule};
-pub use gate::{Gate, Log, Order, Stance};
+pub use gate::{Gate, Log, Order, Permission};
 pub use step::{Line, Parameters, Place, Scope, Step};

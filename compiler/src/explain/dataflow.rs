@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use saccade_ir::{Expr, Function, Op, Output, Program, Region, Site, Statement, Value};
+use saccade_ir::{EntityRef, Expr, Function, Op, Output, Program, Region, Site, Statement, Value};
 
 /// A scalar that depends on more operations than this passes on the latest, so that the graph stays linear in size.
 const MOST_SOURCES: usize = 16;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use saccade_ir::{Expr, Op, Place, Program, Remarks, Site, Topic};
+use saccade_ir::{EntityRef, Expr, Op, Place, Program, Remarks, Site, Topic};
 use serde::Serialize;
 
 use super::Stages;

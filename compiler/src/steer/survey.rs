@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use itertools::Itertools;
-use saccade_ir::{self as ir, Function, Op, Program, Region, Settings, Site, Statement};
+use saccade_ir::{self as ir, EntityRef, Function, Op, Program, Region, Settings, Site, Statement};
 use saccade_nests::Loop;
 use saccade_schedule::{Base, Place, Schedule, Step};
 

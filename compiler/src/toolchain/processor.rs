@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use saccade_ir::Target;
+use saccade_ir::Machine;
 
 use super::{CCompiler, includes};
 use crate::cache::{Cache, Key};
@@ -113,7 +113,7 @@ impl Processor {
         self.definition(name).is_some()
     }
 
-    pub fn target(&self) -> Target {
+    pub fn machine(&self) -> Machine {
         // AVX without AVX2 has no 256-bit integer operations, which masks and indices need.
         let vector_bytes = match (self.defines("__AVX512F__"), self.defines("__AVX2__")) {
             (true, _) => 64,
@@ -133,16 +133,18 @@ impl Processor {
         ]
         .iter()
         .any(|name| self.defines(name));
-        let usual = Target::default();
+        let usual = Machine::default();
         let [first, second, last] = self.caches;
-        Target {
+        Machine {
             vector_bytes,
             vector_registers,
             fused_multiply_add,
-            masked_memory: self.defines("__AVX512VL__"),
+            masked_loads: self.defines("__AVX2__"),
+            masked_stores: self.defines("__AVX512VL__"),
             first_cache: first.unwrap_or(usual.first_cache),
             second_cache: second.unwrap_or(usual.second_cache),
-            last_cache: last.unwrap_or(usual.last_cache),
+            // A larger one is shared with many cores, which other work may have.
+            last_cache: last.map_or(usual.last_cache, |bytes| bytes.min(usual.last_cache)),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The thread pool. A caller offers a region to as many workers as its work can feed, and works on it too.
 //! It waits only for workers that have started, so one that is asleep or descheduled holds nobody up.
 
+mod detour;
 mod grid;
 mod region;
 mod worker;

@@ -6,13 +6,16 @@
 //! The caller takes an `OFFERED` back to `IDLE`; the worker does so from the other two.
 
 use std::cell::Cell;
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{hint, io, ptr};
 
+use super::detour::{self, Detour};
 use super::region::{Part, Region};
 use crate::call::Team;
 use crate::error::Site;
@@ -78,6 +81,8 @@ struct Mailbox {
     letter: Cell<Letter>,
     allocator: Cell<Allocator>,
     site: Cell<Site>,
+    /// Only a hint, too.
+    callers_core: AtomicI32,
 }
 
 const _: () = assert!(std::mem::offset_of!(Mailbox, allocator) == 64);
@@ -109,7 +114,11 @@ pub fn share_out(region: &Region, workers: &[Worker], team: &Team) {
         part,
         must_wake,
     };
+    let core = detour::present_core();
     for (Worker { mailbox, .. }, member) in workers.iter().zip(1..) {
+        if mailbox.callers_core.load(Relaxed) != core {
+            mailbox.callers_core.store(core, Relaxed);
+        }
         set_if_different(&mailbox.allocator, team.allocator(member));
         set_if_different(&mailbox.site, Site::current());
         mailbox.letter.set(Letter {
@@ -151,6 +160,7 @@ impl Worker {
             }),
             allocator: Cell::new(Allocator::OUTSIDE_CALLS),
             site: Cell::new(Site::UNKNOWN),
+            callers_core: detour::present_core().into(),
         });
         let spin = if member < machine::cores() {
             SPIN
@@ -159,6 +169,9 @@ impl Worker {
         };
         let own = Arc::clone(&mailbox);
         let handle = stack::spawn(stack_size, move || own.serve(member, spin))?;
+        // A new thread is ready to run, so the detour moves it at once.
+        // SAFETY: the worker serves until it is dismissed.
+        drop(unsafe { Detour::around(detour::present_core(), handle.as_pthread_t()) });
         Ok(Worker {
             mailbox,
             thread: handle.thread().clone(),
@@ -180,7 +193,16 @@ impl Mailbox {
         loop {
             if !spin_until(spin, || self.state.load(Relaxed) != IDLE) {
                 self.is_asleep.store(true, Relaxed);
+                // One that has no core to itself would pay for this in every region.
+                let core = if spin.is_zero() {
+                    -1
+                } else {
+                    self.callers_core.load(Relaxed)
+                };
+                // SAFETY: it is the present thread.
+                let detour = unsafe { Detour::around(core, libc::pthread_self()) };
                 thread::park();
+                drop(detour);
                 self.is_asleep.store(false, Relaxed);
             }
             match self

@@ -222,6 +222,7 @@ static void check_masks(void) {
         JOIN(i, SHAPE) mask = {0};
         EACH_LANE mask[lane] = -(pattern >> lane & 1);
         assert(JOIN(sac_any_i, SHAPE)(mask) == (pattern != 0));
+        assert(JOIN(sac_count_i, SHAPE)(mask) == __builtin_popcount(pattern));
         assert(JOIN(sac_all_i, SHAPE)(mask) == (pattern == (1 << LANES) - 1));
     }
 }

@@ -56,6 +56,7 @@ pub trait Bundle: Clone {
         params.each(&mut |value, shape| {
             let mut ty = b.ty(*value).clone();
             match &mut ty {
+                Type::Buffer(..) => unreachable!("only the loop IR has buffers"),
                 Type::Array(_, extents) => {
                     let changing = shape.changing(extents.len());
                     extents[..changing].fill_with(|| b.param(Type::Extent));

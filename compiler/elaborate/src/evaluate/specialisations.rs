@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use saccade_check::tree::RoutineId;
-use saccade_ir::{self as ir, Builder, FunctionId, Mode, Site};
+use saccade_ir::{self as ir, Builder, EntityRef, FunctionId, Mode, Site};
 
 use super::specialise::Key;
 use crate::symbolic::checks::{Failure, Leniency};

@@ -176,15 +176,7 @@ pub trait Generate<'e>: Builds<'e> {
             rule(this, indices)
         })?;
         let body = self.code().b.close(elements);
-        let wholes = self.code().b.with(
-            With {
-                axes,
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        );
+        let wholes = self.code().b.plain_with(axes, body, outputs);
         Ok(self
             .code()
             .assemble(array.elem, array.extents.clone(), wholes))

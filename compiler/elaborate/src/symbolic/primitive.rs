@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use saccade_check::declare::{Elem, Shape};
 use saccade_check::{Hidden, Operator, Primitive};
-use saccade_ir::{BinaryOp, Literal, Op, Output, Type, UnaryOp, Value, With};
+use saccade_ir::{BinaryOp, Literal, Op, Output, Type, UnaryOp, Value};
 
 use super::Code;
 use super::checks::{Outcome, Shown};
@@ -236,18 +236,7 @@ impl Code<'_> {
             self.b.close(vec![element]),
             vec![Output::Fold(BinaryOp::And, start)],
         );
-        Val::scalar(
-            Elem::BOOL,
-            self.b.with(
-                With {
-                    axes,
-                    body,
-                    outputs,
-                    combine: None,
-                },
-                &[],
-            )[0],
-        )
+        Val::scalar(Elem::BOOL, self.b.plain_with(axes, body, outputs)[0])
     }
 
     /// `_take_SxV_` or `_drop_SxV_`.

@@ -1,7 +1,7 @@
 //! Checks a host's arguments, calls an export's function, and hands over results that nothing else refers to.
 
 use itertools::Itertools;
-use saccade_ir::{Export, Port, PortElement, Program, Scalar};
+use saccade_ir::{EntityRef, Export, Port, PortElement, Program, Scalar};
 
 use super::adapter_name;
 use crate::function::prototype;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use saccade_ir::{Crossing, Export, Port, PortElement, PortShape, Program, Scalar};
+use saccade_ir::{Crossing, EntityRef, Export, Port, PortElement, PortShape, Program, Scalar};
 
 use super::{adapter_name, declare_adapter, distinct};
 use crate::Unit;

@@ -2,7 +2,9 @@
 //! Python code that each module carries.
 
 use itertools::Itertools;
-use saccade_ir::{Crossing, Effect, Export, Port, PortElement, PortShape, Program, Scalar};
+use saccade_ir::{
+    Crossing, Effect, EntityRef, Export, Port, PortElement, PortShape, Program, Scalar,
+};
 use serde_json::{Value, json};
 
 use super::stub::{self, Overloads};

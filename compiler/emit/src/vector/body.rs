@@ -1,12 +1,11 @@
 //! The statements of a sweep's body, for some vectors at once.
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
-use super::lanes::{Class, Lanes, UNIFORM};
 use super::library::vector_type;
-use super::streams::Streams;
+
 use crate::function::{Emitter, put};
 use crate::text::literal;
 
@@ -23,7 +22,10 @@ pub struct Body<'b, 'a> {
     pub mask: Option<String>,
     /// Only the first `left` lanes lie within the loop.
     pub is_partial: bool,
-    pub streams: Streams,
+    /// For each buffer that may be written past the caches, the variable that says whether it is.
+    pub bypass_flags: FxHashMap<Value, String>,
+    /// The variables that say how far the first such row lies past the start of a vector, and whether it bypasses.
+    pub skew: Option<(String, String)>,
     /// Some statement jumps to the scalar copy.
     pub can_leave: bool,
     used: FxHashSet<Value>,
@@ -40,7 +42,7 @@ impl<'b, 'a> Body<'b, 'a> {
         let mut used = FxHashSet::default();
         sweep.fast.for_each_use(&mut |value| _ = used.insert(value));
         let values = emitter.values;
-        let (mask, is_partial, streams, can_leave) = Default::default();
+        let (mask, is_partial, bypass_flags, skew, can_leave) = Default::default();
         Self {
             emitter,
             values,
@@ -51,7 +53,8 @@ impl<'b, 'a> Body<'b, 'a> {
             copies: 1,
             mask,
             is_partial,
-            streams,
+            bypass_flags,
+            skew,
             can_leave,
             used,
         }
@@ -67,6 +70,9 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn start_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
+            if self.counted_condition(total).is_some() {
+                continue;
+            }
             if self.is_scan(total) {
                 put!(
                     self.emitter,
@@ -78,7 +84,7 @@ impl<'b, 'a> Body<'b, 'a> {
             }
             let identity =
                 literal(Literal::identity(op, scalar).expect("a fold's operator has an identity"));
-            for copy in 0..self.sweep.pace.unroll {
+            for copy in 0..self.sweep.stepping.unroll {
                 put!(
                     self.emitter,
                     "{} {total}_{copy} = {};",
@@ -91,11 +97,14 @@ impl<'b, 'a> Body<'b, 'a> {
 
     pub fn finish_folds(&mut self) {
         for (total, op, scalar) in self.folds() {
+            if self.counted_condition(total).is_some() {
+                continue;
+            }
             if self.is_scan(total) {
                 put!(self.emitter, "{total} = {total}_0[0];");
                 continue;
             }
-            for copy in 1..self.sweep.pace.unroll {
+            for copy in 1..self.sweep.stepping.unroll {
                 let sum = self.operate(
                     op,
                     scalar,
@@ -134,13 +143,18 @@ impl<'b, 'a> Body<'b, 'a> {
             .define(fast.params[0], &format!("at{}", self.id));
         self.statements(fast);
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
+            if let Some(condition) = self.counted_condition(total) {
+                let count = self.count_chosen(condition, copies);
+                put!(self.emitter, "{total} += {count};");
+                continue;
+            }
             if self.is_scan(total) {
                 put!(self.emitter, "{total}_0 = {total}_after;");
                 continue;
             }
             for copy in 0..copies {
                 let old = format!("{total}_{copy}");
-                let mut sum = match self.emitter.fused_factors(op, element, fast) {
+                let mut sum = match self.emitter.fused_factors(self.lanes, op, element, fast) {
                     Some([a, b]) => self.mul_add(
                         scalar,
                         [self.vector(a, copy), self.vector(b, copy), old.clone()],
@@ -191,12 +205,7 @@ impl<'b, 'a> Body<'b, 'a> {
                     self.store(*buffer, index, *value)
                 }
                 &Op::Memory(Memory::Running(fold, element)) => self.scan(fold, element, results[0]),
-                &Op::Memory(Memory::Append {
-                    buffer,
-                    position,
-                    element,
-                    condition,
-                }) => self.append(buffer, position, element, condition),
+                Op::Memory(Memory::Append(append)) => self.append(append),
                 Op::Check(check) => self.check(check.condition),
                 Op::If {
                     condition,

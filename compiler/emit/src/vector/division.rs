@@ -6,7 +6,6 @@
 use saccade_ir::*;
 
 use super::body::Body;
-use super::lanes::UNIFORM;
 use super::library::vector_type;
 use crate::scalars::operator;
 
@@ -32,7 +31,7 @@ impl Body<'_, '_> {
         let ty = self.vector_type(within);
         let rest = if known.is_some() {
             format!("{x} {} {y}", operator(op))
-        } else if within.bytes() == 8 || within == Scalar::U32 || self.sweep.pace.whole_steps {
+        } else if within.bytes() == 8 || within == Scalar::U32 || self.sweep.stepping.whole_steps {
             return None;
         } else {
             let quotient = self.real_quotient(within, &x, &y, b, copy);

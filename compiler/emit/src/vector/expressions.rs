@@ -4,7 +4,6 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::body::Body;
-use super::lanes::{Class, UNIFORM};
 use super::library::vector_type;
 use crate::function::{Emitter, put};
 use crate::scalars::operator;
@@ -201,6 +200,10 @@ impl Body<'_, '_> {
                 let first = format!(
                     "(int32_t)({a} < -0x1000000 ? -0x1000000 : {a} > 0x1000000 ? 0x1000000 : {a})"
                 );
+                // A mask of wide lanes needs no clamp and no widening.
+                if self.lanes.mask == Scalar::I64 {
+                    return Some(self.unary(op, Scalar::Index, &self.vector(a, copy)));
+                }
                 self.unary(
                     op,
                     Scalar::I32,
@@ -221,7 +224,7 @@ impl Body<'_, '_> {
                 }
             }
             Expr::Math(math, ref operands) => {
-                let is_shared = math == Math::Sqrt && copy % 2 == 1 && self.waits_for_the_divider();
+                let is_shared = math == Math::Sqrt && copy % 2 == 1 && self.lanes.shares_roots;
                 let name = if is_shared {
                     "multiplied_sqrt"
                 } else {
@@ -309,20 +312,6 @@ impl Body<'_, '_> {
         })
     }
 
-    /// Whether the body has so little else to do that the multipliers can take half of its square roots.
-    fn waits_for_the_divider(&self) -> bool {
-        const CYCLES_PER_ROOT: u64 = 60;
-        let (mut roots, mut others) = (0, 0);
-        self.sweep.fast.walk(&mut |statement| match &statement.op {
-            Op::Pure(_) if self.lanes.class(statement.results[0]) != Class::Varying => {}
-            Op::Pure(Expr::Math(Math::Sqrt, _)) => roots += 1,
-            Op::Pure(Expr::Binary(BinaryOp::Div, ..)) => {}
-            Op::Pure(expr) => others += expr.cycles(self.values),
-            _ => {}
-        });
-        others <= roots * CYCLES_PER_ROOT
-    }
-
     pub fn converted(&self, code: &str, from: Scalar, to: Scalar) -> String {
         // Compilers widen and narrow well by one step, and badly by more.
         if from.bytes().min(to.bytes()) < 4 && from.bytes().max(to.bytes()) == 8
@@ -366,31 +355,36 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Reals as `int`s. C leaves undefined those out of range, so they are converted as zero and then replaced.
-    fn truncated(&self, from: Scalar, a: &str) -> String {
-        let limit = self.splat(from, "2147483648.0");
-        let (high, low) = (
-            self.compared(from, &format!("{a} >= {limit}")),
-            self.compared(from, &format!("{a} <= -{limit}")),
+    /// Reals as `int`s. C leaves undefined those out of range, so they are clamped first, and a NaN is cleared.
+    fn truncated(&mut self, from: Scalar, a: &str) -> String {
+        let (reals, bits) = (self.vector_type(from), self.vector_type(signed_like(from)));
+        let [min, max] = ["min", "max"].map(|name| {
+            self.emitter
+                .out
+                .needs
+                .vectors
+                .helper(name, from, self.lanes.count)
+        });
+        let greatest = if from == Scalar::F64 {
+            "2147483647.0"
+        } else {
+            "2147483520.0f"
+        };
+        let number = format!("({reals})(({bits}){a} & ({bits})({a} == {a}))");
+        let clamped = format!(
+            "{min}({max}({number}, {}), {})",
+            self.splat(from, "-2147483648.0"),
+            self.splat(from, greatest)
         );
-        let within = self.compared(from, &format!("({a} < {limit}) & ({a} > -{limit})"));
-        let plain = self.converted(
-            &self.blend(from, &within, a, &self.splat(from, "0")),
-            from,
-            Scalar::I32,
-        );
-        let capped = self.blend(
-            Scalar::I32,
-            &high,
-            &self.splat(Scalar::I32, "INT32_MAX"),
-            &plain,
-        );
-        self.blend(
-            Scalar::I32,
-            &low,
-            &self.splat(Scalar::I32, "INT32_MIN"),
-            &capped,
-        )
+        let whole = self.converted(&clamped, from, Scalar::I32);
+        match from {
+            // The greatest `int` is no `float`.
+            Scalar::F32 => format!(
+                "({whole} | (({bits})({a} > {}) & 127))",
+                self.splat(from, greatest)
+            ),
+            _ => whole,
+        }
     }
 
     /// A comparison of vectors of `scalar` as a mask.

@@ -13,16 +13,16 @@ const ALIGNED_STEPS: usize = 8;
 
 impl Body<'_, '_> {
     /// Without partial vectors, less than one vector may be left for the scalar loop.
-    pub fn loops(&mut self, is_partial: bool) {
-        let (pace, to) = (
-            self.sweep.pace,
+    pub fn loops(&mut self) {
+        let (stepping, to) = (
+            self.sweep.stepping,
             self.emitter.value(self.sweep.interior.upper),
         );
-        if pace.whole_steps {
-            self.steps(pace.unroll, &to);
-        } else if is_partial {
+        if stepping.whole_steps {
+            self.steps(stepping.unroll, &to);
+        } else if self.lanes.ends_partly {
             self.loops_with_partial_vectors(&to);
-        } else if pace.repeatable {
+        } else if stepping.repeatable {
             self.overlapping_loops(&to);
         } else {
             self.steps_and_single_vectors(&to);
@@ -41,7 +41,7 @@ impl Body<'_, '_> {
     }
 
     fn steps_and_single_vectors(&mut self, end: &str) {
-        [self.sweep.pace.unroll, 1]
+        [self.sweep.stepping.unroll, 1]
             .into_iter()
             .dedup()
             .for_each(|copies| self.steps(copies, end));
@@ -73,19 +73,22 @@ impl Body<'_, '_> {
     fn loops_with_partial_vectors(&mut self, to: &str) {
         let [at, start, left] = ["at", "start", "left"].map(|name| format!("{name}{}", self.id));
         let (
-            Pace {
+            Stepping {
                 unroll, repeatable, ..
             },
             width,
-        ) = (self.sweep.pace, self.lanes.count);
+        ) = (self.sweep.stepping, self.lanes.count);
         let long = ALIGNED_STEPS * unroll * width;
         put!(self.emitter, "for (const int64_t {start} = {at};;) {{");
-        put!(
-            self.emitter,
-            "int64_t {left} = {to} - {at} < {long} ? 0 : -{} & {};",
-            self.phase(),
-            width - 1
-        );
+        let head = match self.lanes.masks_stores {
+            true => format!(
+                "{to} - {at} < {long} ? 0 : -{} & {}",
+                self.phase(),
+                width - 1
+            ),
+            false => "0".to_owned(),
+        };
+        put!(self.emitter, "int64_t {left} = {head};");
         put!(self.emitter, "if (!{left}) {{");
         let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
         for copies in [unroll].into_iter().chain(singles).dedup() {
@@ -103,7 +106,6 @@ impl Body<'_, '_> {
                     },
                 );
                 let is_cached = self
-                    .streams
                     .skew
                     .as_ref()
                     .map_or(String::new(), |skew| format!(" && !{}", skew.1));

@@ -4,7 +4,6 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::body::Body;
-use super::lanes::UNIFORM;
 use super::library::vector_type;
 use crate::function::put;
 
@@ -201,7 +200,7 @@ impl Body<'_, '_> {
         }
         for copy in 0..self.copies {
             let (mut code, lane) = (self.vector(value, copy), copy * self.lanes.count);
-            if let Some(bypasses) = self.streams.bypass_flag(buffer) {
+            if let Some(bypasses) = self.bypass_flags.get(&buffer).cloned() {
                 let ((store, ty), address) = (
                     self.word_helper("stream", buffer),
                     self.address(buffer, index, lane),

@@ -6,7 +6,7 @@
 mod body;
 mod division;
 mod expressions;
-mod lanes;
+
 mod library;
 mod loops;
 mod memory;
@@ -16,17 +16,11 @@ mod streams;
 
 pub use library::Library;
 use saccade_ir::*;
-pub use streams::streams_in;
+pub use streams::bypasses_in;
 
 use self::body::Body;
-use self::lanes::Lanes;
 use crate::function::{Emitter, put};
 use crate::scalars::{binary, mul_add};
-
-/// A vector that is only partly used pays for about this many cycles of scalar work.
-const PARTIAL_CYCLES: u64 = 16;
-/// Gathers save so little that it takes this many to pay for combining the lanes of a fold.
-const GATHERED_VECTORS: usize = 2;
 
 impl Emitter<'_> {
     pub fn sweep(&mut self, sweep: &Sweep, results: &[Value]) {
@@ -39,7 +33,7 @@ impl Emitter<'_> {
             );
         }
         self.totals = results.to_vec();
-        let lanes = Lanes::of(sweep, self.values, self.settings.target.vector_bytes);
+        let lanes = sweep.lanes();
         self.out.needs.vectors.use_lanes(lanes.count);
         let id = self.label();
         let (at, upper) = (format!("at{id}"), self.value(sweep.axis.upper));
@@ -48,22 +42,11 @@ impl Emitter<'_> {
             "for (int64_t {at} = {}; {at} < {upper};) {{",
             self.value(sweep.axis.lower)
         );
-        if sweep.pace.whole_steps {
-            self.vector_loops(sweep, &lanes, id, results, false);
+        if sweep.stepping.whole_steps {
+            self.vector_loops(sweep, id, results);
             return self.line("}");
         }
-        let is_partial = self.ends_in_a_partial_vector(sweep, &lanes);
-        let cycles = sweep.fast.cycles(self.values);
-        let least = match is_partial {
-            _ if !sweep.folds.is_empty()
-                && cycles < PARTIAL_CYCLES
-                && lanes.has_scattered_load(&sweep.fast) =>
-            {
-                GATHERED_VECTORS * lanes.count
-            }
-            true => (PARTIAL_CYCLES / (cycles + 1)).clamp(2, 6) as usize,
-            false => lanes.count,
-        };
+        let least = lanes.least;
         let (from, to) = (
             self.value(sweep.interior.lower),
             self.value(sweep.interior.upper),
@@ -73,7 +56,7 @@ impl Emitter<'_> {
             "int64_t stop{id} = {at} < {from} && {from} < {upper} ? {from} : {upper};"
         );
         put!(self, "if ({at} >= {from} && {at} + {least} <= {to}) {{");
-        self.vector_loops(sweep, &lanes, id, results, is_partial);
+        self.vector_loops(sweep, id, results);
         self.line("}");
         put!(self, "for (; {at} < stop{id}; {at}++) {{");
         self.define(sweep.general.params[0], &at);
@@ -81,7 +64,7 @@ impl Emitter<'_> {
         for ((&result, &(op, _)), &element) in
             results.iter().zip(&sweep.folds).zip(&sweep.general.results)
         {
-            match self.fused_factors(op, element, &sweep.general) {
+            match self.fused_factors(lanes, op, element, &sweep.general) {
                 Some([a, b]) => {
                     let operands = [a, b, result].map(|operand| self.value(operand));
                     put!(
@@ -97,26 +80,21 @@ impl Emitter<'_> {
         self.line("}");
     }
 
-    fn ends_in_a_partial_vector(&self, sweep: &Sweep, lanes: &Lanes) -> bool {
-        let is_whole = self
-            .values
-            .static_length(sweep.interior)
-            .is_some_and(|length| length % lanes.count as i64 == 0);
-        (self.settings.target.masked_memory || self.settings.tiny_blocks)
-            && (sweep.pace.recurs || sweep.pace.unroll > 1)
-            && !is_whole
-            && lanes.moves_only_words(&sweep.fast, self.values)
-    }
-
     /// The factors of an element that a sum takes in without rounding it first.
-    fn fused_factors(&self, op: BinaryOp, element: Value, body: &Region) -> Option<[Value; 2]> {
+    fn fused_factors(
+        &self,
+        lanes: &Lanes,
+        op: BinaryOp,
+        element: Value,
+        body: &Region,
+    ) -> Option<[Value; 2]> {
         // The factors of a product from outside the loop may not have been passed to this C function.
         body.statements
             .iter()
             .find(|own| own.results == [element])?;
         self.values
             .factors(element)
-            .filter(|_| op == BinaryOp::Add && self.settings.fuses())
+            .filter(|_| op == BinaryOp::Add && lanes.fuses)
     }
 
     fn accumulate(&mut self, op: BinaryOp, total: Value, element: &str) {
@@ -133,14 +111,8 @@ impl Emitter<'_> {
         );
     }
 
-    fn vector_loops(
-        &mut self,
-        sweep: &Sweep,
-        lanes: &Lanes,
-        id: usize,
-        results: &[Value],
-        is_partial: bool,
-    ) {
+    fn vector_loops(&mut self, sweep: &Sweep, id: usize, results: &[Value]) {
+        let lanes = sweep.lanes();
         let (at, to, width) = (
             format!("at{id}"),
             self.value(sweep.interior.upper),
@@ -148,8 +120,8 @@ impl Emitter<'_> {
         );
         let mut body = Body::new(self, lanes, sweep, id, results);
         body.start_folds();
-        body.choose_streams();
-        body.loops(is_partial);
+        body.start_streams();
+        body.loops();
         if body.can_leave {
             put!(
                 body.emitter,

@@ -52,10 +52,64 @@ impl Body<'_, '_> {
         }
     }
 
-    pub fn append(&mut self, buffer: Value, position: Value, element: Value, condition: Value) {
-        let scalar = self.values.element(buffer);
+    /// The condition of the appends that the fold counts, if nothing else needs its running total. That is then a scalar.
+    pub fn counted_condition(&self, total: Value) -> Option<Value> {
+        let condition = self
+            .sweep
+            .fast
+            .statements
+            .iter()
+            .find_map(|own| match own.op {
+                Op::Memory(Memory::Append(append)) if self.folds()[append.fold].0 == total => {
+                    Some(append.condition)
+                }
+                _ => None,
+            });
+        condition.filter(|_| !self.is_scan(total))
+    }
+
+    /// In how many active lanes of the first copies the condition holds.
+    pub fn count_chosen(&mut self, condition: Value, copies: usize) -> String {
+        let count = self.lanes.count;
+        let word = if self.lanes.mask.bytes() == 8 {
+            Scalar::I64
+        } else {
+            Scalar::I32
+        };
+        let function = self.emitter.out.needs.vectors.helper("count", word, count);
+        let counts = (0..copies).map(|copy| {
+            let chosen = self.active_where(condition, true, copy);
+            format!(
+                "{function}({})",
+                self.converted(&chosen, self.lanes.mask, word)
+            )
+        });
+        counts
+            .reduce(|a, b| format!("{a} + {b}"))
+            .unwrap_or("0".to_owned())
+    }
+
+    pub fn append(&mut self, append: &Append) {
+        let &Append {
+            buffer,
+            fold,
+            element,
+            condition,
+            ..
+        } = append;
+        let (scalar, total) = (self.values.element(buffer), self.folds()[fold].0);
+        let first = if self.is_scan(total) {
+            format!("{total}_0[0]")
+        } else {
+            total.to_string()
+        };
         for copy in 0..self.copies {
-            let address = self.address(buffer, &[position], copy * self.lanes.count);
+            let earlier = self.count_chosen(condition, copy);
+            let position = format!(
+                "({} + {first} + {earlier})",
+                self.emitter.value(append.offset)
+            );
+            let address = format!("{} + {position}", self.emitter.elements(buffer));
             let (elements, chosen) = (
                 self.vector(element, copy),
                 self.active_where(condition, true, copy),
@@ -68,11 +122,12 @@ impl Body<'_, '_> {
                 );
                 continue;
             }
-            let (append, ty) = self.word_helper("append", buffer);
+            let (function, ty) = self.word_helper("append", buffer);
             let chosen = self.converted(&chosen, self.lanes.mask, signed_like(scalar));
+            let room = self.emitter.value(append.room);
             put!(
                 self.emitter,
-                "{append}({address}, ({ty}){elements}, ({ty}){chosen});"
+                "{function}({address}, ({ty}){elements}, ({ty}){chosen}, {room} - {position});"
             );
         }
     }

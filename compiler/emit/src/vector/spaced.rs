@@ -27,10 +27,22 @@ impl Body<'_, '_> {
 
     /// Loads whole vectors, and shuffles the lanes' elements out of them.
     pub fn picked(&self, array: Value, index: &[Value], copy: usize, spacing: usize) -> String {
-        let (count, starts) = (self.lanes.count, self.starts(spacing));
+        let (count, last) = (self.lanes.count, index[index.len() - 1]);
+        let cell = self
+            .values
+            .as_integer(self.values.extents(array)[index.len() - 1]);
+        // The parts of a cell all load the same whole cells, so the C compiler loads those once.
+        let (index, first, starts) = match self.values.as_integer(last) {
+            Some(part) if cell == Some(spacing as i64) => (
+                &index[..index.len() - 1],
+                part as usize,
+                (0..spacing).map(|part| part * count).collect(),
+            ),
+            _ => (index, 0, self.starts(spacing)),
+        };
         let mut code = self.vector_at(array, index, copy, 0);
         for (part, &start) in starts.iter().enumerate().skip(1) {
-            let source = |lane: usize| match lane * spacing {
+            let source = |lane: usize| match first + lane * spacing {
                 offset if offset >= start && offset < start + count => count + offset - start,
                 offset if part == 1 && offset < count => offset,
                 _ => lane,
@@ -67,10 +79,7 @@ impl Body<'_, '_> {
             }
             return true;
         }
-        if !self.emitter.settings.target.masked_memory
-            || element.bytes() < 4
-            || count * element.bytes() < 32
-        {
+        if !self.lanes.masks_stores || element.bytes() < 4 || count * element.bytes() < 32 {
             return false;
         }
         let (store, ty) = self.word_helper("store_some", buffer);

@@ -72,10 +72,9 @@ impl Builder {
         {
             return self.sel(flat, &index);
         }
-        let ty = Type::of_shape(
-            self.element(array),
-            self.extents(array)[index.len()..].to_vec(),
-        );
+        let ty = self
+            .ty(array)
+            .view(self.extents(array)[index.len()..].to_vec());
         match (self.definition(array), self.static_part(array, &index)) {
             (Some(Expr::Pack(elements)), Some(part)) => self.pack_as(ty, elements[part].to_vec()),
             (Some(Expr::Constant(elements)), Some(part)) if ty.is_counted() => {
@@ -115,7 +114,7 @@ impl Builder {
         }
         let length = extents.remove(axis);
         extents[axis - 1] = self.mul(extents[axis - 1], length);
-        let ty = Type::Array(self.element(array), extents);
+        let ty = self.ty(array).view(extents);
         let source = if let Some(&Expr::Reshape(source)) = self.definition(array) {
             source
         } else {
@@ -150,7 +149,7 @@ impl Builder {
         if own.len() == extents.len() && own.iter().zip(extents).all(|(&a, &b)| a == b) {
             return array;
         }
-        let ty = Type::Array(self.element(array), extents.to_vec());
+        let ty = self.ty(array).view(extents.to_vec());
         let count = extents.iter().try_fold(1i64, |count, &extent| {
             count.checked_mul(self.as_integer(extent)?)
         });

@@ -184,7 +184,7 @@ impl Builder {
         }
         let is_extent = |value: Value| self.values[value].interval.within(Type::Extent.interval());
         let ty = match self.ty(a).clone() {
-            Type::Array(element, extents) => {
+            Type::Array(element, extents) | Type::Buffer(element, extents) => {
                 let is_undefined = |value: Value| self.definition(value) == Some(&Expr::Undefined);
                 let (without_a, without_b) = (is_undefined(a), is_undefined(b));
                 let pairs: Vec<_> = extents.into_iter().zip(self.extents(b).to_vec()).collect();
@@ -193,7 +193,12 @@ impl Builder {
                     (x, _) if without_b && visible(self, x) => x,
                     _ => self.join(pair, condition, joined),
                 });
-                Type::Array(element, extents.collect())
+                let ty = Type::Array(element, extents.collect());
+                if self.ty(a).is_buffer() && self.ty(b).is_buffer() {
+                    ty.buffer()
+                } else {
+                    ty
+                }
             }
             Type::Handle => Type::Handle,
             _ if self.element(a) != Scalar::Index => Type::Scalar(self.element(a)),
@@ -434,7 +439,7 @@ impl Builder {
         let mut results: Vec<Value> = Vec::new();
         for &param in carried {
             let mut ty = self.ty(param).clone();
-            if let Type::Array(_, extents) = &mut ty {
+            if let Type::Array(_, extents) | Type::Buffer(_, extents) = &mut ty {
                 for extent in extents {
                     *extent = carried
                         .iter()
@@ -500,6 +505,25 @@ impl Builder {
         results
     }
 
+    /// The same if the elements of its new arrays are scalars, and all its folds have known operators.
+    pub fn plain_with(
+        &mut self,
+        axes: Vec<Axis>,
+        body: Region,
+        outputs: Vec<Output>,
+    ) -> Vec<Value> {
+        let cells = vec![Vec::new(); outputs.len()];
+        self.with(
+            With {
+                axes,
+                body,
+                outputs,
+                combine: None,
+            },
+            &cells,
+        )
+    }
+
     /// Builds an array of scalars from a closure on its indices.
     pub fn tabulate(
         &mut self,
@@ -510,15 +534,7 @@ impl Builder {
         let indices = self.open_loop(&axes);
         let element = element(self, &indices);
         let body = self.close(vec![element]);
-        self.with(
-            With {
-                axes,
-                body,
-                outputs: vec![Output::Fresh],
-                combine: None,
-            },
-            &[Vec::new()],
-        )[0]
+        self.plain_with(axes, body, vec![Output::Fresh])[0]
     }
 
     fn recognise_reducers(&self, with: &mut With) {

@@ -257,7 +257,9 @@ impl Builder {
                 Affine::default()
             });
         }
-        let positive = self.proves(&(y.clone() - 1));
+        // A divisor above a dividend that is not negative is positive too.
+        let positive = self.proves(&(y.clone() - 1))
+            || self.proves(&x) && self.proves(&(y.clone() - x.clone() - 1));
         let floors = positive && (op == BinaryOp::Mod || self.proves(&x));
         if floors {
             let (quotient, rest) = self.split_multiples(&x, &y);

@@ -93,6 +93,7 @@ impl Builder {
             library,
             noinline: false,
             cold: false,
+            only_directs: false,
             values: self.values,
             body,
             borrowed: Vec::new(),
@@ -109,6 +110,11 @@ impl Builder {
         value
     }
 
+    /// Those of the innermost region.
+    pub(crate) fn own_params(&self) -> &[Value] {
+        &self.scopes[self.depth()].params
+    }
+
     /// Those of the function.
     pub fn params(&self) -> &[Value] {
         &self.scopes[0].params
@@ -116,16 +122,7 @@ impl Builder {
 
     /// A value for the statement that is about to be given to [`Self::push`].
     pub fn fresh(&mut self, ty: Type) -> Value {
-        let interval = ty.interval();
-        self.new_value(ValueData {
-            ty,
-            definition: None,
-            interval,
-            depth: self.depth(),
-            role: Role::Plain,
-            is_unordered: false,
-            name: None,
-        })
+        self.new_value(ValueData::new(ty, self.depth()))
     }
 
     /// A value keeps the first name that it is given.
@@ -237,13 +234,9 @@ impl Builder {
             self.interval_of_expr(&expr, literal.scalar),
         );
         let value = self.new_value(ValueData {
-            ty,
             definition: Some(expr),
             interval,
-            depth: 0,
-            role: Role::Plain,
-            is_unordered: false,
-            name: None,
+            ..ValueData::new(ty, 0)
         });
         self.literals.insert(literal, value);
         value
@@ -334,10 +327,8 @@ impl Builder {
         let mut floor = 0;
         expr.for_each_operand(|operand| floor = floor.max(self.depth_of(operand)));
         // A view's extents are no operands, but must be there before it too.
-        if let Type::Array(_, extents) = &ty {
-            floor = extents
-                .iter()
-                .fold(floor, |floor, &extent| floor.max(self.depth_of(extent)));
+        for &extent in ty.extents() {
+            floor = floor.max(self.depth_of(extent));
         }
         let key = (expr, ty);
         if let Some(&value) = self
@@ -355,18 +346,15 @@ impl Builder {
         value
     }
 
-    fn define(&mut self, expr: Expr, ty: Type, depth: usize) -> Value {
+    /// Adds the expression as it is, to the region at this depth.
+    pub(crate) fn define(&mut self, expr: Expr, ty: Type, depth: usize) -> Value {
         let interval = ty
             .element()
             .map_or(Interval::ANY, |scalar| self.interval_of_expr(&expr, scalar));
         let value = self.new_value(ValueData {
-            ty,
             definition: Some(expr.clone()),
             interval,
-            depth,
-            role: Role::Plain,
-            is_unordered: false,
-            name: None,
+            ..ValueData::new(ty, depth)
         });
         self.scopes[depth].statements.push(Statement {
             results: vec![value],

@@ -313,6 +313,18 @@ impl Builder {
                     );
                 }
             }
+            // A positive quotient needs a dividend of as many divisors.
+            Some(&Expr::Binary(BinaryOp::Div, dividend, divisor))
+                if coefficient == 1 && fact.terms.len() == 1 && fact.constant < 0 =>
+            {
+                if let Some(divisor @ 1..=LARGEST_COEFFICIENT) = self.as_integer(divisor)
+                    && is_tame(fact)
+                {
+                    return Consequences::Bounds(vec![
+                        self.affine(dividend) + fact.constant * divisor,
+                    ]);
+                }
+            }
             // What overflows by less than 2^31 wraps to a negative number.
             Some(&Expr::Unary(UnaryOp::Wrap, inner))
                 if coefficient == 1

@@ -81,7 +81,7 @@ impl<'a> Lowering<'a> {
                         column.part,
                         product.last_axis,
                         Vec::new(),
-                        Pace::PLAIN,
+                        Stepping::PLAIN,
                         &|this, last| {
                             this.builder().assume_within(last, product.last_axis);
                             element(this, product.index(&row, &column, last))

@@ -7,10 +7,9 @@ use super::tiles::{Column, Product, Stretch};
 use crate::blocks::index_at;
 use crate::lowering::Lowering;
 
-const CACHE_LINE: usize = 64;
-const EDGE: Pace = Pace {
+const EDGE: Stepping = Stepping {
     recurs: true,
-    ..Pace::PLAIN
+    ..Stepping::PLAIN
 };
 
 /// Packed buffers, and the position of a tile's operands in them.
@@ -31,19 +30,16 @@ impl<'a> Lowering<'a> {
                 .map(|end| this.builder().sub(end, stretch.iterations.lower));
             Axis { lower, upper }
         };
+        let register_tile = |this: &mut Self, iterations: Axis| {
+            let stretch = Stretch {
+                iterations,
+                ..stretch
+            };
+            this.register_tile(product, left, right, row, column, stretch)
+        };
         if !product.contraction.is_ragged {
             let iterations = packed(self, stretch.iterations);
-            return self.register_tile(
-                product,
-                left,
-                right,
-                row,
-                column,
-                Stretch {
-                    iterations,
-                    ..stretch
-                },
-            );
+            return register_tile(self, iterations);
         }
         let end_row = self.builder().plus(row, product.blocking.rows);
         let rows = Axis {
@@ -54,19 +50,7 @@ impl<'a> Lowering<'a> {
         let (iterations, has_iterations) =
             (packed(self, shared), self.builder().is_inhabited(&[shared]));
         let has_work = self.builder().or(has_iterations, stretch.is_first);
-        self.when(has_work, |this| {
-            this.register_tile(
-                product,
-                left,
-                right,
-                row,
-                column,
-                Stretch {
-                    iterations,
-                    ..stretch
-                },
-            )
-        });
+        self.when(has_work, |this| register_tile(this, iterations));
         self.beyond_shared_iterations(
             product,
             rows,
@@ -202,7 +186,7 @@ impl<'a> Lowering<'a> {
 
     fn prefetch_totals(&mut self, product: &Product<'_, 'a>, rows: &[Vec<Value>], column: &Column) {
         let lanes = (0..product.width)
-            .step_by(CACHE_LINE / product.contraction.element.bytes())
+            .step_by(Machine::LINE_BYTES as usize / product.contraction.element.bytes())
             .chain([product.width - 1]);
         for (row, lane) in rows.iter().cartesian_product(lanes) {
             let last = self.builder().plus(column.part.lower, lane);
@@ -261,10 +245,10 @@ impl<'a> Lowering<'a> {
                 .for_each(|(offset, total)| keep(this, offset, lane[0], total));
             Vec::new()
         });
-        let pace = Pace {
+        let stepping = Stepping {
             unroll: product.blocking.vectors as usize,
             whole_steps: true,
-            ..Pace::PLAIN
+            ..Stepping::PLAIN
         };
         let sweep = Sweep {
             axis: lanes,
@@ -272,7 +256,9 @@ impl<'a> Lowering<'a> {
             general: Region::default(),
             fast,
             folds: Vec::new(),
-            pace,
+            stepping,
+            lanes: None,
+            streams: Vec::new(),
         };
         self.builder().push(Op::Sweep(Box::new(sweep)), Vec::new());
     }

@@ -74,7 +74,7 @@ impl<'a> Lowering<'a> {
                 columns,
                 columns,
                 vec![(BinaryOp::And, so_far[0])],
-                Pace::PLAIN,
+                Stepping::PLAIN,
                 &|this, column| {
                     let operand = this.load(packed, [prefix, &[row, column]].concat());
                     let (low, high) = if contraction.op == BinaryOp::Min {

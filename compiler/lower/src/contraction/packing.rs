@@ -123,7 +123,7 @@ impl<'a> Lowering<'a> {
                     stretch,
                     whole,
                     Vec::new(),
-                    Pace::REPEATABLE,
+                    Stepping::REPEATABLE,
                     &|this, offset| {
                         let builder = this.builder();
                         builder.assume_within(offset, whole);
@@ -142,7 +142,7 @@ impl<'a> Lowering<'a> {
                     run,
                     last_axis,
                     Vec::new(),
-                    Pace::REPEATABLE,
+                    Stepping::REPEATABLE,
                     &|this, last| {
                         this.builder().assume_within(last, last_axis);
                         let iteration = this.builder().add(last, shift);
@@ -221,7 +221,7 @@ impl<'a> Lowering<'a> {
             lanes,
             Axis { lower, upper },
             Vec::new(),
-            Pace::PLAIN,
+            Stepping::PLAIN,
             &|this, lane| {
                 let last = this.builder().add(column.part.lower, lane);
                 this.builder().assume_within(last, product.last_axis);

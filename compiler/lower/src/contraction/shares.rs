@@ -9,7 +9,8 @@ use saccade_ir::*;
 
 use super::tiles::Product;
 use crate::blocks::{divide_up, index_at, piece, volume};
-use crate::lowering::{Destination, Lowering};
+use crate::lowering::Lowering;
+use crate::placement::Destination;
 
 /// A flat product's panels are this much narrower than the shared one.
 const NARROWING: i64 = 16;

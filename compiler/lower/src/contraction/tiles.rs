@@ -14,8 +14,9 @@ use super::Contraction;
 use super::shares::Share;
 use super::triangles::Half;
 use crate::blocks::{divide_up, index_at, piece, volume};
-use crate::lowering::{Destination, Lowering};
+use crate::lowering::Lowering;
 use crate::nest::{Job, Sink};
+use crate::placement::Destination;
 use crate::schedule::{Blocking, Setting};
 
 /// With fewer products than this, packing costs more than it saves.
@@ -137,7 +138,7 @@ impl<'a> Lowering<'a> {
             .as_ref()
             .map(|guard| guard.half(&mut self.copier));
         let width =
-            blocking.vectors * (self.settings.target.vector_bytes / contraction.widest) as i64;
+            blocking.vectors * (self.settings.machine.vector_bytes / contraction.widest) as i64;
         let tiny = self.settings.tiny_blocks;
         // Tiles and plain loops round differently, so a process's share of an axis always counts as long.
         let mut judged = job.axes.clone();

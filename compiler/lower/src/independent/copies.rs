@@ -10,10 +10,7 @@ const MOST_BLOCKS: i64 = 16;
 /// A block must work this many cycles for each element of its copies, and this many besides.
 const CYCLES_PER_COPIED_ELEMENT: i64 = 12;
 const LEAST_BLOCK_CYCLES: i64 = 12_000;
-/// Only a second block's copies may be larger than this.
-const MOST_COPIED_BYTES: i64 = 8 << 20;
 const COMBINED_AT_ONCE: i64 = 4096;
-const CACHE_LINE: i64 = 64;
 
 impl<'a> Lowering<'a> {
     fn element_count(&mut self, array: Value) -> Value {
@@ -34,11 +31,13 @@ impl<'a> Lowering<'a> {
             cycles = cycles + builder.affine(count) * CYCLES_PER_COPIED_ELEMENT;
             bytes = bytes + builder.affine(count) * builder.element(array).bytes() as i64;
         }
+        // Only a second block's copies may be larger.
+        let most_bytes = self.settings.machine.last_cache / 4;
         let builder = self.builder();
         let mut blocks = builder.index(1);
         for more in (1..=MOST_BLOCKS.ilog2()).map(|power| 1 << power) {
             let has_work = builder.non_negative(builder.affine(work).plus_scaled(&cycles, -more));
-            let has_room = builder.non_negative(bytes.clone() * (2 - more) + MOST_COPIED_BYTES);
+            let has_room = builder.non_negative(bytes.clone() * (2 - more) + most_bytes);
             let (pays, more) = (builder.and(has_work, has_room), builder.index(more));
             blocks = builder.select(pays, more, blocks);
         }
@@ -50,11 +49,15 @@ impl<'a> Lowering<'a> {
         let element = self.builder().element(carried);
         match role {
             Role::Shared | Role::Appended => carried,
-            Role::Reduced(_) | Role::Scanned(_) => self.scratch(element, vec![blocks]),
+            Role::Reduced(_) => self.scratch(element, vec![blocks]),
+            Role::Scanned(_) => {
+                let borders = self.builder().plus(blocks, 1);
+                self.scratch(element, vec![borders])
+            }
             Role::Accumulated(_) => {
                 let count = self.element_count(carried);
                 let builder = self.builder();
-                let per_line = CACHE_LINE / element.bytes() as i64;
+                let per_line = Machine::LINE_BYTES / element.bytes() as i64;
                 let line = builder.index(per_line);
                 let lines = divide_up(builder, count, line);
                 let extents = vec![
@@ -95,10 +98,16 @@ impl<'a> Lowering<'a> {
             let count = this.element_count(carried);
             let builder = this.builder();
             let (slot, all) = (builder.plus(block, -1), builder.axis_to(count));
-            this.sweep(all, all, Vec::new(), Pace::REPEATABLE, &|this, offset| {
-                this.store(partials, vec![slot, offset], identity);
-                Vec::new()
-            });
+            this.sweep(
+                all,
+                all,
+                Vec::new(),
+                Stepping::REPEATABLE,
+                &|this, offset| {
+                    this.store(partials, vec![slot, offset], identity);
+                    Vec::new()
+                },
+            );
             let builder = this.builder();
             let (copy, extents) = (
                 builder.sel(partials, &[slot]),
@@ -118,10 +127,7 @@ impl<'a> Lowering<'a> {
         let (zero, one) = (self.builder().index(0), self.builder().index(1));
         match role {
             Role::Shared | Role::Appended => {}
-            Role::Scanned(_) => {
-                let last = self.builder().plus(blocks, -1);
-                return self.load(partials, vec![last]);
-            }
+            Role::Scanned(_) => return self.load(partials, vec![blocks]),
             Role::Reduced(op) => {
                 let first = self.load(partials, vec![zero]);
                 return self.repeat(
@@ -160,7 +166,7 @@ impl<'a> Lowering<'a> {
                             builder.reshape(carried, &[count]),
                         );
                         this.each(later, |this, copy| {
-                            this.sweep(part, all, Vec::new(), Pace::PLAIN, &|this, offset| {
+                            this.sweep(part, all, Vec::new(), Stepping::PLAIN, &|this, offset| {
                                 let (total, next) = (
                                     this.load(flat, vec![offset]),
                                     this.load(partials, vec![copy, offset]),

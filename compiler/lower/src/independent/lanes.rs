@@ -84,6 +84,7 @@ impl<'a> Lowering<'a> {
         part: Axis,
         whole: Axis,
         mut carried: Vec<Value>,
+        rooms: &[Value],
     ) -> Vec<Value> {
         let (root, scanned) = (own.root, own.scanned());
         let reduced = own
@@ -111,17 +112,22 @@ impl<'a> Lowering<'a> {
         }
         // The steps of a scan wait for each other anyway.
         let unroll = if scanned.is_empty() {
-            vectors_per_iteration(root.body, reduced.len(), self.setting, self.settings.target)
+            vectors_per_iteration(
+                root.body,
+                reduced.len(),
+                self.setting,
+                self.settings.machine,
+            )
         } else {
             1
         };
-        let pace = Pace {
+        let stepping = Stepping {
             unroll,
             recurs: self.setting != Setting::Outermost || root.body.size() <= 40,
-            ..Pace::PLAIN
+            ..Stepping::PLAIN
         };
         self.builder().site = root.site();
-        let totals = self.sweep(part, whole, folds, pace, &|this, index| {
+        let totals = self.sweep(part, whole, folds, stepping, &|this, index| {
             this.builder().assume_within(index, whole);
             let (mut arguments, mut elements) = (arguments.clone(), Vec::new());
             if !scanned.is_empty() {
@@ -135,7 +141,7 @@ impl<'a> Lowering<'a> {
             }
             this.copier
                 .bind_all(&root.body.params, &[&[index], &arguments[..]].concat());
-            this.within(Setting::Nested, |this| this.iteration_in_lanes(own));
+            this.within(Setting::Nested, |this| this.iteration_in_lanes(own, rooms));
             elements.extend(
                 reduced
                     .iter()
@@ -151,7 +157,7 @@ impl<'a> Lowering<'a> {
         carried
     }
 
-    fn iteration_in_lanes(&mut self, own: &Independent<'a>) {
+    fn iteration_in_lanes(&mut self, own: &Independent<'a>, rooms: &[Value]) {
         let (mut stores, mut appends) = (Vec::new(), Vec::new());
         for statement in &own.root.body.statements {
             self.builder().site = statement.site;
@@ -171,7 +177,9 @@ impl<'a> Lowering<'a> {
                     ));
                     self.copier.bind(statement.results[0], buffer);
                 }
-                _ if !appended.is_empty() => appends.extend(self.appending_branch(own, &appended)),
+                _ if !appended.is_empty() => {
+                    appends.extend(self.appending_branch(own, &appended, rooms))
+                }
                 _ => self.statement(statement),
             }
         }
@@ -184,7 +192,12 @@ impl<'a> Lowering<'a> {
     }
 
     /// Builds an `If` without its appends, and gives those.
-    fn appending_branch(&mut self, own: &Independent<'a>, appends: &[&Append<'a>]) -> Vec<Memory> {
+    fn appending_branch(
+        &mut self,
+        own: &Independent<'a>,
+        appends: &[&Append<'a>],
+        rooms: &[Value],
+    ) -> Vec<Memory> {
         let (choice, values) = (appends[0].choice, self.source());
         let Op::If {
             condition,
@@ -231,24 +244,21 @@ impl<'a> Lowering<'a> {
             .iter()
             .zip(&results)
             .for_each(|(&at, &result)| self.copier.bind(choice.results[at], result));
+        let scanned = own.scanned();
         let lowered = |(append, &element): (&&Append, &Value)| {
-            let [buffer, count] =
-                [append.array, append.counter].map(|at| self.copier.value(own.root.carried()[at]));
-            let offset = self.copier.form(&append.offset);
-            let builder = self.builder();
-            let count = builder.opaque_index(count);
-            let condition = if append.truth {
-                condition
-            } else {
-                builder.not(condition)
-            };
-            let position = builder.add(count, offset);
-            Memory::Append {
-                buffer,
-                position,
+            let fold = scanned.iter().position(|&(at, _)| at == append.counter);
+            Memory::Append(saccade_ir::Append {
+                buffer: self.copier.value(own.root.carried()[append.array]),
+                fold: fold.expect("the counter is a scan"),
+                offset: self.copier.form(&append.offset),
                 element,
-                condition,
-            }
+                condition: if append.truth {
+                    condition
+                } else {
+                    self.builder().not(condition)
+                },
+                room: rooms[append.array],
+            })
         };
         appends
             .iter()

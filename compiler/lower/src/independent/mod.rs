@@ -120,16 +120,17 @@ impl<'a> Lowering<'a> {
             let added = own
                 .versions
                 .iter()
-                .filter(|&&version| this.in_place.insert(version))
+                .filter(|&&version| this.placement.in_place.insert(version))
                 .collect_vec();
             let results = if has_threads {
                 this.on_threads(own, axis, &carried)
             } else {
-                this.run_part(own, axis, axis, carried)
+                let rooms = this.rooms(own, None);
+                this.run_part(own, axis, axis, carried, &rooms)
             };
             added
                 .into_iter()
-                .for_each(|version| _ = this.in_place.remove(version));
+                .for_each(|version| _ = this.placement.in_place.remove(version));
             this.builder().site = root.site();
             results
                 .into_iter()
@@ -156,16 +157,6 @@ impl<'a> Lowering<'a> {
         self.bind_with_types(root.statement, &results);
     }
 
-    /// A new name for an array after a write, since the builder shares and moves selections.
-    pub fn sealed(&mut self, value: Value) -> Value {
-        let ty = self.builder().ty(value).clone();
-        if ty.is_counted() {
-            self.memory(Memory::Seal(value), ty)
-        } else {
-            value
-        }
-    }
-
     /// Runs a part of the loop, which is not empty, on one thread.
     fn run_part(
         &mut self,
@@ -173,16 +164,19 @@ impl<'a> Lowering<'a> {
         part: Axis,
         whole: Axis,
         carried: Vec<Value>,
+        rooms: &[Value],
     ) -> Vec<Value> {
         if own.has_lanes {
-            return self.in_lanes(own, part, whole, carried);
+            return self.in_lanes(own, part, whole, carried, rooms);
         }
         self.builder().site = own.root.site();
         self.repeat(part, carried, |this, index, carried| {
             this.builder().assume_within(index, whole);
-            this.within(Setting::Nested, |this| {
-                this.inline(own.root.body, &[vec![index], carried].concat())
-            })
+            let arguments = [vec![index], carried].concat();
+            let next = this.within(Setting::Nested, |this| {
+                this.inline(own.root.body, &arguments)
+            });
+            next.into_iter().map(|value| this.opened(value)).collect()
         })
     }
 
@@ -224,6 +218,7 @@ impl<'a> Lowering<'a> {
                 upper: builder.add(axis.lower, offsets.upper),
             }
         };
+        let is_alone = self.builder().binary(BinaryOp::Le, blocks, one);
         let is_uneven = has_uneven_cost(own.root.body, &own.root.body.params[..1], self.source());
         let run = |this: &mut Self, round: Axis, work: Value| {
             let count = this.builder().sub(round.upper, round.lower);
@@ -235,14 +230,16 @@ impl<'a> Lowering<'a> {
                     })
                     .collect();
                 let part = part_of(this.builder(), block);
-                let ends = this.run_part(own, part, axis, starts);
-                for at in own
-                    .scans
-                    .roles
-                    .iter()
-                    .positions(|role| matches!(role, Role::Reduced(_) | Role::Scanned(_)))
-                {
-                    this.store(partials[at], vec![block], ends[at]);
+                let rooms = this.rooms(own, Some((&partials, block, is_alone)));
+                let ends = this.run_part(own, part, axis, starts, &rooms);
+                for (at, role) in own.scans.roles.iter().enumerate() {
+                    match role {
+                        Role::Reduced(_) => this.store(partials[at], vec![block], ends[at]),
+                        Role::Scanned(_) => this.when(is_alone, |this| {
+                            this.store(partials[at], vec![one], ends[at])
+                        }),
+                        _ => {}
+                    }
                 }
             });
         };
@@ -253,6 +250,7 @@ impl<'a> Lowering<'a> {
                 &Blocks {
                     all,
                     work,
+                    is_alone,
                     whole: axis,
                     part_of: &part_of,
                 },

@@ -14,12 +14,14 @@ use crate::work::TICKS_PER_CYCLE;
 /// Less work is not worth a second pass over the data.
 const LEAST_CYCLES: i64 = 200_000;
 
-const BLOCKS_PER_ROUND: i64 = 25;
+const BLOCKS_PER_ROUND: i64 = 24;
 
 /// How a loop's iterations are cut.
 pub struct Blocks<'b> {
     pub all: Axis,
     pub work: Value,
+    /// There is only one, which needs no first pass.
+    pub is_alone: Value,
     pub whole: Axis,
     pub part_of: &'b dyn Fn(&mut Builder, Value) -> Axis,
 }
@@ -63,7 +65,8 @@ impl<'a> Lowering<'a> {
         builder.select(pays, size, count)
     }
 
-    /// `run` gets the blocks of a round and their work, once `partials` has the totals that they start from. It leaves their ends there.
+    /// `run` gets the blocks of a round and their work, once `partials` has the totals at their borders. A block that is
+    /// alone must leave its end there.
     pub(super) fn in_rounds(
         &mut self,
         own: &Independent<'a>,
@@ -99,9 +102,11 @@ impl<'a> Lowering<'a> {
                     carried,
                     partials,
                 );
+                let builder = this.builder();
+                let (first, last) = (builder.plus(round.lower, 1), builder.plus(round.upper, 1));
                 let later = Axis {
-                    lower: this.builder().plus(round.lower, 1),
-                    ..round
+                    lower: first,
+                    upper: builder.select(blocks.is_alone, first, last),
                 };
                 for (&(at, op), start) in scanned.iter().zip(starts) {
                     this.store(partials[at], vec![round.lower], start);
@@ -113,16 +118,16 @@ impl<'a> Lowering<'a> {
                     });
                 }
                 run(this, round, work);
-                let last = this.builder().plus(round.upper, -1);
+
                 scanned
                     .iter()
-                    .map(|&(at, _)| this.load(partials[at], vec![last]))
+                    .map(|&(at, _)| this.load(partials[at], vec![round.upper]))
                     .collect()
             },
         );
     }
 
-    /// Stores what each block but the last adds in the place of the next.
+    /// Stores what each block adds in the place of the next.
     fn totals_of_blocks(
         &mut self,
         own: &Independent<'a>,
@@ -132,11 +137,12 @@ impl<'a> Lowering<'a> {
     ) {
         let scanned = own.scanned();
         let builder = self.builder();
-        let earlier = builder
-            .from_affine(builder.affine(blocks.all.upper) - builder.affine(blocks.all.lower) - 1);
-        let has_earlier = builder.non_negative(builder.affine(earlier) - 1);
-        self.when(has_earlier, |this| {
-            this.each_block(earlier, Some(blocks.work), false, |this, number| {
+        let (count, has_others) = (
+            builder.sub(blocks.all.upper, blocks.all.lower),
+            builder.not(blocks.is_alone),
+        );
+        self.when(has_others, |this| {
+            this.each_block(count, Some(blocks.work), false, |this, number| {
                 let builder = this.builder();
                 let block = builder.add(blocks.all.lower, number);
                 let (part, next) = ((blocks.part_of)(builder, block), builder.plus(block, 1));
@@ -153,9 +159,9 @@ impl<'a> Lowering<'a> {
                         part,
                         blocks.whole,
                         folds,
-                        Pace {
+                        Stepping {
                             unroll: 4,
-                            ..Pace::PLAIN
+                            ..Stepping::PLAIN
                         },
                         &terms,
                     )
@@ -179,6 +185,41 @@ impl<'a> Lowering<'a> {
                     .for_each(|(&(at, _), total)| this.store(partials[at], vec![next], total));
             });
         });
+    }
+
+    /// For each carried value that is appended to, the position up to which a part of the loop may store anything. A
+    /// block writes all of its own range anyway. A loop that runs in one part has the rest of an unset array.
+    pub(super) fn rooms(
+        &mut self,
+        own: &Independent<'a>,
+        block: Option<(&[Value], Value, Value)>,
+    ) -> Vec<Value> {
+        let (root, values) = (own.root, self.source());
+        let mut rooms = vec![self.builder().index(0); root.inits.len()];
+        for append in &own.scans.appends {
+            let array = root.inits[append.array];
+            if values.definition(array) == Some(&Expr::Unset) {
+                rooms[append.array] = self.copier.value(values.extents(array)[0]);
+            }
+            let Some((partials, block, is_alone)) = block else {
+                continue;
+            };
+            rooms[append.array] = self.choose(is_alone, |this, is_alone| {
+                if is_alone {
+                    return vec![rooms[append.array]];
+                }
+                let next = this.builder().plus(block, 1);
+                let count = this.load(partials[append.counter], vec![next]);
+                let offset = this.copier.form(&append.offset);
+                let length = this.copier.value(values.extents(array)[0]);
+                let builder = this.builder();
+                let count = builder.opaque_index(count);
+                // An append past the array has yet to fail its check.
+                let end = builder.add(count, offset);
+                vec![builder.min(end, length)]
+            })[0];
+        }
+        rooms
     }
 
     /// What one iteration adds to each scan.

@@ -6,14 +6,15 @@ use saccade_ir::*;
 use super::find::Stage;
 use super::{BANDS_AT_ONCE, Pass, Pipeline, Sizes};
 use crate::blocks::{divide_up, piece};
-use crate::lowering::{Destination, Lowering, Redirect};
+use crate::lowering::Lowering;
+use crate::placement::{Destination, Redirect};
 use crate::schedule::Setting;
 
 /// A band is about this many times as high as what is computed again beside it, if there are rows enough.
 const BAND_FACTOR: i64 = 28;
 const MOST_BANDS: i64 = 128;
 /// In bytes. Keeps the ring's rows out of each other's cache sets.
-const ROW_PADDING: i64 = 320;
+const ROW_PADDING: i64 = 5 * Machine::LINE_BYTES;
 
 impl<'a> Lowering<'a> {
     pub(super) fn bands(&mut self, pass: &Pass<'_, 'a>, sizes: &Sizes) {
@@ -95,7 +96,10 @@ impl<'a> Lowering<'a> {
             self.source().element(old),
         );
         let builder = self.builder();
-        let (length, per_line) = (builder.product(&extents), 64 / element.bytes() as i64);
+        let (length, per_line) = (
+            builder.product(&extents),
+            Machine::LINE_BYTES / element.bytes() as i64,
+        );
         let line = builder.index(per_line);
         let lines = divide_up(builder, length, line);
         let padded = builder
@@ -227,7 +231,7 @@ impl<'a> Lowering<'a> {
         stage
             .reads
             .iter()
-            .for_each(|read| _ = self.redirects.remove(&read.result));
+            .for_each(|read| _ = self.placement.redirects.remove(&read.result));
     }
 
     /// Copies what an update leaves of a row: all of it, or what lies outside the box that has these further axes.
@@ -245,7 +249,7 @@ impl<'a> Lowering<'a> {
             .filter_map(|output| output.operand());
         for ((base, result), to) in bases.zip(&stage.statement.results).zip(destinations) {
             let zero = self.builder().index(0);
-            let (array, at) = match self.redirects.get(result) {
+            let (array, at) = match self.placement.redirects.get(result) {
                 Some(redirect) => (redirect.array, zero),
                 None => (self.copier.value(base), row),
             };
@@ -319,7 +323,7 @@ impl<'a> Lowering<'a> {
             let place = [self.builder().plus(level, -(read.source.delay as i64)), own];
             let array = self.row_view(read.from, &whole, rings[read.source.array], place);
             let alike = stage.reads.iter().filter(|other| other.row() == read.row());
-            self.redirects.extend(alike.map(|other| {
+            self.placement.redirects.extend(alike.map(|other| {
                 (
                     other.result,
                     Redirect {

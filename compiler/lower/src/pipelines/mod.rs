@@ -77,10 +77,10 @@ impl<'a> Lowering<'a> {
     /// How many iterations' rings fit the cache, and are not too much to compute again.
     fn iterations_at_once(&mut self, pipeline: &Pipeline<'a>, sizes: &Sizes) -> Value {
         let (room, tiny) = (
-            self.settings.target.second_cache * 3 / 4,
+            self.settings.machine.second_cache * 3 / 4,
             self.settings.tiny_blocks,
         );
-        let shared = self.settings.target.last_cache;
+        let shared = self.settings.machine.last_cache;
         let builder = self.builder();
         if tiny {
             return builder.index(3);
@@ -115,7 +115,10 @@ impl<'a> Lowering<'a> {
         together: Value,
         fewest: i64,
     ) -> Value {
-        let (cache, tiny) = (self.settings.target.second_cache, self.settings.tiny_blocks);
+        let (cache, tiny) = (
+            self.settings.machine.second_cache,
+            self.settings.tiny_blocks,
+        );
         let builder = self.builder();
         let bytes = builder.mul(sizes.rows, sizes.row_bytes);
         let least = [
@@ -153,13 +156,7 @@ impl<'a> Lowering<'a> {
     fn buffers_like(&mut self, arrays: &[Value]) -> Vec<Value> {
         let allocate = |&array: &Value| {
             let ty = self.copier.ty(array);
-            self.memory(
-                Memory::Allocate {
-                    reuse: None,
-                    scratch: false,
-                },
-                ty,
-            )
+            self.allocate(&ty, None)
         };
         arrays.iter().map(allocate).collect()
     }

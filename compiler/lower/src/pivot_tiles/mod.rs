@@ -16,14 +16,11 @@ pub use self::find::Elimination;
 use self::find::{Manner, Role};
 use self::rows::{Rows, as_one_row};
 use crate::blocks::{divide_up, piece};
-use crate::lowering::{Destination, Lowering, Redirect};
+use crate::lowering::Lowering;
+use crate::placement::{Destination, Redirect};
 use crate::schedule::Setting;
 
-/// A smaller array stays in the cache anyway.
-const LEAST_BYTES: i64 = 512 << 10;
 const SHORTEST_ROW_BYTES: i64 = 512;
-/// The pivot rows that are kept fit in the second-level cache.
-const PANEL_BYTES: i64 = 256 << 10;
 const ITERATIONS: [i64; 2] = [4, 32];
 const ROWS_PER_BLOCK: i64 = 8;
 
@@ -49,6 +46,8 @@ impl<'a> Lowering<'a> {
             self.copier.ty(body.params[1]),
         );
         let tiny = self.settings.tiny_blocks;
+        // A smaller array stays in the cache anyway. The pivot rows that are kept take half of it.
+        let cache = self.settings.machine.second_cache;
         let builder = self.builder();
         let (rows, row_length) = (ty.extents()[0], builder.product(&ty.extents()[1..]));
         let row_bytes = builder.times(row_length, builder.element(start).bytes() as i64);
@@ -58,14 +57,14 @@ impl<'a> Lowering<'a> {
         );
         let mut pays = [
             (row_bytes, SHORTEST_ROW_BYTES),
-            (bytes, LEAST_BYTES),
+            (bytes, cache),
             (count, ITERATIONS[0]),
         ]
         .map(|(size, least)| {
             builder.non_negative(builder.affine(size) - if tiny { 1 } else { least })
         })
         .to_vec();
-        pays.push(builder.non_negative(builder.affine(row_bytes) * -ITERATIONS[0] + PANEL_BYTES));
+        pays.push(builder.non_negative(builder.affine(row_bytes) * -ITERATIONS[0] + cache / 2));
         pays.push(builder.non_negative(builder.affine(iterations.lower) + elimination.offset));
         pays.push(builder.non_negative(
             builder.affine(rows) - builder.affine(iterations.upper) - elimination.offset,
@@ -86,14 +85,14 @@ impl<'a> Lowering<'a> {
             }
             let builder = this.builder();
             let (panel_bytes, most) = (
-                builder.index(PANEL_BYTES),
+                builder.index(cache / 2),
                 builder.index(if tiny { 3 } else { ITERATIONS[1] }),
             );
             let fitting = builder.binary(BinaryOp::Div, panel_bytes, row_bytes);
             let together = builder.min(fitting, most);
             let (strides, together) = this.even_pieces(count, together);
             let (array, panels) = (
-                this.memory(Memory::Unique(start), ty.clone()),
+                this.memory(Memory::Unique(start), ty.buffer()),
                 this.panels_of(elimination, together),
             );
             let strides = this.builder().axis_to(strides);
@@ -336,12 +335,10 @@ impl<'a> Lowering<'a> {
                     let is_changed = self.builder().within(row, axis);
                     self.when(is_changed, |this| {
                         if let (Manner::FromCopy, Output::Into(old)) = (manner, with.outputs[0]) {
-                            let Type::Array(element, extents) = this.builder().ty(buffer).clone()
-                            else {
-                                unreachable!("a row is an array")
-                            };
-                            let (copy, zero) =
-                                (this.scratch(element, extents), this.builder().index(0));
+                            let element = this.builder().element(buffer);
+                            let extents = this.builder().extents(buffer).to_vec();
+                            let copy = this.scratch(element, extents);
+                            let zero = this.builder().index(0);
                             this.store(copy, vec![zero], storage);
                             this.redirect(elimination, old, false, copy);
                         }
@@ -354,7 +351,7 @@ impl<'a> Lowering<'a> {
         elimination
             .reads
             .iter()
-            .for_each(|read| _ = self.redirects.remove(&read.result));
+            .for_each(|read| _ = self.placement.redirects.remove(&read.result));
     }
 
     /// Lets what follows read a state: its own row from `storage`, and its pivot row from the panel.
@@ -391,7 +388,8 @@ impl<'a> Lowering<'a> {
             .reads
             .iter()
             .filter(|read| read.array == old && read.is_of_pivot == is_of_pivot);
-        self.redirects
+        self.placement
+            .redirects
             .extend(reads.map(|read| (read.result, redirect)));
     }
 

@@ -5,8 +5,6 @@ use saccade_ir::*;
 use crate::blocks::divide_up;
 use crate::lowering::Lowering;
 
-const CACHE_LINE: i64 = 64;
-
 pub struct Rows {
     buffer: Value,
     shape: Vec<Value>,
@@ -26,7 +24,7 @@ pub fn as_one_row(builder: &mut Builder, row: Value) -> Value {
 
 impl Lowering<'_> {
     pub fn aligned_rows(&mut self, element: Scalar, count: Value, shape: Vec<Value>) -> Rows {
-        let (builder, per_line) = (self.builder(), CACHE_LINE / element.bytes() as i64);
+        let (builder, per_line) = (self.builder(), Machine::LINE_BYTES / element.bytes() as i64);
         let (length, line) = (builder.product(&shape), builder.index(per_line));
         let lines = divide_up(builder, length, line);
         let padded = builder.times(lines, per_line);

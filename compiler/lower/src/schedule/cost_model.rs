@@ -240,7 +240,7 @@ fn vectors_of(nest: &Nest) -> usize {
         .iter()
         .filter(|output| !output.is_array())
         .count();
-    vectors_per_iteration(&nest.with.body, folds, nest.setting, nest.settings.target)
+    vectors_per_iteration(&nest.with.body, folds, nest.setting, nest.settings.machine)
 }
 
 /// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
@@ -248,7 +248,7 @@ pub fn vectors_per_iteration(
     body: &Region,
     folds: usize,
     setting: Setting,
-    target: Target,
+    machine: Machine,
 ) -> usize {
     let mut carried = folds;
     body.walk(&mut |statement| {
@@ -261,17 +261,19 @@ pub fn vectors_per_iteration(
     let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
     let wanted = match carried {
         // A function of reals is a long chain of operations, each of which waits for the one before.
-        _ if heavy => (128 / target.vector_bytes).min(4),
+        _ if heavy => (128 / machine.vector_bytes).min(4),
         // A branch that is the same for all lanes is then taken once for several vectors.
         0 if body.size() <= 40 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
         // Its rows are in the cache, where the loop's own instructions count.
-        0 if body.size() <= 12 && setting == Setting::Nested => 4,
+        0 if body.size() <= 20 && setting == Setting::Nested => 4,
         0 => 1,
         // A long body hides the latency of its sums, and copies of it would spill.
         2.. if carried == folds && body.size() >= 64 && !body.has_loop() => 1,
         // One short recurrence must fill two pipelines of four stages.
-        1 if folds == 0 && is_short_recurrence(body) => target.vector_registers / 4,
-        carried => (target.vector_registers / carried).clamp(1, 4),
+        1 if folds == 0 && is_short_recurrence(body) => machine.vector_registers / 4,
+        // More copies would spill.
+        carried if machine.vector_registers < 32 && carried > 2 => 2,
+        carried => (machine.vector_registers / carried).clamp(1, 4),
     };
     wanted.min(300 / body.size().max(1)).max(1)
 }
@@ -294,9 +296,9 @@ fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
             panel_tiles: 2,
         };
     }
-    let target = settings.target;
-    let registers = target.vector_registers as i64;
-    let lanes = (target.vector_bytes / contraction.widest) as i64;
+    let machine = settings.machine;
+    let registers = machine.vector_registers as i64;
+    let lanes = (machine.vector_bytes / contraction.widest) as i64;
     let widest = if registers >= 32 { 4 } else { 2 };
     let columns = nest
         .values
@@ -319,12 +321,12 @@ fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
     };
     let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, most_rows);
     let depth = if is_narrow { 320 } else { 256 } / right.max(left);
-    let tile_bytes = vectors * target.vector_bytes as i64 * depth * right;
+    let tile_bytes = vectors * machine.vector_bytes as i64 * depth * right;
     Blocking {
         rows,
         vectors,
         depth,
         block_tiles: if is_narrow { 2 } else { 16 },
-        panel_tiles: (4 << 20) / tile_bytes,
+        panel_tiles: (machine.last_cache / 8 / tile_bytes).max(1),
     }
 }

@@ -102,15 +102,7 @@ impl<'a> Companion<'a> {
             pass.inline(&self.with.body, row)
         });
         let outputs = arrays.into_iter().map(Output::Into).collect();
-        let arrays = pass.builder().with(
-            With {
-                axes: vec![own],
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        );
+        let arrays = pass.builder().plain_with(vec![own], body, outputs);
         pass.copier.bind_all(&self.statement.results, &arrays);
         arrays
     }

@@ -126,7 +126,7 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (least_row, least) = if pass.settings.tiny_blocks {
         (1, 64)
     } else {
-        (SHORTEST_ROW, pass.settings.target.second_cache)
+        (SHORTEST_ROW, pass.settings.machine.second_cache)
     };
     let builder = pass.builder();
     let (width, height) = (
@@ -247,30 +247,16 @@ fn totals_by_rows<'a>(
                 .iter()
                 .map(|&(op, identity)| Output::Fold(op, identity))
                 .collect();
-            let parts = builder.with(
-                With {
-                    axes: vec![own],
-                    body,
-                    outputs,
-                    combine: None,
-                },
-                &[],
-            );
+            let parts = builder.plain_with(vec![own], body, outputs);
             let add = |((&total, part), &(op, _)): ((&Value, Value), &(BinaryOp, Value))| {
                 let so_far = builder.sel(total, slot);
                 builder.binary(op, so_far, part)
             };
             totals.iter().zip(parts).zip(&folds).map(add).collect()
         });
-        let totals = pass.builder().with(
-            With {
-                axes: slots,
-                body,
-                outputs: totals.into_iter().map(Output::Into).collect(),
-                combine: None,
-            },
-            &[],
-        );
+        let totals =
+            pass.builder()
+                .plain_with(slots, body, totals.into_iter().map(Output::Into).collect());
         [totals, arrays].concat()
     };
     let builder = pass.builder();
@@ -351,15 +337,7 @@ fn in_place<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 vec![Output::Into(pass.copier.value(array))],
             );
             let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-            let updated = pass.builder().with(
-                With {
-                    axes,
-                    body,
-                    outputs,
-                    combine: None,
-                },
-                &[],
-            );
+            let updated = pass.builder().plain_with(axes, body, outputs);
             pass.copier.bind_all(&maker.results, &updated);
         });
     }

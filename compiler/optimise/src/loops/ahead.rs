@@ -228,15 +228,7 @@ impl<'a> Split<'a> {
             let outputs = tables.into_iter().map(Output::Into).collect();
             return (
                 length,
-                pass.builder().with(
-                    With {
-                        axes: vec![offsets],
-                        body,
-                        outputs,
-                        combine: None,
-                    },
-                    &[],
-                ),
+                pass.builder().plain_with(vec![offsets], body, outputs),
             );
         };
         let inits = [vec![builder.int(0)], tables].concat();

@@ -239,15 +239,7 @@ impl<'a> Through<'a> {
                 [self.terms(pass, element), vec![pass.builder().int(1)]].concat()
             })
         });
-        let mut totals = pass.builder().with(
-            With {
-                axes,
-                body,
-                outputs: outputs.clone(),
-                combine: None,
-            },
-            &[],
-        );
+        let mut totals = pass.builder().plain_with(axes, body, outputs.clone());
         let count = totals.pop().expect("the count comes last");
         let (count, array) = (
             pass.builder().to_index(count),
@@ -271,15 +263,7 @@ impl<'a> Through<'a> {
             _ => unreachable!("all are folds"),
         };
         let outputs = outputs.into_iter().zip(totals).map(restart).collect();
-        pass.builder().with(
-            With {
-                axes: rest,
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        )
+        pass.builder().plain_with(rest, body, outputs)
     }
 
     fn terms(&self, pass: &mut Pass<'a>, element: Value) -> Vec<Value> {

@@ -216,15 +216,7 @@ impl Grid {
                 .map(|&extent| pass.builder().axis_to(extent))
                 .collect_vec();
             let body = pass.over(&axes, |pass, index| vec![pass.read_if_within(flat, index)]);
-            pass.builder().with(
-                With {
-                    axes,
-                    body,
-                    outputs: vec![Output::Fresh],
-                    combine: None,
-                },
-                &[Vec::new()],
-            )
+            pass.builder().plain_with(axes, body, vec![Output::Fresh])
         });
         pass.builder().reshape(padded[0], &self.shape)
     }

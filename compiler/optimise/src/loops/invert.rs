@@ -171,16 +171,7 @@ pub fn invert<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             sources.iter().map(next).collect()
         })
     });
-    let cells = vec![Vec::new(); outputs.len()];
-    let results = pass.builder().with(
-        With {
-            axes,
-            body: new_body,
-            outputs,
-            combine: None,
-        },
-        &cells,
-    );
+    let results = pass.builder().plain_with(axes, new_body, outputs);
     pass.copier.bind_all(&root.statement.results, &results);
     pass.remarks.add(
         root.site(),

@@ -214,15 +214,9 @@ pub fn peel_first_element<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> 
     pass.copier.bind(base, updated);
     let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
     pass.copier.bind(base, array);
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs: vec![Output::Into(updated)],
-            combine: None,
-        },
-        &[],
-    );
+    let results = pass
+        .builder()
+        .plain_with(axes, body, vec![Output::Into(updated)]);
     pass.copier.bind_all(&statement.results, &results);
     true
 }

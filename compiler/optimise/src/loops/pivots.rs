@@ -96,15 +96,7 @@ impl<'n, 'a> Pivots<'n, 'a> {
                         &[&index[..moving], &[pivot], &index[moving..]].concat(),
                     )
                 });
-                pass.builder().with(
-                    With {
-                        axes: slab,
-                        body,
-                        outputs: vec![Output::Fresh],
-                        combine: None,
-                    },
-                    &[Vec::new()],
-                )[0]
+                pass.builder().plain_with(slab, body, vec![Output::Fresh])[0]
             }
         } else {
             let index = first

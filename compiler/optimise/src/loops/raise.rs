@@ -55,15 +55,7 @@ pub fn raise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     };
     let outputs = raised.elements.iter().zip(&inits).map(output).collect();
     pass.builder().site = root.site();
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &[],
-    );
+    let results = pass.builder().plain_with(axes, body, outputs);
     pass.copier.bind_all(&root.statement.results, &results);
     let remark = match raised.writers[..] {
         [] => "a loop that only accumulates, turned into a fold",

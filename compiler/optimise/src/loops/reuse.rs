@@ -159,15 +159,7 @@ pub fn separate_outputs<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
         let body = pass.over(&axes, |pass, index| {
             vec![pass.inline(&with.body, index)[at]]
         });
-        let result = pass.builder().with(
-            With {
-                axes: axes.clone(),
-                body,
-                outputs,
-                combine: None,
-            },
-            &[],
-        )[0];
+        let result = pass.builder().plain_with(axes.clone(), body, outputs)[0];
         pass.copier.bind(statement.results[at], result);
     }
     pass.remarks.add(

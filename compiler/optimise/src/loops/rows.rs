@@ -57,15 +57,7 @@ pub fn by_element<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let index = builder.open_loop(&axes);
         let element = builder.sel(row, &index[prefix.len()..]);
         let body = builder.close(vec![element]);
-        array = builder.with(
-            With {
-                axes,
-                body,
-                outputs: vec![Output::Into(array)],
-                combine: None,
-            },
-            &[],
-        )[0];
+        array = builder.plain_with(axes, body, vec![Output::Into(array)])[0];
     }
     pass.copier.bind(statement.results[0], array);
     true

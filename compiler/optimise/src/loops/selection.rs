@@ -242,15 +242,8 @@ impl Selection {
         inits: &[Value],
     ) -> Vec<Value> {
         let fold = |pass: &mut Pass<'a>, op, start, body| {
-            pass.builder().with(
-                With {
-                    axes: vec![axis],
-                    body,
-                    outputs: vec![Output::Fold(op, start)],
-                    combine: None,
-                },
-                &[],
-            )[0]
+            pass.builder()
+                .plain_with(vec![axis], body, vec![Output::Fold(op, start)])[0]
         };
         let first = self.iteration(pass, root, axis.lower, inits).2;
         let keys = pass.over(&[axis], |pass, index| {

@@ -183,14 +183,6 @@ fn within_strip<'a>(pass: &mut Pass<'a>, row: &'a Statement, with: &'a With, str
         });
     }
     let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-    let results = pass.builder().with(
-        With {
-            axes,
-            body,
-            outputs,
-            combine: None,
-        },
-        &[],
-    );
+    let results = pass.builder().plain_with(axes, body, outputs);
     pass.copier.bind_all(&row.results, &results);
 }

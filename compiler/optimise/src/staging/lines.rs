@@ -22,14 +22,7 @@ pub fn copy_first<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::With(with) = &statement.op else {
         return false;
     };
-    let base_of = |output: &Output| {
-        if let Output::Into(base) = *output {
-            Some(base)
-        } else {
-            None
-        }
-    };
-    let Some(bases) = with.outputs.iter().map(base_of).collect::<Option<Vec<_>>>() else {
+    let Some(bases) = with.bases() else {
         return false;
     };
     if with.axes.len() < 2
@@ -79,15 +72,7 @@ pub fn copy_first<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 .map(|&output| pass.copier.output(output))
                 .collect();
             let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-            pass.builder().with(
-                With {
-                    axes: axes.clone(),
-                    body,
-                    outputs,
-                    combine: None,
-                },
-                &[],
-            )
+            pass.builder().plain_with(axes.clone(), body, outputs)
         })
     });
     pass.copier.bind_all(&statement.results, &results);
@@ -159,15 +144,7 @@ impl<'a> Line<'a> {
             let array = pass.copier.value(self.array);
             vec![pass.builder().sel(array, &at)]
         });
-        let copy = pass.builder().with(
-            With {
-                axes,
-                body,
-                outputs: vec![Output::Fresh],
-                combine: None,
-            },
-            &[Vec::new()],
-        )[0];
+        let copy = pass.builder().plain_with(axes, body, vec![Output::Fresh])[0];
         pass.replace(self.read.results[0], move |pass, read| {
             let offsets = own
                 .iter()

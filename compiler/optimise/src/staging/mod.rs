@@ -104,15 +104,7 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             .collect_vec();
         let element = builder.sel(results[at], &offsets);
         let body = builder.close(vec![element]);
-        results[at] = builder.with(
-            With {
-                axes: axes.clone(),
-                body,
-                outputs: vec![targets[at]],
-                combine: None,
-            },
-            &[],
-        )[0];
+        results[at] = builder.plain_with(axes.clone(), body, vec![targets[at]])[0];
     }
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks.add_about(

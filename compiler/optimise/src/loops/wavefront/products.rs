@@ -379,15 +379,8 @@ impl<'n, 'a> Product<'n, 'a> {
                     }]
                 })
             });
-            pass.builder().with(
-                With {
-                    axes: axes.to_vec(),
-                    body,
-                    outputs: vec![Output::Into(blank)],
-                    combine: None,
-                },
-                &[],
-            )
+            pass.builder()
+                .plain_with(axes.to_vec(), body, vec![Output::Into(blank)])
         });
         Totals {
             range,
@@ -411,14 +404,7 @@ impl<'n, 'a> Product<'n, 'a> {
                 }
             }]
         });
-        pass.builder().with(
-            With {
-                axes: vec![range],
-                body,
-                outputs: vec![Output::Fold(self.op, identity)],
-                combine: None,
-            },
-            &[],
-        )[0]
+        pass.builder()
+            .plain_with(vec![range], body, vec![Output::Fold(self.op, identity)])[0]
     }
 }

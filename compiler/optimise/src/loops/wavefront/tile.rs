@@ -223,15 +223,8 @@ fn restrict<'a>(
         _ if !runs => vec![matrix],
         Op::With(with) => {
             let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-            pass.builder().with(
-                With {
-                    axes: axes.clone(),
-                    body,
-                    outputs: vec![Output::Into(matrix)],
-                    combine: None,
-                },
-                &[],
-            )
+            pass.builder()
+                .plain_with(axes.clone(), body, vec![Output::Into(matrix)])
         }
         _ => {
             pass.copy(write);
@@ -257,15 +250,7 @@ fn take_in(
         );
         let new = builder.binary(op, old, total);
         let body = builder.close(vec![new]);
-        builder.with(
-            With {
-                axes: tile.to_vec(),
-                body,
-                outputs: vec![Output::Into(matrix)],
-                combine: None,
-            },
-            &[],
-        )
+        builder.plain_with(tile.to_vec(), body, vec![Output::Into(matrix)])
     };
     pass.builder().choose(totals.exist, add, |_| vec![matrix])[0]
 }
@@ -313,15 +298,9 @@ fn shorten_fold<'a>(
             let is_inhabited = pass.builder().is_inhabited(&[part]);
             if pass.builder().decide(is_inhabited) != Some(false) {
                 let body = pass.over(&[part], |pass, index| pass.inline(&with.body, index));
-                total = pass.builder().with(
-                    With {
-                        axes: vec![part],
-                        body,
-                        outputs: vec![Output::Fold(op, total)],
-                        combine: None,
-                    },
-                    &[],
-                )[0];
+                total = pass
+                    .builder()
+                    .plain_with(vec![part], body, vec![Output::Fold(op, total)])[0];
             }
         }
         pass.copier.bind(fold.results[0], total);
