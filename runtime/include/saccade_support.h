@@ -98,6 +98,19 @@ SAC_INLINE void sac_run_blocks(void (*run)(void *, int64_t, int64_t), void *env,
     else sac_parallel(run, env, blocks, work, uneven);
 }
 
+/* `a < b ? a : b` and `a > b ? a : b`. After a test for NaN, GCC would make these branches, which data mispredicts. */
+#ifdef __AVX__
+#define SAC_CHOOSE(instruction, beats) __asm__("v" instruction " %2, %1, %0" : "=x"(a) : "x"(a), "x"(b))
+#elif defined __SSE2__
+#define SAC_CHOOSE(instruction, beats) __asm__(instruction " %1, %0" : "+x"(a) : "x"(b))
+#else
+#define SAC_CHOOSE(instruction, beats) a = a beats b ? a : b
+#endif
+SAC_INLINE double sac_least_f64(double a, double b) { SAC_CHOOSE("minsd", <); return a; }
+SAC_INLINE double sac_greatest_f64(double a, double b) { SAC_CHOOSE("maxsd", >); return a; }
+SAC_INLINE float sac_least_f32(float a, float b) { SAC_CHOOSE("minss", <); return a; }
+SAC_INLINE float sac_greatest_f32(float a, float b) { SAC_CHOOSE("maxss", >); return a; }
+
 /* Orders the stores that went past the caches before all later ones. */
 SAC_INLINE void sac_finish_streams(void) {
 #ifdef __SSE2__

@@ -60,7 +60,7 @@ impl Ir {
         );
         let all = String::from_utf8(output.stdout).unwrap();
         let start = all
-            .rfind(" \"f\" noinline")
+            .find(" \"f\" noinline")
             .expect("f is a function of its own")
             + 1;
         let length = all[start..].find("\n}\n").unwrap() + 3;

@@ -51,6 +51,23 @@ impl Dependences<'_> {
         Ok(roles)
     }
 
+    /// The roles if the only dependences are from reads to later writes. Iterations that start in order may then run side
+    /// by side, as long as they all load before any stores.
+    pub fn roles_in_step(&self, root: Loop, settings: &Settings) -> Option<Vec<Role>> {
+        let role = |position: usize| match self.role(root, position, settings) {
+            Ok(Role::Accumulated(_)) | Err(Obstacle::Dependence(..))
+                if !self.has_flow(position) =>
+            {
+                Some(Role::Shared)
+            }
+            role => role.ok(),
+        };
+        if root.body.effect() != Effect::None || root.body.has_loop() {
+            return None;
+        }
+        (0..root.inits.len()).map(role).collect()
+    }
+
     pub fn role(&self, root: Loop, position: usize, settings: &Settings) -> Result<Role, Obstacle> {
         let ty = self.values.ty(root.carried()[position]);
         let may_regroup = |op: &BinaryOp| {

@@ -36,6 +36,16 @@ pub struct Append<'a> {
 }
 
 impl Scans<'_> {
+    /// For a loop that has no scan.
+    pub fn none(roles: Vec<Role>) -> Self {
+        Self {
+            roles,
+            late: Dependents::default(),
+            links: FxHashSet::default(),
+            appends: Vec::new(),
+        }
+    }
+
     /// Whether an iteration needs the totals of those before it.
     pub fn has_scan(&self) -> bool {
         self.roles
@@ -47,14 +57,9 @@ impl Scans<'_> {
 impl<'a> Dependences<'a> {
     /// Like [`Self::roles`], for iterations that may run in any order once each knows the totals before it.
     pub fn scans(&self, root: Loop<'a>, settings: &Settings) -> Result<Scans<'a>, Obstacle> {
-        let mut scans = Scans {
-            roles: Vec::new(),
-            late: Dependents::default(),
-            links: FxHashSet::default(),
-            appends: Vec::new(),
-        };
+        let mut scans = Scans::none(Vec::new());
         let obstacle = match self.roles(root, settings) {
-            Ok(roles) => return Ok(Scans { roles, ..scans }),
+            Ok(roles) => return Ok(Scans::none(roles)),
             Err(obstacle @ Obstacle::Recurrence(_)) if !root.body.has_loop() => obstacle,
             Err(obstacle) => return Err(obstacle),
         };

@@ -96,7 +96,15 @@ pub fn binary(op: BinaryOp, scalar: Scalar, a: &str, b: &str, known: Option<i64>
     let width = 8 * scalar.bytes();
     match op {
         BinaryOp::Min | BinaryOp::Max if scalar.is_real() => {
-            format!("SAC_UNLIKELY({a} != {a}) ? {a} : {a} {sign} {b} ? {a} : {b}")
+            let name = if op == BinaryOp::Min {
+                "least"
+            } else {
+                "greatest"
+            };
+            format!(
+                "SAC_UNLIKELY({a} != {a}) ? {a} : sac_{name}_{}({a}, {b})",
+                scalar.name()
+            )
         }
         BinaryOp::Min | BinaryOp::Max => format!("{a} {sign} {b} ? {a} : {b}"),
         BinaryOp::Div | BinaryOp::Rem if known == Some(0) => "0".to_owned(),

@@ -36,6 +36,8 @@ pub struct Lanes {
     /// A part of a vector may be stored anywhere: to reach an aligned address, or between the elements of others.
     pub masks_stores: bool,
     pub has_gathers: bool,
+    /// All accesses run backwards through memory, so the vectors hold the last lane first, and need no shuffles.
+    pub is_mirrored: bool,
     /// A sum takes in an element that is a product without rounding it first.
     pub fuses: bool,
     /// The multipliers take every other vector of square roots from the divider.
@@ -53,6 +55,7 @@ impl Lanes {
             ends_partly: false,
             masks_stores: false,
             has_gathers: false,
+            is_mirrored: false,
             fuses: false,
             shares_roots: false,
         }

@@ -321,6 +321,7 @@ impl Printer<'_> {
                 (lanes.ends_partly, "partial"),
                 (lanes.masks_stores, "masks"),
                 (lanes.has_gathers, "gathers"),
+                (lanes.is_mirrored, "mirrored"),
                 (lanes.fuses, "fuses"),
                 (lanes.shares_roots, "roots"),
             ]);

@@ -277,7 +277,9 @@ impl<'a> Lowering<'a> {
             has_lanes: own.has_lanes && may_have_lanes,
             ..own
         }) {
-            Some(own) if own.has_threads && may_have_threads => self.independent_loop(&own, true),
+            Some(own) if own.not_parallel.is_none() && may_have_threads => {
+                self.independent_loop(&own, true)
+            }
             Some(own) if own.has_lanes => self.independent_loop(&own, false),
             _ => self.counted_loop(statement),
         }

@@ -302,14 +302,9 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// A fold may be regrouped, so it may also take a product in without rounding it first.
     pub fn fold_in(&mut self, op: BinaryOp, total: Value, element: Value) -> Value {
         let fuses = self.settings.fuses();
-        let builder = self.builder();
-        match (op, builder.factors(element)) {
-            (BinaryOp::Add, Some([a, b])) if fuses => builder.mul_add(a, b, total),
-            _ => builder.binary(op, total, element),
-        }
+        self.builder().fold_in(op, total, element, fuses)
     }
 
     pub fn within<T>(&mut self, setting: Setting, build: impl FnOnce(&mut Self) -> T) -> T {

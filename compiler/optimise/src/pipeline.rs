@@ -72,6 +72,7 @@ pub fn optimise_around(
         COLUMNS,
         EPILOGUES,
         STAGE,
+        PACK,
         VIEWS,
         COLLAPSE,
         LINES,

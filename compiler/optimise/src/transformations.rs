@@ -156,6 +156,7 @@ pub const INVERT_FUSED: Transformation = on_each("loops", |function, context| {
 pub const COLUMNS: Transformation = on_each("columns", column_folds::by_rows);
 pub const EPILOGUES: Transformation = on_each("epilogues", epilogues::separate);
 pub const STAGE: Transformation = on_each("stage", staging::stage);
+pub const PACK: Transformation = on_each("pack", loops::pack::pack_columns);
 pub const VIEWS: Transformation = on_each("views", views::detach);
 pub const COLLAPSE: Transformation = on_each("collapse", collapse::collapse);
 pub const LINES: Transformation = on_each("lines", loops::sink::side_by_side);

@@ -50,7 +50,6 @@ const GCC_FLAGS: &[&str] = &[
     "-fno-rerun-cse-after-loop",
     "-fno-schedule-insns2",
     "-fno-store-merging",
-    "-fno-thread-jumps",
     // Its search for memsets is quadratic in the arrays that a loop writes, and the loops that matter are vectorised.
     "-fno-tree-loop-distribute-patterns",
     "-fno-tree-pre",

@@ -4,6 +4,7 @@
 mod detour;
 mod grid;
 mod region;
+mod trial;
 mod worker;
 
 use std::ffi::c_void;
@@ -11,8 +12,10 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::time::Instant;
 
 use region::{Loop, Region, Share};
+use trial::Trial;
 use worker::Worker;
 
 use crate::call::Team;
@@ -33,6 +36,7 @@ struct Pool {
     workers: Vec<Worker>,
     shares: Vec<Share>,
     cannot_grow: bool,
+    trial: Trial,
 }
 
 static POOL: AtomicPtr<Mutex<Pool>> = AtomicPtr::new(ptr::null_mut());
@@ -82,6 +86,36 @@ impl Pool {
         members.min(self.shares.len())
     }
 
+    fn run_on_trial(
+        &mut self,
+        work: Loop,
+        members: usize,
+        cycles: u64,
+        team: &Team,
+    ) -> Result<(), Report> {
+        if cycles > trial::SHORT_WORK || settings::eager() {
+            return self.run(work, members, team);
+        }
+        let start = self.trial.needs_time().then(Instant::now);
+        let outcome = if self.trial.is_alone() {
+            self.run(
+                Loop {
+                    is_brief: true,
+                    ..work
+                },
+                1,
+                team,
+            )
+        } else {
+            self.run(work, members, team)
+        };
+        self.trial.record(
+            cycles,
+            start.map(|start| start.elapsed()).unwrap_or_default(),
+        );
+        outcome
+    }
+
     fn run(&mut self, work: Loop, members: usize, team: &Team) -> Result<(), Report> {
         let members = self.grow_to(members);
         let workers = &self.workers[..members - 1];
@@ -126,7 +160,14 @@ unsafe extern "C" fn sac_parallel(
             uneven,
             is_brief,
         };
-        Team::with_current(|team| Some(pool().try_lock().ok()?.run(work, members, team)))
+        Team::with_current(|team| {
+            Some(
+                pool()
+                    .try_lock()
+                    .ok()?
+                    .run_on_trial(work, members, cycles as u64, team),
+            )
+        })
     } else {
         None
     };

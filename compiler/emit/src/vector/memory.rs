@@ -18,6 +18,17 @@ impl Body<'_, '_> {
         format!("*({ty}_anywhere *){}", self.address(array, index, lane))
     }
 
+    /// Between the order of the lanes and that of an access that runs backwards.
+    fn reversed(&self, vector: String) -> String {
+        if self.lanes.is_mirrored {
+            return vector;
+        }
+        format!(
+            "SAC_SHUFFLE({vector}, {vector}, {})",
+            (0..self.lanes.count).rev().join(", ")
+        )
+    }
+
     /// One of the header's operations on memory, which know only the size of an element, and the type that it takes.
     pub fn word_helper(&mut self, name: &'static str, array: Value) -> (String, String) {
         let word = if self.values.element(array).bytes() == 8 {
@@ -88,10 +99,7 @@ impl Body<'_, '_> {
                 copy * count + if spacing < 0 { count - 1 } else { 0 },
             );
             if spacing < 0 {
-                code = format!(
-                    "SAC_SHUFFLE({code}, {code}, {})",
-                    (0..count).rev().join(", ")
-                );
+                code = self.reversed(code);
             }
             if spacing > 1 {
                 code = self.picked(array, index, copy, spacing as usize);
@@ -181,6 +189,17 @@ impl Body<'_, '_> {
         }
         match self.lanes.spacing(buffer, index, self.values) {
             Some(1) => {}
+            Some(-1) if self.values.element(buffer) != Scalar::Bool => {
+                let count = self.lanes.count;
+                for copy in 0..self.copies {
+                    let (vector, place) = (
+                        self.vector(value, copy),
+                        self.in_memory(buffer, index, (copy + 1) * count - 1),
+                    );
+                    put!(self.emitter, "{place} = {};", self.reversed(vector));
+                }
+                return;
+            }
             Some(spacing @ 2..=LONGEST_SHUFFLED_STRIDE)
                 if self.store_spaced(buffer, index, value, spacing as usize) =>
             {

@@ -219,6 +219,14 @@ impl Builder {
         }
     }
 
+    /// One step of a fold. That may be regrouped, so it may also take a product in without rounding it first.
+    pub fn fold_in(&mut self, op: BinaryOp, total: Value, element: Value, fuses: bool) -> Value {
+        match (op, self.factors(element)) {
+            (BinaryOp::Add, Some([a, b])) if fuses => self.mul_add(a, b, total),
+            _ => self.binary(op, total, element),
+        }
+    }
+
     pub fn convert(&mut self, a: Value, to: Scalar) -> Value {
         let from = self.element(a);
         match (self.definition(a), from, to) {

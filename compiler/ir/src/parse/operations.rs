@@ -246,6 +246,7 @@ impl Parser<'_> {
             ends_partly: self.eat("partial"),
             masks_stores: self.eat("masks"),
             has_gathers: self.eat("gathers"),
+            is_mirrored: self.eat("mirrored"),
             fuses: self.eat("fuses"),
             shares_roots: self.eat("roots"),
             ..plain

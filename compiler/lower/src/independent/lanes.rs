@@ -112,12 +112,13 @@ impl<'a> Lowering<'a> {
         }
         // The steps of a scan wait for each other anyway.
         let unroll = if scanned.is_empty() {
-            vectors_per_iteration(
-                root.body,
-                reduced.len(),
-                self.setting,
-                self.settings.machine,
-            )
+            // Without threads, it is a loop over what the caches hold.
+            let setting = if own.not_parallel.is_some() {
+                self.setting.max(Setting::Nested)
+            } else {
+                self.setting
+            };
+            vectors_per_iteration(root.body, reduced.len(), setting, self.settings.machine)
         } else {
             1
         };

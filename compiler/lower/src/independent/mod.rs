@@ -34,7 +34,8 @@ pub struct Independent<'a> {
     /// Where each carried value is first written.
     pub writes: Vec<Site>,
     pub has_lanes: bool,
-    pub has_threads: bool,
+    /// Why it can have no threads.
+    pub not_parallel: Option<&'static str>,
 }
 
 impl<'a> Independent<'a> {
@@ -52,7 +53,13 @@ impl<'a> Independent<'a> {
             return None;
         }
         let dependences = Dependences::of(root, contexts.around(root.body), values);
-        let scans = dependences.scans(root, settings).ok()?;
+        let (scans, keeps_order) = match dependences.scans(root, settings) {
+            Ok(scans) => (scans, false),
+            Err(_) => (
+                Scans::none(dependences.roles_in_step(root, settings)?),
+                true,
+            ),
+        };
         // A view, or a with-loop that needs the old elements, would see the writes.
         let is_in_place = |access: &saccade_analysis::Access| match &access.statement.op {
             Op::With(with) if access.writes => with
@@ -93,7 +100,13 @@ impl<'a> Independent<'a> {
             versions,
             writes,
             has_lanes,
-            has_threads: !is_short || settings.tiny_blocks,
+            not_parallel: if keeps_order {
+                Some("an iteration overwrites what an earlier one reads")
+            } else if is_short && !settings.tiny_blocks {
+                Some("it has too few iterations")
+            } else {
+                None
+            },
         })
     }
 }

@@ -272,7 +272,7 @@ pub fn vectors_per_iteration(
         // One short recurrence must fill two pipelines of four stages.
         1 if folds == 0 && is_short_recurrence(body) => machine.vector_registers / 4,
         // More copies would spill.
-        carried if machine.vector_registers < 32 && carried > 2 => 2,
+        carried if machine.vector_registers < 32 && carried > 2 => 3,
         carried => (machine.vector_registers / carried).clamp(1, 4),
     };
     wanted.min(300 / body.size().max(1)).max(1)

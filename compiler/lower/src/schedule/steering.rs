@@ -207,10 +207,9 @@ impl Planner<'_> {
             (!self.gate.decide(name, &[root.site()], true))
                 .then_some("the schedule does not ask for it")
         };
-        let not_parallel = match (may_have_threads, own.has_threads) {
-            (false, _) => Some("a loop around it has the threads"),
-            (true, false) => Some("it has too few iterations"),
-            (true, true) => refused("parallelise"),
+        let not_parallel = match may_have_threads {
+            true => own.not_parallel.or_else(|| refused("parallelise")),
+            false => Some("a loop around it has the threads"),
         };
         let not_vectorised = match (own.has_lanes, root.body.has_loop()) {
             (true, _) => refused("vectorise"),

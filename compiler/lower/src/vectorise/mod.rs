@@ -13,6 +13,8 @@ const PARTIAL_CYCLES: u64 = 16;
 const PIECEWISE_CYCLES: u64 = 28;
 /// Gathers save so little that it takes this many to pay for combining the lanes of a fold.
 const GATHERED_VECTORS: usize = 2;
+/// The same if they load lane by lane.
+const PIECED_VECTORS: usize = 12;
 
 pub fn vectorise(function: &mut Function, settings: &Settings) {
     let values = &function.values;
@@ -40,13 +42,19 @@ fn lay_out(sweep: &Sweep, values: &Values, settings: &Settings) -> Lanes {
     };
     lanes.count = (machine.vector_bytes / lanes.mask.bytes()).min(MOST_LANES);
     lanes.ends_partly = ends_partly(&lanes, sweep, values, settings);
+    lanes.is_mirrored = !lanes.ends_partly && runs_backwards(&lanes, &sweep.fast, values);
     lanes.shares_roots = waits_for_the_divider(&lanes, &sweep.fast, values);
     let cycles = sweep.fast.cycles(values);
     lanes.least = if !sweep.folds.is_empty()
         && cycles < PARTIAL_CYCLES
         && has_scattered_load(&lanes, &sweep.fast)
     {
-        GATHERED_VECTORS * lanes.count
+        lanes.count
+            * if lanes.has_gathers {
+                GATHERED_VECTORS
+            } else {
+                PIECED_VECTORS
+            }
     } else if lanes.ends_partly {
         ((PARTIAL_CYCLES / (cycles + 1)).clamp(2, 6) as usize).min(lanes.count)
     } else {
@@ -161,4 +169,35 @@ fn waits_for_the_divider(lanes: &Lanes, body: &Region, values: &Values) -> bool 
         _ => {}
     });
     others <= roots * CYCLES_PER_ROOT
+}
+
+/// Whether all vectors in memory run backwards, and nothing else tells one lane from another.
+fn runs_backwards(lanes: &Lanes, body: &Region, values: &Values) -> bool {
+    let steps = |value: Value| !matches!(lanes.class(value), UNIFORM | Class::Varying);
+    let is_in_the_way = |statement: &Statement| {
+        let is_varying = statement
+            .results
+            .iter()
+            .any(|&result| lanes.class(result) == Class::Varying);
+        match &statement.op {
+            Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index)) => {
+                is_varying && lanes.spacing(*array, index, values) != Some(-1)
+            }
+            Op::Memory(Memory::Store(buffer, index, new)) => {
+                lanes.spacing(*buffer, index, values) != Some(-1)
+                    || values.element(*buffer) == Scalar::Bool
+                    || steps(*new)
+            }
+            Op::Memory(_) => true,
+            op => {
+                let mut uses_a_step = op
+                    .regions()
+                    .flat_map(|region| &region.results)
+                    .any(|&result| steps(result));
+                op.for_each_operand(|operand| uses_a_step |= steps(operand));
+                is_varying && uses_a_step
+            }
+        }
+    };
+    !body.any(&is_in_the_way) && !body.results.iter().any(|&result| steps(result))
 }

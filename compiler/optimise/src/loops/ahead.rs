@@ -340,6 +340,14 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
             CYCLES_PER_TABLE
         }
         Ok(_) => return false,
+        Err(_)
+            if nest
+                .dependences
+                .roles_in_step(root, pass.settings)
+                .is_some() =>
+        {
+            return false;
+        }
         Err(_) => CYCLES_PER_TABLE_OF_RECURRENCE,
     };
     if split.filter.is_none() && split.saved_cycles(values) < per_table * split.tabled.len() as u64

@@ -182,7 +182,15 @@ pub fn fold_through<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         root.site(),
         "folded into the fold that reads its elements, never stored",
     );
-    pass.copy(statement);
+    let counter = root.statement.results[append.counter];
+    let mut needed = fold.body.free_values(values);
+    needed.extend(fold.outputs.iter().filter_map(|output| output.operand()));
+    let is_ready = |&value: &Value| {
+        value < root.index()
+            || values.as_literal(value).is_some()
+            || root.statement.results[append.array] == value
+    };
+    let may_start_now = needed.iter().all(is_ready);
     let through = Through {
         root,
         scans,
@@ -190,10 +198,20 @@ pub fn fold_through<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         reads,
         element,
     };
-    pass.replace(reader.results[0], move |pass, reader| {
-        let totals = pass.without_rules(|pass| through.build(pass));
-        pass.copier.bind_all(&reader.results, &totals);
-    });
+    if may_start_now {
+        // The one pass then gives the count too.
+        let (totals, count) = pass.without_rules(|pass| through.build(pass));
+        pass.copier.bind(counter, count);
+        pass.replace(reader.results[0], move |pass, reader| {
+            pass.copier.bind_all(&reader.results, &totals)
+        });
+    } else {
+        pass.copy(statement);
+        pass.replace(reader.results[0], move |pass, reader| {
+            let (totals, _) = pass.without_rules(|pass| through.build(pass));
+            pass.copier.bind_all(&reader.results, &totals);
+        });
+    }
     true
 }
 
@@ -207,7 +225,8 @@ struct Through<'a> {
 }
 
 impl<'a> Through<'a> {
-    fn build(&self, pass: &mut Pass<'a>) -> Vec<Value> {
+    /// Gives the fold's results, and the loop's count.
+    fn build(&self, pass: &mut Pass<'a>) -> (Vec<Value>, Value) {
         let (root, append) = (self.root, &self.scans.appends[0]);
         let early = |region: &'a Region| {
             region
@@ -240,20 +259,20 @@ impl<'a> Through<'a> {
             })
         });
         let mut totals = pass.builder().plain_with(axes, body, outputs.clone());
-        let count = totals.pop().expect("the count comes last");
+        let counted = totals.pop().expect("the count comes last");
         let (count, array) = (
-            pass.builder().to_index(count),
+            pass.builder().to_index(counted),
             pass.copier.value(root.inits[append.array]),
         );
         let length = pass.builder().extents(array)[0];
         self.check_counter(pass, count, length);
+        if is_final_count(self.fold.axes[0].upper, root, append, pass.values) {
+            return (totals, counted);
+        }
         let rest = vec![Axis {
             lower: count,
-            upper: pass.copier.value(self.fold.axes[0].upper),
+            upper: length,
         }];
-        if is_final_count(self.fold.axes[0].upper, root, append, pass.values) {
-            return totals;
-        }
         let body = pass.over(&rest, |pass, index| {
             let element = pass.builder().sel(array, index);
             self.terms(pass, element)
@@ -263,7 +282,7 @@ impl<'a> Through<'a> {
             _ => unreachable!("all are folds"),
         };
         let outputs = outputs.into_iter().zip(totals).map(restart).collect();
-        pass.builder().plain_with(rest, body, outputs)
+        (pass.builder().plain_with(rest, body, outputs), counted)
     }
 
     fn terms(&self, pass: &mut Pass<'a>, element: Value) -> Vec<Value> {

@@ -46,6 +46,12 @@ impl Extremes<'_, '_> {
         )
     }
 
+    /// New bounds on the form's least and greatest value.
+    pub fn range(&mut self, form: Affine) -> Option<(Value, Value)> {
+        self.least(form.clone(), &mut { MOST_STEPS })
+            .zip(self.greatest(form, &mut { MOST_STEPS }))
+    }
+
     fn latest(&self, form: &Affine) -> Option<Value> {
         form.atoms()
             .filter(|atom| self.inside.contains(atom))

@@ -10,6 +10,7 @@ pub mod behind;
 pub mod cells;
 mod cold;
 pub mod fuse;
+pub mod pack;
 pub mod peel;
 mod recurrence;
 pub mod sink;
@@ -29,6 +30,7 @@ mod pivots;
 mod privatise;
 mod raise;
 mod reuse;
+mod right_looking;
 pub mod rows;
 pub mod selection;
 pub mod steps;
@@ -170,6 +172,7 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         &[
             ("convert", distribute::distribute),
             ("invert", interchange::interchange),
+            ("invert", right_looking::look_right),
         ],
     )
 }

@@ -17,6 +17,7 @@ use crate::pass::Pass;
 const LARGEST_BODY: usize = 250;
 /// With a longer reach, the ends could be most of the loop.
 const LONGEST_REACH: i64 = 16;
+const MOST_CONDITIONS: usize = 64;
 
 /// Two forms that are not negative where a remainder is its dividend less a fixed number of periods.
 fn usual_period(nest: &Nest, atom: Value, values: &Values) -> Option<[Affine; 2]> {
@@ -62,20 +63,33 @@ fn all_but_one(axis: Axis, index: Value, condition: Value, values: &Values) -> O
         .find(|rest| form == -rest.clone() - 1 || form == rest.clone() + i64::from(is_equation))
 }
 
-/// The same for the branches of a loop's body that write arrays.
+/// The same for the branches of a loop's body that write arrays or read them, and for those within its inner loops.
 fn branches_on_an_end(root: Loop, values: &Values) -> Vec<Affine> {
-    let picks = |own: &Statement| match own.op {
-        Op::If { condition, .. }
-            if own
-                .results
-                .iter()
-                .any(|&result| values.ty(result).is_counted()) =>
-        {
-            all_but_one(root.axis, root.index(), condition, values)
-        }
-        _ => None,
+    let uses_an_array = |own: &Statement| {
+        matches!(
+            own.op,
+            Op::Pure(Expr::Sel(..) | Expr::Update(..)) | Op::With(_)
+        )
     };
-    root.body.statements.iter().filter_map(picks).collect()
+    let mut conditions = Vec::new();
+    root.body.walk(&mut |own| {
+        if let Op::If { condition, .. } = own.op
+            && own.op.regions().any(|branch| branch.any(&uses_an_array))
+        {
+            conditions.push(condition);
+        }
+    });
+    let mut forms = Vec::new();
+    for _ in 0..MOST_CONDITIONS {
+        let Some(condition) = conditions.pop() else {
+            break;
+        };
+        match values.definition(condition) {
+            Some(&Expr::Binary(BinaryOp::And | BinaryOp::Or, a, b)) => conditions.extend([a, b]),
+            _ => forms.extend(all_but_one(root.axis, root.index(), condition, values)),
+        }
+    }
+    forms.into_iter().unique().collect()
 }
 
 pub fn peel<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

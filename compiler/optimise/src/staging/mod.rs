@@ -4,8 +4,10 @@
 //!
 //! Always legal. Pays because the array is then updated in place, where all of it would have been copied.
 
+use self::one_way::OneWay;
 use crate::whole_updates::WIDEST_BORDER;
 mod lines;
+mod one_way;
 
 use itertools::Itertools;
 use saccade_analysis::Dependences;
@@ -49,6 +51,37 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if staged.is_empty() || !others_are_folds || is_whole_step(pass, statement, with) {
         return false;
     }
+    let results = match OneWay::find(pass, statement, with) {
+        Some(one_way) => {
+            let pays = one_way.pays(pass, with);
+            pass.remarks.add_about(
+                Topic::InPlace,
+                statement.site,
+                "updated in place from one end, unless it is long",
+            );
+            pass.choose(pays, |pass, pays| {
+                if pays {
+                    one_way.build(pass, with)
+                } else {
+                    computed_apart(pass, with, &staged)
+                }
+            })
+        }
+        None => {
+            pass.remarks.add_about(
+                Topic::InPlace,
+                statement.site,
+                "computed apart first: it reads elements that it also writes",
+            );
+            computed_apart(pass, with, &staged)
+        }
+    };
+    pass.bind_with_types(statement, &results);
+    true
+}
+
+/// `staged` has the positions of the outputs that are arrays.
+fn computed_apart<'a>(pass: &mut Pass<'a>, with: &'a With, staged: &[usize]) -> Vec<Value> {
     let axes = pass.copier.axes(&with.axes);
     let builder = pass.builder();
     let lengths = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
@@ -95,7 +128,7 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         },
         &vec![Vec::new(); staged.len()],
     );
-    for at in staged {
+    for &at in staged {
         let index = builder.open_loop(&axes);
         let offsets = index
             .iter()
@@ -106,13 +139,7 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let body = builder.close(vec![element]);
         results[at] = builder.plain_with(axes.clone(), body, vec![targets[at]])[0];
     }
-    pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add_about(
-        Topic::InPlace,
-        statement.site,
-        "computed apart first: it reads elements that it also writes",
-    );
-    true
+    results
 }
 
 /// Whether a loop repeats the update over what looks like all of a grid but its border. A copy of the grid then costs no more

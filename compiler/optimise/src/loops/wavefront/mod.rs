@@ -176,7 +176,14 @@ impl<'n, 'a> Wavefront<'n, 'a> {
                     .filter(|read| read.subscripts != write.subscripts)
                     .map(|read| (read, write)),
             );
-            products.extend(Product::find(nest, write, &sources, values, pass.settings));
+            products.extend(Product::find(
+                nest,
+                write,
+                &sources,
+                &stores,
+                values,
+                pass.settings,
+            ));
         }
         let is_single = |product: &Product| {
             products
@@ -212,14 +219,15 @@ impl<'n, 'a> Wavefront<'n, 'a> {
             return None;
         }
         // Without a contraction it pays only as a way to threads, for a nest that writes each element about once.
-        let is_table = accesses.writes(0).all(|write| {
-            matches!(write.statement.op, Op::Pure(_))
-                && write.loops.len() == 1
-                && write
-                    .subscripts
-                    .iter()
-                    .any(|at| at.coefficient(nest.root.index()) != 0)
-        });
+        let is_table = accesses.writes(0).any(|write| !write.loops.is_empty())
+            && accesses.writes(0).all(|write| {
+                matches!(write.statement.op, Op::Pure(_))
+                    && write.loops.len() <= 1
+                    && write
+                        .subscripts
+                        .iter()
+                        .any(|at| at.coefficient(nest.root.index()) != 0)
+            });
         if products.is_empty()
             && (!is_table
                 || nest.root.body.any(&|inner| matches!(inner.op, Op::With(_)))

@@ -24,6 +24,8 @@ pub struct Product<'n, 'a> {
     domain: Vec<Affine>,
     /// For each read of the matrix, the axis along which it moves with the reduced index, and by how much it leads it.
     reads: Vec<(usize, Affine)>,
+    /// The values in the term that other writes have stored, with those writes. They are read back from the matrix.
+    stored: Vec<(Value, &'n Access<'a>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +59,7 @@ impl<'n, 'a> Product<'n, 'a> {
         nest: &'n Nest<'a>,
         write: &'n Access<'a>,
         sources: &FxHashSet<Value>,
+        stores: &[(Value, &'n Access<'a>)],
         values: &Values,
         settings: &Settings,
     ) -> Option<Self> {
@@ -107,10 +110,13 @@ impl<'n, 'a> Product<'n, 'a> {
                 fold: Some(statement),
                 domain,
                 reads: Vec::new(),
+                stored: Vec::new(),
             }
-            .completed(values, settings)
+            .completed(stores, values, settings)
         });
-        by_fold.or_else(|| Self::in_place(nest, write, own, values)?.completed(values, settings))
+        by_fold.or_else(|| {
+            Self::in_place(nest, write, own, values)?.completed(stores, values, settings)
+        })
     }
 
     /// The terms are taken in ahead of all else, so nothing may write the element before them.
@@ -166,11 +172,17 @@ impl<'n, 'a> Product<'n, 'a> {
             fold: None,
             domain: write.domain.clone(),
             reads: Vec::new(),
+            stored: Vec::new(),
         })
     }
 
     /// Lists the reads, if the term can be computed from the three indices and needs them all.
-    fn completed(mut self, values: &Values, settings: &Settings) -> Option<Self> {
+    fn completed(
+        mut self,
+        stores: &[(Value, &'n Access<'a>)],
+        values: &Values,
+        settings: &Settings,
+    ) -> Option<Self> {
         let (nest, indices) = (self.nest, [self.own[0], self.own[1], self.reduced]);
         let mut pending = match self.term {
             Term::Plain(term) | Term::Negated(term) => vec![term],
@@ -181,21 +193,30 @@ impl<'n, 'a> Product<'n, 'a> {
             if nest.is_invariant(value) || !seen.insert(value) || indices.contains(&value) {
                 continue;
             }
+            if let Some(&(_, store)) = stores
+                .iter()
+                .find(|(stored, store)| *stored == value && store.number != self.write.number)
+            {
+                self.stored.push((value, store));
+                self.add_read(&store.subscripts)?;
+                let is_known = |atom: Value| indices.contains(&atom) || nest.is_invariant(atom);
+                if !store
+                    .subscripts
+                    .iter()
+                    .flat_map(Affine::atoms)
+                    .all(is_known)
+                {
+                    return None;
+                }
+                pending.extend(store.subscripts.iter().flat_map(Affine::atoms));
+                continue;
+            }
             match values.definition(value)? {
                 _ if seen.len() > MOST_OPERATIONS || values.ty(value).is_counted() => return None,
                 Expr::Sel(array, subscripts)
                     if nest.dependences.accesses.variable_of(*array).is_some() =>
                 {
-                    let forms = subscripts.iter().map(|&at| values.affine(at)).enumerate();
-                    let (axis, form) = forms
-                        .filter(|(_, form)| form.coefficient(self.reduced) != 0)
-                        .exactly_one()
-                        .ok()?;
-                    let lead = form - Affine::atom(self.reduced);
-                    if !lead.atoms().all(|atom| nest.is_invariant(atom)) {
-                        return None;
-                    }
-                    self.reads.push((axis, lead));
+                    self.add_read(&subscripts.iter().map(|&at| values.affine(at)).collect_vec())?;
                     pending.extend(subscripts);
                 }
                 expr => expr.for_each_operand(|operand| pending.push(operand)),
@@ -222,6 +243,21 @@ impl<'n, 'a> Product<'n, 'a> {
             && self.domain.iter().all(is_affine)
             && Dependences::may_regroup(self.op, scalar, settings);
         if fits { Some(self) } else { None }
+    }
+
+    /// Fails unless the read moves along one axis with the reduced index.
+    fn add_read(&mut self, subscripts: &[Affine]) -> Option<()> {
+        let axis = subscripts
+            .iter()
+            .positions(|form| form.coefficient(self.reduced) != 0)
+            .exactly_one()
+            .ok()?;
+        let lead = subscripts[axis].clone() - Affine::atom(self.reduced);
+        if !lead.atoms().all(|atom| self.nest.is_invariant(atom)) {
+            return None;
+        }
+        self.reads.push((axis, lead));
+        Some(())
     }
 
     /// Binds the write's indices to those that give this row and column.
@@ -289,8 +325,18 @@ impl<'n, 'a> Product<'n, 'a> {
         let nest = self.nest;
         nest.bind_versions(pass, 0, matrix);
         let is_version = |value| nest.dependences.accesses.variable_of(value).is_some();
+        for &(stored, store) in &self.stored {
+            let index = store
+                .subscripts
+                .iter()
+                .map(|form| pass.copier.form(form))
+                .collect_vec();
+            let element = pass.builder().sel(matrix, &index);
+            pass.copier.bind(stored, element);
+        }
+        let is_stored = |value| self.stored.iter().any(|&(stored, _)| stored == value);
         pass.copier.recompute(value, &|value| {
-            !nest.is_invariant(value) && !is_version(value)
+            !nest.is_invariant(value) && !is_version(value) && !is_stored(value)
         })
     }
 

@@ -111,24 +111,9 @@ impl Reach {
 
     fn iterations(&self, pass: &mut Pass, own: Loop, tile: [Axis; 2]) -> Axis {
         let mut iterations = pass.copier.axis(own.axis);
-        let ends = ENDS
-            .into_iter()
-            .flatten()
-            .zip(tile.into_iter().flat_map(|axis| [axis.lower, axis.upper]))
-            .collect_vec();
         for fact in &self.facts {
-            let outer = ends
-                .iter()
-                .fold(fact.without(own.index()), |form, &(variable, _)| {
-                    form.without(variable)
-                });
-            let outer = pass.copier.form(&outer);
+            let rest = in_tile(pass, &fact.without(own.index()), tile);
             let builder = pass.builder();
-            let rest = ends
-                .iter()
-                .fold(builder.affine(outer), |form, &(variable, end)| {
-                    form.plus_scaled(&builder.affine(end), fact.coefficient(variable))
-                });
             let rest = builder.from_affine(rest);
             iterations = builder.clipped(iterations, fact.coefficient(own.index()), rest);
         }
@@ -139,6 +124,22 @@ impl Reach {
         }
         iterations
     }
+}
+
+/// A form of old values and of [`ENDS`], in new values.
+fn in_tile(pass: &mut Pass, form: &Affine, tile: [Axis; 2]) -> Affine {
+    let variables = ENDS.into_iter().flatten();
+    let outer = variables
+        .clone()
+        .fold(form.clone(), |form, end| form.without(end));
+    let outer = pass.copier.form(&outer);
+    let builder = pass.builder();
+    let ends = tile.into_iter().flat_map(|axis| [axis.lower, axis.upper]);
+    variables
+        .zip(ends)
+        .fold(builder.affine(outer), |sum, (variable, end)| {
+            sum.plus_scaled(&builder.affine(end), form.coefficient(variable))
+        })
 }
 
 /// Builds a loop over the hull of the iterations in which its writes reach the tile.
@@ -169,6 +170,14 @@ fn narrowed_loop<'a>(
     builder.site = own.site();
     pass.repeat(hull.unwrap_or(whole), inits, |pass, index, carried| {
         pass.builder().assume_within(index, whole);
+        // What holds on each part holds on their hull, and spares the writes their tests.
+        pass.copier.bind(own.index(), index);
+        for fact in reaches.iter().take(1).flat_map(|first| &first.facts) {
+            if reaches.iter().all(|reach| reach.facts.contains(fact)) {
+                let form = in_tile(pass, fact, tile);
+                pass.builder().assume_non_negative(form);
+            }
+        }
         pass.inline(own.body, &[vec![index], carried].concat())
     })
 }
