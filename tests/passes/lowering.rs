@@ -77,3 +77,57 @@ fn stencil_in_a_time_loop_gets_a_ring_of_rows() {
         0
     );
 }
+
+#[test]
+fn time_loop_swaps_buffers_through_a_spare_unless_their_length_changes() {
+    let spares = |length: &str| {
+        let source = format!(
+            "double[.] f(double[n] x, int k) {{
+                for (t = 0; t < k; t++) x = {{ [i] -> x[{length} - 1 - i] + x[i] | [i] < [{length}] }};
+                return x;
+            }}"
+        );
+        Ir::lowered(&source, "f(x, k)").count("spare")
+    };
+    assert_eq!((spares("n"), spares("n - t")), (1, 0));
+}
+
+#[test]
+fn lanes_are_mirrored_only_if_all_accesses_run_backwards() {
+    let is_mirrored = |term: &str| {
+        let source = format!(
+            "double[n] f(double[n] x, double[n] y) {{
+                for (i = n - 1; i >= 20; i--) x[i] = x[i - 20] + {term};
+                return x;
+            }}"
+        );
+        Ir::lowered(&source, "f(x, x * 2.0)").contains(" mirrored")
+    };
+    assert_eq!(
+        ["y[i]", "y[n - i]", "tod(i)"].map(is_mirrored),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn only_a_new_array_may_be_written_past_the_caches() {
+    let bypasses = |body: &str| {
+        let source = format!("double[m,n] f(double[m,n] a, int k) {{ {body} }}");
+        Ir::lowered(&source, "f(a, k)").contains(" bypass ")
+    };
+    assert!(bypasses(
+        "return { [i,j] -> a[m - 1 - i,j] | [i,j] < [m,n] };"
+    ));
+    assert!(!bypasses("a[k:,:] = a[k:,:] * 2.0; return a;"));
+}
+
+#[test]
+fn list_is_allocated_only_if_it_is_not_just_read() {
+    let allocations = |update: &str| {
+        let source = format!(
+            "double f(double[n] x, int k) {{ list = [x[0], x[1], x[2]]; {update} return list[k]; }}"
+        );
+        Ir::lowered(&source, "f(x, k)").count("allocate")
+    };
+    assert_eq!((allocations("list[k / 2] = 0.0;"), allocations("")), (1, 0));
+}

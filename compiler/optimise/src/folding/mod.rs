@@ -282,8 +282,9 @@ impl<'a> Planner<'a> {
             .into_values()
             .fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
-        if spare > RECOMPUTED_CYCLES && !cost.is_index_map(true)
-            || cost.is_heavy() && places > 1 && times > 0
+        // A pipeline of planes keeps its rings further out in the caches than one of rows.
+        let budget = RECOMPUTED_CYCLES * if with.axes.len() > 2 { 3 } else { 1 };
+        if spare > budget && !cost.is_index_map(true) || cost.is_heavy() && places > 1 && times > 0
         {
             return Err("its elements are costly, and read more than once");
         }
