@@ -123,11 +123,14 @@ fn only_a_new_array_may_be_written_past_the_caches() {
 
 #[test]
 fn list_is_allocated_only_if_it_is_not_just_read() {
-    let allocations = |update: &str| {
+    let allocations = |result: &str| {
         let source = format!(
-            "double f(double[n] x, int k) {{ list = [x[0], x[1], x[2]]; {update} return list[k]; }}"
+            "double f(double[n] x, int k) {{ list = [x[0], x[1], x[2]]; return {result}; }}"
         );
         Ir::lowered(&source, "f(x, k)").count("allocate")
     };
-    assert_eq!((allocations("list[k / 2] = 0.0;"), allocations("")), (1, 0));
+    assert_eq!(
+        ["sum(k > 1 ? list : x)", "list[k]"].map(allocations),
+        [1, 0]
+    );
 }

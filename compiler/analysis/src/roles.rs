@@ -7,7 +7,7 @@ use crate::{Dependences, Loop, reduction};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// An array of which no two iterations touch one element, unless both only read it.
+    /// An array of which no two iterations access one element, unless both only read it.
     Shared,
     /// An array whose elements only have things folded into them.
     Accumulated(BinaryOp),

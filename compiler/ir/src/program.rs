@@ -133,7 +133,7 @@ pub struct ValueData {
     /// How many regions lie around its definition, the function's body not counted.
     pub(crate) depth: usize,
     pub(crate) role: Role,
-    /// It is the index of a `For` whose iterations touch different elements, and so may run in any order.
+    /// It is the index of a `For` whose iterations access different elements, and so may run in any order.
     pub is_unordered: bool,
 }
 

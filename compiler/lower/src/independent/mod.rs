@@ -1,6 +1,6 @@
 //! Threads and lanes for a `for` loop whose iterations may run in any order, but that is no with-loop.
 //!
-//! Its arrays are made unique once, and then written in place: the analysis has shown that no iteration touches what
+//! Its arrays are made unique once, and then written in place: the analysis has shown that no iteration accesses what
 //! another writes. Blocks of iterations depend only on extents. Each block reduces its scalars apart, and all but the
 //! first accumulate into private copies; both are combined in the order of the blocks.
 

@@ -2,7 +2,7 @@
 //!
 //!     for (j ..) for (i ..) a[i,j] += a[i-1,j];   ==>   for (i ..) for (j ..) a[i,j] += a[i-1,j];
 //!
-//! Legal when no two iterations of the outer loop touch one element, so that they may be interleaved in any way. A scalar
+//! Legal when no two iterations of the outer loop access one element, so that they may be interleaved in any way. A scalar
 //! that the inner loop carries becomes an array with an element for each of them. Pays as the new inner loop gets lanes.
 
 use itertools::Itertools;

@@ -5,7 +5,7 @@
 //! The body is cut into *stages* at its recurrences, and each stage gets a loop of its own over the strip. What passes from one
 //! stage or iteration to another is kept in a *slot*: an array with a further axis for the lines of the strip.
 //!
-//! Legal when no two lines touch one element, so that their work may be interleaved in any way; each line keeps its own order.
+//! Legal when no two lines access one element, so that their work may be interleaved in any way; each line keeps its own order.
 //! Pays as the processor works on other lines while one waits, in vector lanes where the accesses allow.
 
 mod plan;

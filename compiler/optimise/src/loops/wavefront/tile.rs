@@ -156,10 +156,12 @@ fn narrowed_loop<'a>(
         .map(|reach| reach.iterations(pass, own, tile))
         .collect_vec();
     let builder = pass.builder();
+    // An empty part must widen no other, and stay empty even if the whole loop ends before it starts.
+    let end = builder.max(whole.lower, whole.upper);
     for part in parts.iter_mut().filter(|_| reaches.len() > 1) {
         let is_inhabited = builder.is_inhabited(&[*part]);
         *part = Axis {
-            lower: builder.select(is_inhabited, part.lower, whole.upper),
+            lower: builder.select(is_inhabited, part.lower, end),
             upper: builder.select(is_inhabited, part.upper, whole.lower),
         };
     }
