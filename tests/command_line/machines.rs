@@ -25,3 +25,16 @@ fn a_processor_that_lacks_instructions_says_which() {
         );
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn masks_that_join_compile_for_the_oldest_processor() {
+    let project = Project::new();
+    project.write(
+        "main.sac",
+        include_str!("../golden/condition_that_one_arm_settles.sac"),
+    );
+    project
+        .saccade("run main.sac --cpu x86-64 --tiny-blocks")
+        .prints(include_str!("../golden/condition_that_one_arm_settles.out"));
+}

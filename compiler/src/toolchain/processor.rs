@@ -76,6 +76,9 @@ impl Processor {
         if let Family::Clang(_) = self.family() {
             // Generated code nests as deeply as its source, and clang stops at 256 levels.
             flags.push("-fbracket-depth=20000");
+        } else if self.defines("__SSE2__") && !self.defines("__SSE4_2__") {
+            // Where paths with masks of 64-bit lanes join, gcc 12 wants a comparison that SSE2 lacks, and crashes.
+            flags.push("-fno-thread-jumps");
         }
         flags
     }

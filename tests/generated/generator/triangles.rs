@@ -79,10 +79,11 @@ pub fn half(g: &mut Generator) {
 pub fn ragged(g: &mut Generator) {
     let (outer, depth, reducer, term) = product(g);
     let row = g.choices.pick(&["i", "i", "2 * i", "9 - i"]);
-    let (end, start, zero) = (
+    let (end, start, neutral) = (
         near(g, row),
         g.constant(term.element).text,
-        literal(term.element, 0),
+        // A factor of 0 would let the compiler leave out the terms, with the faults planted in them.
+        literal(term.element, (reducer == "*").into()),
     );
     let total = match g.choices.below(4) {
         0 => fold(
@@ -102,9 +103,9 @@ pub fn ragged(g: &mut Generator) {
         arm => {
             let (own, sign) = (&term.text, g.choices.pick(&["<", "<=", ">", ">="]));
             let arms = if arm == 2 {
-                format!("{own} : {zero}")
+                format!("{own} : {neutral}")
             } else {
-                format!("{zero} : {own}")
+                format!("{neutral} : {own}")
             };
             let term = Term {
                 text: format!("(p {sign} {end} ? {arms})"),
@@ -113,7 +114,11 @@ pub fn ragged(g: &mut Generator) {
             fold(
                 ["0", &depth.text],
                 reducer,
-                if g.choices.one_in(4) { &start } else { &zero },
+                if g.choices.one_in(4) {
+                    &start
+                } else {
+                    &neutral
+                },
                 &term,
                 &depth,
             )
