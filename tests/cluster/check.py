@@ -93,6 +93,7 @@ class Kinds(Case):
             "multigrid": 100,
             "product": 3 * 250 + 5,
             "pairs": 3 * 250 + 5,
+            "nearest": 10,
             "columns": 50,
             "filtered": 10,
             "guarded": 50,

@@ -67,6 +67,9 @@ pub fn optimise_around(
     runner.run_all([WAVEFRONT, HOIST, DISTRIBUTE, TRANSPOSE, PLANES, REROLL]);
     let fused = runner.run(FUSE);
     runner.run_on(INVERT_FUSED, &fused);
+    if partition.is_some() {
+        runner.run(JOIN_JOBS);
+    }
     runner.partition(partition);
     runner.run_all([
         COLUMNS,

@@ -153,6 +153,9 @@ pub const FUSE: Transformation = on_each("fuse", fusion::fuse);
 pub const INVERT_FUSED: Transformation = on_each("loops", |function, context| {
     on_nests(function, context, &[loops::invert_fused])
 });
+pub const JOIN_JOBS: Transformation = on_each("loops", |function, context| {
+    on_nests(function, context, &[private_rows::sink_into_job])
+});
 pub const COLUMNS: Transformation = on_each("columns", column_folds::by_rows);
 pub const EPILOGUES: Transformation = on_each("epilogues", epilogues::separate);
 pub const STAGE: Transformation = on_each("stage", staging::stage);
@@ -199,7 +202,7 @@ const REARRANGING_RULES: &[Rule] = &[
     |pass, statement| pass.gated("fuse", loops::fuse::into_update, statement),
     |pass, statement| pass.gated("fuse", loops::appends::fold_through, statement),
     |pass, statement| pass.gated("rebuild", partial_updates::narrow, statement),
-    |pass, statement| pass.gated("fuse", private_rows::sink, statement),
+    |pass, statement| pass.gated("fuse", private_rows::sink_into_fold, statement),
     loops::rearrange,
 ];
 
