@@ -119,7 +119,7 @@ impl<'n, 'a> Product<'n, 'a> {
         })
     }
 
-    /// The terms are taken in ahead of all else, so nothing may write the element before them.
+    /// The terms are taken in ahead of all else, so nothing else may read or write the element before one of them.
     fn in_place(
         nest: &'n Nest<'a>,
         write: &'n Access<'a>,
@@ -147,18 +147,24 @@ impl<'n, 'a> Product<'n, 'a> {
                 read.statement.results == [value] && read.subscripts == write.subscripts
             })
         };
-        let term = match *values.definition(element)? {
-            Expr::MulAdd(a, b, old) if is_own(old) => Term::Product(a, b),
-            Expr::Binary(BinaryOp::Sub, old, term) if is_own(old) => Term::Negated(term),
+        let (old, term) = match *values.definition(element)? {
+            Expr::MulAdd(a, b, old) if is_own(old) => (old, Term::Product(a, b)),
+            Expr::Binary(BinaryOp::Sub, old, term) if is_own(old) => (old, Term::Negated(term)),
             Expr::Binary(_, old, term) | Expr::Binary(_, term, old) if is_own(old) => {
-                Term::Plain(term)
+                (old, Term::Plain(term))
             }
             _ => return None,
         };
-        if dependences
-            .accesses
+        let accesses = &dependences.accesses;
+        let reads = accesses
+            .reads(0)
+            .filter(|read| read.statement.results != [old]);
+        let writes = accesses
             .writes(0)
-            .any(|other| other.number != write.number && dependences.may_follow(other, write))
+            .filter(|other| other.number != write.number);
+        if reads
+            .chain(writes)
+            .any(|other| dependences.may_follow(other, write))
         {
             return None;
         }
