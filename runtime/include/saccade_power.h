@@ -22,9 +22,51 @@ SACV_INLINE SACV_REAL SACV_NAME(fine_log)(SACV_REAL x, SACV_REAL *low) {
 
 SACV_RARE_BY_LIBM_2(pow)
 
+/* (a + a_low) (b + *low) = result + *low */
+SACV_INLINE SACV_REAL SACV_NAME(fine_product)(SACV_REAL a, SACV_REAL a_low, SACV_REAL b, SACV_REAL *low) {
+    SACV_REAL product = a * b;
+    *low = SACV_MADD(a, *low, SACV_MADD(a_low, b, SACV_NAME(product_error)(a, b, product)));
+    return product;
+}
+
+/* x^y by products in twice the precision, where y or 2 y is a whole number below 16 in size. `found` has those lanes,
+   but for the ones that come near the ends of the range. A root halves the error of the power that it is taken of. */
+SACV_INLINE SACV_REAL SACV_NAME(pow_by_products)(SACV_REAL x, SACV_REAL y, SACV_BITS *found) {
+    SACV_REAL size = SACV_NAME(fabs)(x), y_size = SACV_NAME(fabs)(y), one = SACV_SPLAT(1);
+    SACV_BITS is_root = SACV_MASK(y_size + SACV_ROUNDER - SACV_ROUNDER != y_size), is_inverse = SACV_MASK(y < 0);
+    SACV_REAL exponent = SACV_BLEND_BY(is_root, 2 * y_size, y_size), rounded = exponent + SACV_ROUNDER;
+    *found = SACV_MASK(rounded - SACV_ROUNDER == exponent) & SACV_MASK(exponent < 16);
+    if (!SACV_NAME(any_sign)(*found)) return x;
+
+    SACV_BITS bits = SACV_TO_BITS(rounded) & *found;
+    SACV_REAL high = SACV_BLEND_BY(-(bits & 1), size, one), low = SACV_SPLAT(0), square = size, square_low = low;
+#pragma GCC unroll 3
+    for (int bit = 1; bit < 4; bit++) {
+        if (!SACV_NAME(any_sign)(-(bits & 15 & -(1 << bit)))) break;
+        square = SACV_NAME(fine_product)(square, square_low, square, &square_low);
+        SACV_BITS is_factor = -(bits >> bit & 1);
+        SACV_REAL next_low = low, next = SACV_NAME(fine_product)(square, square_low, high, &next_low);
+        high = SACV_BLEND_BY(is_factor, next, high), low = SACV_BLEND_BY(is_factor, next_low, low);
+    }
+    SACV_BITS is_normal = SACV_MASK(high > SACV_SPLAT(SACV_PICK(0x1p-900, 0x1p-90)));
+    *found &= is_normal & SACV_MASK(high < SACV_SPLAT(SACV_PICK(0x1p900, 0x1p90))) & ~(is_root & SACV_MASK(x < 0));
+
+    SACV_REAL result = high + low;
+    if (SACV_NAME(any_sign)(is_inverse)) {
+        SACV_REAL inverse = one / high, excess = SACV_MADD(inverse, low, SACV_NAME(product_error)(inverse, high, one));
+        result = SACV_BLEND_BY(is_inverse, SACV_MADD(-inverse, excess, inverse), result);
+    }
+    if (SACV_NAME(any_sign)(is_root)) result = SACV_BLEND_BY(is_root, SACV_NAME(sqrt)(result), result);
+    return SACV_FLIP_SIGN(result, SACV_TO_BITS(x) & bits << (SAC_REAL_BITS - 1));
+}
+
 SACV_INLINE SACV_REAL SACV_NAME(pow)(SACV_REAL x, SACV_REAL y) {
-    SACV_BITS is_square = SACV_MASK(y == 2);
+    SACV_BITS is_square = SACV_MASK(y == 2), is_known;
     if (!SACV_NAME(any_sign)(~is_square)) return x * x;
+    SACV_REAL known = SACV_NAME(pow_by_products)(x, y, &is_known);
+    known = SACV_BLEND_BY(is_square, x * x, known), is_known |= is_square;
+    if (!SACV_NAME(any_sign)(~is_known)) return known;
+
 
     SACV_REAL size = SACV_NAME(fabs)(x), log_low, log_high = SACV_NAME(fine_log)(size, &log_low), high = y * log_high;
     SACV_REAL result = SACV_NAME(fine_exp)(high, SACV_MADD(y, log_low, SACV_NAME(product_error)(y, log_high, high)));
@@ -33,10 +75,10 @@ SACV_INLINE SACV_REAL SACV_NAME(pow)(SACV_REAL x, SACV_REAL y) {
     SACV_REAL y_size = SACV_NAME(fabs)(y), rounded = y_size + SACV_ROUNDER;
     SACV_BITS unclear = SACV_MASK(rounded - SACV_ROUNDER != y_size) | SACV_EXCEEDS(y_size, SACV_PICK(0x1p51, 0x1p22));
     result = SACV_FLIP_SIGN(result, SACV_TO_BITS(x) & SACV_TO_BITS(rounded) << (SAC_REAL_BITS - 1));
-    result = SACV_NAME(blend)(is_square, x * x, result);
+    result = SACV_BLEND_BY(is_known, known, result);
 
     SACV_BITS rare = SACV_ABNORMAL(size) | SACV_EXCEEDS(SACV_NAME(fabs)(high), SACV_EXP_LIMIT);
-    rare = (rare | (SACV_TO_BITS(x) & unclear)) & ~is_square;
+    rare = (rare | (SACV_TO_BITS(x) & unclear)) & ~is_known;
     return SACV_UNLESS_RARE(pow, x, y);
 }
 #endif

@@ -63,6 +63,12 @@ const REMARKS: &[&str] = &[
     "its condition became a bound",
     "outside its triangle",
     "half of it is copied",
+    "the index that it slides with",
+    "within the test of its indices",
+    "into a table",
+    "is computed again",
+    "additions to neighbours",
+    "has an array of its own",
 ];
 
 #[derive(Default)]

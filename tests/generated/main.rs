@@ -13,7 +13,6 @@ mod schedules;
 mod shrink;
 mod stages;
 
-use std::convert::identity;
 use std::iter::repeat_with;
 use std::path::Path;
 use std::sync::Mutex;
@@ -39,14 +38,14 @@ fn setting(name: &str, default: u64) -> u64 {
     })
 }
 
-fn has_only_nests() -> bool {
-    setting("SACCADE_TEST_ONLY_NESTS", 0) != 0
+fn only_kind() -> Option<String> {
+    env::var("SACCADE_TEST_ONLY").ok()
 }
 
 #[test]
 fn generated_programs_agree() {
     let coverage = run(setting("SACCADE_TEST_PROGRAMS", 400) as usize, false);
-    if !has_only_nests() && !launcher::is_chosen() {
+    if only_kind().is_none() && !launcher::is_chosen() {
         assert_eq!(coverage.missing(), [""; 0], "no program reached these");
     }
 }
@@ -152,10 +151,9 @@ fn batches(count: usize, is_scheduled: bool) -> impl Iterator<Item = Batch> {
                 || at.is_multiple_of(2)
                 || program.statements.concat().matches("for (").count() > 1
         };
-        let chosen = if has_only_nests() {
-            generator::only_nests
-        } else {
-            identity
+        let chosen = |recipe| match only_kind() {
+            Some(kind) => generator::only(&kind, recipe),
+            None => recipe,
         };
         let mut program = |at| {
             repeat_with(|| Program::new(&chosen(Recipe::random(&mut rng))))

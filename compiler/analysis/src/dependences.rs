@@ -211,6 +211,8 @@ impl<'a> Dependences<'a> {
             .subscripts
             .iter()
             .chain(&second.subscripts)
+            .chain(&first.domain)
+            .chain(&second.domain)
             .flat_map(Affine::atoms)
             .unique();
         let when = atoms

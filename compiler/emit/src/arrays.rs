@@ -209,8 +209,9 @@ impl Emitter<'_> {
             Memory::Prefetch(buffer, ref index) => {
                 put!(
                     self,
-                    "__builtin_prefetch(&{}, 1);",
-                    self.plain_place(buffer, index)
+                    "__builtin_prefetch(&{}, {});",
+                    self.plain_place(buffer, index),
+                    u8::from(self.values.ty(buffer).is_buffer())
                 )
             }
             Memory::Append(Append {

@@ -1,6 +1,6 @@
 //! The operations that only the loop IR has.
 
-use crate::{Axis, BinaryOp, Lanes, Region, Value};
+use crate::{Axis, BinaryOp, Lanes, Op, Region, Statement, Value};
 
 /// The operations on buffers and reference counts.
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub enum Memory {
     /// The array itself as a buffer. Nothing else reads the elements that are then written.
     Open(Value),
     Load(Value, Vec<Value>),
-    /// Announces a write to the element.
+    /// Announces a read of an array's element, or a write to a buffer's.
     Prefetch(Value, Vec<Value>),
     /// Writes an element or a sub-array.
     Store(Value, Vec<Value>, Value),
@@ -68,6 +68,19 @@ pub struct Sweep {
 }
 
 impl Sweep {
+    /// The expressions at the start of the fast body that do not need the index, and the other statements.
+    pub fn split_invariants(&self) -> (&[Statement], &[Statement]) {
+        let is_invariant = |statement: &&Statement| {
+            let mut is_invariant = matches!(statement.op, Op::Pure(_));
+            statement
+                .op
+                .for_each_operand(|operand| is_invariant &= operand != self.fast.params[0]);
+            is_invariant
+        };
+        let statements = &self.fast.statements;
+        statements.split_at(statements.iter().take_while(is_invariant).count())
+    }
+
     pub fn lanes(&self) -> &Lanes {
         self.lanes.as_ref().expect("the sweep has been vectorised")
     }

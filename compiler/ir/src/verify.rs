@@ -275,9 +275,11 @@ impl Verifier<'_> {
             Memory::Store(buffer, index, new) => access(*buffer, index, *new),
             Memory::Append(append) => access(append.buffer, &[append.offset], append.element)
                 .and(self.is_bool(append.condition)),
-            Memory::Prefetch(buffer, index) => {
-                self.are_buffers(&[*buffer]).and(self.indices(index))
-            }
+            Memory::Prefetch(buffer, index) => require(
+                !self.values.extents(*buffer).is_empty(),
+                "only elements are prefetched",
+            )
+            .and(self.indices(index)),
             Memory::Park(_, spares) => self.are_buffers(spares),
             Memory::Running(_, element) => self.flows(&[*element], results),
             Memory::Retain(value) | Memory::Release(value) => require(

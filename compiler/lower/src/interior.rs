@@ -6,6 +6,9 @@
 //! remove it. The interior is where all those facts hold. The general copy does the rest, and reports any error.
 
 use crate::narrow_indices;
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+use saccade_ir::Function;
 use saccade_ir::*;
 
 use crate::interleaving::{Interleaving, Row};
@@ -34,6 +37,31 @@ pub struct Interior {
 }
 
 pub type Body<'b, 'a> = &'b dyn Fn(&mut Lowering<'a>, Value) -> Vec<Value>;
+
+/// The atoms of the bounds of a function's loops, and those that they take the least or greatest of.
+pub fn loop_ends(function: &Function) -> FxHashSet<Value> {
+    let mut pending = Vec::new();
+    function.body.walk(&mut |statement| {
+        let axes = match &statement.op {
+            Op::With(with) => &with.axes[..],
+            Op::For { axis, .. } => std::slice::from_ref(axis),
+            _ => &[],
+        };
+        pending.extend(axes.iter().flat_map(|axis| [axis.lower, axis.upper]));
+    });
+    let mut ends = FxHashSet::default();
+    while let Some(end) = pending.pop() {
+        for atom in function.values.affine(end).atoms() {
+            if let Some(&Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) =
+                function.values.definition(atom)
+                && ends.insert(atom)
+            {
+                pending.extend([a, b]);
+            }
+        }
+    }
+    ends
+}
 
 impl<'a> Lowering<'a> {
     /// A vectorised loop over `part` of the axis `whole`. `body` makes its stores last, and gives the folds' elements.
@@ -231,9 +259,13 @@ impl<'a> Lowering<'a> {
             }
             Op::Pure(Expr::Binary(op, a, b)) if self.source().element(a) == Scalar::Index => {
                 let (a, b) = (self.copier.value(a), self.copier.value(b));
+                let is_loop_end = self.loop_ends.contains(&statement.results[0]);
                 let builder = self.builder();
                 let (a, b) = (builder.affine(a), builder.affine(b));
                 match op {
+                    BinaryOp::Min | BinaryOp::Max if is_loop_end => {
+                        interior.require_fixed(builder, op, [a, b])
+                    }
                     BinaryOp::Min | BinaryOp::Max => {
                         interior.require_likely(builder, [a.clone() - b.clone(), b - a])
                     }
@@ -344,9 +376,36 @@ impl Interior {
 
     /// Requires the first of the forms that is negative only near an end of the axis.
     fn require_likely(&mut self, builder: &mut Builder, forms: [Affine; 2]) {
-        if let Some(form) = forms.into_iter().find(|form| self.is_likely(builder, form)) {
+        let likely = forms.iter().find(|form| self.is_likely(builder, form));
+        // A window of any width leaves the axis only near an end. Both sides of a triangle's diagonal would pass.
+        let sliding = || {
+            forms
+                .iter()
+                .filter(|form| self.holds_for_some(builder, form))
+                .exactly_one()
+                .ok()
+        };
+        if let Some(form) = likely.or_else(sliding).cloned() {
             self.require_all(builder, [form]);
         }
+    }
+
+    /// Lanes run an inner loop in step, so the end of a clipped one must be the operand that does not move with them.
+    fn require_fixed(&mut self, builder: &mut Builder, op: BinaryOp, [a, b]: [Affine; 2]) {
+        let (fixed, moving) = match [&a, &b].map(|form| form.coefficient(self.index)) {
+            [0, 0] => return,
+            [0, _] => (a, b),
+            [_, 0] => (b, a),
+            _ => return,
+        };
+        self.require_all(
+            builder,
+            [if op == BinaryOp::Min {
+                moving - fixed
+            } else {
+                fixed - moving
+            }],
+        );
     }
 
     fn is_likely(&self, builder: &Builder, form: &Affine) -> bool {
@@ -363,6 +422,18 @@ impl Interior {
             .static_length(self.whole)
             .is_none_or(|length| length > 2 * WIDEST_BORDER);
         is_long && builder.proves(&form.substitute(self.index, &near_end))
+    }
+
+    /// Whether the form is likely in the iteration of the inner loops that favours it most.
+    fn holds_for_some(&self, builder: &Builder, form: &Affine) -> bool {
+        let slides = self
+            .inner_loops
+            .iter()
+            .any(|inner| form.coefficient(inner.0) != 0);
+        slides
+            && self
+                .weakest(builder, -form.clone())
+                .is_some_and(|negated| self.is_likely(builder, &-negated))
     }
 
     /// A window that slides over a periodic axis wraps only near the ends, however wide it is at run time.

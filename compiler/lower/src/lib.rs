@@ -8,6 +8,7 @@ mod directing;
 mod exclusive;
 mod grouping;
 mod independent;
+mod indirect;
 mod interior;
 mod interleaving;
 mod lists;

@@ -9,6 +9,7 @@ use saccade_ir::*;
 
 use crate::contraction::FinishedFold;
 use crate::independent::Independent;
+use crate::indirect::Indirections;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::pipelines::Pipeline;
@@ -27,6 +28,8 @@ pub struct Lowering<'a> {
     pub setting: Setting,
     /// Present while the fast body of a sweep is built.
     pub interior: Option<Interior>,
+    pub loop_ends: FxHashSet<Value>,
+    indirections: Indirections,
     pub placement: Placement,
     tilings: Tilings<'a>,
     pub finished_fold: Option<FinishedFold>,
@@ -147,6 +150,14 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 let (array, index) = (self.copier.value(*array), self.copier.values(subscripts));
                 self.select(statement, array, index)
             }
+            Op::Pure(Expr::Sel(..)) => {
+                self.copy(statement);
+                // A pipeline or a chain of tiles has only some rows of its arrays.
+                if self.placement.redirects.is_empty() {
+                    self.indirections
+                        .prefetch(&mut self.copier, statement, self.settings);
+                }
+            }
             Op::Pure(Expr::Unset) => {
                 let ty = self.copier.ty(statement.results[0]);
                 let buffer = self.allocate(&ty, None);
@@ -178,6 +189,12 @@ impl<'a> Lowering<'a> {
                 Setting::Outermost
             },
             interior: None,
+            indirections: if settings.optimise {
+                Indirections::of(function)
+            } else {
+                Indirections::default()
+            },
+            loop_ends: crate::interior::loop_ends(function),
             placement: Placement::new(function, settings),
             tilings: if settings.optimise {
                 Tilings::find(function, plans)

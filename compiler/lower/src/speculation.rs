@@ -9,21 +9,24 @@ use saccade_ir::*;
 
 use crate::lowering::Lowering;
 
-const MOST_CYCLES: u64 = 24;
+const MOST_CYCLES: u64 = 28;
 
 const SHORT_PERIOD: i64 = 4;
 
 /// A condition on indices is mostly the same for all lanes, unless it picks every few, as on a checkerboard.
 fn is_on_indices(condition: Value, values: &Values) -> bool {
+    tests_an_index(condition, values, &|_| true)
+        && !tests_an_index(condition, values, &|atom| has_short_period(atom, values))
+}
+
+fn tests_an_index(condition: Value, values: &Values, is_wanted: &dyn Fn(Value) -> bool) -> bool {
+    let tests = |part: Value| tests_an_index(part, values, is_wanted);
     match values.definition(condition) {
-        Some(&Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, form)) => !values
-            .affine(form)
-            .atoms()
-            .any(|atom| has_short_period(atom, values)),
-        Some(&Expr::Unary(UnaryOp::Not, a)) => is_on_indices(a, values),
-        Some(&Expr::Binary(BinaryOp::And | BinaryOp::Or, a, b)) => {
-            is_on_indices(a, values) || is_on_indices(b, values)
+        Some(&Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, form)) => {
+            values.affine(form).atoms().any(is_wanted)
         }
+        Some(&Expr::Unary(UnaryOp::Not, a)) => tests(a),
+        Some(&Expr::Binary(BinaryOp::And | BinaryOp::Or, a, b)) => tests(a) || tests(b),
         _ => false,
     }
 }

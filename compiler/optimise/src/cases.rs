@@ -63,6 +63,16 @@ macro_rules! cases {
 }
 
 cases! {
+    branches_sinking: RECURRENCES on "branches/sinking.ir",
+    branches_threading: LOOPS on "branches/threading.ir",
+    column_triangles: TURN_TRIANGLES on "column_triangles.ir",
+    components: COMPONENTS on "components/mod.ir",
+    tables: TABULATE on "tables.ir",
+    windows: LOOPS on "windows.ir",
+    loops_gather: REARRANGE on "loops/gather.ir",
+    loops_previous: REARRANGE on "loops/previous.ir",
+    loops_searches: REARRANGE on "loops/searches.ir",
+    loops_sink_columns: LINES on "loops/sink/columns.ir",
     collapse: COLLAPSE on "collapse.ir",
     column_folds: COLUMNS on "column_folds/mod.ir",
     copies: LOOPS on "copies.ir",
@@ -86,7 +96,7 @@ cases! {
     staging_one_way: STAGE on "staging/one_way.ir",
     loops_right_looking: REARRANGE on "loops/right_looking.ir",
     transposed_copy:  TRANSPOSE on "transposed_copy.ir",
-    triangular_folds: LOOPS on "triangular_folds.ir",
+    clipping: LOOPS on "clipping.ir",
     views: VIEWS on "views.ir",
     whole_updates: LOOPS on "whole_updates.ir",
     loops_ahead: RECURRENCES on "loops/ahead.ir",

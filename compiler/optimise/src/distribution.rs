@@ -23,14 +23,11 @@ const LEAST_LENGTH: i64 = 8;
 const LONGEST_UNROLLED: i64 = 9;
 
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function
-        .body
-        .any(&|statement| find(statement, &function.values).is_some());
-    has_candidate
-        && !context.settings.strict_float
-        && pass::apply(
+    !context.settings.strict_float
+        && pass::apply_where(
             function,
             context,
+            |statement, values| find(statement, values).is_some(),
             &[|pass, statement| pass.gated("distribute", take_out, statement)],
         )
 }

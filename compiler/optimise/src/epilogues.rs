@@ -16,15 +16,12 @@ const LEAST_CYCLES: u64 = 20;
 const SHORTEST_FOLD: i64 = 10;
 
 pub fn separate(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function
-        .body
-        .any(&|statement| find(statement, &function.values).is_some());
-    has_candidate
-        && pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("distribute", in_two_steps, statement)],
-        )
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| find(statement, values).is_some(),
+        &[|pass, statement| pass.gated("distribute", in_two_steps, statement)],
+    )
 }
 
 /// The with-loop, and the position of the fold in its body.

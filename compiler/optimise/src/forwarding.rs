@@ -10,15 +10,12 @@ use saccade_ir::*;
 use crate::pass::{self, Context, Pass};
 
 pub fn forward(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function
-        .body
-        .any(&|statement| !recurrences(statement, &function.values).is_empty());
-    has_candidate
-        && pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("forward", carry, statement)],
-        )
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| !recurrences(statement, values).is_empty(),
+        &[|pass, statement| pass.gated("forward", carry, statement)],
+    )
 }
 
 struct Recurrence {

@@ -2,7 +2,7 @@
 //!
 //!     e = exp(x); total = sum(e); top = maxval(x);   ==>   one loop that reads x once
 //!
-//! The earlier with-loop moves down to the later one. Legal when nothing in between needs it, the later one reads its
+//! The earlier with-loop moves down to the later one. Legal when only arithmetic in between needs it, the later one reads its
 //! arrays only at the same index, and it crosses nothing that folding could not. Pays when the two share an array.
 
 use itertools::Itertools;
@@ -19,8 +19,11 @@ const MOST_OUTPUTS: usize = 6;
 const WINDOW: usize = 8;
 
 /// With-loops that will run as one, at the place of the last.
+#[derive(Default)]
 struct Group {
     members: Vec<usize>,
+    /// The arithmetic on their results that has come since, and moves down with them.
+    followers: Vec<usize>,
     /// The arrays that the members read or make.
     arrays: Vec<Value>,
 }
@@ -47,8 +50,17 @@ pub fn fuse(function: &mut Function, context: &mut Context) -> bool {
                 )
             });
         }
+        let last = group.members[group.members.len() - 1];
+        let followers = group.followers.iter().filter(|&&number| number < last);
+        let followers = followers
+            .map(|&number| timeline.moments[number].statement)
+            .collect_vec();
+        followers
+            .iter()
+            .for_each(|follower| pass.replace(follower.results[0], |_, _| {}));
         pass.replace(members[members.len() - 1].results[0], move |pass, _| {
-            build(pass, &members)
+            build(pass, &members);
+            followers.iter().for_each(|follower| pass.copy(follower));
         });
     }
     !groups.is_empty() && pass.finish().install(function, context)
@@ -83,18 +95,30 @@ impl<'a> Planner<'_, 'a> {
                 let found = open
                     .iter()
                     .rposition(|group| self.can_join(group, number, with, &arrays));
-                found.map_or(
-                    Group {
-                        members: Vec::new(),
-                        arrays: Vec::new(),
-                    },
-                    |at| open.remove(at),
+                found.map_or(Group::default(), |at| open.remove(at))
+            });
+            statement.walk(&mut |inner| {
+                used.extend(
+                    inner
+                        .results
+                        .iter()
+                        .flat_map(|&result| self.values.extents(result)),
                 )
             });
+            let is_needed =
+                |group: &Group| self.results(group).any(|result| used.contains(&result));
+            if matches!(statement.op, Op::Pure(_))
+                && arrays.is_empty()
+                && let Ok(group) = open
+                    .iter_mut()
+                    .filter(|group| is_needed(group))
+                    .exactly_one()
+            {
+                group.followers.push(number);
+                continue;
+            }
             // A group whose result is needed here can move no further down.
-            closed.extend(open.extract_if(.., |group| {
-                self.results(group).any(|result| used.contains(&result))
-            }));
+            closed.extend(open.extract_if(.., |group| is_needed(group)));
             if let Some(mut group) = joined {
                 group.members.push(number);
                 group.arrays.extend(arrays);
@@ -113,8 +137,14 @@ impl<'a> Planner<'_, 'a> {
     }
 
     fn results(&self, group: &Group) -> impl Iterator<Item = Value> {
-        self.statements(group)
-            .flat_map(|member| member.results.iter().copied())
+        let numbers = group.members.iter().chain(&group.followers);
+        numbers.flat_map(|&number| {
+            self.timeline.moments[number]
+                .statement
+                .results
+                .iter()
+                .copied()
+        })
     }
 
     fn as_member(&self, statement: &'a Statement) -> Option<&'a With> {
@@ -172,7 +202,7 @@ impl<'a> Planner<'_, 'a> {
             let pays = arrays.iter().any(|array| group.arrays.contains(array))
                 && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size()
                     <= LARGEST_BODY
-                && results.len() + with.outputs.len() <= MOST_OUTPUTS;
+                && results.len() - group.followers.len() + with.outputs.len() <= MOST_OUTPUTS;
             return self.gate.decide("fuse", &sites, pays);
         };
         self.gate.refuse("fuse", &sites, obstacle);

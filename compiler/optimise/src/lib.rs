@@ -1,12 +1,17 @@
 //! The passes over the with-loop IR. Each file opens with what its pass does in SaC, and the `.ir` file beside it has
 //! a case that the pass takes and one that it refuses.
 
+mod branches;
 #[cfg(test)]
 mod cases;
+mod clipping;
 mod collapse;
 mod column_folds;
+mod column_triangles;
+mod components;
 mod copies;
 mod distribution;
+mod early;
 mod epilogues;
 mod folding;
 mod forwarding;
@@ -28,11 +33,12 @@ mod rerolling;
 mod resizing;
 mod scalarise;
 mod staging;
+mod tables;
 mod timeline;
 mod transformations;
 mod transposed_copy;
-mod triangular_folds;
 mod views;
 mod whole_updates;
+mod windows;
 
 pub use pipeline::{Partition, count_loops, optimise, optimise_around, optimise_under, simplify};

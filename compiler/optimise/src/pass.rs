@@ -96,6 +96,20 @@ pub fn apply(function: &mut Function, context: &mut Context, rules: &[Rule]) -> 
     }
 }
 
+/// The same, but a function with no candidate is not copied.
+pub fn apply_where(
+    function: &mut Function,
+    context: &mut Context,
+    is_candidate: impl Fn(&Statement, &Values) -> bool,
+    rules: &[Rule],
+) -> bool {
+    let values = &function.values;
+    function
+        .body
+        .any(&|statement| is_candidate(statement, values))
+        && apply(function, context, rules)
+}
+
 pub struct Outcome {
     function: Function,
     remarks: Remarks,

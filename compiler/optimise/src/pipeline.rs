@@ -64,7 +64,19 @@ pub fn optimise_around(
     runner.normalise(guarded);
     let peeled = runner.run(PEEL);
     runner.normalise(peeled);
-    runner.run_all([WAVEFRONT, HOIST, DISTRIBUTE, TRANSPOSE, PLANES, REROLL]);
+    runner.run(UNROLL);
+    let split = runner.run(COMPONENTS);
+    runner.normalise(split);
+    runner.run_all([
+        WAVEFRONT,
+        HOIST,
+        TABULATE,
+        DISTRIBUTE,
+        TURN_TRIANGLES,
+        TRANSPOSE,
+        PLANES,
+        REROLL,
+    ]);
     let fused = runner.run(FUSE);
     runner.run_on(INVERT_FUSED, &fused);
     if partition.is_some() {

@@ -13,15 +13,12 @@ use saccade_ir::*;
 use crate::pass::{self, Context, Pass};
 
 pub fn reroll(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function
-        .body
-        .any(&|statement| find(statement, &function.values).is_some());
-    has_candidate
-        && pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("scalarise", add_axis, statement)],
-        )
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| find(statement, values).is_some(),
+        &[|pass, statement| pass.gated("scalarise", add_axis, statement)],
+    )
 }
 
 fn add_axis<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

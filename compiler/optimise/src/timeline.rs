@@ -24,7 +24,7 @@ pub struct Timeline<'a> {
     pub uses: FxHashMap<Value, Vec<Use>>,
     /// For each array, when something may want to write over it.
     consumptions: FxHashMap<Value, Vec<usize>>,
-    /// The number of the statement that makes each array.
+    /// The number of the statement that makes each array, and each scalar that no expression defines.
     makers: FxHashMap<Value, usize>,
     effects: Vec<usize>,
     barriers: Vec<usize>,
@@ -59,11 +59,10 @@ impl<'a> Timeline<'a> {
                 loops: loops.to_vec(),
                 parent,
             });
-            let made = statement
-                .results
-                .iter()
-                .filter(|&&result| values.ty(result).is_counted());
-            self.makers.extend(made.map(|&array| (array, number)));
+            let made = statement.results.iter().filter(|&&result| {
+                values.ty(result).is_counted() || values.definition(result).is_none()
+            });
+            self.makers.extend(made.map(|&result| (result, number)));
             statement.op.for_each_operand(|operand| {
                 if values.ty(operand).is_counted() {
                     self.uses

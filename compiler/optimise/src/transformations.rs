@@ -4,7 +4,12 @@ use rayon::prelude::*;
 use saccade_ir::*;
 use saccade_schedule::Gate;
 
+use crate::branches;
+use crate::column_triangles;
+use crate::components;
 use crate::pass::{self, Context, Rule};
+use crate::tables;
+use crate::windows;
 use crate::*;
 
 /// Each asks the analysis what is legal, its cost test what pays, and the gate what the schedule allows.
@@ -145,6 +150,10 @@ pub const WAVEFRONT: Transformation = on_each("wavefront", |function, context| {
     )
 });
 pub const HOIST: Transformation = on_each("hoist", hoisting::hoist);
+pub const TABULATE: Transformation = on_each("hoist", tables::tabulate);
+pub const UNROLL: Transformation = on_each("unroll", loops::unroll::unroll_folds);
+pub const COMPONENTS: Transformation = on_each("components", components::split);
+pub const TURN_TRIANGLES: Transformation = on_each("distribute", column_triangles::turn);
 pub const DISTRIBUTE: Transformation = on_each("distribute", distribution::distribute);
 pub const TRANSPOSE: Transformation = on_each("transpose", transposed_copy::keep_copies);
 pub const PLANES: Transformation = on_each("planes", planes::store_in_place);
@@ -190,8 +199,11 @@ const LOOP_RULES: &[Rule] = &[
     |pass, statement| pass.gated("merge", nested_folds::merge, statement),
     |pass, statement| pass.gated("scalarise", scalarise::scalarise, statement),
     |pass, statement| pass.gated("scalarise", planes::unroll, statement),
+    branches::threading::nest,
+    clipping::clip,
+    windows::centre,
     loops::simplify,
-    triangular_folds::narrow,
+    |pass, statement| pass.gated("scalarise", loops::unroll::unroll_updates, statement),
 ];
 
 /// Rules that wait until the others have settled.
@@ -203,11 +215,13 @@ const REARRANGING_RULES: &[Rule] = &[
     |pass, statement| pass.gated("fuse", loops::appends::fold_through, statement),
     |pass, statement| pass.gated("rebuild", partial_updates::narrow, statement),
     |pass, statement| pass.gated("fuse", private_rows::sink_into_fold, statement),
+    |pass, statement| pass.gated("convert", loops::searches::separate, statement),
     loops::rearrange,
 ];
 
 /// Rules for the innermost loops that must keep their order.
 const RECURRENCE_RULES: &[Rule] = &[
+    branches::sinking::sink_folds,
     |pass, statement| pass.gated("convert", loops::selection::select, statement),
     |pass, statement| pass.gated("distribute", loops::strips::share_columns, statement),
     loops::appends::start_unset,

@@ -20,15 +20,12 @@ use crate::pass::{self, Context, Pass};
 const MISSING_ITERATIONS: i64 = 16;
 
 pub fn keep_copies(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function
-        .body
-        .any(&|statement| !column_reads(statement, &function.values).is_empty());
-    has_candidate
-        && pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("pack", shadow, statement)],
-        )
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| !column_reads(statement, values).is_empty(),
+        &[|pass, statement| pass.gated("pack", shadow, statement)],
+    )
 }
 
 /// The selections that run down a column in a fold, within this `For` and at least one more.

@@ -174,6 +174,9 @@ static void check_random_powers(void) {
     check(&pow_function, wide, between(-widest, widest) / log(wide));
     check(&pow_function, near_one, between(-widest, widest) / log(near_one));
     check(&pow_function, between(-30, 30), round(between(-20, 20)));
+    check(&pow_function, x, round(between(-18, 18)) / 2);
+    check(&pow_function, wide, round(between(-18, 18)) / 2);
+    check(&pow_function, -wide, round(between(-34, 34)) / 2);
     check_exact(&pow_function, -x, 1, -x);
     check_exact(&pow_function, -x, 2, x * x);
 }

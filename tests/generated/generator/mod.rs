@@ -108,6 +108,10 @@ const STEPS: &[fn(&mut Generator)] = &[
     idioms::idiom,
     idioms::idiom,
     idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
+    idioms::idiom,
     nests::nest,
     nests::nest,
     nests::nest,
@@ -120,13 +124,19 @@ const STEPS: &[fn(&mut Generator)] = &[
     nests::nest,
 ];
 
-/// Makes every step of a recipe a composed nest, which is the last of the steps.
-pub fn only_nests(mut recipe: Recipe) -> Recipe {
+/// Makes every step of a recipe of one kind: `nests` or `idioms`.
+pub fn only(kind: &str, mut recipe: Recipe) -> Recipe {
+    let wanted: fn(&mut Generator) = match kind {
+        "nests" => nests::nest,
+        "idioms" => idioms::idiom,
+        _ => panic!("there is no kind of step `{kind}`"),
+    };
+    let choice = STEPS
+        .iter()
+        .position(|&step| std::ptr::fn_addr_eq(step, wanted))
+        .expect("it is a step");
     recipe.0.truncate(2);
-    recipe
-        .0
-        .iter_mut()
-        .for_each(|step| step[0] = STEPS.len() as u32 - 1);
+    recipe.0.iter_mut().for_each(|step| step[0] = choice as u32);
     recipe
 }
 

@@ -141,7 +141,7 @@ impl<'b, 'a> Body<'b, 'a> {
         let fast = &self.sweep.fast;
         self.emitter
             .define(fast.params[0], &format!("at{}", self.id));
-        self.statements(fast);
+        self.statements(self.sweep.split_invariants().1);
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
             if let Some(condition) = self.counted_condition(total) {
                 let count = self.count_chosen(condition, copies);
@@ -184,8 +184,8 @@ impl<'b, 'a> Body<'b, 'a> {
         );
     }
 
-    fn statements(&mut self, region: &Region) {
-        for statement in &region.statements {
+    pub fn statements(&mut self, statements: &[Statement]) {
+        for statement in statements {
             let results = &statement.results[..];
             match &statement.op {
                 Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index))
@@ -194,6 +194,16 @@ impl<'b, 'a> Body<'b, 'a> {
                     self.load(*array, index, results[0]);
                 }
                 Op::Pure(_) if self.lanes.widened(results[0], self.values).is_some() => {}
+                // With one branch for all the vectors, the C compiler computes only the operands that are chosen.
+                &Op::Pure(Expr::Select(condition, a, b))
+                    if self.lanes.class(condition) == UNIFORM
+                        && self.lanes.class(results[0]) == Class::Varying =>
+                {
+                    self.bind(results, &[b]);
+                    put!(self.emitter, "if ({}) {{", self.emitter.value(condition));
+                    self.assign(results, &[a]);
+                    self.emitter.line("}");
+                }
                 Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => {
                     self.varying(expr, results[0])
                 }
@@ -275,7 +285,7 @@ impl<'b, 'a> Body<'b, 'a> {
     }
 
     fn yield_to(&mut self, region: &Region, results: &[Value]) {
-        self.statements(region);
+        self.statements(&region.statements);
         self.assign(results, &region.results);
     }
 
@@ -351,7 +361,7 @@ impl<'b, 'a> Body<'b, 'a> {
 
     fn under_mask(&mut self, mask: &str, region: &Region) {
         let outer = self.mask.replace(mask.to_owned());
-        self.statements(region);
+        self.statements(&region.statements);
         self.mask = outer;
     }
 

@@ -201,13 +201,21 @@ impl Body<'_, '_> {
                     "(int32_t)({a} < -0x1000000 ? -0x1000000 : {a} > 0x1000000 ? 0x1000000 : {a})"
                 );
                 // A mask of wide lanes needs no clamp and no widening.
-                if self.lanes.mask == Scalar::I64 {
-                    return Some(self.unary(op, Scalar::Index, &self.vector(a, copy)));
-                }
-                self.unary(
-                    op,
-                    Scalar::I32,
-                    &self.ramp(Scalar::I32, &first, stride, copy),
+                let (scalar, first) = if self.lanes.mask == Scalar::I64 {
+                    (Scalar::Index, a.to_string())
+                } else {
+                    (Scalar::I32, first)
+                };
+                // The steps are constants, so each vector takes one comparison.
+                let (sign, limit) = if op == UnaryOp::IsZero {
+                    ("==", format!("-{first}"))
+                } else {
+                    (">", format!("~{first}"))
+                };
+                let steps = self.ramp(scalar, "0", stride, copy);
+                self.compared(
+                    scalar,
+                    &format!("{steps} {sign} {}", self.splat(scalar, &limit)),
                 )
             }
             Expr::Unary(op, a) => self.unary(op, self.values.element(a), &self.vector(a, copy)),
@@ -273,14 +281,6 @@ impl Body<'_, '_> {
                 (from, _) if from.is_real() && !to.is_real() => return None,
                 (from, _) => self.converted(&self.vector(a, copy), from, to),
             },
-            Expr::Select(condition, a, b) if self.lanes.class(condition) == UNIFORM => {
-                format!(
-                    "{} ? {} : {}",
-                    self.emitter.value(condition),
-                    self.vector(a, copy),
-                    self.vector(b, copy)
-                )
-            }
             // The processor's minimum and maximum are these selections.
             Expr::Select(condition, a, b)
                 if to.is_real()

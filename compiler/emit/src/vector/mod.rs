@@ -119,6 +119,7 @@ impl Emitter<'_> {
             lanes.count,
         );
         let mut body = Body::new(self, lanes, sweep, id, results);
+        body.statements(sweep.split_invariants().0);
         body.start_folds();
         body.start_streams();
         body.loops();

@@ -50,6 +50,10 @@ impl Builder {
             .or_else(|| match *self.definition(condition)? {
                 Expr::Literal(literal) => Some(literal.is_true()),
                 Expr::Unary(UnaryOp::NonNegative, a) => self.decide_non_negative(&self.affine(a)),
+                Expr::Unary(UnaryOp::IsZero, a) => {
+                    let form = self.affine(a);
+                    (self.proves(&(form.clone() - 1)) || self.proves(&(-form - 1))).then_some(false)
+                }
                 Expr::Unary(UnaryOp::Not, a) => self.decide_within(a, budget).map(|truth| !truth),
                 Expr::Binary(op @ (BinaryOp::And | BinaryOp::Or), a, b) => {
                     let decisive = op == BinaryOp::Or;

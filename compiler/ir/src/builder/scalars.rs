@@ -258,6 +258,36 @@ impl Builder {
         }
     }
 
+    /// An update of a list at `i` gives each element `i == c ? list[i] + x : list[c]`. With `list[c] + x` for the first
+    /// arm, a loop that only accumulates shows as such.
+    fn with_known_subscript(
+        &mut self,
+        condition: Value,
+        chosen: Value,
+        kept: Value,
+    ) -> Option<Value> {
+        let &Expr::Unary(UnaryOp::IsZero, gap) = self.definition(condition)? else {
+            return None;
+        };
+        let is_kept = |operand: Value| {
+            let Some(Expr::Sel(list, at)) = self.definition(operand) else {
+                return false;
+            };
+            let (Some(Expr::Pack(elements)), &[at]) = (self.definition(*list), &at[..]) else {
+                return false;
+            };
+            let position = (self.affine(at) - self.affine(gap)).as_constant();
+            position.and_then(|position| elements.get(usize::try_from(position).ok()?))
+                == Some(&kept)
+        };
+        match *self.definition(chosen)? {
+            Expr::Binary(op, a, b) if self.can_fault(op, b) || op.is_comparison() || a == b => None,
+            Expr::Binary(op, a, b) if is_kept(a) => Some(self.binary(op, kept, b)),
+            Expr::Binary(op, a, b) if is_kept(b) => Some(self.binary(op, a, kept)),
+            _ => None,
+        }
+    }
+
     pub fn select(&mut self, condition: Value, a: Value, b: Value) -> Value {
         let scalar = self.element(a);
         match self.decide(condition) {
@@ -274,6 +304,7 @@ impl Builder {
                 return self.or(condition, b);
             }
         }
+        let a = self.with_known_subscript(condition, a, b).unwrap_or(a);
         match self.definition(condition) {
             Some(&Expr::Unary(UnaryOp::Not, inner)) => self.select(inner, b, a),
             // A comparison of reals lets a NaN go, which `Min` and `Max` keep.

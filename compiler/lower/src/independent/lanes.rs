@@ -24,7 +24,9 @@ pub fn pays(root: Loop, scans: &Scans, dependences: &Dependences, values: &Value
         write.is_of_element(values)
             && (is_outermost || is_append(write.statement) && write.subscripts.len() == 1)
             && !accesses.of_variable(write.variable).any(|later| {
-                later.number > write.number && dependences.may_meet_together(write, later)
+                !later.writes
+                    && later.number > write.number
+                    && dependences.may_meet_together(write, later)
             })
     };
     if scans

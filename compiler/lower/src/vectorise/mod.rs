@@ -1,6 +1,7 @@
 //! Lays each sweep out in vector lanes: how many there are, which values need one for each, and how the sweep ends.
 
 mod classes;
+mod invariants;
 
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
@@ -20,6 +21,7 @@ pub fn vectorise(function: &mut Function, settings: &Settings) {
     let values = &function.values;
     function.body.walk_mut(&mut |statement| {
         if let Op::Sweep(sweep) = &mut statement.op {
+            invariants::move_to_start(&mut sweep.fast, values);
             sweep.lanes = Some(lay_out(sweep, values, settings));
         }
     });

@@ -20,15 +20,14 @@ const ROWS_AT_ONCE: i64 = 8;
 const SHORTEST_ROW: i64 = 8;
 
 pub fn by_rows(function: &mut Function, context: &mut Context) -> bool {
-    let values = &function.values;
-    let has_candidate = function.body.any(&|statement| {
-        column_fold(statement, values).is_some() || !accumulated(statement, values).is_empty()
-    });
-    has_candidate
-        && !context.settings.strict_float
-        && pass::apply(
+    !context.settings.strict_float
+        && pass::apply_where(
             function,
             context,
+            |statement, values| {
+                column_fold(statement, values).is_some()
+                    || !accumulated(statement, values).is_empty()
+            },
             &[
                 |pass, statement| pass.gated("distribute", regroup, statement),
                 in_place,

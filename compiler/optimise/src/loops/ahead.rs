@@ -17,6 +17,7 @@ use crate::pass::{Pass, others};
 /// The number of elements in all the tables of a strip.
 const ROOM: i64 = 2048;
 const MOST_TABLES: usize = 8;
+const REMARK: &str = "what does not depend on its earlier iterations is computed ahead, in lanes";
 /// A table must save this many cycles of scalar work. A recurrence hides some work in its waiting.
 const CYCLES_PER_TABLE: u64 = 2;
 const CYCLES_PER_TABLE_OF_RECURRENCE: u64 = 4;
@@ -379,9 +380,43 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         })
     });
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(
-        root.site(),
-        "what does not depend on its earlier iterations is computed ahead, in lanes",
-    );
+    pass.remarks.add(root.site(), REMARK);
     true
+}
+
+/// Whether the loop would load at most half as many elements if all that can be were computed ahead.
+pub fn spares_loads(root: Loop, values: &Values) -> bool {
+    let split = Split::new(root, values);
+    let mut spared = 0;
+    for own in split.early(&root.body.statements).filter(|own| {
+        !own.results
+            .iter()
+            .any(|result| split.redone.contains(result))
+    }) {
+        own.walk(&mut |inner| spared += usize::from(matches!(inner.op, Op::Pure(Expr::Sel(..)))));
+    }
+    split.filter.is_none() && (1..=spared / 2).contains(&split.tabled.len())
+}
+
+/// Builds such a loop with tables for all its iterations.
+pub fn compute_all_ahead<'a>(pass: &mut Pass<'a>, root: Loop<'a>) {
+    let split = Split::new(root, pass.values);
+    let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
+    let length = pass.builder().length(axis);
+    let offsets = pass.builder().axis_to(length);
+    let body = pass.over(&[offsets], |pass, offset| {
+        split.enter(pass, axis, axis, offset[0]);
+        pass.statements(split.early(&root.body.statements));
+        split.entries(pass)
+    });
+    let tables =
+        pass.builder()
+            .plain_with(vec![offsets], body, vec![Output::Fresh; split.tabled.len()]);
+    let results = pass.repeat(offsets, inits, |pass, offset, carried| {
+        split.enter(pass, axis, axis, offset);
+        pass.copier.bind_all(root.carried(), &carried);
+        split.rest(pass, &tables, offset)
+    });
+    pass.copier.bind_all(&root.statement.results, &results);
+    pass.remarks.add(root.site(), REMARK);
 }

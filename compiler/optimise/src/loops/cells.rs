@@ -22,6 +22,8 @@ struct Cells<'n, 'a> {
     variable: usize,
     /// A write of each cell.
     cells: Vec<&'n Access<'a>>,
+    /// The code writes other elements too, so it goes on carrying the array.
+    keeps_array: bool,
 }
 
 impl<'n, 'a> Cells<'n, 'a> {
@@ -29,11 +31,14 @@ impl<'n, 'a> Cells<'n, 'a> {
         nest: &'n Nest<'a>,
         variable: usize,
         values: &Values,
+        is_cell: impl Fn(&Access) -> bool,
         may_meet: impl Fn(&Access, &Access) -> bool,
     ) -> Option<Self> {
         let accesses = &nest.dependences.accesses;
-        let cells = accesses
-            .writes(variable)
+        let writes = accesses.writes(variable).filter(|write| is_cell(write));
+        let keeps_array = !accesses.writes(variable).all(&is_cell);
+        let cells = writes
+            .clone()
             .unique_by(|write| &write.subscripts)
             .collect_vec();
         let is_settled = |access: &Access| {
@@ -43,8 +48,8 @@ impl<'n, 'a> Cells<'n, 'a> {
                 .iter()
                 .any(|cell| cell.subscripts == access.subscripts);
             let is_selection = matches!(access.statement.op, Op::Pure(Expr::Slice(..))) && !is_own;
-            (access.is_of_element(values) || is_selection)
-                && accesses.writes(variable).all(is_apart)
+            (access.is_of_element(values) || is_selection || keeps_array && !is_own)
+                && writes.clone().all(is_apart)
         };
         // A cell is stored even where no write of it ran, so it must differ from the others whatever the conditions.
         let are_distinct = cells.iter().tuple_combinations().all(|(a, b)| {
@@ -66,6 +71,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 nest,
                 variable,
                 cells,
+                keeps_array,
             })
         } else {
             None
@@ -74,6 +80,11 @@ impl<'n, 'a> Cells<'n, 'a> {
 
     fn is_version(&self, value: Value) -> bool {
         self.nest.dependences.accesses.variable_of(value) == Some(self.variable)
+    }
+
+    /// Whether the value is a version that the new code does without.
+    fn is_dropped(&self, value: Value) -> bool {
+        !self.keeps_array && self.is_version(value)
     }
 
     fn cell_of(&self, statement: &Statement) -> Option<usize> {
@@ -92,14 +103,14 @@ impl<'n, 'a> Cells<'n, 'a> {
             .collect()
     }
 
-    /// Builds a statement with the cells in `held`. All versions of the array stand for the array as it was.
+    /// Builds a statement with the cells in `held`. Unless it is kept, all versions of the array stand for the array as it was.
     fn build(&self, pass: &mut Pass<'a>, statement: &'a Statement, held: &mut Vec<Value>) {
         pass.builder().site = statement.site;
         let others = |values: &[Value]| {
             values
                 .iter()
                 .copied()
-                .filter(|&value| !self.is_version(value))
+                .filter(|&value| !self.is_dropped(value))
                 .collect_vec()
         };
         let changes = statement
@@ -107,10 +118,12 @@ impl<'n, 'a> Cells<'n, 'a> {
             .iter()
             .any(|&result| self.is_version(result));
         let results = match &statement.op {
-            Op::Pure(Expr::Update(_, _, new)) if changes => {
-                held[self.cell_of(statement).expect("each write is of a cell")] =
-                    pass.copier.value(*new);
-                return;
+            Op::Pure(Expr::Update(array, _, new))
+                if changes && self.cell_of(statement).is_some() =>
+            {
+                held[self.cell_of(statement).expect("it is of a cell")] = pass.copier.value(*new);
+                let unchanged = pass.copier.value(*array);
+                return pass.copier.bind(statement.results[0], unchanged);
             }
             Op::If {
                 condition,
@@ -127,7 +140,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 let kept = inits
                     .iter()
                     .zip(carried)
-                    .filter(|pair| !self.is_version(*pair.1))
+                    .filter(|pair| !self.is_dropped(*pair.1))
                     .map(|pair| *pair.0);
                 let inits = [pass.copier.values(&kept.collect_vec()), held.clone()].concat();
                 let axis = Loop::of(statement).map(|own| pass.copier.axis(own.axis));
@@ -180,7 +193,7 @@ impl<'n, 'a> Cells<'n, 'a> {
         let others = region
             .results
             .iter()
-            .filter(|&&result| !self.is_version(result));
+            .filter(|&&result| !self.is_dropped(result));
         others
             .map(|&result| pass.copier.value(result))
             .chain(held)
@@ -191,19 +204,19 @@ impl<'n, 'a> Cells<'n, 'a> {
 /// Holds the elements that all iterations share in scalars around the loop.
 pub fn promote<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, dependences) = (nest.root, &nest.dependences);
-    let is_fixed = |&variable: &usize| {
-        let mut subscripts = dependences
-            .accesses
-            .writes(variable)
-            .flat_map(|write| &write.subscripts);
-        subscripts.all(|form| form.atoms().all(|atom| nest.is_invariant(atom)))
+    let is_fixed = |write: &Access| {
+        write.is_of_element(pass.values)
+            && write
+                .subscripts
+                .iter()
+                .flat_map(Affine::atoms)
+                .all(|atom| nest.is_invariant(atom))
     };
     let may_meet = |a: &Access, b: &Access| dependences.may_meet_when(a, b, &[]);
     let found = dependences
         .accesses
         .regular()
-        .filter(is_fixed)
-        .find_map(|variable| Cells::find(nest, variable, pass.values, may_meet));
+        .find_map(|variable| Cells::find(nest, variable, pass.values, is_fixed, may_meet));
     let Some(cells) = found.filter(|_| root.has_fixed_shapes(pass.values)) else {
         return false;
     };
@@ -226,6 +239,9 @@ pub fn promote<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         .collect_vec();
     nest.bind_versions(pass, cells.variable, array);
     cells.build(pass, root.statement, &mut held);
+    if cells.keeps_array {
+        array = pass.copier.value(root.statement.results[cells.variable]);
+    }
     for (index, element) in indices.iter().zip(held) {
         let exists = pass.is_within(array, index);
         array = pass.builder().choose(
@@ -278,7 +294,7 @@ pub fn store_once<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     };
     let candidates = dependences.accesses.regular().filter(gains).collect_vec();
     candidates.into_iter().any(|variable| {
-        let cells = Cells::find(nest, variable, pass.values, may_meet)
+        let cells = Cells::find(nest, variable, pass.values, |_| true, may_meet)
             .filter(|_| root.has_fixed_shapes(pass.values));
         cells.is_some_and(|cells| rebuild_with_cells(pass, &cells))
     })

@@ -1,155 +1,159 @@
 //! Finds the loops whose number of iterations is known as they start.
 //!
-//!     for (i = a; i < b; i++) ..        for (i = a; i >= b; i -= 2) ..        for (i = a; i + 1 < b; i += k) ..
+//!     for (i = a; i < b; i++) ..        for (i = a; i >= b; i -= 2) ..        for (i = a; i + lag < b; i += k) ..
 //!
 //! Their counter becomes an index, so the prover knows its range. Legal when the counter cannot wrap.
 
-use itertools::Itertools;
+use super::loop_tests::{Test, find_tests};
+
+use saccade_ir::Affine;
 use saccade_ir::*;
 
 use crate::pass::{Pass, definition_in};
 
-pub struct Counter {
-    /// Its place among the carried values.
-    position: usize,
-    /// What an iteration adds to it.
-    pub step: Value,
-    /// 1 if it rises, -1 if it falls.
-    pub direction: i64,
-    pub bound: Value,
-    /// How far ahead of the counter the tested value is, as in `i + 1 < n`.
-    lead: i64,
-    is_inclusive: bool,
+/// How far a tested value has to go as the loop starts, and how far an iteration takes it.
+struct Way {
+    distance: Affine,
+    size: Value,
+    /// Its first step does not wrap, wherever the bound lies.
+    may_start_past: bool,
 }
 
-pub fn find_counter(body: &Region, values: &Values) -> Option<Counter> {
-    let &Expr::Binary(test @ (BinaryOp::Lt | BinaryOp::Le), left, right) =
-        values.definition(body.results[0])?
-    else {
-        return None;
-    };
-    let operands = |sum: Value| match values.definition(sum) {
-        Some(&Expr::Binary(BinaryOp::Add, a, b)) => vec![(a, b), (b, a)],
-        _ => Vec::new(),
-    };
-    let counter_at = |position: usize, (tested, bound, direction): (Value, Value, i64)| {
-        let (now, next) = (body.params[position], body.results[position]);
-        let (_, step) = operands(next)
-            .into_iter()
-            .find(|sum| sum.0 == now && values.element(now) == Scalar::I32)?;
-        let lead = match operands(tested)
-            .into_iter()
-            .find(|sum| sum.0 == next || sum.0 == now)
-        {
-            _ if tested == next => 0,
-            Some((from, added)) if from == next => values.as_integer(added)?,
-            found => values.as_integer(found?.1)? - values.as_integer(step)?,
+impl Way {
+    /// Fails if the value may not move towards its bound, or may wrap before it is past that.
+    fn of(pass: &mut Pass, test: &Test, body: &Region, inits: &[Value]) -> Option<Self> {
+        let (bound, step) = (pass.copier.value(test.bound), pass.copier.value(test.step));
+        // The body tests what follows an iteration, so the first value is that which follows a step back.
+        let back = if test.sign > 0 {
+            BinaryOp::Sub
+        } else {
+            BinaryOp::Add
         };
-        let is_forwards = values
-            .as_integer(step)
-            .is_none_or(|step| step.signum() == direction)
-            && lead * direction >= 0;
-        is_forwards.then_some(Counter {
-            position,
-            step,
-            direction,
-            bound,
-            lead: lead.abs(),
-            is_inclusive: test == BinaryOp::Le,
-        })
-    };
-    let mut candidates =
-        (1..body.params.len()).cartesian_product([(left, right, 1), (right, left, -1)]);
-    let counter = candidates.find_map(|(position, side)| counter_at(position, side))?;
-    let defined = body.defined();
-    (!defined.contains(&counter.bound) && !defined.contains(&counter.step)).then_some(counter)
+        let before = pass.builder().binary(back, inits[test.position], step);
+        pass.copier.bind(body.params[test.position], before);
+        let inside = body.defined();
+        let first = pass
+            .copier
+            .recompute(test.tested, &|value| inside.contains(&value));
+        let builder = pass.builder();
+        let [first, bound, step] = [first, bound, step].map(|int| builder.to_index(int));
+        let size = builder.times(step, test.steps());
+        let inclusive = i64::from(test.op == BinaryOp::Le);
+        let distance = (builder.affine(bound) - builder.affine(first)) * test.direction + inclusive;
+        if test.op == BinaryOp::Ne && !builder.proves(&distance) {
+            return None;
+        }
+        let room = if test.direction > 0 {
+            Interval::INT.max
+        } else {
+            -Interval::INT.min
+        };
+        let stays_in_range = builder.proves(
+            &(builder.affine(bound) * -test.direction - builder.affine(size)
+                + (room + 1 - inclusive)),
+        );
+        // With a step of one, a value that wraps passes its test for ever. Only an effect, or another test, could show that.
+        let is_alone = matches!(
+            pass.values.definition(body.results[0]),
+            Some(Expr::Binary(BinaryOp::Lt | BinaryOp::Le, ..))
+        );
+        let builder = pass.builder();
+        let may_wrap =
+            builder.as_integer(size) == Some(1) && is_alone && body.effect() == Effect::None;
+        let may_start_past = test.op != BinaryOp::Ne
+            && builder
+                .proves(&(builder.affine(first) * -test.direction - builder.affine(size) + room));
+        (builder.proves(&(builder.affine(size) - 1)) && (stays_in_range || may_wrap)).then_some(
+            Self {
+                distance,
+                size,
+                may_start_past,
+            },
+        )
+    }
+
+    fn trip_count(&self, builder: &mut Builder) -> Value {
+        let raised = builder.from_affine(self.distance.clone() + builder.affine(self.size) - 1);
+        builder.binary(BinaryOp::Div, raised, self.size)
+    }
 }
 
 pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::While { inits, body } = &statement.op else {
         return false;
     };
-    let Some(Counter {
-        position,
-        step,
-        direction,
-        bound,
-        lead,
-        is_inclusive,
-    }) = find_counter(body, pass.values)
-    else {
+    let Some(tests) = find_tests(body, pass.values) else {
         return false;
     };
-    let (mut inits, bound, step) = (
-        pass.copier.values(inits),
-        pass.copier.value(bound),
-        pass.copier.value(step),
-    );
+    let inits = pass.copier.values(inits);
+    let ways = tests.iter().map(|test| Way::of(pass, test, body, &inits));
+    let Some(ways) = ways.collect::<Option<Vec<_>>>() else {
+        return false;
+    };
+    let Test { position, sign, .. } = tests[0];
+    let direction = tests[0].direction * tests[0].scale.signum();
+    let step = pass.copier.value(tests[0].step);
     let builder = pass.builder();
-    let [first, bound, step] = [inits[position], bound, step].map(|int| builder.to_index(int));
-    let (size, inclusive) = (builder.times(step, direction), i64::from(is_inclusive));
-    let distance = (builder.affine(bound) - builder.affine(first)) * direction + (inclusive - lead);
-    let runs = builder.non_negative(distance.clone() - 1);
-    if !builder.proves(&(builder.affine(size) - 1))
-        || !implies(builder, inits[0], runs)
-        || !implies(builder, runs, inits[0])
-    {
+    let runs: Vec<Value> = ways
+        .iter()
+        .map(|way| builder.non_negative(way.distance.clone() - 1))
+        .collect();
+    let runs = builder.all(runs);
+    let is_tested_first = implies(builder, inits[0], runs) && implies(builder, runs, inits[0]);
+    // A `do` loop ends after its first iteration if a value starts past its bound.
+    let runs_anyway =
+        builder.decide(inits[0]) == Some(true) && ways.iter().all(|way| way.may_start_past);
+    if !is_tested_first && !runs_anyway {
         return false;
     }
-    let room = if direction > 0 {
-        Interval::INT.max
-    } else {
-        -Interval::INT.min
-    };
-    let stays_in_range = builder.proves(
-        &(builder.affine(bound) * -direction - builder.affine(size) + (room + 1 - inclusive)),
-    );
-    // With a step of one, a counter that wraps passes the test for ever, and only an effect could show that.
-    if !stays_in_range && (builder.as_integer(size) != Some(1) || body.effect() != Effect::None) {
-        return false;
+    let [first, step] = [inits[position], step].map(|int| builder.to_index(int));
+    let size = builder.times(step, sign * direction);
+    let is_plain = direction > 0 && builder.as_integer(size) == Some(1);
+    let lower = if is_plain { first } else { builder.index(0) };
+    let mut ends = Vec::new();
+    for way in &ways {
+        let count = way.trip_count(builder);
+        ends.push(builder.add(lower, count));
     }
-
-    let raised = builder.from_affine(distance.clone() + builder.affine(size) - 1);
-    let trips = builder.binary(BinaryOp::Div, raised, size);
-    let is_plain = builder.as_integer(step) == Some(1);
-    let axis = if is_plain {
-        Axis {
-            lower: first,
-            upper: builder.add(first, trips),
-        }
-    } else {
-        builder.axis_to(trips)
-    };
-    let travelled = |builder: &mut Builder, index: Value| {
-        let iteration = builder.sub(index, axis.lower);
+    let mut upper = ends
+        .into_iter()
+        .reduce(|a, b| builder.min(a, b))
+        .expect("there is a test");
+    if !is_tested_first {
+        let second = builder.plus(lower, 1);
+        upper = builder.max(upper, second);
+    }
+    let axis = Axis { lower, upper };
+    let travelled = |builder: &mut Builder, index: Value, size: Value| {
+        let iteration = builder.sub(index, lower);
         let product = builder.mul(iteration, size);
         builder.affine(product)
     };
     let counter_at = |builder: &mut Builder, index: Value| {
-        let way = travelled(builder, index);
+        let way = travelled(builder, index, size);
         let counter = builder.from_affine(builder.affine(first).plus_scaled(&way, direction));
         builder.convert(counter, Scalar::I32)
     };
     let length = builder.length(axis);
-    let end = builder.add(axis.lower, length);
+    let end = builder.add(lower, length);
     let last = counter_at(builder, end);
-
     let index = builder.open_loop(&[axis])[0];
-    let way = travelled(builder, index);
-    builder.assume_non_negative(way.clone());
-    builder.assume_non_negative(distance - 1 - way);
-    let (counter, yes, no) = (
-        counter_at(builder, index),
-        builder.bool(true),
-        builder.bool(false),
-    );
+    for Way { distance, size, .. } in ways {
+        let way = travelled(builder, index, size);
+        builder.assume_non_negative(way.clone());
+        if is_tested_first {
+            builder.assume_non_negative(distance - 1 - way);
+        }
+    }
+    let counter = counter_at(builder, index);
+    let [yes, no] = [true, false].map(|truth| builder.bool(truth));
     let rest = |values: &[Value]| [&values[1..position], &values[position + 1..]].concat();
     pass.copier
         .bind_all(&[body.params[0], body.params[position]], &[yes, counter]);
     pass.copier.params(&rest(&body.params));
     let results = pass.contents(body);
     let body = pass.builder().close(rest(&results));
-    inits = rest(&inits);
+    let inits = rest(&inits);
     let results = pass.builder().push_loop(Op::For { axis, inits, body });
     pass.copier.bind_all(&rest(&statement.results), &results);
     pass.copier.bind_all(
@@ -161,6 +165,9 @@ pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 }
 
 fn implies(builder: &mut Builder, premise: Value, conclusion: Value) -> bool {
+    if let Some(&Expr::Binary(BinaryOp::And, a, b)) = builder.definition(conclusion) {
+        return implies(builder, premise, a) && implies(builder, premise, b);
+    }
     if builder.decide(premise) == Some(false) {
         return true;
     }

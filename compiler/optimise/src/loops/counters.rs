@@ -56,10 +56,14 @@ fn counters(root: Loop, values: &Values) -> Vec<usize> {
 }
 
 pub fn bound_counters(function: &mut Function, context: &mut Context) -> bool {
-    let has_counter = |statement: &Statement| {
-        Loop::of(statement).is_some_and(|root| !counters(root, &function.values).is_empty())
-    };
-    function.body.any(&has_counter) && pass::apply(function, context, &[bound])
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| {
+            Loop::of(statement).is_some_and(|root| !counters(root, values).is_empty())
+        },
+        &[bound],
+    )
 }
 
 fn bound<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

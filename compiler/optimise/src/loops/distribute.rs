@@ -25,7 +25,7 @@ use crate::pass::{Pass, are_cheap};
 const MOST_UNITS: usize = 24;
 
 #[derive(Default)]
-struct Unit {
+pub struct Unit {
     /// Positions in the body.
     statements: BTreeSet<usize>,
     /// The carried values that it changes, or needs and no array holds.
@@ -34,17 +34,19 @@ struct Unit {
     inputs: Vec<(Value, usize)>,
 }
 
-struct Plan<'n, 'a> {
+pub struct Plan<'n, 'a> {
     nest: &'n Nest<'a>,
     values: &'a Values,
     /// The position of the statement that makes each value.
     makers: FxHashMap<Value, usize>,
     /// The positions of the statements that are units.
     anchors: Vec<usize>,
+    /// The variables whose updates may change places, as they only accumulate.
+    commuting: Vec<usize>,
 }
 
 pub fn distribute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
-    let Some(plan) = Plan::new(nest, pass.values) else {
+    let Some(plan) = Plan::new(nest, Vec::new(), pass.values) else {
         return false;
     };
     let parts = plan.parts();
@@ -58,7 +60,7 @@ pub fn distribute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
 }
 
 impl<'n, 'a> Plan<'n, 'a> {
-    fn new(nest: &'n Nest<'a>, values: &'a Values) -> Option<Self> {
+    pub fn new(nest: &'n Nest<'a>, commuting: Vec<usize>, values: &'a Values) -> Option<Self> {
         let (root, accesses) = (nest.root, &nest.dependences.accesses);
         let statements = &root.body.statements;
         let makers = statements
@@ -88,6 +90,7 @@ impl<'n, 'a> Plan<'n, 'a> {
             values,
             makers: makers.collect(),
             anchors,
+            commuting,
         })
     }
 
@@ -201,7 +204,7 @@ impl<'n, 'a> Plan<'n, 'a> {
     }
 
     /// The units that must stay together, in an order that keeps the dependences.
-    fn parts(&self) -> Vec<Unit> {
+    pub fn parts(&self) -> Vec<Unit> {
         let (root, dependences) = (self.nest.root, &self.nest.dependences);
         let mut units = self
             .anchors
@@ -265,6 +268,7 @@ impl<'n, 'a> Plan<'n, 'a> {
             .any(|input| self.anchors.get(first) == Some(&input.1))
             || pairs.any(|(a, b)| {
                 (a.writes || b.writes)
+                    && !self.commuting.contains(&a.variable)
                     && (a.number < b.number && dependences.may_meet_together(a, b)
                         || dependences.may_meet_later(a, b))
             })
@@ -298,7 +302,7 @@ impl<'n, 'a> Plan<'n, 'a> {
             || units[user].inputs.iter().any(is_tying)
     }
 
-    fn is_parallel(&self, part: &Unit, settings: &Settings) -> bool {
+    pub fn is_parallel(&self, part: &Unit, settings: &Settings) -> bool {
         let (root, dependences) = (self.nest.root, &self.nest.dependences);
         let mut pairs = self
             .accesses(part)
@@ -352,7 +356,7 @@ impl<'n, 'a> Plan<'n, 'a> {
                     .any(|part| self.is_parallel(part, settings))
     }
 
-    fn build(&self, pass: &mut Pass<'a>, parts: &[Unit]) {
+    pub fn build(&self, pass: &mut Pass<'a>, parts: &[Unit]) {
         let (nest, root, accesses) = (self.nest, self.nest.root, &self.nest.dependences.accesses);
         let (axis, mut current) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
         let builder = pass.builder();

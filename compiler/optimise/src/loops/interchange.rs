@@ -6,7 +6,7 @@
 //! that the inner loop carries becomes an array with an element for each of them. Pays as the new inner loop gets lanes.
 
 use itertools::Itertools;
-use saccade_analysis::{Loop, Role, Stride, Variance};
+use saccade_analysis::{Loop, Stride, Variance};
 use saccade_ir::*;
 
 use super::Nest;
@@ -100,10 +100,7 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
         || !are_cheap(others(root.body, inner.statement), values)
         || !root.has_fixed_shapes(values)
         || !gains(nest, [inner.statement], values)
-        || !nest
-            .dependences
-            .roles(root, pass.settings)
-            .is_ok_and(|roles| roles.iter().all(|role| *role == Role::Shared))
+        || !nest.is_independent(pass.settings)
     {
         return false;
     }

@@ -18,26 +18,32 @@ pub mod strips;
 
 pub mod counted;
 pub mod counters;
+mod dead_contents;
 mod distribute;
 mod extremes;
 pub mod flat;
+mod gather;
 pub mod guard;
 pub mod induction;
 mod interchange;
 mod invert;
 pub mod jam;
+mod loop_tests;
 mod pivots;
+mod previous;
 mod privatise;
 mod raise;
 mod reuse;
 mod right_looking;
 pub mod rows;
+pub mod searches;
 pub mod selection;
 pub mod steps;
 pub mod unroll;
 pub mod wavefront;
 
 use saccade_analysis::{Access, Context, Dependences, Loop, Role};
+use saccade_ir::Settings;
 use saccade_ir::*;
 
 pub use self::reuse::separate_outputs;
@@ -85,6 +91,12 @@ impl<'a> Nest<'a> {
     /// Whether the value is the same in all iterations.
     fn is_invariant(&self, value: Value) -> bool {
         !self.dependences.inside.contains(&value)
+    }
+
+    /// Whether no two iterations access one element, unless both only read it, and it carries nothing else.
+    fn is_independent(&self, settings: &Settings) -> bool {
+        let roles = self.dependences.roles(self.root, settings);
+        roles.is_ok_and(|roles| roles.iter().all(|role| *role == Role::Shared))
     }
 
     /// Whether the form is made of the loop's index and invariants.
@@ -170,7 +182,9 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass,
         statement,
         &[
+            ("convert", previous::recompute),
             ("convert", distribute::distribute),
+            ("convert", gather::gather),
             ("invert", interchange::interchange),
             ("invert", right_looking::look_right),
         ],

@@ -17,15 +17,12 @@ use crate::pass::{self, Context, Pass};
 const SHORTEST_AXIS: i64 = 16;
 
 pub fn pack_columns(function: &mut Function, context: &mut Context) -> bool {
-    let has_candidate = function
-        .body
-        .any(&|statement| !columns(statement, &function.values).is_empty());
-    has_candidate
-        && pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("hoist", copy_columns, statement)],
-        )
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| !columns(statement, values).is_empty(),
+        &[|pass, statement| pass.gated("hoist", copy_columns, statement)],
+    )
 }
 
 struct Column<'a> {

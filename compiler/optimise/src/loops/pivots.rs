@@ -8,6 +8,7 @@
 use itertools::Itertools;
 use saccade_analysis::Access;
 use saccade_ir::*;
+use saccade_ir::{BinaryOp, Builder, Literal};
 
 use super::raise::Raised;
 use crate::pass::Pass;
@@ -114,22 +115,37 @@ impl<'n, 'a> Pivots<'n, 'a> {
                 let Op::Pure(Expr::Sel(_, subscripts)) = &read.op else {
                     unreachable!("a pivot is selected")
                 };
-                let (mut index, iteration) = (
+                let (index, iteration) = (
                     pass.copier.values(subscripts),
                     pass.copier.value(root.index()),
                 );
                 let builder = pass.builder();
-                let old = builder.sel(array, &index);
-                index.remove(moving);
-                let new = if is_slab {
-                    builder.sel(renewed, &index)
-                } else {
-                    renewed
-                };
                 let is_later = builder.less(writer, iteration);
-                let seen = builder.select(is_later, new, old);
+                let seen = if index.len() > 1 && is_slab {
+                    let mut within = index.clone();
+                    within.remove(moving);
+                    let new = |builder: &mut Builder| vec![builder.sel(renewed, &within)];
+                    builder.choose(is_later, new, |builder| vec![builder.sel(array, &index)])[0]
+                } else {
+                    let old = builder.sel(array, &index);
+                    // A pivot seldom changes, and then the lanes need not choose.
+                    let is_changed = may_differ(builder, old, renewed);
+                    let seen = builder.select(is_later, renewed, old);
+                    builder.select(is_changed, seen, old)
+                };
                 pass.copier.bind(read.results[0], seen);
             });
         }
     }
+}
+
+/// Zeros of either sign are equal, but not the same.
+fn may_differ(builder: &mut Builder, a: Value, b: Value) -> Value {
+    let differs = builder.binary(BinaryOp::Ne, a, b);
+    if !builder.element(a).is_real() {
+        return differs;
+    }
+    let zero = builder.literal(Literal::zero(builder.element(a)));
+    let is_zero = builder.binary(BinaryOp::Eq, a, zero);
+    builder.or(differs, is_zero)
 }

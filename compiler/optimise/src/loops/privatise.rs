@@ -2,25 +2,26 @@
 //!
 //!     for (i ..) { for (j ..) line[j] = ..; for (j ..) a[i,j] = line[j]; }   ==>   for (i ..) { line = unset; .. }
 //!
-//! Legal when each iteration writes an element before it reads it, and nothing after the loop reads the array: no value
+//! Legal when each iteration writes an element before it reads it, and nothing after the loop reads what it left: no value
 //! then passes through it from one iteration to another. Pays as the iterations no longer share its storage.
 
 use itertools::Itertools;
 use saccade_ir::*;
 
 use super::Nest;
+use super::dead_contents::is_unread;
 use super::unroll::is_small;
 use crate::pass::Pass;
 
 pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, dependences, values) = (nest.root, &nest.dependences, pass.values);
     let is_private = |&variable: &usize| {
-        pass.uses[root.statement.results[variable].index()] == 0
-            && dependences
-                .accesses
-                .writes(variable)
-                .any(|write| dependences.may_meet_later(write, write))
+        dependences
+            .accesses
+            .writes(variable)
+            .any(|write| dependences.may_meet_later(write, write))
             && dependences.is_scratch(variable, values.extents(root.carried()[variable]))
+            && is_unread(pass, root.statement.results[variable])
     };
     let private = dependences
         .accesses
@@ -53,6 +54,11 @@ pub fn privatise<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             pass.copier.bind(param, array);
         }
     });
+    for variable in private {
+        let unchanged = pass.copier.value(root.inits[variable]);
+        pass.copier
+            .bind(root.statement.results[variable], unchanged);
+    }
     pass.remarks
         .add(root.site(), "each iteration has a scratch array of its own");
     true

@@ -14,7 +14,7 @@ use saccade_ir::*;
 use crate::pass::{Pass, definition_in};
 
 /// Below this, two folds cost more than the loop.
-const FEWEST_ITERATIONS: i64 = 32;
+pub const FEWEST_ITERATIONS: i64 = 32;
 
 struct Selection {
     /// The condition under which an iteration replaces the carried values.
@@ -34,7 +34,7 @@ enum Key {
 }
 
 /// The condition and the two alternatives, if the value is a choice.
-fn choice(value: Value, body: &Region, values: &Values) -> Option<[Value; 3]> {
+pub fn choice(value: Value, body: &Region, values: &Values) -> Option<[Value; 3]> {
     if let Some(&Expr::Select(condition, a, b)) = values.definition(value) {
         return Some([condition, a, b]);
     }

@@ -11,7 +11,7 @@ use saccade_ir::*;
 
 use super::LARGEST_NEST;
 use super::cold::ColdCopies;
-use super::counted::find_counter;
+use super::loop_tests::find_tests;
 
 /// The room that is asked for above a bound. It is one number for all constant steps, so that loops share their test.
 const ROOM: i64 = 1 << 20;
@@ -40,7 +40,7 @@ pub fn guard_steps(program: &mut Program) -> Vec<bool> {
 }
 
 fn has_counter(statement: &Statement, values: &Values) -> bool {
-    matches!(&statement.op, Op::While { body, .. } if body.effect() == Effect::None && find_counter(body, values).is_some())
+    matches!(&statement.op, Op::While { body, .. } if body.effect() == Effect::None && find_tests(body, values).is_some())
 }
 
 struct StepGuarder<'a> {
@@ -126,26 +126,25 @@ impl<'a> StepGuarder<'a> {
             Op::For { axis, .. } => limits.push(axis.upper),
             Op::With(with) => limits.extend(with.axes.iter().map(|axis| axis.upper)),
             Op::While { body, .. } => {
-                if let Some(counter) =
-                    find_counter(body, values).filter(|counter| !inside.contains(&counter.step))
-                {
-                    limits.push(counter.bound);
-                    let bounds = if inside.contains(&counter.bound) {
+                let tests = find_tests(body, values).unwrap_or_default();
+                for test in tests.iter().filter(|test| !inside.contains(&test.step)) {
+                    limits.push(test.bound);
+                    let bounds = if inside.contains(&test.bound) {
                         &limits[..]
                     } else {
                         &limits[known..]
                     };
-                    let room = match values.as_integer(counter.step) {
+                    let room = match values.as_integer(test.step) {
                         Some(_) => Affine::constant(ROOM),
                         None => {
-                            let size = self.unwrapped(counter.step) * counter.direction;
+                            let size = self.unwrapped(test.step) * test.steps();
                             conditions.push(self.copier.builder.non_negative(size.clone() - 1));
                             size
                         }
                     };
                     for &bound in bounds.iter().filter(|bound| !inside.contains(bound)) {
-                        let spare = self.form(bound) * -counter.direction - room.clone()
-                            + Interval::INT.max;
+                        let spare =
+                            self.form(bound) * -test.direction - room.clone() + Interval::INT.max;
                         conditions.push(self.copier.builder.non_negative(spare));
                     }
                 }

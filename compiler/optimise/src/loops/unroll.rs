@@ -7,10 +7,12 @@
 use itertools::Itertools;
 use saccade_analysis::Loop;
 use saccade_ir::*;
+use saccade_ir::{Effect, Function};
 
-use crate::pass::Pass;
+use crate::pass::{self, Context, Pass};
 
 const MOST_ELEMENTS: i64 = 27;
+const MOST_COMPONENTS: i64 = 4;
 /// In statements.
 const LARGEST_UNROLLED: i64 = 1200;
 
@@ -111,6 +113,30 @@ fn unroll_loop<'a>(pass: &mut Pass<'a>, root: Loop<'a>) -> bool {
     {
         return false;
     }
+    copy_iterations(pass, root, indices);
+    true
+}
+
+/// Unrolls an innermost loop over a few components that no other rule has taken. The loop around it then sees its updates.
+pub fn unroll_updates<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let values = pass.values;
+    let is_short = |root: &Loop| {
+        values
+            .static_length(root.axis)
+            .is_some_and(|length| length <= MOST_COMPONENTS)
+            && root.inits.iter().any(|&init| values.ty(init).is_counted())
+            && root.has_fixed_shapes(values)
+    };
+    let Some(root) = Loop::of(statement).filter(is_short) else {
+        return false;
+    };
+    let indices = few_indices(pass, &[root.axis], root.body);
+    indices
+        .map(|indices| copy_iterations(pass, root, indices))
+        .is_some()
+}
+
+fn copy_iterations<'a>(pass: &mut Pass<'a>, root: Loop<'a>, indices: Vec<Vec<i64>>) {
     let mut carried = pass.copier.values(root.inits);
     for index in indices {
         let arguments = [vec![pass.builder().index(index[0])], carried].concat();
@@ -118,7 +144,6 @@ fn unroll_loop<'a>(pass: &mut Pass<'a>, root: Loop<'a>) -> bool {
     }
     pass.bind_with_types(root.statement, &carried);
     pass.remarks.add(root.site(), "unrolled, as it is short");
-    true
 }
 
 fn unroll_with_loop<'a>(pass: &mut Pass<'a>, statement: &'a Statement, with: &'a With) -> bool {
@@ -149,5 +174,55 @@ fn unroll_with_loop<'a>(pass: &mut Pass<'a>, statement: &'a Statement, with: &'a
         }
     }
     pass.copier.bind_all(&statement.results, &arrays);
+    true
+}
+
+/// Unrolls the shortest folds within loops, as over the axes of space. The later passes then see a body without a loop.
+pub fn unroll_folds(function: &mut Function, context: &mut Context) -> bool {
+    pass::apply_where(
+        function,
+        context,
+        is_short_fold,
+        &[|pass, statement| pass.gated("scalarise", unroll_fold, statement)],
+    )
+}
+
+fn is_short_fold(statement: &Statement, values: &Values) -> bool {
+    matches!(&statement.op, Op::With(with)
+        if with.outputs.iter().all(|output| matches!(output, Output::Fold(..)))
+            && values.static_volume(&with.axes).is_some_and(|count| count <= MOST_COMPONENTS)
+            && with.body.effect() == Effect::None)
+}
+
+fn unroll_fold<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let (Op::With(with), true) = (&statement.op, is_short_fold(statement, pass.values)) else {
+        return false;
+    };
+    let Some(indices) = few_indices(pass, &with.axes, &with.body) else {
+        return false;
+    };
+    let fuses = pass.settings.fuses();
+    let mut outputs = with
+        .outputs
+        .iter()
+        .map(|&output| pass.copier.output(output))
+        .collect_vec();
+    for index in indices {
+        let index = index
+            .into_iter()
+            .map(|at| pass.builder().index(at))
+            .collect_vec();
+        for (output, element) in outputs.iter_mut().zip(pass.inline(&with.body, &index)) {
+            if let Output::Fold(op, total) = output {
+                *total = pass.builder().fold_in(*op, *total, element, fuses);
+            }
+        }
+    }
+    let totals = outputs
+        .into_iter()
+        .filter_map(Output::operand)
+        .collect_vec();
+    pass.copier.bind_all(&statement.results, &totals);
+    pass.remarks.add(statement.site, "unrolled, as it is short");
     true
 }

@@ -27,28 +27,28 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     };
     let values = pass.values;
-    let is_staged = |(output, &element): (&Output, &Value)| {
+    let overwrites_a_read = |output: &Output| {
         let &Output::Into(base) = output else {
             return false;
         };
-        let dependences = Dependences::of_with_loop(
-            statement,
-            with,
-            base,
-            pass.contexts().around(&with.body),
-            values,
-        );
-        !values.ty(element).is_counted() && dependences.overwritten_reads().next().is_some()
+        let context = pass.contexts().around(&with.body);
+        Dependences::of_with_loop(statement, with, base, context, values)
+            .overwritten_reads()
+            .next()
+            .is_some()
     };
     let staged = with
         .outputs
         .iter()
-        .zip(&with.body.results)
-        .positions(is_staged)
+        .positions(|output| output.is_array())
         .collect_vec();
-    let others_are_folds =
-        (0..with.outputs.len()).all(|at| staged.contains(&at) || !with.outputs[at].is_array());
-    if staged.is_empty() || !others_are_folds || is_whole_step(pass, statement, with) {
+    let is_plain_update = |&at: &usize| {
+        with.outputs[at] != Output::Fresh && !values.ty(with.body.results[at]).is_counted()
+    };
+    if !staged.iter().all(is_plain_update)
+        || !with.outputs.iter().any(overwrites_a_read)
+        || is_whole_step(pass, statement, with)
+    {
         return false;
     }
     let results = match OneWay::find(pass, statement, with) {

@@ -8,14 +8,16 @@
 //! Legal when no two lines access one element, so that their work may be interleaved in any way; each line keeps its own order.
 //! Pays as the processor works on other lines while one waits, in vector lanes where the accesses allow.
 
+mod columns;
 mod plan;
 
 use itertools::Itertools;
-use saccade_analysis::{Loop, Role};
+use saccade_analysis::Loop;
 use saccade_ir::*;
 
 use self::plan::{Plan, Stage};
 use super::Nest;
+use super::ahead;
 use super::recurrence::idle_factor;
 use crate::pass::{self, Context, Pass};
 
@@ -32,7 +34,11 @@ pub fn side_by_side(function: &mut Function, context: &mut Context) -> bool {
                 .op
                 .regions()
                 .flat_map(|body| &body.statements)
-                .any(|inner| Loop::of(inner).is_some())
+                .any(|inner| {
+                    Loop::of(inner).is_some()
+                        || inner.op.is_loop()
+                            && columns::may_have_lines(statement, &function.values)
+                })
     };
     if !function.body.any(&has_inner_for) {
         return false;
@@ -40,7 +46,15 @@ pub fn side_by_side(function: &mut Function, context: &mut Context) -> bool {
     pass::apply(
         function,
         context,
-        &[|pass, statement| pass.gated("forward", as_loops, statement)],
+        &[
+            |pass, statement| pass.gated("forward", as_loops, statement),
+            |pass, statement| pass.gated("forward", columns::as_loops, statement),
+        ],
+    );
+    pass::apply(
+        function,
+        context,
+        &[|pass, statement| pass.gated("forward", load_along_lines, statement)],
     );
     pass::apply(
         function,
@@ -113,6 +127,31 @@ fn as_loops<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
+/// Side by side, the lines would load each element apart. What needs no recurrence is better done along each line first.
+fn load_along_lines<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let Some(found) = Loop::of(statement).and_then(|root| recurrences(pass, root.body)) else {
+        return false;
+    };
+    let found = found
+        .into_iter()
+        .filter(|&inner| ahead::spares_loads(inner, pass.values))
+        .collect_vec();
+    if found.is_empty()
+        || !Nest::of(pass, statement).is_some_and(|nest| nest.is_independent(pass.settings))
+    {
+        return false;
+    }
+    pass.locally(|pass| {
+        for inner in found {
+            pass.replace(inner.statement.results[0], move |pass, _| {
+                ahead::compute_all_ahead(pass, inner)
+            });
+        }
+        pass.copy(statement);
+    });
+    true
+}
+
 fn sink<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
     let is_long = |root: &Loop| {
@@ -125,16 +164,15 @@ fn sink<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     else {
         return false;
     };
+    let inner_loops = columns::inner_loops(pass, root).or_else(|| recurrences(pass, root.body));
     let Some((recurrences, nest)) =
-        recurrences(pass, root.body).and_then(|found| Some((found, Nest::of(pass, statement)?)))
+        inner_loops.and_then(|found| Some((found, Nest::of(pass, statement)?)))
     else {
         return false;
     };
-    let is_independent = nest
-        .dependences
-        .roles(root, pass.settings)
-        .is_ok_and(|roles| roles.iter().all(|role| *role == Role::Shared));
-    let Some(plan) = Plan::new(&nest, &recurrences, values).filter(|_| is_independent) else {
+    let Some(plan) =
+        Plan::new(&nest, &recurrences, values).filter(|_| nest.is_independent(pass.settings))
+    else {
         return false;
     };
     let (all, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
@@ -172,10 +210,8 @@ fn sink<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         })
     });
     pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(
-        root.site(),
-        format!("runs the recurrences of {lines} lines side by side"),
-    );
+    pass.remarks
+        .add(root.site(), format!("runs {lines} lines side by side"));
     true
 }
 

@@ -1,0 +1,202 @@
+//! Computes a function of one inner index once, into a table.
+//!
+//!     { [i,j] -> a[i,j] * cos(x[j]) }   ==>   t = { [j] -> cos(x[j]) }; { [i,j] -> a[i,j] * t[j] }
+//!
+//! Legal because the functions cannot fail, and give the same bits wherever they run. An element that is out of range counts
+//! as zero in the table, and its check stays where it was. Pays as each outer iteration has a load in place of a call.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_ir::{
+    Axis, Effect, Expr, Function, Op, Output, Region, Rewriter, Statement, Value, Values,
+};
+
+use crate::early;
+use crate::pass::{self, Context, Pass};
+
+const LEAST_CYCLES: u64 = 24;
+/// With fewer outer iterations, a table saves too little.
+const FEWEST_USES: i64 = 4;
+/// A table is no longer than this, or than an axis of the nest's arrays. Later elements are computed as before.
+const LONGEST_TABLE: i64 = 1 << 16;
+const MOST_TABLES: usize = 8;
+
+pub fn tabulate(function: &mut Function, context: &mut Context) -> bool {
+    pass::apply_where(
+        function,
+        context,
+        |statement, values| !Survey::entries(statement, values).is_empty(),
+        &[|pass, statement| pass.gated("hoist", with_tables, statement)],
+    )
+}
+
+/// A call that depends on one index alone.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    call: &'a Statement,
+    index: Value,
+    axis: Axis,
+}
+
+struct Survey<'a> {
+    values: &'a Values,
+    inside: FxHashSet<Value>,
+    /// The index of each value that expressions make of just one.
+    indices: FxHashMap<Value, Value>,
+    /// The axes with fixed bounds that an outer loop repeats, by their indices.
+    repeated: FxHashMap<Value, Axis>,
+    found: Vec<Entry<'a>>,
+}
+
+impl<'a> Survey<'a> {
+    fn entries(nest: &'a Statement, values: &'a Values) -> Vec<Entry<'a>> {
+        let has_call = |body: &Region| body.any(&|own| matches!(own.op, Op::Pure(Expr::Math(..))));
+        if !nest.op.is_loop()
+            || !nest.op.regions().any(has_call)
+            || nest.effect() == Effect::Barrier
+        {
+            return Vec::new();
+        }
+        let (indices, repeated, found) = Default::default();
+        let inside = nest.op.regions().flat_map(Region::defined).collect();
+        let mut survey = Self {
+            values,
+            inside,
+            indices,
+            repeated,
+            found,
+        };
+        survey.visit(nest, false);
+        survey.found.truncate(MOST_TABLES);
+        survey.found
+    }
+
+    fn visit(&mut self, statement: &'a Statement, mut is_repeated: bool) {
+        let axes = match &statement.op {
+            Op::Pure(expr) => return self.expression(statement, expr),
+            Op::With(with) => &with.axes[..],
+            Op::For { axis, .. } => std::slice::from_ref(axis),
+            _ => &[],
+        };
+        let Some(body) = statement.op.regions().next() else {
+            return;
+        };
+        for (&index, &axis) in body.params.iter().zip(axes) {
+            if is_repeated
+                && !self.inside.contains(&axis.lower)
+                && !self.inside.contains(&axis.upper)
+            {
+                self.repeated.insert(index, axis);
+                self.indices.insert(index, index);
+            }
+            is_repeated |= self
+                .values
+                .static_length(axis)
+                .is_none_or(|length| length >= FEWEST_USES);
+        }
+        is_repeated |= matches!(statement.op, Op::While { .. });
+        for inner in statement.op.regions().flat_map(|region| &region.statements) {
+            self.visit(inner, is_repeated);
+        }
+    }
+
+    fn expression(&mut self, statement: &'a Statement, expr: &Expr) {
+        let (values, result) = (self.values, statement.results[0]);
+        let mut sources = Vec::new();
+        expr.for_each_operand(|operand| {
+            if self.inside.contains(&operand) {
+                sources.push(self.indices.get(&operand).copied());
+            }
+        });
+        let Ok(Some(index)) = sources.into_iter().all_equal_value() else {
+            return;
+        };
+        if !early::is_safe(expr, result, values) {
+            return;
+        }
+        self.indices.insert(result, index);
+        if matches!(expr, Expr::Math(..)) && expr.cycles(values) >= LEAST_CYCLES {
+            self.found.push(Entry {
+                call: statement,
+                index,
+                axis: self.repeated[&index],
+            });
+        }
+    }
+}
+
+fn with_tables<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let values = pass.values;
+    let mut entries = Survey::entries(statement, values);
+    entries.retain(|entry| !pass.is_replaced(entry.call));
+    if entries.is_empty() {
+        return false;
+    }
+    let inside: FxHashSet<Value> = statement.op.regions().flat_map(Region::defined).collect();
+    let mut arrays = statement.results.clone();
+    statement.for_each_use(&mut |value| arrays.push(value));
+    let extents = arrays
+        .into_iter()
+        .flat_map(|array| values.extents(array))
+        .copied();
+    let extents =
+        extents.filter(|extent| !inside.contains(extent) && !statement.results.contains(extent));
+    let extents = pass.copier.values(&extents.unique().collect_vec());
+    pass.locally(|pass| {
+        for entry in entries {
+            entry.make_table(pass, &extents, &inside);
+            pass.remarks.add(
+                entry.call.site,
+                "computed once for each index, into a table",
+            );
+        }
+        pass.copy(statement);
+    });
+    true
+}
+
+impl<'a> Entry<'a> {
+    fn make_table(self, pass: &mut Pass<'a>, extents: &[Value], inside: &FxHashSet<Value>) {
+        let (axis, result) = (pass.copier.axis(self.axis), self.call.results[0]);
+        let longest = if pass.settings.tiny_blocks {
+            5
+        } else {
+            LONGEST_TABLE
+        };
+        let builder = pass.builder();
+        let mut length = builder.length(axis);
+        let is_whole = extents
+            .iter()
+            .any(|&extent| builder.proves(&(builder.affine(extent) - builder.affine(length))));
+        if !is_whole {
+            let longest = builder.index(longest);
+            length = builder.min(length, longest);
+        }
+        let offsets = builder.axis_to(length);
+        let body = pass.over(&[offsets], |pass, offset| {
+            let index = pass.builder().add(axis.lower, offset[0]);
+            vec![early::at_index(pass, result, inside, self.index, index)]
+        });
+        let table = pass
+            .builder()
+            .plain_with(vec![offsets], body, vec![Output::Fresh])[0];
+        pass.replace(result, move |pass, call| {
+            let index = pass.copier.value(self.index);
+            let builder = pass.builder();
+            let offset = builder.sub(index, axis.lower);
+            let is_tabled = if is_whole {
+                builder.bool(true)
+            } else {
+                builder.less(offset, length)
+            };
+            let element = pass.choose(is_tabled, |pass, is_tabled| {
+                if is_tabled {
+                    return vec![pass.builder().sel(table, &[offset])];
+                }
+                pass.copy(call);
+                pass.copier.values(&call.results)
+            });
+            pass.copier.bind(result, element[0]);
+        });
+    }
+}
