@@ -69,6 +69,8 @@ const REMARKS: &[&str] = &[
     "is computed again",
     "additions to neighbours",
     "has an array of its own",
+    "for the sake of its border",
+    "the rows between its own",
 ];
 
 #[derive(Default)]

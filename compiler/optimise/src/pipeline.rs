@@ -68,6 +68,7 @@ pub fn optimise_around(
     let split = runner.run(COMPONENTS);
     runner.normalise(split);
     runner.run_all([
+        INTERLEAVE,
         WAVEFRONT,
         HOIST,
         TABULATE,

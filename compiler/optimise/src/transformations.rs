@@ -142,6 +142,13 @@ pub const REARRANGE: Transformation = on_each("rearrange", |function, context| {
 pub const PEEL: Transformation = on_each("peel", |function, context| {
     on_nests(function, context, PEELING_RULES)
 });
+pub const INTERLEAVE: Transformation = on_each("fuse", |function, context| {
+    on_nests(
+        function,
+        context,
+        &[|pass, own| pass.gated("fuse", loops::interleaved::join, own)],
+    )
+});
 pub const WAVEFRONT: Transformation = on_each("wavefront", |function, context| {
     on_nests(
         function,
@@ -217,6 +224,7 @@ const REARRANGING_RULES: &[Rule] = &[
     |pass, statement| pass.gated("fuse", private_rows::sink_into_fold, statement),
     |pass, statement| pass.gated("convert", loops::searches::separate, statement),
     loops::rearrange,
+    |pass, statement| pass.gated("rebuild", loops::borders::forget, statement),
 ];
 
 /// Rules for the innermost loops that must keep their order.

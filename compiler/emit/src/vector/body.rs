@@ -1,7 +1,7 @@
 //! The statements of a sweep's body, for some vectors at once.
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use saccade_ir::*;
 
 use super::library::vector_type;
@@ -28,7 +28,7 @@ pub struct Body<'b, 'a> {
     pub skew: Option<(String, String)>,
     /// Some statement jumps to the scalar copy.
     pub can_leave: bool,
-    used: FxHashSet<Value>,
+    uses: FxHashMap<Value, usize>,
 }
 
 impl<'b, 'a> Body<'b, 'a> {
@@ -39,8 +39,10 @@ impl<'b, 'a> Body<'b, 'a> {
         id: usize,
         totals: &'b [Value],
     ) -> Self {
-        let mut used = FxHashSet::default();
-        sweep.fast.for_each_use(&mut |value| _ = used.insert(value));
+        let mut uses = FxHashMap::default();
+        sweep
+            .fast
+            .for_each_use(&mut |value| *uses.entry(value).or_default() += 1);
         let values = emitter.values;
         let (mask, is_partial, bypass_flags, skew, can_leave) = Default::default();
         Self {
@@ -56,7 +58,7 @@ impl<'b, 'a> Body<'b, 'a> {
             bypass_flags,
             skew,
             can_leave,
-            used,
+            uses,
         }
     }
 
@@ -184,72 +186,117 @@ impl<'b, 'a> Body<'b, 'a> {
         );
     }
 
-    pub fn statements(&mut self, statements: &[Statement]) {
-        for statement in statements {
-            let results = &statement.results[..];
-            match &statement.op {
-                Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index))
-                    if self.lanes.class(results[0]) == Class::Varying =>
+    /// The first operand of a selection that all lanes make alike.
+    fn chosen_by_all(&self, statement: &Statement) -> Option<Value> {
+        let Op::Pure(Expr::Select(condition, a, _)) = statement.op else {
+            return None;
+        };
+        let varies = self.lanes.class(statement.results[0]) == Class::Varying;
+        (varies && self.lanes.class(condition) == UNIFORM).then_some(a)
+    }
+
+    /// For each varying value that only such an operand needs, the selection in whose branch it is computed.
+    fn branch_owners(&self, statements: &[Statement]) -> FxHashMap<Value, Value> {
+        let mut owners = FxHashMap::default();
+        for statement in statements.iter().rev() {
+            let Op::Pure(expr) = &statement.op else {
+                continue;
+            };
+            let result = statement.results[0];
+            let own = |operand: Value, owner: Value, owners: &mut FxHashMap<_, _>| {
+                let is_movable = matches!(
+                    self.values.definition(operand),
+                    Some(Expr::Select(..) | Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, _))
+                );
+                if is_movable
+                    && self.uses[&operand] == 1
+                    && self.lanes.class(operand) == Class::Varying
                 {
-                    self.load(*array, index, results[0]);
+                    owners.insert(operand, owner);
                 }
-                Op::Pure(_) if self.lanes.widened(results[0], self.values).is_some() => {}
-                // With one branch for all the vectors, the C compiler computes only the operands that are chosen.
-                &Op::Pure(Expr::Select(condition, a, b))
-                    if self.lanes.class(condition) == UNIFORM
-                        && self.lanes.class(results[0]) == Class::Varying =>
-                {
-                    self.bind(results, &[b]);
-                    put!(self.emitter, "if ({}) {{", self.emitter.value(condition));
-                    self.assign(results, &[a]);
-                    self.emitter.line("}");
-                }
-                Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => {
-                    self.varying(expr, results[0])
-                }
-                Op::Pure(expr) => {
-                    self.emitter.statement(statement);
-                    self.confirm(expr, results[0]);
-                }
-                Op::Memory(Memory::Store(buffer, index, value)) => {
-                    self.store(*buffer, index, *value)
-                }
-                &Op::Memory(Memory::Running(fold, element)) => self.scan(fold, element, results[0]),
-                Op::Memory(Memory::Append(append)) => self.append(append),
-                Op::Check(check) => self.check(check.condition),
-                Op::If {
-                    condition,
-                    then,
-                    otherwise,
-                } if self.lanes.class(*condition) == UNIFORM => {
-                    results.iter().for_each(|&result| self.declare(result));
-                    put!(self.emitter, "if ({}) {{", self.emitter.value(*condition));
-                    self.yield_to(then, results);
-                    self.emitter.line("} else {");
-                    self.yield_to(otherwise, results);
-                    self.emitter.line("}");
-                }
-                Op::If {
-                    condition,
-                    then,
-                    otherwise,
-                } => self.masked_branch(*condition, [then, otherwise], results),
-                Op::While { inits, body } if self.lanes.class(results[0]) != UNIFORM => {
-                    self.masked_loop(inits, body, results)
-                }
-                Op::While { inits, body } => self.repeat(None, inits, body, results),
-                // Lanes run a counted loop in step, or not at all.
-                Op::For { axis, .. }
-                    if [axis.lower, axis.upper]
-                        .iter()
-                        .any(|&end| self.lanes.class(end) != UNIFORM) =>
-                {
-                    self.leave_if("true");
-                    results.iter().for_each(|&result| self.declare(result));
-                }
-                Op::For { axis, inits, body } => self.repeat(Some(*axis), inits, body, results),
-                _ => self.emitter.statement(statement),
+            };
+            if let Some(&owner) = owners.get(&result) {
+                expr.for_each_operand(|operand| own(operand, owner, &mut owners));
+            } else if let Some(a) = self.chosen_by_all(statement) {
+                own(a, result, &mut owners);
             }
+        }
+        owners
+    }
+
+    pub fn statements(&mut self, statements: &[Statement]) {
+        let owners = self.branch_owners(statements);
+        let owner = |statement: &Statement| owners.get(statement.results.first()?).copied();
+        for statement in statements.iter().filter(|own| owner(own).is_none()) {
+            let owned = statements
+                .iter()
+                .filter(|own| owner(own) == Some(statement.results[0]));
+            self.statement(statement, owned);
+        }
+    }
+
+    fn statement<'s>(&mut self, statement: &Statement, owned: impl Iterator<Item = &'s Statement>) {
+        let results = &statement.results[..];
+        match &statement.op {
+            Op::Pure(Expr::Sel(array, index)) | Op::Memory(Memory::Load(array, index))
+                if self.lanes.class(results[0]) == Class::Varying =>
+            {
+                self.load(*array, index, results[0]);
+            }
+            Op::Pure(_) if self.lanes.widened(results[0], self.values).is_some() => {}
+            // With one branch for all the vectors, the C compiler computes only the operands that are chosen.
+            &Op::Pure(Expr::Select(condition, a, b)) if self.chosen_by_all(statement).is_some() => {
+                self.bind(results, &[b]);
+                put!(self.emitter, "if ({}) {{", self.emitter.value(condition));
+                for own in owned {
+                    self.statement(own, std::iter::empty());
+                }
+                self.assign(results, &[a]);
+                self.emitter.line("}");
+            }
+            Op::Pure(expr) if self.lanes.class(results[0]) == Class::Varying => {
+                self.varying(expr, results[0])
+            }
+            Op::Pure(expr) => {
+                self.emitter.statement(statement);
+                self.confirm(expr, results[0]);
+            }
+            Op::Memory(Memory::Store(buffer, index, value)) => self.store(*buffer, index, *value),
+            &Op::Memory(Memory::Running(fold, element)) => self.scan(fold, element, results[0]),
+            Op::Memory(Memory::Append(append)) => self.append(append),
+            Op::Check(check) => self.check(check.condition),
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } if self.lanes.class(*condition) == UNIFORM => {
+                results.iter().for_each(|&result| self.declare(result));
+                put!(self.emitter, "if ({}) {{", self.emitter.value(*condition));
+                self.yield_to(then, results);
+                self.emitter.line("} else {");
+                self.yield_to(otherwise, results);
+                self.emitter.line("}");
+            }
+            Op::If {
+                condition,
+                then,
+                otherwise,
+            } => self.masked_branch(*condition, [then, otherwise], results),
+            Op::While { inits, body } if self.lanes.class(results[0]) != UNIFORM => {
+                self.masked_loop(inits, body, results)
+            }
+            Op::While { inits, body } => self.repeat(None, inits, body, results),
+            // Lanes run a counted loop in step, or not at all.
+            Op::For { axis, .. }
+                if [axis.lower, axis.upper]
+                    .iter()
+                    .any(|&end| self.lanes.class(end) != UNIFORM) =>
+            {
+                self.leave_if("true");
+                results.iter().for_each(|&result| self.declare(result));
+            }
+            Op::For { axis, inits, body } => self.repeat(Some(*axis), inits, body, results),
+            _ => self.emitter.statement(statement),
         }
     }
 
@@ -423,7 +470,7 @@ impl<'b, 'a> Body<'b, 'a> {
             self.any(|this, copy| format!("({mask}_{copy} & ~{})", this.vector(goes_on, copy)));
         put!(self.emitter, "if (SAC_UNLIKELY({finishes})) {{");
         for (&result, &next) in results.iter().zip(&body.results) {
-            if self.used.contains(&result) {
+            if self.uses.contains_key(&result) {
                 self.merge(&mask, result, next);
             }
         }

@@ -8,6 +8,10 @@ use crate::function::put;
 
 /// In statements. A larger body is not worth a copy for single whole vectors, which the partial one can do too.
 const SMALL_BODY: usize = 40;
+/// In statements. Beside more work, a branch that always goes one way costs little.
+const SHORT_BODY: usize = 14;
+/// Each doubles the loop.
+const MOST_UNSWITCHED: usize = 2;
 /// Only a row of this many steps gains from a partial vector that takes them to a multiple of the width.
 const ALIGNED_STEPS: usize = 8;
 
@@ -31,6 +35,44 @@ impl Body<'_, '_> {
 
     /// A loop that takes this many vectors an iteration while they fit before `end`.
     fn steps(&mut self, copies: usize, end: &str) {
+        let conditions = match copies == self.sweep.stepping.unroll {
+            true => self.fixed_conditions(),
+            false => Vec::new(),
+        };
+        self.steps_under(&conditions, copies, end);
+    }
+
+    /// The conditions of a short body's branches that are the same in all steps.
+    fn fixed_conditions(&self) -> Vec<Value> {
+        let (fast, steps) = (&self.sweep.fast, self.sweep.split_invariants().1);
+        let condition = |statement: &Statement| match statement.op {
+            Op::If { condition, .. } | Op::Pure(Expr::Select(condition, ..)) => Some(condition),
+            _ => None,
+        };
+        let is_fixed = |condition: &Value| !steps.iter().any(|own| own.results.contains(condition));
+        let fixed = steps
+            .iter()
+            .filter_map(condition)
+            .filter(is_fixed)
+            .unique()
+            .collect_vec();
+        let size = fast.size() - (fast.statements.len() - steps.len());
+        if size <= SHORT_BODY && fixed.len() <= MOST_UNSWITCHED && !fast.has_loop() {
+            fixed
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Unswitching: the C compiler drops the branches from each copy of the loop.
+    fn steps_under(&mut self, conditions: &[Value], copies: usize, end: &str) {
+        if let [condition, others @ ..] = conditions {
+            put!(self.emitter, "if ({}) {{", self.emitter.value(*condition));
+            self.steps_under(others, copies, end);
+            self.emitter.line("} else {");
+            self.steps_under(others, copies, end);
+            return self.emitter.line("}");
+        }
         let (id, length) = (self.id, self.lanes.count * copies);
         put!(
             self.emitter,

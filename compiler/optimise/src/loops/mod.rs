@@ -7,6 +7,7 @@
 pub mod ahead;
 pub mod appends;
 pub mod behind;
+pub mod borders;
 pub mod cells;
 mod cold;
 pub mod fuse;
@@ -26,6 +27,7 @@ mod gather;
 pub mod guard;
 pub mod induction;
 mod interchange;
+pub mod interleaved;
 mod invert;
 pub mod jam;
 mod loop_tests;
