@@ -12,6 +12,8 @@ const SMALL_BODY: usize = 40;
 const SHORT_BODY: usize = 14;
 /// Each doubles the loop.
 const MOST_UNSWITCHED: usize = 2;
+/// So many branches that skip what lies beyond a border are worth one copy in which none does.
+const MANY_BORDERS: usize = 4;
 /// Only a row of this many steps gains from a partial vector that takes them to a multiple of the width.
 const ALIGNED_STEPS: usize = 8;
 
@@ -36,38 +38,59 @@ impl Body<'_, '_> {
     /// A loop that takes this many vectors an iteration while they fit before `end`.
     fn steps(&mut self, copies: usize, end: &str) {
         let conditions = match copies == self.sweep.stepping.unroll {
-            true => self.fixed_conditions(),
+            true => self.unswitched(),
             false => Vec::new(),
         };
         self.steps_under(&conditions, copies, end);
     }
 
-    /// The conditions of a short body's branches that are the same in all steps.
-    fn fixed_conditions(&self) -> Vec<Value> {
-        let (fast, steps) = (&self.sweep.fast, self.sweep.split_invariants().1);
-        let condition = |statement: &Statement| match statement.op {
-            Op::If { condition, .. } | Op::Pure(Expr::Select(condition, ..)) => Some(condition),
-            _ => None,
-        };
-        let is_fixed = |condition: &Value| !steps.iter().any(|own| own.results.contains(condition));
-        let fixed = steps
+    /// The conditions, the same in all steps, for which the main loop is worth a copy without their branches.
+    fn unswitched(&self) -> Vec<String> {
+        let (fast, (invariants, steps)) = (&self.sweep.fast, self.sweep.split_invariants());
+        let mut changing = fast.defined();
+        invariants
             .iter()
-            .filter_map(condition)
-            .filter(is_fixed)
-            .unique()
-            .collect_vec();
-        let size = fast.size() - (fast.statements.len() - steps.len());
-        if size <= SHORT_BODY && fixed.len() <= MOST_UNSWITCHED && !fast.has_loop() {
-            fixed
+            .flat_map(|own| &own.results)
+            .for_each(|value| _ = changing.remove(value));
+        let (mut all, mut borders) = (Vec::new(), Vec::new());
+        for step in steps {
+            step.walk(&mut |statement| match &statement.op {
+                Op::If {
+                    condition,
+                    otherwise,
+                    ..
+                } if !changing.contains(condition) => {
+                    all.push(*condition);
+                    borders.extend(otherwise.statements.is_empty().then_some(*condition));
+                }
+                Op::Pure(Expr::Select(condition, ..)) if !changing.contains(condition) => {
+                    all.push(*condition)
+                }
+                _ => {}
+            });
+        }
+        let named = |conditions: Vec<Value>| {
+            conditions
+                .into_iter()
+                .unique()
+                .map(|own| self.emitter.value(own))
+                .collect_vec()
+        };
+        if fast.has_loop() {
+            Vec::new()
+        } else if borders.len() >= MANY_BORDERS {
+            vec![named(borders).join(" && ")]
+        } else if fast.size() - invariants.len() <= SHORT_BODY && all.len() <= MOST_UNSWITCHED {
+            named(all)
         } else {
             Vec::new()
         }
     }
 
     /// Unswitching: the C compiler drops the branches from each copy of the loop.
-    fn steps_under(&mut self, conditions: &[Value], copies: usize, end: &str) {
+    fn steps_under(&mut self, conditions: &[String], copies: usize, end: &str) {
         if let [condition, others @ ..] = conditions {
-            put!(self.emitter, "if ({}) {{", self.emitter.value(*condition));
+            put!(self.emitter, "if ({condition}) {{");
             self.steps_under(others, copies, end);
             self.emitter.line("} else {");
             self.steps_under(others, copies, end);

@@ -102,7 +102,14 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
 /// A small constant box within another with-loop, such as a stencil's.
 fn is_window(nest: &Nest) -> bool {
     let body = &nest.with.body;
-    let most = if nest.setting == Setting::InLanes || nest.with.axes.len() > 1 {
+    // Unrolling makes constants of a table's elements. Without one, it saves only the loop's own few instructions.
+    let reads_a_table = body.any(&|statement| {
+        matches!(&statement.op, Op::Pure(Expr::Sel(array, _)) if nest.values.static_shape(*array).is_some())
+    });
+    let gains_in_lanes = reads_a_table
+        || body.size() <= 4
+        || nest.with.outputs.iter().any(|output| output.is_array());
+    let most = if nest.setting == Setting::InLanes && gains_in_lanes || nest.with.axes.len() > 1 {
         32
     } else {
         9
