@@ -70,6 +70,7 @@ const REMARKS: &[&str] = &[
     "additions to neighbours",
     "has an array of its own",
     "for the sake of its border",
+    "a small table from",
     "the rows between its own",
 ];
 

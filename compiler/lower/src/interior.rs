@@ -269,6 +269,12 @@ impl<'a> Lowering<'a> {
                     BinaryOp::Min | BinaryOp::Max => {
                         interior.require_likely(builder, [a.clone() - b.clone(), b - a])
                     }
+                    // A row's subscript then leaves its branch and the sweep.
+                    BinaryOp::Mod if interior.is_periodic_row(builder, &a, &b) => {
+                        let row = builder.safe_modulo(a, b);
+                        self.interior = Some(interior);
+                        return self.copier.bind(statement.results[0], row);
+                    }
                     BinaryOp::Mod | BinaryOp::Rem => interior.require_period(builder, a, b),
                     _ => {}
                 }
@@ -437,6 +443,14 @@ impl Interior {
     }
 
     /// A window that slides over a periodic axis wraps only near the ends, however wide it is at run time.
+    fn is_periodic_row(&self, builder: &Builder, row: &Affine, period: &Affine) -> bool {
+        let is_outer = |atom: Value| builder.depth_of(atom) < self.depth;
+        self.in_branch
+            && period.as_constant().is_none()
+            && row.atoms().chain(period.atoms()).all(is_outer)
+            && builder.proves(&(period.clone() - 1))
+    }
+
     fn require_period(&mut self, builder: &mut Builder, dividend: Affine, period: Affine) {
         let forms = [dividend.clone(), period.clone() - dividend.clone() - 1];
         let slides = dividend.coefficient(self.index) == 1

@@ -108,6 +108,7 @@ cases! {
     loops_distribute: REARRANGE on "loops/distribute.ir",
     loops_flat: DELINEARISE on "loops/flat.ir",
     loops_fuse: REARRANGE on "loops/fuse.ir",
+    loops_records: PACK_RECORDS on "loops/records.ir",
     loops_borders: REARRANGE on "loops/borders.ir",
     loops_interleaved: INTERLEAVE on "loops/interleaved.ir",
     loops_guard: GUARD_OUTERMOST on "loops/guard.ir",

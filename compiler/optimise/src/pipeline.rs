@@ -89,6 +89,7 @@ pub fn optimise_around(
         EPILOGUES,
         STAGE,
         PACK,
+        PACK_RECORDS,
         VIEWS,
         COLLAPSE,
         LINES,

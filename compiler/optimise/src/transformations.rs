@@ -176,6 +176,10 @@ pub const COLUMNS: Transformation = on_each("columns", column_folds::by_rows);
 pub const EPILOGUES: Transformation = on_each("epilogues", epilogues::separate);
 pub const STAGE: Transformation = on_each("stage", staging::stage);
 pub const PACK: Transformation = on_each("pack", loops::pack::pack_columns);
+pub const PACK_RECORDS: Transformation = on_each("pack", |function, context| {
+    let rule: Rule = |pass, own| pass.gated("hoist", loops::records::transpose, own);
+    pass::apply_where(function, context, loops::records::has_table, &[rule])
+});
 pub const VIEWS: Transformation = on_each("views", views::detach);
 pub const COLLAPSE: Transformation = on_each("collapse", collapse::collapse);
 pub const LINES: Transformation = on_each("lines", loops::sink::side_by_side);

@@ -144,12 +144,19 @@ impl Builder {
                 Mobility::OutOfEnteredLoops
             }
             Expr::Binary(BinaryOp::Mod, _, divisor) if self.as_literal(divisor).is_none() => {
-                Mobility::OutOfLoops
+                Mobility::ToSaveRepeats
             }
             _ => Mobility::Anywhere,
         };
         let atom = self.share(expr, Type::INDEX, mobility);
         self.from_affine(Affine::atom(atom))
+    }
+
+    /// `a mod period`, where the period is known to be positive, in a form that cannot fault where it is not.
+    pub fn safe_modulo(&mut self, a: Affine, period: Affine) -> Value {
+        let (a, period, one) = (self.from_affine(a), self.from_affine(period), self.index(1));
+        let positive = self.atom(Expr::Binary(BinaryOp::Max, period, one));
+        self.atom(Expr::Binary(BinaryOp::Mod, a, positive))
     }
 
     pub fn add(&mut self, a: Value, b: Value) -> Value {

@@ -55,6 +55,8 @@ enum Mobility {
     /// It can fault, so it leaves only loops that are sure to reach it.
     OutOfEnteredLoops,
     OutOfLoops,
+    /// It is too dear to compute in vain, but leaves a branch if it thereby leaves a loop.
+    ToSaveRepeats,
     /// Index arithmetic is free, and extents must be visible as widely as possible.
     Anywhere,
 }
@@ -313,6 +315,9 @@ impl Builder {
                 Mobility::Fixed => false,
                 Mobility::OutOfEnteredLoops => scope.kind == Kind::EnteredLoop && !scope.guarded,
                 Mobility::OutOfLoops => scope.kind != Kind::Branch,
+                Mobility::ToSaveRepeats => self.scopes[floor + 1..=depth]
+                    .iter()
+                    .any(|outer| outer.kind != Kind::Branch),
                 Mobility::Anywhere => true,
             };
             if !leaves {

@@ -13,6 +13,7 @@ mod cold;
 pub mod fuse;
 pub mod pack;
 pub mod peel;
+pub mod records;
 mod recurrence;
 pub mod sink;
 pub mod strips;
