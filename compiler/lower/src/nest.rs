@@ -95,13 +95,7 @@ impl<'a> Lowering<'a> {
             started: self.builder().bool(true),
         };
         if job.plan.order.is_empty() {
-            let rounds = self.elements(job, &[]);
-            return rounds
-                .into_iter()
-                .fold(totals, |totals, elements| {
-                    self.accumulate(job, totals, elements)
-                })
-                .values;
+            return self.rounds(job, &[], Some(totals)).values;
         }
         self.serially(job, &[], totals).values
     }
@@ -186,18 +180,14 @@ impl<'a> Lowering<'a> {
         totals: Totals,
     ) -> Totals {
         let whole = job.loops()[outer.len()];
-        let elements = |this: &mut Self, index: &[Value]| {
+        let rounds = |this: &mut Self, index: &[Value], totals| {
             this.builder().assume_within(index[0], whole);
-            this.elements(job, &[outer, index].concat())
+            this.rounds(job, &[outer, index].concat(), totals)
         };
         let Some(unroll) = job.plan.vector_unroll else {
             return self.carry_part(part, whole, totals, |this, index, totals| {
-                let iteration = |this: &mut Self, index: &[Value], totals| {
-                    let rounds = elements(this, index);
-                    rounds.into_iter().fold(totals, |totals, elements| {
-                        this.accumulate(job, totals, elements)
-                    })
-                };
+                let iteration =
+                    |this: &mut Self, index: &[Value], totals| rounds(this, index, Some(totals));
                 match job.plan.interleaved {
                     true => this.carry(
                         job.axes[job.axes.len() - 1],
@@ -240,17 +230,7 @@ impl<'a> Lowering<'a> {
             folds,
             stepping,
             &|this, index| {
-                let started = this.builder().bool(true);
-                let mut rounds = elements(this, index).into_iter();
-                let first = Totals {
-                    values: rounds.next().expect("there is an element"),
-                    started,
-                };
-                let elements = rounds
-                    .fold(first, |totals, elements| {
-                        this.accumulate(job, totals, elements)
-                    })
-                    .values;
+                let elements = rounds(this, index, None).values;
                 elements
                     .into_iter()
                     .zip(&types)
@@ -316,8 +296,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Builds the body at one index of the loops, once for each index of the unrolled axes, and then all the stores.
-    /// Gives the folds' elements of each round.
-    fn elements(&mut self, job: &Job<'_, 'a>, looped: &[Value]) -> Vec<Vec<Value>> {
+    /// The folds take in each round's elements at once, which frees their registers. Without totals, they start at the first.
+    fn rounds(
+        &mut self,
+        job: &Job<'_, 'a>,
+        looped: &[Value],
+        mut totals: Option<Totals>,
+    ) -> Totals {
         let builder = self.builder();
         let choices = job.axes.iter().enumerate().map(|(at, &axis)| {
             match job.plan.order.iter().position(|&a| a == at) {
@@ -342,14 +327,19 @@ impl<'a> Lowering<'a> {
         });
         let rounds = choices.collect_vec().into_iter().multi_cartesian_product();
         let mut stores = Vec::new();
-        let elements = rounds
-            .map(|index| self.round(job, &index, &mut stores))
-            .collect();
-        self.builder().site = job.nest.statement.site;
+        for index in rounds {
+            let values = self.round(job, &index, &mut stores);
+            self.builder().site = job.nest.statement.site;
+            let started = self.builder().bool(true);
+            totals = Some(match totals {
+                Some(totals) => self.accumulate(job, totals, values),
+                None => Totals { values, started },
+            });
+        }
         stores
             .into_iter()
             .for_each(|(to, value): (Destination, Value)| self.store(to.buffer, to.prefix, value));
-        elements
+        totals.expect("there is an element")
     }
 
     fn round(

@@ -92,6 +92,9 @@ impl Chooser<'_> {
             .sorted_by_key(|(array, _)| *array)
         {
             let rows = reads.into_iter().unique_by(|read| read.row).collect_vec();
+            if self.is_cached(array) {
+                continue;
+            }
             if rows.len() >= LEAST_PREFETCHED_ROWS {
                 let offsets = |read: &Read| {
                     read.row
@@ -126,6 +129,14 @@ impl Chooser<'_> {
             );
         }
         streams
+    }
+
+    fn is_cached(&self, array: Value) -> bool {
+        let bytes = self.values.element(array).bytes() as i64;
+        let is_small = |shape: Vec<i64>| {
+            shape.into_iter().fold(bytes, i64::saturating_mul) <= self.settings.machine.first_cache
+        };
+        self.values.static_shape(array).is_some_and(is_small)
     }
 
     fn bypass(&self, buffer: Value) -> Option<Stream> {

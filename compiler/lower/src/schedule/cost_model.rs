@@ -270,7 +270,7 @@ pub fn vectors_per_iteration(
         // A function of reals is a long chain of operations, each of which waits for the one before.
         _ if heavy => (128 / machine.vector_bytes).min(4),
         // A branch that is the same for all lanes is then taken once for several vectors.
-        0 if body.size() <= 40 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
+        0 if body.size() <= 48 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
         // Its rows are in the cache, where the loop's own instructions count.
         0 if body.size() <= 20 && setting == Setting::Nested => 4,
         0 => 1,
