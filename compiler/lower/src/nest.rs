@@ -327,14 +327,26 @@ impl<'a> Lowering<'a> {
         });
         let rounds = choices.collect_vec().into_iter().multi_cartesian_product();
         let mut stores = Vec::new();
-        for index in rounds {
-            let values = self.round(job, &index, &mut stores);
+        // Loads that go straight into their products need no register, and gcc spills the totals if they come between.
+        let rounds = rounds.collect_vec();
+        let at_once = if only_multiplies(&job.nest.with.body, self.source()) {
+            rounds.len().max(1)
+        } else {
+            1
+        };
+        for group in rounds.chunks(at_once) {
+            let elements = group
+                .iter()
+                .map(|index| self.round(job, index, &mut stores))
+                .collect_vec();
             self.builder().site = job.nest.statement.site;
             let started = self.builder().bool(true);
-            totals = Some(match totals {
-                Some(totals) => self.accumulate(job, totals, values),
-                None => Totals { values, started },
-            });
+            for values in elements {
+                totals = Some(match totals {
+                    Some(totals) => self.accumulate(job, totals, values),
+                    None => Totals { values, started },
+                });
+            }
         }
         stores
             .into_iter()
@@ -380,6 +392,16 @@ impl<'a> Lowering<'a> {
         }
         elements
     }
+}
+
+/// Whether a body's arithmetic, apart from that on subscripts, is one operation at most.
+fn only_multiplies(body: &Region, values: &Values) -> bool {
+    let is_arithmetic = |own: &&Statement| match own.op {
+        Op::Pure(Expr::Sel(..)) | Op::Check(_) => false,
+        Op::Pure(_) => !matches!(values.element(own.results[0]), Scalar::Index | Scalar::Bool),
+        _ => true,
+    };
+    body.statements.iter().filter(is_arithmetic).count() <= 1
 }
 
 fn is_made_only_to_be_given(cell: Value, body: &Region) -> bool {
