@@ -85,6 +85,7 @@ pub fn optimise_around(
     }
     runner.partition(partition);
     runner.run_all([
+        FILL_FIRST,
         COLUMNS,
         EPILOGUES,
         STAGE,

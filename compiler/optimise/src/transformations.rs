@@ -172,6 +172,15 @@ pub const INVERT_FUSED: Transformation = on_each("loops", |function, context| {
 pub const JOIN_JOBS: Transformation = on_each("loops", |function, context| {
     on_nests(function, context, &[private_rows::sink_into_job])
 });
+pub const FILL_FIRST: Transformation = on_each("columns", |function, context| {
+    let rule: Rule = |pass, own| pass.gated("rebuild", partial_updates::fill_first, own);
+    pass::apply_where(
+        function,
+        context,
+        partial_updates::has_folds_in_a_box,
+        &[rule],
+    )
+});
 pub const COLUMNS: Transformation = on_each("columns", column_folds::by_rows);
 pub const EPILOGUES: Transformation = on_each("epilogues", epilogues::separate);
 pub const STAGE: Transformation = on_each("stage", staging::stage);

@@ -44,7 +44,7 @@ impl<'a> Lowering<'a> {
             divide_up(builder, sizes.rows, height),
             builder.product(&[sizes.rows, sizes.row_bytes, count]),
         );
-        self.each_block(bands, Some(work), true, |this, band| {
+        self.each_block(bands, Some(work), false, |this, band| {
             let band = piece(this.builder(), band, height, sizes.rows);
             let rings = (0..pipeline.arrays.len())
                 .map(|array| this.ring(pipeline, array, count))
