@@ -151,12 +151,13 @@ fn batches(count: usize, is_scheduled: bool) -> impl Iterator<Item = Batch> {
                 || at.is_multiple_of(2)
                 || program.statements.concat().matches("for (").count() > 1
         };
-        let chosen = |recipe| match only_kind() {
+        let chosen = |at, recipe| match only_kind() {
             Some(kind) => generator::only(&kind, recipe),
-            None => recipe,
+            None if is_scheduled => recipe,
+            None => generator::with_idiom(at, recipe),
         };
         let mut program = |at| {
-            repeat_with(|| Program::new(&chosen(Recipe::random(&mut rng))))
+            repeat_with(|| Program::new(&chosen(at, Recipe::random(&mut rng))))
                 .find(|new| is_wanted(new, at))
         };
         let programs: Vec<_> = (first..count.min(first + PROGRAMS_IN_A_BATCH))

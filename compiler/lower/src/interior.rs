@@ -223,6 +223,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn interior_statement(&mut self, statement: &'a Statement) {
+        if self.networks.build(&mut self.copier, statement) {
+            return;
+        }
         let mut interior = self.interior.take().expect("a fast body is being built");
         let was_in_branch = interior.in_branch;
         let copier = &mut self.copier;

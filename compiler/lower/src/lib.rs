@@ -15,6 +15,7 @@ mod lists;
 mod lowering;
 mod narrow_indices;
 mod nest;
+mod networks;
 mod ownership;
 mod pipelines;
 mod pivot_tiles;
@@ -54,13 +55,18 @@ pub fn lower_as_planned(
     after_pass: &mut dyn FnMut(&'static str, &Program),
 ) {
     let unplanned = Plans::default();
+    let is_cold: Vec<_> = program.functions.iter().map(|own| own.cold).collect();
     let lower_function = |(number, function): (usize, &mut Function)| {
         let settings = &Settings {
             optimise: settings.optimise && !function.cold,
             ..settings.clone()
         };
-        let mut lowering =
-            Lowering::new(function, settings, plans.get(number).unwrap_or(&unplanned));
+        let mut lowering = Lowering::new(
+            function,
+            settings,
+            plans.get(number).unwrap_or(&unplanned),
+            &is_cold,
+        );
         let lowered = lowering.rewrite();
         let remarks = if function.cold {
             Remarks::default()

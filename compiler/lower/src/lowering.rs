@@ -12,6 +12,7 @@ use crate::independent::Independent;
 use crate::indirect::Indirections;
 use crate::interior::Interior;
 use crate::nest::{Job, Sink};
+use crate::networks::Networks;
 use crate::pipelines::Pipeline;
 use crate::pivot_tiles::Elimination;
 use crate::placement::{Destination, Placement, Redirect};
@@ -29,7 +30,10 @@ pub struct Lowering<'a> {
     /// Present while the fast body of a sweep is built.
     pub interior: Option<Interior>,
     pub loop_ends: FxHashSet<Value>,
+    pub networks: Networks,
     indirections: Indirections,
+    /// For each function of the program, whether it runs only when a guard fails.
+    pub is_cold: &'a [bool],
     pub placement: Placement,
     tilings: Tilings<'a>,
     pub finished_fold: Option<FinishedFold>,
@@ -176,7 +180,12 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(function: &'a Function, settings: &'a Settings, plans: &'a Plans) -> Self {
+    pub fn new(
+        function: &'a Function,
+        settings: &'a Settings,
+        plans: &'a Plans,
+        is_cold: &'a [bool],
+    ) -> Self {
         Self {
             copier: Copier::new(function),
             settings,
@@ -189,6 +198,8 @@ impl<'a> Lowering<'a> {
                 Setting::Outermost
             },
             interior: None,
+            is_cold,
+            networks: Networks::of(function),
             indirections: if settings.optimise {
                 Indirections::of(function)
             } else {

@@ -5,6 +5,7 @@
 //! The prover wants such a subscript as an index. Its checks and its value are computed again from the `int`s, and the
 //! indices are left to die.
 
+use crate::vectorise::SHORTEST_PERIOD;
 use saccade_ir::*;
 
 /// How many operations are looked through for data.
@@ -41,7 +42,17 @@ pub fn subscript(builder: &mut Builder, index: Value, depth: usize) -> Value {
 pub fn stored(builder: &mut Builder, value: Value, depth: usize) -> Value {
     match builder.definition(value) {
         Some(&Expr::Convert(Scalar::I32, index)) if builder.element(index) == Scalar::Index => {
-            as_int(builder, index, depth).unwrap_or(value)
+            let int = match builder.definition(index) {
+                Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Div, _, by))
+                    if builder
+                        .as_integer(by)
+                        .is_some_and(|by| by < SHORTEST_PERIOD) =>
+                {
+                    builder.index_as_int(index, depth)
+                }
+                _ => as_int(builder, index, depth),
+            };
+            int.unwrap_or(value)
         }
         _ => value,
     }

@@ -16,6 +16,8 @@ const MEMORY_CYCLES: i64 = 4;
 const GUESSED_ITERATIONS: i64 = 64;
 const LONGEST_STRIP: i64 = 4096;
 const CALL_CYCLES: i64 = 200;
+/// A call may take any time, so a loop of calls counts as this much at least. The runtime then tries whether threads pay.
+const LOOP_OF_CALLS_CYCLES: i64 = 380_000;
 /// Estimates stop growing here, so that their products cannot overflow.
 const CEILING: i64 = 1 << 30;
 
@@ -40,12 +42,25 @@ impl<'a> Lowering<'a> {
         let builder = self.builder();
         let rounds = volume(builder, &unlooped.collect::<Vec<_>>());
         let cycles = builder.mul(cycles, rounds);
+        let cycles = self.allowing_for_calls(cycles, &with.body, &job.loops());
         self.ticks(cycles, &with.body, job.plan.vector_unroll.is_some())
     }
 
-    pub fn ticks_per_iteration(&mut self, root: Loop, has_lanes: bool) -> Value {
+    pub fn ticks_per_iteration(&mut self, root: Loop, axis: Axis, has_lanes: bool) -> Value {
         let cycles = self.cycles_of(root.body, &root.body.defined());
+        let cycles = self.allowing_for_calls(cycles, root.body, &[axis]);
         self.ticks(cycles, root.body, has_lanes)
+    }
+
+    fn allowing_for_calls(&mut self, cycles: Value, body: &Region, axes: &[Axis]) -> Value {
+        let is_hot_call = |own: &Statement| matches!(own.op, Op::Call { function, .. } if !self.is_cold[function.index()]);
+        if !body.any(&is_hot_call) {
+            return cycles;
+        }
+        let builder = self.builder();
+        let (count, least) = (volume(builder, axes), builder.index(LOOP_OF_CALLS_CYCLES));
+        let share = builder.binary(BinaryOp::Div, least, count);
+        builder.max(cycles, share)
     }
 
     /// An operation on a vector takes about as long as two on scalars.

@@ -9,19 +9,28 @@ use super::terms::literal;
 const IDIOMS: &str = include_str!("idioms.txt");
 const BOUND: f64 = 1e9;
 
-pub fn idiom(g: &mut Generator) {
+fn all() -> Vec<String> {
     let code = |paragraph: &str| {
         paragraph
             .lines()
             .filter(|line| !line.starts_with('#'))
             .join("\n    ")
     };
-    let idioms = IDIOMS
+    IDIOMS
         .split("\n\n")
         .map(code)
         .filter(|code| !code.is_empty())
-        .collect_vec();
-    let idiom = g.choices.pick(&idioms.iter().collect_vec());
+        .collect()
+}
+
+/// The first choices of a step that writes this idiom on reals, with the first of all its options.
+pub fn plainest(number: usize) -> Option<Vec<u32>> {
+    let options = all().get(number)?.split("<<").count();
+    Some([vec![number as u32, 1], vec![0; options]].concat())
+}
+
+pub fn idiom(g: &mut Generator) {
+    let idiom = g.choices.pick(&all());
     let (element, name) = g
         .choices
         .pick(&[(Scalar::I32, "int"), (Scalar::F64, "double")]);

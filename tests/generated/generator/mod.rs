@@ -131,13 +131,29 @@ pub fn only(kind: &str, mut recipe: Recipe) -> Recipe {
         "idioms" => idioms::idiom,
         _ => panic!("there is no kind of step `{kind}`"),
     };
-    let choice = STEPS
-        .iter()
-        .position(|&step| std::ptr::fn_addr_eq(step, wanted))
-        .expect("it is a step");
     recipe.0.truncate(2);
-    recipe.0.iter_mut().for_each(|step| step[0] = choice as u32);
     recipe
+        .0
+        .iter_mut()
+        .for_each(|step| step[0] = choice_of(wanted));
+    recipe
+}
+
+/// Makes the first step the idiom with this number, if there is one, so that no run misses what only it reaches.
+pub fn with_idiom(number: usize, mut recipe: Recipe) -> Recipe {
+    if let Some(choices) = idioms::plainest(number) {
+        // The zeros ask for no fault and no NaN.
+        recipe.0[0].splice(
+            ..0,
+            [vec![choice_of(idioms::idiom), 0, 0], choices].concat(),
+        );
+    }
+    recipe
+}
+
+fn choice_of(wanted: fn(&mut Generator)) -> u32 {
+    let is_wanted = |&step: &fn(&mut Generator)| std::ptr::fn_addr_eq(step, wanted);
+    STEPS.iter().position(is_wanted).expect("it is a step") as u32
 }
 
 pub struct Program {

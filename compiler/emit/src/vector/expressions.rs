@@ -302,6 +302,14 @@ impl Body<'_, '_> {
                     self.vector(b, copy)
                 )
             }
+            // A count takes one instruction, as a mask holds true as -1.
+            Expr::Select(condition, a, b) if to == self.lanes.mask && self.is_successor(a, b) => {
+                format!(
+                    "{} - {}",
+                    self.vector(b, copy),
+                    self.vector(condition, copy)
+                )
+            }
             Expr::Select(condition, a, b) => self.blend(
                 to,
                 &self.vector(condition, copy),
@@ -310,6 +318,10 @@ impl Body<'_, '_> {
             ),
             _ => unreachable!("{expr:?} gives no scalar"),
         })
+    }
+
+    fn is_successor(&self, next: Value, of: Value) -> bool {
+        matches!(self.values.definition(next), Some(&Expr::Binary(BinaryOp::Add, a, b)) if a == of && self.values.as_integer(b) == Some(1))
     }
 
     pub fn converted(&self, code: &str, from: Scalar, to: Scalar) -> String {

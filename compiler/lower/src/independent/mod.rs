@@ -194,7 +194,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn on_threads(&mut self, own: &Independent<'a>, axis: Axis, carried: &[Value]) -> Vec<Value> {
-        let ticks = self.ticks_per_iteration(own.root, own.has_lanes);
+        let ticks = self.ticks_per_iteration(own.root, axis, own.has_lanes);
         let builder = self.builder();
         let (count, one) = (builder.sub(axis.upper, axis.lower), builder.index(1));
         let work = work_of(builder, count, ticks);

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
 /// With a shorter period, most vectors would hold its end.
-const SHORTEST_PERIOD: i64 = 128;
+pub const SHORTEST_PERIOD: i64 = 128;
 
 pub fn classify(body: &Region, values: &Values) -> FxHashMap<Value, Class> {
     let mut classifier = Classifier {

@@ -3,6 +3,7 @@
 mod classes;
 mod invariants;
 
+pub use classes::SHORTEST_PERIOD;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 

@@ -42,9 +42,18 @@ fn reads<'a>(statement: &'a Statement, values: &Values) -> Vec<Read<'a>> {
     {
         return found;
     }
-    for inner in &body.statements {
-        if let Op::With(with) = &inner.op {
-            reads_across(with, values, &mut found);
+    match &statement.op {
+        Op::With(with) if axes.len() > 1 && has_lanes(with, values) => {
+            reads_across(with, values, &mut found)
+        }
+        _ => {
+            for inner in &body.statements {
+                if let Op::With(with) = &inner.op
+                    && has_lanes(with, values)
+                {
+                    reads_across(with, values, &mut found);
+                }
+            }
         }
     }
     if !found.is_empty() {
@@ -60,21 +69,26 @@ fn reads<'a>(statement: &'a Statement, values: &Values) -> Vec<Read<'a>> {
     found
 }
 
-fn reads_across<'a>(with: &'a With, values: &Values, found: &mut Vec<Read<'a>>) {
-    let is_short = |length: Option<i64>| length.is_some_and(|length| length <= MOST_FIELDS);
+fn is_short(length: Option<i64>) -> bool {
+    length.is_some_and(|length| length <= MOST_FIELDS)
+}
+
+/// Whether lanes would run along its last axis, over as many indices as a small table has records.
+fn has_lanes(with: &With, values: &Values) -> bool {
     let is_long_loop = |own: &Statement| match &own.op {
         Op::With(inner) => !is_short(values.static_volume(&inner.axes)),
         other => other.is_loop(),
     };
-    let (&[axis], &[index]) = (&with.axes[..], &with.body.params[..]) else {
-        return;
-    };
-    let has_lanes = values
-        .static_length(axis)
-        .is_some_and(|length| RECORDS.contains(&length));
-    if !has_lanes || with.body.any(&is_long_loop) {
-        return;
-    }
+    let length = with
+        .axes
+        .last()
+        .and_then(|&axis| values.static_length(axis));
+    length.is_some_and(|length| RECORDS.contains(&length)) && !with.body.any(&is_long_loop)
+}
+
+fn reads_across<'a>(with: &'a With, values: &Values, found: &mut Vec<Read<'a>>) {
+    let last = with.axes.len() - 1;
+    let (axis, index) = (with.axes[last], with.body.params[last]);
     with.body.walk(&mut |statement| {
         if let Op::Pure(Expr::Sel(table, subscripts)) = &statement.op
             && let &[record, field] = &subscripts[..]
