@@ -17,7 +17,7 @@ use crate::pipelines::Pipeline;
 use crate::pivot_tiles::Elimination;
 use crate::placement::{Destination, Placement, Redirect};
 
-use crate::row_tiles::{Link, find_chains};
+use crate::row_tiles::{Chain, find_chains};
 use crate::schedule::{Nest, Plans, Setting};
 
 pub struct Lowering<'a> {
@@ -44,7 +44,7 @@ pub struct Lowering<'a> {
 /// The with-loops that are built together with others, by their results.
 #[derive(Default)]
 struct Tilings<'a> {
-    chains: FxHashMap<Value, Vec<Link<'a>>>,
+    chains: FxHashMap<Value, Rc<Chain<'a>>>,
     pipelines: FxHashMap<Value, Rc<Pipeline<'a>>>,
 }
 
@@ -84,6 +84,17 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             {
                 return fold.bind(&mut self.copier);
             }
+            if let Some(chain) = statement
+                .results
+                .first()
+                .and_then(|first| self.tilings.chains.get(first))
+                .cloned()
+            {
+                if std::ptr::eq(chain.last(), statement) {
+                    chain.lower(self);
+                }
+                return;
+            }
             if let Some(pipeline) = self.pipeline_of(statement) {
                 if pipeline
                     .stages
@@ -102,16 +113,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 let zeros = self.sealed(buffer);
                 self.copier.bind(statement.results[0], zeros);
             }
-            Op::With(with) => match statement
-                .results
-                .first()
-                .and_then(|first| self.tilings.chains.get(first))
-                .cloned()
-            {
-                Some(chain) if Self::is_last_link(&chain, statement) => self.chain(&chain),
-                Some(_) => {}
-                None => self.with_loop(statement, with),
-            },
+            Op::With(with) => self.with_loop(statement, with),
             Op::For { body, .. } if self.settings.optimise && self.interior.is_none() => {
                 let may_tile = self.setting == Setting::Outermost
                     && !self.plans.untiled.contains(&body.params[0]);
@@ -284,9 +286,7 @@ impl<'a> Lowering<'a> {
                 .static_volume(&with.axes)
                 .is_none_or(|count| count > 4096)
             && array.is_some_and(|array| {
-                !self.tilings.chains.contains_key(array)
-                    && !self.placement.offers.contains_key(array)
-                    && !self.placement.swept.contains(array)
+                !self.placement.offers.contains_key(array) && !self.placement.swept.contains(array)
             })
     }
 

@@ -102,7 +102,7 @@ pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<
             tiled,
         };
         for (result, chain) in find_chains(function) {
-            let is_tiled = gate.decide("tile-rows", &[chain[chain.len() - 1].statement.site], true);
+            let is_tiled = gate.decide("tile-rows", &[chain.last().site], true);
             if is_tiled {
                 &mut planner.tiled
             } else {

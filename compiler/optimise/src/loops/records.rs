@@ -42,20 +42,14 @@ fn reads<'a>(statement: &'a Statement, values: &Values) -> Vec<Read<'a>> {
     {
         return found;
     }
-    match &statement.op {
-        Op::With(with) if axes.len() > 1 && has_lanes(with, values) => {
-            reads_across(with, values, &mut found)
+    statement.walk(&mut |inner| {
+        if let Op::With(with) = &inner.op
+            && (axes.len() > 1 || !std::ptr::eq(inner, statement))
+            && has_lanes(with, values)
+        {
+            reads_across(with, values, &mut found);
         }
-        _ => {
-            for inner in &body.statements {
-                if let Op::With(with) = &inner.op
-                    && has_lanes(with, values)
-                {
-                    reads_across(with, values, &mut found);
-                }
-            }
-        }
-    }
+    });
     if !found.is_empty() {
         let inside: FxHashSet<Value> = body.defined();
         found.retain(|read| {
