@@ -45,6 +45,15 @@ pub fn piece(builder: &mut Builder, number: Value, size: Value, total: Value) ->
     axis
 }
 
+/// Cuts `0..total` into the fewest pieces of at most `most`, and gives their number and their even size.
+pub fn even_pieces(builder: &mut Builder, total: Value, most: Value) -> (Value, Value) {
+    let least_count = divide_up(builder, total, most);
+    builder.assume_non_negative(builder.affine(least_count) - 1);
+    let size = divide_up(builder, total, least_count);
+    builder.assume_non_negative(builder.affine(size) - 1);
+    (divide_up(builder, total, size), size)
+}
+
 /// The index at a row-major offset within a box.
 pub fn index_at(builder: &mut Builder, offset: Value, axes: &[Axis]) -> Vec<Value> {
     let lengths = axes

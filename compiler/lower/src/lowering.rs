@@ -14,7 +14,7 @@ use crate::interior::Interior;
 use crate::nest::{Job, Sink};
 use crate::networks::Networks;
 use crate::pipelines::Pipeline;
-use crate::pivot_tiles::Elimination;
+use crate::pivot_tiles::{Elimination, pivot_loop};
 use crate::placement::{Destination, Placement, Redirect};
 
 use crate::row_tiles::{Chain, find_chains};
@@ -101,7 +101,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                     .last()
                     .is_some_and(|last| std::ptr::eq(last.statement, statement))
                 {
-                    self.staged_chain(&pipeline);
+                    pipeline.staged_chain(self);
                 }
                 return;
             }
@@ -121,10 +121,10 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                     && let Some(pipeline) =
                         Loop::of(statement).and_then(|root| Pipeline::of_loop(root, self.source()))
                 {
-                    self.time_loop(&pipeline)
+                    pipeline.time_loop(self)
                 } else if may_tile && let Some(elimination) = Elimination::find(body, self.source())
                 {
-                    self.pivot_loop(statement, &elimination)
+                    pivot_loop(self, statement, &elimination)
                 } else {
                     self.for_loop(statement)
                 }
@@ -306,9 +306,9 @@ impl<'a> Lowering<'a> {
             ..own
         }) {
             Some(own) if own.not_parallel.is_none() && may_have_threads => {
-                self.independent_loop(&own, true)
+                own.independent_loop(self, true)
             }
-            Some(own) if own.has_lanes => self.independent_loop(&own, false),
+            Some(own) if own.has_lanes => own.independent_loop(self, false),
             _ => self.counted_loop(statement),
         }
     }
@@ -343,6 +343,22 @@ impl<'a> Lowering<'a> {
             this.builder().push_loop(Op::For { axis, inits: inits.clone(), body })
         });
         self.bind_with_types(statement, &results);
+    }
+
+    pub fn each(&mut self, axis: Axis, body: impl FnOnce(&mut Self, Value)) {
+        self.repeat(axis, Vec::new(), |this, index, _| {
+            body(this, index);
+            Vec::new()
+        });
+    }
+
+    pub fn when(&mut self, condition: Value, body: impl Fn(&mut Self)) {
+        self.choose(condition, |this, holds| {
+            if holds {
+                body(this);
+            }
+            Vec::new()
+        });
     }
 
     /// Builds some rows of a with-loop whose outputs are arrays. An update finds its old rows in `to`.

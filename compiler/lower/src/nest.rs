@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
+use crate::contraction::contraction_or_loops;
 use crate::grouping::{OF_ROWS, OF_SCALARS, OF_VECTORS};
 use crate::lowering::Lowering;
 use crate::placement::Destination;
@@ -70,7 +71,7 @@ impl<'a> Lowering<'a> {
     /// Builds all the loops, and gives the results of the folds.
     pub fn run(&mut self, job: &Job<'_, 'a>, starts: Vec<Value>) -> Vec<Value> {
         match &job.plan.contraction {
-            Some(blocking) => self.contraction_or_loops(job, blocking),
+            Some(blocking) => contraction_or_loops(self, job, blocking),
             None => self.loops(job, starts),
         }
     }

@@ -2,7 +2,7 @@
 
 use saccade_ir::*;
 
-use super::tiles::{Column, Product};
+use super::tiles::{Column, Product, in_runs};
 use crate::blocks::index_at;
 use crate::lowering::Lowering;
 use crate::nest::Sink;
@@ -26,65 +26,66 @@ impl FinishedFold {
     }
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> Product<'_, 'a> {
     /// Runs the with-loop's body on a finished block, with the fold's result in the fold's place.
-    pub fn epilogue(&mut self, product: &Product<'_, 'a>, rows: Axis, tiles: Axis) {
-        let (job, contraction) = (product.job, product.contraction);
+    pub fn epilogue(&self, lowering: &mut Lowering<'a>, rows: Axis, tiles: Axis) {
+        let (job, contraction) = (self.job, self.contraction);
         let body = &job.nest.with.body;
-        let element = |this: &mut Self, index: Vec<Value>| {
-            let place = product.total_at(this.builder(), &index);
-            let total = this.load(product.totals.buffer, place);
-            let late_start = product
+        let element = |lowering: &mut Lowering<'a>, index: Vec<Value>| {
+            let place = self.total_at(lowering.builder(), &index);
+            let total = lowering.load(self.totals.buffer, place);
+            let late_start = self
                 .start
                 .is_none()
                 .then_some((contraction.op, contraction.start));
-            this.finished_fold = Some(FinishedFold {
+            lowering.finished_fold = Some(FinishedFold {
                 result: contraction.statement.results[0],
                 total,
                 late_start,
             });
-            let results = this.inline(body, &index);
-            this.finished_fold = None;
+            let results = lowering.inline(body, &index);
+            lowering.finished_fold = None;
             for (sink, result) in job.sinks.iter().zip(results) {
                 let Sink::Array(to) = sink else {
                     unreachable!("a contraction gives arrays")
                 };
-                let to = to.at(this.builder(), &index);
-                this.store(to.buffer, to.prefix, result);
+                let to = to.at(lowering.builder(), &index);
+                lowering.store(to.buffer, to.prefix, result);
             }
             Vec::new()
         };
-        self.each(rows, |this, row| {
-            let row = index_at(this.builder(), row, &product.row_axes);
-            this.in_runs(
+        lowering.each(rows, |lowering, row| {
+            let row = index_at(lowering.builder(), row, &self.row_axes);
+            in_runs(
+                lowering,
                 tiles,
-                product.tiles_per_row,
-                product.outer_column_axes.is_empty(),
-                |this, outer, run| {
-                    let builder = this.builder();
-                    let outer = index_at(builder, outer, &product.outer_column_axes);
+                self.tiles_per_row,
+                self.outer_column_axes.is_empty(),
+                |lowering, outer, run| {
+                    let builder = lowering.builder();
+                    let outer = index_at(builder, outer, &self.outer_column_axes);
                     let [lower, end] = [run.lower, run.upper].map(|tile| {
                         builder.from_affine(
                             builder
-                                .affine(product.last_axis.lower)
-                                .plus_scaled(&builder.affine(tile), product.width),
+                                .affine(self.last_axis.lower)
+                                .plus_scaled(&builder.affine(tile), self.width),
                         )
                     });
                     let column = Column {
                         outer,
                         part: Axis {
                             lower,
-                            upper: builder.min(end, product.last_axis.upper),
+                            upper: builder.min(end, self.last_axis.upper),
                         },
                     };
-                    this.sweep(
+                    lowering.sweep(
                         column.part,
-                        product.last_axis,
+                        self.last_axis,
                         Vec::new(),
                         Stepping::PLAIN,
-                        &|this, last| {
-                            this.builder().assume_within(last, product.last_axis);
-                            element(this, product.index(&row, &column, last))
+                        &|lowering, last| {
+                            lowering.builder().assume_within(last, self.last_axis);
+                            element(lowering, self.index(&row, &column, last))
                         },
                     );
                 },

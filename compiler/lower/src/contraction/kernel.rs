@@ -15,68 +15,75 @@ const EDGE: Stepping = Stepping {
 /// Packed buffers, and the position of a tile's operands in them.
 type Packed<'b> = (&'b [Value], Value);
 
-impl<'a> Lowering<'a> {
+impl<'a> Product<'_, 'a> {
     pub fn tile(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         left: Packed,
         right: Packed,
         row: Value,
         column: &Column,
         stretch: Stretch,
     ) {
-        let packed = |this: &mut Self, iterations: Axis| {
+        let packed = |lowering: &mut Lowering<'a>, iterations: Axis| {
             let [lower, upper] = [iterations.lower, iterations.upper]
-                .map(|end| this.builder().sub(end, stretch.iterations.lower));
+                .map(|end| lowering.builder().sub(end, stretch.iterations.lower));
             Axis { lower, upper }
         };
-        let register_tile = |this: &mut Self, iterations: Axis| {
+        let register_tile = |lowering: &mut Lowering<'a>, iterations: Axis| {
             let stretch = Stretch {
                 iterations,
                 ..stretch
             };
-            this.register_tile(product, left, right, row, column, stretch)
+            self.register_tile(lowering, left, right, row, column, stretch)
         };
-        if !product.contraction.is_ragged {
-            let iterations = packed(self, stretch.iterations);
-            return register_tile(self, iterations);
+        if !self.contraction.is_ragged {
+            let iterations = packed(lowering, stretch.iterations);
+            return register_tile(lowering, iterations);
         }
-        let end_row = self.builder().plus(row, product.blocking.rows);
+        let end_row = lowering.builder().plus(row, self.blocking.rows);
         let rows = Axis {
             lower: row,
-            upper: self.builder().min(end_row, product.row_count),
+            upper: lowering.builder().min(end_row, self.row_count),
         };
-        let shared = self.shared_iterations(product, rows, stretch.iterations);
-        let (iterations, has_iterations) =
-            (packed(self, shared), self.builder().is_inhabited(&[shared]));
-        let has_work = self.builder().or(has_iterations, stretch.is_first);
-        self.when(has_work, |this| register_tile(this, iterations));
+        let shared = self.shared_iterations(lowering, rows, stretch.iterations);
+        let (iterations, has_iterations) = (
+            packed(lowering, shared),
+            lowering.builder().is_inhabited(&[shared]),
+        );
+        let has_work = lowering.builder().or(has_iterations, stretch.is_first);
+        lowering.when(has_work, |lowering| register_tile(lowering, iterations));
         self.beyond_shared_iterations(
-            product,
+            lowering,
             rows,
             [stretch.iterations, shared],
-            |this, own_row, iterations| {
-                let (iterations, builder) = (packed(this, iterations), this.builder());
+            |lowering, own_row, iterations| {
+                let (iterations, builder) = (packed(lowering, iterations), lowering.builder());
                 let left_row = builder.from_affine(
                     builder.affine(left.1) + builder.affine(own_row) - builder.affine(row),
                 );
                 let (index, is_first) = (
-                    index_at(builder, own_row, &product.row_axes),
+                    index_at(builder, own_row, &self.row_axes),
                     builder.bool(false),
                 );
-                this.sweep(
+                lowering.sweep(
                     column.part,
-                    product.last_axis,
+                    self.last_axis,
                     Vec::new(),
                     EDGE,
-                    &|this, last| {
-                        let lane = this.builder().sub(last, column.part.lower);
-                        let total =
-                            this.fold_rows(product, 1, (left.0, left_row), right, lane, iterations)
-                                [0];
-                        this.add_to_total(
-                            product,
-                            &product.index(&index, column, last),
+                    &|lowering, last| {
+                        let lane = lowering.builder().sub(last, column.part.lower);
+                        let total = self.fold_rows(
+                            lowering,
+                            1,
+                            (left.0, left_row),
+                            right,
+                            lane,
+                            iterations,
+                        )[0];
+                        self.add_to_total(
+                            lowering,
+                            &self.index(&index, column, last),
                             is_first,
                             total,
                         );
@@ -90,8 +97,8 @@ impl<'a> Lowering<'a> {
     /// A whole tile goes straight to the totals. One at an edge goes through a buffer, of which a part is kept.
     /// The stretch's iterations are places in the packed buffers.
     fn register_tile(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         left: Packed,
         right: Packed,
         row: Value,
@@ -102,35 +109,35 @@ impl<'a> Lowering<'a> {
             ..
         }: Stretch,
     ) {
-        let (height, element) = (product.blocking.rows, product.contraction.element);
-        let builder = self.builder();
+        let (height, element) = (self.blocking.rows, self.contraction.element);
+        let builder = lowering.builder();
         let end_row = builder.plus(row, height);
-        let has_rows = builder.binary(BinaryOp::Le, end_row, product.row_count);
+        let has_rows = builder.binary(BinaryOp::Le, end_row, self.row_count);
         let has_lanes = builder.non_negative(
-            builder.affine(column.part.upper) - builder.affine(column.part.lower) - product.width,
+            builder.affine(column.part.upper) - builder.affine(column.part.lower) - self.width,
         );
         let is_whole = builder.and(has_rows, has_lanes);
-        self.choose(is_whole, |this, is_whole| {
+        lowering.choose(is_whole, |lowering, is_whole| {
             if is_whole {
-                let builder = this.builder();
+                let builder = lowering.builder();
                 let rows = (0..height)
                     .map(|offset| builder.plus(row, offset))
                     .collect_vec();
                 let rows = rows
                     .into_iter()
-                    .map(|row| index_at(builder, row, &product.row_axes))
+                    .map(|row| index_at(builder, row, &self.row_axes))
                     .collect_vec();
-                this.prefetch_totals(product, &rows, column);
-                this.kernel(
-                    product,
+                self.prefetch_totals(lowering, &rows, column);
+                self.kernel(
+                    lowering,
                     left,
                     right,
                     iterations,
-                    &|this, offset, lane, total| {
-                        let last = this.builder().add(column.part.lower, lane);
-                        this.add_to_total(
-                            product,
-                            &product.index(&rows[offset as usize], column, last),
+                    &|lowering, offset, lane, total| {
+                        let last = lowering.builder().add(column.part.lower, lane);
+                        self.add_to_total(
+                            lowering,
+                            &self.index(&rows[offset as usize], column, last),
                             is_first,
                             total,
                         );
@@ -139,40 +146,40 @@ impl<'a> Lowering<'a> {
                 return Vec::new();
             }
             let extents = vec![
-                this.builder().index(height),
-                this.builder().index(product.width),
+                lowering.builder().index(height),
+                lowering.builder().index(self.width),
             ];
-            let tile = this.scratch(element, extents);
-            this.kernel(
-                product,
+            let tile = lowering.scratch(element, extents);
+            self.kernel(
+                lowering,
                 left,
                 right,
                 iterations,
-                &|this, offset, lane, total| {
-                    let offset = this.builder().index(offset);
-                    this.store(tile, vec![offset, lane], total);
+                &|lowering, offset, lane, total| {
+                    let offset = lowering.builder().index(offset);
+                    lowering.store(tile, vec![offset, lane], total);
                 },
             );
             let rows = Axis {
                 lower: row,
-                upper: this.builder().min(end_row, product.row_count),
+                upper: lowering.builder().min(end_row, self.row_count),
             };
-            this.each(rows, |this, own_row| {
-                let index = index_at(this.builder(), own_row, &product.row_axes);
-                this.sweep(
+            lowering.each(rows, |lowering, own_row| {
+                let index = index_at(lowering.builder(), own_row, &self.row_axes);
+                lowering.sweep(
                     column.part,
-                    product.last_axis,
+                    self.last_axis,
                     Vec::new(),
                     EDGE,
-                    &|this, last| {
+                    &|lowering, last| {
                         let place = vec![
-                            this.builder().sub(own_row, row),
-                            this.builder().sub(last, column.part.lower),
+                            lowering.builder().sub(own_row, row),
+                            lowering.builder().sub(last, column.part.lower),
                         ];
-                        let total = this.load(tile, place);
-                        this.add_to_total(
-                            product,
-                            &product.index(&index, column, last),
+                        let total = lowering.load(tile, place);
+                        self.add_to_total(
+                            lowering,
+                            &self.index(&index, column, last),
                             is_first,
                             total,
                         );
@@ -184,57 +191,57 @@ impl<'a> Lowering<'a> {
         });
     }
 
-    fn prefetch_totals(&mut self, product: &Product<'_, 'a>, rows: &[Vec<Value>], column: &Column) {
-        let lanes = (0..product.width)
-            .step_by(Machine::LINE_BYTES as usize / product.contraction.element.bytes())
-            .chain([product.width - 1]);
+    fn prefetch_totals(&self, lowering: &mut Lowering<'a>, rows: &[Vec<Value>], column: &Column) {
+        let lanes = (0..self.width)
+            .step_by(Machine::LINE_BYTES as usize / self.contraction.element.bytes())
+            .chain([self.width - 1]);
         for (row, lane) in rows.iter().cartesian_product(lanes) {
-            let last = self.builder().plus(column.part.lower, lane);
-            let place = product.total_at(self.builder(), &product.index(row, column, last));
-            self.builder().push(
-                Op::Memory(Memory::Prefetch(product.totals.buffer, place)),
+            let last = lowering.builder().plus(column.part.lower, lane);
+            let place = self.total_at(lowering.builder(), &self.index(row, column, last));
+            lowering.builder().push(
+                Op::Memory(Memory::Prefetch(self.totals.buffer, place)),
                 Vec::new(),
             );
         }
     }
 
     fn add_to_total(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         index: &[Value],
         is_first: Value,
         part: Value,
     ) {
         let (op, place) = (
-            product.contraction.op,
-            product.total_at(self.builder(), index),
+            self.contraction.op,
+            self.total_at(lowering.builder(), index),
         );
-        let total = self.choose(is_first, |this, is_first| {
+        let total = lowering.choose(is_first, |lowering, is_first| {
             let earlier = if is_first {
-                product.start
+                self.start
             } else {
-                Some(this.load(product.totals.buffer, place.clone()))
+                Some(lowering.load(self.totals.buffer, place.clone()))
             };
-            vec![earlier.map_or(part, |earlier| this.builder().binary(op, earlier, part))]
+            vec![earlier.map_or(part, |earlier| lowering.builder().binary(op, earlier, part))]
         });
-        self.store(product.totals.buffer, place, total[0]);
+        lowering.store(self.totals.buffer, place, total[0]);
     }
 
     /// `keep` gets each row's number, the lane, and their fold.
     fn kernel(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         left: Packed,
         right: Packed,
         iterations: Axis,
-        keep: &dyn Fn(&mut Self, i64, Value, Value),
+        keep: &dyn Fn(&mut Lowering<'a>, i64, Value, Value),
     ) {
-        let width = self.builder().index(product.width);
-        let lanes = self.builder().axis_to(width);
-        let fast = self.over(&[lanes], |this, lane| {
-            let totals = this.fold_rows(
-                product,
-                product.blocking.rows,
+        let width = lowering.builder().index(self.width);
+        let lanes = lowering.builder().axis_to(width);
+        let fast = lowering.over(&[lanes], |lowering, lane| {
+            let totals = self.fold_rows(
+                lowering,
+                self.blocking.rows,
                 left,
                 right,
                 lane[0],
@@ -242,11 +249,11 @@ impl<'a> Lowering<'a> {
             );
             (0..)
                 .zip(totals)
-                .for_each(|(offset, total)| keep(this, offset, lane[0], total));
+                .for_each(|(offset, total)| keep(lowering, offset, lane[0], total));
             Vec::new()
         });
         let stepping = Stepping {
-            unroll: product.blocking.vectors as usize,
+            unroll: self.blocking.vectors as usize,
             whole_steps: true,
             ..Stepping::PLAIN
         };
@@ -260,109 +267,117 @@ impl<'a> Lowering<'a> {
             lanes: None,
             streams: Vec::new(),
         };
-        self.builder().push(Op::Sweep(Box::new(sweep)), Vec::new());
+        lowering
+            .builder()
+            .push(Op::Sweep(Box::new(sweep)), Vec::new());
     }
 
     /// The folds of one lane in this many rows.
     fn fold_rows(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         rows: i64,
         left: Packed,
         right: Packed,
         lane: Value,
         iterations: Axis,
     ) -> Vec<Value> {
-        let contraction = product.contraction;
-        let is_free_of_nan = product.is_free_of_nan;
-        let identities = vec![self.builder().literal(contraction.identity()); rows as usize];
+        let contraction = self.contraction;
+        let is_free_of_nan = self.is_free_of_nan;
+        let identities = vec![lowering.builder().literal(contraction.identity()); rows as usize];
         let indices = (0..rows)
-            .filter(|_| product.reads_left_in_place)
-            .map(|offset| self.index_of_row(product, left.1, offset))
+            .filter(|_| self.reads_left_in_place)
+            .map(|offset| self.index_of_row(lowering, left.1, offset))
             .collect_vec();
-        let axes = if product.reads_left_in_place {
-            product.fold_axes.clone()
+        let axes = if self.reads_left_in_place {
+            self.fold_axes.clone()
         } else {
             vec![iterations]
         };
-        self.nested_loops(&axes, Vec::new(), identities, &|this, index, totals| {
-            let builder = this.builder();
-            let offsets = index
-                .iter()
-                .zip(&axes)
-                .map(|(&at, axis)| builder.sub(at, axis.lower))
-                .collect_vec();
-            let lengths = axes
-                .iter()
-                .map(|axis| builder.sub(axis.upper, axis.lower))
-                .collect_vec();
-            let iteration = if product.reads_left_in_place {
-                builder.ravel(&offsets, &lengths)
-            } else {
-                index[0]
-            };
-            let operands = right
-                .0
-                .iter()
-                .map(|&buffer| this.load(buffer, vec![right.1, iteration, lane]))
-                .collect_vec();
-            this.copier.bind_all(&contraction.right, &operands);
-            let row = |(offset, total)| {
-                let row = this.builder().plus(left.1, offset);
-                let operands = match indices.get(offset as usize) {
-                    Some(row) => this.left_operands(product, row, index),
-                    None => left
-                        .0
-                        .iter()
-                        .map(|&buffer| this.load(buffer, vec![row, iteration]))
-                        .collect_vec(),
-                };
-                this.copier.bind_all(&contraction.left, &operands);
-                contraction
-                    .kernel
+        nested_loops(
+            lowering,
+            &axes,
+            Vec::new(),
+            identities,
+            &|lowering, index, totals| {
+                let builder = lowering.builder();
+                let offsets = index
                     .iter()
-                    .for_each(|statement| this.copy(statement));
-                let element = this.copier.value(contraction.fold.body.results[0]);
-                if is_free_of_nan {
-                    let (low, high) = if contraction.op == BinaryOp::Min {
-                        (total, element)
-                    } else {
-                        (element, total)
+                    .zip(&axes)
+                    .map(|(&at, axis)| builder.sub(at, axis.lower))
+                    .collect_vec();
+                let lengths = axes
+                    .iter()
+                    .map(|axis| builder.sub(axis.upper, axis.lower))
+                    .collect_vec();
+                let iteration = if self.reads_left_in_place {
+                    builder.ravel(&offsets, &lengths)
+                } else {
+                    index[0]
+                };
+                let operands = right
+                    .0
+                    .iter()
+                    .map(|&buffer| lowering.load(buffer, vec![right.1, iteration, lane]))
+                    .collect_vec();
+                lowering.copier.bind_all(&contraction.right, &operands);
+                let row = |(offset, total)| {
+                    let row = lowering.builder().plus(left.1, offset);
+                    let operands = match indices.get(offset as usize) {
+                        Some(row) => self.left_operands(lowering, row, index),
+                        None => left
+                            .0
+                            .iter()
+                            .map(|&buffer| lowering.load(buffer, vec![row, iteration]))
+                            .collect_vec(),
                     };
-                    let keeps = this.builder().less(low, high);
-                    return this.builder().select(keeps, total, element);
-                }
-                this.fold_in(contraction.op, total, element)
-            };
-            (0..).zip(totals).map(row).collect()
-        })
+                    lowering.copier.bind_all(&contraction.left, &operands);
+                    contraction
+                        .kernel
+                        .iter()
+                        .for_each(|statement| lowering.copy(statement));
+                    let element = lowering.copier.value(contraction.fold.body.results[0]);
+                    if is_free_of_nan {
+                        let (low, high) = if contraction.op == BinaryOp::Min {
+                            (total, element)
+                        } else {
+                            (element, total)
+                        };
+                        let keeps = lowering.builder().less(low, high);
+                        return lowering.builder().select(keeps, total, element);
+                    }
+                    lowering.fold_in(contraction.op, total, element)
+                };
+                (0..).zip(totals).map(row).collect()
+            },
+        )
     }
 
     /// A row past the end repeats the last one.
-    fn index_of_row(&mut self, product: &Product<'_, 'a>, first: Value, offset: i64) -> Vec<Value> {
-        let builder = self.builder();
+    fn index_of_row(&self, lowering: &mut Lowering<'a>, first: Value, offset: i64) -> Vec<Value> {
+        let builder = lowering.builder();
         let (row, last) = (
             builder.plus(first, offset),
-            builder.plus(product.row_count, -1),
+            builder.plus(self.row_count, -1),
         );
         let row = builder.min(row, last);
-        index_at(builder, row, &product.row_axes)
+        index_at(builder, row, &self.row_axes)
     }
+}
 
-    fn nested_loops(
-        &mut self,
-        axes: &[Axis],
-        outer: Vec<Value>,
-        totals: Vec<Value>,
-        body: &Fold<'_, 'a>,
-    ) -> Vec<Value> {
-        let Some(&axis) = axes.get(outer.len()) else {
-            return body(self, &outer, totals);
-        };
-        self.repeat(axis, totals, |this, index, totals| {
-            this.nested_loops(axes, [outer, vec![index]].concat(), totals, body)
-        })
-    }
+fn nested_loops<'a>(
+    lowering: &mut Lowering<'a>,
+    axes: &[Axis],
+    outer: Vec<Value>,
+    totals: Vec<Value>,
+    body: &Fold<'_, 'a>,
+) -> Vec<Value> {
+    let Some(&axis) = axes.get(outer.len()) else {
+        return body(lowering, &outer, totals);
+    };
+    lowering.repeat(axis, totals, |lowering, index, totals| {
+        nested_loops(lowering, axes, [outer, vec![index]].concat(), totals, body)
+    })
 }
 
 type Fold<'f, 'a> = dyn Fn(&mut Lowering<'a>, &[Value], Vec<Value>) -> Vec<Value> + 'f;

@@ -20,6 +20,7 @@ use saccade_analysis::Variance;
 use saccade_ir::*;
 
 pub use self::epilogue::FinishedFold;
+pub use self::tiles::contraction_or_loops;
 use self::triangles::{Guard, find_fold, has_one_moving_end};
 use crate::schedule::fits_lanes;
 

@@ -24,65 +24,65 @@ impl Contraction<'_> {
     }
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> Product<'_, 'a> {
     pub fn left_gives_no_nan(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         left: &[Value],
         rows: Axis,
         stretch: Stretch,
     ) -> Value {
-        let lengths = [rows, stretch.iterations].map(|axis| volume(self.builder(), &[axis]));
+        let lengths = [rows, stretch.iterations].map(|axis| volume(lowering.builder(), &[axis]));
         match left.first() {
-            Some(&packed) => self.gives_no_nan(product, packed, &[], lengths),
-            None => self.builder().bool(false),
+            Some(&packed) => self.gives_no_nan(lowering, packed, &[], lengths),
+            None => lowering.builder().bool(false),
         }
     }
 
     pub fn right_gives_no_nan(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         right: &[Value],
         slot: Value,
         stretch: Stretch,
     ) -> Value {
         let lengths = [
-            volume(self.builder(), &[stretch.iterations]),
-            self.builder().index(product.width),
+            volume(lowering.builder(), &[stretch.iterations]),
+            lowering.builder().index(self.width),
         ];
-        self.gives_no_nan(product, right[0], &[slot], lengths)
+        self.gives_no_nan(lowering, right[0], &[slot], lengths)
     }
 
     /// Tests the leading rows and columns of the matrix at `prefix`.
     fn gives_no_nan(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         packed: Value,
         prefix: &[Value],
         lengths: [Value; 2],
     ) -> Value {
-        let contraction = product.contraction;
-        let builder = self.builder();
+        let contraction = self.contraction;
+        let builder = lowering.builder();
         if !contraction.is_tropical() {
             return builder.bool(false);
         }
         let [rows, columns] = lengths.map(|length| builder.axis_to(length));
         let forbidden = builder.literal(contraction.identity().unary(UnaryOp::Neg));
         let yes = builder.bool(true);
-        let tested = self.repeat(rows, vec![yes], |this, row, so_far| {
-            this.sweep(
+        let tested = lowering.repeat(rows, vec![yes], |lowering, row, so_far| {
+            lowering.sweep(
                 columns,
                 columns,
                 vec![(BinaryOp::And, so_far[0])],
                 Stepping::PLAIN,
-                &|this, column| {
-                    let operand = this.load(packed, [prefix, &[row, column]].concat());
+                &|lowering, column| {
+                    let operand = lowering.load(packed, [prefix, &[row, column]].concat());
                     let (low, high) = if contraction.op == BinaryOp::Min {
                         (forbidden, operand)
                     } else {
                         (operand, forbidden)
                     };
-                    vec![this.builder().less(low, high)]
+                    vec![lowering.builder().less(low, high)]
                 },
             )
         });

@@ -7,8 +7,8 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::tiles::Product;
-use crate::blocks::{divide_up, index_at, piece, volume};
+use super::tiles::{Product, product_work};
+use crate::blocks::{divide_up, even_pieces, index_at, piece, volume};
 use crate::lowering::Lowering;
 use crate::placement::Destination;
 
@@ -33,28 +33,28 @@ pub struct Share {
     pub is_complete: Value,
 }
 
-impl<'a> Lowering<'a> {
-    pub fn shares(&mut self, product: &Product<'_, 'a>) {
-        let (blocking, element) = (product.blocking, product.contraction.element);
-        let is_cut = self.cut_axis(product.job.nest.with).is_some();
-        let builder = self.builder();
-        let (one, depth) = (builder.index(1), volume(builder, &product.fold_axes));
-        let totals = builder.sel(product.totals.buffer, &product.totals.prefix);
+impl<'a> Product<'_, 'a> {
+    pub fn shares(&self, lowering: &mut Lowering<'a>) {
+        let (blocking, element) = (self.blocking, self.contraction.element);
+        let is_cut = lowering.cut_axis(self.job.nest.with).is_some();
+        let builder = lowering.builder();
+        let (one, depth) = (builder.index(1), volume(builder, &self.fold_axes));
+        let totals = builder.sel(self.totals.buffer, &self.totals.prefix);
         let extents = builder.extents(totals).to_vec();
         let total_count = builder.product(&extents);
 
         let narrow = (blocking.panel_tiles / NARROWING).max(1);
-        let few_rows = builder.non_negative(
-            -builder.affine(product.row_count) + blocking.rows * blocking.block_tiles,
-        );
+        let few_rows = builder
+            .non_negative(-builder.affine(self.row_count) + blocking.rows * blocking.block_tiles);
         let many_tiles =
-            builder.non_negative(builder.affine(product.tile_count) - LEAST_PANELS * narrow);
+            builder.non_negative(builder.affine(self.tile_count) - LEAST_PANELS * narrow);
         let is_flat = builder.and(few_rows, many_tiles);
         let [narrow, wide] = [narrow, blocking.panel_tiles].map(|tiles| builder.index(tiles));
         let most_tiles = builder.select(is_flat, narrow, wide);
-        let (panel_count, panel_size) = self.even_pieces(product.tile_count, most_tiles);
+        let (panel_count, panel_size) =
+            even_pieces(lowering.builder(), self.tile_count, most_tiles);
 
-        let builder = self.builder();
+        let builder = lowering.builder();
         let (groups, group_size) = (
             builder.select(is_flat, panel_count, one),
             builder.select(is_flat, one, panel_count),
@@ -73,19 +73,19 @@ impl<'a> Lowering<'a> {
         let part_size = builder.select(is_deep, part_size, depth);
         let parts = divide_up(builder, depth, part_size);
         let (later, has_parts) = (builder.plus(parts, -1), builder.less(one, parts));
-        let goes_on = builder.or(has_parts, product.is_mirrored);
+        let goes_on = builder.or(has_parts, self.is_mirrored);
         let is_complete = builder.not(goes_on);
         let (count, all) = (
             builder.mul(groups, parts),
-            [volume(builder, &product.job.axes), depth],
+            [volume(builder, &self.job.axes), depth],
         );
         let most_iterations = builder.index(blocking.depth);
         let most_iterations = builder.min(most_iterations, depth);
-        let later_totals = self.scratch(element, [&[later], &extents[..]].concat());
+        let later_totals = lowering.scratch(element, [&[later], &extents[..]].concat());
 
-        let work = self.product_work(product.job, &all);
-        self.each_block(count, work, true, |this, number| {
-            let builder = this.builder();
+        let work = product_work(lowering, self.job, &all);
+        lowering.each_block(count, work, true, |lowering, number| {
+            let builder = lowering.builder();
             let [group, part] = builder.unravel(number, &[groups, parts])[..] else {
                 unreachable!("two axes")
             };
@@ -98,24 +98,24 @@ impl<'a> Lowering<'a> {
                 |_| vec![totals],
                 |builder| vec![builder.sel(later_totals, &[slot])],
             )[0];
-            let identity = builder.literal(product.contraction.identity());
+            let identity = builder.literal(self.contraction.identity());
             let own = Product {
                 totals: Destination {
                     buffer,
                     prefix: Vec::new(),
-                    first_row: product.totals.first_row,
+                    first_row: self.totals.first_row,
                 },
-                start: product
+                start: self
                     .start
                     .map(|start| builder.select(is_first, start, identity)),
-                ..product.clone()
+                ..self.clone()
             };
             let (panels, iterations) = (
                 piece(builder, group, group_size, panel_count),
                 piece(builder, part, part_size, depth),
             );
-            this.panels(
-                &own,
+            own.panels(
+                lowering,
                 &Share {
                     panels,
                     panel_size,
@@ -125,49 +125,49 @@ impl<'a> Lowering<'a> {
                 },
             );
         });
-        self.when(has_parts, |this| {
-            this.combine_parts(product, totals, later_totals)
+        lowering.when(has_parts, |lowering| {
+            self.combine_parts(lowering, totals, later_totals)
         });
-        self.when(product.is_mirrored, |this| this.mirror(product));
-        if product.has_epilogue {
-            self.when(goes_on, |this| this.late_epilogue(product));
+        lowering.when(self.is_mirrored, |lowering| self.mirror(lowering));
+        if self.has_epilogue {
+            lowering.when(goes_on, |lowering| self.late_epilogue(lowering));
         }
     }
 
-    fn late_epilogue(&mut self, product: &Product<'_, 'a>) {
-        let builder = self.builder();
-        let (tiles, one) = (builder.axis_to(product.tile_count), builder.index(1));
-        let columns = builder.times(product.tile_count, product.width);
-        let work = product
+    fn late_epilogue(&self, lowering: &mut Lowering<'a>) {
+        let builder = lowering.builder();
+        let (tiles, one) = (builder.axis_to(self.tile_count), builder.index(1));
+        let columns = builder.times(self.tile_count, self.width);
+        let work = self
             .job
             .plan
             .parallel
-            .then(|| builder.mul(product.row_count, columns));
-        self.each_block(product.row_count, work, false, |this, row| {
-            let rows = piece(this.builder(), row, one, product.row_count);
-            this.epilogue(product, rows, tiles);
+            .then(|| builder.mul(self.row_count, columns));
+        lowering.each_block(self.row_count, work, false, |lowering, row| {
+            let rows = piece(lowering.builder(), row, one, self.row_count);
+            self.epilogue(lowering, rows, tiles);
         });
     }
 
-    fn combine_parts(&mut self, product: &Product<'_, 'a>, totals: Value, later_totals: Value) {
-        let builder = self.builder();
+    fn combine_parts(&self, lowering: &mut Lowering<'a>, totals: Value, later_totals: Value) {
+        let builder = lowering.builder();
         let later = builder.extents(later_totals)[0];
         let totals = Destination {
             buffer: totals,
             prefix: Vec::new(),
-            first_row: product.totals.first_row,
+            first_row: self.totals.first_row,
         };
-        let column_axes = [&product.outer_column_axes[..], &[product.last_axis]].concat();
-        let own_axes = [&product.row_axes[..], &column_axes].concat();
+        let column_axes = [&self.outer_column_axes[..], &[self.last_axis]].concat();
+        let own_axes = [&self.row_axes[..], &column_axes].concat();
         let count = volume(builder, &own_axes);
         let [later, offsets] = [later, count].map(|end| builder.axis_to(end));
-        self.each(offsets, |this, offset| {
-            let builder = this.builder();
+        lowering.each(offsets, |lowering, offset| {
+            let builder = lowering.builder();
             let own = index_at(builder, offset, &own_axes);
-            let place = totals.at(builder, &product.index_of(own)).prefix;
-            let first = this.load(totals.buffer, place.clone());
-            let total = this.repeat(later, vec![first], |this, part, total| {
-                let next = this.load(
+            let place = totals.at(builder, &self.index_of(own)).prefix;
+            let first = lowering.load(totals.buffer, place.clone());
+            let total = lowering.repeat(later, vec![first], |lowering, part, total| {
+                let next = lowering.load(
                     later_totals,
                     [part]
                         .into_iter()
@@ -175,11 +175,12 @@ impl<'a> Lowering<'a> {
                         .collect_vec(),
                 );
                 vec![
-                    this.builder()
-                        .binary(product.contraction.op, total[0], next),
+                    lowering
+                        .builder()
+                        .binary(self.contraction.op, total[0], next),
                 ]
             });
-            this.store(totals.buffer, place, total[0]);
+            lowering.store(totals.buffer, place, total[0]);
         });
     }
 }

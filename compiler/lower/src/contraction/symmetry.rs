@@ -108,72 +108,75 @@ impl Mirror<'_> {
     }
 }
 
-impl<'a> Lowering<'a> {
-    /// Makes a symmetric product want only its upper half, where the sizes make that pay.
-    pub fn halve(&mut self, product: &mut Product<'_, 'a>) {
-        let (least, builder) = (
-            if self.settings.tiny_blocks {
-                2
-            } else {
-                LEAST_DEPTH
-            },
-            self.builder(),
-        );
-        let (rows, columns) = (product.row_axes[0], product.last_axis);
-        if builder.proves_equal(rows.lower, columns.lower)
-            && builder.proves_equal(rows.upper, columns.upper)
-        {
-            let depth = volume(builder, &product.fold_axes);
-            let (pays, zero) = (
-                builder.non_negative(builder.affine(depth) - least),
-                builder.index(0),
-            );
-            product.is_mirrored = pays;
-            product.wanted = Some(Half {
-                row_sign: -1,
-                rest: builder.select(pays, zero, product.row_count),
-            });
-            self.remarks.add_about(
-                Topic::Loops,
-                product.job.nest.statement.site,
-                "symmetric, so half of it is copied",
-            );
-        }
-    }
-
-    pub fn mirror(&mut self, product: &Product<'_, 'a>) {
+impl<'a> Product<'_, 'a> {
+    pub fn mirror(&self, lowering: &mut Lowering<'a>) {
         let (side, builder) = (
-            if self.settings.tiny_blocks { 3 } else { SIDE },
-            self.builder(),
+            if lowering.settings.tiny_blocks {
+                3
+            } else {
+                SIDE
+            },
+            lowering.builder(),
         );
-        let (side, count) = (builder.index(side), product.row_count);
+        let (side, count) = (builder.index(side), self.row_count);
         let (squares, work) = (divide_up(builder, count, side), builder.mul(count, count));
-        self.each_block(
+        lowering.each_block(
             squares,
-            product.job.plan.parallel.then_some(work),
+            self.job.plan.parallel.then_some(work),
             true,
-            |this, down| {
-                let builder = this.builder();
+            |lowering, down| {
+                let builder = lowering.builder();
                 let (rows, end) = (piece(builder, down, side, count), builder.plus(down, 1));
-                let (rows, before) = (product.own_rows(builder, rows), builder.axis_to(end));
-                this.each(before, |this, across| {
-                    let columns = piece(this.builder(), across, side, count);
-                    let columns = product.own_rows(this.builder(), columns);
-                    this.each(rows, |this, row| {
+                let (rows, before) = (self.own_rows(builder, rows), builder.axis_to(end));
+                lowering.each(before, |lowering, across| {
+                    let columns = piece(lowering.builder(), across, side, count);
+                    let columns = self.own_rows(lowering.builder(), columns);
+                    lowering.each(rows, |lowering, row| {
                         let below = Axis {
-                            upper: this.builder().min(columns.upper, row),
+                            upper: lowering.builder().min(columns.upper, row),
                             ..columns
                         };
-                        this.each(below, |this, column| {
-                            let [from, to] = [[column, row], [row, column]].map(|own| {
-                                product.total_at(this.builder(), &product.index_of(own))
-                            });
-                            let total = this.load(product.totals.buffer, from);
-                            this.store(product.totals.buffer, to, total);
+                        lowering.each(below, |lowering, column| {
+                            let [from, to] = [[column, row], [row, column]]
+                                .map(|own| self.total_at(lowering.builder(), &self.index_of(own)));
+                            let total = lowering.load(self.totals.buffer, from);
+                            lowering.store(self.totals.buffer, to, total);
                         });
                     });
                 });
             },
+        );
+    }
+}
+
+/// Makes a symmetric product want only its upper half, where the sizes make that pay.
+pub fn halve<'a>(lowering: &mut Lowering<'a>, product: &mut Product<'_, 'a>) {
+    let (least, builder) = (
+        if lowering.settings.tiny_blocks {
+            2
+        } else {
+            LEAST_DEPTH
+        },
+        lowering.builder(),
+    );
+    let (rows, columns) = (product.row_axes[0], product.last_axis);
+    if builder.proves_equal(rows.lower, columns.lower)
+        && builder.proves_equal(rows.upper, columns.upper)
+    {
+        let depth = volume(builder, &product.fold_axes);
+        let (pays, zero) = (
+            builder.non_negative(builder.affine(depth) - least),
+            builder.index(0),
+        );
+        product.is_mirrored = pays;
+        product.wanted = Some(Half {
+            row_sign: -1,
+            rest: builder.select(pays, zero, product.row_count),
+        });
+        lowering.remarks.add_about(
+            Topic::Loops,
+            product.job.nest.statement.site,
+            "symmetric, so half of it is copied",
         );
     }
 }

@@ -6,14 +6,14 @@
 //!             for each column of tiles, for each tile in it: the kernel
 //!             after the last stretch: what the body does with the fold's result
 
-use crate::blocks::{run_in, runs_of};
+use super::symmetry::halve;
+use super::triangles::{Half, outermost_iterations};
+use crate::blocks::{divide_up, even_pieces, index_at, piece, run_in, runs_of, volume};
 use itertools::Itertools;
 use saccade_ir::*;
 
 use super::Contraction;
 use super::shares::Share;
-use super::triangles::Half;
-use crate::blocks::{divide_up, index_at, piece, volume};
 use crate::lowering::Lowering;
 use crate::nest::{Job, Sink};
 use crate::placement::Destination;
@@ -125,259 +125,29 @@ impl Product<'_, '_> {
     }
 }
 
-impl<'a> Lowering<'a> {
-    pub fn contraction_or_loops(&mut self, job: &Job<'_, 'a>, blocking: &Blocking) -> Vec<Value> {
-        let contraction = job
-            .nest
-            .contraction
-            .as_ref()
-            .expect("only a contraction is packed");
-        let fold_axes = self.all_iterations(job, contraction);
-        let half = contraction
-            .guard
-            .as_ref()
-            .map(|guard| guard.half(&mut self.copier));
-        let width =
-            blocking.vectors * (self.settings.machine.vector_bytes / contraction.widest) as i64;
-        let tiny = self.settings.tiny_blocks;
-        // Tiles and plain loops round differently, so a process's share of an axis always counts as long.
-        let mut judged = job.axes.clone();
-        if let Some(cut) = self.cut_axis(job.nest.with) {
-            let long = self.builder().index(LEAST_PRODUCTS);
-            judged[cut] = self.builder().axis_to(long);
-        }
-        let builder = self.builder();
-        let pick = |axes: &[usize]| axes.iter().map(|&axis| judged[axis]).collect_vec();
-        let (rows, columns) = (
-            volume(builder, &pick(&contraction.rows)),
-            volume(builder, &pick(&contraction.columns)),
-        );
-        let last = volume(builder, &judged[judged.len() - 1..]);
-        let lengths = fold_axes
-            .iter()
-            .map(|&axis| builder.length(axis))
-            .collect_vec();
-        let depth = builder.product(&lengths);
-        let products = builder.product(&[rows, columns, depth]);
-        let least = [
-            (rows, 4),
-            (last, (width / 8).max(3)),
-            (depth, 2),
-            (products, LEAST_PRODUCTS),
-        ];
-        let least = least.map(|(size, least)| {
-            builder.non_negative(builder.affine(size) - if tiny { 2 } else { least })
-        });
-        let inhabited = builder.is_inhabited(&fold_axes);
-        let is_wanted = half.map(|half| {
-            half.meets(
-                builder,
-                job.axes[contraction.rows[0]],
-                job.axes[job.axes.len() - 1],
-            )
-        });
-        let pays = builder.all(least.into_iter().chain([inhabited]).chain(is_wanted));
-        if half.is_some() || contraction.is_ragged {
-            self.remarks.add_about(
-                Topic::Loops,
-                job.nest.statement.site,
-                "tiles outside its triangle are skipped",
-            );
-        }
-        self.choose(pays, |this, pays| {
-            if pays {
-                this.within(Setting::Nested, |this| {
-                    this.batches(job, contraction, *blocking, width, &fold_axes)
-                });
-                Vec::new()
-            } else {
-                this.loops(job, Vec::new())
-            }
-        })
-    }
-
-    /// The box of the fold, around that of each row.
-    fn all_iterations(&mut self, job: &Job<'_, 'a>, contraction: &Contraction<'a>) -> Vec<Axis> {
-        if !contraction.is_ragged {
-            return self.copier.axes(&contraction.fold.axes);
-        }
-        let axis = contraction.rows[0];
-        let [first, last] =
-            self.outermost_iterations(&job.nest.with.body, axis, contraction.fold, job.axes[axis]);
-        let builder = self.builder();
-        vec![Axis {
-            lower: builder.min(first.lower, last.lower),
-            upper: builder.max(first.upper, last.upper),
-        }]
-    }
-
-    fn batches(
-        &mut self,
-        job: &Job<'_, 'a>,
-        contraction: &Contraction<'a>,
-        blocking: Blocking,
-        width: i64,
-        fold_axes: &[Axis],
-    ) {
-        let continues = self.adds_panel(job, contraction);
-        let totals = match &job.sinks[0] {
-            Sink::Array(to)
-                if (continues || !job.reads_own_output)
-                    && self.builder().element(to.buffer) == contraction.element =>
-            {
-                to.clone()
-            }
-            _ => {
-                let mut extents = job.axes.iter().map(|axis| axis.upper).collect_vec();
-                extents[0] = volume(self.builder(), &job.axes[..1]);
-                Destination {
-                    first_row: Some(job.axes[0].lower),
-                    ..Destination::whole(self.scratch(contraction.element, extents))
-                }
-            }
-        };
-        let start = (!job.nest.with.body.defined().contains(&contraction.start))
-            .then(|| self.copier.value(contraction.start));
-        let wanted = contraction
-            .guard
-            .as_ref()
-            .map(|guard| guard.half(&mut self.copier));
-        let builder = self.builder();
-        let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
-        let (batch_axes, row_axes, mut outer_column_axes) = (
-            pick(&contraction.batch),
-            pick(&contraction.rows),
-            pick(&contraction.columns),
-        );
-        let last_axis = outer_column_axes.pop().expect("there is a column axis");
-        let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
-        let (tiles_per_row, outer_columns) = (
-            divide_up(builder, length, tile_width),
-            volume(builder, &outer_column_axes),
-        );
-        let outer_column_axes_are_none = outer_column_axes.is_empty();
-        let body = &job.nest.with.body;
-        let checks = body
-            .statements
-            .iter()
-            .any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
-        let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
-        let mut product = Product {
-            has_epilogue: checks
-                || !is_own
-                || start.is_none() && !continues
-                || body.results != contraction.statement.results,
-            tile_count: builder.mul(outer_columns, tiles_per_row),
-            job,
-            contraction,
-            blocking,
-            width,
-            batch: Vec::new(),
-            row_count: volume(builder, &row_axes),
-            row_axes,
-            outer_column_axes,
-            last_axis,
-            tiles_per_row,
-            fold_axes: fold_axes.to_vec(),
-            totals,
-            start,
-            continues,
-            wanted,
-            is_mirrored: builder.bool(false),
-            is_free_of_nan: false,
-            reads_left_in_place: contraction.left_is_loaded()
-                && outer_column_axes_are_none
-                && builder
-                    .static_length(last_axis)
-                    .is_some_and(|columns| columns <= width)
-                && builder
-                    .static_volume(fold_axes)
-                    .is_some_and(|depth| depth <= blocking.depth),
-        };
-        if contraction.is_symmetric {
-            self.halve(&mut product);
-        }
-        let builder = self.builder();
-        if batch_axes.is_empty() {
-            return self.shares(&product);
-        }
-        // A long batch goes to the threads; a short one is a single block, which leaves them to its products.
-        let (count, long, one) = (
-            volume(builder, &batch_axes),
-            builder.index(16),
-            builder.index(1),
-        );
-        let is_short = builder.less(count, long);
-        let (blocks, size) = (
-            builder.select(is_short, one, count),
-            builder.select(is_short, count, one),
-        );
-        let work = [volume(builder, &job.axes), volume(builder, fold_axes)];
-        let work = self.product_work(job, &work);
-        self.each_block(blocks, work, false, |this, block| {
-            let own = piece(this.builder(), block, size, count);
-            this.each(own, |this, number| {
-                product.batch = index_at(this.builder(), number, &batch_axes);
-                this.shares(&product);
-            });
-        });
-    }
-
-    pub fn product_work(&mut self, job: &Job<'_, 'a>, sizes: &[Value]) -> Option<Value> {
-        let builder = self.builder();
-        let (products, per_cycle) = (builder.product(sizes), builder.index(4));
-        job.plan
-            .parallel
-            .then(|| builder.binary(BinaryOp::Div, products, per_cycle))
-    }
-
-    pub fn each(&mut self, axis: Axis, body: impl FnOnce(&mut Self, Value)) {
-        self.repeat(axis, Vec::new(), |this, index, _| {
-            body(this, index);
-            Vec::new()
-        });
-    }
-
-    pub fn when(&mut self, condition: Value, body: impl Fn(&mut Self)) {
-        self.choose(condition, |this, holds| {
-            if holds {
-                body(this);
-            }
-            Vec::new()
-        });
-    }
-
-    /// Cuts `0..total` into the fewest pieces of at most `most`, and gives their number and their even size.
-    pub fn even_pieces(&mut self, total: Value, most: Value) -> (Value, Value) {
-        let builder = self.builder();
-        let least_count = divide_up(builder, total, most);
-        builder.assume_non_negative(builder.affine(least_count) - 1);
-        let size = divide_up(builder, total, least_count);
-        builder.assume_non_negative(builder.affine(size) - 1);
-        (divide_up(builder, total, size), size)
-    }
-
-    pub fn panels(&mut self, product: &Product<'_, 'a>, share: &Share) {
-        let builder = self.builder();
+impl<'a> Product<'_, 'a> {
+    pub fn panels(&self, lowering: &mut Lowering<'a>, share: &Share) {
+        let builder = lowering.builder();
         let depth = volume(builder, &[share.iterations]);
-        let (stretch_count, stretch_size) = self.even_pieces(depth, share.most_iterations);
+        let (stretch_count, stretch_size) =
+            even_pieces(lowering.builder(), depth, share.most_iterations);
         // The spare row keeps neighbouring columns of tiles out of the same cache sets.
         let extents = vec![
             share.panel_size,
-            self.builder().plus(share.most_iterations, 1),
-            self.builder().index(product.width),
+            lowering.builder().plus(share.most_iterations, 1),
+            lowering.builder().index(self.width),
         ];
-        let values = self.source();
-        let right = product
+        let values = lowering.source();
+        let right = self
             .contraction
             .right
             .iter()
-            .map(|&operand| self.scratch(values.element(operand), extents.clone()))
+            .map(|&operand| lowering.scratch(values.element(operand), extents.clone()))
             .collect_vec();
-        self.each(share.panels, |this, panel| {
-            let panel = piece(this.builder(), panel, share.panel_size, product.tile_count);
-            this.each_block(stretch_count, None, false, |this, number| {
-                let builder = this.builder();
+        lowering.each(share.panels, |lowering, panel| {
+            let panel = piece(lowering.builder(), panel, share.panel_size, self.tile_count);
+            lowering.each_block(stretch_count, None, false, |lowering, number| {
+                let builder = lowering.builder();
                 let own = piece(builder, number, stretch_size, depth);
                 let [lower, upper] =
                     [own.lower, own.upper].map(|end| builder.add(share.iterations.lower, end));
@@ -387,57 +157,58 @@ impl<'a> Lowering<'a> {
                 );
                 let stretch = Stretch {
                     iterations: Axis { lower, upper },
-                    is_first: if product.continues {
+                    is_first: if self.continues {
                         builder.bool(false)
                     } else {
                         is_first
                     },
                     is_last: builder.and(is_last, share.is_complete),
                 };
-                this.pack_right(product, &right, panel, stretch.iterations);
-                this.row_blocks(product, &right, panel, stretch);
+                self.pack_right(lowering, &right, panel, stretch.iterations);
+                self.row_blocks(lowering, &right, panel, stretch);
             });
         });
     }
 
     fn row_blocks(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         right: &[Value],
         panel: Axis,
         stretch: Stretch,
     ) {
-        let blocking = product.blocking;
-        let builder = self.builder();
+        let blocking = self.blocking;
+        let builder = lowering.builder();
         let tile_height = builder.index(blocking.rows);
-        let row_tiles = divide_up(builder, product.row_count, tile_height);
+        let row_tiles = divide_up(builder, self.row_count, tile_height);
         let (panel_size, stretch_size) = (
             volume(builder, &[panel]),
             volume(builder, &[stretch.iterations]),
         );
         let most_tiles = builder.index(blocking.block_tiles);
-        let (down, block_height) = self.even_pieces(row_tiles, most_tiles);
-        let builder = self.builder();
+        let (down, block_height) = even_pieces(lowering.builder(), row_tiles, most_tiles);
+        let builder = lowering.builder();
         let (enough, narrowest) = (
             builder.index(ENOUGH_BLOCKS),
-            builder.index((NARROWEST_BLOCK / product.width).max(1)),
+            builder.index((NARROWEST_BLOCK / self.width).max(1)),
         );
         builder.assume_non_negative(builder.affine(down) - 1);
         let wanted = divide_up(builder, enough, down);
         let block_width = divide_up(builder, panel_size, wanted);
         // A single block of rows must be cut finer, or it would leave the other threads idle.
         let is_flat = builder.non_negative(-builder.affine(down) + 3);
-        let finer = builder.index((NARROWEST_BLOCK / 8 / product.width).max(1));
+        let finer = builder.index((NARROWEST_BLOCK / 8 / self.width).max(1));
         let narrowest = builder.select(is_flat, finer, narrowest);
         let block_width = builder.max(block_width, narrowest);
         let across = divide_up(builder, panel_size, block_width);
-        let (blocks, tile_width) = (builder.mul(down, across), builder.index(product.width));
-        let work = self.product_work(
-            product.job,
-            &[product.row_count, panel_size, tile_width, stretch_size],
+        let (blocks, tile_width) = (builder.mul(down, across), builder.index(self.width));
+        let work = product_work(
+            lowering,
+            self.job,
+            &[self.row_count, panel_size, tile_width, stretch_size],
         );
-        self.each_block(blocks, work, true, |this, block| {
-            let builder = this.builder();
+        lowering.each_block(blocks, work, true, |lowering, block| {
+            let builder = lowering.builder();
             let position = builder.unravel(block, &[down, across]);
             let tiles = piece(builder, position[0], block_height, row_tiles);
             let columns = piece(builder, position[1], block_width, panel_size);
@@ -447,36 +218,36 @@ impl<'a> Lowering<'a> {
                 lower: first_row,
                 upper: end_row,
             };
-            let left = if product.reads_left_in_place {
+            let left = if self.reads_left_in_place {
                 Vec::new()
             } else {
-                this.pack_left(product, own_rows, stretch.iterations)
+                self.pack_left(lowering, own_rows, stretch.iterations)
             };
-            let left_is_safe = this.left_gives_no_nan(product, &left, own_rows, stretch);
-            this.each(columns, |this, slot| {
-                let number = this.builder().add(panel.lower, slot);
-                let column = product.column(this.builder(), number);
-                let right_is_safe = this.right_gives_no_nan(product, right, slot, stretch);
-                let is_safe = this.builder().and(left_is_safe, right_is_safe);
-                this.choose(is_safe, |this, is_free_of_nan| {
+            let left_is_safe = self.left_gives_no_nan(lowering, &left, own_rows, stretch);
+            lowering.each(columns, |lowering, slot| {
+                let number = lowering.builder().add(panel.lower, slot);
+                let column = self.column(lowering.builder(), number);
+                let right_is_safe = self.right_gives_no_nan(lowering, right, slot, stretch);
+                let is_safe = lowering.builder().and(left_is_safe, right_is_safe);
+                lowering.choose(is_safe, |lowering, is_free_of_nan| {
                     let product = &Product {
                         is_free_of_nan,
-                        ..product.clone()
+                        ..self.clone()
                     };
-                    this.each(tiles, |this, tile| {
-                        let row = this.builder().times(tile, blocking.rows);
+                    lowering.each(tiles, |lowering, tile| {
+                        let row = lowering.builder().times(tile, blocking.rows);
                         let left_row = if product.reads_left_in_place {
                             row
                         } else {
-                            this.builder().sub(row, first_row)
+                            lowering.builder().sub(row, first_row)
                         };
                         let rows = Axis {
                             lower: row,
-                            upper: this.builder().plus(row, blocking.rows),
+                            upper: lowering.builder().plus(row, blocking.rows),
                         };
-                        this.if_wanted(product, rows, &column, |this| {
-                            this.tile(
-                                product,
+                        product.if_wanted(lowering, rows, &column, |lowering| {
+                            product.tile(
+                                lowering,
                                 (&left, left_row),
                                 (right, slot),
                                 row,
@@ -488,38 +259,260 @@ impl<'a> Lowering<'a> {
                     Vec::new()
                 });
             });
-            if product.has_epilogue {
-                let builder = this.builder();
+            if self.has_epilogue {
+                let builder = lowering.builder();
                 let rows = Axis {
                     lower: first_row,
-                    upper: builder.min(end_row, product.row_count),
+                    upper: builder.min(end_row, self.row_count),
                 };
                 let [lower, upper] =
                     [columns.lower, columns.upper].map(|slot| builder.add(panel.lower, slot));
-                this.when(stretch.is_last, |this| {
-                    this.epilogue(product, rows, Axis { lower, upper })
+                lowering.when(stretch.is_last, |lowering| {
+                    self.epilogue(lowering, rows, Axis { lower, upper })
                 });
             }
         });
     }
+}
 
-    /// Visits a range of row-major offsets as runs within rows of `length`: `body` gets the row and the run in it.
-    pub fn in_runs(
-        &mut self,
-        range: Axis,
-        length: Value,
-        is_one_row: bool,
-        body: impl FnOnce(&mut Self, Value, Axis),
-    ) {
-        let builder = self.builder();
-        let zero = builder.index(0);
-        if is_one_row {
-            return body(self, zero, range);
-        }
-        let rows = runs_of(builder, range, length);
-        self.each(rows, |this, row| {
-            let run = run_in(this.builder(), range, length, row);
-            body(this, row, run);
-        });
+pub fn contraction_or_loops<'a>(
+    lowering: &mut Lowering<'a>,
+    job: &Job<'_, 'a>,
+    blocking: &Blocking,
+) -> Vec<Value> {
+    let contraction = job
+        .nest
+        .contraction
+        .as_ref()
+        .expect("only a contraction is packed");
+    let fold_axes = all_iterations(lowering, job, contraction);
+    let half = contraction
+        .guard
+        .as_ref()
+        .map(|guard| guard.half(&mut lowering.copier));
+    let width =
+        blocking.vectors * (lowering.settings.machine.vector_bytes / contraction.widest) as i64;
+    let tiny = lowering.settings.tiny_blocks;
+    // Tiles and plain loops round differently, so a process's share of an axis always counts as long.
+    let mut judged = job.axes.clone();
+    if let Some(cut) = lowering.cut_axis(job.nest.with) {
+        let long = lowering.builder().index(LEAST_PRODUCTS);
+        judged[cut] = lowering.builder().axis_to(long);
     }
+    let builder = lowering.builder();
+    let pick = |axes: &[usize]| axes.iter().map(|&axis| judged[axis]).collect_vec();
+    let (rows, columns) = (
+        volume(builder, &pick(&contraction.rows)),
+        volume(builder, &pick(&contraction.columns)),
+    );
+    let last = volume(builder, &judged[judged.len() - 1..]);
+    let lengths = fold_axes
+        .iter()
+        .map(|&axis| builder.length(axis))
+        .collect_vec();
+    let depth = builder.product(&lengths);
+    let products = builder.product(&[rows, columns, depth]);
+    let least = [
+        (rows, 4),
+        (last, (width / 8).max(3)),
+        (depth, 2),
+        (products, LEAST_PRODUCTS),
+    ];
+    let least = least.map(|(size, least)| {
+        builder.non_negative(builder.affine(size) - if tiny { 2 } else { least })
+    });
+    let inhabited = builder.is_inhabited(&fold_axes);
+    let is_wanted = half.map(|half| {
+        half.meets(
+            builder,
+            job.axes[contraction.rows[0]],
+            job.axes[job.axes.len() - 1],
+        )
+    });
+    let pays = builder.all(least.into_iter().chain([inhabited]).chain(is_wanted));
+    if half.is_some() || contraction.is_ragged {
+        lowering.remarks.add_about(
+            Topic::Loops,
+            job.nest.statement.site,
+            "tiles outside its triangle are skipped",
+        );
+    }
+    lowering.choose(pays, |lowering, pays| {
+        if pays {
+            lowering.within(Setting::Nested, |lowering| {
+                batches(lowering, job, contraction, *blocking, width, &fold_axes)
+            });
+            Vec::new()
+        } else {
+            lowering.loops(job, Vec::new())
+        }
+    })
+}
+
+/// The box of the fold, around that of each row.
+fn all_iterations<'a>(
+    lowering: &mut Lowering<'a>,
+    job: &Job<'_, 'a>,
+    contraction: &Contraction<'a>,
+) -> Vec<Axis> {
+    if !contraction.is_ragged {
+        return lowering.copier.axes(&contraction.fold.axes);
+    }
+    let axis = contraction.rows[0];
+    let [first, last] = outermost_iterations(
+        lowering,
+        &job.nest.with.body,
+        axis,
+        contraction.fold,
+        job.axes[axis],
+    );
+    let builder = lowering.builder();
+    vec![Axis {
+        lower: builder.min(first.lower, last.lower),
+        upper: builder.max(first.upper, last.upper),
+    }]
+}
+
+fn batches<'a>(
+    lowering: &mut Lowering<'a>,
+    job: &Job<'_, 'a>,
+    contraction: &Contraction<'a>,
+    blocking: Blocking,
+    width: i64,
+    fold_axes: &[Axis],
+) {
+    let continues = lowering.adds_panel(job, contraction);
+    let totals = match &job.sinks[0] {
+        Sink::Array(to)
+            if (continues || !job.reads_own_output)
+                && lowering.builder().element(to.buffer) == contraction.element =>
+        {
+            to.clone()
+        }
+        _ => {
+            let mut extents = job.axes.iter().map(|axis| axis.upper).collect_vec();
+            extents[0] = volume(lowering.builder(), &job.axes[..1]);
+            Destination {
+                first_row: Some(job.axes[0].lower),
+                ..Destination::whole(lowering.scratch(contraction.element, extents))
+            }
+        }
+    };
+    let start = (!job.nest.with.body.defined().contains(&contraction.start))
+        .then(|| lowering.copier.value(contraction.start));
+    let wanted = contraction
+        .guard
+        .as_ref()
+        .map(|guard| guard.half(&mut lowering.copier));
+    let builder = lowering.builder();
+    let pick = |axes: &[usize]| axes.iter().map(|&axis| job.axes[axis]).collect_vec();
+    let (batch_axes, row_axes, mut outer_column_axes) = (
+        pick(&contraction.batch),
+        pick(&contraction.rows),
+        pick(&contraction.columns),
+    );
+    let last_axis = outer_column_axes.pop().expect("there is a column axis");
+    let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
+    let (tiles_per_row, outer_columns) = (
+        divide_up(builder, length, tile_width),
+        volume(builder, &outer_column_axes),
+    );
+    let outer_column_axes_are_none = outer_column_axes.is_empty();
+    let body = &job.nest.with.body;
+    let checks = body
+        .statements
+        .iter()
+        .any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
+    let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
+    let mut product = Product {
+        has_epilogue: checks
+            || !is_own
+            || start.is_none() && !continues
+            || body.results != contraction.statement.results,
+        tile_count: builder.mul(outer_columns, tiles_per_row),
+        job,
+        contraction,
+        blocking,
+        width,
+        batch: Vec::new(),
+        row_count: volume(builder, &row_axes),
+        row_axes,
+        outer_column_axes,
+        last_axis,
+        tiles_per_row,
+        fold_axes: fold_axes.to_vec(),
+        totals,
+        start,
+        continues,
+        wanted,
+        is_mirrored: builder.bool(false),
+        is_free_of_nan: false,
+        reads_left_in_place: contraction.left_is_loaded()
+            && outer_column_axes_are_none
+            && builder
+                .static_length(last_axis)
+                .is_some_and(|columns| columns <= width)
+            && builder
+                .static_volume(fold_axes)
+                .is_some_and(|depth| depth <= blocking.depth),
+    };
+    if contraction.is_symmetric {
+        halve(lowering, &mut product);
+    }
+    let builder = lowering.builder();
+    if batch_axes.is_empty() {
+        return product.shares(lowering);
+    }
+    // A long batch goes to the threads; a short one is a single block, which leaves them to its products.
+    let (count, long, one) = (
+        volume(builder, &batch_axes),
+        builder.index(16),
+        builder.index(1),
+    );
+    let is_short = builder.less(count, long);
+    let (blocks, size) = (
+        builder.select(is_short, one, count),
+        builder.select(is_short, count, one),
+    );
+    let work = [volume(builder, &job.axes), volume(builder, fold_axes)];
+    let work = product_work(lowering, job, &work);
+    lowering.each_block(blocks, work, false, |lowering, block| {
+        let own = piece(lowering.builder(), block, size, count);
+        lowering.each(own, |lowering, number| {
+            product.batch = index_at(lowering.builder(), number, &batch_axes);
+            product.shares(lowering);
+        });
+    });
+}
+
+pub fn product_work<'a>(
+    lowering: &mut Lowering<'a>,
+    job: &Job<'_, 'a>,
+    sizes: &[Value],
+) -> Option<Value> {
+    let builder = lowering.builder();
+    let (products, per_cycle) = (builder.product(sizes), builder.index(4));
+    job.plan
+        .parallel
+        .then(|| builder.binary(BinaryOp::Div, products, per_cycle))
+}
+
+/// Visits a range of row-major offsets as runs within rows of `length`: `body` gets the row and the run in it.
+pub fn in_runs<'a>(
+    lowering: &mut Lowering<'a>,
+    range: Axis,
+    length: Value,
+    is_one_row: bool,
+    body: impl FnOnce(&mut Lowering<'a>, Value, Axis),
+) {
+    let builder = lowering.builder();
+    let zero = builder.index(0);
+    if is_one_row {
+        return body(lowering, zero, range);
+    }
+    let rows = runs_of(builder, range, length);
+    lowering.each(rows, |lowering, row| {
+        let run = run_in(lowering.builder(), range, length, row);
+        body(lowering, row, run);
+    });
 }

@@ -140,43 +140,24 @@ pub fn has_one_moving_end(
     false
 }
 
-impl<'a> Lowering<'a> {
-    /// The iterations that the first and the last of some rows have.
-    pub fn outermost_iterations(
-        &mut self,
-        body: &Region,
-        row_axis: usize,
-        fold: &With,
-        rows: Axis,
-    ) -> [Axis; 2] {
-        let last = self.builder().plus(rows.upper, -1);
-        let (axis, defined) = (fold.axes[0], body.defined());
-        [rows.lower, last].map(|row| {
-            self.copier.bind(body.params[row_axis], row);
-            let [lower, upper] = [axis.lower, axis.upper].map(|end| {
-                self.copier
-                    .recompute(end, &|value| defined.contains(&value))
-            });
-            Axis { lower, upper }
-        })
-    }
-
+impl<'a> Product<'_, 'a> {
     /// The part of a stretch that all these rows have. Rows and iterations count from zero, as the product's do.
     pub fn shared_iterations(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         rows: Axis,
         stretch: Axis,
     ) -> Axis {
-        let (contraction, first_iteration) = (product.contraction, product.fold_axes[0].lower);
-        let rows = product.own_rows(self.builder(), rows);
-        let ends = self.outermost_iterations(
-            &product.job.nest.with.body,
+        let (contraction, first_iteration) = (self.contraction, self.fold_axes[0].lower);
+        let rows = self.own_rows(lowering.builder(), rows);
+        let ends = outermost_iterations(
+            lowering,
+            &self.job.nest.with.body,
             contraction.rows[0],
             contraction.fold,
             rows,
         );
-        let builder = self.builder();
+        let builder = lowering.builder();
         let shared = ends.into_iter().fold(stretch, |shared, own| {
             let [lower, upper] =
                 [own.lower, own.upper].map(|end| builder.sub(end, first_iteration));
@@ -193,30 +174,30 @@ impl<'a> Lowering<'a> {
 
     /// Gives `add` each row of a tile, with the iterations that it has beyond the shared ones.
     pub fn beyond_shared_iterations(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         rows: Axis,
         [stretch, shared]: [Axis; 2],
-        add: impl Fn(&mut Self, Value, Axis),
+        add: impl Fn(&mut Lowering<'a>, Value, Axis),
     ) {
-        let upper_moves = product
+        let upper_moves = self
             .job
             .nest
             .with
             .body
             .defined()
-            .contains(&product.contraction.fold.axes[0].upper);
-        self.each(rows, |this, row| {
-            let next = this.builder().plus(row, 1);
-            let own = this.shared_iterations(
-                product,
+            .contains(&self.contraction.fold.axes[0].upper);
+        lowering.each(rows, |lowering, row| {
+            let next = lowering.builder().plus(row, 1);
+            let own = self.shared_iterations(
+                lowering,
                 Axis {
                     lower: row,
                     upper: next,
                 },
                 stretch,
             );
-            let builder = this.builder();
+            let builder = lowering.builder();
             let iterations = match upper_moves {
                 true => Axis {
                     lower: shared.upper,
@@ -228,23 +209,44 @@ impl<'a> Lowering<'a> {
                 },
             };
             let is_inhabited = builder.is_inhabited(&[iterations]);
-            this.when(is_inhabited, |this| add(this, row, iterations));
+            lowering.when(is_inhabited, |lowering| add(lowering, row, iterations));
         });
     }
 
     /// Builds `body` for a tile or block of rows, unless it lies outside the wanted half.
     pub fn if_wanted(
-        &mut self,
-        product: &Product<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         rows: Axis,
         column: &Column,
-        body: impl Fn(&mut Self),
+        body: impl Fn(&mut Lowering<'a>),
     ) {
-        let Some(half) = product.wanted else {
-            return body(self);
+        let Some(half) = self.wanted else {
+            return body(lowering);
         };
-        let rows = product.own_rows(self.builder(), rows);
-        let is_wanted = half.meets(self.builder(), rows, column.part);
-        self.when(is_wanted, body);
+        let rows = self.own_rows(lowering.builder(), rows);
+        let is_wanted = half.meets(lowering.builder(), rows, column.part);
+        lowering.when(is_wanted, body);
     }
+}
+
+/// The iterations that the first and the last of some rows have.
+pub fn outermost_iterations<'a>(
+    lowering: &mut Lowering<'a>,
+    body: &Region,
+    row_axis: usize,
+    fold: &With,
+    rows: Axis,
+) -> [Axis; 2] {
+    let last = lowering.builder().plus(rows.upper, -1);
+    let (axis, defined) = (fold.axes[0], body.defined());
+    [rows.lower, last].map(|row| {
+        lowering.copier.bind(body.params[row_axis], row);
+        let [lower, upper] = [axis.lower, axis.upper].map(|end| {
+            lowering
+                .copier
+                .recompute(end, &|value| defined.contains(&value))
+        });
+        Axis { lower, upper }
+    })
 }

@@ -79,17 +79,17 @@ pub fn pays(root: Loop, scans: &Scans, dependences: &Dependences, values: &Value
             || !has_inner_lanes && body.cycles(values) >= (CYCLES_PER_SCATTERED + 1) * scattered)
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> Independent<'a> {
     pub(super) fn in_lanes(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         part: Axis,
         whole: Axis,
         mut carried: Vec<Value>,
         rooms: &[Value],
     ) -> Vec<Value> {
-        let (root, scanned) = (own.root, own.scanned());
-        let reduced = own
+        let (root, scanned) = (self.root, self.scanned());
+        let reduced = self
             .scans
             .roles
             .iter()
@@ -109,46 +109,49 @@ impl<'a> Lowering<'a> {
             .collect_vec();
         let mut arguments = carried.clone();
         for &(at, op) in &reduced {
-            let builder = self.builder();
+            let builder = lowering.builder();
             arguments[at] = builder.identity(op, builder.element(carried[at]));
         }
         // The steps of a scan wait for each other anyway.
         let unroll = if scanned.is_empty() {
             // Without threads, it is a loop over what the caches hold.
-            let setting = if own.not_parallel.is_some() {
-                self.setting.max(Setting::Nested)
+            let setting = if self.not_parallel.is_some() {
+                lowering.setting.max(Setting::Nested)
             } else {
-                self.setting
+                lowering.setting
             };
-            vectors_per_iteration(root.body, reduced.len(), setting, self.settings.machine)
+            vectors_per_iteration(root.body, reduced.len(), setting, lowering.settings.machine)
         } else {
             1
         };
         let stepping = Stepping {
             unroll,
-            recurs: self.setting != Setting::Outermost || root.body.size() <= 40,
+            recurs: lowering.setting != Setting::Outermost || root.body.size() <= 40,
             ..Stepping::PLAIN
         };
-        self.builder().site = root.site();
-        let totals = self.sweep(part, whole, folds, stepping, &|this, index| {
-            this.builder().assume_within(index, whole);
+        lowering.builder().site = root.site();
+        let totals = lowering.sweep(part, whole, folds, stepping, &|lowering, index| {
+            lowering.builder().assume_within(index, whole);
             let (mut arguments, mut elements) = (arguments.clone(), Vec::new());
             if !scanned.is_empty() {
-                elements = this.within(Setting::Nested, |this| {
-                    this.scan_terms(own, index, &arguments)
+                elements = lowering.within(Setting::Nested, |lowering| {
+                    self.scan_terms(lowering, index, &arguments)
                 });
             }
             for (fold, (&(at, _), &term)) in scanned.iter().zip(&elements).enumerate() {
-                let ty = this.builder().ty(term).clone();
-                arguments[at] = this.memory(Memory::Running(fold, term), ty);
+                let ty = lowering.builder().ty(term).clone();
+                arguments[at] = lowering.memory(Memory::Running(fold, term), ty);
             }
-            this.copier
+            lowering
+                .copier
                 .bind_all(&root.body.params, &[&[index], &arguments[..]].concat());
-            this.within(Setting::Nested, |this| this.iteration_in_lanes(own, rooms));
+            lowering.within(Setting::Nested, |lowering| {
+                self.iteration_in_lanes(lowering, rooms)
+            });
             elements.extend(
                 reduced
                     .iter()
-                    .map(|&(at, _)| this.copier.value(root.body.results[at])),
+                    .map(|&(at, _)| lowering.copier.value(root.body.results[at])),
             );
             elements
         });
@@ -160,48 +163,48 @@ impl<'a> Lowering<'a> {
         carried
     }
 
-    fn iteration_in_lanes(&mut self, own: &Independent<'a>, rooms: &[Value]) {
+    fn iteration_in_lanes(&self, lowering: &mut Lowering<'a>, rooms: &[Value]) {
         let (mut stores, mut appends) = (Vec::new(), Vec::new());
-        for statement in &own.root.body.statements {
-            self.builder().site = statement.site;
-            let appended = own
+        for statement in &self.root.body.statements {
+            lowering.builder().site = statement.site;
+            let appended = self
                 .scans
                 .appends
                 .iter()
                 .filter(|append| std::ptr::eq(append.choice, statement))
                 .collect_vec();
             match &statement.op {
-                Op::Pure(Expr::Update(array, subscripts, new)) if own.versions.contains(array) => {
-                    let buffer = self.copier.value(*array);
+                Op::Pure(Expr::Update(array, subscripts, new)) if self.versions.contains(array) => {
+                    let buffer = lowering.copier.value(*array);
                     stores.push((
                         buffer,
-                        self.copier.values(subscripts),
-                        self.copier.value(*new),
+                        lowering.copier.values(subscripts),
+                        lowering.copier.value(*new),
                     ));
-                    self.copier.bind(statement.results[0], buffer);
+                    lowering.copier.bind(statement.results[0], buffer);
                 }
                 _ if !appended.is_empty() => {
-                    appends.extend(self.appending_branch(own, &appended, rooms))
+                    appends.extend(self.appending_branch(lowering, &appended, rooms))
                 }
-                _ => self.statement(statement),
+                _ => lowering.statement(statement),
             }
         }
         stores
             .into_iter()
-            .for_each(|(buffer, index, element)| self.store(buffer, index, element));
+            .for_each(|(buffer, index, element)| lowering.store(buffer, index, element));
         appends
             .into_iter()
-            .for_each(|append| self.builder().push(Op::Memory(append), Vec::new()));
+            .for_each(|append| lowering.builder().push(Op::Memory(append), Vec::new()));
     }
 
     /// Builds an `If` without its appends, and gives those.
     fn appending_branch(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         appends: &[&Append<'a>],
         rooms: &[Value],
     ) -> Vec<Memory> {
-        let (choice, values) = (appends[0].choice, self.source());
+        let (choice, values) = (appends[0].choice, lowering.source());
         let Op::If {
             condition,
             then,
@@ -213,32 +216,32 @@ impl<'a> Lowering<'a> {
         let scalars = choice
             .results
             .iter()
-            .positions(|result| !own.versions.contains(result))
+            .positions(|result| !self.versions.contains(result))
             .collect_vec();
-        let condition = self.copier.value(*condition);
-        let results = self.branching(condition, |this, truth| {
+        let condition = lowering.copier.value(*condition);
+        let results = lowering.branching(condition, |lowering, truth| {
             let branch = if truth { then } else { otherwise };
             for statement in branch.statements.iter().filter(|own| {
                 !appends
                     .iter()
                     .any(|append| std::ptr::eq(append.update, *own))
             }) {
-                this.builder().site = statement.site;
-                this.statement(statement);
+                lowering.builder().site = statement.site;
+                lowering.statement(statement);
             }
             let mut results = scalars
                 .iter()
-                .map(|&at| this.copier.value(branch.results[at]))
+                .map(|&at| lowering.copier.value(branch.results[at]))
                 .collect_vec();
             for append in appends {
                 let Op::Pure(Expr::Update(_, _, new)) = append.update.op else {
                     unreachable!("an element is appended")
                 };
                 results.push(if append.truth == truth {
-                    let new = this.copier.value(new);
-                    this.narrowed(new)
+                    let new = lowering.copier.value(new);
+                    lowering.narrowed(new)
                 } else {
-                    this.builder().undefined(values.ty(new).clone())
+                    lowering.builder().undefined(values.ty(new).clone())
                 });
             }
             results
@@ -246,19 +249,19 @@ impl<'a> Lowering<'a> {
         scalars
             .iter()
             .zip(&results)
-            .for_each(|(&at, &result)| self.copier.bind(choice.results[at], result));
-        let scanned = own.scanned();
+            .for_each(|(&at, &result)| lowering.copier.bind(choice.results[at], result));
+        let scanned = self.scanned();
         let lowered = |(append, &element): (&&Append, &Value)| {
             let fold = scanned.iter().position(|&(at, _)| at == append.counter);
             Memory::Append(saccade_ir::Append {
-                buffer: self.copier.value(own.root.carried()[append.array]),
+                buffer: lowering.copier.value(self.root.carried()[append.array]),
                 fold: fold.expect("the counter is a scan"),
-                offset: self.copier.form(&append.offset),
+                offset: lowering.copier.form(&append.offset),
                 element,
                 condition: if append.truth {
                     condition
                 } else {
-                    self.builder().not(condition)
+                    lowering.builder().not(condition)
                 },
                 room: rooms[append.array],
             })

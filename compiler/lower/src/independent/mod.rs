@@ -8,7 +8,8 @@ mod copies;
 mod lanes;
 mod scans;
 
-use self::scans::Blocks;
+use self::copies::{blocks_with_copies, combine_blocks, partial_results, start_of_block};
+use self::scans::{Blocks, block_of_scan};
 use crate::work::work_of;
 use std::rc::Rc;
 
@@ -111,12 +112,15 @@ impl<'a> Independent<'a> {
     }
 }
 
-impl<'a> Lowering<'a> {
-    pub fn independent_loop(&mut self, own: &Independent<'a>, has_threads: bool) {
-        let root = own.root;
-        let (axis, inits) = (self.copier.axis(root.axis), self.copier.values(root.inits));
-        let runs = self.builder().is_inhabited(&[axis]);
-        let results = self.choose(runs, |this, runs| {
+impl<'a> Independent<'a> {
+    pub fn independent_loop(&self, lowering: &mut Lowering<'a>, has_threads: bool) {
+        let root = self.root;
+        let (axis, inits) = (
+            lowering.copier.axis(root.axis),
+            lowering.copier.values(root.inits),
+        );
+        let runs = lowering.builder().is_inhabited(&[axis]);
+        let results = lowering.choose(runs, |lowering, runs| {
             if !runs {
                 return inits.clone();
             }
@@ -124,105 +128,114 @@ impl<'a> Lowering<'a> {
             for at in root
                 .inits
                 .iter()
-                .positions(|&old| this.source().ty(old).is_counted())
+                .positions(|&old| lowering.source().ty(old).is_counted())
                 .collect_vec()
             {
-                this.builder().site = own.writes[at];
-                carried[at] = this.writable(root.inits[at], carried[at]);
+                lowering.builder().site = self.writes[at];
+                carried[at] = lowering.writable(root.inits[at], carried[at]);
             }
-            let added = own
+            let added = self
                 .versions
                 .iter()
-                .filter(|&&version| this.placement.in_place.insert(version))
+                .filter(|&&version| lowering.placement.in_place.insert(version))
                 .collect_vec();
             let results = if has_threads {
-                this.on_threads(own, axis, &carried)
+                self.on_threads(lowering, axis, &carried)
             } else {
-                let rooms = this.rooms(own, None);
-                this.run_part(own, axis, axis, carried, &rooms)
+                let rooms = self.rooms(lowering, None);
+                self.run_part(lowering, axis, axis, carried, &rooms)
             };
             added
                 .into_iter()
-                .for_each(|version| _ = this.placement.in_place.remove(version));
-            this.builder().site = root.site();
+                .for_each(|version| _ = lowering.placement.in_place.remove(version));
+            lowering.builder().site = root.site();
             results
                 .into_iter()
-                .map(|result| this.sealed(result))
+                .map(|result| lowering.sealed(result))
                 .collect()
         });
-        let words = [(has_threads, "parallel"), (own.has_lanes, "vectorised")]
+        let words = [(has_threads, "parallel"), (self.has_lanes, "vectorised")]
             .into_iter()
             .filter(|word| word.0)
             .map(|word| word.1);
-        words.for_each(|word| self.remarks.add_about(Topic::Loops, root.site(), word));
+        words.for_each(|word| lowering.remarks.add_about(Topic::Loops, root.site(), word));
         if has_threads
-            && own
+            && self
                 .scans
                 .roles
                 .iter()
                 .any(|role| matches!(role, Role::Accumulated(_)))
         {
-            self.remarks.add(
+            lowering.remarks.add(
                 root.site(),
-                "its blocks accumulate into copies of their own",
+                "its blocks accumulate into copies of their self",
             );
         }
-        self.bind_with_types(root.statement, &results);
+        lowering.bind_with_types(root.statement, &results);
     }
 
     /// Runs a part of the loop, which is not empty, on one thread.
     fn run_part(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         part: Axis,
         whole: Axis,
         carried: Vec<Value>,
         rooms: &[Value],
     ) -> Vec<Value> {
-        if own.has_lanes {
-            return self.in_lanes(own, part, whole, carried, rooms);
+        if self.has_lanes {
+            return self.in_lanes(lowering, part, whole, carried, rooms);
         }
-        self.builder().site = own.root.site();
-        self.repeat(part, carried, |this, index, carried| {
-            this.builder().assume_within(index, whole);
+        lowering.builder().site = self.root.site();
+        lowering.repeat(part, carried, |lowering, index, carried| {
+            lowering.builder().assume_within(index, whole);
             let arguments = [vec![index], carried].concat();
-            let next = this.within(Setting::Nested, |this| {
-                this.inline(own.root.body, &arguments)
+            let next = lowering.within(Setting::Nested, |lowering| {
+                lowering.inline(self.root.body, &arguments)
             });
-            next.into_iter().map(|value| this.opened(value)).collect()
+            next.into_iter()
+                .map(|value| lowering.opened(value))
+                .collect()
         })
     }
 
-    fn on_threads(&mut self, own: &Independent<'a>, axis: Axis, carried: &[Value]) -> Vec<Value> {
-        let ticks = self.ticks_per_iteration(own.root, axis, own.has_lanes);
-        let builder = self.builder();
+    fn on_threads(&self, lowering: &mut Lowering<'a>, axis: Axis, carried: &[Value]) -> Vec<Value> {
+        let ticks = lowering.ticks_per_iteration(self.root, axis, self.has_lanes);
+        let builder = lowering.builder();
         let (count, one) = (builder.sub(axis.upper, axis.lower), builder.index(1));
         let work = work_of(builder, count, ticks);
-        let accumulated = own
+        let accumulated = self
             .scans
             .roles
             .iter()
             .positions(|role| matches!(role, Role::Accumulated(_)))
             .map(|at| carried[at])
             .collect_vec();
-        let size = if accumulated.is_empty() && own.scans.has_scan() {
-            self.block_of_scan(count, ticks, own.has_lanes)
+        let size = if accumulated.is_empty() && self.scans.has_scan() {
+            block_of_scan(lowering, count, ticks, self.has_lanes)
         } else if accumulated.is_empty() {
-            self.grid(one, count, ticks, self.step_of_blocks(own.has_lanes), None)
+            lowering
+                .grid(
+                    one,
+                    count,
+                    ticks,
+                    lowering.step_of_blocks(self.has_lanes),
+                    None,
+                )
                 .width
         } else {
-            let blocks = self.blocks_with_copies(&accumulated, work);
-            divide_up(self.builder(), count, blocks)
+            let blocks = blocks_with_copies(lowering, &accumulated, work);
+            divide_up(lowering.builder(), count, blocks)
         };
-        let builder = self.builder();
+        let builder = lowering.builder();
         builder.assume_non_negative(builder.affine(size) - 1);
         let blocks = divide_up(builder, count, size);
-        let partials = own
+        let partials = self
             .scans
             .roles
             .iter()
             .zip(carried)
-            .map(|(role, &value)| self.partial_results(*role, value, blocks))
+            .map(|(role, &value)| partial_results(lowering, *role, value, blocks))
             .collect_vec();
         let part_of = |builder: &mut Builder, block: Value| {
             let offsets = piece(builder, block, size, count);
@@ -231,35 +244,45 @@ impl<'a> Lowering<'a> {
                 upper: builder.add(axis.lower, offsets.upper),
             }
         };
-        let is_alone = self.builder().binary(BinaryOp::Le, blocks, one);
-        let is_uneven = has_uneven_cost(own.root.body, &own.root.body.params[..1], self.source());
-        let run = |this: &mut Self, round: Axis, work: Value| {
-            let count = this.builder().sub(round.upper, round.lower);
-            this.each_block(count, Some(work), is_uneven, |this, number| {
-                let block = this.builder().add(round.lower, number);
+        let is_alone = lowering.builder().binary(BinaryOp::Le, blocks, one);
+        let is_uneven = has_uneven_cost(
+            self.root.body,
+            &self.root.body.params[..1],
+            lowering.source(),
+        );
+        let run = |lowering: &mut Lowering<'a>, round: Axis, work: Value| {
+            let count = lowering.builder().sub(round.upper, round.lower);
+            lowering.each_block(count, Some(work), is_uneven, |lowering, number| {
+                let block = lowering.builder().add(round.lower, number);
                 let starts = (0..carried.len())
                     .map(|at| {
-                        this.start_of_block(own.scans.roles[at], carried[at], partials[at], block)
+                        start_of_block(
+                            lowering,
+                            self.scans.roles[at],
+                            carried[at],
+                            partials[at],
+                            block,
+                        )
                     })
                     .collect();
-                let part = part_of(this.builder(), block);
-                let rooms = this.rooms(own, Some((&partials, block, is_alone)));
-                let ends = this.run_part(own, part, axis, starts, &rooms);
-                for (at, role) in own.scans.roles.iter().enumerate() {
+                let part = part_of(lowering.builder(), block);
+                let rooms = self.rooms(lowering, Some((&partials, block, is_alone)));
+                let ends = self.run_part(lowering, part, axis, starts, &rooms);
+                for (at, role) in self.scans.roles.iter().enumerate() {
                     match role {
-                        Role::Reduced(_) => this.store(partials[at], vec![block], ends[at]),
-                        Role::Scanned(_) => this.when(is_alone, |this| {
-                            this.store(partials[at], vec![one], ends[at])
+                        Role::Reduced(_) => lowering.store(partials[at], vec![block], ends[at]),
+                        Role::Scanned(_) => lowering.when(is_alone, |lowering| {
+                            lowering.store(partials[at], vec![one], ends[at])
                         }),
                         _ => {}
                     }
                 }
             });
         };
-        let all = self.builder().axis_to(blocks);
-        if own.scans.has_scan() {
+        let all = lowering.builder().axis_to(blocks);
+        if self.scans.has_scan() {
             self.in_rounds(
-                own,
+                lowering,
                 &Blocks {
                     all,
                     work,
@@ -272,10 +295,18 @@ impl<'a> Lowering<'a> {
                 run,
             );
         } else {
-            run(self, all, work);
+            run(lowering, all, work);
         }
         (0..carried.len())
-            .map(|at| self.combine_blocks(own.scans.roles[at], carried[at], partials[at], blocks))
+            .map(|at| {
+                combine_blocks(
+                    lowering,
+                    self.scans.roles[at],
+                    carried[at],
+                    partials[at],
+                    blocks,
+                )
+            })
             .collect()
     }
 }

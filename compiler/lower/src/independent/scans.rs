@@ -45,55 +45,36 @@ impl Independent<'_> {
     }
 }
 
-impl<'a> Lowering<'a> {
-    /// How many of `count` iterations make a block.
-    pub(super) fn block_of_scan(&mut self, count: Value, ticks: Value, has_lanes: bool) -> Value {
-        let (one, least) = (
-            self.builder().index(1),
-            if self.settings.tiny_blocks {
-                0
-            } else {
-                LEAST_CYCLES * TICKS_PER_CYCLE
-            },
-        );
-        let size = self
-            .grid(one, count, ticks, self.step_of_blocks(has_lanes), None)
-            .width;
-        let builder = self.builder();
-        let work = builder.mul(count, ticks);
-        let pays = builder.non_negative(builder.affine(work) - least);
-        builder.select(pays, size, count)
-    }
-
+impl<'a> Independent<'a> {
     /// `run` gets the blocks of a round and their work, once `partials` has the totals at their borders. A block that is
     /// alone must leave its end there.
     pub(super) fn in_rounds(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         blocks: &Blocks,
         carried: &[Value],
         partials: &[Value],
-        run: impl Fn(&mut Self, Axis, Value),
+        run: impl Fn(&mut Lowering<'a>, Axis, Value),
     ) {
         let (scanned, size) = (
-            own.scanned(),
-            if self.settings.tiny_blocks {
+            self.scanned(),
+            if lowering.settings.tiny_blocks {
                 3
             } else {
                 BLOCKS_PER_ROUND
             },
         );
-        let rounds = self.builder().strips(blocks.all, size);
-        let work = self
+        let rounds = lowering.builder().strips(blocks.all, size);
+        let work = lowering
             .builder()
             .binary(BinaryOp::Div, blocks.work, rounds.upper);
-        self.repeat(
+        lowering.repeat(
             rounds,
             scanned.iter().map(|&(at, _)| carried[at]).collect(),
-            |this, number, starts| {
-                let round = this.builder().strip(blocks.all, size, number);
-                this.totals_of_blocks(
-                    own,
+            |lowering, number, starts| {
+                let round = lowering.builder().strip(blocks.all, size, number);
+                self.totals_of_blocks(
+                    lowering,
                     &Blocks {
                         all: round,
                         work,
@@ -102,26 +83,26 @@ impl<'a> Lowering<'a> {
                     carried,
                     partials,
                 );
-                let builder = this.builder();
+                let builder = lowering.builder();
                 let (first, last) = (builder.plus(round.lower, 1), builder.plus(round.upper, 1));
                 let later = Axis {
                     lower: first,
                     upper: builder.select(blocks.is_alone, first, last),
                 };
                 for (&(at, op), start) in scanned.iter().zip(starts) {
-                    this.store(partials[at], vec![round.lower], start);
-                    this.repeat(later, vec![start], |this, block, total| {
-                        let added = this.load(partials[at], vec![block]);
-                        let total = this.builder().binary(op, total[0], added);
-                        this.store(partials[at], vec![block], total);
+                    lowering.store(partials[at], vec![round.lower], start);
+                    lowering.repeat(later, vec![start], |lowering, block, total| {
+                        let added = lowering.load(partials[at], vec![block]);
+                        let total = lowering.builder().binary(op, total[0], added);
+                        lowering.store(partials[at], vec![block], total);
                         vec![total]
                     });
                 }
-                run(this, round, work);
+                run(lowering, round, work);
 
                 scanned
                     .iter()
-                    .map(|&(at, _)| this.load(partials[at], vec![round.upper]))
+                    .map(|&(at, _)| lowering.load(partials[at], vec![round.upper]))
                     .collect()
             },
         );
@@ -129,33 +110,35 @@ impl<'a> Lowering<'a> {
 
     /// Stores what each block adds in the place of the next.
     fn totals_of_blocks(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         blocks: &Blocks,
         carried: &[Value],
         partials: &[Value],
     ) {
-        let scanned = own.scanned();
-        let builder = self.builder();
+        let scanned = self.scanned();
+        let builder = lowering.builder();
         let (count, has_others) = (
             builder.sub(blocks.all.upper, blocks.all.lower),
             builder.not(blocks.is_alone),
         );
-        self.when(has_others, |this| {
-            this.each_block(count, Some(blocks.work), false, |this, number| {
-                let builder = this.builder();
+        lowering.when(has_others, |lowering| {
+            lowering.each_block(count, Some(blocks.work), false, |lowering, number| {
+                let builder = lowering.builder();
                 let block = builder.add(blocks.all.lower, number);
                 let (part, next) = ((blocks.part_of)(builder, block), builder.plus(block, 1));
                 let folds = scanned
                     .iter()
                     .map(|&(at, op)| (op, builder.identity(op, builder.element(carried[at]))))
                     .collect_vec();
-                let terms = |this: &mut Self, index: Value| {
-                    this.builder().assume_within(index, blocks.whole);
-                    this.within(Setting::Nested, |this| this.scan_terms(own, index, carried))
+                let terms = |lowering: &mut Lowering<'a>, index: Value| {
+                    lowering.builder().assume_within(index, blocks.whole);
+                    lowering.within(Setting::Nested, |lowering| {
+                        self.scan_terms(lowering, index, carried)
+                    })
                 };
-                let totals = if own.has_lanes {
-                    this.sweep(
+                let totals = if self.has_lanes {
+                    lowering.sweep(
                         part,
                         blocks.whole,
                         folds,
@@ -166,14 +149,14 @@ impl<'a> Lowering<'a> {
                         &terms,
                     )
                 } else {
-                    this.repeat(
+                    lowering.repeat(
                         part,
                         folds.iter().map(|fold| fold.1).collect(),
-                        |this, index, totals| {
-                            let steps = totals.into_iter().zip(terms(this, index)).zip(&folds);
+                        |lowering, index, totals| {
+                            let steps = totals.into_iter().zip(terms(lowering, index)).zip(&folds);
                             steps
                                 .map(|((total, term), fold)| {
-                                    this.builder().binary(fold.0, total, term)
+                                    lowering.builder().binary(fold.0, total, term)
                                 })
                                 .collect()
                         },
@@ -182,7 +165,7 @@ impl<'a> Lowering<'a> {
                 scanned
                     .iter()
                     .zip(totals)
-                    .for_each(|(&(at, _), total)| this.store(partials[at], vec![next], total));
+                    .for_each(|(&(at, _), total)| lowering.store(partials[at], vec![next], total));
             });
         });
     }
@@ -190,29 +173,29 @@ impl<'a> Lowering<'a> {
     /// For each carried value that is appended to, the position up to which a part of the loop may store anything. A
     /// block writes all of its own range anyway. A loop that runs in one part has the rest of an unset array.
     pub(super) fn rooms(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         block: Option<(&[Value], Value, Value)>,
     ) -> Vec<Value> {
-        let (root, values) = (own.root, self.source());
-        let mut rooms = vec![self.builder().index(0); root.inits.len()];
-        for append in &own.scans.appends {
+        let (root, values) = (self.root, lowering.source());
+        let mut rooms = vec![lowering.builder().index(0); root.inits.len()];
+        for append in &self.scans.appends {
             let array = root.inits[append.array];
             if values.definition(array) == Some(&Expr::Unset) {
-                rooms[append.array] = self.copier.value(values.extents(array)[0]);
+                rooms[append.array] = lowering.copier.value(values.extents(array)[0]);
             }
             let Some((partials, block, is_alone)) = block else {
                 continue;
             };
-            rooms[append.array] = self.choose(is_alone, |this, is_alone| {
+            rooms[append.array] = lowering.choose(is_alone, |lowering, is_alone| {
                 if is_alone {
                     return vec![rooms[append.array]];
                 }
-                let next = this.builder().plus(block, 1);
-                let count = this.load(partials[append.counter], vec![next]);
-                let offset = this.copier.form(&append.offset);
-                let length = this.copier.value(values.extents(array)[0]);
-                let builder = this.builder();
+                let next = lowering.builder().plus(block, 1);
+                let count = lowering.load(partials[append.counter], vec![next]);
+                let offset = lowering.copier.form(&append.offset);
+                let length = lowering.copier.value(values.extents(array)[0]);
+                let builder = lowering.builder();
                 let count = builder.opaque_index(count);
                 // An append past the array has yet to fail its check.
                 let end = builder.add(count, offset);
@@ -224,31 +207,32 @@ impl<'a> Lowering<'a> {
 
     /// What one iteration adds to each scan.
     pub(super) fn scan_terms(
-        &mut self,
-        own: &Independent<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         index: Value,
         carried: &[Value],
     ) -> Vec<Value> {
-        let (root, scanned) = (own.root, own.scanned());
-        self.copier
+        let (root, scanned) = (self.root, self.scanned());
+        lowering
+            .copier
             .bind_all(&root.body.params, &[&[index], carried].concat());
         for &(at, op) in &scanned {
-            let builder = self.builder();
+            let builder = lowering.builder();
             let identity = builder.identity(op, builder.element(carried[at]));
-            self.copier.bind(root.carried()[at], identity);
+            lowering.copier.bind(root.carried()[at], identity);
         }
-        self.early_statements(own, root.body);
+        self.early_statements(lowering, root.body);
         scanned
             .into_iter()
-            .map(|(at, _)| self.copier.value(root.body.results[at]))
+            .map(|(at, _)| lowering.copier.value(root.body.results[at]))
             .collect()
     }
 
     /// Builds the statements that need no total, and the steps from one total to the next.
-    fn early_statements(&mut self, own: &Independent<'a>, region: &'a Region) {
-        let scans = &own.scans;
+    fn early_statements(&self, lowering: &mut Lowering<'a>, region: &'a Region) {
+        let scans = &self.scans;
         for statement in &region.statements {
-            self.builder().site = statement.site;
+            lowering.builder().site = statement.site;
             let links = statement
                 .results
                 .iter()
@@ -260,25 +244,48 @@ impl<'a> Lowering<'a> {
                     then,
                     otherwise,
                 } if !links.is_empty() => {
-                    let condition = self.copier.value(*condition);
-                    let results = self.branching(condition, |this, truth| {
+                    let condition = lowering.copier.value(*condition);
+                    let results = lowering.branching(condition, |lowering, truth| {
                         let branch = if truth { then } else { otherwise };
-                        this.early_statements(own, branch);
+                        self.early_statements(lowering, branch);
                         links
                             .iter()
-                            .map(|&at| this.copier.value(branch.results[at]))
+                            .map(|&at| lowering.copier.value(branch.results[at]))
                             .collect()
                     });
-                    links
-                        .iter()
-                        .zip(results)
-                        .for_each(|(&at, result)| self.copier.bind(statement.results[at], result));
+                    links.iter().zip(results).for_each(|(&at, result)| {
+                        lowering.copier.bind(statement.results[at], result)
+                    });
                 }
                 _ if !links.is_empty() || !scans.late.has_statement(statement) => {
-                    self.statement(statement)
+                    lowering.statement(statement)
                 }
                 _ => {}
             }
         }
     }
+}
+
+/// How many of `count` iterations make a block.
+pub(super) fn block_of_scan<'a>(
+    lowering: &mut Lowering<'a>,
+    count: Value,
+    ticks: Value,
+    has_lanes: bool,
+) -> Value {
+    let (one, least) = (
+        lowering.builder().index(1),
+        if lowering.settings.tiny_blocks {
+            0
+        } else {
+            LEAST_CYCLES * TICKS_PER_CYCLE
+        },
+    );
+    let size = lowering
+        .grid(one, count, ticks, lowering.step_of_blocks(has_lanes), None)
+        .width;
+    let builder = lowering.builder();
+    let work = builder.mul(count, ticks);
+    let pays = builder.non_negative(builder.affine(work) - least);
+    builder.select(pays, size, count)
 }

@@ -16,18 +16,18 @@ const MOST_BANDS: i64 = 128;
 /// In bytes. Keeps the ring's rows out of each other's cache sets.
 const ROW_PADDING: i64 = 5 * Machine::LINE_BYTES;
 
-impl<'a> Lowering<'a> {
-    pub(super) fn bands(&mut self, pass: &Pass<'_, 'a>, sizes: &Sizes) {
+impl<'a> Pass<'_, 'a> {
+    pub(super) fn bands(&self, lowering: &mut Lowering<'a>, sizes: &Sizes) {
         let (pipeline, factor) = (
-            pass.pipeline,
-            if self.settings.tiny_blocks {
+            self.pipeline,
+            if lowering.settings.tiny_blocks {
                 1
             } else {
                 BAND_FACTOR
             },
         );
-        let builder = self.builder();
-        let count = builder.sub(pass.iterations.upper, pass.iterations.lower);
+        let builder = lowering.builder();
+        let count = builder.sub(self.iterations.upper, self.iterations.lower);
         builder.assume_non_negative(builder.affine(count) - 1);
         // The first stage reads whole arrays, so it needs no margin of its own.
         let first_lag = pipeline.stages[0].lag;
@@ -44,30 +44,30 @@ impl<'a> Lowering<'a> {
             divide_up(builder, sizes.rows, height),
             builder.product(&[sizes.rows, sizes.row_bytes, count]),
         );
-        self.each_block(bands, Some(work), false, |this, band| {
-            let band = piece(this.builder(), band, height, sizes.rows);
+        lowering.each_block(bands, Some(work), false, |lowering, band| {
+            let band = piece(lowering.builder(), band, height, sizes.rows);
             let rings = (0..pipeline.arrays.len())
-                .map(|array| this.ring(pipeline, array, count))
+                .map(|array| pipeline.ring(lowering, array, count))
                 .collect_vec();
-            let builder = this.builder();
+            let builder = lowering.builder();
             let fronts = Axis {
                 lower: builder.sub(band.lower, margin),
                 upper: builder.add(band.upper, margin),
             };
             let levels = builder.axis_to(count);
-            this.each(fronts, |this, front| {
-                this.each(levels, |this, level| {
+            lowering.each(fronts, |lowering, front| {
+                lowering.each(levels, |lowering, level| {
                     if let Some(root) = pipeline.time {
-                        let iteration = this.builder().add(pass.iterations.lower, level);
-                        this.copier.bind(root.index(), iteration);
+                        let iteration = lowering.builder().add(self.iterations.lower, level);
+                        lowering.copier.bind(root.index(), iteration);
                         pipeline
                             .scalars
                             .iter()
-                            .for_each(|statement| this.statement(statement));
+                            .for_each(|statement| lowering.statement(statement));
                     }
                     for (number, stage) in pipeline.stages.iter().enumerate() {
-                        let rows = this.copier.value(stage.rows(this.source()));
-                        let builder = this.builder();
+                        let rows = lowering.copier.value(stage.rows(lowering.source()));
+                        let builder = lowering.builder();
                         let rows = builder.axis_to(rows);
                         let lag = builder.affine(level) * pipeline.lag() + stage.lag - first_lag;
                         let row = builder.from_affine(builder.affine(front) - lag.clone());
@@ -79,8 +79,8 @@ impl<'a> Lowering<'a> {
                             builder.within(row, rows)
                         };
                         let is_needed = builder.and(is_inside, exists);
-                        this.when(is_needed, |this| {
-                            this.row_of_stage(pass, number, &rings, [level, row], band)
+                        lowering.when(is_needed, |lowering| {
+                            self.row_of_stage(lowering, number, &rings, [level, row], band)
                         });
                     }
                 });
@@ -88,65 +88,20 @@ impl<'a> Lowering<'a> {
         });
     }
 
-    /// Holds the kept rows of an array for each iteration of a pass.
-    fn ring(&mut self, pipeline: &Pipeline<'a>, array: usize, count: Value) -> Value {
-        let old = pipeline.arrays[array].value;
-        let (extents, element) = (
-            self.copier.values(&self.source().extents(old)[1..]),
-            self.source().element(old),
-        );
-        let builder = self.builder();
-        let (length, per_line) = (
-            builder.product(&extents),
-            Machine::LINE_BYTES / element.bytes() as i64,
-        );
-        let line = builder.index(per_line);
-        let lines = divide_up(builder, length, line);
-        let padded = builder
-            .from_affine(builder.affine(lines) * per_line + ROW_PADDING / element.bytes() as i64);
-        let extents = vec![count, builder.index(pipeline.kept_rows(array)), padded];
-        self.scratch(element, extents)
-    }
-
-    /// One row as an array of one row: of a `whole` array if its condition holds, else of a ring.
-    fn row_view(
-        &mut self,
-        old: Value,
-        whole: &[(Value, Value)],
-        ring: Value,
-        [level, row]: [Value; 2],
-    ) -> Value {
-        let extents = self.copier.values(self.source().extents(old));
-        let builder = self.builder();
-        let shape = [&[builder.index(1)], &extents[1..]].concat();
-        let view = |builder: &mut Builder, array: Value, leading: &[Value], period: Value| {
-            let index = [leading, &[builder.binary(BinaryOp::Mod, row, period)]].concat();
-            let part = builder.sel(array, &index);
-            vec![builder.reshape(part, &shape)]
-        };
-        let Some((&(holds, array), others)) = whole.split_first() else {
-            return view(builder, ring, &[level], builder.extents(ring)[1])[0];
-        };
-        self.choose(holds, |this, holds| match holds {
-            true => view(this.builder(), array, &[], extents[0]),
-            false => vec![this.row_view(old, others, ring, [level, row])],
-        })[0]
-    }
-
     /// On a periodic axis the row may lie beyond either end.
     fn row_of_stage(
-        &mut self,
-        pass: &Pass<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         number: usize,
         rings: &[Value],
         [level, row]: [Value; 2],
         band: Axis,
     ) {
-        let (pipeline, stage) = (pass.pipeline, &pass.pipeline.stages[number]);
-        self.builder().site = stage.statement.site;
-        self.redirect_reads(pass, stage, rings, [level, row]);
-        let rows = self.copier.value(stage.rows(self.source()));
-        let builder = self.builder();
+        let (pipeline, stage) = (self.pipeline, &self.pipeline.stages[number]);
+        lowering.builder().site = stage.statement.site;
+        self.redirect_reads(lowering, stage, rings, [level, row]);
+        let rows = lowering.copier.value(stage.rows(lowering.source()));
+        let builder = lowering.builder();
         let own = builder.binary(BinaryOp::Mod, row, rows);
         let own = Axis {
             lower: own,
@@ -154,7 +109,7 @@ impl<'a> Lowering<'a> {
         };
         let (is_in_band, left) = (
             builder.within(row, band),
-            builder.sub(pass.iterations.upper, pass.iterations.lower),
+            builder.sub(self.iterations.upper, self.iterations.lower),
         );
         let left = builder.sub(left, level);
         let (mut destinations, mut copies) = (Vec::new(), Vec::new());
@@ -168,13 +123,13 @@ impl<'a> Lowering<'a> {
                 Some(_) => pipeline
                     .carried
                     .iter()
-                    .zip(&pass.to)
+                    .zip(&self.to)
                     .filter(|(source, _)| source.array == array)
                     .map(|(source, &to)| (source.delay, to))
                     .collect_vec(),
                 None if made.escapes => vec![(
                     1,
-                    pass.to[pipeline.arrays[..array]
+                    self.to[pipeline.arrays[..array]
                         .iter()
                         .filter(|earlier| earlier.escapes)
                         .count()],
@@ -183,123 +138,71 @@ impl<'a> Lowering<'a> {
             };
             let mut whole = Vec::new();
             for (delay, to) in results {
-                let builder = self.builder();
+                let builder = lowering.builder();
                 let wanted = builder.index(delay as i64);
                 let is_last = builder.binary(BinaryOp::Eq, left, wanted);
                 let is_result = builder.and(is_last, is_in_band);
-                // A result that has no reader in the pass needs no ring.
+                // A result that has no reader in the self needs no ring.
                 if delay == 1 && !pipeline.is_read_at_once(array) && whole.is_empty() {
                     whole.push((is_result, to));
                 } else {
                     copies.push((is_result, to, destinations.len()));
                 }
             }
-            let buffer = self.row_view(made.value, &whole, rings[array], [level, row]);
+            let buffer = row_view(lowering, made.value, &whole, rings[array], [level, row]);
             destinations.push(Destination {
                 buffer,
                 prefix: Vec::new(),
                 first_row: Some(own.lower),
             });
         }
-        let axes = self.copier.axes(&stage.with.axes);
+        let axes = lowering.copier.axes(&stage.with.axes);
         let is_computed = if stage.is_update() {
-            self.builder().within(own.lower, axes[0])
+            lowering.builder().within(own.lower, axes[0])
         } else {
-            self.builder().bool(true)
+            lowering.builder().bool(true)
         };
-        self.choose(is_computed, |this, is_computed| {
-            this.keep_old_elements(
+        lowering.choose(is_computed, |lowering, is_computed| {
+            keep_old_elements(
+                lowering,
                 stage,
                 &destinations,
                 own.lower,
                 is_computed.then_some(&axes[1..]),
             );
             if is_computed {
-                this.within(Setting::Nested, |this| {
-                    this.some_rows(stage.statement, stage.with, own, destinations.clone())
+                lowering.within(Setting::Nested, |lowering| {
+                    lowering.some_rows(stage.statement, stage.with, own, destinations.clone())
                 });
             }
             Vec::new()
         });
         for (is_result, to, made) in copies {
-            self.when(is_result, |this| {
-                let zero = this.builder().index(0);
-                let elements = this.builder().sel(destinations[made].buffer, &[zero]);
-                this.store(to, vec![row], elements);
+            lowering.when(is_result, |lowering| {
+                let zero = lowering.builder().index(0);
+                let elements = lowering.builder().sel(destinations[made].buffer, &[zero]);
+                lowering.store(to, vec![row], elements);
             });
         }
         stage
             .reads
             .iter()
-            .for_each(|read| _ = self.placement.redirects.remove(&read.result));
-    }
-
-    /// Copies what an update leaves of a row: all of it, or what lies outside the box that has these further axes.
-    fn keep_old_elements(
-        &mut self,
-        stage: &Stage<'a>,
-        destinations: &[Destination],
-        row: Value,
-        inner: Option<&[Axis]>,
-    ) {
-        let bases = stage
-            .with
-            .outputs
-            .iter()
-            .filter_map(|output| output.operand());
-        for ((base, result), to) in bases.zip(&stage.statement.results).zip(destinations) {
-            let zero = self.builder().index(0);
-            let (array, at) = match self.placement.redirects.get(result) {
-                Some(redirect) => (redirect.array, zero),
-                None => (self.copier.value(base), row),
-            };
-            let old = self.builder().sel(array, &[at]);
-            match inner {
-                Some(inner) => self.copy_outside(old, to.buffer, vec![zero], inner),
-                None => self.store(to.buffer, vec![zero], old),
-            }
-        }
-    }
-
-    /// `place` is an index into the buffer of one row; without its first subscript, it is one into the old row.
-    fn copy_outside(&mut self, old: Value, buffer: Value, place: Vec<Value>, inner: &[Axis]) {
-        let Some((&axis, further)) = inner.split_first() else {
-            return;
-        };
-        let extent = self.builder().extents(buffer)[place.len()];
-        for border in [
-            self.builder().axis_to(axis.lower),
-            Axis {
-                lower: axis.upper,
-                upper: extent,
-            },
-        ] {
-            self.each(border, |this, index| {
-                let place = [&place[..], &[index]].concat();
-                let part = this.builder().sel(old, &place[1..]);
-                this.store(buffer, place, part);
-            });
-        }
-        if !further.is_empty() {
-            self.each(axis, |this, index| {
-                this.copy_outside(old, buffer, [&place[..], &[index]].concat(), further)
-            });
-        }
+            .for_each(|read| _ = lowering.placement.redirects.remove(&read.result));
     }
 
     fn redirect_reads(
-        &mut self,
-        pass: &Pass<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         stage: &Stage<'a>,
         rings: &[Value],
         [level, row]: [Value; 2],
     ) {
         for read in stage.reads.iter().unique_by(|read| read.row()) {
-            // In its first iterations, a pass reads what the loop was given, as that moves from one name to the next.
+            // In its first iterations, a self reads what the loop was given, as that moves from one name to the next.
             let (mut whole, mut given) = (Vec::new(), read.from);
             for early in 0..read.source.delay as i64 {
-                let root = pass.pipeline.time.expect("only a loop delays an array");
-                while let Some(&Expr::Reshape(viewed)) = self.source().definition(given) {
+                let root = self.pipeline.time.expect("only a loop delays an array");
+                while let Some(&Expr::Reshape(viewed)) = lowering.source().definition(given) {
                     given = viewed;
                 }
                 let position = root
@@ -307,23 +210,26 @@ impl<'a> Lowering<'a> {
                     .iter()
                     .position(|&param| param == given)
                     .expect("a delayed array is carried");
-                let builder = self.builder();
+                let builder = lowering.builder();
                 whole.push((
                     builder.non_negative(-builder.affine(level) + early),
-                    pass.from[position],
+                    self.from[position],
                 ));
                 given = root.body.results[position];
             }
             let index = stage.with.body.params[0];
-            self.copier.bind(index, row);
+            lowering.copier.bind(index, row);
             let own = match read.clamped {
-                Some(subscript) => self.copier.recompute(subscript, &|value| value > index),
-                None => self.builder().plus(row, read.offsets.min),
+                Some(subscript) => lowering.copier.recompute(subscript, &|value| value > index),
+                None => lowering.builder().plus(row, read.offsets.min),
             };
-            let place = [self.builder().plus(level, -(read.source.delay as i64)), own];
-            let array = self.row_view(read.from, &whole, rings[read.source.array], place);
+            let place = [
+                lowering.builder().plus(level, -(read.source.delay as i64)),
+                own,
+            ];
+            let array = row_view(lowering, read.from, &whole, rings[read.source.array], place);
             let alike = stage.reads.iter().filter(|other| other.row() == read.row());
-            self.placement.redirects.extend(alike.map(|other| {
+            lowering.placement.redirects.extend(alike.map(|other| {
                 (
                     other.result,
                     Redirect {
@@ -333,5 +239,117 @@ impl<'a> Lowering<'a> {
                 )
             }));
         }
+    }
+}
+
+impl<'a> Pipeline<'a> {
+    /// Holds the kept rows of an array for each iteration of a pass.
+    fn ring(&self, lowering: &mut Lowering<'a>, array: usize, count: Value) -> Value {
+        let old = self.arrays[array].value;
+        let (extents, element) = (
+            lowering.copier.values(&lowering.source().extents(old)[1..]),
+            lowering.source().element(old),
+        );
+        let builder = lowering.builder();
+        let (length, per_line) = (
+            builder.product(&extents),
+            Machine::LINE_BYTES / element.bytes() as i64,
+        );
+        let line = builder.index(per_line);
+        let lines = divide_up(builder, length, line);
+        let padded = builder
+            .from_affine(builder.affine(lines) * per_line + ROW_PADDING / element.bytes() as i64);
+        let extents = vec![count, builder.index(self.kept_rows(array)), padded];
+        lowering.scratch(element, extents)
+    }
+}
+
+/// One row as an array of one row: of a `whole` array if its condition holds, else of a ring.
+fn row_view<'a>(
+    lowering: &mut Lowering<'a>,
+    old: Value,
+    whole: &[(Value, Value)],
+    ring: Value,
+    [level, row]: [Value; 2],
+) -> Value {
+    let extents = lowering.copier.values(lowering.source().extents(old));
+    let builder = lowering.builder();
+    let shape = [&[builder.index(1)], &extents[1..]].concat();
+    let view = |builder: &mut Builder, array: Value, leading: &[Value], period: Value| {
+        let index = [leading, &[builder.binary(BinaryOp::Mod, row, period)]].concat();
+        let part = builder.sel(array, &index);
+        vec![builder.reshape(part, &shape)]
+    };
+    let Some((&(holds, array), others)) = whole.split_first() else {
+        return view(builder, ring, &[level], builder.extents(ring)[1])[0];
+    };
+    lowering.choose(holds, |lowering, holds| match holds {
+        true => view(lowering.builder(), array, &[], extents[0]),
+        false => vec![row_view(lowering, old, others, ring, [level, row])],
+    })[0]
+}
+
+/// Copies what an update leaves of a row: all of it, or what lies outside the box that has these further axes.
+fn keep_old_elements<'a>(
+    lowering: &mut Lowering<'a>,
+    stage: &Stage<'a>,
+    destinations: &[Destination],
+    row: Value,
+    inner: Option<&[Axis]>,
+) {
+    let bases = stage
+        .with
+        .outputs
+        .iter()
+        .filter_map(|output| output.operand());
+    for ((base, result), to) in bases.zip(&stage.statement.results).zip(destinations) {
+        let zero = lowering.builder().index(0);
+        let (array, at) = match lowering.placement.redirects.get(result) {
+            Some(redirect) => (redirect.array, zero),
+            None => (lowering.copier.value(base), row),
+        };
+        let old = lowering.builder().sel(array, &[at]);
+        match inner {
+            Some(inner) => copy_outside(lowering, old, to.buffer, vec![zero], inner),
+            None => lowering.store(to.buffer, vec![zero], old),
+        }
+    }
+}
+
+/// `place` is an index into the buffer of one row; without its first subscript, it is one into the old row.
+fn copy_outside<'a>(
+    lowering: &mut Lowering<'a>,
+    old: Value,
+    buffer: Value,
+    place: Vec<Value>,
+    inner: &[Axis],
+) {
+    let Some((&axis, further)) = inner.split_first() else {
+        return;
+    };
+    let extent = lowering.builder().extents(buffer)[place.len()];
+    for border in [
+        lowering.builder().axis_to(axis.lower),
+        Axis {
+            lower: axis.upper,
+            upper: extent,
+        },
+    ] {
+        lowering.each(border, |lowering, index| {
+            let place = [&place[..], &[index]].concat();
+            let part = lowering.builder().sel(old, &place[1..]);
+            lowering.store(buffer, place, part);
+        });
+    }
+    if !further.is_empty() {
+        lowering.each(axis, |lowering, index| {
+            copy_outside(
+                lowering,
+                old,
+                buffer,
+                [&place[..], &[index]].concat(),
+                further,
+            )
+        });
     }
 }

@@ -48,40 +48,42 @@ struct Sizes {
     ring_bytes: Value,
 }
 
-impl<'a> Lowering<'a> {
-    fn sizes(&mut self, pipeline: &Pipeline<'a>) -> Sizes {
+impl<'a> Pipeline<'a> {
+    fn sizes(&self, lowering: &mut Lowering<'a>) -> Sizes {
         let (mut rows, mut row_bytes, mut ring_bytes) = (
-            self.builder().index(0),
+            lowering.builder().index(0),
             Affine::default(),
             Affine::constant(1),
         );
-        for (array, made) in pipeline.arrays.iter().enumerate() {
+        for (array, made) in self.arrays.iter().enumerate() {
             let (extents, bytes) = (
-                self.copier.values(self.source().extents(made.value)),
-                self.source().element(made.value).bytes(),
+                lowering
+                    .copier
+                    .values(lowering.source().extents(made.value)),
+                lowering.source().element(made.value).bytes(),
             );
-            let builder = self.builder();
+            let builder = lowering.builder();
             let length = builder.product(&extents[1..]);
             rows = builder.max(rows, extents[0]);
             row_bytes = row_bytes + builder.affine(length) * bytes as i64;
             ring_bytes =
-                ring_bytes + builder.affine(length) * (bytes as i64 * pipeline.kept_rows(array));
+                ring_bytes + builder.affine(length) * (bytes as i64 * self.kept_rows(array));
         }
         Sizes {
             rows,
-            row_bytes: self.builder().from_affine(row_bytes),
-            ring_bytes: self.builder().from_affine(ring_bytes),
+            row_bytes: lowering.builder().from_affine(row_bytes),
+            ring_bytes: lowering.builder().from_affine(ring_bytes),
         }
     }
 
     /// How many iterations' rings fit the cache, and are not too much to compute again.
-    fn iterations_at_once(&mut self, pipeline: &Pipeline<'a>, sizes: &Sizes) -> Value {
+    fn iterations_at_once(&self, lowering: &mut Lowering<'a>, sizes: &Sizes) -> Value {
         let (room, tiny) = (
-            self.settings.machine.second_cache * 3 / 4,
-            self.settings.tiny_blocks,
+            lowering.settings.machine.second_cache * 3 / 4,
+            lowering.settings.tiny_blocks,
         );
-        let shared = self.settings.machine.last_cache;
-        let builder = self.builder();
+        let shared = lowering.settings.machine.last_cache;
+        let builder = lowering.builder();
         if tiny {
             return builder.index(3);
         }
@@ -94,14 +96,14 @@ impl<'a> Lowering<'a> {
             builder.non_negative(-builder.affine(sizes.ring_bytes) + shared / SHARE_OF_LAST_CACHE);
         let (pays, least, none) = (
             builder.and(is_in_memory, is_cached),
-            builder.index(if pipeline.stages.len() > 1 { 1 } else { 2 }),
+            builder.index(if self.stages.len() > 1 { 1 } else { 2 }),
             builder.index(0),
         );
         let least = builder.select(pays, least, none);
         let fitting = builder.max(fitting, least);
-        let least_rows = builder.index(BANDS_AT_ONCE * LEAST_BAND_FACTOR * pipeline.lag().max(1));
+        let least_rows = builder.index(BANDS_AT_ONCE * LEAST_BAND_FACTOR * self.lag().max(1));
         let affordable = builder.binary(BinaryOp::Div, sizes.rows, least_rows);
-        let most = builder.index((MOST_STAGES_AT_ONCE / pipeline.stages.len() as i64).max(2));
+        let most = builder.index((MOST_STAGES_AT_ONCE / self.stages.len() as i64).max(2));
         [fitting, affordable]
             .into_iter()
             .fold(most, |most, limit| builder.min(most, limit))
@@ -109,22 +111,22 @@ impl<'a> Lowering<'a> {
 
     /// Whether the arrays are too large for the cache of the cores, and `together` is at least `fewest`.
     fn tiling_pays(
-        &mut self,
-        pipeline: &Pipeline<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         sizes: &Sizes,
         together: Value,
         fewest: i64,
     ) -> Value {
         let (cache, tiny) = (
-            self.settings.machine.second_cache,
-            self.settings.tiny_blocks,
+            lowering.settings.machine.second_cache,
+            lowering.settings.tiny_blocks,
         );
-        let builder = self.builder();
+        let builder = lowering.builder();
         let bytes = builder.mul(sizes.rows, sizes.row_bytes);
         let least = [
             (
                 sizes.row_bytes,
-                SHORTEST_ROW_BYTES * pipeline.arrays.len() as i64,
+                SHORTEST_ROW_BYTES * self.arrays.len() as i64,
             ),
             (bytes, 3 * cache),
         ];
@@ -135,13 +137,14 @@ impl<'a> Lowering<'a> {
             .to_vec();
         pays.push(builder.non_negative(builder.affine(together) - fewest));
         // An update copies what lies outside its box, and must fail its checks if the box reaches outside the array.
-        for stage in pipeline.stages.iter().filter(|stage| stage.is_update()) {
+        for stage in self.stages.iter().filter(|stage| stage.is_update()) {
             let (axes, extents) = (
-                self.copier.axes(&stage.with.axes),
-                self.copier
-                    .values(self.source().extents(stage.statement.results[0])),
+                lowering.copier.axes(&stage.with.axes),
+                lowering
+                    .copier
+                    .values(lowering.source().extents(stage.statement.results[0])),
             );
-            let builder = self.builder();
+            let builder = lowering.builder();
             for (axis, extent) in axes.into_iter().zip(extents) {
                 let [lower, upper, extent] =
                     [axis.lower, axis.upper, extent].map(|value| builder.affine(value));
@@ -150,118 +153,124 @@ impl<'a> Lowering<'a> {
                 pays.extend([lower, extent - upper, covers].map(|form| builder.non_negative(form)));
             }
         }
-        self.builder().all(pays)
-    }
-
-    fn buffers_like(&mut self, arrays: &[Value]) -> Vec<Value> {
-        let allocate = |&array: &Value| {
-            let ty = self.copier.ty(array);
-            self.allocate(&ty, None)
-        };
-        arrays.iter().map(allocate).collect()
+        lowering.builder().all(pays)
     }
 
     /// Builds a `For` whose body is the pipeline: tiled where the sizes make that pay.
-    pub fn time_loop(&mut self, pipeline: &Pipeline<'a>) {
-        let root = pipeline.time.expect("the pipeline is a loop's");
-        let (iterations, inits) = (self.copier.axis(root.axis), self.copier.values(root.inits));
-        let sizes = self.sizes(pipeline);
-        let together = self.iterations_at_once(pipeline, &sizes);
+    pub fn time_loop(&self, lowering: &mut Lowering<'a>) {
+        let root = self.time.expect("the self is a loop's");
+        let (iterations, inits) = (
+            lowering.copier.axis(root.axis),
+            lowering.copier.values(root.inits),
+        );
+        let sizes = self.sizes(lowering);
+        let together = self.iterations_at_once(lowering, &sizes);
         // Each pass makes all the arrays that it hands on.
-        let delay = pipeline
+        let delay = self
             .carried
             .iter()
             .map(|source| source.delay as i64)
             .max()
             .unwrap_or(1);
-        let builder = self.builder();
+        let builder = lowering.builder();
         let count = builder.sub(iterations.upper, iterations.lower);
         let together = builder.min(together, count);
-        let fewest = delay.max(if pipeline.stages.len() > 1 { 1 } else { 2 });
-        let pays = self.tiling_pays(pipeline, &sizes, together, fewest);
-        if self.builder().decide(pays) != Some(false) {
-            self.remarks.add(
+        let fewest = delay.max(if self.stages.len() > 1 { 1 } else { 2 });
+        let pays = self.tiling_pays(lowering, &sizes, together, fewest);
+        if lowering.builder().decide(pays) != Some(false) {
+            lowering.remarks.add(
                 root.site(),
                 "tiled across its iterations when the arrays are larger than the cache",
             );
         }
-        let results = self.choose(pays, |this, pays| {
+        let results = lowering.choose(pays, |lowering, pays| {
             if !pays {
-                this.copy(root.statement);
-                return this.copier.values(&root.statement.results);
+                lowering.copy(root.statement);
+                return lowering.copier.values(&root.statement.results);
             }
-            let builder = this.builder();
+            let builder = lowering.builder();
             builder.assume_non_negative(builder.affine(together) - 1);
             // The passes differ by at most one iteration, and none has fewer than `delay`.
             let (passes, least) = (divide_up(builder, count, together), builder.index(delay));
             let most_passes = builder.binary(BinaryOp::Div, count, least);
             let passes = builder.min(passes, most_passes);
             let numbers = builder.axis_to(passes);
-            this.repeat(numbers, inits.clone(), |this, number, from| {
-                let builder = this.builder();
+            lowering.repeat(numbers, inits.clone(), |lowering, number, from| {
+                let builder = lowering.builder();
                 let [lower, upper] = [0, 1].map(|ahead| {
                     let number = builder.plus(number, ahead);
                     let scaled = builder.mul(number, count);
                     let offset = builder.binary(BinaryOp::Div, scaled, passes);
                     builder.add(iterations.lower, offset)
                 });
-                let to = this.buffers_like(root.carried());
-                this.bands(
-                    &Pass {
-                        pipeline,
-                        iterations: Axis { lower, upper },
-                        from,
-                        to: to.clone(),
-                    },
-                    &sizes,
-                );
-                to.into_iter().map(|buffer| this.sealed(buffer)).collect()
+                let to = buffers_like(lowering, root.carried());
+                Pass {
+                    pipeline: self,
+                    iterations: Axis { lower, upper },
+                    from,
+                    to: to.clone(),
+                }
+                .bands(lowering, &sizes);
+                to.into_iter()
+                    .map(|buffer| lowering.sealed(buffer))
+                    .collect()
             })
         });
-        self.bind_with_types(root.statement, &results);
+        lowering.bind_with_types(root.statement, &results);
     }
 
     /// Builds all the stages of a chain, at the place of the last.
-    pub fn staged_chain(&mut self, pipeline: &Pipeline<'a>) {
-        let sizes = self.sizes(pipeline);
-        let together = self.iterations_at_once(pipeline, &sizes);
-        let pays = self.tiling_pays(pipeline, &sizes, together, 1);
-        for made in pipeline.arrays.iter().filter(|made| !made.escapes) {
-            self.remarks.add(
-                pipeline.stages[made.stage].statement.site,
+    pub fn staged_chain(&self, lowering: &mut Lowering<'a>) {
+        let sizes = self.sizes(lowering);
+        let together = self.iterations_at_once(lowering, &sizes);
+        let pays = self.tiling_pays(lowering, &sizes, together, 1);
+        for made in self.arrays.iter().filter(|made| !made.escapes) {
+            lowering.remarks.add(
+                self.stages[made.stage].statement.site,
                 "keeps only a few rows at a time when it is larger than the cache",
             );
         }
-        let escaping: Vec<Value> = pipeline
+        let escaping: Vec<Value> = self
             .arrays
             .iter()
             .filter(|made| made.escapes)
             .map(|made| made.value)
             .collect();
-        let results = self.choose(pays, |this, pays| {
+        let results = lowering.choose(pays, |lowering, pays| {
             if !pays {
-                for member in &pipeline.members {
-                    this.builder().site = member.site;
+                for member in &self.members {
+                    lowering.builder().site = member.site;
                     match &member.op {
-                        Op::With(with) => this.with_loop(member, with),
-                        _ => this.copy(member),
+                        Op::With(with) => lowering.with_loop(member, with),
+                        _ => lowering.copy(member),
                     }
                 }
-                return this.copier.values(&escaping);
+                return lowering.copier.values(&escaping);
             }
-            let (to, one) = (this.buffers_like(&escaping), this.builder().index(1));
-            let iterations = this.builder().axis_to(one);
-            this.bands(
-                &Pass {
-                    pipeline,
-                    iterations,
-                    from: Vec::new(),
-                    to: to.clone(),
-                },
-                &sizes,
+            let (to, one) = (
+                buffers_like(lowering, &escaping),
+                lowering.builder().index(1),
             );
-            to.into_iter().map(|buffer| this.sealed(buffer)).collect()
+            let iterations = lowering.builder().axis_to(one);
+            Pass {
+                pipeline: self,
+                iterations,
+                from: Vec::new(),
+                to: to.clone(),
+            }
+            .bands(lowering, &sizes);
+            to.into_iter()
+                .map(|buffer| lowering.sealed(buffer))
+                .collect()
         });
-        self.bind_with_types_to(&escaping, &results);
+        lowering.bind_with_types_to(&escaping, &results);
     }
+}
+
+fn buffers_like<'a>(lowering: &mut Lowering<'a>, arrays: &[Value]) -> Vec<Value> {
+    let allocate = |&array: &Value| {
+        let ty = lowering.copier.ty(array);
+        lowering.allocate(&ty, None)
+    };
+    arrays.iter().map(allocate).collect()
 }

@@ -14,8 +14,8 @@ use saccade_ir::*;
 
 pub use self::find::Elimination;
 use self::find::{Manner, Role};
-use self::rows::{Rows, as_one_row};
-use crate::blocks::{divide_up, piece};
+use self::rows::{Rows, aligned_rows, as_one_row, put_row};
+use crate::blocks::{divide_up, even_pieces, piece};
 use crate::lowering::Lowering;
 use crate::placement::{Destination, Redirect};
 use crate::schedule::Setting;
@@ -34,107 +34,27 @@ struct Stride<'s, 'a> {
     panels: &'s FxHashMap<Value, Rows>,
 }
 
-impl<'a> Lowering<'a> {
-    /// Builds a `For` whose body is the elimination: tiled where the sizes make that pay.
-    pub fn pivot_loop(&mut self, statement: &'a Statement, elimination: &Elimination<'a>) {
-        let Op::For { axis, inits, body } = &statement.op else {
-            unreachable!("an elimination is found in a For")
-        };
-        let (iterations, start, ty) = (
-            self.copier.axis(*axis),
-            self.copier.value(inits[0]),
-            self.copier.ty(body.params[1]),
-        );
-        let tiny = self.settings.tiny_blocks;
-        // A smaller array stays in the cache anyway. The pivot rows that are kept take half of it.
-        let cache = self.settings.machine.second_cache;
-        let builder = self.builder();
-        let (rows, row_length) = (ty.extents()[0], builder.product(&ty.extents()[1..]));
-        let row_bytes = builder.times(row_length, builder.element(start).bytes() as i64);
-        let (bytes, count) = (
-            builder.mul(rows, row_bytes),
-            builder.sub(iterations.upper, iterations.lower),
-        );
-        let mut pays = [
-            (row_bytes, SHORTEST_ROW_BYTES),
-            (bytes, cache),
-            (count, ITERATIONS[0]),
-        ]
-        .map(|(size, least)| {
-            builder.non_negative(builder.affine(size) - if tiny { 1 } else { least })
-        })
-        .to_vec();
-        pays.push(builder.non_negative(builder.affine(row_bytes) * -ITERATIONS[0] + cache / 2));
-        pays.push(builder.non_negative(builder.affine(iterations.lower) + elimination.offset));
-        pays.push(builder.non_negative(
-            builder.affine(rows) - builder.affine(iterations.upper) - elimination.offset,
-        ));
-        pays.extend(self.stages_lie_within(elimination, body.params[0], iterations, rows));
-        let builder = self.builder();
-        let pays = builder.all(pays);
-        if builder.decide(pays) != Some(false) {
-            self.remarks.add(
-                statement.site,
-                "its rows take several pivots at a time when the array is large",
-            );
-        }
-        let result = self.choose(pays, |this, pays| {
-            if !pays {
-                this.counted_loop(statement);
-                return this.copier.values(&statement.results);
-            }
-            let builder = this.builder();
-            let (panel_bytes, most) = (
-                builder.index(cache / 2),
-                builder.index(if tiny { 3 } else { ITERATIONS[1] }),
-            );
-            let fitting = builder.binary(BinaryOp::Div, panel_bytes, row_bytes);
-            let together = builder.min(fitting, most);
-            let (strides, together) = this.even_pieces(count, together);
-            let (array, panels) = (
-                this.memory(Memory::Unique(start), ty.buffer()),
-                this.panels_of(elimination, together),
-            );
-            let strides = this.builder().axis_to(strides);
-            this.each(strides, |this, number| {
-                let builder = this.builder();
-                let own = piece(builder, number, together, count);
-                let [lower, upper] =
-                    [own.lower, own.upper].map(|end| builder.add(iterations.lower, end));
-                let iterations = Axis { lower, upper };
-                this.phases(
-                    &Stride {
-                        elimination,
-                        iteration: body.params[0],
-                        iterations,
-                        array,
-                        panels: &panels,
-                    },
-                    row_length,
-                );
-            });
-            vec![this.memory(Memory::Seal(array), ty.clone())]
-        });
-        self.bind_with_types(statement, &result);
-    }
-
+impl<'a> Elimination<'a> {
     /// Only the array's rows are visited, so a stage that names others must run plainly, and fail its check.
     fn stages_lie_within(
-        &mut self,
-        elimination: &Elimination<'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         iteration: Value,
         iterations: Axis,
         rows: Value,
     ) -> Vec<Value> {
         let mut conditions = Vec::new();
-        for own_iteration in [iterations.lower, self.builder().plus(iterations.upper, -1)] {
-            self.copier.bind(iteration, own_iteration);
-            for (_, role) in &elimination.steps {
+        for own_iteration in [
+            iterations.lower,
+            lowering.builder().plus(iterations.upper, -1),
+        ] {
+            lowering.copier.bind(iteration, own_iteration);
+            for (_, role) in &self.steps {
                 let Role::Stage(with, _) = role else { continue };
-                let ends =
-                    [with.axes[0].lower, with.axes[0].upper].map(|end| self.source().affine(end));
-                let [lower, upper] = ends.map(|end| self.copier.form(&end));
-                let builder = self.builder();
+                let ends = [with.axes[0].lower, with.axes[0].upper]
+                    .map(|end| lowering.source().affine(end));
+                let [lower, upper] = ends.map(|end| lowering.copier.form(&end));
+                let builder = lowering.builder();
                 conditions.push(builder.non_negative(builder.affine(lower)));
                 conditions.push(builder.binary(BinaryOp::Le, upper, rows));
             }
@@ -142,27 +62,28 @@ impl<'a> Lowering<'a> {
         conditions
     }
 
-    fn panels_of(
-        &mut self,
-        elimination: &Elimination<'a>,
-        iterations: Value,
-    ) -> FxHashMap<Value, Rows> {
-        let pivots = elimination
+    fn panels_of(&self, lowering: &mut Lowering<'a>, iterations: Value) -> FxHashMap<Value, Rows> {
+        let pivots = self
             .reads
             .iter()
             .filter(|read| read.is_of_pivot)
             .map(|read| (read.array, 1));
-        let shared = elimination
+        let shared = self
             .steps
             .iter()
             .filter(|step| matches!(step.1, Role::Shared));
         let panel = |(old, first_axis): (Value, usize)| {
-            let extents = self
+            let extents = lowering
                 .copier
-                .values(&self.source().extents(old)[first_axis..]);
+                .values(&lowering.source().extents(old)[first_axis..]);
             (
                 old,
-                self.aligned_rows(self.source().element(old), iterations, extents),
+                aligned_rows(
+                    lowering,
+                    lowering.source().element(old),
+                    iterations,
+                    extents,
+                ),
             )
         };
         pivots
@@ -172,19 +93,36 @@ impl<'a> Lowering<'a> {
             .collect()
     }
 
+    fn redirect(&self, lowering: &mut Lowering<'a>, old: Value, is_of_pivot: bool, one_row: Value) {
+        let redirect = Redirect {
+            array: as_it_is_now(lowering, one_row),
+            first_row: None,
+        };
+        let reads = self
+            .reads
+            .iter()
+            .filter(|read| read.array == old && read.is_of_pivot == is_of_pivot);
+        lowering
+            .placement
+            .redirects
+            .extend(reads.map(|read| (read.result, redirect)));
+    }
+}
+
+impl<'a> Stride<'_, 'a> {
     /// A phase for each iteration takes a copy of its pivot row that far; the last phase takes all rows through all iterations.
-    fn phases(&mut self, stride: &Stride<'_, 'a>, row_length: Value) {
+    fn phases(&self, lowering: &mut Lowering<'a>, row_length: Value) {
         let (height, builder) = (
-            if self.settings.tiny_blocks {
+            if lowering.settings.tiny_blocks {
                 2
             } else {
                 ROWS_PER_BLOCK
             },
-            self.builder(),
+            lowering.builder(),
         );
         let (rows, count) = (
-            builder.extents(stride.array)[0],
-            builder.sub(stride.iterations.upper, stride.iterations.lower),
+            builder.extents(self.array)[0],
+            builder.sub(self.iterations.upper, self.iterations.lower),
         );
         let (one, height, phases) = (
             builder.index(1),
@@ -192,14 +130,14 @@ impl<'a> Lowering<'a> {
             builder.plus(count, 1),
         );
         let phases = builder.axis_to(phases);
-        self.each(phases, |this, phase| {
-            let builder = this.builder();
+        lowering.each(phases, |lowering, phase| {
+            let builder = lowering.builder();
             let (is_pivot, pivot) = (
                 builder.less(phase, count),
-                builder.add(stride.iterations.lower, phase),
+                builder.add(self.iterations.lower, phase),
             );
             let (pivot, zero, reached) = (
-                builder.plus(pivot, stride.elimination.offset),
+                builder.plus(pivot, self.elimination.offset),
                 builder.index(0),
                 builder.plus(phase, 1),
             );
@@ -212,20 +150,20 @@ impl<'a> Lowering<'a> {
                 builder.min(reached, count),
             );
             let work = builder.product(&[row_count, row_length, count]);
-            this.each_block(blocks, Some(work), true, |this, block| {
-                let builder = this.builder();
+            lowering.each_block(blocks, Some(work), true, |lowering, block| {
+                let builder = lowering.builder();
                 let (own, two) = (piece(builder, block, height, row_count), builder.index(2));
                 let (element, extents) = (
-                    builder.element(stride.array),
-                    builder.extents(stride.array).to_vec(),
+                    builder.element(self.array),
+                    builder.extents(self.array).to_vec(),
                 );
-                let spare_rows = this.aligned_rows(element, two, extents[1..].to_vec());
-                this.each(own, |this, number| {
-                    let builder = this.builder();
+                let spare_rows = aligned_rows(lowering, element, two, extents[1..].to_vec());
+                lowering.each(own, |lowering, number| {
+                    let builder = lowering.builder();
                     let (row, all_rows) = (builder.add(first, number), builder.axis_to(rows));
                     builder.assume_within(row, all_rows);
-                    this.within(Setting::Nested, |this| {
-                        this.advance(stride, &spare_rows, row, phase, [is_pivot, reached])
+                    lowering.within(Setting::Nested, |lowering| {
+                        self.advance(lowering, &spare_rows, row, phase, [is_pivot, reached])
                     });
                 });
             });
@@ -234,16 +172,16 @@ impl<'a> Lowering<'a> {
 
     /// Takes one row through the first `reached` iterations. A stage that is no update writes the other spare row.
     fn advance(
-        &mut self,
-        stride: &Stride<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         spare_rows: &Rows,
         row: Value,
         phase: Value,
         [is_pivot, reached]: [Value; 2],
     ) {
         let is_fresh = |step: &&(_, Role)| matches!(step.1, Role::Stage(_, Manner::Fresh));
-        let moves = stride.elimination.steps.iter().filter(is_fresh).count() as i64;
-        let builder = self.builder();
+        let moves = self.elimination.steps.iter().filter(is_fresh).count() as i64;
+        let builder = lowering.builder();
         let (zero, two, yes) = (builder.index(0), builder.index(2), builder.bool(true));
         let is_copied = if moves == 0 { is_pivot } else { yes };
         let after = |builder: &mut Builder, iterations: Value, further: i64| {
@@ -251,151 +189,217 @@ impl<'a> Lowering<'a> {
             let slot = builder.binary(BinaryOp::Mod, moved, two);
             let copy = |builder: &mut Builder| vec![spare_rows.at(builder, slot)];
             builder.choose(is_copied, copy, |builder| {
-                vec![builder.sel(stride.array, &[row])]
+                vec![builder.sel(self.array, &[row])]
             })[0]
         };
-        self.when(is_copied, |this| {
-            let own = this.builder().sel(stride.array, &[row]);
-            this.put_row(spare_rows, zero, own);
+        lowering.when(is_copied, |lowering| {
+            let own = lowering.builder().sel(self.array, &[row]);
+            put_row(lowering, spare_rows, zero, own);
         });
-        let numbers = self.builder().axis_to(reached);
-        self.each(numbers, |this, number| {
-            let records = this.builder().binary(BinaryOp::Eq, number, phase);
-            this.one_iteration(stride, row, number, records, &|builder, moved| {
+        let numbers = lowering.builder().axis_to(reached);
+        lowering.each(numbers, |lowering, number| {
+            let records = lowering.builder().binary(BinaryOp::Eq, number, phase);
+            self.one_iteration(lowering, row, number, records, &|builder, moved| {
                 after(builder, number, moved)
             });
         });
         if moves > 0 {
-            let is_final = self.builder().not(is_pivot);
-            self.when(is_final, |this| {
-                let own = after(this.builder(), reached, 0);
-                this.store(stride.array, vec![row], own);
+            let is_final = lowering.builder().not(is_pivot);
+            lowering.when(is_final, |lowering| {
+                let own = after(lowering.builder(), reached, 0);
+                lowering.store(self.array, vec![row], own);
             });
         }
     }
 
     /// `place` gives the row's storage after this many of the iteration's stages have moved it.
     fn one_iteration(
-        &mut self,
-        stride: &Stride<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         row: Value,
         number: Value,
         records: Value,
         place: &dyn Fn(&mut Builder, i64) -> Value,
     ) {
-        let (elimination, builder) = (stride.elimination, self.builder());
+        let (elimination, builder) = (self.elimination, lowering.builder());
         let (iteration, own) = (
-            builder.add(stride.iterations.lower, number),
+            builder.add(self.iterations.lower, number),
             Axis {
                 lower: row,
                 upper: builder.plus(row, 1),
             },
         );
-        self.copier.bind(stride.iteration, iteration);
-        let (mut moved, mut storage) = (0, place(self.builder(), 0));
-        self.publish(stride, elimination.states[0], storage, number, records);
+        lowering.copier.bind(self.iteration, iteration);
+        let (mut moved, mut storage) = (0, place(lowering.builder(), 0));
+        self.publish(lowering, elimination.states[0], storage, number, records);
         for &(statement, role) in &elimination.steps {
-            self.builder().site = statement.site;
+            lowering.builder().site = statement.site;
             let to = |buffer| Destination {
                 buffer,
                 prefix: Vec::new(),
                 first_row: Some(row),
             };
             match role {
-                Role::Scalar => self.statement(statement),
+                Role::Scalar => lowering.statement(statement),
                 Role::Shared => {
                     let (result, panel) =
-                        (statement.results[0], &stride.panels[&statement.results[0]]);
-                    self.when(records, |this| {
-                        this.statement(statement);
-                        let shared = this.copier.value(result);
-                        this.put_row(panel, number, shared);
+                        (statement.results[0], &self.panels[&statement.results[0]]);
+                    lowering.when(records, |lowering| {
+                        lowering.statement(statement);
+                        let shared = lowering.copier.value(result);
+                        put_row(lowering, panel, number, shared);
                     });
-                    let shared = panel.at(self.builder(), number);
-                    let shared = self.as_it_is_now(shared);
-                    self.copier.bind(result, shared);
+                    let shared = panel.at(lowering.builder(), number);
+                    let shared = as_it_is_now(lowering, shared);
+                    lowering.copier.bind(result, shared);
                 }
                 Role::Column(with) => {
-                    let Type::Array(element, mut extents) = self.copier.ty(statement.results[0])
+                    let Type::Array(element, mut extents) =
+                        lowering.copier.ty(statement.results[0])
                     else {
                         unreachable!("a column is an array")
                     };
-                    extents[0] = self.builder().index(1);
-                    let cell = self.scratch(element, extents);
-                    self.some_rows(statement, with, own, vec![to(cell)]);
-                    self.redirect(elimination, statement.results[0], false, cell);
+                    extents[0] = lowering.builder().index(1);
+                    let cell = lowering.scratch(element, extents);
+                    lowering.some_rows(statement, with, own, vec![to(cell)]);
+                    elimination.redirect(lowering, statement.results[0], false, cell);
                 }
                 Role::Stage(with, manner) => {
                     moved += i64::from(manner == Manner::Fresh);
-                    storage = place(self.builder(), moved);
+                    storage = place(lowering.builder(), moved);
                     let (buffer, axis) = (
-                        as_one_row(self.builder(), storage),
-                        self.copier.axis(with.axes[0]),
+                        as_one_row(lowering.builder(), storage),
+                        lowering.copier.axis(with.axes[0]),
                     );
-                    let is_changed = self.builder().within(row, axis);
-                    self.when(is_changed, |this| {
+                    let is_changed = lowering.builder().within(row, axis);
+                    lowering.when(is_changed, |lowering| {
                         if let (Manner::FromCopy, Output::Into(old)) = (manner, with.outputs[0]) {
-                            let element = this.builder().element(buffer);
-                            let extents = this.builder().extents(buffer).to_vec();
-                            let copy = this.scratch(element, extents);
-                            let zero = this.builder().index(0);
-                            this.store(copy, vec![zero], storage);
-                            this.redirect(elimination, old, false, copy);
+                            let element = lowering.builder().element(buffer);
+                            let extents = lowering.builder().extents(buffer).to_vec();
+                            let copy = lowering.scratch(element, extents);
+                            let zero = lowering.builder().index(0);
+                            lowering.store(copy, vec![zero], storage);
+                            elimination.redirect(lowering, old, false, copy);
                         }
-                        this.some_rows(statement, with, own, vec![to(buffer)])
+                        lowering.some_rows(statement, with, own, vec![to(buffer)])
                     });
-                    self.publish(stride, statement.results[0], storage, number, records);
+                    self.publish(lowering, statement.results[0], storage, number, records);
                 }
             }
         }
         elimination
             .reads
             .iter()
-            .for_each(|read| _ = self.placement.redirects.remove(&read.result));
+            .for_each(|read| _ = lowering.placement.redirects.remove(&read.result));
     }
 
     /// Lets what follows read a state: its own row from `storage`, and its pivot row from the panel.
     fn publish(
-        &mut self,
-        stride: &Stride<'_, 'a>,
+        &self,
+        lowering: &mut Lowering<'a>,
         state: Value,
         storage: Value,
         number: Value,
         records: Value,
     ) {
-        let own = as_one_row(self.builder(), storage);
-        self.redirect(stride.elimination, state, false, own);
-        if let Some(panel) = stride.panels.get(&state) {
-            self.when(records, |this| this.put_row(panel, number, storage));
-            let pivot = panel.at(self.builder(), number);
-            let pivot = as_one_row(self.builder(), pivot);
-            self.redirect(stride.elimination, state, true, pivot);
+        let own = as_one_row(lowering.builder(), storage);
+        self.elimination.redirect(lowering, state, false, own);
+        if let Some(panel) = self.panels.get(&state) {
+            lowering.when(records, |lowering| {
+                put_row(lowering, panel, number, storage)
+            });
+            let pivot = panel.at(lowering.builder(), number);
+            let pivot = as_one_row(lowering.builder(), pivot);
+            self.elimination.redirect(lowering, state, true, pivot);
         }
     }
+}
 
-    fn redirect(
-        &mut self,
-        elimination: &Elimination<'a>,
-        old: Value,
-        is_of_pivot: bool,
-        one_row: Value,
-    ) {
-        let redirect = Redirect {
-            array: self.as_it_is_now(one_row),
-            first_row: None,
-        };
-        let reads = elimination
-            .reads
-            .iter()
-            .filter(|read| read.array == old && read.is_of_pivot == is_of_pivot);
-        self.placement
-            .redirects
-            .extend(reads.map(|read| (read.result, redirect)));
+/// Builds a `For` whose body is the elimination: tiled where the sizes make that pay.
+pub fn pivot_loop<'a>(
+    lowering: &mut Lowering<'a>,
+    statement: &'a Statement,
+    elimination: &Elimination<'a>,
+) {
+    let Op::For { axis, inits, body } = &statement.op else {
+        unreachable!("an elimination is found in a For")
+    };
+    let (iterations, start, ty) = (
+        lowering.copier.axis(*axis),
+        lowering.copier.value(inits[0]),
+        lowering.copier.ty(body.params[1]),
+    );
+    let tiny = lowering.settings.tiny_blocks;
+    // A smaller array stays in the cache anyway. The pivot rows that are kept take half of it.
+    let cache = lowering.settings.machine.second_cache;
+    let builder = lowering.builder();
+    let (rows, row_length) = (ty.extents()[0], builder.product(&ty.extents()[1..]));
+    let row_bytes = builder.times(row_length, builder.element(start).bytes() as i64);
+    let (bytes, count) = (
+        builder.mul(rows, row_bytes),
+        builder.sub(iterations.upper, iterations.lower),
+    );
+    let mut pays = [
+        (row_bytes, SHORTEST_ROW_BYTES),
+        (bytes, cache),
+        (count, ITERATIONS[0]),
+    ]
+    .map(|(size, least)| builder.non_negative(builder.affine(size) - if tiny { 1 } else { least }))
+    .to_vec();
+    pays.push(builder.non_negative(builder.affine(row_bytes) * -ITERATIONS[0] + cache / 2));
+    pays.push(builder.non_negative(builder.affine(iterations.lower) + elimination.offset));
+    pays.push(builder.non_negative(
+        builder.affine(rows) - builder.affine(iterations.upper) - elimination.offset,
+    ));
+    pays.extend(elimination.stages_lie_within(lowering, body.params[0], iterations, rows));
+    let builder = lowering.builder();
+    let pays = builder.all(pays);
+    if builder.decide(pays) != Some(false) {
+        lowering.remarks.add(
+            statement.site,
+            "its rows take several pivots at a time when the array is large",
+        );
     }
+    let result = lowering.choose(pays, |lowering, pays| {
+        if !pays {
+            lowering.counted_loop(statement);
+            return lowering.copier.values(&statement.results);
+        }
+        let builder = lowering.builder();
+        let (panel_bytes, most) = (
+            builder.index(cache / 2),
+            builder.index(if tiny { 3 } else { ITERATIONS[1] }),
+        );
+        let fitting = builder.binary(BinaryOp::Div, panel_bytes, row_bytes);
+        let together = builder.min(fitting, most);
+        let (strides, together) = even_pieces(builder, count, together);
+        let (array, panels) = (
+            lowering.memory(Memory::Unique(start), ty.buffer()),
+            elimination.panels_of(lowering, together),
+        );
+        let strides = lowering.builder().axis_to(strides);
+        lowering.each(strides, |lowering, number| {
+            let builder = lowering.builder();
+            let own = piece(builder, number, together, count);
+            let [lower, upper] =
+                [own.lower, own.upper].map(|end| builder.add(iterations.lower, end));
+            let iterations = Axis { lower, upper };
+            Stride {
+                elimination,
+                iteration: body.params[0],
+                iterations,
+                array,
+                panels: &panels,
+            }
+            .phases(lowering, row_length);
+        });
+        vec![lowering.memory(Memory::Seal(array), ty.clone())]
+    });
+    lowering.bind_with_types(statement, &result);
+}
 
-    /// The builder shares and moves selections, so those from a buffer that changes need a new name for it.
-    fn as_it_is_now(&mut self, buffer: Value) -> Value {
-        let ty = self.builder().ty(buffer).clone();
-        self.builder().push_one(Op::Hide(buffer), ty)
-    }
+/// The builder shares and moves selections, so those from a buffer that changes need a new name for it.
+fn as_it_is_now<'a>(lowering: &mut Lowering<'a>, buffer: Value) -> Value {
+    let ty = lowering.builder().ty(buffer).clone();
+    lowering.builder().push_one(Op::Hide(buffer), ty)
 }

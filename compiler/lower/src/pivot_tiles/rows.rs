@@ -22,22 +22,28 @@ pub fn as_one_row(builder: &mut Builder, row: Value) -> Value {
     builder.reshape(row, &shape)
 }
 
-impl Lowering<'_> {
-    pub fn aligned_rows(&mut self, element: Scalar, count: Value, shape: Vec<Value>) -> Rows {
-        let (builder, per_line) = (self.builder(), Machine::LINE_BYTES / element.bytes() as i64);
-        let (length, line) = (builder.product(&shape), builder.index(per_line));
-        let lines = divide_up(builder, length, line);
-        let padded = builder.times(lines, per_line);
-        Rows {
-            buffer: self.scratch(element, vec![count, padded]),
-            shape,
-        }
+pub fn aligned_rows<'a>(
+    lowering: &mut Lowering<'a>,
+    element: Scalar,
+    count: Value,
+    shape: Vec<Value>,
+) -> Rows {
+    let (builder, per_line) = (
+        lowering.builder(),
+        Machine::LINE_BYTES / element.bytes() as i64,
+    );
+    let (length, line) = (builder.product(&shape), builder.index(per_line));
+    let lines = divide_up(builder, length, line);
+    let padded = builder.times(lines, per_line);
+    Rows {
+        buffer: lowering.scratch(element, vec![count, padded]),
+        shape,
     }
+}
 
-    pub fn put_row(&mut self, rows: &Rows, number: Value, row: Value) {
-        let builder = self.builder();
-        let (place, zero) = (rows.at(builder, number), builder.index(0));
-        let place = as_one_row(builder, place);
-        self.store(place, vec![zero], row);
-    }
+pub fn put_row<'a>(lowering: &mut Lowering<'a>, rows: &Rows, number: Value, row: Value) {
+    let builder = lowering.builder();
+    let (place, zero) = (rows.at(builder, number), builder.index(0));
+    let place = as_one_row(builder, place);
+    lowering.store(place, vec![zero], row);
 }
