@@ -181,3 +181,26 @@ fn an_array_may_have_more_than_two_to_the_31_elements() {
     assert_eq!(output, "1 0 4999950000\n");
     assert!(statistics.contains("peak_bytes=2500"), "{statistics}");
 }
+
+#[test]
+fn a_few_calls_are_offered_to_the_threads() {
+    let project = Project::new();
+    let program = "
+        use Array: all; use StdIO: all;
+        int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+        int main() {
+            n = String::toi(CommandLine::argv(1));
+            printf(\"%d\\n\", sum({ [i] -> fibonacci(20 + i) | [i] < [n] }));
+            return 0;
+        }";
+    project.write("main.sac", program);
+    let (output, statistics) = project
+        .saccade("run main.sac 4")
+        .env("SACCADE_STATS", "1")
+        .env("SAC_PARALLEL", "2")
+        .exits(0);
+    assert_eq!(output, "64079\n");
+    let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
+    let regions = format!("parallel_regions={}", usize::from(has_cores));
+    assert!(statistics.contains(&regions), "{statistics}");
+}
