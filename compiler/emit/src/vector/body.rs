@@ -28,7 +28,7 @@ pub struct Body<'b, 'a> {
     pub skew: Option<(String, String)>,
     /// Some statement jumps to the scalar copy.
     pub can_leave: bool,
-    uses: FxHashMap<Value, usize>,
+    pub uses: FxHashMap<Value, usize>,
 }
 
 impl<'b, 'a> Body<'b, 'a> {
@@ -184,44 +184,6 @@ impl<'b, 'a> Body<'b, 'a> {
             "if (SAC_UNLIKELY({condition})) goto scalar{};",
             self.id
         );
-    }
-
-    /// The first operand of a selection that all lanes make alike.
-    fn chosen_by_all(&self, statement: &Statement) -> Option<Value> {
-        let Op::Pure(Expr::Select(condition, a, _)) = statement.op else {
-            return None;
-        };
-        let varies = self.lanes.class(statement.results[0]) == Class::Varying;
-        (varies && self.lanes.class(condition) == UNIFORM).then_some(a)
-    }
-
-    /// For each varying value that only such an operand needs, the selection in whose branch it is computed.
-    fn branch_owners(&self, statements: &[Statement]) -> FxHashMap<Value, Value> {
-        let mut owners = FxHashMap::default();
-        for statement in statements.iter().rev() {
-            let Op::Pure(expr) = &statement.op else {
-                continue;
-            };
-            let result = statement.results[0];
-            let own = |operand: Value, owner: Value, owners: &mut FxHashMap<_, _>| {
-                let is_movable = matches!(
-                    self.values.definition(operand),
-                    Some(Expr::Select(..) | Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, _))
-                );
-                if is_movable
-                    && self.uses[&operand] == 1
-                    && self.lanes.class(operand) == Class::Varying
-                {
-                    owners.insert(operand, owner);
-                }
-            };
-            if let Some(&owner) = owners.get(&result) {
-                expr.for_each_operand(|operand| own(operand, owner, &mut owners));
-            } else if let Some(a) = self.chosen_by_all(statement) {
-                own(a, result, &mut owners);
-            }
-        }
-        owners
     }
 
     pub fn statements(&mut self, statements: &[Statement]) {

@@ -8,12 +8,6 @@ use crate::function::put;
 
 /// In statements. A larger body is not worth a copy for single whole vectors, which the partial one can do too.
 const SMALL_BODY: usize = 40;
-/// In statements. Beside more work, a branch that always goes one way costs little.
-const SHORT_BODY: usize = 14;
-/// Each doubles the loop.
-const MOST_UNSWITCHED: usize = 2;
-/// So many branches that skip what lies beyond a border are worth one copy in which none does.
-const MANY_BORDERS: usize = 4;
 /// Only a row of this many steps gains from a partial vector that takes them to a multiple of the width.
 const ALIGNED_STEPS: usize = 8;
 
@@ -42,49 +36,6 @@ impl Body<'_, '_> {
             false => Vec::new(),
         };
         self.steps_under(&conditions, copies, end);
-    }
-
-    /// The conditions, the same in all steps, for which the main loop is worth a copy without their branches.
-    fn unswitched(&self) -> Vec<String> {
-        let (fast, (invariants, steps)) = (&self.sweep.fast, self.sweep.split_invariants());
-        let mut changing = fast.defined();
-        invariants
-            .iter()
-            .flat_map(|own| &own.results)
-            .for_each(|value| _ = changing.remove(value));
-        let (mut all, mut borders) = (Vec::new(), Vec::new());
-        for step in steps {
-            step.walk(&mut |statement| match &statement.op {
-                Op::If {
-                    condition,
-                    otherwise,
-                    ..
-                } if !changing.contains(condition) => {
-                    all.push(*condition);
-                    borders.extend(otherwise.statements.is_empty().then_some(*condition));
-                }
-                Op::Pure(Expr::Select(condition, ..)) if !changing.contains(condition) => {
-                    all.push(*condition)
-                }
-                _ => {}
-            });
-        }
-        let named = |conditions: Vec<Value>| {
-            conditions
-                .into_iter()
-                .unique()
-                .map(|own| self.emitter.value(own))
-                .collect_vec()
-        };
-        if fast.has_loop() {
-            Vec::new()
-        } else if borders.len() >= MANY_BORDERS {
-            vec![named(borders).join(" && ")]
-        } else if fast.size() - invariants.len() <= SHORT_BODY && all.len() <= MOST_UNSWITCHED {
-            named(all)
-        } else {
-            Vec::new()
-        }
     }
 
     /// Unswitching: the C compiler drops the branches from each copy of the loop.

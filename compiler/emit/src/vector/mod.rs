@@ -4,6 +4,7 @@
 //! failing check, it jumps to the scalar copy of the body for those indices; it has stored nothing by then.
 
 mod body;
+mod branches;
 mod division;
 mod expressions;
 

@@ -10,21 +10,29 @@ use crate::pass::Pass;
 /// In statements.
 const LARGEST_BODY: usize = 200;
 
+/// A loop with one result, and the later loop of its region that alone uses that, if the first may wait for it.
+pub fn with_successor<'a>(pass: &Pass<'a>, statement: &'a Statement) -> Option<[Loop<'a>; 2]> {
+    let (first, &[between]) = (Loop::of(statement)?, &statement.results[..]) else {
+        return None;
+    };
+    let timeline = pass.timeline();
+    let (own, &[user]) = (timeline.maker(between)?, &timeline.users(between)?[..]) else {
+        return None;
+    };
+    let second = Loop::of(timeline.moments[user].statement)?;
+    let may_join = timeline.moments[user].parent == timeline.moments[own].parent
+        && !pass.is_replaced(second.statement)
+        && timeline.may_wait(own, user);
+    may_join.then_some([first, second])
+}
+
 /// Joins two loops over one axis that accumulate into the same array.
 ///
 ///     for (k ..) g[p[k]] += u[k];  for (k ..) g[p[k] + 1] += v[k];   ==>   for (k ..) { g[p[k]] += u[k]; g[p[k] + 1] += v[k]; }
 ///
 /// Legal because an accumulation may be regrouped, and nothing sees the array in between. Pays as what both read is read once.
 pub fn accumulations<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let (Some(first), &[between]) = (Loop::of(statement), &statement.results[..]) else {
-        return false;
-    };
-    let timeline = pass.timeline();
-    let (Some(own), Some(&[user])) = (timeline.maker(between), timeline.users(between).as_deref())
-    else {
-        return false;
-    };
-    let Some(second) = Loop::of(timeline.moments[user].statement) else {
+    let Some([first, second]) = with_successor(pass, statement) else {
         return false;
     };
     let operator = |root: Loop<'a>| {
@@ -38,11 +46,8 @@ pub fn accumulations<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
             None
         }
     };
-    if timeline.moments[user].parent != timeline.moments[own].parent
-        || first.axis != second.axis
+    if first.axis != second.axis
         || first.body.size() + second.body.size() > LARGEST_BODY
-        || pass.is_replaced(second.statement)
-        || !timeline.may_wait(own, user)
         || operator(first).is_none_or(|op| operator(second) != Some(op))
     {
         return false;

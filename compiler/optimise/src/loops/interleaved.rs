@@ -10,36 +10,25 @@ use saccade_analysis::{Accesses, Dependences, Loop};
 use saccade_ir::*;
 
 use super::Nest;
+use super::fuse::with_successor;
 use crate::pass::Pass;
 
 /// In statements.
 const LARGEST_BODY: usize = 400;
 
 pub fn join<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let (Some(first), &[between]) = (Loop::of(statement), &statement.results[..]) else {
-        return false;
-    };
-    if !first.body.has_loop() || !pass.values.ty(between).is_counted() {
-        return false;
-    }
-    let timeline = pass.timeline();
-    let (Some(own), Some(&[user])) = (timeline.maker(between), timeline.users(between).as_deref())
+    let Some([first, second]) =
+        with_successor(pass, statement).filter(|loops| loops[0].body.has_loop())
     else {
-        return false;
-    };
-    let Some(second) = Loop::of(timeline.moments[user].statement) else {
         return false;
     };
     let is_free = |root: Loop<'a>| {
         Nest::of(pass, root.statement)
             .is_some_and(|nest| skips_rows(&nest) && nest.is_independent(pass.settings))
     };
-    if timeline.moments[user].parent != timeline.moments[own].parent
-        || second.inits != [between]
+    if second.inits != statement.results
         || first.axis.lower != second.axis.lower
         || first.body.size() + second.body.size() > LARGEST_BODY
-        || pass.is_replaced(second.statement)
-        || !timeline.may_wait(own, user)
         || !is_free(first)
         || !is_free(second)
         || may_conflict(pass, first, second)
