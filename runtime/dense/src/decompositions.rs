@@ -1,9 +1,13 @@
 //! faer's QR, symmetric eigenvalue and singular value decompositions. Their matrices are finite and not empty.
 
+use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::householder;
+use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
 use faer::linalg::solvers::Qr;
-use faer::{Conj, Mat, MatMut, Par, Side};
+use faer::prelude::default;
+use faer::{Conj, Mat, MatMut, MatRef, Par, Side};
 
 use crate::strips::for_each_strip;
 use crate::{matrix, view};
@@ -14,24 +18,66 @@ fn fill(target: MatMut<f64>, values: &[f64]) {
         .copy_from(faer::RowRef::from_slice(values));
 }
 
+fn reflect(basis: MatRef<f64>, factors: MatRef<f64>, strip: MatMut<f64>) {
+    let room = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>(
+        basis.nrows(),
+        factors.nrows(),
+        strip.ncols(),
+    );
+    householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+        basis,
+        factors,
+        Conj::No,
+        strip,
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(room)),
+    );
+}
+
+/// The eigenvectors of the tridiagonal form, reflected back a strip at a time.
+fn eigenvectors(a: MatRef<f64>, values: DiagMut<f64>) -> Option<Mat<f64>> {
+    let n = a.nrows();
+    let room =
+        evd::self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, default());
+    let mut room = MemBuffer::new(room);
+    let stack = MemStack::new(&mut room);
+    let (mut reduced, mut vectors) = (Mat::zeros(n, n), Mat::zeros(n, n));
+    let mut factors = Mat::zeros(recommended_block_size::<f64>(n, n), n - 1);
+    reduced.copy_from_triangular_lower(a);
+    evd::tridiag::tridiag_in_place(
+        reduced.as_mut(),
+        factors.as_mut(),
+        Par::Seq,
+        stack,
+        default(),
+    );
+    let basis = reduced.submatrix(1, 0, n - 1, n - 1);
+    evd::tridiagonal_self_adjoint_evd(
+        reduced.diagonal(),
+        basis.diagonal(),
+        values,
+        Some(vectors.as_mut()),
+        Par::Seq,
+        stack,
+        default(),
+    )
+    .ok()?;
+    for_each_strip(vectors.subrows_mut(1, n - 1), n, &|_, strip| {
+        reflect(basis, factors.as_ref(), strip)
+    });
+    Some(vectors)
+}
+
 /// Applies the reflections to strips of the identity. Those after a strip's last column would leave it as it is.
 fn thin_q(qr: &Qr<f64>) -> Mat<f64> {
     let (rows, (block, columns)) = (qr.Q_basis().nrows(), qr.Q_coeff().shape());
     let mut q = Mat::identity(rows, columns);
     for_each_strip(q.as_mut(), columns, &|first, strip| {
         let count = columns.min((first + strip.ncols()).next_multiple_of(block));
-        let room = householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>(
-            rows,
-            block,
-            strip.ncols(),
-        );
-        householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
+        reflect(
             qr.Q_basis().subcols(0, count),
             qr.Q_coeff().subcols(0, count),
-            Conj::No,
             strip,
-            Par::Seq,
-            MemStack::new(&mut MemBuffer::new(room)),
         );
     });
     q
@@ -73,14 +119,9 @@ unsafe extern "C" fn sac_dense_eigh(
                 .map(|found| fill(values, &found))
                 .is_ok();
         }
-        let Ok(found) = a.self_adjoint_eigen(Side::Lower) else {
-            return false;
-        };
-        values
-            .row_mut(0)
-            .copy_from(found.S().column_vector().transpose());
-        matrix(vectors, n, n).copy_from(found.U());
-        true
+        eigenvectors(a, values.row_mut(0).transpose_mut().as_diagonal_mut())
+            .map(|found| matrix(vectors, n, n).copy_from(found))
+            .is_some()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Sorts and grades the rows of a matrix. Other types than these are widened in `stdlib/Sort.sac`.
 
+mod counting;
 mod distribute;
 mod keys;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_lanes.rs")]
@@ -61,10 +62,12 @@ unsafe fn sort<T: Keyed>(numbers: *mut T, shape: &[i32; 2]) {
                 .for_each(|key| *key = cast::<_, T>(*key).to_key())
         });
         for row in keys.chunks_mut(length) {
-            distribute::sort(row, |_, run| {
-                run.iter_mut()
-                    .for_each(|key| *key = cast(T::from_key(*key)))
-            });
+            let restore = |key| cast(T::from_key(key));
+            if !counting::sort(row, restore) {
+                distribute::sort(row, |_, run| {
+                    run.iter_mut().for_each(|key| *key = restore(*key))
+                });
+            }
         }
     });
 }
