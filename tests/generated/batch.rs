@@ -110,11 +110,12 @@ impl Workshop {
         let Ok(elaborated) = catch_unwind(|| self.elaborate(&source)) else {
             return vec![(None, "it cannot be elaborated".into())];
         };
+        let settings = Settings {
+            tiny_blocks: variant.flags.contains(&"--tiny-blocks"),
+            strict_float: variant.flags.contains(&"--strict-float"),
+            ..Settings::default()
+        };
         if let Some(base) = variant.base {
-            let settings = Settings {
-                strict_float: variant.flags.contains(&"--strict-float"),
-                ..Settings::default()
-            };
             let walked = schedules::random(&elaborated, programs, base, &settings);
             let (Ok(schedule) | Err(schedule)) = &walked;
             fs::write(self.path("batch.schedule"), schedule.to_string()).unwrap();
@@ -134,11 +135,6 @@ impl Workshop {
             }
         }
 
-        let settings = Settings {
-            tiny_blocks: variant.flags.contains(&"--tiny-blocks"),
-            strict_float: variant.flags.contains(&"--strict-float"),
-            ..Settings::default()
-        };
         let stages = variant
             .base
             .is_none()
