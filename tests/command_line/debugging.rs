@@ -18,7 +18,7 @@ noinline int[.] read(int[.] a, int shift) {
     return { [i] -> twice(a, 1 + i % 2 + shift) | [i] < [100000] };
 }
 int[.] descend(int[.] a, int depth) {
-    return depth == 0 ? read(a, String::toi(CommandLine::argv(1))) : descend(a, depth - 1);
+    return depth == 0 ? read(a, String::toi(CommandLine::argv(1))) : descend(a, depth - 1) + 1;
 }
 int outer(int n) {
     return descend(iota(n), 3)[0] - 1;

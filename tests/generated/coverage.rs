@@ -72,6 +72,7 @@ const REMARKS: &[&str] = &[
     "for the sake of its border",
     "a small table from",
     "the rows between its own",
+    "down the columns run first",
 ];
 
 #[derive(Default)]

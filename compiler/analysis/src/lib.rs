@@ -33,7 +33,7 @@ mod variance;
 pub use accesses::{Access, Accesses};
 pub use dependences::{Dependences, shadow};
 pub use dependents::Dependents;
-pub use facts::{Context, Contexts, bounds, condition_facts};
+pub use facts::{Context, Contexts, bounds, condition_facts, exclusion};
 pub use last_uses::dying_arrays;
 pub use loops::Loop;
 pub use reductions::{reduction, reduction_between};

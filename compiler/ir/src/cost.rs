@@ -115,6 +115,28 @@ impl Values {
             .map(|length| length.max(0))
     }
 
+    /// The most indices that an axis has, if a constant bounds that: it may be clipped at either end.
+    pub fn static_greatest_length(&self, axis: Axis) -> Option<i64> {
+        self.length_bounds(axis)
+            .filter_map(|length| length.as_constant())
+            .min()
+    }
+
+    /// Forms that are no less than the axis's length, if that is not negative.
+    pub fn length_bounds(&self, axis: Axis) -> impl Iterator<Item = Affine> {
+        let ends = |end: Value, through: BinaryOp| match self.definition(end) {
+            Some(&Expr::Binary(op, a, b)) if op == through => vec![end, a, b],
+            _ => vec![end],
+        };
+        let lowers = ends(axis.lower, BinaryOp::Max);
+        ends(axis.upper, BinaryOp::Min)
+            .into_iter()
+            .flat_map(move |upper| {
+                let lengths = lowers.clone().into_iter();
+                lengths.map(move |lower| self.affine(upper) - self.affine(lower))
+            })
+    }
+
     /// The number of indices of a box, if it is a constant.
     pub fn static_volume(&self, axes: &[Axis]) -> Option<i64> {
         axes.iter().try_fold(1i64, |volume, &axis| {

@@ -77,19 +77,11 @@ impl<'a> Copier<'a> {
         inside: &rustc_hash::FxHashSet<Value>,
     ) -> Option<Value> {
         let values = &self.source.values;
-        let ends = |end: Value, through: BinaryOp| match values.definition(end) {
-            Some(&Expr::Binary(op, a, b)) if op == through => vec![end, a, b],
-            _ => vec![end],
-        };
-        let mut bounds = Vec::new();
-        for upper in ends(axis.upper, BinaryOp::Min) {
-            for lower in ends(axis.lower, BinaryOp::Max) {
-                let length = values.affine(upper) - values.affine(lower);
-                if !length.atoms().any(|atom| inside.contains(&atom)) {
-                    bounds.push(self.form(&length));
-                }
-            }
-        }
+        let bounds: Vec<Value> = values
+            .length_bounds(axis)
+            .filter(|length| !length.atoms().any(|atom| inside.contains(&atom)))
+            .map(|length| self.form(&length))
+            .collect();
         bounds.into_iter().reduce(|a, b| self.builder.min(a, b))
     }
 

@@ -23,7 +23,7 @@ pub struct Interior {
     /// The whole axis, of which the sweep may run a part.
     whole: Axis,
     /// Values of a lesser depth are visible before the sweep.
-    depth: usize,
+    pub depth: usize,
     /// The loops that are open within the body.
     inner_loops: Vec<(Value, Axis)>,
     /// Forms of the index and outer values that are not negative in the interior.
@@ -255,6 +255,10 @@ impl<'a> Lowering<'a> {
                     self.interior = Some(interior);
                     return self.copier.bind(statement.results[0], test);
                 }
+                if let Some(test) = narrow_indices::bound(builder, a, interior.depth) {
+                    self.interior = Some(interior);
+                    return self.copier.bind(statement.results[0], test);
+                }
             }
             Op::Pure(Expr::Unary(UnaryOp::IsZero, a)) => {
                 let a = form(a);
@@ -467,7 +471,7 @@ impl Interior {
         }
     }
 
-    fn require_condition(&mut self, builder: &mut Builder, condition: Value) {
+    pub fn require_condition(&mut self, builder: &mut Builder, condition: Value) {
         match builder.definition(condition) {
             Some(&Expr::Binary(BinaryOp::And, a, b)) => [a, b]
                 .into_iter()

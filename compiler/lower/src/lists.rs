@@ -7,6 +7,35 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
+use crate::narrow_indices;
+
+/// In vector lanes, an element of a list is chosen by a comparison for each.
+pub const LONGEST_CHOSEN_FROM: usize = 9;
+
+/// The element of a list that was made at this depth or further in, without the list.
+pub fn choose_from(
+    builder: &mut Builder,
+    list: Value,
+    index: &[Value],
+    depth: usize,
+) -> Option<Value> {
+    let Some(Expr::Pack(elements)) = builder.definition(list) else {
+        return None;
+    };
+    if builder.depth_of(list) < depth {
+        return None;
+    }
+    let (elements, extents) = (elements.clone(), builder.extents(list).to_vec());
+    let offset = builder.ravel(index, &extents);
+    let offset = narrow_indices::subscript(builder, offset, depth);
+    let mut chosen = *elements.first()?;
+    for (position, &element) in (0..).zip(&elements).skip(1) {
+        let is_here = builder.is_zero(builder.affine(offset) - position);
+        chosen = builder.select(is_here, element, chosen);
+    }
+    Some(chosen)
+}
+
 pub fn place_lists(function: &mut Function) {
     let values = &function.values;
     function.body.walk_mut(&mut |statement| {

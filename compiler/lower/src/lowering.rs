@@ -1,5 +1,9 @@
 //! Copies a function, giving each with-loop its buffers and its loops.
 
+use crate::lists;
+use crate::periods::Segment;
+use crate::range_checks;
+use crate::short_folds;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -29,6 +33,7 @@ pub struct Lowering<'a> {
     pub setting: Setting,
     /// Present while the fast body of a sweep is built.
     pub interior: Option<Interior>,
+    pub segment: Option<Segment>,
     pub loop_ends: FxHashSet<Value>,
     pub networks: Networks,
     indirections: Indirections,
@@ -77,6 +82,9 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
+        if let Some(segment) = self.segment.as_ref().filter(|own| own.has(statement)) {
+            return segment.clone().divide(self, statement);
+        }
         if let Op::With(_) | Op::Pure(Expr::Reshape(_)) = statement.op {
             if let Some(fold) = self
                 .finished_fold
@@ -154,7 +162,11 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             }
             Op::Pure(Expr::Sel(array, subscripts)) if self.interior.is_some() => {
                 let (array, index) = (self.copier.value(*array), self.copier.values(subscripts));
-                self.select(statement, array, index)
+                let depth = self.interior.as_ref().map_or(0, |interior| interior.depth);
+                match lists::choose_from(self.builder(), array, &index, depth) {
+                    Some(element) => self.copier.bind(statement.results[0], element),
+                    None => self.select(statement, array, index),
+                }
             }
             Op::Pure(Expr::Sel(..)) => {
                 self.copy(statement);
@@ -173,6 +185,14 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
             Op::Check(check) if !self.settings.checked => {
                 let condition = self.copier.value(check.condition);
                 self.builder().assume(condition, true);
+            }
+            Op::Check(check) if self.settings.optimise && self.interior.is_none() => {
+                let check = Check {
+                    condition: self.copier.value(check.condition),
+                    message: check.message.clone(),
+                    values: self.copier.values(&check.values),
+                };
+                range_checks::check(self.builder(), check);
             }
             _ if self.interior.is_some() && self.speculate(statement) => {}
             _ if self.interior.is_some() => self.interior_statement(statement),
@@ -200,6 +220,7 @@ impl<'a> Lowering<'a> {
                 Setting::Outermost
             },
             interior: None,
+            segment: None,
             is_cold,
             networks: Networks::of(function),
             indirections: if settings.optimise {
@@ -433,7 +454,7 @@ impl<'a> Lowering<'a> {
         let inhabited = self.builder().is_inhabited(&job.axes);
         let folded = self.choose(inhabited, |this, runs| {
             if runs {
-                this.run(&job, starts.clone())
+                short_folds::or_plain_loop(this, &job, starts.clone())
             } else {
                 starts.clone()
             }

@@ -11,12 +11,18 @@ use saccade_ir::*;
 /// How many operations are looked through for data.
 const DEEPEST: u32 = 6;
 
-/// Whether an index is computed from an `int` that is defined at this depth or further in.
+/// Whether an index is computed from an `int`, or a product of two values, that is defined at this depth or further in.
 fn is_from_data(builder: &Builder, index: Value, depth: usize, level: u32) -> bool {
     let mut found = false;
     match builder.definition(index) {
         _ if builder.depth_of(index) < depth || level == DEEPEST => {}
         Some(&Expr::Convert(_, int)) => found = builder.element(int) == Scalar::I32,
+        // Wide lanes multiply slowly.
+        Some(&Expr::Binary(BinaryOp::Mul, a, b))
+            if level > 0 && builder.depth_of(a).min(builder.depth_of(b)) >= depth =>
+        {
+            found = true
+        }
         Some(expr) if builder.element(index) == Scalar::Index => expr.for_each_operand(|operand| {
             found = found || is_from_data(builder, operand, depth, level + 1)
         }),
@@ -74,7 +80,8 @@ pub fn condition(builder: &mut Builder, whole: Value, depth: usize) -> Value {
     }
 }
 
-fn bound(builder: &mut Builder, form: Affine, depth: usize) -> Option<Value> {
+/// That the form is not negative, as a comparison of `int`s, if it bounds an index from data.
+pub fn bound(builder: &mut Builder, form: Affine, depth: usize) -> Option<Value> {
     let &(atom, sign @ (1 | -1)) = form.terms.last()? else {
         return None;
     };

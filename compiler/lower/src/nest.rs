@@ -1,5 +1,7 @@
 //! The loops of one with-loop, as its plan lays them out.
 
+use crate::periods::{self, LongPeriod};
+use crate::short_folds;
 use itertools::Itertools;
 use saccade_ir::*;
 
@@ -28,7 +30,17 @@ pub struct Job<'j, 'a> {
     pub reads_own_output: bool,
 }
 
-impl Job<'_, '_> {
+impl<'j, 'a> Job<'j, 'a> {
+    pub fn with_plan(&self, plan: &'j Plan) -> Self {
+        Self {
+            nest: self.nest,
+            plan,
+            axes: self.axes.clone(),
+            sinks: self.sinks.clone(),
+            reads_own_output: self.reads_own_output,
+        }
+    }
+
     /// The axes that become loops, outermost first.
     pub fn loops(&self) -> Vec<Axis> {
         self.plan
@@ -42,6 +54,26 @@ impl Job<'_, '_> {
         self.sinks
             .iter()
             .filter(|sink| !matches!(sink, Sink::Array(_)))
+    }
+}
+
+/// What a sweep runs over: a part of a whole axis, both of which count in steps of `step` indices.
+pub struct Steps {
+    pub part: Axis,
+    pub whole: Axis,
+    pub step: i64,
+    /// Unless this holds, the general body does all of it.
+    pub lanes_if: Option<Value>,
+}
+
+impl Steps {
+    pub fn single(part: Axis, whole: Axis) -> Self {
+        Self {
+            part,
+            whole,
+            step: 1,
+            lanes_if: None,
+        }
     }
 }
 
@@ -169,11 +201,17 @@ impl<'a> Lowering<'a> {
             });
         }
         self.in_groups(job, sizes, part, totals, |this, part, totals| {
-            this.run_of_row(job, outer, part, totals)
+            match (LongPeriod::find(job), periods::short_period(job)) {
+                (Some(period), _) => period.each(this, job, outer, part, totals),
+                (None, Some(length)) => {
+                    periods::by_short_periods(this, job, length, outer, part, totals)
+                }
+                (None, None) => this.run_of_row(job, outer, part, totals),
+            }
         })
     }
 
-    fn run_of_row(
+    pub fn run_of_row(
         &mut self,
         job: &Job<'_, 'a>,
         outer: &[Value],
@@ -181,23 +219,62 @@ impl<'a> Lowering<'a> {
         totals: Totals,
     ) -> Totals {
         let whole = job.loops()[outer.len()];
-        let rounds = |this: &mut Self, index: &[Value], totals| {
-            this.builder().assume_within(index[0], whole);
-            this.rounds(job, &[outer, index].concat(), totals)
-        };
-        let Some(unroll) = job.plan.vector_unroll else {
-            return self.carry_part(part, whole, totals, |this, index, totals| {
-                let iteration =
-                    |this: &mut Self, index: &[Value], totals| rounds(this, index, Some(totals));
-                match job.plan.interleaved {
-                    true => this.carry(
-                        job.axes[job.axes.len() - 1],
-                        totals,
-                        |this, last, totals| iteration(this, &[index, last], totals),
-                    ),
-                    false => iteration(this, &[index], totals),
-                }
-            });
+        if job.plan.vector_unroll.is_some() {
+            return self.sweep_steps(job, outer, Steps::single(part, whole), totals);
+        }
+        if let Some(are_short) = short_folds::across_rows(self, job) {
+            let plan = Plan {
+                vector_unroll: Some(1),
+                ..job.plan.clone()
+            };
+            let steps = Steps {
+                lanes_if: Some(are_short),
+                ..Steps::single(part, whole)
+            };
+            return self.sweep_steps(&job.with_plan(&plan), outer, steps, totals);
+        }
+        self.carry_part(part, whole, totals, |this, index, totals| {
+            let iteration = |this: &mut Self, index: &[Value], totals| {
+                this.rounds(job, &[outer, index].concat(), Some(totals))
+            };
+            match job.plan.interleaved {
+                true => this.carry(
+                    job.axes[job.axes.len() - 1],
+                    totals,
+                    |this, last, totals| iteration(this, &[index, last], totals),
+                ),
+                false => iteration(this, &[index], totals),
+            }
+        })
+    }
+
+    /// The innermost loop in lanes.
+    pub fn sweep_steps(
+        &mut self,
+        job: &Job<'_, 'a>,
+        outer: &[Value],
+        Steps {
+            part,
+            whole,
+            step,
+            lanes_if,
+        }: Steps,
+        totals: Totals,
+    ) -> Totals {
+        let row = job.loops()[outer.len()];
+        let rounds = |this: &mut Self, index: &[Value]| {
+            if let (Some(interior), Some(condition)) = (&mut this.interior, lanes_if) {
+                interior.require_condition(&mut this.copier.builder, condition);
+            }
+            let builder = this.builder();
+            builder.assume_within(index[0], whole);
+            let first = builder.times(index[0], step);
+            if step > 1 {
+                let last = builder.plus(first, step - 1);
+                builder.assume_within(first, row);
+                builder.assume_within(last, row);
+            }
+            this.rounds(job, &[outer, &[first], &index[1..]].concat(), None)
         };
         let op = |sink: &Sink| {
             if let Sink::Fold(op) = sink {
@@ -214,7 +291,7 @@ impl<'a> Lowering<'a> {
             .collect_vec();
         let folds = job.folds().map(op).zip(totals.values).collect_vec();
         let stepping = Stepping {
-            unroll,
+            unroll: job.plan.vector_unroll.expect("the plan has lanes"),
             repeatable: folds.is_empty() && !job.reads_own_output,
             recurs: !outer.is_empty() || job.nest.setting != Setting::Outermost,
             fills: !job.reads_own_output
@@ -231,7 +308,7 @@ impl<'a> Lowering<'a> {
             folds,
             stepping,
             &|this, index| {
-                let elements = rounds(this, index, None).values;
+                let elements = rounds(this, index).values;
                 elements
                     .into_iter()
                     .zip(&types)

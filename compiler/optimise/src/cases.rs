@@ -65,6 +65,7 @@ macro_rules! cases {
 cases! {
     branches_sinking: RECURRENCES on "branches/sinking.ir",
     branches_threading: LOOPS on "branches/threading.ir",
+    column_cells: REARRANGE on "column_cells.ir",
     column_triangles: TURN_TRIANGLES on "column_triangles.ir",
     components: COMPONENTS on "components/mod.ir",
     tables: TABULATE on "tables.ir",

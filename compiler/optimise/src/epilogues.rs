@@ -78,38 +78,46 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some((with, position)) = find(statement, pass.values) else {
         return false;
     };
-    let (inner, rows) = (
-        &with.body.statements[position],
-        pass.copier.axis(with.axes[0]),
-    );
-    let length = pass.builder().length(rows);
-    let axes = vec![pass.builder().axis_to(length)];
-    let body = pass.over(&axes, |pass, offset| {
-        let row = pass.builder().add(rows.lower, offset[0]);
-        pass.builder().assume_within(row, rows);
-        pass.copier.bind(with.body.params[0], row);
-        pass.statements(&with.body.statements[..=position]);
-        pass.copier.values(&inner.results)
-    });
-    let count = inner.results.len();
-    let tables = pass
-        .builder()
-        .plain_with(axes, body, vec![Output::Fresh; count]);
-    pass.locally(|pass| {
-        pass.replace(inner.results[0], move |pass, inner| {
-            let row = pass.copier.value(with.body.params[0]);
-            let offset = pass.builder().sub(row, rows.lower);
-            let totals = tables
-                .iter()
-                .map(|&table| pass.builder().sel(table, &[offset]))
-                .collect_vec();
-            pass.copier.bind_all(&inner.results, &totals);
-        });
-        pass.copy(statement);
-    });
+    tabulate_folds(pass, statement, with, &[position]);
     pass.remarks.add(
         statement.site,
         "what follows its fold has a loop of its own",
     );
     true
+}
+
+/// Builds a with-loop of one axis, which reads the results of the folds at these positions of its body from tables.
+pub fn tabulate_folds<'a>(
+    pass: &mut Pass<'a>,
+    statement: &'a Statement,
+    with: &'a With,
+    positions: &[usize],
+) {
+    let rows = pass.copier.axis(with.axes[0]);
+    let length = pass.builder().length(rows);
+    let axes = vec![pass.builder().axis_to(length)];
+    pass.locally(|pass| {
+        for &position in positions {
+            let inner = &with.body.statements[position];
+            let body = pass.over(&axes, |pass, offset| {
+                let row = pass.builder().add(rows.lower, offset[0]);
+                pass.builder().assume_within(row, rows);
+                pass.copier.bind(with.body.params[0], row);
+                pass.statements(&with.body.statements[..=position]);
+                pass.copier.values(&inner.results)
+            });
+            let outputs = vec![Output::Fresh; inner.results.len()];
+            let tables = pass.builder().plain_with(axes.clone(), body, outputs);
+            pass.replace(inner.results[0], move |pass, inner| {
+                let row = pass.copier.value(with.body.params[0]);
+                let offset = pass.builder().sub(row, rows.lower);
+                let totals = tables
+                    .iter()
+                    .map(|&table| pass.builder().sel(table, &[offset]))
+                    .collect_vec();
+                pass.copier.bind_all(&inner.results, &totals);
+            });
+        }
+        pass.copy(statement);
+    });
 }

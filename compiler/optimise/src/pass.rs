@@ -399,6 +399,18 @@ impl<'a> Pass<'a> {
                 let index = [&self.copier.values(prefix), index].concat();
                 self.read(*source, &index)
             }
+            Op::Pure(Expr::Update(source, place, new)) => {
+                let old = self.read(*source, index);
+                let (place, new) = (self.copier.values(place), self.copier.value(*new));
+                let builder = self.builder();
+                let equal = place
+                    .iter()
+                    .zip(index)
+                    .map(|(&a, &b)| builder.binary(BinaryOp::Eq, a, b))
+                    .collect_vec();
+                let is_updated = builder.all(equal);
+                builder.select(is_updated, new, old)
+            }
             Op::Pure(Expr::Reshape(source)) => {
                 let index = self.reshaped_index(index, array, *source);
                 self.read(*source, &index)

@@ -71,6 +71,7 @@ pub fn optimise_around(
         INTERLEAVE,
         WAVEFRONT,
         HOIST,
+        UNROLL_LISTS,
         TABULATE,
         DISTRIBUTE,
         TURN_TRIANGLES,

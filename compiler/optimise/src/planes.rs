@@ -42,6 +42,11 @@ pub fn unroll<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let variance = Variance::of(&with.body, &with.body.params, values);
     let chooses = |inner: &Statement| match inner.op {
         Op::If { condition, .. } => variance.mask(condition) == 1,
+        Op::Pure(Expr::Sel(list, ref at)) => {
+            matches!(values.definition(list), Some(Expr::Pack(_)))
+                && variance.mask(list) > 1
+                && at.iter().all(|&own| variance.mask(own) <= 1)
+        }
         _ => false,
     };
     if !with.body.any(&chooses)

@@ -2,14 +2,15 @@
 //!
 //!     { [i,j] -> a[i,j] * cos(x[j]) }   ==>   t = { [j] -> cos(x[j]) }; { [i,j] -> a[i,j] * t[j] }
 //!
+//! In a box, the same holds for all that is dear and needs only the last index, such as the fields of a record.
+//!
 //! Legal because the functions cannot fail, and give the same bits wherever they run. An element that is out of range counts
-//! as zero in the table, and its check stays where it was. Pays as each outer iteration has a load in place of a call.
+//! as zero in the table, and its check stays where it was. Pays as each outer iteration has one load in their place.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_ir::{
-    Axis, Effect, Expr, Function, Op, Output, Region, Rewriter, Statement, Value, Values,
-};
+use saccade_analysis::{Stride, Variance};
+use saccade_ir::*;
 
 use crate::early;
 use crate::pass::{self, Context, Pass};
@@ -19,7 +20,12 @@ const LEAST_CYCLES: u64 = 24;
 const FEWEST_USES: i64 = 4;
 /// A table is no longer than this, or than an axis of the nest's arrays. Later elements are computed as before.
 const LONGEST_TABLE: i64 = 1 << 16;
-const MOST_TABLES: usize = 8;
+const MOST_TABLES: usize = 24;
+/// What a table for a box must save for each element. A load that is not along memory counts as this much.
+const LEAST_CYCLES_IN_BOX: u64 = 4;
+/// A smaller box may be unrolled.
+const SHORTEST_ROW: i64 = 8;
+const SMALLEST_BOX: i64 = 4096;
 
 pub fn tabulate(function: &mut Function, context: &mut Context) -> bool {
     pass::apply_where(
@@ -30,10 +36,10 @@ pub fn tabulate(function: &mut Function, context: &mut Context) -> bool {
     )
 }
 
-/// A call that depends on one index alone.
+/// A statement that depends on one index alone.
 #[derive(Clone, Copy)]
 struct Entry<'a> {
-    call: &'a Statement,
+    statement: &'a Statement,
     index: Value,
     axis: Axis,
 }
@@ -50,9 +56,11 @@ struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     fn entries(nest: &'a Statement, values: &'a Values) -> Vec<Entry<'a>> {
-        let has_call = |body: &Region| body.any(&|own| matches!(own.op, Op::Pure(Expr::Math(..))));
+        let may_gain = |own: &Statement| {
+            matches!(own.op, Op::Pure(Expr::Math(..))) || as_box(own, values).is_some()
+        };
         if !nest.op.is_loop()
-            || !nest.op.regions().any(has_call)
+            || !may_gain(nest) && !nest.op.regions().any(|body| body.any(&may_gain))
             || nest.effect() == Effect::Barrier
         {
             return Vec::new();
@@ -98,6 +106,55 @@ impl<'a> Survey<'a> {
         for inner in statement.op.regions().flat_map(|region| &region.statements) {
             self.visit(inner, is_repeated);
         }
+        if let Some(with) = as_box(statement, self.values) {
+            self.last_axis(with);
+        }
+    }
+
+    /// Finds the dear values of the last index alone that the rest of the body uses.
+    fn last_axis(&mut self, with: &'a With) {
+        let (values, body, last) = (self.values, &with.body, with.axes.len() - 1);
+        let index = body.params[last];
+        let variance = Variance::of(body, &[index], values);
+        let (mut cycles, mut used) = (FxHashMap::default(), body.results.clone());
+        for own in &body.statements {
+            let expr = match &own.op {
+                Op::Pure(expr) if self.indices.get(&own.results[0]) == Some(&index) => expr,
+                _ => {
+                    own.for_each_use(&mut |value| used.push(value));
+                    continue;
+                }
+            };
+            let mut total = match expr {
+                Expr::Sel(array, at) => match variance.stride(*array, at, 0) {
+                    Stride::Invariant | Stride::Contiguous => 0,
+                    Stride::Short | Stride::Scattered => LEAST_CYCLES_IN_BOX,
+                },
+                _ if matches!(values.element(own.results[0]), Scalar::Index | Scalar::Bool) => 0,
+                _ => expr.cycles(values),
+            };
+            expr.for_each_operand(|operand| {
+                total = total.saturating_add(cycles.get(&operand).copied().unwrap_or(0))
+            });
+            cycles.insert(own.results[0], total);
+        }
+        for own in &body.statements {
+            if let [result] = own.results[..]
+                && cycles.get(&result) >= Some(&LEAST_CYCLES_IN_BOX)
+                && values.element(result).is_real()
+                && used.contains(&result)
+                && !self
+                    .found
+                    .iter()
+                    .any(|entry| std::ptr::eq(entry.statement, own))
+            {
+                self.found.push(Entry {
+                    statement: own,
+                    index,
+                    axis: with.axes[last],
+                });
+            }
+        }
     }
 
     fn expression(&mut self, statement: &'a Statement, expr: &Expr) {
@@ -117,7 +174,7 @@ impl<'a> Survey<'a> {
         self.indices.insert(result, index);
         if matches!(expr, Expr::Math(..)) && expr.cycles(values) >= LEAST_CYCLES {
             self.found.push(Entry {
-                call: statement,
+                statement,
                 index,
                 axis: self.repeated[&index],
             });
@@ -125,10 +182,29 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// A with-loop of several long rows, and no loop within.
+fn as_box<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
+    let Op::With(with) = &statement.op else {
+        return None;
+    };
+    let (&row, rows) = with.axes.split_last()?;
+    let is_box = values
+        .static_volume(rows)
+        .is_none_or(|count| count >= SHORTEST_ROW)
+        && values
+            .static_length(row)
+            .is_none_or(|length| length >= SHORTEST_ROW)
+        && values
+            .static_volume(&with.axes)
+            .is_none_or(|count| count >= SMALLEST_BOX)
+        && !with.body.has_loop();
+    is_box.then_some(with)
+}
+
 fn with_tables<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
     let mut entries = Survey::entries(statement, values);
-    entries.retain(|entry| !pass.is_replaced(entry.call));
+    entries.retain(|entry| !pass.is_replaced(entry.statement));
     if entries.is_empty() {
         return false;
     }
@@ -146,7 +222,7 @@ fn with_tables<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         for entry in entries {
             entry.make_table(pass, &extents, &inside);
             pass.remarks.add(
-                entry.call.site,
+                entry.statement.site,
                 "computed once for each index, into a table",
             );
         }
@@ -157,7 +233,7 @@ fn with_tables<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 
 impl<'a> Entry<'a> {
     fn make_table(self, pass: &mut Pass<'a>, extents: &[Value], inside: &FxHashSet<Value>) {
-        let (axis, result) = (pass.copier.axis(self.axis), self.call.results[0]);
+        let (axis, result) = (pass.copier.axis(self.axis), self.statement.results[0]);
         let longest = if pass.settings.tiny_blocks {
             5
         } else {
@@ -180,7 +256,7 @@ impl<'a> Entry<'a> {
         let table = pass
             .builder()
             .plain_with(vec![offsets], body, vec![Output::Fresh])[0];
-        pass.replace(result, move |pass, call| {
+        pass.replace(result, move |pass, own| {
             let index = pass.copier.value(self.index);
             let builder = pass.builder();
             let offset = builder.sub(index, axis.lower);
@@ -193,8 +269,8 @@ impl<'a> Entry<'a> {
                 if is_tabled {
                     return vec![pass.builder().sel(table, &[offset])];
                 }
-                pass.copy(call);
-                pass.copier.values(&call.results)
+                pass.copy(own);
+                pass.copier.values(&own.results)
             });
             pass.copier.bind(result, element[0]);
         });

@@ -101,6 +101,7 @@ pub const INLINE: Transformation = on_program("inline", |program, context| {
     known_arguments::propagate(program);
     // A debugger needs the frames.
     if context.settings.marks != Marks::Debug {
+        tail_calls::into_loops(program, &mut context.remarks);
         inlining::inline_calls(program, &mut context.remarks);
     }
     reachable::drop_unreachable_functions(program);
@@ -159,6 +160,7 @@ pub const WAVEFRONT: Transformation = on_each("wavefront", |function, context| {
 pub const HOIST: Transformation = on_each("hoist", hoisting::hoist);
 pub const TABULATE: Transformation = on_each("hoist", tables::tabulate);
 pub const UNROLL: Transformation = on_each("unroll", loops::unroll::unroll_folds);
+pub const UNROLL_LISTS: Transformation = on_each("unroll", loops::unroll::unroll_lists);
 pub const COMPONENTS: Transformation = on_each("components", components::split);
 pub const TURN_TRIANGLES: Transformation = on_each("distribute", column_triangles::turn);
 pub const DISTRIBUTE: Transformation = on_each("distribute", distribution::distribute);
@@ -236,6 +238,8 @@ const REARRANGING_RULES: &[Rule] = &[
     |pass, statement| pass.gated("rebuild", partial_updates::narrow, statement),
     |pass, statement| pass.gated("fuse", private_rows::sink_into_fold, statement),
     |pass, statement| pass.gated("convert", loops::searches::separate, statement),
+    |pass, statement| pass.gated("distribute", column_cells::separate_folds, statement),
+    |pass, statement| pass.gated("convert", loops::selection::from_fold, statement),
     loops::rearrange,
     |pass, statement| pass.gated("rebuild", loops::borders::forget, statement),
 ];

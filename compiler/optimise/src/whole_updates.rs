@@ -59,6 +59,10 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 .is_none_or(|length| length >= SHORTEST_AXIS)
         })
         && pass.holds_box(old_bases[0], &axes);
+    // Several arrays could not all keep their storage in a loop, but the caller may still hold an argument.
+    let parameters = &pass.copier.source.body.params;
+    let is_new_anyway =
+        old_bases.len() == 1 || old_bases.iter().all(|base| parameters.contains(base));
     let (builder, base) = (pass.builder(), bases[0]);
     let (extents, cell) = builder.extents(base).split_at(axes.len());
     let (extents, cell) = (extents.to_vec(), cell.to_vec());
@@ -79,7 +83,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             .into_iter()
             .all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
     };
-    if !fills_anyway && (bases.len() > 1 || !axes.iter().zip(&extents).all(nearly_covers)) {
+    if !fills_anyway && (!is_new_anyway || !axes.iter().zip(&extents).all(nearly_covers)) {
         return false;
     }
     let whole: Vec<_> = extents

@@ -347,7 +347,39 @@ impl<'b, 'a> Body<'b, 'a> {
         self.leave_if(&any);
     }
 
+    /// Adds the pairs of `int`s that a condition says are in order, and gives whether it says no more.
+    fn as_bounds(&self, condition: Value, bounds: &mut Vec<[Value; 2]>) -> bool {
+        match self.values.definition(condition) {
+            _ if self.lanes.class(condition) != Class::Varying => false,
+            Some(&Expr::Binary(BinaryOp::And, a, b)) => {
+                self.as_bounds(a, bounds) && self.as_bounds(b, bounds)
+            }
+            Some(&Expr::Binary(BinaryOp::Le, low, high)) => {
+                bounds.push([low, high]);
+                self.values.element(low) == Scalar::I32
+            }
+            _ => false,
+        }
+    }
+
     fn check(&mut self, condition: Value) {
+        let mut bounds = Vec::new();
+        // The bounds of a subscript from data need no wide masks.
+        if self.mask.is_none()
+            && self.lanes.count >= 4
+            && self.lanes.mask.bytes() >= 4
+            && self.as_bounds(condition, &mut bounds)
+        {
+            let exceeded = (0..self.copies)
+                .cartesian_product(bounds)
+                .map(|(copy, [low, high])| {
+                    format!("({} > {})", self.vector(low, copy), self.vector(high, copy))
+                })
+                .join(" | ");
+            let library = &mut self.emitter.out.needs.vectors;
+            let any = library.helper("any", Scalar::I32, self.lanes.count);
+            return self.leave_if(&format!("{any}({exceeded})"));
+        }
         let fails = match self.lanes.class(condition) {
             Class::Varying => self.any(|this, copy| this.active_where(condition, false, copy)),
             Class::Stride(_) => format!("!{}", self.emitter.value(condition)),

@@ -78,7 +78,7 @@ impl Body<'_, '_> {
     /// Spells operands as one lane, counted across all the copies.
     pub fn lane(&self, lane: usize) -> impl Fn(&Emitter, Value) -> String {
         let (lanes, count) = (self.lanes, self.lanes.count);
-        move |emitter, value| match lanes.class(value) {
+        let of_atom = move |emitter: &Emitter, value| match lanes.class(value) {
             Class::Varying => match lanes.widened(value, emitter.values) {
                 Some(int) => format!("(int64_t){int}_{}[{}]", lane / count, lane % count),
                 None => format!("{value}_{}[{}]", lane / count, lane % count),
@@ -87,6 +87,15 @@ impl Body<'_, '_> {
                 format!("({value} + {}L)", stride.wrapping_mul(lane as i64))
             }
             Class::Stride(_) => emitter.value(value),
+        };
+        // Neighbouring elements then share the work of taking a lane from its vector.
+        move |emitter, value| match emitter.values.definition(value) {
+            Some(Expr::Affine(form))
+                if lanes.class(value) == Class::Varying && form.terms.len() == 1 =>
+            {
+                format!("({})", form.render(|atom| of_atom(emitter, atom)))
+            }
+            _ => of_atom(emitter, value),
         }
     }
 
@@ -227,6 +236,16 @@ impl Body<'_, '_> {
                 );
                 match op {
                     BinaryOp::Div if scalar.is_real() => format!("{x} / {y}"),
+                    // With the constant first, no test for NaN is left. Of two zeros the sum is the positive one.
+                    BinaryOp::Min | BinaryOp::Max if scalar.is_real() => {
+                        match self.values.as_literal(b).map(Literal::as_real) {
+                            Some(limit) if limit.to_bits() == 0 => {
+                                format!("({} + {y})", self.operate(op, scalar, &y, &x))
+                            }
+                            Some(limit) if limit.abs() > 0.0 => self.operate(op, scalar, &y, &x),
+                            _ => self.operate(op, scalar, &x, &y),
+                        }
+                    }
                     BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod => self.divide(op, a, b, copy)?,
                     _ => self.operate(op, scalar, &x, &y),
                 }
@@ -279,6 +298,9 @@ impl Body<'_, '_> {
                     self.truncated(from, &self.vector(a, copy))
                 }
                 (from, _) if from.is_real() && !to.is_real() => return None,
+                (Scalar::I64 | Scalar::Index, _) if to == Scalar::I32 => {
+                    self.low_halves(&self.vector(a, copy), self.values.element(a))
+                }
                 (from, _) => self.converted(&self.vector(a, copy), from, to),
             },
             // The processor's minimum and maximum are these selections.
@@ -367,6 +389,16 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Long integers as `int`s, which gcc would widen again lane by lane if it saw where they came from.
+    fn low_halves(&self, code: &str, from: Scalar) -> String {
+        let ints = self.converted(code, from, Scalar::I32);
+        if self.lanes.count >= 4 {
+            format!("SAC_OPAQUE({ints})")
+        } else {
+            ints
+        }
+    }
+
     /// Reals as `int`s. C leaves undefined those out of range, so they are clamped first, and a NaN is cleared.
     fn truncated(&mut self, from: Scalar, a: &str) -> String {
         let (reals, bits) = (self.vector_type(from), self.vector_type(signed_like(from)));
@@ -433,9 +465,7 @@ impl Body<'_, '_> {
                 )
             }
             UnaryOp::Abs => self.operate(BinaryOp::Max, scalar, a, &format!("(-{a})")),
-            UnaryOp::Wrap => {
-                self.converted(&self.converted(a, scalar, Scalar::I32), Scalar::I32, scalar)
-            }
+            UnaryOp::Wrap => self.converted(&self.low_halves(a, scalar), Scalar::I32, scalar),
             UnaryOp::NonNegative => self.compared(scalar, &format!("{a} >= 0")),
             UnaryOp::IsZero => self.compared(scalar, &format!("{a} == 0")),
         }

@@ -406,7 +406,7 @@ impl Builder {
         )
     }
 
-    pub(super) fn is_zero(&mut self, form: Affine) -> Value {
+    pub fn is_zero(&mut self, form: Affine) -> Value {
         let form = self.resolve(form);
         let form = if form.terms.last().is_some_and(|term| term.1 < 0) {
             -form

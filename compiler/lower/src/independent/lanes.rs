@@ -120,7 +120,13 @@ impl<'a> Independent<'a> {
             } else {
                 lowering.setting
             };
-            vectors_per_iteration(root.body, reduced.len(), setting, lowering.settings.machine)
+            vectors_per_iteration(
+                root.body,
+                lowering.source(),
+                reduced.len(),
+                setting,
+                lowering.settings.machine,
+            )
         } else {
             1
         };

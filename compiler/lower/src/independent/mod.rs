@@ -168,7 +168,7 @@ impl<'a> Independent<'a> {
         {
             lowering.remarks.add(
                 root.site(),
-                "its blocks accumulate into copies of their self",
+                "its blocks accumulate into copies of their own",
             );
         }
         lowering.bind_with_types(root.statement, &results);

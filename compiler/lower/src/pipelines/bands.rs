@@ -142,7 +142,7 @@ impl<'a> Pass<'_, 'a> {
                 let wanted = builder.index(delay as i64);
                 let is_last = builder.binary(BinaryOp::Eq, left, wanted);
                 let is_result = builder.and(is_last, is_in_band);
-                // A result that has no reader in the self needs no ring.
+                // A result that has no reader in the pipeline needs no ring.
                 if delay == 1 && !pipeline.is_read_at_once(array) && whole.is_empty() {
                     whole.push((is_result, to));
                 } else {
@@ -198,7 +198,7 @@ impl<'a> Pass<'_, 'a> {
         [level, row]: [Value; 2],
     ) {
         for read in stage.reads.iter().unique_by(|read| read.row()) {
-            // In its first iterations, a self reads what the loop was given, as that moves from one name to the next.
+            // In its first iterations, a pipeline reads what the loop was given, as that moves from one name to the next.
             let (mut whole, mut given) = (Vec::new(), read.from);
             for early in 0..read.source.delay as i64 {
                 let root = self.pipeline.time.expect("only a loop delays an array");

@@ -158,7 +158,7 @@ impl<'a> Pipeline<'a> {
 
     /// Builds a `For` whose body is the pipeline: tiled where the sizes make that pay.
     pub fn time_loop(&self, lowering: &mut Lowering<'a>) {
-        let root = self.time.expect("the self is a loop's");
+        let root = self.time.expect("the pipeline is a loop's");
         let (iterations, inits) = (
             lowering.copier.axis(root.axis),
             lowering.copier.values(root.inits),

@@ -154,8 +154,12 @@ impl<'a> Elimination<'a> {
             found.steps.push((statement, role));
         }
         found.offset = offsets.into_iter().all_equal_value().ok()?;
-        (body.results == [state] && (2..=MOST_STAGES + 1).contains(&found.states.len()))
-            .then_some(found)
+        // A loop that updates a row at a time has nothing to tile.
+        let has_many_rows = |(_, role): &(&Statement, Role)| matches!(role, Role::Stage(with, _) if values.static_length(with.axes[0]) != Some(1));
+        let fits = body.results == [state]
+            && found.states.len() <= MOST_STAGES + 1
+            && found.steps.iter().any(has_many_rows);
+        fits.then_some(found)
     }
 
     /// The results of the with-loops that are built a row at a time, or within the loop over rows.

@@ -129,6 +129,20 @@ fn is_unrolled(statement: &Statement, values: &Values) -> bool {
     matches!(&statement.op, Op::With(with) if values.static_volume(&with.axes).is_some_and(|volume| volume <= 9) && !with.body.has_loop())
 }
 
+/// Whether the fold takes a periodic subscript all the way round, so that lanes around it would part at some iteration.
+fn circles(fold: &Statement, subscripts: &[Value], values: &Values) -> bool {
+    let Op::With(fold) = &fold.op else {
+        return false;
+    };
+    let is_periodic = |atom: Value| {
+        matches!(values.definition(atom), Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, _, period))
+            if values.as_integer(period).is_none() && fold.axes.iter().any(|axis| axis.upper == period))
+    };
+    subscripts
+        .last()
+        .is_some_and(|&last| values.affine(last).atoms().any(is_periodic))
+}
+
 fn is_surely_small(nest: &Nest) -> bool {
     let body = &nest.with.body;
     let is_flat = !body.has_loop()
@@ -160,10 +174,18 @@ struct Traffic {
 impl Traffic {
     fn along(nest: &Nest, axis: usize) -> Self {
         let with = nest.with;
+        // The lanes of a fold are dear to combine, the more so if a recurrence waits for that.
+        let is_clipped_window = nest.values.static_length(with.axes[axis]).is_none()
+            && with.outputs.iter().all(|output| !output.is_array());
+        let shortest = if is_clipped_window {
+            2 * SHORT_AXIS
+        } else {
+            SHORT_AXIS
+        };
         let is_short = nest
             .values
-            .static_length(with.axes[axis])
-            .is_some_and(|length| length < SHORT_AXIS);
+            .static_greatest_length(with.axes[axis])
+            .is_some_and(|length| length < shortest);
         let mut traffic = Self {
             is_short,
             is_few: nest
@@ -187,7 +209,13 @@ impl Traffic {
                 let Op::Pure(Expr::Sel(array, subscripts)) = &statement.op else {
                     return;
                 };
-                match nest.variance.stride(*array, subscripts, axis) {
+                let stride = match nest.variance.stride(*array, subscripts, axis) {
+                    Stride::Contiguous if circles(outer, subscripts, nest.values) => {
+                        Stride::Scattered
+                    }
+                    stride => stride,
+                };
+                match stride {
                     Stride::Invariant => {}
                     Stride::Contiguous | Stride::Short => traffic.contiguous_loads += 1,
                     Stride::Scattered => {
@@ -220,9 +248,14 @@ impl Traffic {
         if self.is_short {
             false
         } else if self.scattered_in_loops > 0 {
+            // Each step of a recurrence on reals waits longer than it takes to load a lane.
+            let waits = body.any(&|inner| {
+                matches!(&inner.op, Op::For { inits, .. } if inits.iter().any(|&init| nest.values.element(init).is_real()))
+            });
+            let cycles_per_load = if waits { 1 } else { 6 };
             // An inner with-loop can take the lanes instead.
             !body.any(&|inner| matches!(inner.op, Op::With(_)) && !is_unrolled(inner, nest.values))
-                && arithmetic >= 6 * self.scattered_in_loops
+                && arithmetic >= cycles_per_load * self.scattered_in_loops
         } else if body.has_loop() {
             // A few long loops are better shared among the threads, each with lanes of its own.
             !self.is_few || !body.any(&|inner| matches!(&inner.op, Op::With(with) if nest.values.static_volume(&with.axes).is_none()))
@@ -247,12 +280,19 @@ fn vectors_of(nest: &Nest) -> usize {
         .iter()
         .filter(|output| !output.is_array())
         .count();
-    vectors_per_iteration(&nest.with.body, folds, nest.setting, nest.settings.machine)
+    vectors_per_iteration(
+        &nest.with.body,
+        nest.values,
+        folds,
+        nest.setting,
+        nest.settings.machine,
+    )
 }
 
 /// Enough independent vectors to hide the latency of a chain of operations, within the registers and a size budget.
 pub fn vectors_per_iteration(
     body: &Region,
+    values: &Values,
     folds: usize,
     setting: Setting,
     machine: Machine,
@@ -265,10 +305,22 @@ pub fn vectors_per_iteration(
             0
         })
     });
-    let heavy = body.any(&|statement| matches!(statement.op, Op::Pure(Expr::Math(..))));
+    let heavy = body.any(&|statement| {
+        matches!(&statement.op, Op::Pure(call @ Expr::Math(..)) if call.cycles(values) > 1)
+    });
+    let inside = body.defined();
+    let is_from_data = |atom: Value| {
+        inside.contains(&atom)
+            && matches!(values.definition(atom), Some(&Expr::Convert(_, int)) if values.element(int) == Scalar::I32)
+    };
+    let gathers = body.any(&|statement| {
+        matches!(&statement.op, Op::Pure(Expr::Sel(_, at)) if at.iter().any(|&own| values.affine(own).atoms().any(is_from_data)))
+    });
     let wanted = match carried {
         // A function of reals is a long chain of operations, each of which waits for the one before.
         _ if heavy => (128 / machine.vector_bytes).min(4),
+        // Loads lane by lane keep the processor busy, and their subscripts fill its scalar registers.
+        _ if gathers && !machine.gathers() && body.size() >= 20 => 1,
         // A branch that is the same for all lanes is then taken once for several vectors.
         0 if body.size() <= 48 && body.any(&|statement| matches!(statement.op, Op::If { .. })) => 4,
         // Its rows are in the cache, where the loop's own instructions count.

@@ -1,7 +1,8 @@
 //! What the transformations and the cost model know of a with-loop.
 
+use crate::lists::LONGEST_CHOSEN_FROM;
 use rustc_hash::FxHashSet;
-use saccade_analysis::Variance;
+use saccade_analysis::{Variance, exclusion};
 use saccade_ir::*;
 
 use crate::contraction::Contraction;
@@ -107,14 +108,32 @@ pub(crate) fn has_uneven_cost(body: &Region, indices: &[Value], values: &Values)
         Op::For { axis, .. } => varies(axis),
         Op::With(with) => with.axes.iter().any(varies),
         Op::If {
-            then, otherwise, ..
-        } => then.has_loop() || otherwise.has_loop(),
+            condition,
+            then,
+            otherwise,
+        } => {
+            // As under `if (i != k)`.
+            let singles_out = [true, false]
+                .into_iter()
+                .any(|truth| is_one_index(*condition, truth, indices, values));
+            (then.has_loop() || otherwise.has_loop())
+                && variance.mask(*condition) != 0
+                && !singles_out
+        }
         _ => false,
     })
 }
 
-/// Lanes hold only scalars, and run counted loops in step. A list of scalars may stand in the body for a message
-/// or as its cell, since neither is made in the vector code.
+/// Whether the condition has this value at all but one value of an index.
+fn is_one_index(condition: Value, truth: bool, indices: &[Value], values: &Values) -> bool {
+    let is_plain = !matches!(values.definition(condition), Some(Expr::Binary(..)));
+    is_plain
+        && exclusion(values, condition, truth)
+            .is_some_and(|form| indices.iter().any(|&index| form.coefficient(index) != 0))
+}
+
+/// Lanes hold only scalars, and run counted loops in step. A list of scalars may stand in the body for a message,
+/// as its cell or, if it is short, to be chosen from, since none of these is made in the vector code.
 pub(crate) fn fits_lanes(
     body: &Region,
     values: &Values,
@@ -133,12 +152,11 @@ pub(crate) fn fits_lanes(
         };
         let in_step = |axis: &Axis| is_fixed(axis.lower) && is_fixed(axis.upper);
         problem = problem.or(match &statement.op {
-            Op::Pure(Expr::Pack(_) | Expr::Constant(_) | Expr::Text(_)) => {
-                lists.extend(
-                    matches!(statement.op, Op::Pure(Expr::Pack(_))).then_some(statement.results[0]),
-                );
+            Op::Pure(Expr::Pack(elements)) if elements.len() > LONGEST_CHOSEN_FROM => {
+                lists.insert(statement.results[0]);
                 None
             }
+            Op::Pure(Expr::Pack(_) | Expr::Constant(_) | Expr::Text(_)) => None,
             Op::Pure(Expr::Sel(array, _)) if lists.contains(array) => Some("its body makes arrays"),
             _ if statement
                 .results

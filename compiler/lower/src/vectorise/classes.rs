@@ -9,7 +9,7 @@ pub const SHORTEST_PERIOD: i64 = 128;
 pub fn classify(body: &Region, values: &Values) -> FxHashMap<Value, Class> {
     let mut classifier = Classifier {
         classes: FxHashMap::from_iter([(body.params[0], Class::Stride(1))]),
-        choosing: choosing(body, values),
+        choosing: &choosing(body, values) | &crossing(body, values),
     };
     classifier.region(body, values);
     classifier.classes
@@ -41,6 +41,32 @@ fn choosing(body: &Region, values: &Values) -> FxHashSet<Value> {
         found
     };
     &parts(pending) - &parts(branching)
+}
+
+/// The tests on the index of a long inner loop. Lanes would part over them at some iteration, in nearly every step.
+fn crossing(body: &Region, values: &Values) -> FxHashSet<Value> {
+    let (mut indices, mut tests) = (FxHashSet::default(), FxHashSet::default());
+    body.walk(&mut |statement| match &statement.op {
+        Op::For { axis, body, .. } if values.static_length(*axis).is_none() => {
+            indices.insert(body.params[0]);
+        }
+        Op::Pure(Expr::Unary(UnaryOp::NonNegative | UnaryOp::IsZero, form))
+            if values
+                .affine(*form)
+                .atoms()
+                .any(|atom| indices.contains(&atom)) =>
+        {
+            tests.insert(statement.results[0]);
+        }
+        _ => {}
+    });
+    // A check sends all its lanes to the scalar code anyway.
+    body.walk(&mut |statement| {
+        if let Op::Check(check) = &statement.op {
+            tests.remove(&check.condition);
+        }
+    });
+    tests
 }
 
 struct Classifier {

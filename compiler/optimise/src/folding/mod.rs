@@ -20,7 +20,7 @@ use saccade_schedule::Gate;
 use self::cost::Cost;
 use self::reads::{Read, Repeats};
 use crate::pass::{Context, Pass};
-use crate::timeline::Timeline;
+use crate::timeline::{Timeline, Use};
 
 /// Recomputing may cost this many cycles an element; storing it and loading it again costs about as much.
 const RECOMPUTED_CYCLES: u64 = 14;
@@ -29,6 +29,8 @@ const SEQUENTIAL_CYCLES: u64 = 8;
 /// No element of more statements than this is folded, nor are more than this many added by copies of one.
 const LARGEST_ELEMENT: u64 = 500;
 const MOST_COPIED_FOLDS: usize = 4;
+const MOST_FOLDED_UPDATES: usize = 4;
+const MOST_READS_OF_UPDATE: usize = 8;
 /// No schedule overrides that, since code could grow exponentially.
 const TOO_LONG: &str = "its element is too long to copy";
 
@@ -119,6 +121,9 @@ impl<'a> Planner<'a> {
                     planner.with_loop(number, with)
                 }
                 Op::Pure(Expr::Slice(parent, _)) => planner.view(number, *parent),
+                Op::Pure(Expr::Update(old, _, new)) if !planner.values.ty(*new).is_counted() => {
+                    planner.update(number, *old)
+                }
                 _ => continue,
             };
             if let (Err(reason), Op::With(_)) = (decision, &statement.op) {
@@ -141,6 +146,57 @@ impl<'a> Planner<'a> {
         self.costs.insert(statement.results[0], cost);
         self.folded.push((statement, reads.needs_whole));
         Ok(())
+    }
+
+    /// An update of one element that would copy its array becomes a comparison at each read.
+    fn update(&mut self, number: usize, old: Value) -> Result<(), &'static str> {
+        let statement = self.timeline.moments[number].statement;
+        if !self.would_copy(number, old, MOST_FOLDED_UPDATES) {
+            return Err("it is updated in place");
+        }
+        let rank = self.values.extents(old).len();
+        let found = reads::find(&self.timeline, self.values, statement, rank, false);
+        let sweeps = |read: &Read| {
+            let repeats = read.repeats(&self.timeline, self.values, number, &|_| false);
+            matches!(repeats, Repeats::Once | Repeats::Each(1))
+        };
+        if found.needs_whole
+            || !(1..=MOST_READS_OF_UPDATE).contains(&found.reads.len())
+            || !found.reads.iter().all(sweeps)
+        {
+            return Err("it is needed whole, or read many times");
+        }
+        let mut cost = Cost::of_view(old);
+        cost.cycles += 2;
+        self.check_order(number, &cost, &found.reads, false)?;
+        self.costs.insert(statement.results[0], cost);
+        self.folded.push((statement, false));
+        Ok(())
+    }
+
+    /// Whether something else holds the array that this statement updates, or the one from which a few updates made it.
+    fn would_copy(&self, number: usize, array: Value, most_updates: usize) -> bool {
+        let timeline = &self.timeline;
+        let maker = timeline.maker(array);
+        let is_needed_later = timeline.uses[&array].iter().any(|used| match *used {
+            Use::Operand(user) => user > number,
+            Use::Given(_) => false,
+        });
+        is_needed_later
+            || match (self.values.definition(array), maker) {
+                (Some(Expr::Slice(..)), _) => true,
+                (Some(&Expr::Update(earlier, ..)), Some(maker)) => {
+                    most_updates > 1 && self.would_copy(maker, earlier, most_updates - 1)
+                }
+                _ => timeline.moments[number]
+                    .loops
+                    .last()
+                    .is_some_and(|&around| {
+                        matches!(timeline.moments[around].statement.op, Op::With(_))
+                            && maker.is_none_or(|maker| maker < around)
+                            && timeline.moments[number].parent == Some(around)
+                    }),
+            }
     }
 
     fn with_loop(&mut self, number: usize, with: &'a With) -> Result<(), &'static str> {

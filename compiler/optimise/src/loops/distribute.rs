@@ -10,6 +10,7 @@
 //!
 //! Pays if a part may then become a contraction, have its loops exchanged, or run in parallel where the whole cannot.
 
+use super::selection::FEWEST_ITERATIONS;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
@@ -354,6 +355,56 @@ impl<'n, 'a> Plan<'n, 'a> {
                     .iter()
                     .filter(is_dear)
                     .any(|part| self.is_parallel(part, settings))
+            || self.has_searches(parts, settings)
+            || parts.iter().any(|part| self.has_dear_scalars(part))
+    }
+
+    /// Whether the parts are all parallel, but for some that only keep the best iteration.
+    fn has_searches(&self, parts: &[Unit], settings: &Settings) -> bool {
+        let root = self.nest.root;
+        let is_search = |part: &&Unit| {
+            let is_chosen = |&position: &usize| {
+                let kept = root.carried()[position];
+                match self.values.definition(root.body.results[position]) {
+                    Some(&Expr::Select(_, _, old)) => old == kept,
+                    Some(&Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) => {
+                        [a, b].contains(&kept)
+                    }
+                    _ => false,
+                }
+            };
+            (1..=2).contains(&part.carried.len())
+                && part.carried.iter().all(is_chosen)
+                && !self.accesses(part).any(|access| access.writes)
+        };
+        let mut sequential = parts
+            .iter()
+            .filter(|part| !self.is_parallel(part, settings))
+            .peekable();
+        !self.nest.context.is_in_with_loop
+            && !root.body.has_loop()
+            && self
+                .values
+                .static_length(root.axis)
+                .is_none_or(|length| length >= FEWEST_ITERATIONS)
+            && sequential.peek().is_some()
+            && sequential.all(|part| is_search(&part))
+    }
+
+    /// Whether the part calls a dear function on the result of a fold, which has the lanes, before it accumulates a row.
+    fn has_dear_scalars(&self, part: &Unit) -> bool {
+        const DEAR_CYCLES: u64 = 24;
+        let is_dear = |&position: &usize| matches!(&self.statement(position).op, Op::Pure(call @ Expr::Math(..)) if call.cycles(self.values) >= DEAR_CYCLES);
+        let adds_a_row = |access: &Access| {
+            access.writes
+                && access.reduction.is_some()
+                && matches!(access.statement.op, Op::With(_))
+        };
+        part.inputs
+            .iter()
+            .any(|input| self.statement(input.1).op.is_loop())
+            && part.statements.iter().any(is_dear)
+            && self.accesses(part).any(adds_a_row)
     }
 
     pub fn build(&self, pass: &mut Pass<'a>, parts: &[Unit]) {

@@ -13,6 +13,32 @@ use super::Nest;
 use crate::early;
 use crate::pass::Pass;
 
+/// Of the values that hand one on from iteration to iteration, as the taps of a filter do.
+const LONGEST_DELAY: usize = 6;
+
+/// The carried value at this position as the iteration `index` starts.
+fn value_before<'a>(
+    pass: &mut Pass<'a>,
+    nest: &Nest<'a>,
+    position: usize,
+    index: Value,
+    first: Value,
+    inits: &[Value],
+) -> Value {
+    let (root, next) = (nest.root, nest.root.body.results[position]);
+    let has_earlier = pass.builder().less(first, index);
+    pass.choose(has_earlier, |pass, has_earlier| {
+        if !has_earlier {
+            return vec![inits[position]];
+        }
+        let earlier = pass.builder().plus(index, -1);
+        vec![match root.carried().iter().position(|&own| own == next) {
+            Some(source) => value_before(pass, nest, source, earlier, first, inits),
+            None => early::at_index(pass, next, &nest.dependences.inside, root.index(), earlier),
+        }]
+    })[0]
+}
+
 pub fn recompute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, values, inside) = (nest.root, pass.values, &nest.dependences.inside);
     let mut known = FxHashSet::from_iter([root.index()]);
@@ -25,20 +51,23 @@ pub fn recompute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             known.extend(is_known.then_some(own.results[0]));
         }
     }
-    let is_handed_on = |&position: &usize| {
-        let next = root.body.results[position];
-        matches!(values.ty(next), Type::Scalar(scalar) if *scalar != Scalar::Index)
-            && (known.contains(&next) || !inside.contains(&next))
+    // How many iterations back each carried value was computed, if it is handed on.
+    let delay = |mut position: usize| {
+        for delay in 1..=LONGEST_DELAY {
+            let next = root.body.results[position];
+            if !matches!(values.ty(next), Type::Scalar(scalar) if *scalar != Scalar::Index) {
+                return None;
+            }
+            if known.contains(&next) || !inside.contains(&next) {
+                return Some(delay);
+            }
+            position = root.carried().iter().position(|&own| own == next)?;
+        }
+        None
     };
-    let (dropped, kept): (Vec<usize>, Vec<usize>) = (0..root.inits.len()).partition(is_handed_on);
-    // What only takes over such a value is dropped in the next round.
-    let follows = |position: usize| {
-        !values.ty(root.inits[position]).is_counted()
-            && root.carried().contains(&root.body.results[position])
-    };
-    let is_free = |&position: &usize| {
-        follows(position) || nest.dependences.role(root, position, pass.settings).is_ok()
-    };
+    let (dropped, kept): (Vec<usize>, Vec<usize>) =
+        (0..root.inits.len()).partition(|&position| delay(position).is_some());
+    let is_free = |&position: &usize| nest.dependences.role(root, position, pass.settings).is_ok();
     if dropped.is_empty()
         || !kept.iter().all(is_free)
         || !root.has_fixed_shapes(values)
@@ -49,21 +78,10 @@ pub fn recompute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
     // Binds `old` to what they are as the iteration `index` starts.
     let bind_before = |pass: &mut Pass<'a>, old: &[Value], index: Value| {
-        let has_earlier = pass.builder().less(axis.lower, index);
-        let handed_on = pass.choose(has_earlier, |pass, has_earlier| {
-            let earlier = pass.builder().plus(index, -1);
-            let value = |&position: &usize| match has_earlier {
-                true => early::at_index(
-                    pass,
-                    root.body.results[position],
-                    inside,
-                    root.index(),
-                    earlier,
-                ),
-                false => inits[position],
-            };
-            dropped.iter().map(value).collect_vec()
-        });
+        let handed_on = dropped
+            .iter()
+            .map(|&position| value_before(pass, nest, position, index, axis.lower, &inits))
+            .collect_vec();
         for (&position, value) in dropped.iter().zip(handed_on) {
             pass.copier.bind(old[position], value);
         }

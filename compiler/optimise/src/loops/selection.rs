@@ -6,7 +6,7 @@
 //! the loop would have kept, and only that one is run. Legal when an iteration replaces either all carried values or
 //! none, and the carried values decide nothing but the one comparison. A NaN never wins, here as in the loop.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use saccade_analysis::Stride;
 use saccade_analysis::{Loop, Variance};
 use saccade_ir::*;
@@ -15,6 +15,9 @@ use crate::pass::{Pass, definition_in};
 
 /// Below this, two folds cost more than the loop.
 pub const FEWEST_ITERATIONS: i64 = 32;
+
+/// The second fold reads only the strip of this many iterations that has the best key.
+const STRIP: i64 = 512;
 
 struct Selection {
     /// The condition under which an iteration replaces the carried values.
@@ -31,6 +34,8 @@ enum Key {
     Carried(usize),
     /// It is computed again from the carried index.
     Recomputed { offered: Value, held: Value },
+    /// The condition compares nothing that is carried, so the last iteration that meets it wins.
+    None,
 }
 
 /// The condition and the two alternatives, if the value is a choice.
@@ -77,12 +82,31 @@ fn find(root: Loop, values: &Values) -> Option<Selection> {
     {
         return None;
     }
-    let choices: Vec<_> = body
+    let chosen = body
         .results
         .iter()
-        .map(|&result| choice(result, body, values))
+        .map(|&result| choice(result, body, values));
+    let wins = chosen.clone().flatten().next()?[0];
+    // The builder writes a choice of the lesser integer as a minimum.
+    let as_choice = |result: Value, old: Value| {
+        let (Expr::Binary(BinaryOp::Lt | BinaryOp::Le, low, high), &Expr::Binary(op, a, b)) =
+            (values.definition(wins)?, values.definition(result)?)
+        else {
+            return None;
+        };
+        let (new, kept) = match op {
+            BinaryOp::Min => (*low, *high),
+            BinaryOp::Max => (*high, *low),
+            _ => return None,
+        };
+        let fits =
+            kept == old && [[a, b], [b, a]].contains(&[new, old]) && !values.element(old).is_real();
+        fits.then_some([wins, new, old])
+    };
+    let choices: Vec<_> = izip!(chosen, &body.results, carried)
+        .map(|(own, &result, &old)| own.or_else(|| as_choice(result, old)))
+        .map(|own| own.filter(|own| own[0] == wins))
         .collect::<Option<_>>()?;
-    let wins = choices.iter().map(|own| own[0]).all_equal_value().ok()?;
     let variance = Variance::of(body, &body.params, values);
     let is_fresh = |value: Value| variance.mask(value) <= Variance::bit(0);
     if !choices
@@ -91,6 +115,14 @@ fn find(root: Loop, values: &Values) -> Option<Selection> {
         .all(|(own, &old)| is_fresh(own[1]) && own[2] == old)
     {
         return None;
+    }
+    if is_fresh(wins) {
+        return (!body.may_fail()).then_some(Selection {
+            wins,
+            key: Key::None,
+            best: BinaryOp::Max,
+            takes_ties: true,
+        });
     }
     let mut test = wins;
     loop {
@@ -163,6 +195,67 @@ fn runs_across_lines(root: Loop, around: &[Value], values: &Values) -> bool {
     root.body.any(&|read| matches!(&read.op, Op::Pure(Expr::Sel(_, at)) if [0, 1].map(|index| variance.stride_of(at, index)) == [Stride::Scattered, Stride::Contiguous]))
 }
 
+/// Whether each index of the with-loop around it searches the same elements, so that one pass serves several in the lanes.
+fn shares_its_elements(root: Loop, pass: &Pass) -> bool {
+    let (timeline, values) = (pass.timeline(), pass.values);
+    let parent = timeline
+        .maker(root.statement.results[0])
+        .and_then(|own| timeline.moments[own].parent);
+    let Some(Op::With(with)) = parent.map(|parent| &timeline.moments[parent].statement.op) else {
+        return false;
+    };
+    let indices = [root.index(), with.body.params[with.axes.len() - 1]];
+    let variance = Variance::of(&with.body, &indices, values);
+    let keeps_it_scalar = |own: &Statement| match &own.op {
+        Op::Pure(Expr::Sel(..)) => variance.mask(own.results[0]) == 3,
+        Op::Pure(Expr::Pack(_)) | Op::Check(_) | Op::If { .. } => false,
+        Op::Pure(_) => values.ty(own.results[0]).is_counted(),
+        _ => !std::ptr::eq(own, root.statement),
+    };
+    variance.mask(root.axis.lower) | variance.mask(root.axis.upper) == 0
+        && !with.body.any(&keeps_it_scalar)
+}
+
+/// Writes a fold whose function keeps the better of two records as the loop that [`select`] takes.
+pub fn from_fold<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    let (Op::With(with), values) = (&statement.op, pass.values) else {
+        return false;
+    };
+    let (Some(combine), &[axis]) = (&with.combine, &with.axes[..]) else {
+        return false;
+    };
+    let (held, offered) = combine.params.split_at(combine.results.len());
+    let Some([test, ..]) = choice(combine.results[0], combine, values) else {
+        return false;
+    };
+    let compares_keys = izip!(held, offered).any(|(&old, &new)| {
+        matches!(values.definition(test), Some(&Expr::Binary(BinaryOp::Lt | BinaryOp::Le, a, b)) if [[a, b], [b, a]].contains(&[old, new]))
+    });
+    let takes_all = izip!(&combine.results, held, offered)
+        .all(|(&result, &old, &new)| choice(result, combine, values) == Some([test, new, old]));
+    if !compares_keys
+        || !takes_all
+        || with.outputs.len() != held.len()
+        || combine.statements.len() != held.len() + 1
+        || with.body.has_loop()
+        || with.body.may_fail()
+        || with.body.has_call()
+    {
+        return false;
+    }
+    let starts = with.outputs.iter().filter_map(|output| output.operand());
+    let (axis, starts) = (
+        pass.copier.axis(axis),
+        pass.copier.values(&starts.collect_vec()),
+    );
+    let results = pass.repeat(axis, starts, |pass, index, held| {
+        let offered = pass.inline(&with.body, &[index]);
+        pass.inline(combine, &[held, offered].concat())
+    });
+    pass.copier.bind_all(&statement.results, &results);
+    true
+}
+
 pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some((root, found)) =
         Loop::of(statement).and_then(|root| Some((root, find(root, pass.values)?)))
@@ -173,7 +266,8 @@ pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         root,
         &pass.contexts().around(root.body).indices,
         pass.values,
-    ) {
+    ) || shares_its_elements(root, pass)
+    {
         return false;
     }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
@@ -230,27 +324,108 @@ impl Selection {
                 let [offered, held] = [offered, held].map(|key| pass.copier.value(key));
                 pass.builder().select(wins, offered, held)
             }
+            Key::None => pass.builder().int(0),
         };
         (results, wins, key)
+    }
+
+    /// The best key of a part of the axis that is not empty, or the starting one.
+    fn best_key<'a>(
+        &self,
+        pass: &mut Pass<'a>,
+        root: Loop<'a>,
+        part: Axis,
+        inits: &[Value],
+    ) -> Value {
+        let first = self.iteration(pass, root, part.lower, inits).2;
+        let keys = pass.over(&[part], |pass, index| {
+            vec![self.iteration(pass, root, index[0], inits).2]
+        });
+        pass.builder()
+            .plain_with(vec![part], keys, vec![Output::Fold(self.best, first)])[0]
+    }
+
+    /// The best key, and the first strip of the axis that has it.
+    fn best_strip<'a>(
+        &self,
+        pass: &mut Pass<'a>,
+        root: Loop<'a>,
+        axis: Axis,
+        inits: &[Value],
+    ) -> (Value, Axis) {
+        let size = if pass.settings.tiny_blocks { 3 } else { STRIP };
+        let first = self.iteration(pass, root, axis.lower, inits).2;
+        let strips = pass.builder().strips(axis, size);
+        let body = pass.over(&[strips], |pass, number| {
+            let strip = pass.builder().strip(axis, size, number[0]);
+            let key = self.best_key(pass, root, strip, inits);
+            vec![key, pass.builder().convert(number[0], Scalar::I32)]
+        });
+        let builder = pass.builder();
+        let starts = [first, builder.int(0)];
+        builder.open();
+        let [held, offered] =
+            [(); 2].map(|()| starts.map(|start| builder.param(builder.ty(start).clone())));
+        let is_better = match self.best {
+            BinaryOp::Min => builder.less(offered[0], held[0]),
+            _ => builder.less(held[0], offered[0]),
+        };
+        let kept = [0, 1].map(|at| builder.select(is_better, offered[at], held[at]));
+        let with = With {
+            axes: vec![strips],
+            body,
+            outputs: starts.map(Output::Combine).to_vec(),
+            combine: Some(builder.close(kept.to_vec())),
+        };
+        let found = builder.with(with, &[]);
+        let number = builder.to_index(found[1]);
+        builder.assume_within(number, strips);
+        (found[0], builder.strip(axis, size, number))
     }
 
     fn by_folds<'a>(
         &self,
         pass: &mut Pass<'a>,
         root: Loop<'a>,
-        axis: Axis,
+        whole: Axis,
         inits: &[Value],
     ) -> Vec<Value> {
-        let fold = |pass: &mut Pass<'a>, op, start, body| {
-            pass.builder()
-                .plain_with(vec![axis], body, vec![Output::Fold(op, start)])[0]
+        if matches!((&self.key, inits), (Key::Carried(_), [_])) {
+            return vec![self.best_key(pass, root, whole, inits)];
+        }
+        let is_short = pass
+            .builder()
+            .static_length(whole)
+            .is_some_and(|length| length <= STRIP);
+        let (best, axis) = match self.key {
+            Key::None => (pass.builder().int(0), whole),
+            // A strip with no winner has the starting key too, so it could hide a tie with that.
+            _ if self.takes_ties || is_short => (self.best_key(pass, root, whole, inits), whole),
+            _ => self.best_strip(pass, root, whole, inits),
         };
-        let first = self.iteration(pass, root, axis.lower, inits).2;
-        let keys = pass.over(&[axis], |pass, index| {
-            vec![self.iteration(pass, root, index[0], inits).2]
-        });
-        let best = fold(pass, self.best, first, keys);
 
+        // Within a search of a matrix, few rows have a winner.
+        let may_win = match self.key {
+            Key::Carried(at) if !self.takes_ties => {
+                pass.builder().binary(BinaryOp::Ne, best, inits[at])
+            }
+            _ => pass.builder().bool(true),
+        };
+        pass.choose(may_win, |pass, may_win| match may_win {
+            true => self.winner(pass, root, [axis, whole], best, inits),
+            false => inits.to_vec(),
+        })
+    }
+
+    /// The carried values after the iteration that the loop would have kept, which lies in a part of the whole axis.
+    fn winner<'a>(
+        &self,
+        pass: &mut Pass<'a>,
+        root: Loop<'a>,
+        [axis, whole]: [Axis; 2],
+        best: Value,
+        inits: &[Value],
+    ) -> Vec<Value> {
         // If none wins, any iteration leaves the starting values.
         let last = pass.builder().plus(axis.upper, -1);
         let (op, any) = if self.takes_ties {
@@ -260,6 +435,7 @@ impl Selection {
         };
         let any = pass.builder().convert(any, Scalar::I32);
         let places = pass.over(&[axis], |pass, index| {
+            pass.builder().assume_within(index[0], whole);
             let (_, wins, key) = self.iteration(pass, root, index[0], inits);
             let builder = pass.builder();
             let (is_best, place) = (
@@ -269,9 +445,10 @@ impl Selection {
             let is_kept = builder.and(wins, is_best);
             vec![builder.select(is_kept, place, any)]
         });
-        let winner = fold(pass, op, any, places);
-        let winner = pass.builder().to_index(winner);
-        pass.builder().assume_within(winner, axis);
+        let builder = pass.builder();
+        let winner = builder.plain_with(vec![axis], places, vec![Output::Fold(op, any)])[0];
+        let winner = builder.to_index(winner);
+        builder.assume_within(winner, whole);
         self.iteration(pass, root, winner, inits).0
     }
 }

@@ -9,9 +9,10 @@ use saccade_analysis::Loop;
 use saccade_ir::*;
 use saccade_ir::{Effect, Function};
 
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Context, Pass, Rule};
 
 const MOST_ELEMENTS: i64 = 27;
+const LONGEST_LIST: i64 = 64;
 const MOST_COMPONENTS: i64 = 4;
 /// In statements.
 const LARGEST_UNROLLED: i64 = 1200;
@@ -67,6 +68,10 @@ fn unrolled_size(body: &Region, values: &Values) -> i64 {
 
 /// The indices of a short box within another loop, if there are few enough to copy its body for each.
 fn few_indices(pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>>> {
+    indices_up_to(MOST_ELEMENTS, pass, axes, body)
+}
+
+fn indices_up_to(most: i64, pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>>> {
     let values = pass.values;
     let ranges = axes
         .iter()
@@ -74,7 +79,7 @@ fn few_indices(pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>
     let ranges: Vec<_> = ranges.collect::<Option<_>>()?;
     let count = values
         .static_volume(axes)
-        .filter(|count| (1..=MOST_ELEMENTS).contains(count))?;
+        .filter(|count| (1..=most).contains(count))?;
     let is_cheap =
         !body.has_call() && count.saturating_mul(unrolled_size(body, values)) <= LARGEST_UNROLLED;
     if !is_cheap || pass.contexts().around(body).indices.is_empty() {
@@ -179,26 +184,47 @@ fn unroll_with_loop<'a>(pass: &mut Pass<'a>, statement: &'a Statement, with: &'a
 
 /// Unrolls the shortest folds within loops, as over the axes of space. The later passes then see a body without a loop.
 pub fn unroll_folds(function: &mut Function, context: &mut Context) -> bool {
-    pass::apply_where(
-        function,
-        context,
-        is_short_fold,
-        &[|pass, statement| pass.gated("scalarise", unroll_fold, statement)],
-    )
+    let rule: Rule =
+        |pass, own| is_short_fold(own, pass.values) && pass.gated("scalarise", unroll_fold, own);
+    pass::apply_where(function, context, is_short_fold, &[rule])
+}
+
+/// Unrolls the folds over a list of scalars, which would otherwise be stored and loaded again.
+pub fn unroll_lists(function: &mut Function, context: &mut Context) -> bool {
+    let rule: Rule =
+        |pass, own| folds_a_list(own, pass.values) && pass.gated("scalarise", unroll_fold, own);
+    pass::apply_where(function, context, folds_a_list, &[rule])
+}
+
+fn as_fold(statement: &Statement) -> Option<&With> {
+    let Op::With(with) = &statement.op else {
+        return None;
+    };
+    let folds = with
+        .outputs
+        .iter()
+        .all(|output| matches!(output, Output::Fold(..)));
+    (folds && with.body.effect() == Effect::None).then_some(with)
 }
 
 fn is_short_fold(statement: &Statement, values: &Values) -> bool {
-    matches!(&statement.op, Op::With(with)
-        if with.outputs.iter().all(|output| matches!(output, Output::Fold(..)))
-            && values.static_volume(&with.axes).is_some_and(|count| count <= MOST_COMPONENTS)
-            && with.body.effect() == Effect::None)
+    as_fold(statement)
+        .and_then(|fold| values.static_volume(&fold.axes))
+        .is_some_and(|count| count <= MOST_COMPONENTS)
+}
+
+fn folds_a_list(statement: &Statement, values: &Values) -> bool {
+    as_fold(statement).is_some_and(|fold| {
+        fold.body.statements.iter().any(|read| {
+            matches!(&read.op, Op::Pure(Expr::Sel(list, at))
+                if *at == fold.body.params && matches!(values.definition(*list), Some(Expr::Pack(_))))
+        })
+    })
 }
 
 fn unroll_fold<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let (Op::With(with), true) = (&statement.op, is_short_fold(statement, pass.values)) else {
-        return false;
-    };
-    let Some(indices) = few_indices(pass, &with.axes, &with.body) else {
+    let with = as_fold(statement).expect("it is a fold");
+    let Some(indices) = indices_up_to(LONGEST_LIST, pass, &with.axes, &with.body) else {
         return false;
     };
     let fuses = pass.settings.fuses();
