@@ -103,19 +103,20 @@ fn scratch_line_is_private_unless_it_carries_a_value() {
 }
 
 #[test]
-fn place_of_a_minimum_is_two_folds_unless_the_place_steers_the_search() {
+fn place_of_a_minimum_is_found_by_folds_unless_the_place_steers_the_search() {
     let folds = |step: &str| {
         let ir = on_vector(&format!(
             "p = 0; least = y[0]; for (i = 1; i < n; i++) {step} x[p] = least;"
         ));
         ir.count("with")
     };
-    assert_eq!(folds("if (y[i] < least) { least = y[i]; p = i; }"), 2);
+    // The best strip, the best key of a strip, and the place in it.
+    assert_eq!(folds("if (y[i] < least) { least = y[i]; p = i; }"), 3);
     assert_eq!(
         folds("if (x[i] > 0.0 && y[i] >= least) { least = y[i]; p = i; }"),
         2
     );
-    assert_eq!(folds("if (y[i] < y[p]) p = i;"), 2);
+    assert_eq!(folds("if (y[i] < y[p]) p = i;"), 3);
     assert_eq!(
         folds("if (y[i] < least && i > p + 1) { least = y[i]; p = i; }"),
         0

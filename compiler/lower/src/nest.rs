@@ -476,7 +476,10 @@ impl<'a> Lowering<'a> {
 fn only_multiplies(body: &Region, values: &Values) -> bool {
     let is_arithmetic = |own: &&Statement| match own.op {
         Op::Pure(Expr::Sel(..)) | Op::Check(_) => false,
-        Op::Pure(_) => !matches!(values.element(own.results[0]), Scalar::Index | Scalar::Bool),
+        Op::Pure(_) => !matches!(
+            values.ty(own.results[0]).element(),
+            Some(Scalar::Index | Scalar::Bool)
+        ),
         _ => true,
     };
     body.statements.iter().filter(is_arithmetic).count() <= 1

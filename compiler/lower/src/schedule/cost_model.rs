@@ -250,7 +250,7 @@ impl Traffic {
         } else if self.scattered_in_loops > 0 {
             // Each step of a recurrence on reals waits longer than it takes to load a lane.
             let waits = body.any(&|inner| {
-                matches!(&inner.op, Op::For { inits, .. } if inits.iter().any(|&init| nest.values.element(init).is_real()))
+                matches!(&inner.op, Op::For { inits, .. } if inits.iter().any(|&init| nest.values.ty(init).element().is_some_and(Scalar::is_real)))
             });
             let cycles_per_load = if waits { 1 } else { 6 };
             // An inner with-loop can take the lanes instead.
