@@ -32,7 +32,7 @@ impl Body<'_, '_> {
         vector_type(self.lane_type(scalar), self.lanes.count)
     }
 
-    fn of_lanes(&self, scalar: Scalar, lanes: impl Iterator<Item = String>) -> String {
+    pub fn of_lanes(&self, scalar: Scalar, lanes: impl Iterator<Item = String>) -> String {
         let lanes = lanes.map(|lane| {
             if scalar == Scalar::Bool {
                 format!("-(bool)({lane})")
@@ -62,7 +62,7 @@ impl Body<'_, '_> {
         }
     }
 
-    fn ramp(&self, scalar: Scalar, first: &str, stride: i64, copy: usize) -> String {
+    pub fn ramp(&self, scalar: Scalar, first: &str, stride: i64, copy: usize) -> String {
         let ty = scalar_type(scalar);
         let lanes = copy * self.lanes.count..(copy + 1) * self.lanes.count;
         let steps = self.of_lanes(
@@ -278,31 +278,7 @@ impl Body<'_, '_> {
             Expr::MulAdd(a, b, c) => {
                 self.mul_add(to, [a, b, c].map(|operand| self.vector(operand, copy)))
             }
-            Expr::Convert(_, a) => match (self.values.element(a), self.lanes.class(a)) {
-                (_, Class::Stride(stride)) if to == Scalar::I32 => {
-                    self.ramp(to, &a.to_string(), stride, copy)
-                }
-                (from, _) if to == Scalar::Bool => {
-                    self.compared(from, &format!("{} != 0", self.vector(a, copy)))
-                }
-                (Scalar::Bool, _) if to.is_real() => self.blend(
-                    to,
-                    &self.vector(a, copy),
-                    &self.splat(to, "1"),
-                    &self.splat(to, "0"),
-                ),
-                (Scalar::Bool, _) => {
-                    self.converted(&format!("-{}", self.vector(a, copy)), self.lanes.mask, to)
-                }
-                (from, _) if from.is_real() && to == Scalar::I32 => {
-                    self.truncated(from, &self.vector(a, copy))
-                }
-                (from, _) if from.is_real() && !to.is_real() => return None,
-                (Scalar::I64 | Scalar::Index, _) if to == Scalar::I32 => {
-                    self.low_halves(&self.vector(a, copy), self.values.element(a))
-                }
-                (from, _) => self.converted(&self.vector(a, copy), from, to),
-            },
+            Expr::Convert(_, a) => self.convert(a, to, copy),
             // The processor's minimum and maximum are these selections.
             Expr::Select(condition, a, b)
                 if to.is_real()
@@ -344,91 +320,6 @@ impl Body<'_, '_> {
 
     fn is_successor(&self, next: Value, of: Value) -> bool {
         matches!(self.values.definition(next), Some(&Expr::Binary(BinaryOp::Add, a, b)) if a == of && self.values.as_integer(b) == Some(1))
-    }
-
-    pub fn converted(&self, code: &str, from: Scalar, to: Scalar) -> String {
-        // Compilers widen and narrow well by one step, and badly by more.
-        if from.bytes().min(to.bytes()) < 4 && from.bytes().max(to.bytes()) == 8
-            || from.bytes() < 4 && to.is_real()
-        {
-            return self.converted(&self.converted(code, from, Scalar::I32), Scalar::I32, to);
-        }
-        let (source, ty) = (self.vector_type(from), self.vector_type(to));
-        if source == ty {
-            format!("({ty})({code})")
-        } else if from.bytes() < to.bytes() {
-            // GCC widens a list of lanes in one instruction, but __builtin_convertvector a half at a time.
-            let lanes =
-                (0..self.lanes.count).map(|lane| format!("({})narrow[{lane}]", scalar_type(to)));
-            format!(
-                "({{ const {source} narrow = ({source})({code}); {}; }})",
-                self.of_lanes(to, lanes)
-            )
-        } else if from.bytes() > to.bytes()
-            && !from.is_real()
-            && !to.is_real()
-            && self.lanes.count * from.bytes() < 64
-        {
-            // Without AVX-512 it narrows lane by lane. The low part of a lane comes first on all our targets.
-            let parts = format!(
-                "{} __attribute__((vector_size({})))",
-                scalar_type(to),
-                self.lanes.count * from.bytes()
-            );
-            let picked = (0..self.lanes.count)
-                .map(|lane| lane * from.bytes() / to.bytes())
-                .join(", ");
-            format!(
-                "({{ const {parts} wide = ({parts})({code}); ({ty})SAC_SHUFFLE(wide, wide, {picked}); }})"
-            )
-        } else if to.bytes() < 4 && self.lanes.count * to.bytes() >= 16 && from.bytes() > to.bytes()
-        {
-            format!("SAC_OPAQUE(__builtin_convertvector({code}, {ty}))")
-        } else {
-            format!("__builtin_convertvector({code}, {ty})")
-        }
-    }
-
-    /// Long integers as `int`s, which gcc would widen again lane by lane if it saw where they came from.
-    fn low_halves(&self, code: &str, from: Scalar) -> String {
-        let ints = self.converted(code, from, Scalar::I32);
-        if self.lanes.count >= 4 {
-            format!("SAC_OPAQUE({ints})")
-        } else {
-            ints
-        }
-    }
-
-    /// Reals as `int`s. C leaves undefined those out of range, so they are clamped first, and a NaN is cleared.
-    fn truncated(&mut self, from: Scalar, a: &str) -> String {
-        let (reals, bits) = (self.vector_type(from), self.vector_type(signed_like(from)));
-        let [min, max] = ["min", "max"].map(|name| {
-            self.emitter
-                .out
-                .needs
-                .vectors
-                .helper(name, from, self.lanes.count)
-        });
-        let greatest = if from == Scalar::F64 {
-            "2147483647.0"
-        } else {
-            "2147483520.0f"
-        };
-        let number = format!("({reals})(({bits}){a} & ({bits})({a} == {a}))");
-        let clamped = format!(
-            "{min}({max}({number}, {}), {})",
-            self.splat(from, "-2147483648.0"),
-            self.splat(from, greatest)
-        );
-        let whole = self.converted(&clamped, from, Scalar::I32);
-        match from {
-            // The greatest `int` is no `float`.
-            Scalar::F32 => format!(
-                "({whole} | (({bits})({a} > {}) & 127))",
-                self.splat(from, greatest)
-            ),
-            _ => whole,
-        }
     }
 
     /// A comparison of vectors of `scalar` as a mask.

@@ -5,9 +5,9 @@
 
 mod body;
 mod branches;
+mod conversions;
 mod division;
 mod expressions;
-
 mod library;
 mod loops;
 mod memory;
