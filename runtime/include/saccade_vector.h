@@ -7,8 +7,7 @@
 
    Given the types f64x4, i64x4 and u64x4, this defines sac_sqrt_f64x4, and likewise floor, ceil, fabs, min, max
    and the wanted functions; the mask tests sac_any_i64x4 and sac_all_i64x4; and what saccade_vector_memory.h has.
-   With 32 bits there are also sac_min_i32xN and sac_max_i32xN. One lane needs no types, and gives sac_sqrt_f64 and
-   so on, on scalars. The parameters are undefined at the end. */
+   One lane needs no types, and gives sac_sqrt_f64 and so on, on scalars. The parameters are undefined at the end. */
 
 /* These macros read the parameters when they are used, so one definition serves every inclusion. */
 #ifndef SACCADE_VECTOR_H
@@ -163,25 +162,6 @@ SACV_INLINE bool SACV_JOIN(sac_all_i, SACV_SHAPE)(SACV_JOIN(i, SACV_SHAPE) mask)
     return !SACV_NAME(any_sign)(~(SACV_BITS)mask);
 #endif
 }
-#endif
-
-#if SAC_LANES > 1 && SAC_REAL_BITS == 32
-#define SACV_INT SACV_JOIN(i, SACV_SHAPE)
-#if SACV_HAS(elementwise_min)
-#define SACV_EXTREME(name, beats) __builtin_elementwise_##name(a, b)
-#elif SAC_LANES == 4 && defined __SSE4_1__
-#define SACV_EXTREME(name, beats) __builtin_ia32_p##name##sd128(a, b)
-#elif SAC_LANES == 8 && defined __AVX2__
-#define SACV_EXTREME(name, beats) __builtin_ia32_p##name##sd256(a, b)
-#elif SAC_LANES == 16 && defined __AVX512F__
-#define SACV_EXTREME(name, beats) __builtin_ia32_p##name##sd512_mask(a, b, a, -1)
-#else
-#define SACV_EXTREME(name, beats) (((a beats b) & a) | (~(a beats b) & b))
-#endif
-SACV_INLINE SACV_INT SACV_JOIN(sac_min_i, SACV_SHAPE)(SACV_INT a, SACV_INT b) { return SACV_EXTREME(min, <); }
-SACV_INLINE SACV_INT SACV_JOIN(sac_max_i, SACV_SHAPE)(SACV_INT a, SACV_INT b) { return SACV_EXTREME(max, >); }
-#undef SACV_EXTREME
-#undef SACV_INT
 #endif
 
 /* `a` in the lanes where the top bit of `bits` is set, `b` in the others. */

@@ -125,6 +125,7 @@ cases! {
     loops_reuse: REARRANGE on "loops/reuse.ir",
     loops_rows: LOOPS on "loops/rows.ir",
     loops_selection: RECURRENCES on "loops/selection.ir",
+    loops_short_updates: UNROLL_UPDATES on "loops/short_updates.ir",
     loops_sink: LINES on "loops/sink/mod.ir",
     loops_steps: GUARD_STEPS on "loops/steps.ir",
     loops_strips: RECURRENCES on "loops/strips.ir",

@@ -2,12 +2,15 @@
 //!
 //!     for (j = 1; j < n; j++) x[j] += x[j-1];   ==>   s = x[0]; for (j = 1; j < n; j++) { s += x[j]; x[j] = s; }
 //!
-//! Legal when it is the iteration's last write to that array. Pays as a recurrence no longer waits for memory.
+//! Legal when the iteration's later writes to that array lie a constant distance away. Pays as a recurrence no longer waits for memory.
 
 use itertools::Itertools;
 use saccade_ir::*;
 
 use crate::pass::{self, Context, Pass};
+
+/// More would not stay in registers.
+const MOST_WRITES: usize = 8;
 
 pub fn forward(function: &mut Function, context: &mut Context) -> bool {
     pass::apply_where(
@@ -32,10 +35,7 @@ fn recurrences(statement: &Statement, values: &Values) -> Vec<Recurrence> {
         return Vec::new();
     };
     let iteration = body.params[0];
-    let find = |(position, (&array, &updated)): (usize, (&Value, &Value))| {
-        let Expr::Update(_, own, written) = values.definition(updated)? else {
-            return None;
-        };
+    let find = |position: usize, array: Value, own: &[Value], written: Value| {
         let earlier = Affine::atom(iteration) - 1;
         let subscripts = own
             .iter()
@@ -61,16 +61,42 @@ fn recurrences(statement: &Statement, values: &Values) -> Vec<Recurrence> {
         (!reads.is_empty() && is_steady()).then_some(Recurrence {
             position,
             subscripts,
-            written: *written,
+            written,
             reads,
         })
     };
-    body.params[1..]
-        .iter()
-        .zip(&body.results)
-        .enumerate()
-        .filter_map(find)
-        .collect()
+    let mut found = Vec::new();
+    for (position, (&array, &updated)) in body.params[1..].iter().zip(&body.results).enumerate() {
+        let writes = lasting_writes(updated, values);
+        found.extend(
+            writes
+                .into_iter()
+                .filter_map(|(own, written)| find(position, array, own, written)),
+        );
+    }
+    found
+}
+
+/// The subscripts and elements of the last few updates that made an array, but for those that a later one may overwrite.
+fn lasting_writes(mut array: Value, values: &Values) -> Vec<(&[Value], Value)> {
+    let mut writes: Vec<(&[Value], Value)> = Vec::new();
+    while let Some(Expr::Update(old, own, written)) = values.definition(array) {
+        let differ = |(&a, &b): (&Value, &Value)| {
+            (values.affine(a) - values.affine(b))
+                .as_constant()
+                .is_some_and(|distance| distance != 0)
+        };
+        if writes.len() == MOST_WRITES
+            || !writes
+                .iter()
+                .all(|later| own.iter().zip(later.0).any(differ))
+        {
+            break;
+        }
+        writes.push((own, *written));
+        array = *old;
+    }
+    writes
 }
 
 fn carry<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

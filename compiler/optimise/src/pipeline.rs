@@ -67,6 +67,8 @@ pub fn optimise_around(
     runner.run(UNROLL);
     let split = runner.run(COMPONENTS);
     runner.normalise(split);
+    let unrolled = runner.run(UNROLL_UPDATES);
+    runner.normalise(unrolled);
     runner.run_all([
         INTERLEAVE,
         WAVEFRONT,

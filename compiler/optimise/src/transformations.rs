@@ -160,6 +160,7 @@ pub const WAVEFRONT: Transformation = on_each("wavefront", |function, context| {
 pub const HOIST: Transformation = on_each("hoist", hoisting::hoist);
 pub const TABULATE: Transformation = on_each("hoist", tables::tabulate);
 pub const UNROLL: Transformation = on_each("unroll", loops::unroll::unroll_folds);
+pub const UNROLL_UPDATES: Transformation = on_each("unroll", loops::short_updates::unroll);
 pub const UNROLL_LISTS: Transformation = on_each("unroll", loops::unroll::unroll_lists);
 pub const COMPONENTS: Transformation = on_each("components", components::split);
 pub const TURN_TRIANGLES: Transformation = on_each("distribute", column_triangles::turn);

@@ -374,6 +374,22 @@ impl Body<'_, '_> {
         )
     }
 
+    fn integer_extreme(&mut self, op: BinaryOp, scalar: Scalar, a: &str, b: &str) -> String {
+        let headers = &mut self.emitter.out.needs.headers;
+        headers.insert("\"saccade_extremes.h\"".to_owned());
+        let name = if op == BinaryOp::Min { "min" } else { "max" };
+        let sign = if scalar.is_signed_integer() { 's' } else { 'u' };
+        let size = ['b', 'w', 'd', 'q'][scalar.bytes().ilog2() as usize];
+        let bits = match 8 * scalar.bytes() * self.lanes.count {
+            bits @ 128..=512 => bits,
+            _ => 0,
+        };
+        format!(
+            "SAC_EXTREME({name}, {}, {sign}, {size}, {bits}, ({a}), ({b}))",
+            operator(op)
+        )
+    }
+
     /// Any operator but the divisions.
     pub fn operate(&mut self, op: BinaryOp, scalar: Scalar, a: &str, b: &str) -> String {
         let sign = operator(op);
@@ -384,28 +400,21 @@ impl Body<'_, '_> {
             (a, b)
         };
         match op {
-            BinaryOp::Min | BinaryOp::Max if scalar.is_real() || scalar == Scalar::I32 => {
-                let name = match (op, scalar.is_real()) {
-                    (BinaryOp::Min, true) => "minimum",
-                    (BinaryOp::Min, false) => "min",
-                    (_, true) => "maximum",
-                    (_, false) => "max",
+            BinaryOp::Min | BinaryOp::Max if scalar.is_real() => {
+                let name = if op == BinaryOp::Min {
+                    "minimum"
+                } else {
+                    "maximum"
                 };
+                let library = &mut self.emitter.out.needs.vectors;
                 format!(
                     "{}({a}, {b})",
-                    self.emitter
-                        .out
-                        .needs
-                        .vectors
-                        .helper(name, scalar, self.lanes.count)
+                    library.helper(name, scalar, self.lanes.count)
                 )
             }
-            BinaryOp::Min | BinaryOp::Max => self.blend(
-                scalar,
-                &self.compared(scalar, &format!("{x} {sign} {y}")),
-                a,
-                b,
-            ),
+            BinaryOp::Min if scalar == Scalar::Bool => format!("({a} & {b})"),
+            BinaryOp::Max if scalar == Scalar::Bool => format!("({a} | {b})"),
+            BinaryOp::Min | BinaryOp::Max => self.integer_extreme(op, scalar, a, b),
             BinaryOp::Shl | BinaryOp::Shr => {
                 format!("{a} {sign} ({b} & {})", 8 * scalar.bytes() - 1)
             }

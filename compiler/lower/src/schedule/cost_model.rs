@@ -116,12 +116,26 @@ fn is_window(nest: &Nest) -> bool {
     };
     let is_small =
         |volume: i64| (1..=most).contains(&volume) && volume * body.size() as i64 <= 1600;
+    let fills_lanes = || {
+        let Some(last) = nest.with.axes.len().checked_sub(1) else {
+            return false;
+        };
+        let (row, traffic) = (
+            nest.values.static_length(nest.with.axes[last]),
+            Traffic::along(nest, last),
+        );
+        row >= Some(2 * SHORT_AXIS)
+            && traffic.contiguous_stores > 0
+            && traffic.contiguous_loads > 0
+            && traffic.scattered == 0
+    };
     nest.setting != Setting::Outermost
         && !body.has_loop()
         && nest
             .values
             .static_volume(&nest.with.axes)
             .is_some_and(is_small)
+        && (nest.setting == Setting::InLanes || !fills_lanes())
 }
 
 /// Whether it is a window that lanes around it would unroll.
@@ -141,6 +155,25 @@ fn circles(fold: &Statement, subscripts: &[Value], values: &Values) -> bool {
     subscripts
         .last()
         .is_some_and(|&last| values.affine(last).atoms().any(is_periodic))
+}
+
+/// Whether a selection goes across memory along the last axis of a with-loop around it.
+fn is_scattered_in(
+    statement: &Statement,
+    array: Value,
+    subscripts: &[Value],
+    values: &Values,
+) -> bool {
+    let mut is_scattered = false;
+    statement.walk(&mut |own| {
+        if let Op::With(with) = &own.op
+            && let Some(last) = with.axes.len().checked_sub(1)
+        {
+            let variance = Variance::of(&with.body, &with.body.params[last..], values);
+            is_scattered |= variance.stride(array, subscripts, 0) == Stride::Scattered;
+        }
+    });
+    is_scattered
 }
 
 fn is_surely_small(nest: &Nest) -> bool {
@@ -166,6 +199,8 @@ struct Traffic {
     scattered: i64,
     /// Those of the scattered loads that inner loops repeat.
     scattered_in_loops: i64,
+    /// An inner with-loop takes one of the contiguous loads down a column, so it cannot have the lanes.
+    folds_columns: bool,
     is_short: bool,
     /// The with-loop has too few indices for both threads and lanes.
     is_few: bool,
@@ -215,16 +250,19 @@ impl Traffic {
                     }
                     stride => stride,
                 };
+                let is_repeated = inner
+                    .as_ref()
+                    .is_some_and(|inner| inner.mask(statement.results[0]) != 0);
                 match stride {
                     Stride::Invariant => {}
-                    Stride::Contiguous | Stride::Short => traffic.contiguous_loads += 1,
+                    Stride::Contiguous | Stride::Short => {
+                        traffic.contiguous_loads += 1;
+                        traffic.folds_columns |=
+                            is_repeated && is_scattered_in(outer, *array, subscripts, nest.values);
+                    }
                     Stride::Scattered => {
                         traffic.scattered += 1;
-                        traffic.scattered_in_loops += i64::from(
-                            inner
-                                .as_ref()
-                                .is_some_and(|inner| inner.mask(statement.results[0]) != 0),
-                        );
+                        traffic.scattered_in_loops += i64::from(is_repeated);
                     }
                 }
             });
@@ -258,7 +296,7 @@ impl Traffic {
                 && arithmetic >= cycles_per_load * self.scattered_in_loops
         } else if body.has_loop() {
             // A few long loops are better shared among the threads, each with lanes of its own.
-            !self.is_few || !body.any(&|inner| matches!(&inner.op, Op::With(with) if nest.values.static_volume(&with.axes).is_none()))
+            !self.is_few || self.folds_columns || !body.any(&|inner| matches!(&inner.op, Op::With(with) if nest.values.static_volume(&with.axes).is_none()))
         } else {
             // Short rows would spend on their ends what the lanes gain.
             let cycles_per_gather =

@@ -58,6 +58,8 @@ fn lay_out(sweep: &Sweep, values: &Values, settings: &Settings) -> Lanes {
             } else {
                 PIECED_VECTORS
             }
+    } else if lanes.ends_partly && sweep.fast.has_loop() {
+        2
     } else if lanes.ends_partly {
         ((PARTIAL_CYCLES / (cycles + 1)).clamp(2, 6) as usize).min(lanes.count)
     } else {

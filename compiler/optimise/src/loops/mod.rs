@@ -15,6 +15,7 @@ pub mod pack;
 pub mod peel;
 pub mod records;
 mod recurrence;
+pub mod short_updates;
 pub mod sink;
 pub mod strips;
 

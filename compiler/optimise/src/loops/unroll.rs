@@ -13,7 +13,7 @@ use crate::pass::{self, Context, Pass, Rule};
 
 const MOST_ELEMENTS: i64 = 27;
 const LONGEST_LIST: i64 = 64;
-const MOST_COMPONENTS: i64 = 4;
+pub const MOST_COMPONENTS: i64 = 4;
 /// In statements.
 const LARGEST_UNROLLED: i64 = 1200;
 
