@@ -53,7 +53,8 @@ fn latency(inner: Loop, sources: &[Value], values: &Values) -> u64 {
             Op::Pure(
                 Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, ..) | Expr::Math(..),
             ) => 16,
-            Op::Pure(Expr::Update(..)) => 4,
+            // Most elements that the next iteration needs are handed to it in a register.
+            Op::Pure(Expr::Update(..)) => 2,
             Op::Pure(_)
                 if values
                     .ty(statement.results[0])
