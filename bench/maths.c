@@ -33,6 +33,7 @@ typedef JOIN(f, SHAPE) vector;
 
 #define SAC_LANES LANES
 #define SAC_REAL_BITS BITS
+#include "saccade_support.h"
 #include "want_all.h"
 #include "saccade_vector.h"
 

@@ -1,4 +1,4 @@
-/* Operations on one vector type. Include this once for each type:
+/* Operations on one vector type. Include this after saccade_support.h, once for each type:
 
        #define SAC_LANES 4
        #define SAC_REAL_BITS 64
