@@ -298,6 +298,9 @@ impl<'a> Reverse<'a> {
         let adjoint = self.take_or_zeros(result);
         match expr {
             Expr::Pack(elements) => {
+                // The adjoint's own extents may be variables that a check has shown to equal these constants.
+                let ty = self.copier.ty(result);
+                let adjoint = self.builder().reshape(adjoint, ty.extents());
                 let adjoints = self.builder().unpack(adjoint);
                 elements
                     .iter()
