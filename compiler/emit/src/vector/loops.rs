@@ -94,7 +94,10 @@ impl Body<'_, '_> {
             },
             width,
         ) = (self.sweep.stepping, self.lanes.count);
-        let long = ALIGNED_STEPS * unroll * width;
+        let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
+        let waits = self.sweep.fast.has_loop() || singles.is_none();
+        // A step that waits for its own results takes as long for one vector as for all its copies.
+        let long = ALIGNED_STEPS * width * if repeatable && !waits { 1 } else { unroll };
         put!(self.emitter, "for (const int64_t {start} = {at};;) {{");
         let head = match self.lanes.masks_stores {
             true => format!(
@@ -106,13 +109,11 @@ impl Body<'_, '_> {
         };
         put!(self.emitter, "int64_t {left} = {head};");
         put!(self.emitter, "if (!{left}) {{");
-        let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
         for copies in [unroll].into_iter().chain(singles).dedup() {
             self.steps(copies, to);
             put!(self.emitter, "if ({at} >= {to}) break;");
             if repeatable {
                 // A step that overlaps beats a partial vector, and two single ones that wait for their own results.
-                let waits = self.sweep.fast.has_loop() || singles.is_none();
                 let (length, most_left) = (
                     copies * width,
                     if waits {
