@@ -73,6 +73,8 @@ const REMARKS: &[&str] = &[
     "a small table from",
     "the rows between its own",
     "down the columns run first",
+    "iterations in step",
+    "branch became selections",
 ];
 
 #[derive(Default)]

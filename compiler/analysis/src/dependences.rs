@@ -137,6 +137,15 @@ impl<'a> Dependences<'a> {
         )
     }
 
+    /// Whether the facts around the loop alone show that the form is not zero.
+    pub fn is_never_zero(&self, form: &Affine) -> bool {
+        if let Some(constant) = form.as_constant() {
+            return constant != 0;
+        }
+        let facts = self.context.iter().cloned();
+        !self.may_hold(facts.chain(is_zero(form.clone())))
+    }
+
     fn meet(
         &self,
         first: &Access,

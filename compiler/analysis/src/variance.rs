@@ -106,8 +106,9 @@ impl<'a> Variance<'a> {
                 *self.masks.entry(param).or_default() |= mask;
             }
         }
-        self.masks
-            .extend(statement.results.iter().map(|&result| (result, mask)));
+        for &result in &statement.results {
+            *self.masks.entry(result).or_default() |= mask;
+        }
     }
 
     pub fn stride(&self, array: Value, subscripts: &[Value], position: usize) -> Stride {

@@ -33,6 +33,8 @@ pub struct Lanes {
     pub least: usize,
     /// The last indices fill a part of a vector.
     pub ends_partly: bool,
+    /// They share a last vector with earlier ones, whose elements the folds then leave out.
+    pub ends_overlapping: bool,
     /// A part of a vector may be stored anywhere: to reach an aligned address, or between the elements of others.
     pub masks_stores: bool,
     pub has_gathers: bool,
@@ -53,6 +55,7 @@ impl Lanes {
             mask,
             least: count,
             ends_partly: false,
+            ends_overlapping: false,
             masks_stores: false,
             has_gathers: false,
             is_mirrored: false,

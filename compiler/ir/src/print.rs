@@ -319,6 +319,7 @@ impl Printer<'_> {
             );
             text += &flags([
                 (lanes.ends_partly, "partial"),
+                (lanes.ends_overlapping, "overlap"),
                 (lanes.masks_stores, "masks"),
                 (lanes.has_gathers, "gathers"),
                 (lanes.is_mirrored, "mirrored"),

@@ -24,6 +24,11 @@ impl<'a> Copier<'a> {
     /// A region may be copied many times; each copy binds its values anew.
     pub fn bind(&mut self, old: Value, new: Value) {
         self.map[old.index()] = Some(new);
+        self.name_after(old, new);
+    }
+
+    /// Gives a new value the user's name for an old one, as an array that holds a scalar of each iteration needs.
+    pub fn name_after(&mut self, old: Value, new: Value) {
         if let Some(name) = &self.source.values[old].name {
             self.builder.name(new, || name.clone());
         }

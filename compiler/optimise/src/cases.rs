@@ -63,6 +63,9 @@ macro_rules! cases {
 }
 
 cases! {
+    batching: BATCH on "batching/mod.ir",
+    branches_flattening: RECURRENCES on "branches/flattening.ir",
+    branches_merging: LOOPS on "branches/merging.ir",
     branches_sinking: RECURRENCES on "branches/sinking.ir",
     branches_threading: LOOPS on "branches/threading.ir",
     column_cells: REARRANGE on "column_cells.ir",

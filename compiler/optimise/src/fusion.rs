@@ -107,8 +107,11 @@ impl<'a> Planner<'_, 'a> {
             });
             let is_needed =
                 |group: &Group| self.results(group).any(|result| used.contains(&result));
+            // Storing a fold's result need not wait for the loop, so it may move down as arithmetic does.
+            let stores_a_result = matches!(statement.op, Op::Pure(Expr::Update(array, _, new))
+                if !self.values.ty(new).is_counted() && !open.iter().any(|group| group.arrays.contains(&array)));
             if matches!(statement.op, Op::Pure(_))
-                && arrays.is_empty()
+                && (arrays.is_empty() || stores_a_result)
                 && let Ok(group) = open
                     .iter_mut()
                     .filter(|group| is_needed(group))

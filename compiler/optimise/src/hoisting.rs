@@ -2,6 +2,8 @@
 //!
 //!     { [i,j] -> a[i,j] / sum(a[i]) }   ==>   t = { [i] -> sum(a[i]) }; { [i,j] -> a[i,j] / t[i] }
 //!
+//! A division or a function counts too, if it needs the last axis and another one, and a box repeats it.
+//!
 //! The work is done only if the loop runs, and after the checks that come before it in the loop's first iteration, so it
 //! raises no new error. No work leaves a loop that reads a clock.
 
@@ -53,10 +55,18 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
     };
     let has_work =
         |inner: &Statement| is_work(inner) || inner.op.regions().any(|region| region.any(&is_work));
-    if rank > 32 || !body.any(&is_work) || body.effect() == Effect::Barrier {
+    let may_repeat = |inner: &Statement| rank > 2 && is_dear(inner, values);
+    if rank > 32
+        || !body.any(&is_work) && !body.statements.iter().any(may_repeat)
+        || body.effect() == Effect::Barrier
+    {
         return None;
     }
     let variance = Variance::of(body, &body.params, values);
+    let has_work = |inner: &Statement| {
+        has_work(inner)
+            || may_repeat(inner) && is_repeated(statement, variance.mask_of_uses(inner), values)
+    };
     let mut before = Vec::new();
     let mut skipped = FxHashSet::default();
     let mut after_effect = false;
@@ -97,6 +107,27 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Lifted<'a>> {
         skipped.extend(inner.results.iter().copied());
     }
     None
+}
+
+fn is_dear(statement: &Statement, values: &Values) -> bool {
+    matches!(&statement.op, Op::Pure(expr @ (Expr::Binary(BinaryOp::Div, ..) | Expr::Math(..)))
+        if expr.cycles(values) > 4 && values.element(statement.results[0]).is_real())
+}
+
+/// Whether a box that makes an array repeats what needs these axes, in a way that neither the builder nor a table of
+/// one index mends.
+fn is_repeated(statement: &Statement, mask: u64, values: &Values) -> bool {
+    let Op::With(with) = &statement.op else {
+        return false;
+    };
+    let is_needed = |axis: usize| mask & Variance::bit(axis) != 0;
+    let repeats = |(axis, &range): (usize, &Axis)| {
+        !is_needed(axis) && values.static_length(range).is_none_or(|length| length >= 4)
+    };
+    with.outputs.iter().any(|output| output.is_array())
+        && mask.count_ones() > 1
+        && is_needed(with.axes.len() - 1)
+        && with.axes.iter().enumerate().any(repeats)
 }
 
 fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

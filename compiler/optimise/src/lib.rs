@@ -1,6 +1,7 @@
 //! The passes over the with-loop IR. Each file opens with what its pass does in SaC, and the `.ir` file beside it has
 //! a case that the pass takes and one that it refuses.
 
+mod batching;
 mod branches;
 #[cfg(test)]
 mod cases;

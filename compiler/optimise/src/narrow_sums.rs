@@ -5,9 +5,42 @@ use saccade_ir::*;
 use crate::pass::Pass;
 
 pub fn narrow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Op::With(with) = &statement.op else {
-        return false;
-    };
+    match &statement.op {
+        Op::With(with) => narrow_fold(pass, statement, with),
+        &Op::Pure(Expr::Convert(Scalar::I32, sum)) if is_private_sum(pass, sum) => {
+            let total = low_half(pass, sum);
+            pass.copier.bind(statement.results[0], total);
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Whether it is a part of an unrolled sum of `long`s that no check needs.
+fn is_private_sum(pass: &Pass, value: Value) -> bool {
+    matches!(
+        pass.values.definition(value),
+        Some(Expr::Binary(BinaryOp::Add, ..))
+    ) && pass.values.element(value) == Scalar::I64
+        && pass.uses[value.index()] == 1
+}
+
+fn low_half(pass: &mut Pass, sum: Value) -> Value {
+    let (mut pending, mut total) = (vec![sum], pass.builder().int(0));
+    while let Some(term) = pending.pop() {
+        match pass.values.definition(term) {
+            Some(&Expr::Binary(_, a, b)) if is_private_sum(pass, term) => pending.extend([a, b]),
+            _ => {
+                let term = pass.copier.value(term);
+                let low = pass.builder().convert(term, Scalar::I32);
+                total = pass.builder().binary(BinaryOp::Add, total, low);
+            }
+        }
+    }
+    total
+}
+
+fn narrow_fold<'a>(pass: &mut Pass<'a>, statement: &'a Statement, with: &'a With) -> bool {
     let values = pass.values;
     let [Output::Fold(BinaryOp::Add, start)] = with.outputs[..] else {
         return false;

@@ -85,15 +85,17 @@ pub fn optimise_around(
     runner.run_on(INVERT_FUSED, &fused);
     if partition.is_some() {
         runner.run(JOIN_JOBS);
+    } else {
+        let batched = runner.run(BATCH);
+        runner.normalise(batched.clone());
+        runner.run_on(HOIST, &batched);
+        runner.run_on(FUSE, &batched);
     }
     runner.partition(partition);
+    runner.run_all([FILL_FIRST, COLUMNS, EPILOGUES, STAGE, PACK]);
+    let packed = runner.run(PACK_RECORDS);
+    runner.run_on(HOIST, &packed);
     runner.run_all([
-        FILL_FIRST,
-        COLUMNS,
-        EPILOGUES,
-        STAGE,
-        PACK,
-        PACK_RECORDS,
         VIEWS,
         COLLAPSE,
         LINES,

@@ -175,6 +175,10 @@ pub const INVERT_FUSED: Transformation = on_each("loops", |function, context| {
 pub const JOIN_JOBS: Transformation = on_each("loops", |function, context| {
     on_nests(function, context, &[private_rows::sink_into_job])
 });
+pub const BATCH: Transformation = on_each("batch", |function, context| {
+    let rule: Rule = |pass, own| pass.gated("forward", batching::batch, own);
+    pass::apply_where(function, context, batching::is_candidate, &[rule])
+});
 pub const FILL_FIRST: Transformation = on_each("columns", |function, context| {
     let rule: Rule = |pass, own| pass.gated("rebuild", partial_updates::fill_first, own);
     pass::apply_where(
@@ -223,6 +227,7 @@ const LOOP_RULES: &[Rule] = &[
     |pass, statement| pass.gated("scalarise", scalarise::scalarise, statement),
     |pass, statement| pass.gated("scalarise", planes::unroll, statement),
     branches::threading::nest,
+    branches::merging::merge,
     clipping::clip,
     windows::centre,
     loops::simplify,
@@ -251,6 +256,7 @@ const RECURRENCE_RULES: &[Rule] = &[
     |pass, statement| pass.gated("convert", loops::selection::select, statement),
     |pass, statement| pass.gated("distribute", loops::strips::share_columns, statement),
     loops::appends::start_unset,
+    branches::flattening::flatten,
     |pass, statement| pass.gated("forward", loops::jam::jam, statement),
     |pass, statement| pass.gated("forward", loops::behind::compute_behind, statement),
     |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),

@@ -139,10 +139,14 @@ impl<'b, 'a> Body<'b, 'a> {
 
     /// One iteration of the loop.
     pub fn step(&mut self, copies: usize) {
+        self.step_at(&format!("at{}", self.id), copies, self.is_partial);
+    }
+
+    /// If `is_masked`, the folds take in only the lanes that lie `within`.
+    pub fn step_at(&mut self, first: &str, copies: usize, is_masked: bool) {
         self.copies = copies;
         let fast = &self.sweep.fast;
-        self.emitter
-            .define(fast.params[0], &format!("at{}", self.id));
+        self.emitter.define(fast.params[0], first);
         self.statements(self.sweep.split_invariants().1);
         for ((total, op, scalar), &element) in self.folds().into_iter().zip(&fast.results) {
             if let Some(condition) = self.counted_condition(total) {
@@ -164,7 +168,7 @@ impl<'b, 'a> Body<'b, 'a> {
                     // A minimum tests its first operand for NaN, which then need not wait for the total.
                     None => self.operate(op, scalar, &self.vector(element, copy), &old),
                 };
-                if self.is_partial {
+                if is_masked {
                     sum = self.blend(
                         scalar,
                         &format!("within{}_0", self.id),

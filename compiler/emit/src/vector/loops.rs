@@ -26,7 +26,25 @@ impl Body<'_, '_> {
             self.overlapping_loops(&to);
         } else {
             self.steps_and_single_vectors(&to);
+            if self.lanes.ends_overlapping {
+                self.overlapping_step(&to);
+            }
         }
+    }
+
+    /// The interior is known to hold a whole vector. If the step leaves, the scalar loop takes only what is left.
+    fn overlapping_step(&mut self, to: &str) {
+        let (id, width, ty) = (self.id, self.lanes.count, self.vector_type(Scalar::Bool));
+        put!(self.emitter, "if (at{id} < {to}) {{");
+        let done = self.splat(self.lanes.mask, &format!("at{id} - ({to} - {width})"));
+        put!(
+            self.emitter,
+            "const {ty} within{id}_0 = ({ty}){{{}}} >= {done};",
+            (0..width).format(", ")
+        );
+        self.step_at(&format!("{to} - {width}"), 1, true);
+        put!(self.emitter, "at{id} = {to};");
+        self.emitter.line("}");
     }
 
     /// A loop that takes this many vectors an iteration while they fit before `end`.

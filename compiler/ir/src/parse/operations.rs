@@ -244,6 +244,7 @@ impl Parser<'_> {
         Ok(Lanes {
             least: self.after("least", Self::number)?,
             ends_partly: self.eat("partial"),
+            ends_overlapping: self.eat("overlap"),
             masks_stores: self.eat("masks"),
             has_gathers: self.eat("gathers"),
             is_mirrored: self.eat("mirrored"),

@@ -73,6 +73,13 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
             .copied()
             .filter(|&axis| axis != best && traffic(axis).contiguous_loads > 0);
         let across = loaded.next_back().filter(|_| traffic(best).scattered > 0);
+        if across.is_some() && fills_a_cached_buffer(nest) && !traffic(best).pays_in_lanes(nest) {
+            // Its stores hit the cache in any order, so the loads decide.
+            for axis in plan.order.clone().into_iter().filter(|&axis| axis != best) {
+                propose(plan, Step::Interchange { axis });
+            }
+            return;
+        }
         let wanted: Vec<usize> = across.into_iter().chain([best]).collect();
         if !plan.order.ends_with(&wanted) {
             wanted
@@ -97,6 +104,19 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
             },
         );
     }
+}
+
+fn fills_a_cached_buffer(nest: &Nest) -> bool {
+    let values = nest.values;
+    let is_cached = |&array: &Value| {
+        let extents = values
+            .extents(array)
+            .iter()
+            .map(|&extent| values[extent].interval.max);
+        let bytes = extents.fold(values.element(array).bytes() as i64, i64::saturating_mul);
+        bytes <= nest.settings.machine.first_cache
+    };
+    nest.setting == Setting::Nested && nest.statement.results.iter().all(is_cached)
 }
 
 /// A small constant box within another with-loop, such as a stencil's.

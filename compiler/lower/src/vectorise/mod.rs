@@ -17,6 +17,8 @@ const PIECEWISE_CYCLES: u64 = 28;
 const GATHERED_VECTORS: usize = 2;
 /// The same if they load lane by lane.
 const PIECED_VECTORS: usize = 12;
+/// In statements. The C compiler gets one more copy of it.
+const LARGEST_OVERLAPPING_BODY: usize = 100;
 
 pub fn vectorise(function: &mut Function, settings: &Settings) {
     let values = &function.values;
@@ -46,6 +48,7 @@ fn lay_out(sweep: &Sweep, values: &Values, settings: &Settings) -> Lanes {
     lanes.count = (machine.vector_bytes / lanes.mask.bytes()).min(MOST_LANES);
     lanes.ends_partly = ends_partly(&lanes, sweep, values, settings);
     lanes.is_mirrored = !lanes.ends_partly && runs_backwards(&lanes, &sweep.fast, values);
+    lanes.ends_overlapping = ends_overlapping(&lanes, sweep, values);
     lanes.shares_roots = waits_for_the_divider(&lanes, &sweep.fast, values);
     let cycles = sweep.fast.cycles(values);
     lanes.least = if !sweep.folds.is_empty()
@@ -116,6 +119,21 @@ fn ends_partly(lanes: &Lanes, sweep: &Sweep, values: &Values, settings: &Setting
         && !is_whole
         && !stepping.whole_steps
         && moves_only_words(lanes, &sweep.fast, values)
+}
+
+/// For the many short rows of a fold whose loads cannot take a part of a vector.
+fn ends_overlapping(lanes: &Lanes, sweep: &Sweep, values: &Values) -> bool {
+    let is_whole = values
+        .static_length(sweep.interior)
+        .is_some_and(|length| length % lanes.count as i64 == 0);
+    let scalar_cycles = sweep.fast.cycles(values) * lanes.count as u64 / 2;
+    !(lanes.ends_partly || lanes.is_mirrored || is_whole)
+        && sweep.stepping.recurs
+        && scalar_cycles >= 2 * PARTIAL_CYCLES
+        && sweep.fast.size() <= LARGEST_OVERLAPPING_BODY
+        && !sweep.folds.is_empty()
+        && !sweep.fast.any(&|own| matches!(own.op, Op::Memory(_)))
+        && !has_scattered_load(lanes, &sweep.fast)
 }
 
 /// Many lanes pay only if the loop fills them, and no index is needed for each.

@@ -1,4 +1,6 @@
-//! Rules that move code into the branches that need it.
+//! Rules that move code into branches, and out of them.
 
+pub mod flattening;
+pub mod merging;
 pub mod sinking;
 pub mod threading;

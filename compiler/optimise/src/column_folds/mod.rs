@@ -65,7 +65,10 @@ fn column_fold<'a>(statement: &'a Statement, values: &Values) -> Option<ColumnFo
     };
     let is_fold = |output: &Output| matches!(output, Output::Fold(op, start) if *op != BinaryOp::Mul && values.element(*start) != Scalar::Index);
     let (last, leading) = outer.axes.split_last()?;
-    if !matches!(fold.axes[..], [axis] if is_long(&&axis) && !inside.contains(&axis.lower) && !inside.contains(&axis.upper))
+    let is_fixed = |axis: &Axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper);
+    let rows = fold.axes.len() - 1;
+    if !is_long(&&fold.axes[rows])
+        || !fold.axes.iter().all(is_fixed)
         || !fold.outputs.iter().all(is_fold)
         || values
             .static_length(*last)
@@ -82,7 +85,7 @@ fn column_fold<'a>(statement: &'a Statement, values: &Values) -> Option<ColumnFo
     }
     let variance = Variance::of(
         &outer.body,
-        &[outer.body.params[leading.len()], fold.body.params[0]],
+        &[outer.body.params[leading.len()], fold.body.params[rows]],
         values,
     );
     let goes_down = |read: &Statement| {
@@ -114,10 +117,8 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if pass.contexts().around(&outer.body).is_in_with_loop {
         return false;
     }
-    let (axes, rows) = (
-        pass.copier.axes(&outer.axes),
-        pass.copier.axis(fold.axes[0]),
-    );
+    let (axes, mut planes) = (pass.copier.axes(&outer.axes), pass.copier.axes(&fold.axes));
+    let rows = planes.pop().expect("a fold has an axis");
     let (columns, bytes) = (
         axes[axes.len() - 1],
         pass.values.element(fold.body.results[0]).bytes() as i64,
@@ -132,13 +133,19 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         builder.sub(columns.upper, columns.lower),
         builder.sub(rows.upper, rows.lower),
     );
-    let count = builder.mul(width, height);
+    let mut count = builder.mul(width, height);
+    for &axis in &planes {
+        // Counting stops at what is enough, so it cannot overflow.
+        let (length, enough) = (builder.length(axis), builder.index(least));
+        let so_far = builder.min(count, enough);
+        count = builder.mul(so_far, length);
+    }
     let is_wide = builder.non_negative(builder.affine(width) - least_row);
     let is_large = builder.non_negative(builder.affine(count) * bytes - least);
     let is_tall = builder.non_negative(builder.affine(height) - 2 * ROWS_AT_ONCE);
     let pays = builder.all([is_wide, is_tall, is_large]);
     let inner = &outer.body.statements[position];
-    let companion = Companion::find(pass, statement, fold);
+    let companion = Companion::find(pass, statement, fold).filter(|_| planes.is_empty());
     let made = companion
         .iter()
         .flat_map(|own| &own.statement.results)
@@ -152,7 +159,7 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                     pass.copy(companion.statement);
                 }
                 if pays {
-                    let totals = totals_by_rows(pass, found, companion, &axes, rows);
+                    let totals = totals_by_rows(pass, found, companion, &axes, &planes, rows);
                     pass.replace(inner.results[0], move |pass, inner| {
                         let column = pass.copier.value(outer.body.params[outer.axes.len() - 1]);
                         let slot = pass.builder().sub(column, columns.lower);
@@ -199,6 +206,7 @@ fn totals_by_rows<'a>(
     }: ColumnFold<'a>,
     companion: Option<Companion<'a>>,
     axes: &[Axis],
+    planes: &[Axis],
     rows: Axis,
 ) -> Vec<Value> {
     let values = pass.values;
@@ -221,7 +229,7 @@ fn totals_by_rows<'a>(
             ),
         ));
     }
-    let add_rows = |pass: &mut Pass<'a>, own: Axis, mut totals: Vec<Value>| {
+    let add_rows = |pass: &mut Pass<'a>, plane: &[Value], own: Axis, mut totals: Vec<Value>| {
         let mut arrays = totals.split_off(folds.len());
         if let Some(companion) = companion {
             arrays = companion.some_rows(pass, own, rows, arrays);
@@ -239,7 +247,7 @@ fn totals_by_rows<'a>(
             pass.statements(&outer.body.statements[..position]);
             let body = pass.over(&[own], |pass, row| {
                 pass.builder().assume_within(row[0], rows);
-                pass.inline(&fold.body, row)
+                pass.inline(&fold.body, &[plane, row].concat())
             });
             let builder = pass.builder();
             let outputs = folds
@@ -284,15 +292,17 @@ fn totals_by_rows<'a>(
             upper: rows.upper,
         },
     );
-    let totals = pass.repeat(groups, empty, |pass, group, totals| {
-        let lower = start(pass.builder(), group);
-        let own = Axis {
-            lower,
-            upper: pass.builder().plus(lower, ROWS_AT_ONCE),
-        };
-        add_rows(pass, own, totals)
-    });
-    add_rows(pass, rest, totals)
+    pass.nest(planes, Vec::new(), empty, &|pass, plane, totals| {
+        let totals = pass.repeat(groups, totals, |pass, group, totals| {
+            let lower = start(pass.builder(), group);
+            let own = Axis {
+                lower,
+                upper: pass.builder().plus(lower, ROWS_AT_ONCE),
+            };
+            add_rows(pass, plane, own, totals)
+        });
+        add_rows(pass, plane, rest, totals)
+    })
 }
 
 /// The with-loops in a loop's body that make a carried array anew only to add to it, with that array.

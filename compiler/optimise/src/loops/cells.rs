@@ -9,7 +9,7 @@
 //! other elements can be read from the array as it was. Pays as each element is stored once, at the end.
 
 use itertools::Itertools;
-use saccade_analysis::{Access, Loop};
+use saccade_analysis::{Access, Dependences, Loop};
 use saccade_ir::*;
 
 use super::Nest;
@@ -58,7 +58,7 @@ impl<'n, 'a> Cells<'n, 'a> {
                 .iter()
                 .zip(&b.subscripts)
                 .map(|(a, b)| a.clone() - b.clone());
-            gaps.any(|gap| gap.as_constant().is_some_and(|gap| gap != 0))
+            gaps.any(|gap| nest.dependences.is_never_zero(&gap))
                 || [a, b].iter().all(|write| {
                     write.is_certain && write.loops.is_empty() && write.domain.len() == 2
                 })
@@ -76,6 +76,22 @@ impl<'n, 'a> Cells<'n, 'a> {
         } else {
             None
         }
+    }
+
+    /// The operator, if the code goes on carrying an array that it only folds into. The cells then start from nothing, so
+    /// that a loop around this one still sees each read beside its write.
+    fn reducer(&self, pass: &Pass) -> Option<BinaryOp> {
+        let accesses = self.nest.dependences.accesses.of_variable(self.variable);
+        let op = accesses
+            .map(|access| access.reduction)
+            .all_equal_value()
+            .ok()??;
+        let element = pass.values.element(self.nest.root.inits[self.variable]);
+        // `x > best ? x : best` passes over a NaN, which `max` would not.
+        let is_exact = !(element.is_real() && op.is_idempotent());
+        let applies =
+            self.keeps_array && is_exact && Dependences::may_regroup(op, element, pass.settings);
+        if applies { Some(op) } else { None }
     }
 
     fn is_version(&self, value: Value) -> bool {
@@ -233,10 +249,15 @@ pub fn promote<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let indices = (0..cells.cells.len())
         .map(|cell| cells.index(pass, cell))
         .collect_vec();
-    let mut held = indices
-        .iter()
-        .map(|index| pass.read_if_within(array, index))
-        .collect_vec();
+    let reducer = cells.reducer(pass);
+    let start = |index: &Vec<Value>| match reducer {
+        Some(op) => {
+            let builder = pass.builder();
+            builder.identity(op, builder.element(array))
+        }
+        None => pass.read_if_within(array, index),
+    };
+    let mut held = indices.iter().map(start).collect_vec();
     nest.bind_versions(pass, cells.variable, array);
     cells.build(pass, root.statement, &mut held);
     if cells.keeps_array {
@@ -244,11 +265,14 @@ pub fn promote<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     }
     for (index, element) in indices.iter().zip(held) {
         let exists = pass.is_within(array, index);
-        array = pass.builder().choose(
-            exists,
-            |builder| vec![builder.update(array, index, element)],
-            |_| vec![array],
-        )[0];
+        let store = |builder: &mut Builder| {
+            let element = reducer.map_or(element, |op| {
+                let old = builder.sel(array, index);
+                builder.binary(op, old, element)
+            });
+            vec![builder.update(array, index, element)]
+        };
+        array = pass.builder().choose(exists, store, |_| vec![array])[0];
     }
     pass.copier
         .bind(root.statement.results[cells.variable], array);

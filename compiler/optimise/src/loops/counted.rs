@@ -99,7 +99,9 @@ pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         .map(|way| builder.non_negative(way.distance.clone() - 1))
         .collect();
     let runs = builder.all(runs);
-    let is_tested_first = implies(builder, inits[0], runs) && implies(builder, runs, inits[0]);
+    let is_tested_first = [inits[0], on_indices(builder, inits[0])]
+        .into_iter()
+        .any(|tested| implies(builder, tested, runs) && implies(builder, runs, tested));
     // A `do` loop ends after its first iteration if a value starts past its bound.
     let runs_anyway =
         builder.decide(inits[0]) == Some(true) && ways.iter().all(|way| way.may_start_past);
@@ -162,6 +164,23 @@ pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     );
     pass.remarks.add(statement.site, "a counted loop");
     true
+}
+
+/// The same condition, with its comparisons of `int`s made on indices.
+fn on_indices(builder: &mut Builder, condition: Value) -> Value {
+    match builder.definition(condition) {
+        Some(&Expr::Binary(BinaryOp::And, a, b)) => {
+            let [a, b] = [a, b].map(|part| on_indices(builder, part));
+            builder.and(a, b)
+        }
+        Some(&Expr::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), a, b))
+            if builder.element(a) == Scalar::I32 =>
+        {
+            let [a, b] = [a, b].map(|int| builder.to_index(int));
+            builder.binary(op, a, b)
+        }
+        _ => condition,
+    }
 }
 
 fn implies(builder: &mut Builder, premise: Value, conclusion: Value) -> bool {

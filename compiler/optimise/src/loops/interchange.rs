@@ -152,7 +152,12 @@ pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
             let states = scalars
                 .iter()
                 .zip(&current[arrays..])
-                .map(|(&at, &states)| pass.builder().update(states, &[slot], next[at]));
+                .map(|(&at, &states)| {
+                    let updated = pass.builder().update(states, &[slot], next[at]);
+                    pass.copier.name_after(inner.statement.results[at], updated);
+                    pass.copier.name_after(inner.carried()[at], updated);
+                    updated
+                });
             places.iter().map(|&at| next[at]).chain(states).collect()
         });
         pass.builder().site = inner.site();

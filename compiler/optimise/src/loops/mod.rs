@@ -67,7 +67,7 @@ pub struct Nest<'a> {
 type Step = for<'a> fn(&mut Pass<'a>, &Nest<'a>) -> bool;
 
 impl<'a> Nest<'a> {
-    fn of(pass: &Pass<'a>, statement: &'a Statement) -> Option<Self> {
+    pub fn of(pass: &Pass<'a>, statement: &'a Statement) -> Option<Self> {
         let root = Loop::of(statement)?;
         if root.body.effect() != Effect::None {
             None

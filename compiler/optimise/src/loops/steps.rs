@@ -3,7 +3,8 @@
 //!     for (i = 0; i < n; i += k) ..   ==>   if (k > 0 && n + k fits) { the same loop } else { a cold copy of it }
 //!
 //! Always legal, as both branches hold the same code. The test stands before the outermost loop that leaves the bound and
-//! the step as they are, so that the nest stays in one piece.
+//! the step as they are, so that the nest stays in one piece. Within a counted loop the other copy stays in place, as a call
+//! would hide its accesses from that loop's analysis.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -15,6 +16,9 @@ use super::loop_tests::find_tests;
 
 /// The room that is asked for above a bound. It is one number for all constant steps, so that loops share their test.
 const ROOM: i64 = 1 << 20;
+
+/// In statements.
+const LONGEST_KEPT_COPY: usize = 100;
 
 /// Gives which functions have changed.
 pub fn guard_steps(program: &mut Program) -> Vec<bool> {
@@ -28,6 +32,7 @@ pub fn guard_steps(program: &mut Program) -> Vec<bool> {
             let mut guarder = StepGuarder {
                 copier: Copier::new(function),
                 cold: ColdCopies::after(program),
+                is_in_counted_loop: false,
             };
             let guarded = guarder.rewrite();
             let cold = guarder.cold.functions;
@@ -46,6 +51,8 @@ fn has_counter(statement: &Statement, values: &Values) -> bool {
 struct StepGuarder<'a> {
     copier: Copier<'a>,
     cold: ColdCopies,
+    /// Whether the innermost loop around the statement is one.
+    is_in_counted_loop: bool,
 }
 
 impl<'a> Rewriter<'a> for StepGuarder<'a> {
@@ -54,6 +61,17 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) {
+        let was_in_counted_loop = self.is_in_counted_loop;
+        if statement.op.is_loop() {
+            self.is_in_counted_loop = !matches!(statement.op, Op::While { .. });
+        }
+        self.guard(statement, was_in_counted_loop);
+        self.is_in_counted_loop = was_in_counted_loop;
+    }
+}
+
+impl<'a> StepGuarder<'a> {
+    fn guard(&mut self, statement: &'a Statement, is_in_counted_loop: bool) {
         let is_small = statement
             .op
             .regions()
@@ -76,9 +94,14 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
             return self.copy(statement);
         }
         let guard = builder.all(open);
+        let is_short = statement
+            .op
+            .regions()
+            .all(|body| body.size() <= LONGEST_KEPT_COPY);
         let results = self.choose(guard, |this, holds| {
             match holds {
                 true => this.copy_without_idle_wraps(statement),
+                false if is_in_counted_loop && is_short => this.copier.copy(statement),
                 false => this
                     .cold
                     .call(&mut this.copier, &[statement], &statement.results),
@@ -87,9 +110,7 @@ impl<'a> Rewriter<'a> for StepGuarder<'a> {
         });
         self.bind_with_types(statement, &results);
     }
-}
 
-impl<'a> StepGuarder<'a> {
     /// The values that were wrapped before the guard would hide from the analysis what the guard has shown.
     fn copy_without_idle_wraps(&mut self, statement: &'a Statement) {
         let (values, mut rebound) = (&self.copier.source.values, Vec::new());

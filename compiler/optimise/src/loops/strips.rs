@@ -2,10 +2,12 @@
 //!
 //!     for (i ..) a[i] = a[i] + c * a[i - 1];   ==>   for each strip, in any order: for (i ..) a[i,strip] = a[i,strip] + c * a[i - 1,strip];
 //!
-//! Legal when each with-loop reads what the loop makes or updates only at its own last index: no value then passes from one
+//! A row that each iteration makes anew for the next is made only within the strip, and its last version is copied out.
+//!
+//! Legal when each loop along a row accesses what the loop makes or updates only at its own last index: no value then passes from one
 //! column to another. Pays as the threads need not meet after each row, which is seldom long enough to share.
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use rustc_hash::FxHashSet;
 use saccade_analysis::Loop;
 use saccade_ir::*;
@@ -17,39 +19,98 @@ use crate::pass::Pass;
 const NARROWEST: i64 = 192;
 const WIDEST: i64 = 768;
 
-/// The statement's with-loop, if it makes one row, of which each element needs only its own column of the arrays `inside`.
-fn as_row<'a>(
+/// A loop along one row, of which each element needs only its own column of the arrays that change.
+#[derive(Clone, Copy)]
+struct Row<'a> {
     statement: &'a Statement,
-    inside: &FxHashSet<Value>,
-    values: &Values,
-) -> Option<&'a With> {
-    let Op::With(with) = &statement.op else {
-        return None;
-    };
-    let (columns, rows) = with.axes.split_last()?;
-    let is_changing = |value: Value| inside.contains(&value) && values.ty(value).is_counted();
-    let (mut uses, mut own_reads) = (0, 0);
-    with.body
-        .for_each_use(&mut |value| uses += usize::from(is_changing(value)));
-    with.body.walk(&mut |read| {
-        own_reads += usize::from(matches!(&read.op, Op::Pure(Expr::Sel(array, at)) if is_changing(*array) && at.last() == with.body.params.last()));
-    });
-    let is_row = |&result: &Value| {
-        values.extents(result).len() == with.axes.len()
-            && !values
-                .extents(result)
-                .iter()
-                .any(|extent| inside.contains(extent))
-    };
-    let fits = uses == own_reads
-        && values.static_volume(rows) == Some(1)
-        && values
-            .static_length(*columns)
-            .is_none_or(|length| length >= 2 * NARROWEST)
-        && !inside.contains(&columns.lower)
-        && !inside.contains(&columns.upper)
-        && statement.results.iter().all(is_row);
-    if fits { Some(with) } else { None }
+    columns: Axis,
+}
+
+impl<'a> Row<'a> {
+    /// The arrays that change are those `inside` the loop over the rows.
+    fn find(statement: &'a Statement, inside: &FxHashSet<Value>, values: &Values) -> Option<Self> {
+        let (axes, body) = match &statement.op {
+            Op::With(with) => (&with.axes[..], &with.body),
+            Op::For { axis, body, .. } if !body.has_loop() => (std::slice::from_ref(axis), body),
+            _ => return None,
+        };
+        let (&columns, rows) = axes.split_last()?;
+        let index = body.params[rows.len()];
+        let is_changing = |value: Value| inside.contains(&value) && values.ty(value).is_counted();
+        let mut keeps_to_its_column = true;
+        body.walk(&mut |own| match &own.op {
+            Op::Pure(Expr::Sel(array, at) | Expr::Update(array, at, _)) if is_changing(*array) => {
+                keeps_to_its_column &=
+                    at.len() == values.extents(*array).len() && at.last() == Some(&index);
+            }
+            op => op.for_each_operand(|operand| keeps_to_its_column &= !is_changing(operand)),
+        });
+        let is_row = |&result: &Value| {
+            let extents = values.extents(result);
+            let has_rank = match &statement.op {
+                Op::With(_) => extents.len() == axes.len(),
+                _ => !extents.is_empty(),
+            };
+            has_rank && !extents.iter().any(|extent| inside.contains(extent))
+        };
+        let fits = keeps_to_its_column
+            && values.static_volume(rows) == Some(1)
+            && values
+                .static_length(columns)
+                .is_none_or(|length| length >= 2 * NARROWEST)
+            && !inside.contains(&columns.lower)
+            && !inside.contains(&columns.upper)
+            && statement.results.iter().all(is_row);
+        if fits {
+            Some(Self { statement, columns })
+        } else {
+            None
+        }
+    }
+
+    /// The arrays that it updates, and those that it makes.
+    fn arrays(self) -> (Vec<Value>, Vec<Value>) {
+        match &self.statement.op {
+            Op::With(with) => {
+                let outputs = with.outputs.iter().zip(&self.statement.results);
+                outputs.partition_map(|(output, &result)| match output.operand() {
+                    Some(base) => Either::Left(base),
+                    None => Either::Right(result),
+                })
+            }
+            Op::For { inits, .. } => (inits.clone(), Vec::new()),
+            _ => unreachable!("a row is a loop"),
+        }
+    }
+
+    fn within(self, pass: &mut Pass<'a>, strip: Axis) {
+        let columns = pass.copier.axis(self.columns);
+        let part = pass.builder().intersection(columns, strip);
+        let results = match &self.statement.op {
+            Op::With(with) => {
+                let mut axes = pass.copier.axes(&with.axes[..with.axes.len() - 1]);
+                axes.push(part);
+                let mut outputs = Vec::new();
+                for (&output, &result) in with.outputs.iter().zip(&self.statement.results) {
+                    let ty = pass.copier.ty(result);
+                    outputs.push(match output {
+                        Output::Fresh => Output::Into(pass.builder().expr(Expr::Unset, ty)),
+                        _ => pass.copier.output(output),
+                    });
+                }
+                let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
+                pass.builder().plain_with(axes, body, outputs)
+            }
+            Op::For { inits, body, .. } => {
+                let inits = pass.copier.values(inits);
+                pass.repeat(part, inits, |pass, index, carried| {
+                    pass.inline(body, &[vec![index], carried].concat())
+                })
+            }
+            _ => unreachable!("a row is a loop"),
+        };
+        pass.copier.bind_all(&self.statement.results, &results);
+    }
 }
 
 pub fn share_columns<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
@@ -76,31 +137,42 @@ pub fn share_columns<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         .statements
         .iter()
         .filter(|own| !is_scalar_work(own))
-        .map(|own| Some((own, as_row(own, &inside, values)?)));
+        .map(|own| Row::find(own, &inside, values));
     let (Some(rows), Some(nest)) = (rows.collect::<Option<Vec<_>>>(), Nest::of(pass, statement))
     else {
         return false;
     };
     let accesses = &nest.dependences.accesses;
-    let updates_a_variable = |output: &Output| {
-        output
-            .operand()
-            .is_none_or(|base| accesses.variable_of(base).is_some())
+    let (updated, made): (Vec<_>, Vec<_>) = rows.iter().map(|row| row.arrays()).unzip();
+    let (updated, made) = (updated.concat(), made.concat());
+    let renewed = accesses
+        .irregular
+        .iter()
+        .positions(Option::is_some)
+        .collect_vec();
+    let is_renewed = |&position: &usize| {
+        let next = &root.body.results[position];
+        let is_handed_on = renewed.iter().any(|&other| root.carried()[other] == *next);
+        values.extents(*next).len() == 1 && (made.contains(next) || is_handed_on)
     };
     if nest.context.is_in_with_loop
-        || accesses.regular().count() != root.inits.len()
-        || !rows
+        || !renewed.iter().all(is_renewed)
+        || renewed.len() == root.inits.len()
+        || !updated
             .iter()
-            .flat_map(|row| &row.1.outputs)
-            .all(updates_a_variable)
+            .all(|&base| accesses.variable_of(base).is_some())
         || nest.dependences.roles(root, pass.settings).is_ok()
     {
         return false;
     }
-    let columns = rows
+    let mut columns = rows
         .iter()
-        .map(|(_, with)| pass.copier.axis(with.axes[with.axes.len() - 1]))
+        .map(|row| pass.copier.axis(row.columns))
         .collect_vec();
+    for &position in &renewed {
+        let extent = pass.copier.value(values.extents(root.inits[position])[0]);
+        columns.push(pass.builder().axis_to(extent));
+    }
     let (iterations, inits, tiny) = (
         pass.copier.axis(root.axis),
         pass.copier.values(root.inits),
@@ -117,8 +189,12 @@ pub fn share_columns<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         .expect("the body has a loop");
     let (count, width) = cut(builder, all, tiny);
     let numbers = builder.axis_to(count);
+    let mut collected = inits.clone();
+    for &position in &renewed {
+        collected[position] = builder.expr(Expr::Unset, builder.ty(inits[position]).clone());
+    }
     let results = pass.without_rules(|pass| {
-        pass.repeat(numbers, inits, |pass, number, carried| {
+        pass.repeat(numbers, collected, |pass, number, carried| {
             let builder = pass.builder();
             builder.declare_unordered();
             let offset = builder.mul(number, width);
@@ -128,14 +204,23 @@ pub fn share_columns<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
                 upper: builder.add(lower, width),
             };
             pass.locally(|pass| {
-                for &(row, with) in &rows {
-                    pass.replace(row.results[0], move |pass, row| {
-                        within_strip(pass, row, with, strip)
+                for &row in &rows {
+                    pass.replace(row.statement.results[0], move |pass, _| {
+                        row.within(pass, strip)
                     });
                 }
-                pass.repeat(iterations, carried, |pass, index, carried| {
+                let mut starts = carried.clone();
+                renewed
+                    .iter()
+                    .for_each(|&position| starts[position] = inits[position]);
+                let mut ends = pass.repeat(iterations, starts, |pass, index, carried| {
                     pass.inline(root.body, &[vec![index], carried].concat())
-                })
+                });
+                for &position in &renewed {
+                    ends[position] =
+                        copy_strip(pass.builder(), ends[position], carried[position], strip);
+                }
+                ends
             })
         })
     });
@@ -169,20 +254,11 @@ fn cut(builder: &mut Builder, all: Axis, tiny: bool) -> (Value, Value) {
     (count, builder.times(steps, step))
 }
 
-fn within_strip<'a>(pass: &mut Pass<'a>, row: &'a Statement, with: &'a With, strip: Axis) {
-    let mut axes = pass.copier.axes(&with.axes);
-    let last = axes.len() - 1;
-    let columns = axes[last];
-    axes[last] = pass.builder().intersection(columns, strip);
-    let mut outputs = Vec::new();
-    for (&output, &result) in with.outputs.iter().zip(&row.results) {
-        let ty = pass.copier.ty(result);
-        outputs.push(match output {
-            Output::Fresh => Output::Into(pass.builder().expr(Expr::Unset, ty)),
-            _ => pass.copier.output(output),
-        });
-    }
-    let body = pass.over(&axes, |pass, index| pass.inline(&with.body, index));
-    let results = pass.builder().plain_with(axes, body, outputs);
-    pass.copier.bind_all(&row.results, &results);
+fn copy_strip(builder: &mut Builder, from: Value, to: Value, strip: Axis) -> Value {
+    let whole = builder.axis_to(builder.extents(to)[0]);
+    let axes = vec![builder.intersection(whole, strip)];
+    let index = builder.open_loop(&axes);
+    let element = builder.sel(from, &index);
+    let body = builder.close(vec![element]);
+    builder.plain_with(axes, body, vec![Output::Into(to)])[0]
 }
