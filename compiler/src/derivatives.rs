@@ -9,7 +9,7 @@ pub fn differentiate(
     settings: &Settings,
     sources: &Sources,
 ) -> Result<(), Vec<Diagnostic>> {
-    saccade_differentiate::differentiate(program, settings)
+    saccade_differentiate::differentiate(program, settings, crate::passes::simplify)
         .map_err(|refusal| vec![diagnostic(refusal, program, sources)])
 }
 

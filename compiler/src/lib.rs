@@ -1,6 +1,6 @@
 //! A compiler from the array language SaC to multithreaded, vectorised C.
 //!
-//! The stages are crates of their own. This one strings them together in `pipeline`, and holds all that touches the
+//! The stages are crates of their own. This one strings them together in `pipeline` and `passes`, and holds all that touches the
 //! outside: the command lines, the C compiler, the cache and the output files.
 
 mod cache;
@@ -17,6 +17,7 @@ mod lsp;
 mod modules;
 mod options;
 mod output;
+pub mod passes;
 mod pipeline;
 mod sac2c;
 mod session;

@@ -5,12 +5,12 @@ use std::path::Path;
 use saccade_elaborate::{Manner, Request, Roots};
 use saccade_emit::Unit;
 use saccade_ir::{Marks, Program, Remarks, Settings, Stage};
-use saccade_optimise::Partition;
 use saccade_schedule::Gate;
 use saccade_syntax::{Diagnostic, Sources};
 
 use crate::error::Result;
 use crate::listing::Listing;
+use crate::passes::{self, Runner};
 use crate::session::Session;
 use crate::steer::{self, Subject};
 pub use crate::threads::enter;
@@ -56,28 +56,23 @@ pub fn loop_ir(session: &mut Session, observer: Observer) -> Result<(Program, Re
     let settings = settings(session);
     let mut remarks = Remarks::default();
 
-    let partition = session
-        .options
-        .mpi
-        .then_some(saccade_partition::partition as Partition);
-    let mut after_pass = watch(session, Stage::WithLoops, observer);
-    after_pass("elaborate", &program);
-    saccade_optimise::optimise_around(
-        partition,
-        &Gate::default(),
-        &mut program,
-        &settings,
-        &mut remarks,
-        &mut after_pass,
-    );
-    drop(after_pass);
-
-    saccade_lower::lower(
-        &mut program,
-        &settings,
-        &mut remarks,
-        &mut watch(session, Stage::Loops, observer),
-    );
+    let (gate, is_partitioned) = (&Gate::default(), session.options.mpi);
+    for stage in [Stage::WithLoops, Stage::Loops] {
+        let runner = &mut Runner {
+            program: &mut program,
+            settings: &settings,
+            gate,
+            remarks: &mut remarks,
+            after_pass: &mut watch(session, stage, observer),
+        };
+        match stage {
+            Stage::WithLoops => {
+                (runner.after_pass)("elaborate", runner.program);
+                passes::optimise(runner, is_partitioned);
+            }
+            Stage::Loops => passes::lower(runner),
+        }
+    }
     Ok((program, remarks))
 }
 

@@ -45,7 +45,12 @@ pub fn run(count: usize, compiled_share: usize, seed: u64) -> Tally {
             ..Settings::default()
         };
         let mut differentiated = workshop.elaborate(&path);
-        saccade_differentiate::differentiate(&mut differentiated, &settings).unwrap();
+        saccade_differentiate::differentiate(
+            &mut differentiated,
+            &settings,
+            saccade::passes::simplify,
+        )
+        .unwrap();
         saccade_ir::verify(&differentiated, Stage::WithLoops).unwrap();
         let is_compiled = batch.is_multiple_of(compiled_share);
         if is_compiled {

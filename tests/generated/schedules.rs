@@ -60,7 +60,7 @@ fn alone(batch: &saccade_ir::Program, name: &str, settings: &Settings) -> saccad
         entry,
         ..Default::default()
     };
-    saccade_optimise::count_loops(&mut alone, settings);
+    saccade::passes::count_loops(&mut alone, settings);
     let mut numbers = HashMap::from([(Site::CALLER, Site::CALLER)]);
     let mut keep = |site: &mut Site| {
         *site = *numbers.entry(*site).or_insert_with(|| {

@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use saccade::passes::{self, Runner};
+use saccade::schedule::Gate;
 use saccade_interpret::Outcome;
 use saccade_ir::{Program, Remarks, Settings, Stage};
 
@@ -17,24 +19,29 @@ impl Stages {
     /// Keeps the end of each stage, and the program after one more pass of the optimiser, which `choice` picks.
     pub fn of(mut program: Program, settings: &Settings, choice: usize) -> Self {
         let (mut programs, mut remarks) = (Vec::new(), Remarks::default());
-        saccade_optimise::optimise(
-            &mut program,
-            settings,
-            &mut remarks,
-            &mut |pass, program| programs.push((pass, program.clone())),
+        passes::optimise(
+            &mut Runner {
+                program: &mut program,
+                settings,
+                gate: &Gate::default(),
+                remarks: &mut remarks,
+                after_pass: &mut |pass, program| programs.push((pass, program.clone())),
+            },
+            false,
         );
         let chosen = programs.swap_remove(choice % programs.len());
         let mut programs = vec![chosen, ("optimise", reread(&program, Stage::WithLoops))];
-        saccade_lower::lower(
-            &mut program,
+        passes::lower(&mut Runner {
+            program: &mut program,
             settings,
-            &mut remarks,
-            &mut |pass, program| {
+            gate: &Gate::default(),
+            remarks: &mut remarks,
+            after_pass: &mut |pass, program| {
                 if pass == "lower" {
                     programs.push((pass, program.clone()));
                 }
             },
-        );
+        });
         programs.push(("spares", reread(&program, Stage::Loops)));
         Self { programs, remarks }
     }

@@ -12,6 +12,8 @@
 //! | May the iterations run in any order? | [`Dependences::roles`] |
 //! | Is this a scan, or an append at a counter? | [`Dependences::scans`] |
 //! | What must wait for the iteration before? | [`Dependents`] |
+//! | Which element does an iteration hand to the next? | [`handovers`] |
+//! | Which rows of other arrays does a row of a with-loop read? | [`Selections`] |
 //! | Which arrays does nothing use after this with-loop? | [`dying_arrays`] |
 //! | On which indices does a value depend, and how does a subscript move? | [`Variance`] |
 //!
@@ -21,10 +23,12 @@ mod accesses;
 mod dependences;
 mod dependents;
 mod facts;
+mod handovers;
 mod last_uses;
 mod loops;
 pub mod polyhedra;
 mod reductions;
+mod regions;
 mod roles;
 mod scans;
 mod scratch;
@@ -34,9 +38,11 @@ pub use accesses::{Access, Accesses};
 pub use dependences::{Dependences, shadow};
 pub use dependents::Dependents;
 pub use facts::{Context, Contexts, bounds, condition_facts, exclusion};
+pub use handovers::{Handover, handovers};
 pub use last_uses::dying_arrays;
 pub use loops::Loop;
 pub use reductions::{reduction, reduction_between};
+pub use regions::{Reach, Selection, Selections, overwritten_selections};
 pub use roles::{Obstacle, Role};
 pub use scans::{Append, Scans};
 pub use variance::{Stride, Variance};

@@ -57,7 +57,11 @@ pub struct Refusal {
 type Outcome<T> = Result<T, (Obstacle, Site)>;
 
 /// Builds the derivatives that the program asks for.
-pub fn differentiate(program: &mut Program, settings: &Settings) -> Result<(), Refusal> {
+pub fn differentiate(
+    program: &mut Program,
+    settings: &Settings,
+    simplify: Simplify,
+) -> Result<(), Refusal> {
     if program.derivatives.is_empty() {
         return Ok(());
     }
@@ -69,6 +73,7 @@ pub fn differentiate(program: &mut Program, settings: &Settings) -> Result<(), R
         requests: Requests::new(rules, program.functions.len()),
         program,
         settings,
+        simplify,
         simplified: FxHashMap::default(),
     };
     let roots: FxHashSet<_> = ordered.iter().map(|(own, _)| own.function).collect();
@@ -92,9 +97,13 @@ pub fn differentiate(program: &mut Program, settings: &Settings) -> Result<(), R
     Ok(())
 }
 
+/// Folds a function's arrays, and normalises its loops.
+pub type Simplify = fn(Function, &Settings) -> Function;
+
 struct Differentiator<'d> {
     program: &'d mut Program,
     settings: &'d Settings,
+    simplify: Simplify,
     requests: Requests,
     simplified: FxHashMap<FunctionId, Rc<Function>>,
 }
@@ -148,7 +157,7 @@ impl Differentiator<'_> {
             let mut inliner = Inliner::new(self.program, |callee| {
                 !self.requests.rules.contains_key(&callee)
             });
-            Rc::new(saccade_optimise::simplify(
+            Rc::new((self.simplify)(
                 Function::clone(&inliner.expanded(id)),
                 self.settings,
             ))

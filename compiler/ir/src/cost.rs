@@ -1,8 +1,61 @@
-//! Rough costs, in cycles, for the passes' decisions.
+//! The cost model: what operations take, which loops count as short, and how much code a pass may copy.
+//!
+//! Times are rough cycles of one core on scalars. [`Machine`] has the sizes of vectors and caches. A limit that
+//! belongs to one mechanism alone stands in that mechanism's file.
 
 use crate::*;
 
+/// Gathering or scattering an element costs as much as lanes save on this many cycles of arithmetic.
+pub const SCATTERED_CYCLES: u64 = 3;
+/// What loading and storing an element add to its arithmetic.
+pub const MEMORY_CYCLES: u64 = 4;
+/// Storing an element and loading it again costs about as much as computing it again for this long.
+pub const RECOMPUTED_CYCLES: u64 = 14;
+/// Work of this much for each element, as of one elementary function, is worth a table or a loop of its own.
+pub const DEAR_CYCLES: u64 = 20;
+pub const CALL_CYCLES: u64 = 200;
+/// What a thread takes at a time: little enough to balance, and enough to hide its set-up. Less gets no threads.
+pub const BLOCK_CYCLES: u64 = 16_000;
+/// The operations that a core starts in a cycle, if none waits for another.
+pub const OPERATIONS_PER_CYCLE: u64 = 3;
+
+/// So few indices, as of the components of a point, are too few for lanes and are written out.
+pub const FEW: i64 = 4;
+/// A shorter row leaves the lanes idle, and is not worth arranging loops or tiles for.
+pub const SHORTEST_ROW: i64 = 8;
+/// A fold of at most this constant length is unrolled, and the loop around it takes the lanes.
+pub const LONGEST_UNROLLED: i64 = 9;
+/// A longer loop pays for lanes of its own. The processor overlaps shorter recurrences by itself.
+pub const SHORT_LOOP: i64 = 12;
+/// With fewer iterations, a loop repays neither threads nor a copy that is made for it.
+pub const FEWEST_ITERATIONS: i64 = 16;
+/// An array of at most so many elements may be kept in scalars.
+pub const LONGEST_LIST: i64 = 27;
+/// A constant box of at most so many indices, such as a stencil's, is unrolled within the lanes.
+pub const LARGEST_WINDOW: i64 = 32;
+
+/// In statements, as are the next three. The C compiler hardly notices one more copy of a body this small.
+pub const SMALL_BODY: usize = 100;
+/// A pass may copy a body of this size, where that gives it lanes or saves a pass over memory.
+pub const MEDIUM_BODY: usize = 400;
+/// A pass may rebuild a body of this size around other arrays.
+pub const LARGE_BODY: usize = 1000;
+/// The analysis of a loop takes time in proportion to its body, at each level of nesting, and stops here.
+pub const LARGEST_NEST: usize = 4000;
+
 impl Expr {
+    /// How long an operation that needs its result waits for it.
+    pub fn latency(&self, result: Value, values: &Values) -> u64 {
+        match self {
+            Self::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, ..) | Self::Math(..) => 16,
+            // Most elements that the next iteration needs are handed to it in a register.
+            Self::Update(..) => 2,
+            _ if values.ty(result).element().is_some_and(Scalar::is_real) => 4,
+            _ => 1,
+        }
+    }
+
+    /// How long it keeps the core busy.
     pub fn cycles(&self, values: &Values) -> u64 {
         match self {
             Self::Math(Math::Sqrt, _) => 8,
@@ -69,78 +122,5 @@ impl Region {
 
     pub fn has_call(&self) -> bool {
         self.any(&|statement| matches!(statement.op, Op::Call { .. } | Op::External(_)))
-    }
-}
-
-impl With {
-    /// The subscripts by which the body names its own index.
-    pub fn own_index(&self, values: &Values) -> Vec<Value> {
-        let name = |(&axis, &index): (&Axis, &Value)| {
-            if values.static_length(axis) == Some(1) {
-                axis.lower
-            } else {
-                index
-            }
-        };
-        self.axes.iter().zip(&self.body.params).map(name).collect()
-    }
-}
-
-/// Elements up to this far apart are loaded as whole vectors, and shuffled.
-pub const LONGEST_SHUFFLED_STRIDE: i64 = 4;
-
-impl Values {
-    /// How many elements a selection moves when each subscript moves by its `slope`, if that is a constant.
-    pub fn element_distance(
-        &self,
-        array: Value,
-        subscripts: &[Value],
-        slope: impl Fn(Value) -> Option<i64>,
-    ) -> Option<i64> {
-        let mut distance = 0i64;
-        for (axis, &extent) in self.extents(array).iter().enumerate() {
-            if distance != 0 {
-                distance = distance.checked_mul(self.as_integer(extent)?)?;
-            }
-            distance =
-                distance.checked_add(subscripts.get(axis).map_or(Some(0), |&at| slope(at))?)?;
-        }
-        Some(distance)
-    }
-
-    /// The number of indices of an axis, if it is a constant.
-    pub fn static_length(&self, axis: Axis) -> Option<i64> {
-        (self.affine(axis.upper) - self.affine(axis.lower))
-            .as_constant()
-            .map(|length| length.max(0))
-    }
-
-    /// The most indices that an axis has, if a constant bounds that: it may be clipped at either end.
-    pub fn static_greatest_length(&self, axis: Axis) -> Option<i64> {
-        self.length_bounds(axis)
-            .filter_map(|length| length.as_constant())
-            .min()
-    }
-
-    /// Forms that are no less than the axis's length, if that is not negative.
-    pub fn length_bounds(&self, axis: Axis) -> impl Iterator<Item = Affine> {
-        let ends = |end: Value, through: BinaryOp| match self.definition(end) {
-            Some(&Expr::Binary(op, a, b)) if op == through => vec![end, a, b],
-            _ => vec![end],
-        };
-        let lowers = ends(axis.lower, BinaryOp::Max);
-        ends(axis.upper, BinaryOp::Min)
-            .into_iter()
-            .flat_map(move |upper| {
-                let lengths = lowers.clone().into_iter();
-                lengths.map(move |lower| self.affine(upper) - self.affine(lower))
-            })
-    }
-
-    /// The number of indices of a box, if it is a constant.
-    pub fn static_volume(&self, axes: &[Axis]) -> Option<i64> {
-        axes.iter().try_fold(1i64, |volume, &axis| {
-            Some(volume.saturating_mul(self.static_length(axis)?))
-        })
     }
 }

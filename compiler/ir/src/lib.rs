@@ -8,11 +8,12 @@
 
 mod affine;
 mod builder;
-mod cost;
+pub mod cost;
 mod dead_code;
 mod derivatives;
 mod effects;
 mod exports;
+mod extents;
 mod lanes;
 mod literal;
 mod loop_ops;
@@ -30,12 +31,12 @@ mod walk;
 
 pub use affine::{Affine, Interval};
 pub use builder::{Builder, OpenRegion};
-pub use cost::LONGEST_SHUFFLED_STRIDE;
 pub use cranelift_entity::EntityRef;
 pub use dead_code::remove_dead_code;
 pub use derivatives::{Derivative, DerivativeRule, Mode};
 pub use effects::{Effect, callees_first, infer_effects, recursive_functions};
 pub use exports::{Crossing, Export, Port, PortElement, PortShape};
+pub use extents::LONGEST_SHUFFLED_STRIDE;
 pub use lanes::{Class, Lanes, UNIFORM};
 pub use literal::Literal;
 pub use loop_ops::*;

@@ -11,8 +11,6 @@ use crate::grouping::{OF_ROWS, OF_SCALARS};
 use crate::lowering::Lowering;
 use crate::nest::{Job, Sink, Totals};
 
-/// About this many cycles make a block: few enough to balance, and enough to hide its set-up.
-const BLOCK_CYCLES: i64 = 16_000;
 /// Blocks of a vectorised row start at multiples of this, so that only the last has a remainder.
 const WHOLE_VECTORS: i64 = 32;
 
@@ -316,7 +314,7 @@ impl<'a> Lowering<'a> {
         let tiny = self.settings.tiny_blocks;
         let builder = self.builder();
         let sizes = [
-            TICKS_PER_CYCLE * if tiny { 24 } else { BLOCK_CYCLES },
+            TICKS_PER_CYCLE * if tiny { 24 } else { cost::BLOCK_CYCLES as i64 },
             step,
             side.unwrap_or(0),
         ]

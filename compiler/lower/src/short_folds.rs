@@ -14,8 +14,6 @@ use crate::schedule::{Plan, Setting};
 
 /// A fold of at most this length is short.
 const SHORT: i64 = 7;
-/// In statements. A larger body hides the cost of combining, and its copy would slow the C compiler.
-const LARGEST_BODY: usize = 80;
 const LARGEST_TERM: usize = 20;
 
 fn only_folds(with: &With) -> bool {
@@ -41,7 +39,7 @@ pub fn across_rows<'a>(lowering: &mut Lowering<'a>, job: &Job<'_, 'a>) -> Option
         && plan.contraction.is_none()
         && plan.jam.is_none()
         && plan.order.iter().copied().eq(0..=last)
-        && body.size() <= LARGEST_BODY
+        && body.size() <= cost::SMALL_BODY
         && values.static_length(nest.with.axes[last]).is_none()
         // Which rows share the lanes would depend on the number of processes.
         && !lowering.is_shared();

@@ -11,8 +11,6 @@ use crate::lowering::Lowering;
 
 const MOST_CYCLES: u64 = 28;
 
-const SHORT_PERIOD: i64 = 4;
-
 /// A condition on indices is mostly the same for all lanes, unless it picks every few, as on a checkerboard.
 fn is_on_indices(condition: Value, values: &Values) -> bool {
     tests_an_index(condition, values, &|_| true)
@@ -32,7 +30,7 @@ fn tests_an_index(condition: Value, values: &Values, is_wanted: &dyn Fn(Value) -
 }
 
 fn has_short_period(atom: Value, values: &Values) -> bool {
-    matches!(values.definition(atom), Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, _, period)) if matches!(values.as_integer(period), Some(1..=SHORT_PERIOD)))
+    matches!(values.definition(atom), Some(&Expr::Binary(BinaryOp::Mod | BinaryOp::Rem, _, period)) if matches!(values.as_integer(period), Some(1..=cost::FEW)))
 }
 
 impl<'a> Lowering<'a> {

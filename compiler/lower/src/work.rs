@@ -10,12 +10,9 @@ use crate::nest::Job;
 
 /// One index of a loop in vector lanes may take less than a cycle, so it is timed in these.
 pub const TICKS_PER_CYCLE: i64 = 8;
-/// What loading and storing an element add to its arithmetic.
-const MEMORY_CYCLES: i64 = 4;
 /// Stands for the iterations of a loop whose bounds are not known outside the with-loop.
 const GUESSED_ITERATIONS: i64 = 64;
 const LONGEST_STRIP: i64 = 4096;
-const CALL_CYCLES: i64 = 200;
 /// A call may take any time, so a loop of calls counts as this much at least. The runtime then tries whether threads pay.
 const LOOP_OF_CALLS_CYCLES: i64 = 380_000;
 /// Estimates stop growing here, so that their products cannot overflow.
@@ -79,7 +76,10 @@ impl<'a> Lowering<'a> {
             .fold(widest, usize::max);
         let lanes = (self.settings.machine.vector_bytes / widest) as i64;
         let (per_operation, fixed) = if has_lanes {
-            ((2 * TICKS_PER_CYCLE / lanes).max(1), MEMORY_CYCLES)
+            (
+                (2 * TICKS_PER_CYCLE / lanes).max(1),
+                cost::MEMORY_CYCLES as i64,
+            )
         } else {
             (TICKS_PER_CYCLE, 1)
         };
@@ -162,12 +162,12 @@ impl<'a> Lowering<'a> {
                         &[][..],
                         sizes
                             .into_iter()
-                            .fold(Affine::constant(CALL_CYCLES), |sum, size| {
+                            .fold(Affine::constant(cost::CALL_CYCLES as i64), |sum, size| {
                                 sum + self.builder().affine(size)
                             }),
                     )
                 }
-                Op::External(_) => (&[][..], Affine::constant(CALL_CYCLES / 4)),
+                Op::External(_) => (&[][..], Affine::constant(cost::CALL_CYCLES as i64 / 4)),
                 Op::With(with) => (&with.axes[..], Affine::constant(1)),
                 Op::For { axis, .. } => (std::slice::from_ref(axis), Affine::constant(1)),
                 _ => (&[][..], Affine::default()),

@@ -6,15 +6,10 @@
 //! were, or gave a fold nothing. Pays by skipping those iterations, and leaves a plain window, triangle or contraction.
 
 use itertools::Itertools;
-use saccade_ir::{
-    Affine, Axis, BinaryOp, Effect, Expr, Literal, Op, Output, Region, Rewriter, Statement,
-    UnaryOp, Value, Values,
-};
+use saccade_ir::*;
 
 use crate::pass::{Pass, definition_in, others};
 
-/// A loop of at most this constant length is unrolled, and its conditions go in the interior.
-const LONGEST_UNROLLED: i64 = 32;
 const MOST_CONDITIONS: usize = 16;
 
 /// A condition, and the value that it has in the iterations that count.
@@ -81,7 +76,7 @@ pub fn clip<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let pays = form.coefficient(index).abs() == 1
             && values
                 .static_length(axes[axis])
-                .is_none_or(|length| length > LONGEST_UNROLLED)
+                .is_none_or(|length| length > cost::LARGEST_WINDOW)
             && lanes.is_none_or(|lanes| form.coefficient(lanes) == 0);
         pays.then_some(Bound {
             condition,

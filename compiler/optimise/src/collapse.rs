@@ -9,21 +9,18 @@
 use itertools::Itertools;
 use saccade_analysis::Variance;
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
 pub fn collapse(function: &mut Function, context: &mut Context) -> bool {
     let has_candidate = function
         .body
         .any(&|statement| matches!(&statement.op, Op::With(with) if with.axes.len() > 1));
-    let joined = has_candidate
-        && pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("collapse", join_axes, statement)],
-        );
+    let joined =
+        has_candidate && pass::apply(function, context, &[Rule::step(Kind::Collapse, join_axes)]);
     if joined {
-        pass::apply(function, context, &[lift_views]);
+        pass::apply(function, context, &[Rule::free(lift_views)]);
     }
     joined
 }

@@ -12,9 +12,6 @@ use saccade_ir::*;
 use crate::epilogues::tabulate_folds;
 use crate::pass::{Pass, are_cheap};
 
-/// A shorter cell is unrolled.
-const SHORTEST_CELL: i64 = 32;
-
 pub fn separate_folds<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (Op::With(with), values) = (&statement.op, pass.values) else {
         return false;
@@ -25,7 +22,7 @@ pub fn separate_folds<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
         is_array(&cell)
             && values
                 .static_shape(cell)
-                .is_none_or(|shape| shape[0] >= SHORTEST_CELL)
+                .is_none_or(|shape| shape[0] >= cost::LARGEST_WINDOW)
     };
     if with.axes.len() > 1
         || !with.body.results.iter().all(has_long_cell)

@@ -7,8 +7,9 @@
 use itertools::Itertools;
 use saccade_analysis::Variance;
 use saccade_ir::{Effect, Expr, Function, Op, Output, Rewriter, Statement, Values, With};
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass, are_cheap};
+use crate::pass::{self, Pass, Rule, are_cheap};
 
 pub fn turn(function: &mut Function, context: &mut Context) -> bool {
     !context.settings.strict_float
@@ -16,7 +17,7 @@ pub fn turn(function: &mut Function, context: &mut Context) -> bool {
             function,
             context,
             |statement, values| find(statement, values).is_some(),
-            &[|pass, statement| pass.gated("distribute", transposed, statement)],
+            &[Rule::step(Kind::Distribute, transposed)],
         )
 }
 

@@ -12,15 +12,11 @@
 use itertools::Itertools;
 use saccade_analysis::Variance;
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass, are_cheap};
+use crate::pass::{self, Pass, Rule, are_cheap};
 
 const LEAST_ROWS: i64 = 384;
-/// With fewer columns or iterations of the fold, a register tile is mostly idle.
-const LEAST_LENGTH: i64 = 8;
-
-/// Such a fold is unrolled, and the outer loop takes the lanes.
-const LONGEST_UNROLLED: i64 = 9;
 
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
     !context.settings.strict_float
@@ -28,7 +24,7 @@ pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
             function,
             context,
             |statement, values| find(statement, values).is_some(),
-            &[|pass, statement| pass.gated("distribute", take_out, statement)],
+            &[Rule::step(Kind::Distribute, take_out)],
         )
 }
 
@@ -118,7 +114,7 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
     if outer.outputs.iter().any(|output| *output != Output::Fresh)
         || values
             .static_volume(&fold.axes)
-            .is_some_and(|length| length <= LONGEST_UNROLLED)
+            .is_some_and(|length| length <= cost::LONGEST_UNROLLED)
         || !matches!(fold.outputs[..], [Output::Fold(..)])
         || needs_earlier_iterations
         || fold.body.has_loop()
@@ -175,7 +171,7 @@ fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (least_rows, least_length) = if pass.settings.tiny_blocks {
         (2, 2)
     } else {
-        (LEAST_ROWS, LEAST_LENGTH)
+        (LEAST_ROWS, cost::SHORTEST_ROW)
     };
     // Without a middle loop the table is no larger than the result.
     let least_rows = if middle.is_some() {

@@ -7,20 +7,16 @@
 use itertools::Itertools;
 use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass, are_cheap};
-
-/// Less is hidden behind the next row's fold.
-const LEAST_CYCLES: u64 = 20;
-/// A shorter fold is unrolled, and the outer loop takes the lanes.
-const SHORTEST_FOLD: i64 = 10;
+use crate::pass::{self, Pass, Rule, are_cheap};
 
 pub fn separate(function: &mut Function, context: &mut Context) -> bool {
     pass::apply_where(
         function,
         context,
         |statement, values| find(statement, values).is_some(),
-        &[|pass, statement| pass.gated("distribute", in_two_steps, statement)],
+        &[Rule::step(Kind::Distribute, in_two_steps)],
     )
 }
 
@@ -44,8 +40,8 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a With, usiz
     if with.axes.len() > 1
         || values
             .static_volume(&fold.axes)
-            .is_some_and(|length| length < SHORTEST_FOLD)
-        || with.body.cycles(values) - fold.body.cycles(values) < LEAST_CYCLES
+            .is_some_and(|length| length < cost::LONGEST_UNROLLED + 1)
+        || with.body.cycles(values) - fold.body.cycles(values) < cost::DEAR_CYCLES
         || !inner
             .results
             .iter()
@@ -67,7 +63,7 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a With, usiz
         values,
     );
     let runs_along_rows = |read: &Statement| matches!(&read.op, Op::Pure(Expr::Sel(array, at)) if [0, 1].map(|index| variance.stride(*array, at, index)) == [Stride::Scattered, Stride::Contiguous]);
-    if later.cycles(values) >= LEAST_CYCLES && fold.body.any(&runs_along_rows) {
+    if later.cycles(values) >= cost::DEAR_CYCLES && fold.body.any(&runs_along_rows) {
         Some((with, position))
     } else {
         None

@@ -5,102 +5,23 @@
 //! Legal when the iteration's later writes to that array lie a constant distance away. Pays as a recurrence no longer waits for memory.
 
 use itertools::Itertools;
+use saccade_analysis::handovers;
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass};
-
-/// More would not stay in registers.
-const MOST_WRITES: usize = 8;
+use crate::pass::{self, Pass, Rule};
 
 pub fn forward(function: &mut Function, context: &mut Context) -> bool {
     pass::apply_where(
         function,
         context,
-        |statement, values| !recurrences(statement, values).is_empty(),
-        &[|pass, statement| pass.gated("forward", carry, statement)],
+        |statement, values| !handovers(statement, values).is_empty(),
+        &[Rule::step(Kind::Forward, carry)],
     )
 }
 
-struct Recurrence {
-    /// Of the array among the carried values.
-    position: usize,
-    /// What the iteration before wrote, in terms of this iteration.
-    subscripts: Vec<Affine>,
-    written: Value,
-    reads: Vec<Value>,
-}
-
-fn recurrences(statement: &Statement, values: &Values) -> Vec<Recurrence> {
-    let Op::For { body, .. } = &statement.op else {
-        return Vec::new();
-    };
-    let iteration = body.params[0];
-    let find = |position: usize, array: Value, own: &[Value], written: Value| {
-        let earlier = Affine::atom(iteration) - 1;
-        let subscripts = own
-            .iter()
-            .map(|&at| values.affine(at).substitute(iteration, &earlier))
-            .collect_vec();
-        let mut reads = Vec::new();
-        body.walk(&mut |read| match &read.op {
-            Op::Pure(Expr::Sel(from, at)) if *from == array => reads.extend(
-                at.iter()
-                    .map(|&at| values.affine(at))
-                    .eq(subscripts.clone())
-                    .then_some(read.results[0]),
-            ),
-            _ => {}
-        });
-        let is_steady = || {
-            let inside = body.defined();
-            subscripts
-                .iter()
-                .flat_map(Affine::atoms)
-                .all(|atom| atom == iteration || !inside.contains(&atom))
-        };
-        (!reads.is_empty() && is_steady()).then_some(Recurrence {
-            position,
-            subscripts,
-            written,
-            reads,
-        })
-    };
-    let mut found = Vec::new();
-    for (position, (&array, &updated)) in body.params[1..].iter().zip(&body.results).enumerate() {
-        let writes = lasting_writes(updated, values);
-        found.extend(
-            writes
-                .into_iter()
-                .filter_map(|(own, written)| find(position, array, own, written)),
-        );
-    }
-    found
-}
-
-/// The subscripts and elements of the last few updates that made an array, but for those that a later one may overwrite.
-fn lasting_writes(mut array: Value, values: &Values) -> Vec<(&[Value], Value)> {
-    let mut writes: Vec<(&[Value], Value)> = Vec::new();
-    while let Some(Expr::Update(old, own, written)) = values.definition(array) {
-        let differ = |(&a, &b): (&Value, &Value)| {
-            (values.affine(a) - values.affine(b))
-                .as_constant()
-                .is_some_and(|distance| distance != 0)
-        };
-        if writes.len() == MOST_WRITES
-            || !writes
-                .iter()
-                .all(|later| own.iter().zip(later.0).any(differ))
-        {
-            break;
-        }
-        writes.push((own, *written));
-        array = *old;
-    }
-    writes
-}
-
 fn carry<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let found = recurrences(statement, pass.values);
+    let found = handovers(statement, pass.values);
     let (Op::For { axis, inits, body }, [_, ..]) = (&statement.op, &found[..]) else {
         return false;
     };
@@ -110,23 +31,23 @@ fn carry<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass.copier.values(inits),
     );
     pass.copier.bind(iteration, axis.lower);
-    for recurrence in &found {
-        let first = recurrence
+    for handover in &found {
+        let first = handover
             .subscripts
             .iter()
             .map(|form| pass.copier.expr(&Expr::Affine(form.clone()), iteration));
         let first = first.collect_vec();
-        inits.push(pass.read_if_within(inits[recurrence.position], &first));
+        inits.push(pass.read_if_within(inits[handover.position], &first));
     }
 
     let index = pass.builder().open_loop(&[axis])[0];
     pass.copier.bind(iteration, index);
     pass.copier.params(&body.params[1..]);
     let mut next = pass.locally(|pass| {
-        for recurrence in &found {
-            let element = Type::Scalar(pass.values.element(recurrence.written));
+        for handover in &found {
+            let element = Type::Scalar(pass.values.element(handover.written));
             let earlier = pass.builder().param(element);
-            recurrence
+            handover
                 .reads
                 .iter()
                 .for_each(|&read| pass.replace_by(read, earlier));
@@ -136,7 +57,7 @@ fn carry<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     next.extend(
         found
             .iter()
-            .map(|recurrence| pass.copier.value(recurrence.written)),
+            .map(|handover| pass.copier.value(handover.written)),
     );
     let builder = pass.builder();
     let body = builder.close(next);

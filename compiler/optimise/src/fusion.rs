@@ -7,9 +7,9 @@
 
 use itertools::Itertools;
 use saccade_ir::*;
-use saccade_schedule::Gate;
+use saccade_schedule::{Context, Gate, Kind};
 
-use crate::pass::{Context, Pass, own_reads};
+use crate::pass::{Pass, own_reads};
 use crate::timeline::Timeline;
 
 /// A larger body runs out of registers, and has too many streams for the prefetcher.
@@ -175,7 +175,7 @@ impl<'a> Planner<'_, 'a> {
         let sites = [group.members[group.members.len() - 1], number]
             .map(|own| self.timeline.moments[own].statement.site);
         if !matches!(&first.op, Op::With(other) if other.axes == with.axes) {
-            self.gate.refuse("fuse", &sites, "their indices differ");
+            self.gate.refuse(Kind::Fuse, &sites, "their indices differ");
             return false;
         }
         let results = self.results(group).collect_vec();
@@ -206,9 +206,9 @@ impl<'a> Planner<'_, 'a> {
                 && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size()
                     <= LARGEST_BODY
                 && results.len() - group.followers.len() + with.outputs.len() <= MOST_OUTPUTS;
-            return self.gate.decide("fuse", &sites, pays);
+            return self.gate.decide(Kind::Fuse, &sites, pays);
         };
-        self.gate.refuse("fuse", &sites, obstacle);
+        self.gate.refuse(Kind::Fuse, &sites, obstacle);
         false
     }
 }

@@ -11,8 +11,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_analysis::Variance;
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
 /// Each round lifts work out of one more loop.
 const MOST_ROUNDS: usize = 4;
@@ -24,11 +25,7 @@ pub fn hoist(function: &mut Function, context: &mut Context) -> bool {
             .body
             .any(&|statement| find(statement, &function.values).is_some())
     {
-        pass::apply(
-            function,
-            context,
-            &[|pass, statement| pass.gated("hoist", lift, statement)],
-        );
+        pass::apply(function, context, &[Rule::step(Kind::Hoist, lift)]);
         rounds += 1;
     }
     rounds > 0
@@ -121,9 +118,8 @@ fn is_repeated(statement: &Statement, mask: u64, values: &Values) -> bool {
         return false;
     };
     let is_needed = |axis: usize| mask & Variance::bit(axis) != 0;
-    let repeats = |(axis, &range): (usize, &Axis)| {
-        !is_needed(axis) && values.static_length(range).is_none_or(|length| length >= 4)
-    };
+    let repeats =
+        |(axis, &range): (usize, &Axis)| !is_needed(axis) && values.may_reach(range, cost::FEW);
     with.outputs.iter().any(|output| output.is_array())
         && mask.count_ones() > 1
         && is_needed(with.axes.len() - 1)

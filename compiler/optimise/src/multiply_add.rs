@@ -9,8 +9,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
+use saccade_schedule::Context;
 
-use crate::pass::{Context, Pass};
+use crate::pass::Pass;
 
 /// `factors[0] * factors[1] + addend`, with signs.
 #[derive(Clone, Copy)]

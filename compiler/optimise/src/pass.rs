@@ -9,16 +9,41 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
-use saccade_schedule::{Gate, Permission};
-
-pub struct Context<'s> {
-    pub settings: &'s Settings,
-    pub gate: &'s Gate,
-    pub remarks: Remarks,
-}
+use saccade_schedule::{Context, Gate, Kind, Permission};
 
 /// Builds something better than the statement and binds its results, or builds nothing that is used and gives false.
-pub type Rule = for<'a> fn(&mut Pass<'a>, &'a Statement) -> bool;
+type Rewrite = for<'a> fn(&mut Pass<'a>, &'a Statement) -> bool;
+
+#[derive(Clone, Copy)]
+pub struct Rule {
+    kind: Option<Kind>,
+    rewrite: Rewrite,
+}
+
+impl Rule {
+    /// A rule that schedules know as a step of this kind.
+    pub const fn step(kind: Kind, rewrite: Rewrite) -> Self {
+        Self {
+            kind: Some(kind),
+            rewrite,
+        }
+    }
+
+    /// A rule that no schedule can forbid, or one that asks the gate itself.
+    pub const fn free(rewrite: Rewrite) -> Self {
+        Self {
+            kind: None,
+            rewrite,
+        }
+    }
+
+    fn try_on<'a>(self, pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+        match self.kind {
+            Some(kind) => pass.gated(kind, self.rewrite, statement),
+            None => (self.rewrite)(pass, statement),
+        }
+    }
+}
 
 /// Builds what stands for a statement, and binds its results.
 pub type Replacement<'a> = Rc<dyn Fn(&mut Pass<'a>, &'a Statement) + 'a>;
@@ -61,8 +86,8 @@ pub struct Pass<'a> {
     passed: usize,
 }
 
-/// A step's name, and where it applies.
-type Choice = (&'static str, Site);
+/// A step's kind, and where it applies.
+type Choice = (Kind, Site);
 
 /// Copies the function under these rules, and gives whether any applied.
 ///
@@ -81,16 +106,16 @@ pub fn apply(function: &mut Function, context: &mut Context, rules: &[Rule]) -> 
             outcome
                 .taken
                 .iter()
-                .filter(|&&(name, site)| gate.permission(name, &[site]) == Permission::Closed),
+                .filter(|&&(kind, site)| gate.permission(kind, &[site]) == Permission::Closed),
         );
         if barred.len() == known {
             barred
                 .into_iter()
-                .for_each(|(name, site)| gate.record(name, &[site], false));
+                .for_each(|(kind, site)| gate.record(kind, &[site], false));
             outcome
                 .taken
                 .iter()
-                .for_each(|&(name, site)| gate.record(name, &[site], true));
+                .for_each(|&(kind, site)| gate.record(kind, &[site], true));
             return outcome.install(function, context);
         }
     }
@@ -164,7 +189,7 @@ impl<'a> Rewriter<'a> for Pass<'a> {
             let part = self.read(*array, &index);
             return self.copier.bind(statement.results[0], part);
         }
-        if self.rules.iter().any(|rule| rule(self, statement)) {
+        if self.rules.iter().any(|rule| rule.try_on(self, statement)) {
             self.changed = true;
         } else {
             self.copy(statement);
@@ -217,14 +242,14 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Tries a rule that schedules know by `name`.
+    /// Tries a rule that schedules know as a step of this kind.
     pub fn gated(
         &mut self,
-        name: &'static str,
+        kind: Kind,
         rule: impl FnOnce(&mut Self, &'a Statement) -> bool,
         statement: &'a Statement,
     ) -> bool {
-        let choice = (name, statement.site);
+        let choice = (kind, statement.site);
         let applied = !self.barred.contains(&choice) && rule(self, statement);
         self.taken.extend(applied.then_some(choice));
         applied
@@ -307,9 +332,9 @@ impl<'a> Pass<'a> {
     }
 
     /// Whether the schedule overrides the cost test of a rule.
-    pub fn insists(&self, name: &str, statement: &Statement) -> bool {
+    pub fn insists(&self, kind: Kind, statement: &Statement) -> bool {
         self.gate
-            .is_some_and(|gate| gate.permission(name, &[statement.site]) == Permission::Insisting)
+            .is_some_and(|gate| gate.permission(kind, &[statement.site]) == Permission::Insisting)
     }
 
     /// From now on, builds `replacement` for the statement whose first result this is.

@@ -8,22 +8,19 @@
 use itertools::Itertools;
 use saccade_analysis::Variance;
 use saccade_ir::*;
+use saccade_schedule::Context;
 
-use crate::pass::{Context, Pass};
-
-const MOST_PLANES: i64 = 27;
-/// In statements. Each plane keeps only its own branch of that.
-const LARGEST_BODY: usize = 400;
+use crate::pass::Pass;
 
 fn planes(with: &With, values: &Values) -> Option<i64> {
     let is_long = |&axis: &Axis| {
         values
             .static_length(axis)
-            .is_none_or(|length| length > MOST_PLANES)
+            .is_none_or(|length| length > cost::LONGEST_LIST)
     };
     let count = values
         .static_length(with.axes[0])
-        .filter(|count| (2..=MOST_PLANES).contains(count))?;
+        .filter(|count| (2..=cost::LONGEST_LIST).contains(count))?;
     let is_flat = with.outputs == [Output::Fresh] && !values.ty(with.body.results[0]).is_counted();
     if is_flat && with.axes.len() > 1 && with.axes[1..].iter().all(is_long) {
         Some(count)
@@ -52,7 +49,7 @@ pub fn unroll<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if !with.body.any(&chooses)
         || with.body.has_loop()
         || with.body.has_call()
-        || with.body.size() > LARGEST_BODY
+        || with.body.size() > cost::MEDIUM_BODY
     {
         return false;
     }

@@ -9,15 +9,16 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
 pub fn reroll(function: &mut Function, context: &mut Context) -> bool {
     pass::apply_where(
         function,
         context,
         |statement, values| find(statement, values).is_some(),
-        &[|pass, statement| pass.gated("scalarise", add_axis, statement)],
+        &[Rule::step(Kind::Scalarise, add_axis)],
     )
 }
 

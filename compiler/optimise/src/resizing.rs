@@ -9,8 +9,9 @@ use itertools::{Itertools, izip};
 use rustc_hash::FxHashSet;
 use saccade_analysis::dying_arrays;
 use saccade_ir::*;
+use saccade_schedule::Context;
 
-use crate::pass::{Context, Pass};
+use crate::pass::Pass;
 use crate::timeline::Timeline;
 
 /// Up to this many new elements are stored one by one.

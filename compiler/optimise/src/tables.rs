@@ -11,20 +11,16 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
 use crate::early;
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
-const LEAST_CYCLES: u64 = 24;
-/// With fewer outer iterations, a table saves too little.
-const FEWEST_USES: i64 = 4;
 /// A table is no longer than this, or than an axis of the nest's arrays. Later elements are computed as before.
 const LONGEST_TABLE: i64 = 1 << 16;
 const MOST_TABLES: usize = 24;
 /// What a table for a box must save for each element. A load that is not along memory counts as this much.
 const LEAST_CYCLES_IN_BOX: u64 = 4;
-/// A smaller box may be unrolled.
-const SHORTEST_ROW: i64 = 8;
 const SMALLEST_BOX: i64 = 4096;
 
 pub fn tabulate(function: &mut Function, context: &mut Context) -> bool {
@@ -32,7 +28,7 @@ pub fn tabulate(function: &mut Function, context: &mut Context) -> bool {
         function,
         context,
         |statement, values| !Survey::entries(statement, values).is_empty(),
-        &[|pass, statement| pass.gated("hoist", with_tables, statement)],
+        &[Rule::step(Kind::Hoist, with_tables)],
     )
 }
 
@@ -97,10 +93,7 @@ impl<'a> Survey<'a> {
                 self.repeated.insert(index, axis);
                 self.indices.insert(index, index);
             }
-            is_repeated |= self
-                .values
-                .static_length(axis)
-                .is_none_or(|length| length >= FEWEST_USES);
+            is_repeated |= self.values.may_reach(axis, cost::FEW);
         }
         is_repeated |= matches!(statement.op, Op::While { .. });
         for inner in statement.op.regions().flat_map(|region| &region.statements) {
@@ -172,7 +165,7 @@ impl<'a> Survey<'a> {
             return;
         }
         self.indices.insert(result, index);
-        if matches!(expr, Expr::Math(..)) && expr.cycles(values) >= LEAST_CYCLES {
+        if matches!(expr, Expr::Math(..)) && expr.cycles(values) >= cost::DEAR_CYCLES {
             self.found.push(Entry {
                 statement,
                 index,
@@ -190,10 +183,8 @@ fn as_box<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
     let (&row, rows) = with.axes.split_last()?;
     let is_box = values
         .static_volume(rows)
-        .is_none_or(|count| count >= SHORTEST_ROW)
-        && values
-            .static_length(row)
-            .is_none_or(|length| length >= SHORTEST_ROW)
+        .is_none_or(|count| count >= cost::SHORTEST_ROW)
+        && values.may_reach(row, cost::SHORTEST_ROW)
         && values
             .static_volume(&with.axes)
             .is_none_or(|count| count >= SMALLEST_BOX)

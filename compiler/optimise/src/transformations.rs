@@ -1,99 +1,24 @@
-//! The transformations that the pipeline is made of.
+//! The transformations of the with-loop IR, and the rules that each is made of.
 
 use rayon::prelude::*;
 use saccade_ir::*;
-use saccade_schedule::Gate;
+use saccade_schedule::{Context, Kind, Transformation, on_each, on_program};
 
 use crate::branches;
 use crate::column_triangles;
 use crate::components;
-use crate::pass::{self, Context, Rule};
+use crate::pass::{self, Rule};
 use crate::tables;
 use crate::windows;
 use crate::*;
 
-/// Each asks the analysis what is legal, its cost test what pays, and the gate what the schedule allows.
-#[derive(Clone, Copy)]
-pub struct Transformation {
-    /// As `--after` and `--timings` know it.
-    pub name: &'static str,
-    scope: Scope,
-}
-
-#[derive(Clone, Copy)]
-enum Scope {
-    /// Gives whether it changed the function.
-    Function(fn(&mut Function, &mut Context) -> bool),
-    /// It adds or removes functions, and gives which of them have changed.
-    Program(fn(&mut Program, &mut Context) -> Vec<bool>),
-}
-
-impl Transformation {
-    /// Runs on the chosen functions, side by side, or on the whole program. Gives which functions it changed.
-    pub fn apply(
-        self,
-        program: &mut Program,
-        chosen: &[bool],
-        settings: &Settings,
-        gate: &Gate,
-        remarks: &mut Remarks,
-    ) -> Vec<bool> {
-        let context = || Context {
-            settings,
-            gate,
-            remarks: Remarks::default(),
-        };
-        match self.scope {
-            Scope::Program(run) => {
-                let mut context = context();
-                let changed = run(program, &mut context);
-                remarks.append(context.remarks);
-                changed
-            }
-            Scope::Function(run) => {
-                let run_on = |(function, &is_chosen): (&mut Function, &bool)| {
-                    let mut context = context();
-                    let is_changed = is_chosen && !function.cold && run(function, &mut context);
-                    (is_changed, context.remarks)
-                };
-                let (changed, reports): (Vec<_>, Vec<_>) = program
-                    .functions
-                    .par_iter_mut()
-                    .zip(chosen)
-                    .map(run_on)
-                    .unzip();
-                reports
-                    .into_iter()
-                    .for_each(|report| remarks.append(report));
-                changed
-            }
-        }
-    }
-}
-
-const fn on_each(
-    name: &'static str,
-    run: fn(&mut Function, &mut Context) -> bool,
-) -> Transformation {
-    Transformation {
-        name,
-        scope: Scope::Function(run),
-    }
-}
-
-const fn on_program(
-    name: &'static str,
-    run: fn(&mut Program, &mut Context) -> Vec<bool>,
-) -> Transformation {
-    Transformation {
-        name,
-        scope: Scope::Program(run),
-    }
-}
-
 pub const PRUNE: Transformation = on_program("prune", |program, _| {
     infer_effects(program);
     program.functions.par_iter_mut().for_each(remove_dead_code);
+    reachable::drop_unreachable_functions(program);
+    vec![true; program.functions.len()]
+});
+pub const DROP_UNCALLED: Transformation = on_program("uncalled", |program, _| {
     reachable::drop_unreachable_functions(program);
     vec![true; program.functions.len()]
 });
@@ -120,7 +45,7 @@ pub const GUARD_INNER: Transformation = on_program("guard", |program, context| {
 pub const FOLD_SINGLE_READS: Transformation = on_each("fold", folding::fold_single_reads);
 pub const MULADD: Transformation = on_each("muladd", multiply_add::fuse);
 pub const COUNT_ONLY: Transformation = on_each("count-loops", |function, context| {
-    pass::apply(function, context, &[loops::counted::count])
+    pass::apply(function, context, &[Rule::free(loops::counted::count)])
 });
 pub const COUNT: Transformation = on_each("count-loops", |function, context| {
     pass::apply(function, context, COUNTING_RULES)
@@ -128,7 +53,7 @@ pub const COUNT: Transformation = on_each("count-loops", |function, context| {
 pub const BOUND_COUNTERS: Transformation = on_each("count-loops", loops::counters::bound_counters);
 pub const FOLD: Transformation = on_each("fold", folding::fold);
 pub const DELINEARISE: Transformation = on_each("delinearise", |function, context| {
-    on_nests(function, context, &[loops::flat::delinearise])
+    on_nests(function, context, &[Rule::free(loops::flat::delinearise)])
 });
 pub const LOOPS: Transformation = on_each("loops", |function, context| {
     pass::apply(function, context, LOOP_RULES)
@@ -147,14 +72,14 @@ pub const INTERLEAVE: Transformation = on_each("fuse", |function, context| {
     on_nests(
         function,
         context,
-        &[|pass, own| pass.gated("fuse", loops::interleaved::join, own)],
+        &[Rule::step(Kind::Fuse, loops::interleaved::join)],
     )
 });
 pub const WAVEFRONT: Transformation = on_each("wavefront", |function, context| {
     on_nests(
         function,
         context,
-        &[|pass, own| pass.gated("tile-time", loops::wavefront::tile, own)],
+        &[Rule::step(Kind::TileTime, loops::wavefront::tile)],
     )
 });
 pub const HOIST: Transformation = on_each("hoist", hoisting::hoist);
@@ -170,17 +95,21 @@ pub const PLANES: Transformation = on_each("planes", planes::store_in_place);
 pub const REROLL: Transformation = on_each("reroll", rerolling::reroll);
 pub const FUSE: Transformation = on_each("fuse", fusion::fuse);
 pub const INVERT_FUSED: Transformation = on_each("loops", |function, context| {
-    on_nests(function, context, &[loops::invert_fused])
+    on_nests(function, context, &[Rule::free(loops::invert_fused)])
 });
 pub const JOIN_JOBS: Transformation = on_each("loops", |function, context| {
-    on_nests(function, context, &[private_rows::sink_into_job])
+    on_nests(
+        function,
+        context,
+        &[Rule::free(private_rows::sink_into_job)],
+    )
 });
 pub const BATCH: Transformation = on_each("batch", |function, context| {
-    let rule: Rule = |pass, own| pass.gated("forward", batching::batch, own);
+    let rule = Rule::step(Kind::Forward, batching::batch);
     pass::apply_where(function, context, batching::is_candidate, &[rule])
 });
 pub const FILL_FIRST: Transformation = on_each("columns", |function, context| {
-    let rule: Rule = |pass, own| pass.gated("rebuild", partial_updates::fill_first, own);
+    let rule = Rule::step(Kind::Rebuild, partial_updates::fill_first);
     pass::apply_where(
         function,
         context,
@@ -193,7 +122,7 @@ pub const EPILOGUES: Transformation = on_each("epilogues", epilogues::separate);
 pub const STAGE: Transformation = on_each("stage", staging::stage);
 pub const PACK: Transformation = on_each("pack", loops::pack::pack_columns);
 pub const PACK_RECORDS: Transformation = on_each("pack", |function, context| {
-    let rule: Rule = |pass, own| pass.gated("hoist", loops::records::transpose, own);
+    let rule = Rule::step(Kind::Hoist, loops::records::transpose);
     pass::apply_where(function, context, loops::records::has_table, &[rule])
 });
 pub const VIEWS: Transformation = on_each("views", views::detach);
@@ -207,64 +136,67 @@ pub const RESIZE: Transformation = on_each("resize", resizing::resize);
 pub const EXPLAIN_STORED: Transformation = on_each("stored", folding::explain_stored);
 
 /// Rules that give loops their indices. They are tried on each statement in this order.
-const COUNTING_RULES: &[Rule] = &[loops::counted::count, loops::induction::substitute];
+const COUNTING_RULES: &[Rule] = &[
+    Rule::free(loops::counted::count),
+    Rule::free(loops::induction::substitute),
+];
 
-/// Rules that reshape loops, under their names in schedules.
+/// Rules that reshape loops.
 const LOOP_RULES: &[Rule] = &[
-    loops::counted::count,
-    loops::counted::run_once,
-    loops::induction::substitute,
-    loops::induction::merge_twins,
-    loops::cells::drop_overwritten,
-    copies::drop_copy,
-    narrow_sums::narrow,
-    nested_folds::drop_single_axes,
-    nested_folds::shift_index,
-    |pass, statement| pass.gated("convert", loops::rows::by_element, statement),
-    |pass, statement| pass.gated("scalarise", loops::unroll::unroll, statement),
-    |pass, statement| pass.gated("rebuild", whole_updates::rebuild, statement),
-    |pass, statement| pass.gated("merge", nested_folds::merge, statement),
-    |pass, statement| pass.gated("scalarise", scalarise::scalarise, statement),
-    |pass, statement| pass.gated("scalarise", planes::unroll, statement),
-    branches::threading::nest,
-    branches::merging::merge,
-    clipping::clip,
-    windows::centre,
-    loops::simplify,
-    |pass, statement| pass.gated("scalarise", loops::unroll::unroll_updates, statement),
+    Rule::free(loops::counted::count),
+    Rule::free(loops::counted::run_once),
+    Rule::free(loops::induction::substitute),
+    Rule::free(loops::induction::merge_twins),
+    Rule::free(loops::cells::drop_overwritten),
+    Rule::free(copies::drop_copy),
+    Rule::free(narrow_sums::narrow),
+    Rule::free(nested_folds::drop_single_axes),
+    Rule::free(nested_folds::shift_index),
+    Rule::step(Kind::Convert, loops::rows::by_element),
+    Rule::step(Kind::Scalarise, loops::unroll::unroll),
+    Rule::step(Kind::Rebuild, whole_updates::rebuild),
+    Rule::step(Kind::Merge, nested_folds::merge),
+    Rule::step(Kind::Scalarise, scalarise::scalarise),
+    Rule::step(Kind::Scalarise, planes::unroll),
+    Rule::free(branches::threading::nest),
+    Rule::free(branches::merging::merge),
+    Rule::free(clipping::clip),
+    Rule::free(windows::centre),
+    Rule::free(loops::simplify),
+    Rule::step(Kind::Scalarise, loops::unroll::unroll_updates),
 ];
 
 /// Rules that wait until the others have settled.
 const REARRANGING_RULES: &[Rule] = &[
-    loops::counted::count_ahead,
-    |pass, statement| pass.gated("convert", loops::separate_outputs, statement),
-    |pass, statement| pass.gated("fuse", loops::fuse::accumulations, statement),
-    |pass, statement| pass.gated("fuse", loops::fuse::into_update, statement),
-    |pass, statement| pass.gated("fuse", loops::appends::fold_through, statement),
-    |pass, statement| pass.gated("rebuild", partial_updates::narrow, statement),
-    |pass, statement| pass.gated("fuse", private_rows::sink_into_fold, statement),
-    |pass, statement| pass.gated("convert", loops::searches::separate, statement),
-    |pass, statement| pass.gated("distribute", column_cells::separate_folds, statement),
-    |pass, statement| pass.gated("convert", loops::selection::from_fold, statement),
-    loops::rearrange,
-    |pass, statement| pass.gated("rebuild", loops::borders::forget, statement),
+    Rule::free(loops::counted::count_ahead),
+    Rule::step(Kind::Convert, loops::separate_outputs),
+    Rule::step(Kind::Fuse, loops::fuse::accumulations),
+    Rule::step(Kind::Fuse, loops::fuse::into_update),
+    Rule::step(Kind::Fuse, loops::appends::fold_through),
+    Rule::step(Kind::Rebuild, partial_updates::narrow),
+    Rule::step(Kind::Fuse, private_rows::sink_into_fold),
+    Rule::step(Kind::Convert, loops::searches::separate),
+    Rule::step(Kind::Distribute, column_cells::separate_folds),
+    Rule::step(Kind::Convert, loops::selection::from_fold),
+    Rule::free(loops::rearrange),
+    Rule::step(Kind::Rebuild, loops::borders::forget),
 ];
 
 /// Rules for the innermost loops that must keep their order.
 const RECURRENCE_RULES: &[Rule] = &[
-    branches::sinking::sink_folds,
-    |pass, statement| pass.gated("convert", loops::selection::select, statement),
-    |pass, statement| pass.gated("distribute", loops::strips::share_columns, statement),
-    loops::appends::start_unset,
-    branches::flattening::flatten,
-    |pass, statement| pass.gated("forward", loops::jam::jam, statement),
-    |pass, statement| pass.gated("forward", loops::behind::compute_behind, statement),
-    |pass, statement| pass.gated("forward", loops::ahead::compute_ahead, statement),
+    Rule::free(branches::sinking::sink_folds),
+    Rule::step(Kind::Convert, loops::selection::select),
+    Rule::step(Kind::Distribute, loops::strips::share_columns),
+    Rule::free(loops::appends::start_unset),
+    Rule::free(branches::flattening::flatten),
+    Rule::step(Kind::Forward, loops::jam::jam),
+    Rule::step(Kind::Forward, loops::behind::compute_behind),
+    Rule::step(Kind::Forward, loops::ahead::compute_ahead),
 ];
 
 const PEELING_RULES: &[Rule] = &[
-    |pass, statement| pass.gated("convert", loops::peel::peel, statement),
-    |pass, statement| pass.gated("convert", loops::peel::peel_first_element, statement),
+    Rule::step(Kind::Convert, loops::peel::peel),
+    Rule::step(Kind::Convert, loops::peel::peel_first_element),
 ];
 
 /// Whether it has a `for` loop, or a with-loop of several outputs.

@@ -13,8 +13,9 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
 /// The outer loop must run about as many iterations as the matrix has rows or columns.
 const MISSING_ITERATIONS: i64 = 16;
@@ -24,7 +25,7 @@ pub fn keep_copies(function: &mut Function, context: &mut Context) -> bool {
         function,
         context,
         |statement, values| !column_reads(statement, values).is_empty(),
-        &[|pass, statement| pass.gated("pack", shadow, statement)],
+        &[Rule::step(Kind::Pack, shadow)],
     )
 }
 
@@ -179,7 +180,7 @@ fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             .extents(new)
             .iter()
             .any(|&extent| builder.proves(&(count.clone() - builder.affine(extent))));
-        ((is_long || pass.insists("pack", statement))
+        ((is_long || pass.insists(Kind::Pack, statement))
             && reads
                 .iter()
                 .any(|read| states.members.contains(&matrix_of(read).0)))

@@ -5,8 +5,9 @@
 //! As a view, `row` would hold a reference to `a`, and the first update would copy all of it.
 
 use saccade_ir::*;
+use saccade_schedule::Context;
 
-use crate::pass::{Context, Pass};
+use crate::pass::Pass;
 use crate::timeline::{Timeline, Use};
 
 pub fn detach(function: &mut Function, context: &mut Context) -> bool {

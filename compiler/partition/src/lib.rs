@@ -23,12 +23,18 @@ mod time_loops;
 mod with_loops;
 
 use saccade_ir::*;
+use saccade_schedule::{Transformation, on_program};
 
 use crate::directing::{Copies, Director};
 use crate::splitting::Splitter;
 use crate::survey::{Summaries, Survey};
 
-pub fn partition(program: &mut Program, settings: &Settings, remarks: &mut Remarks) {
+pub const PARTITION: Transformation = on_program("partition", |program, context| {
+    partition(program, context.settings, &mut context.remarks);
+    vec![true; program.functions.len()]
+});
+
+fn partition(program: &mut Program, settings: &Settings, remarks: &mut Remarks) {
     let entry = program
         .entry
         .expect("only a program runs on several processes");

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::{EntityRef, Label, Program, Site};
 
-use crate::{Base, Place, Step};
+use crate::{Base, Kind, Place, Step};
 
 /// The default one knows no names, so it leaves all to the cost model and records nothing.
 #[derive(Default)]
@@ -38,9 +38,9 @@ pub enum Permission {
 
 #[derive(Default)]
 pub struct Log {
-    pub taken: FxHashSet<(Vec<Site>, &'static str)>,
+    pub taken: FxHashSet<(Vec<Site>, Kind)>,
     /// Legal, but not taken.
-    pub offered: FxHashSet<(Vec<Site>, &'static str)>,
+    pub offered: FxHashSet<(Vec<Site>, Kind)>,
     /// The numbers of the orders that were carried out somewhere.
     pub fulfilled: FxHashSet<usize>,
     /// Why an order was not carried out somewhere.
@@ -71,6 +71,11 @@ impl Gate {
         }
     }
 
+    /// Whether it follows a schedule.
+    pub fn knows_names(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
     pub fn base(&self) -> Base {
         self.base
     }
@@ -79,12 +84,12 @@ impl Gate {
         self.labels.get(site.index())?.as_deref()
     }
 
-    /// The step of this name, without parameters, at these sites.
-    pub fn step(&self, name: &str, sites: &[Site]) -> Option<Step> {
+    /// The step of this kind, without parameters, at these sites.
+    pub fn step(&self, kind: Kind, sites: &[Site]) -> Option<Step> {
         let places = sites
             .iter()
             .map(|&site| Some(Place::new(&self.label(site)?.name)));
-        Some(Step::new(name, places.collect::<Option<_>>()?))
+        Some(Step::new(kind.name(), places.collect::<Option<_>>()?))
     }
 
     /// The orders whose first place is this site's, with their numbers.
@@ -107,11 +112,11 @@ impl Gate {
             })
     }
 
-    pub fn permission(&self, name: &str, sites: &[Site]) -> Permission {
+    pub fn permission(&self, kind: Kind, sites: &[Site]) -> Permission {
         if self.label(sites[0]).is_none() {
             return Permission::Open;
         }
-        let Some(step) = self.step(name, sites) else {
+        let Some(step) = self.step(kind, sites) else {
             return Permission::Open;
         };
         match self.orders_for(&step, sites[0]).last() {
@@ -123,33 +128,33 @@ impl Gate {
     }
 
     /// Whether to take a step that is legal. `pays` is the cost model's answer.
-    pub fn decide(&self, name: &'static str, sites: &[Site], pays: bool) -> bool {
-        let taken = match self.permission(name, sites) {
+    pub fn decide(&self, kind: Kind, sites: &[Site], pays: bool) -> bool {
+        let taken = match self.permission(kind, sites) {
             Permission::Closed => false,
             Permission::Open => pays,
             Permission::Insisting => true,
         };
-        self.record(name, sites, taken);
+        self.record(kind, sites, taken);
         taken
     }
 
-    pub fn record(&self, name: &'static str, sites: &[Site], taken: bool) {
-        let Some(step) = self.label(sites[0]).and_then(|_| self.step(name, sites)) else {
+    pub fn record(&self, kind: Kind, sites: &[Site], taken: bool) {
+        let Some(step) = self.label(sites[0]).and_then(|_| self.step(kind, sites)) else {
             return;
         };
         let mut log = self.log();
         if taken {
             log.fulfilled
                 .extend(self.orders_for(&step, sites[0]).map(|(number, _)| number));
-            log.taken.insert((sites.to_vec(), name));
+            log.taken.insert((sites.to_vec(), kind));
         } else {
-            log.offered.insert((sites.to_vec(), name));
+            log.offered.insert((sites.to_vec(), kind));
         }
     }
 
     /// Notes why a step is illegal, in case it was ordered.
-    pub fn refuse(&self, name: &str, sites: &[Site], reason: &str) {
-        let Some(step) = self.label(sites[0]).and_then(|_| self.step(name, sites)) else {
+    pub fn refuse(&self, kind: Kind, sites: &[Site], reason: &str) {
+        let Some(step) = self.label(sites[0]).and_then(|_| self.step(kind, sites)) else {
             return;
         };
         self.orders_for(&step, sites[0])

@@ -73,6 +73,11 @@ impl Step {
         }
     }
 
+    /// `None` for a step that only reshapes `for` nests, or that is an extension's.
+    pub fn kind(&self) -> Option<crate::Kind> {
+        self.name.parse().ok()
+    }
+
     /// Sets or replaces a parameter.
     pub fn with(mut self, parameter: &str, numbers: &[i64]) -> Self {
         match self

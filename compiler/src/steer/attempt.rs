@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use saccade_ir::*;
 use saccade_lower::schedule::{Plans, plan_program};
-use saccade_schedule::{Gate, Order, Place, Refusal, Schedule, Step};
+use saccade_schedule::{Gate, Kind, Order, Place, Refusal, Schedule, Step};
 
 use super::{Followed, Subject, catalogue, migration};
+use crate::passes::{self, Runner};
 use crate::pipeline::Observer;
 
 pub struct Attempt {
@@ -40,12 +41,16 @@ pub fn name_at(program: &Program, site: Site) -> Option<&str> {
 
 /// Whether the step needs the `for` loop at its place, or those within, to become with-loops.
 fn needs_with_loops(step: &Step) -> bool {
-    !step.forbids && matches!(step.name.as_str(), "vectorise" | "parallelise" | "pack")
+    !step.forbids
+        && matches!(
+            step.kind(),
+            Some(Kind::Vectorise | Kind::Parallelise | Kind::Pack)
+        )
 }
 
 /// Whether the step, at a `for` loop, keeps a transposed copy around it.
 fn keeps_a_copy(step: &Step) -> bool {
-    step.name == "pack" && !step.forbids && step.parameters.is_empty()
+    step.kind() == Some(Kind::Pack) && !step.forbids && step.parameters.is_empty()
 }
 
 /// Gives whether the step's first place is a loop.
@@ -81,7 +86,7 @@ impl Attempt {
         let mut is_counted = false;
         let mut count_loops = |program: &mut Program| {
             if !std::mem::replace(&mut is_counted, true) {
-                saccade_optimise::count_loops(program, settings);
+                passes::count_loops(program, settings);
             }
         };
 
@@ -148,7 +153,7 @@ impl Attempt {
             let place = Place::new(&step.places[0].name);
             if insisted.contains(&number) {
                 count_loops(&mut program);
-                if step.name != "pack" {
+                if step.kind() != Some(Kind::Pack) {
                     saccade_nests::loosen(&place, &mut program, settings);
                     after_pass("reshape", &program);
                 }
@@ -158,11 +163,11 @@ impl Attempt {
         }
         let implied = converted
             .into_iter()
-            .cartesian_product(["promote", "convert"]);
-        let implied = implied.map(|(place, name)| {
+            .cartesian_product([Kind::Promote, Kind::Convert]);
+        let implied = implied.map(|(place, kind)| {
             (
                 Order {
-                    step: Step::new(name, vec![place]),
+                    step: Step::new(kind.name(), vec![place]),
                     insists: false,
                 },
                 None,
@@ -183,13 +188,14 @@ impl Attempt {
             Gate::new(schedule.base, &program, orders),
             Remarks::default(),
         );
-        saccade_optimise::optimise_under(
-            &gate,
-            &mut program,
+        let runner = &mut Runner {
+            program: &mut program,
             settings,
-            &mut remarks,
-            &mut after_pass,
-        );
+            gate: &gate,
+            remarks: &mut remarks,
+            after_pass: &mut after_pass,
+        };
+        passes::optimise(runner, false);
         let plans = plan_program(&program, settings, &gate);
         Ok(Self {
             schedule,
@@ -247,8 +253,10 @@ impl Attempt {
                     && name_at(&self.program, statement.site) == Some(&step.places[0].name)
                 {
                     exists = true;
-                    if matches!(step.name.as_str(), "vectorise" | "parallelise" | "convert")
-                        && reason.is_none()
+                    if matches!(
+                        step.kind(),
+                        Some(Kind::Vectorise | Kind::Parallelise | Kind::Convert)
+                    ) && reason.is_none()
                     {
                         reason = why_sequential(statement, function, &self.program, settings);
                     }
@@ -259,7 +267,7 @@ impl Attempt {
             let log = self.gate.log();
             let reversed = Step::new(&step.name, vec![second.clone(), first.clone()]);
             let mut known = log.taken.iter().chain(&log.offered);
-            if known.any(|(sites, name)| self.gate.step(name, sites).as_ref() == Some(&reversed)) {
+            if known.any(|(sites, kind)| self.gate.step(*kind, sites).as_ref() == Some(&reversed)) {
                 reason = Some(format!(
                     "`{second}` is computed first, so write `{reversed}`"
                 ));

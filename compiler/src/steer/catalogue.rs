@@ -4,37 +4,7 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 use saccade_nests::{BUILT_IN, Transformation};
-use saccade_schedule::{Refusal, Step};
-
-/// The steps that a pass asks the gate about. They have no parameters, and all but `fuse` have one place.
-const CHOICES: &[&str] = &[
-    "fold",
-    "fuse",
-    "convert",
-    "promote",
-    "forward",
-    "scalarise",
-    "merge",
-    "invert",
-    "rebuild",
-    "hoist",
-    "distribute",
-    "collapse",
-    "tile-time",
-    "tile-rows",
-];
-/// The steps that lay out a with-loop. Those that are also transformations of `for` nests name its axes.
-const LAYOUTS: &[&str] = &[
-    "vectorise",
-    "parallelise",
-    "pack",
-    "unroll-all",
-    "interleave",
-    "interchange",
-    "tile",
-    "unroll",
-    "unroll-and-jam",
-];
+use saccade_schedule::{Kind, Refusal, Step};
 
 static EXTENSIONS: OnceLock<&[&dyn Transformation]> = OnceLock::new();
 
@@ -54,10 +24,9 @@ pub fn transformations() -> impl Iterator<Item = &'static dyn Transformation> {
 }
 
 pub fn names() -> Vec<&'static str> {
-    let own = CHOICES
+    let own = Kind::ALL
         .iter()
-        .chain(LAYOUTS)
-        .copied()
+        .map(|kind| kind.name())
         .chain(["materialise"]);
     own.chain(transformations().map(Transformation::name))
         .unique()
@@ -90,7 +59,7 @@ pub fn normalised(step: &Step) -> Result<Step, Refusal> {
     })?;
     match step.name.as_str() {
         "materialise" => Ok(Step {
-            name: "fold".into(),
+            name: Kind::Fold.name().into(),
             forbids: !step.forbids,
             ..step.clone()
         }),
@@ -101,15 +70,19 @@ pub fn normalised(step: &Step) -> Result<Step, Refusal> {
 /// The transformation of `for` nests that a step asks for. `at_loop` tells whether its first place is a loop's.
 pub fn reshaper(step: &Step, at_loop: bool) -> Option<&'static dyn Transformation> {
     let name = step.name.as_str();
-    let is_for_with_loops = (CHOICES.contains(&name) || LAYOUTS.contains(&name))
-        && (!at_loop || step.forbids || !step.places[0].axes.is_empty());
+    let is_for_with_loops =
+        step.kind().is_some() && (!at_loop || step.forbids || !step.places[0].axes.is_empty());
     transformations().find(|own| own.name() == name && !is_for_with_loops)
 }
 
 /// What can be said of a gated step without seeing the program.
 pub fn check_form(step: &Step) -> Result<(), String> {
-    let count = if step.name == "fuse" { 2 } else { 1 };
-    let is_choice = CHOICES.contains(&step.name.as_str());
+    let count = if step.kind() == Some(Kind::Fuse) {
+        2
+    } else {
+        1
+    };
+    let is_choice = step.kind().is_some_and(|kind| !kind.is_layout());
     if step.places.len() != count {
         return Err(format!(
             "it takes {}",

@@ -3,7 +3,7 @@
 //! Their steps keep their names, and each now governs the passes that do its work. But the optimiser and the library
 //! have changed, so a step may find its place gone, or its work done in another way. Such a step counts as met.
 
-use saccade_schedule::{Base, Schedule, Step};
+use saccade_schedule::{Base, Kind, Schedule, Step};
 
 use super::attempt::Attempt;
 
@@ -25,6 +25,6 @@ pub fn may_have_lost_its_place(schedule: &Schedule, step: &Step) -> bool {
 pub fn is_met(attempt: &Attempt, number: usize) -> bool {
     let (schedule, step) = (&attempt.schedule, &attempt.schedule.steps[number]);
     let is_at_a_loop = attempt.is_loop(&step.places[0].name)
-        && matches!(step.name.as_str(), "vectorise" | "parallelise");
+        && matches!(step.kind(), Some(Kind::Vectorise | Kind::Parallelise));
     is_stored(schedule, step) && (schedule.base == Base::Scratch || !is_at_a_loop)
 }

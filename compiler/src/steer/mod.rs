@@ -24,6 +24,7 @@ pub use transform::{Mode, transform};
 
 use self::attempt::Attempt;
 use crate::error::{Error, Result};
+use crate::passes::{self, Runner};
 use crate::pipeline::{self, Observer};
 use crate::session::Session;
 
@@ -107,19 +108,19 @@ impl Subject {
         let Attempt {
             mut program,
             mut remarks,
-            plans,
+            gate,
             ..
         } = Attempt::run(self, settled.schedule, settled.insisted, observer)?;
-        saccade_lower::lower_as_planned(
-            &plans,
-            &mut program,
-            &self.settings,
-            &mut remarks,
-            &mut |pass, program| {
+        passes::lower(&mut Runner {
+            program: &mut program,
+            settings: &self.settings,
+            gate: &gate,
+            remarks: &mut remarks,
+            after_pass: &mut |pass, program| {
                 observer(pass, program);
                 self.verify(pass, program, Stage::Loops);
             },
-        );
+        });
         Ok((program, remarks))
     }
 

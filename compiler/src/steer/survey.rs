@@ -7,7 +7,7 @@ use std::fmt;
 use itertools::Itertools;
 use saccade_ir::{self as ir, EntityRef, Function, Op, Program, Region, Settings, Site, Statement};
 use saccade_nests::Loop;
-use saccade_schedule::{Base, Place, Schedule, Step};
+use saccade_schedule::{Base, Kind, Place, Schedule, Step};
 
 use super::attempt::{Attempt, name_at, why_sequential};
 use super::catalogue;
@@ -154,11 +154,11 @@ fn loops_of(program: &Program) -> Vec<Found<'_>> {
 impl Survey {
     pub(super) fn of(attempt: &Attempt, settings: &Settings) -> Self {
         let log = attempt.gate.log();
-        let steps_of = |choices: Vec<&(Vec<Site>, &'static str)>| {
+        let steps_of = |choices: Vec<&(Vec<Site>, Kind)>| {
             choices
                 .into_iter()
-                .sorted()
-                .filter_map(|(sites, name)| attempt.gate.step(name, sites))
+                .sorted_by_key(|(sites, kind)| (sites, kind.name()))
+                .filter_map(|(sites, kind)| attempt.gate.step(*kind, sites))
                 .unique()
                 .collect_vec()
         };
@@ -233,7 +233,7 @@ impl Survey {
         };
 
         let mut counted = attempt.reshaped.clone();
-        saccade_optimise::count_loops(&mut counted, settings);
+        crate::passes::count_loops(&mut counted, settings);
         let reshapes = catalogue::transformations()
             .flat_map(|own| saccade_nests::candidates(own, &counted, settings));
         let layouts = loops
@@ -251,7 +251,7 @@ impl Survey {
         let choices = offered.into_iter().filter(|step| !chosen.contains(step));
         let stores = chosen
             .iter()
-            .filter(|step| step.name == "fold")
+            .filter(|step| step.kind() == Some(Kind::Fold))
             .map(|step| Step::new("materialise", step.places.clone()));
         let single = conversions
             .chain(choices)
@@ -322,7 +322,7 @@ fn describe(attempt: &Attempt, found: &Found, settings: &Settings) -> Nest {
         .gate
         .log()
         .offered
-        .contains(&(vec![statement.site], "convert"));
+        .contains(&(vec![statement.site], Kind::Convert));
     let reason = match is_offered {
         true => Some("the schedule does not ask for it".to_owned()),
         false => why_sequential(
@@ -369,7 +369,7 @@ fn conversions(attempt: &Attempt, found: &Found, settings: &Settings) -> Vec<Ste
                     .gate
                     .log()
                     .taken
-                    .contains(&(vec![statement.site], "pack")))
+                    .contains(&(vec![statement.site], Kind::Pack)))
             .then_some("pack"),
         );
     }

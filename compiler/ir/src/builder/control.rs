@@ -8,7 +8,6 @@ use crate::*;
 
 /// A branch of at most this many cheap operations is computed in any case, and its result selected.
 const LONGEST_SPECULATED: usize = 8;
-const LONGEST_JOINED_LIST: usize = 27;
 
 impl Builder {
     /// Stops the program unless `condition` holds; each `{}` of the message shows one of `values`.
@@ -120,7 +119,7 @@ impl Builder {
 
     /// Whether both are short lists of scalars of one shape, and one of them is known only at run time.
     fn are_lists(&self, a: Value, b: Value) -> bool {
-        let is_short = |value: Value| matches!(self.definition(value), Some(Expr::Pack(elements)) if elements.len() <= LONGEST_JOINED_LIST);
+        let is_short = |value: Value| matches!(self.definition(value), Some(Expr::Pack(elements)) if elements.len() <= cost::LONGEST_LIST as usize);
         let is_list = |value: Value| {
             matches!(
                 self.definition(value),

@@ -8,9 +8,6 @@ use super::Independent;
 use crate::lowering::Lowering;
 use crate::schedule::{Setting, fits_lanes, vectors_per_iteration};
 
-/// Gathering or scattering an element costs about as much as this many cycles of arithmetic save.
-const CYCLES_PER_SCATTERED: u64 = 3;
-
 pub fn pays(root: Loop, scans: &Scans, dependences: &Dependences, values: &Values) -> bool {
     let (accesses, body) = (&dependences.accesses, root.body);
     let is_append = |statement: &Statement| {
@@ -72,11 +69,9 @@ pub fn pays(root: Loop, scans: &Scans, dependences: &Dependences, values: &Value
     });
     let has_inner_lanes = body.any(&|statement| matches!(statement.op, Op::With(_)));
     fits_lanes(&rest, values, &|value| variance.mask(value) != 0).is_ok()
-        && values
-            .static_length(root.axis)
-            .is_none_or(|length| length >= 4)
+        && values.may_reach(root.axis, cost::FEW)
         && (scattered == 0
-            || !has_inner_lanes && body.cycles(values) >= (CYCLES_PER_SCATTERED + 1) * scattered)
+            || !has_inner_lanes && body.cycles(values) >= (cost::SCATTERED_CYCLES + 1) * scattered)
 }
 
 impl<'a> Independent<'a> {

@@ -22,11 +22,6 @@ use crate::lowering::Lowering;
 use crate::reuse::{self, Reads};
 use crate::schedule::{Setting, has_uneven_cost};
 
-/// With fewer iterations than this, the loops within make better use of the threads.
-const FEWEST_ITERATIONS: i64 = 16;
-/// In statements.
-const LARGEST_BODY: usize = 4000;
-
 pub struct Independent<'a> {
     pub root: Loop<'a>,
     pub scans: Rc<Scans<'a>>,
@@ -48,7 +43,7 @@ impl<'a> Independent<'a> {
     ) -> Option<Self> {
         if root.inits.is_empty()
             || root.body.effect() != Effect::None
-            || root.body.size() > LARGEST_BODY
+            || root.body.size() > cost::LARGEST_NEST
             || !root.has_fixed_shapes(values)
         {
             return None;
@@ -84,7 +79,7 @@ impl<'a> Independent<'a> {
         }
         let is_short = values
             .static_length(root.axis)
-            .is_some_and(|length| length < FEWEST_ITERATIONS);
+            .is_some_and(|length| length < cost::FEWEST_ITERATIONS);
         let versions = dependences.accesses.variables.keys().copied().collect();
         let has_lanes = lanes::pays(root, &scans, &dependences, values);
         let first_write = |at| {

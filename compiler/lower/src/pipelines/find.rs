@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use saccade_analysis::{Context, Dependences, Loop};
+use saccade_analysis::{Loop, Selections};
 use saccade_ir::*;
 
 const LONGEST_REACH: i64 = 4;
@@ -67,7 +67,7 @@ fn as_stage<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
     let Op::With(with) = &statement.op else {
         return None;
     };
-    let is_window = |code: &Statement| matches!(&code.op, Op::With(inner) if values.static_volume(&inner.axes).is_some_and(|n| n <= 32));
+    let is_window = |code: &Statement| matches!(&code.op, Op::With(inner) if values.static_volume(&inner.axes).is_some_and(|n| n <= cost::LARGEST_WINDOW));
     let fits = !with.outputs.is_empty()
         && with.outputs.iter().all(|output| output.is_array())
         && with
@@ -251,57 +251,19 @@ impl<'a> Pipeline<'a> {
         sources: &FxHashMap<Value, Source>,
         values: &Values,
     ) -> Option<Vec<Read>> {
-        let (mut selections, mut uses) = (Vec::new(), 0);
-        with.body.walk(&mut |code| match &code.op {
-            Op::Pure(Expr::Sel(array, subscripts)) if sources.contains_key(array) => {
-                selections.push((code.results[0], *array, subscripts[0]))
-            }
-            _ => {}
-        });
-        with.body
-            .for_each_use(&mut |value| uses += usize::from(sources.contains_key(&value)));
-        if uses != selections.len() {
-            return None;
-        }
-        let read = |(result, from, mut row): (Value, Value, Value)| {
-            if let Some(&Expr::Binary(BinaryOp::Mod, inner, period)) = values.definition(row)
-                && period == rows
-            {
-                (row, self.is_periodic) = (inner, true);
-            } else if let Some(&Expr::Unary(UnaryOp::Wrap, inner)) = values.definition(row) {
-                // A subscript that did wrap fails its check.
-                row = inner;
-            }
-            let (offsets, clamped) = match offsets_of(row, with.body.params[0], rows, values) {
-                Some(offsets) => (
-                    offsets,
-                    (values.affine(row) - Affine::atom(with.body.params[0]))
-                        .as_constant()
-                        .is_none()
-                        .then_some(row),
-                ),
-                None => (
-                    offset_in_branch(statement, with, result, from, values)?,
-                    None,
-                ),
-            };
-            let is_near = offsets.within(Interval {
-                min: -LONGEST_REACH,
-                max: LONGEST_REACH,
+        let mut reads = Vec::new();
+        for selection in Selections::of(&with.body, &|array| sources.contains_key(&array)).only()? {
+            let reach = selection.reach(statement, with, rows, LONGEST_REACH, values)?;
+            self.is_periodic |= reach.is_periodic;
+            reads.push(Read {
+                result: selection.result,
+                from: selection.array,
+                source: sources[&selection.array],
+                offsets: reach.offsets,
+                clamped: reach.clamped,
             });
-            if is_near {
-                Some(Read {
-                    result,
-                    from,
-                    source: sources[&from],
-                    offsets,
-                    clamped,
-                })
-            } else {
-                None
-            }
-        };
-        selections.into_iter().map(read).collect()
+        }
+        Some(reads)
     }
 
     /// The pipeline that is the body of a loop.
@@ -473,73 +435,4 @@ fn chain_ends(statements: &[Statement], values: &Values) -> Vec<usize> {
         }
     }
     ends.into_iter().skip(1).collect()
-}
-
-/// By how much a subscript may differ from an index that lies in `0..rows`.
-fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> Option<Interval> {
-    if let Some(offset) = (values.affine(subscript) - Affine::atom(index)).as_constant() {
-        return Some(Interval {
-            min: offset,
-            max: offset,
-        });
-    }
-    let of = |operand: Value| offsets_of(operand, index, rows, values);
-    let is_index_test = |condition: Value| match values.definition(condition) {
-        Some(&Expr::Unary(UnaryOp::IsZero | UnaryOp::NonNegative, form)) => {
-            values.affine(form).atoms().all(|atom| atom <= index)
-        }
-        _ => false,
-    };
-    match *values.definition(subscript)? {
-        Expr::Select(condition, a, b) if is_index_test(condition) => Some(of(a)?.hull(of(b)?)),
-        Expr::Binary(BinaryOp::Min, a, b) => {
-            [(a, b), (b, a)].into_iter().find_map(|(moving, end)| {
-                let (offsets, room) = (
-                    of(moving)?,
-                    (values.affine(end) - values.affine(rows) + 1).as_constant()?,
-                );
-                Some(Interval {
-                    min: offsets.min.min(room),
-                    ..offsets
-                })
-            })
-        }
-        Expr::Binary(BinaryOp::Max, a, b) => {
-            [(a, b), (b, a)].into_iter().find_map(|(moving, end)| {
-                let offsets = of(moving)?;
-                Some(Interval {
-                    max: offsets.max.max(values.as_integer(end)?),
-                    ..offsets
-                })
-            })
-        }
-        _ => None,
-    }
-}
-
-/// The same for a selection that only some rows make, as when the first row copies the second.
-fn offset_in_branch(
-    statement: &Statement,
-    with: &With,
-    result: Value,
-    array: Value,
-    values: &Values,
-) -> Option<Interval> {
-    let dependences =
-        Dependences::of_with_loop(statement, with, array, &Context::default(), values);
-    let read = dependences
-        .accesses
-        .reads(0)
-        .find(|read| read.statement.results == [result])?;
-    let gap = read.subscripts[0].clone() - Affine::atom(with.body.params[0]);
-    let is_offset = |&offset: &i64| {
-        dependences.proves(read, &(gap.clone() - offset))
-            && dependences.proves(read, &(-gap.clone() + offset))
-    };
-    (-LONGEST_REACH..=LONGEST_REACH)
-        .find(is_offset)
-        .map(|offset| Interval {
-            min: offset,
-            max: offset,
-        })
 }

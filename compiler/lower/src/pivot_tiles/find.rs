@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
+use saccade_analysis::{Selections, overwritten_selections};
 use saccade_ir::*;
 
 const MOST_STAGES: usize = 4;
@@ -65,20 +66,14 @@ impl<'a> Elimination<'a> {
             } else {
                 None
             };
-            let (mut uses, mut selections) = (0, Vec::new());
-            statement.for_each_use(&mut |value| uses += usize::from(by_rows.contains(&value)));
-            statement.walk(&mut |code| match &code.op {
-                Op::Pure(Expr::Sel(array, at) | Expr::Slice(array, at))
-                    if by_rows.contains(array) =>
-                {
-                    selections.push((code.results[0], *array, &at[..]))
-                }
-                _ => {}
-            });
-            let is_update = with.is_some_and(|with| with.outputs == [Output::Into(state)]);
-            if uses != selections.len() + usize::from(is_update) {
+            let selections = Selections::of_statement(statement, &|array| by_rows.contains(&array));
+            let update = with.filter(|with| with.outputs == [Output::Into(state)]);
+            let is_update = update.is_some();
+            if selections.whole_uses.len() != usize::from(is_update) {
                 return None;
             }
+            let overwritten =
+                update.map(|with| overwritten_selections(statement, with, state, values));
             let (mut reads_own_row, mut manner) = (
                 false,
                 if is_update {
@@ -87,17 +82,21 @@ impl<'a> Elimination<'a> {
                     Manner::Fresh
                 },
             );
-            for (result, array, at) in selections {
-                let own = with.filter(|with| at[0] == with.body.params[0]);
+            for read in selections.list {
+                let (result, array) = (read.result, read.array);
+                let own = with.filter(|with| read.is_of_own_row(with));
                 if array != state && found.states.contains(&array) {
                     return None;
                 }
-                if own.is_some_and(|with| is_update && array == state && !is_kept(with, at, values))
+                if own.is_some()
+                    && overwritten
+                        .as_ref()
+                        .is_some_and(|reads| reads.contains(&result))
                 {
                     manner = Manner::FromCopy;
                 }
                 if own.is_none() {
-                    let offset = (values.affine(at[0]) - Affine::atom(iteration)).as_constant();
+                    let offset = read.rows_past(iteration, values);
                     offsets.push(offset.filter(|_| array == state)?);
                 }
                 reads_own_row |= own.is_some();
@@ -115,8 +114,9 @@ impl<'a> Elimination<'a> {
                             .iter()
                             .any(|&result| values.ty(result).is_counted())
                 };
-                (!is_dear(statement) && !statement.op.regions().any(|region| region.any(&is_dear)))
-                    .then_some(())?;
+                if is_dear(statement) || statement.op.regions().any(|region| region.any(&is_dear)) {
+                    return None;
+                }
                 found.steps.push((statement, Role::Scalar));
                 continue;
             };
@@ -169,16 +169,4 @@ impl<'a> Elimination<'a> {
             .filter(|step| !matches!(step.1, Role::Scalar))
             .map(|step| step.0.results[0])
     }
-}
-
-/// Whether an update in place leaves this element alone until it has been read.
-fn is_kept(with: &With, subscripts: &[Value], values: &Values) -> bool {
-    let is_not_negative = |form: Affine| form.as_constant().is_some_and(|constant| constant >= 0);
-    let is_outside = |(&at, axis): (&Value, &Axis)| {
-        is_not_negative(values.affine(axis.lower) - values.affine(at) - 1)
-            || is_not_negative(values.affine(at) - values.affine(axis.upper))
-    };
-    subscripts.starts_with(&with.own_index(values))
-        || subscripts.starts_with(&with.body.params)
-        || subscripts.iter().zip(&with.axes).any(is_outside)
 }

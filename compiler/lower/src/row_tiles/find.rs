@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use saccade_analysis::Selections;
 use saccade_ir::*;
 
 const MOST_LINKS: usize = 8;
@@ -16,7 +17,6 @@ pub struct Chain<'a> {
     pub links: Vec<&'a Statement>,
     /// For each array, the results of the links' selections from its rows.
     pub row_reads: FxHashMap<Value, Vec<Value>>,
-
     /// The arrays that the links use in any other way.
     pub whole_uses: FxHashSet<Value>,
 }
@@ -41,7 +41,6 @@ impl<'a> Chain<'a> {
         let mut chain = Self {
             links: Vec::new(),
             row_reads: FxHashMap::default(),
-
             whole_uses: FxHashSet::default(),
         };
         chain.add(last, values);
@@ -78,25 +77,20 @@ impl<'a> Chain<'a> {
     }
 
     fn add(&mut self, link: &'a Statement, values: &Values) {
-        let body = &as_link(link).expect("it is a with-loop").body;
-        let mut reads = Vec::new();
-        body.walk(&mut |code| {
-            if let Op::Pure(Expr::Sel(array, at) | Expr::Slice(array, at)) = &code.op
-                && at[0] == body.params[0]
-            {
-                reads.push((*array, code.results[0]));
-            }
-        });
-        let (reads, mut uses) = (reads.into_iter().into_group_map(), Vec::new());
-        body.for_each_use(&mut |value| uses.push(value));
-        let uses = uses.into_iter().counts();
-        for array in body.free_values(values) {
-            let own = reads.get(&array).map_or(&[][..], Vec::as_slice);
-            if !own.is_empty() {
-                self.row_reads.entry(array).or_default().extend(own);
-            }
-            if !values.extents(array).is_empty() && uses.get(&array) != Some(&own.len()) {
-                self.whole_uses.insert(array);
+        let with = as_link(link).expect("it is a with-loop");
+        let inside = with.body.defined();
+        let is_operand =
+            |array: Value| !inside.contains(&array) && !values.extents(array).is_empty();
+        let selections = Selections::of(&with.body, &is_operand);
+        self.whole_uses.extend(selections.whole_uses);
+        for read in selections.list {
+            if read.is_of_own_row(with) {
+                self.row_reads
+                    .entry(read.array)
+                    .or_default()
+                    .push(read.result);
+            } else {
+                self.whole_uses.insert(read.array);
             }
         }
         self.links.push(link);

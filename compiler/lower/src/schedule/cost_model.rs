@@ -7,11 +7,6 @@ use super::{Blocking, Nest, Plan, Setting, Step};
 use crate::contraction::Contraction;
 use crate::interleaving;
 
-/// Less work than this, known at compile time, never goes to the threads.
-const LEAST_PARALLEL_CYCLES: u64 = 16_000;
-/// A trailing axis of at most this constant length is too short for lanes, and is unrolled.
-const SHORT_AXIS: i64 = 4;
-
 pub fn default_steps(nest: &Nest) -> Vec<Step> {
     let mut steps = Vec::new();
     if nest.settings.optimise && is_window(nest) {
@@ -54,7 +49,7 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
     let is_short = nest
         .values
         .static_length(nest.with.axes[last])
-        .is_some_and(|length| length <= SHORT_AXIS);
+        .is_some_and(|length| length <= cost::FEW);
     if last > 0 && is_short && nest.with.body.size() <= 60 {
         propose(plan, Step::Unroll { axis: last });
     }
@@ -130,9 +125,9 @@ fn is_window(nest: &Nest) -> bool {
         || body.size() <= 4
         || nest.with.outputs.iter().any(|output| output.is_array());
     let most = if nest.setting == Setting::InLanes && gains_in_lanes || nest.with.axes.len() > 1 {
-        32
+        cost::LARGEST_WINDOW
     } else {
-        9
+        cost::LONGEST_UNROLLED
     };
     let is_small =
         |volume: i64| (1..=most).contains(&volume) && volume * body.size() as i64 <= 1600;
@@ -144,7 +139,7 @@ fn is_window(nest: &Nest) -> bool {
             nest.values.static_length(nest.with.axes[last]),
             Traffic::along(nest, last),
         );
-        row >= Some(2 * SHORT_AXIS)
+        row >= Some(cost::SHORTEST_ROW)
             && traffic.contiguous_stores > 0
             && traffic.contiguous_loads > 0
             && traffic.scattered == 0
@@ -160,7 +155,7 @@ fn is_window(nest: &Nest) -> bool {
 
 /// Whether it is a window that lanes around it would unroll.
 fn is_unrolled(statement: &Statement, values: &Values) -> bool {
-    matches!(&statement.op, Op::With(with) if values.static_volume(&with.axes).is_some_and(|volume| volume <= 9) && !with.body.has_loop())
+    matches!(&statement.op, Op::With(with) if values.static_volume(&with.axes).is_some_and(|volume| volume <= cost::LONGEST_UNROLLED) && !with.body.has_loop())
 }
 
 /// Whether the fold takes a periodic subscript all the way round, so that lanes around it would part at some iteration.
@@ -207,7 +202,7 @@ fn is_surely_small(nest: &Nest) -> bool {
     let volume = nest.values.static_volume(&nest.with.axes);
     is_flat
         && volume.is_some_and(|volume| {
-            (volume as u64).saturating_mul(body.cycles(nest.values) + 1) < LEAST_PARALLEL_CYCLES
+            (volume as u64).saturating_mul(body.cycles(nest.values) + 1) < cost::BLOCK_CYCLES
         })
 }
 
@@ -233,9 +228,9 @@ impl Traffic {
         let is_clipped_window = nest.values.static_length(with.axes[axis]).is_none()
             && with.outputs.iter().all(|output| !output.is_array());
         let shortest = if is_clipped_window {
-            2 * SHORT_AXIS
+            cost::SHORTEST_ROW
         } else {
-            SHORT_AXIS
+            cost::FEW
         };
         let is_short = nest
             .values
@@ -303,6 +298,7 @@ impl Traffic {
     fn pays_in_lanes(&self, nest: &Nest) -> bool {
         let body = &nest.with.body;
         let arithmetic = body.cycles(nest.values) as i64 - self.contiguous_loads - self.scattered;
+        let scattered = cost::SCATTERED_CYCLES as i64;
         if self.is_short {
             false
         } else if self.scattered_in_loops > 0 {
@@ -310,7 +306,7 @@ impl Traffic {
             let waits = body.any(&|inner| {
                 matches!(&inner.op, Op::For { inits, .. } if inits.iter().any(|&init| nest.values.ty(init).element().is_some_and(Scalar::is_real)))
             });
-            let cycles_per_load = if waits { 1 } else { 6 };
+            let cycles_per_load = if waits { 1 } else { 2 * scattered };
             // An inner with-loop can take the lanes instead.
             !body.any(&|inner| matches!(inner.op, Op::With(_)) && !is_unrolled(inner, nest.values))
                 && arithmetic >= cycles_per_load * self.scattered_in_loops
@@ -321,9 +317,9 @@ impl Traffic {
             // Short rows would spend on their ends what the lanes gain.
             let cycles_per_gather =
                 if nest.setting == Setting::Nested && self.contiguous_stores == 0 {
-                    6
+                    2 * scattered
                 } else {
-                    3
+                    scattered
                 };
             2 * (self.contiguous_loads + self.contiguous_stores) + arithmetic
                 >= cycles_per_gather * self.scattered

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Contexts, Loop};
 use saccade_ir::*;
-use saccade_schedule::{Base, Gate, Step as Written};
+use saccade_schedule::{Base, Gate, Kind, Step as Written};
 
 use super::cost_model::default_steps;
 use super::wording::Wording;
@@ -102,7 +102,7 @@ pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<
             tiled,
         };
         for (result, chain) in find_chains(function) {
-            let is_tiled = gate.decide("tile-rows", &[chain.last().site], true);
+            let is_tiled = gate.decide(Kind::TileRows, &[chain.last().site], true);
             if is_tiled {
                 &mut planner.tiled
             } else {
@@ -112,7 +112,7 @@ pub fn plan_program(program: &Program, settings: &Settings, gate: &Gate) -> Vec<
         }
         for pipeline in Pipeline::all_chains(function) {
             let is_tiled = gate.decide(
-                "tile-rows",
+                Kind::TileRows,
                 &[pipeline.stages[pipeline.stages.len() - 1].statement.site],
                 true,
             );
@@ -173,7 +173,7 @@ impl Planner<'_> {
                     if setting == Setting::Outermost
                         && tiled_across_iterations(statement, self.values).is_some() =>
                 {
-                    match self.gate.decide("tile-time", &[statement.site], true) {
+                    match self.gate.decide(Kind::TileTime, &[statement.site], true) {
                         true => self.tiled.extend(
                             tiled_across_iterations(statement, self.values)
                                 .into_iter()
@@ -203,16 +203,16 @@ impl Planner<'_> {
         let Some(own) = Independent::find(root, &self.contexts, self.values, self.settings) else {
             return false;
         };
-        let refused = |name| {
-            (!self.gate.decide(name, &[root.site()], true))
+        let refused = |kind| {
+            (!self.gate.decide(kind, &[root.site()], true))
                 .then_some("the schedule does not ask for it")
         };
         let not_parallel = match may_have_threads {
-            true => own.not_parallel.or_else(|| refused("parallelise")),
+            true => own.not_parallel.or_else(|| refused(Kind::Parallelise)),
             false => Some("a loop around it has the threads"),
         };
         let not_vectorised = match (own.has_lanes, root.body.has_loop()) {
-            (true, _) => refused("vectorise"),
+            (true, _) => refused(Kind::Vectorise),
             (false, true) => Some("lanes are left to the loops within it"),
             (false, false) => {
                 Some("its accesses are too scattered, or it has work that lanes cannot do")
@@ -245,12 +245,16 @@ impl Planner<'_> {
         let orders = orders
             .filter(|order| order.1.places[0].copy.is_none_or(|wanted| wanted == copy))
             .collect_vec();
-        let is_ordered = |name: &str| {
+        let is_ordered = |kind: Kind| {
             orders
                 .iter()
-                .any(|order| order.1.name == name && !order.1.forbids)
+                .any(|order| order.1.kind() == Some(kind) && !order.1.forbids)
         };
-        let is_mentioned = |step: &Step| orders.iter().any(|order| order.1.name == step.name());
+        let is_mentioned = |step: &Step| {
+            orders
+                .iter()
+                .any(|order| order.1.kind() == Some(step.kind()))
+        };
         let proposed = defaults
             .iter()
             .filter(|step| gate.base() == Base::Default && !is_mentioned(step));
@@ -267,11 +271,12 @@ impl Planner<'_> {
         };
         // Lanes and threads go to the loops as the other steps leave them.
         for is_late in [false, true] {
-            let is_due = |name: &str| matches!(name, "vectorise" | "parallelise") == is_late;
-            while is_late && is_ordered("vectorise") && draft.drop_single_iteration() {}
+            let is_due =
+                |kind: Kind| matches!(kind, Kind::Vectorise | Kind::Parallelise) == is_late;
+            while is_late && is_ordered(Kind::Vectorise) && draft.drop_single_iteration() {}
             for (number, written) in orders
                 .iter()
-                .filter(|order| !order.1.forbids && is_due(&order.1.name))
+                .filter(|order| !order.1.forbids && order.1.kind().is_some_and(is_due))
             {
                 if let Some(step) = wording.read(written, &draft.plan) {
                     gate.report(*number, step.and_then(|step| Ok(draft.take(step)?)));
@@ -279,12 +284,12 @@ impl Planner<'_> {
             }
             proposed
                 .clone()
-                .filter(|step| is_due(step.name()))
+                .filter(|step| is_due(step.kind()))
                 .for_each(|step| _ = draft.take(step.clone()));
         }
 
         let why_not = |step: Step| {
-            let is_wanted = defaults.iter().any(|own| own.name() == step.name());
+            let is_wanted = defaults.iter().any(|own| own.kind() == step.kind());
             let otherwise = if is_wanted {
                 "the schedule does not ask for it"
             } else {

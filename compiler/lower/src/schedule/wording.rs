@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use saccade_ir::Label;
-use saccade_schedule::{Place, Step as Written};
+use saccade_schedule::{Kind, Place, Step as Written};
 
 use super::{Blocking, Nest, Plan, Step};
 
@@ -18,17 +18,17 @@ pub struct Wording<'n, 'a> {
 }
 
 impl Step {
-    pub(super) fn name(&self) -> &'static str {
+    pub(super) fn kind(&self) -> Kind {
         match self {
-            Self::Interchange { .. } => "interchange",
-            Self::Unroll { .. } => "unroll",
-            Self::UnrollAll => "unroll-all",
-            Self::Interleave => "interleave",
-            Self::Tile { .. } | Self::Tiles(_) => "tile",
-            Self::Jam { .. } => "unroll-and-jam",
-            Self::Vectorise { .. } => "vectorise",
-            Self::Parallelise => "parallelise",
-            Self::Pack(_) => "pack",
+            Self::Interchange { .. } => Kind::Interchange,
+            Self::Unroll { .. } => Kind::Unroll,
+            Self::UnrollAll => Kind::UnrollAll,
+            Self::Interleave => Kind::Interleave,
+            Self::Tile { .. } | Self::Tiles(_) => Kind::Tile,
+            Self::Jam { .. } => Kind::UnrollAndJam,
+            Self::Vectorise { .. } => Kind::Vectorise,
+            Self::Parallelise => Kind::Parallelise,
+            Self::Pack(_) => Kind::Pack,
         }
     }
 }
@@ -93,7 +93,7 @@ impl<'n, 'a> Wording<'n, 'a> {
         let on = |axes: &[usize]| {
             let axes = axes.iter().map(|&axis| self.axes[axis].clone()).collect();
             Written::new(
-                step.name(),
+                step.kind().name(),
                 vec![Place {
                     axes,
                     ..Place::new(&self.label.name)
@@ -121,13 +121,16 @@ impl<'n, 'a> Wording<'n, 'a> {
 
     /// `None` if the step is for another stage of the optimiser.
     pub fn read(&self, written: &Written, plan: &Plan) -> Option<Result<Step, String>> {
-        let (counts, parameters): (_, &[&str]) = match written.name.as_str() {
-            "interchange" | "unroll" => (1..=1, &[]),
-            "unroll-all" | "interleave" | "parallelise" => (0..=0, &[]),
-            "tile" => (1..=3, &["size"]),
-            "unroll-and-jam" => (1..=1, &["factor"]),
-            "vectorise" => (0..=0, &["vectors"]),
-            "pack" if !(self.label.is_loop && written.parameters.is_empty()) => (0..=0, &PACKING),
+        let kind = written.kind()?;
+        let (counts, parameters): (_, &[&str]) = match kind {
+            Kind::Interchange | Kind::Unroll => (1..=1, &[]),
+            Kind::UnrollAll | Kind::Interleave | Kind::Parallelise => (0..=0, &[]),
+            Kind::Tile => (1..=3, &["size"]),
+            Kind::UnrollAndJam => (1..=1, &["factor"]),
+            Kind::Vectorise => (0..=0, &["vectors"]),
+            Kind::Pack if !(self.label.is_loop && written.parameters.is_empty()) => {
+                (0..=0, &PACKING)
+            }
             _ => return None,
         };
         let axes = &written.places[0].axes;
@@ -146,11 +149,11 @@ impl<'n, 'a> Wording<'n, 'a> {
         Some(
             written
                 .takes(parameters)
-                .and_then(|()| self.step(written, plan)),
+                .and_then(|()| self.step(kind, written, plan)),
         )
     }
 
-    fn step(&self, written: &Written, plan: &Plan) -> Result<Step, String> {
+    fn step(&self, kind: Kind, written: &Written, plan: &Plan) -> Result<Step, String> {
         let axis = |name: &String| {
             let by_number = name.parse().ok().filter(|&axis| axis < self.axes.len());
             let found = self.axes.iter().position(|own| own == name).or(by_number);
@@ -159,25 +162,27 @@ impl<'n, 'a> Wording<'n, 'a> {
             })
         };
         let axes: Vec<usize> = written.places[0].axes.iter().map(axis).try_collect()?;
-        Ok(match written.name.as_str() {
-            "interchange" => Step::Interchange { axis: axes[0] },
-            "unroll" => Step::Unroll { axis: axes[0] },
-            "unroll-all" => Step::UnrollAll,
-            "interleave" => Step::Interleave,
-            "parallelise" => Step::Parallelise,
-            "tile" => match written.numbers("size", &vec![32; axes.len()], 1, LARGEST_SIZE)?[..] {
-                [width, other]
-                    if width == other && plan.order.ends_with(&axes) && !plan.is_cut() =>
-                {
-                    Step::Tile { width }
+        Ok(match kind {
+            Kind::Interchange => Step::Interchange { axis: axes[0] },
+            Kind::Unroll => Step::Unroll { axis: axes[0] },
+            Kind::UnrollAll => Step::UnrollAll,
+            Kind::Interleave => Step::Interleave,
+            Kind::Parallelise => Step::Parallelise,
+            Kind::Tile => {
+                match written.numbers("size", &vec![32; axes.len()], 1, LARGEST_SIZE)?[..] {
+                    [width, other]
+                        if width == other && plan.order.ends_with(&axes) && !plan.is_cut() =>
+                    {
+                        Step::Tile { width }
+                    }
+                    ref sizes => Step::Tiles(axes.into_iter().zip(sizes.iter().copied()).collect()),
                 }
-                ref sizes => Step::Tiles(axes.into_iter().zip(sizes.iter().copied()).collect()),
-            },
-            "unroll-and-jam" => Step::Jam {
+            }
+            Kind::UnrollAndJam => Step::Jam {
                 axis: axes[0],
                 factor: written.number("factor", 4, 2, 16)?,
             },
-            "vectorise" => Step::Vectorise {
+            Kind::Vectorise => Step::Vectorise {
                 unroll: written.number("vectors", self.vectors() as i64, 1, 16)? as usize,
             },
             _ => {

@@ -17,8 +17,6 @@ const PIECEWISE_CYCLES: u64 = 28;
 const GATHERED_VECTORS: usize = 2;
 /// The same if they load lane by lane.
 const PIECED_VECTORS: usize = 12;
-/// In statements. The C compiler gets one more copy of it.
-const LARGEST_OVERLAPPING_BODY: usize = 100;
 
 pub fn vectorise(function: &mut Function, settings: &Settings) {
     let values = &function.values;
@@ -130,7 +128,7 @@ fn ends_overlapping(lanes: &Lanes, sweep: &Sweep, values: &Values) -> bool {
     !(lanes.ends_partly || lanes.is_mirrored || is_whole)
         && sweep.stepping.recurs
         && scalar_cycles >= 2 * PARTIAL_CYCLES
-        && sweep.fast.size() <= LARGEST_OVERLAPPING_BODY
+        && sweep.fast.size() <= cost::SMALL_BODY
         && !sweep.folds.is_empty()
         && !sweep.fast.any(&|own| matches!(own.op, Op::Memory(_)))
         && !has_scattered_load(lanes, &sweep.fast)

@@ -21,13 +21,9 @@ use self::strip::Strip;
 use crate::loops::Nest;
 use crate::pass::Pass;
 
-/// A longer loop has lanes of its own.
-const LONGEST_INNER_LOOP: i64 = 12;
 const MOST_PRIVATE_ELEMENTS: i64 = 256;
-const FEWEST_ITERATIONS: i64 = 8;
 /// In statements. A body whose sizes show only at run time is compiled twice.
 const LARGEST_COPIED_BODY: usize = 150;
-const LARGEST_BODY: usize = 1000;
 const STRIP_LENGTHS: std::ops::RangeInclusive<i64> = 32..=128;
 
 /// Whether a loop's own body makes an array, or holds a recurrence that updates one.
@@ -88,8 +84,8 @@ fn find<'a>(pass: &Pass<'a>, statement: &'a Statement) -> Option<Plan<'a>> {
         Op::For { axis, body, .. } => (*axis, body),
         _ => return None,
     };
-    if greatest_length(axis, values) < FEWEST_ITERATIONS
-        || body.size() > LARGEST_BODY
+    if greatest_length(axis, values) < cost::SHORTEST_ROW
+        || body.size() > cost::LARGE_BODY
         || body.has_call()
     {
         return None;
@@ -148,7 +144,7 @@ fn limits(plan: &Plan, values: &Values) -> Option<Limits> {
     });
     let mut lengths = Vec::new();
     for (axis, varies) in rows {
-        if !varies || greatest_length(axis, values) <= LONGEST_INNER_LOOP {
+        if !varies || greatest_length(axis, values) <= cost::SHORT_LOOP {
             continue;
         }
         // A triangle's rows are no longer than its side.
@@ -185,7 +181,7 @@ impl Limits {
     fn build(&self, pass: &mut Pass) -> Value {
         let mut conditions = Vec::new();
         for length in &self.lengths {
-            let room = pass.copier.form(&(-length.clone() + LONGEST_INNER_LOOP));
+            let room = pass.copier.form(&(-length.clone() + cost::SHORT_LOOP));
             let builder = pass.builder();
             conditions.push(builder.non_negative(builder.affine(room)));
         }

@@ -12,9 +12,6 @@ use saccade_ir::*;
 
 use crate::pass::{Pass, definition_in};
 
-/// In statements. Each of one arm's is compared with each of the other's.
-const LONGEST_ARM: usize = 64;
-
 pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::If {
         condition,
@@ -26,7 +23,7 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     };
     let arms = [then, otherwise];
     let is_plain = |arm: &&Region| {
-        (1..=LONGEST_ARM).contains(&arm.statements.len())
+        (1..=cost::SMALL_BODY).contains(&arm.statements.len())
             && arm.effect() == Effect::None
             && !arm.has_loop()
     };

@@ -12,12 +12,11 @@ use self::companion::Companion;
 use itertools::Itertools;
 use saccade_analysis::{Loop, Stride, Variance, reduction_between};
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass, are_cheap, definition_in, own_reads};
+use crate::pass::{self, Pass, Rule, are_cheap, definition_in, own_reads};
 
 const ROWS_AT_ONCE: i64 = 8;
-/// Shorter rows would leave the lanes idle.
-const SHORTEST_ROW: i64 = 8;
 
 pub fn by_rows(function: &mut Function, context: &mut Context) -> bool {
     !context.settings.strict_float
@@ -28,10 +27,7 @@ pub fn by_rows(function: &mut Function, context: &mut Context) -> bool {
                 column_fold(statement, values).is_some()
                     || !accumulated(statement, values).is_empty()
             },
-            &[
-                |pass, statement| pass.gated("distribute", regroup, statement),
-                in_place,
-            ],
+            &[Rule::step(Kind::Distribute, regroup), Rule::free(in_place)],
         )
 }
 
@@ -72,7 +68,7 @@ fn column_fold<'a>(statement: &'a Statement, values: &Values) -> Option<ColumnFo
         || !fold.outputs.iter().all(is_fold)
         || values
             .static_length(*last)
-            .is_some_and(|length| length < SHORTEST_ROW)
+            .is_some_and(|length| length < cost::SHORTEST_ROW)
         || leading
             .iter()
             .any(|&axis| values.static_length(axis) != Some(1))
@@ -126,7 +122,7 @@ fn regroup<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (least_row, least) = if pass.settings.tiny_blocks {
         (1, 64)
     } else {
-        (SHORTEST_ROW, pass.settings.machine.second_cache)
+        (cost::SHORTEST_ROW, pass.settings.machine.second_cache)
     };
     let builder = pass.builder();
     let (width, height) = (

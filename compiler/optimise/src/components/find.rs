@@ -1,11 +1,7 @@
 //! Finds the arrays of short cells that a loop handles only a component at a time.
 
 use rustc_hash::FxHashSet;
-use saccade_ir::{Axis, Effect, Expr, Op, Output, Statement, Value, Values, With};
-
-const MOST_COMPONENTS: i64 = 4;
-/// In statements. A with-loop over the components is copied for each.
-const LARGEST_BODY: usize = 1000;
+use saccade_ir::*;
 
 /// The arrays to split, if the statement is a loop that pays for it.
 pub fn arrays_of(root: &Statement, values: &Values) -> Option<FxHashSet<Value>> {
@@ -13,7 +9,7 @@ pub fn arrays_of(root: &Statement, values: &Values) -> Option<FxHashSet<Value>> 
         return None;
     };
     let has_cells = |extents: &&[Value]| match extents {
-        [_, .., length] => matches!(values.as_integer(*length), Some(2..=MOST_COMPONENTS)),
+        [_, .., length] => matches!(values.as_integer(*length), Some(2..=cost::FEW)),
         _ => false,
     };
     let extents = body
@@ -23,7 +19,7 @@ pub fn arrays_of(root: &Statement, values: &Values) -> Option<FxHashSet<Value>> 
         .find(has_cells)?;
     let mut arrays = body.defined();
     if extents.iter().any(|extent| arrays.contains(extent))
-        || body.size() > LARGEST_BODY
+        || body.size() > cost::LARGE_BODY
         || body.effect() == Effect::Barrier
     {
         return None;
@@ -96,11 +92,7 @@ impl Survey<'_> {
 
     fn note_axis(&mut self, axis: Axis) {
         let beyond = self.values.affine(axis.upper) - self.values.affine(self.extents[0]);
-        self.spans_the_arrays |= beyond.as_constant().is_some()
-            && self
-                .values
-                .static_length(axis)
-                .is_none_or(|length| length >= 32);
+        self.spans_the_arrays |= beyond.as_constant().is_some() && self.values.may_reach(axis, 32);
     }
 
     fn admits(&mut self, statement: &Statement) -> bool {

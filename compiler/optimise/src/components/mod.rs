@@ -13,8 +13,7 @@ use saccade_ir::{
     Copier, Expr, Function, Op, Output, Region, Rewriter, Statement, Type, Value, With,
     remove_dead_code,
 };
-
-use crate::pass::Context;
+use saccade_schedule::{Context, Kind};
 
 pub fn split(function: &mut Function, context: &mut Context) -> bool {
     if !function
@@ -58,7 +57,7 @@ impl<'a> Rewriter<'a> for Splitter<'_, '_, 'a> {
             return match found.filter(|_| {
                 self.context
                     .gate
-                    .decide("scalarise", &[statement.site], true)
+                    .decide(Kind::Scalarise, &[statement.site], true)
             }) {
                 Some(arrays) => self.root(statement, arrays),
                 None => self.copy(statement),

@@ -6,7 +6,7 @@
 //! Legal when the producer has no effects, no clock is read before its last reader, and, if it can fail, nothing is
 //! printed either. Pays when no costly element is computed twice, and no update in place turns into a copy.
 
-mod cost;
+mod element;
 mod reads;
 
 use std::cell::{OnceCell, RefCell};
@@ -15,15 +15,13 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Contexts, Dependences, Loop};
 use saccade_ir::*;
-use saccade_schedule::Gate;
+use saccade_schedule::{Context, Gate, Kind};
 
-use self::cost::Cost;
+use self::element::Cost;
 use self::reads::{Read, Repeats};
-use crate::pass::{Context, Pass};
+use crate::pass::Pass;
 use crate::timeline::{Timeline, Use};
 
-/// Recomputing may cost this many cycles an element; storing it and loading it again costs about as much.
-const RECOMPUTED_CYCLES: u64 = 14;
 /// The same in a loop that may be scalar and on one thread, where the producer would have had lanes and threads.
 const SEQUENTIAL_CYCLES: u64 = 8;
 /// No element of more statements than this is folded, nor are more than this many added by copies of one.
@@ -127,7 +125,7 @@ impl<'a> Planner<'a> {
                 _ => continue,
             };
             if let (Err(reason), Op::With(_)) = (decision, &statement.op) {
-                gate.refuse("fold", &[statement.site], reason);
+                gate.refuse(Kind::Fold, &[statement.site], reason);
                 planner.stored.push((statement, reason));
             }
         }
@@ -226,7 +224,11 @@ impl<'a> Planner<'a> {
             self.check_order(number, &cost, &found.reads, true)?;
             pays = self.check_cost(number, with, &cost, &found.reads);
         }
-        if pays == Err(TOO_LONG) || !self.gate.decide("fold", &[statement.site], pays.is_ok()) {
+        if pays == Err(TOO_LONG)
+            || !self
+                .gate
+                .decide(Kind::Fold, &[statement.site], pays.is_ok())
+        {
             return pays.and(Err("the schedule does not fold it"));
         }
         for &array in statement
@@ -339,7 +341,7 @@ impl<'a> Planner<'a> {
             .fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
         // A pipeline of planes keeps its rings further out in the caches than one of rows.
-        let budget = RECOMPUTED_CYCLES * if with.axes.len() > 2 { 3 } else { 1 };
+        let budget = cost::RECOMPUTED_CYCLES * if with.axes.len() > 2 { 3 } else { 1 };
         if spare > budget && !cost.is_index_map(true) || cost.is_heavy() && places > 1 && times > 0
         {
             return Err("its elements are costly, and read more than once");

@@ -114,7 +114,7 @@ impl Read<'_> {
         let (short, long): (Vec<_>, Vec<_>) = axes.iter().partition(|axis| {
             values
                 .static_length(*axis.1)
-                .is_some_and(|length| length <= 32)
+                .is_some_and(|length| length <= cost::LARGEST_WINDOW)
         });
         let long: Vec<_> = long
             .into_iter()

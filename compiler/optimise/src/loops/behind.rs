@@ -14,19 +14,15 @@ use crate::pass::Pass;
 
 const STRIP: i64 = 8192;
 const MOST_TABLES: usize = 4;
-/// In cycles. The rest must cost this much, and this many times as much as the recurrence.
-const LEAST_CYCLES: u64 = 20;
 const LEAST_RATIO: u64 = 3;
 
 pub fn compute_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
     let is_dear = |root: &Loop| {
-        root.body.cycles(values) > LEAST_CYCLES
+        root.body.cycles(values) > cost::DEAR_CYCLES
             && !root.body.has_loop()
             && !root.body.has_call()
-            && values
-                .static_length(root.axis)
-                .is_none_or(|length| length >= 64)
+            && values.may_reach(root.axis, 64)
     };
     let Some(nest) = Loop::of(statement)
         .filter(is_dear)
@@ -80,7 +76,7 @@ pub fn compute_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
         ..Region::default()
     }
     .cycles(values);
-    if root.body.cycles(values) < cycles + LEAST_CYCLES.max(LEAST_RATIO * cycles) {
+    if root.body.cycles(values) < cycles + cost::DEAR_CYCLES.max(LEAST_RATIO * cycles) {
         return false;
     }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));

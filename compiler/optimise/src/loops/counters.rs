@@ -7,8 +7,9 @@
 use itertools::Itertools;
 use saccade_analysis::Loop;
 use saccade_ir::*;
+use saccade_schedule::Context;
 
-use crate::pass::{self, Context, Pass, definition_in};
+use crate::pass::{self, Pass, Rule, definition_in};
 
 /// Whether the value is the counter, or one more.
 fn is_at_most_a_step(value: Value, counter: Value, region: &Region, values: &Values) -> bool {
@@ -62,7 +63,7 @@ pub fn bound_counters(function: &mut Function, context: &mut Context) -> bool {
         |statement, values| {
             Loop::of(statement).is_some_and(|root| !counters(root, values).is_empty())
         },
-        &[bound],
+        &[Rule::free(bound)],
     )
 }
 

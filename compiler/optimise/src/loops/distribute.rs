@@ -383,18 +383,14 @@ impl<'n, 'a> Plan<'n, 'a> {
             .peekable();
         !self.nest.context.is_in_with_loop
             && !root.body.has_loop()
-            && self
-                .values
-                .static_length(root.axis)
-                .is_none_or(|length| length >= FEWEST_ITERATIONS)
+            && self.values.may_reach(root.axis, FEWEST_ITERATIONS)
             && sequential.peek().is_some()
             && sequential.all(|part| is_search(&part))
     }
 
     /// Whether the part calls a dear function on the result of a fold, which has the lanes, before it accumulates a row.
     fn has_dear_scalars(&self, part: &Unit) -> bool {
-        const DEAR_CYCLES: u64 = 24;
-        let is_dear = |&position: &usize| matches!(&self.statement(position).op, Op::Pure(call @ Expr::Math(..)) if call.cycles(self.values) >= DEAR_CYCLES);
+        let is_dear = |&position: &usize| matches!(&self.statement(position).op, Op::Pure(call @ Expr::Math(..)) if call.cycles(self.values) >= cost::DEAR_CYCLES);
         let adds_a_row = |access: &Access| {
             access.writes
                 && access.reduction.is_some()

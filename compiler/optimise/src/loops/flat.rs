@@ -13,9 +13,6 @@ use saccade_ir::*;
 use super::Nest;
 use crate::pass::Pass;
 
-/// A shorter row is better left in the lanes.
-const SHORTEST_CONSTANT_ROW: i64 = 8;
-
 struct Split<'a> {
     statement: &'a Statement,
     row: Affine,
@@ -34,7 +31,7 @@ fn strides(nest: &Nest, subscript: &Affine, values: &Values) -> Vec<Affine> {
             .into_iter()
             .find(|&factor| nest.is_invariant(factor))
             .map(|factor| values.affine(factor)),
-        _ if coefficient >= SHORTEST_CONSTANT_ROW => Some(Affine::constant(coefficient)),
+        _ if coefficient >= cost::SHORTEST_ROW => Some(Affine::constant(coefficient)),
         _ => None,
     };
     if moving.len() < 2 {

@@ -7,9 +7,6 @@ use saccade_ir::*;
 use super::Nest;
 use crate::pass::Pass;
 
-/// In statements.
-const LARGEST_BODY: usize = 200;
-
 /// A loop with one result, and the later loop of its region that alone uses that, if the first may wait for it.
 pub fn with_successor<'a>(pass: &Pass<'a>, statement: &'a Statement) -> Option<[Loop<'a>; 2]> {
     let (first, &[between]) = (Loop::of(statement)?, &statement.results[..]) else {
@@ -47,7 +44,7 @@ pub fn accumulations<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         }
     };
     if first.axis != second.axis
-        || first.body.size() + second.body.size() > LARGEST_BODY
+        || first.body.size() + second.body.size() > cost::MEDIUM_BODY
         || operator(first).is_none_or(|op| operator(second) != Some(op))
     {
         return false;

@@ -11,7 +11,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_analysis::{Contexts, Dependences, Loop, condition_facts};
 use saccade_ir::*;
 
-use super::LARGEST_NEST;
 use super::cold::ColdCopies;
 use super::extremes::Extremes;
 use crate::pass::is_fill;
@@ -169,7 +168,7 @@ fn is_movable(statement: &Statement) -> bool {
         && statement
             .op
             .regions()
-            .all(|body| body.size() <= LARGEST_NEST)
+            .all(|body| body.size() <= cost::LARGEST_NEST)
 }
 
 fn is_checked_nest(statement: &Statement) -> bool {

@@ -13,9 +13,6 @@ use super::Nest;
 use super::fuse::with_successor;
 use crate::pass::Pass;
 
-/// In statements.
-const LARGEST_BODY: usize = 400;
-
 pub fn join<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some([first, second]) =
         with_successor(pass, statement).filter(|loops| loops[0].body.has_loop())
@@ -28,7 +25,7 @@ pub fn join<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     };
     if second.inits != statement.results
         || first.axis.lower != second.axis.lower
-        || first.body.size() + second.body.size() > LARGEST_BODY
+        || first.body.size() + second.body.size() > cost::MEDIUM_BODY
         || !is_free(first)
         || !is_free(second)
         || may_conflict(pass, first, second)

@@ -49,12 +49,10 @@ pub mod wavefront;
 use saccade_analysis::{Access, Context, Dependences, Loop, Role};
 use saccade_ir::Settings;
 use saccade_ir::*;
+use saccade_schedule::Kind;
 
 pub use self::reuse::separate_outputs;
 use crate::pass::Pass;
-
-/// In statements. The analysis of a loop takes time in proportion to its body, at each level of nesting.
-const LARGEST_NEST: usize = 4000;
 
 /// A counted loop without effects, and what the analysis knows of it.
 pub struct Nest<'a> {
@@ -79,7 +77,7 @@ impl<'a> Nest<'a> {
     fn despite_exits(pass: &Pass<'a>, root: Loop<'a>) -> Option<Self> {
         if root.inits.is_empty()
             || root.statement.has_lasting_effect()
-            || root.body.size() > LARGEST_NEST
+            || root.body.size() > cost::LARGEST_NEST
         {
             return None;
         }
@@ -124,11 +122,7 @@ impl<'a> Nest<'a> {
     }
 }
 
-fn try_steps<'a>(
-    pass: &mut Pass<'a>,
-    statement: &'a Statement,
-    steps: &[(&'static str, Step)],
-) -> bool {
+fn try_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement, steps: &[(Kind, Step)]) -> bool {
     let Some(nest) = Nest::of(pass, statement) else {
         return false;
     };
@@ -136,7 +130,7 @@ fn try_steps<'a>(
     let applied = pass.without_rules(|pass| {
         steps
             .iter()
-            .any(|&(name, step)| pass.gated(name, |pass, _| step(pass, &nest), statement))
+            .any(|&(kind, step)| pass.gated(kind, |pass, _| step(pass, &nest), statement))
     });
     note_accumulations(pass, &nest);
     applied
@@ -158,7 +152,6 @@ fn note_accumulations(pass: &mut Pass, nest: &Nest) {
     }
 }
 
-/// The steps stand under their names in schedules.
 pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     // Raising alone keeps the order in which the iterations may end the program.
     if let Some(root) = Loop::of(statement).filter(|root| root.body.effect() != Effect::None) {
@@ -166,17 +159,21 @@ pub fn simplify<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             return false;
         };
         return pass.without_rules(|pass| {
-            pass.gated("convert", |pass, _| raise::raise(pass, &nest), statement)
+            pass.gated(
+                Kind::Convert,
+                |pass, _| raise::raise(pass, &nest),
+                statement,
+            )
         });
     }
     let steps: [(_, Step); 7] = [
-        ("promote", cells::promote),
-        ("promote", privatise::privatise),
-        ("promote", cells::store_once),
-        ("convert", raise::raise),
-        ("invert", invert::invert),
-        ("promote", privatise::contract),
-        ("rebuild", privatise::drop_old_elements),
+        (Kind::Promote, cells::promote),
+        (Kind::Promote, privatise::privatise),
+        (Kind::Promote, cells::store_once),
+        (Kind::Convert, raise::raise),
+        (Kind::Invert, invert::invert),
+        (Kind::Promote, privatise::contract),
+        (Kind::Rebuild, privatise::drop_old_elements),
     ];
     try_steps(pass, statement, &steps)
 }
@@ -186,11 +183,11 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass,
         statement,
         &[
-            ("convert", previous::recompute),
-            ("convert", distribute::distribute),
-            ("convert", gather::gather),
-            ("invert", interchange::interchange),
-            ("invert", right_looking::look_right),
+            (Kind::Convert, previous::recompute),
+            (Kind::Convert, distribute::distribute),
+            (Kind::Convert, gather::gather),
+            (Kind::Invert, interchange::interchange),
+            (Kind::Invert, right_looking::look_right),
         ],
     )
 }
@@ -200,5 +197,5 @@ pub fn invert_fused<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let makes_several =
         |own: &Statement| matches!(&own.op, Op::With(with) if with.outputs.len() > 1);
     Loop::of(statement).is_some_and(|root| root.body.statements.iter().any(makes_several))
-        && try_steps(pass, statement, &[("invert", invert::invert)])
+        && try_steps(pass, statement, &[(Kind::Invert, invert::invert)])
 }

@@ -9,19 +9,17 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_analysis::{Dependences, Loop, Variance, bounds};
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
 use super::extremes::Extremes;
-use crate::pass::{self, Context, Pass};
-
-/// With fewer rows or columns, the copy costs what it saves.
-const SHORTEST_AXIS: i64 = 16;
+use crate::pass::{self, Pass, Rule};
 
 pub fn pack_columns(function: &mut Function, context: &mut Context) -> bool {
     pass::apply_where(
         function,
         context,
         |statement, values| !columns(statement, values).is_empty(),
-        &[|pass, statement| pass.gated("hoist", copy_columns, statement)],
+        &[Rule::step(Kind::Hoist, copy_columns)],
     )
 }
 
@@ -48,11 +46,7 @@ fn columns<'a>(statement: &'a Statement, values: &Values) -> Vec<Column<'a>> {
     let Some((axes, body)) = head(statement) else {
         return Vec::new();
     };
-    let is_long = |&axis: &Axis| {
-        values
-            .static_length(axis)
-            .is_none_or(|length| length >= SHORTEST_AXIS)
-    };
+    let is_long = |&axis: &Axis| values.may_reach(axis, cost::FEWEST_ITERATIONS);
     let (rows, inner_loops) = match statement.op {
         Op::For { .. } => (axes, body.statements.iter().filter_map(head).collect()),
         _ => (&axes[..axes.len() - 1], vec![(axes, body)]),

@@ -9,11 +9,7 @@ use saccade_ir::*;
 
 use crate::pass::Pass;
 
-/// A longer record has lanes of its own.
-const MOST_FIELDS: i64 = 9;
 const RECORDS: std::ops::RangeInclusive<i64> = 8..=512;
-/// With fewer iterations, the copy costs what it saves.
-const FEWEST_ITERATIONS: i64 = 16;
 
 /// A selection of a field of the record `index + offset`, for each index of the axis.
 struct Read<'a> {
@@ -38,7 +34,7 @@ fn reads<'a>(statement: &'a Statement, values: &Values) -> Vec<Read<'a>> {
     let mut found = Vec::new();
     if values
         .static_volume(axes)
-        .is_some_and(|count| count < FEWEST_ITERATIONS)
+        .is_some_and(|count| count < cost::FEWEST_ITERATIONS)
     {
         return found;
     }
@@ -64,7 +60,7 @@ fn reads<'a>(statement: &'a Statement, values: &Values) -> Vec<Read<'a>> {
 }
 
 fn is_short(length: Option<i64>) -> bool {
-    length.is_some_and(|length| length <= MOST_FIELDS)
+    length.is_some_and(|length| length <= cost::LONGEST_UNROLLED)
 }
 
 /// Whether lanes would run along its last axis, over as many indices as a small table has records.

@@ -9,7 +9,6 @@ use crate::pass::Pass;
 
 /// In cycles. A recurrence that is quicker than this waits for nothing but the work of its own iteration.
 const LEAST_LATENCY: u64 = 8;
-const OPERATIONS_PER_CYCLE: u64 = 3;
 
 /// How many copies of an innermost loop the processor could work on in the time that one takes.
 pub fn idle_factor<'a>(pass: &Pass<'a>, inner: Loop<'a>) -> u64 {
@@ -33,7 +32,7 @@ pub fn idle_factor<'a>(pass: &Pass<'a>, inner: Loop<'a>) -> u64 {
     }
     let (latency, work) = (
         latency(inner, &sources, pass.values),
-        inner.body.cycles(pass.values) / OPERATIONS_PER_CYCLE + 1,
+        inner.body.cycles(pass.values) / cost::OPERATIONS_PER_CYCLE + 1,
     );
     if latency < LEAST_LATENCY {
         0
@@ -50,19 +49,7 @@ fn latency(inner: Loop, sources: &[Value], values: &Values) -> u64 {
         statement.for_each_use(&mut |value| start = start.max(ready.get(&value).copied()));
         let own = match &statement.op {
             Op::Pure(Expr::Sel(..)) => return,
-            Op::Pure(
-                Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, ..) | Expr::Math(..),
-            ) => 16,
-            // Most elements that the next iteration needs are handed to it in a register.
-            Op::Pure(Expr::Update(..)) => 2,
-            Op::Pure(_)
-                if values
-                    .ty(statement.results[0])
-                    .element()
-                    .is_some_and(Scalar::is_real) =>
-            {
-                4
-            }
+            Op::Pure(expr) => expr.latency(statement.results[0], values),
             _ => 1,
         };
         if let Some(start) = start {

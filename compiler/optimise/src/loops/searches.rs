@@ -17,9 +17,7 @@ pub fn separate<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let is_plain = |root: &Loop| {
         (2..=MOST_CARRIED).contains(&root.inits.len())
             && root.inits.iter().all(|&init| !values.ty(init).is_counted())
-            && values
-                .static_length(root.axis)
-                .is_none_or(|length| length >= FEWEST_ITERATIONS)
+            && values.may_reach(root.axis, FEWEST_ITERATIONS)
             && !root.body.has_loop()
             && !root.body.has_call()
     };

@@ -8,14 +8,14 @@
 use itertools::Itertools;
 use saccade_analysis::Loop;
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
-use super::unroll::MOST_COMPONENTS;
-use crate::pass::{self, Context, Pass, Rule};
+use crate::pass::{self, Pass, Rule};
 
 pub fn unroll(function: &mut Function, context: &mut Context) -> bool {
-    let rule: Rule = |pass, own| {
-        has_only_short_updates(own, pass.values) && pass.gated("scalarise", unroll_all, own)
-    };
+    let rule = Rule::step(Kind::Scalarise, |pass, own| {
+        has_only_short_updates(own, pass.values) && unroll_all(pass, own)
+    });
     pass::apply_where(function, context, has_only_short_updates, &[rule])
 }
 
@@ -25,7 +25,7 @@ fn as_short_update<'a>(statement: &'a Statement, values: &Values) -> Option<&'a 
     };
     let is_short = values
         .static_volume(&with.axes)
-        .is_some_and(|count| (1..=MOST_COMPONENTS).contains(&count));
+        .is_some_and(|count| (1..=cost::FEW).contains(&count));
     let updates = with.outputs.iter().any(|output| output.is_array())
         && with
             .outputs

@@ -10,15 +10,11 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
-use super::LARGEST_NEST;
 use super::cold::ColdCopies;
 use super::loop_tests::find_tests;
 
 /// The room that is asked for above a bound. It is one number for all constant steps, so that loops share their test.
 const ROOM: i64 = 1 << 20;
-
-/// In statements.
-const LONGEST_KEPT_COPY: usize = 100;
 
 /// Gives which functions have changed.
 pub fn guard_steps(program: &mut Program) -> Vec<bool> {
@@ -75,7 +71,7 @@ impl<'a> StepGuarder<'a> {
         let is_small = statement
             .op
             .regions()
-            .all(|body| body.size() <= LARGEST_NEST);
+            .all(|body| body.size() <= cost::LARGEST_NEST);
         if !statement.op.is_loop() || statement.effect() != Effect::None || !is_small {
             return self.copy(statement);
         }
@@ -97,7 +93,7 @@ impl<'a> StepGuarder<'a> {
         let is_short = statement
             .op
             .regions()
-            .all(|body| body.size() <= LONGEST_KEPT_COPY);
+            .all(|body| body.size() <= cost::SMALL_BODY);
         let results = self.choose(guard, |this, holds| {
             match holds {
                 true => this.copy_without_idle_wraps(statement),

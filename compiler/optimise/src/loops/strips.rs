@@ -55,9 +55,7 @@ impl<'a> Row<'a> {
         };
         let fits = keeps_to_its_column
             && values.static_volume(rows) == Some(1)
-            && values
-                .static_length(columns)
-                .is_none_or(|length| length >= 2 * NARROWEST)
+            && values.may_reach(columns, 2 * NARROWEST)
             && !inside.contains(&columns.lower)
             && !inside.contains(&columns.upper)
             && statement.results.iter().all(is_row);

@@ -8,20 +8,20 @@ use itertools::Itertools;
 use saccade_analysis::Loop;
 use saccade_ir::*;
 use saccade_ir::{Effect, Function};
+use saccade_schedule::{Context, Kind};
 
-use crate::pass::{self, Context, Pass, Rule};
+use crate::pass::{self, Pass, Rule};
 
-const MOST_ELEMENTS: i64 = 27;
-const LONGEST_LIST: i64 = 64;
-pub const MOST_COMPONENTS: i64 = 4;
+/// A list that exists anyway may be longer than one that unrolling makes.
+const LONGEST_FOLDED_LIST: i64 = 64;
 /// In statements.
 const LARGEST_UNROLLED: i64 = 1200;
 
 pub fn is_small(shape: &[i64]) -> bool {
     shape
         .iter()
-        .all(|extent| (1..=MOST_ELEMENTS).contains(extent))
-        && shape.iter().product::<i64>() <= MOST_ELEMENTS
+        .all(|extent| (1..=cost::LONGEST_LIST).contains(extent))
+        && shape.iter().product::<i64>() <= cost::LONGEST_LIST
 }
 
 fn is_list(value: Value, values: &Values) -> bool {
@@ -68,7 +68,7 @@ fn unrolled_size(body: &Region, values: &Values) -> i64 {
 
 /// The indices of a short box within another loop, if there are few enough to copy its body for each.
 fn few_indices(pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>>> {
-    indices_up_to(MOST_ELEMENTS, pass, axes, body)
+    indices_up_to(cost::LONGEST_LIST, pass, axes, body)
 }
 
 fn indices_up_to(most: i64, pass: &Pass, axes: &[Axis], body: &Region) -> Option<Vec<Vec<i64>>> {
@@ -128,7 +128,7 @@ pub fn unroll_updates<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
     let is_short = |root: &Loop| {
         values
             .static_length(root.axis)
-            .is_some_and(|length| length <= MOST_COMPONENTS)
+            .is_some_and(|length| length <= cost::FEW)
             && root.inits.iter().any(|&init| values.ty(init).is_counted())
             && root.has_fixed_shapes(values)
     };
@@ -184,15 +184,17 @@ fn unroll_with_loop<'a>(pass: &mut Pass<'a>, statement: &'a Statement, with: &'a
 
 /// Unrolls the shortest folds within loops, as over the axes of space. The later passes then see a body without a loop.
 pub fn unroll_folds(function: &mut Function, context: &mut Context) -> bool {
-    let rule: Rule =
-        |pass, own| is_short_fold(own, pass.values) && pass.gated("scalarise", unroll_fold, own);
+    let rule = Rule::step(Kind::Scalarise, |pass, own| {
+        is_short_fold(own, pass.values) && unroll_fold(pass, own)
+    });
     pass::apply_where(function, context, is_short_fold, &[rule])
 }
 
 /// Unrolls the folds over a list of scalars, which would otherwise be stored and loaded again.
 pub fn unroll_lists(function: &mut Function, context: &mut Context) -> bool {
-    let rule: Rule =
-        |pass, own| folds_a_list(own, pass.values) && pass.gated("scalarise", unroll_fold, own);
+    let rule = Rule::step(Kind::Scalarise, |pass, own| {
+        folds_a_list(own, pass.values) && unroll_fold(pass, own)
+    });
     pass::apply_where(function, context, folds_a_list, &[rule])
 }
 
@@ -210,7 +212,7 @@ fn as_fold(statement: &Statement) -> Option<&With> {
 fn is_short_fold(statement: &Statement, values: &Values) -> bool {
     as_fold(statement)
         .and_then(|fold| values.static_volume(&fold.axes))
-        .is_some_and(|count| count <= MOST_COMPONENTS)
+        .is_some_and(|count| count <= cost::FEW)
 }
 
 fn folds_a_list(statement: &Statement, values: &Values) -> bool {
@@ -224,7 +226,7 @@ fn folds_a_list(statement: &Statement, values: &Values) -> bool {
 
 fn unroll_fold<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let with = as_fold(statement).expect("it is a fold");
-    let Some(indices) = indices_up_to(LONGEST_LIST, pass, &with.axes, &with.body) else {
+    let Some(indices) = indices_up_to(LONGEST_FOLDED_LIST, pass, &with.axes, &with.body) else {
         return false;
     };
     let fuses = pass.settings.fuses();

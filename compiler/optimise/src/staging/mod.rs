@@ -13,13 +13,18 @@ use itertools::Itertools;
 use saccade_analysis::Dependences;
 use saccade_analysis::Loop;
 use saccade_ir::*;
+use saccade_schedule::Context;
 
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
 pub fn stage(function: &mut Function, context: &mut Context) -> bool {
     let updates = |statement: &Statement| matches!(&statement.op, Op::With(with) if with.outputs.iter().any(|to| matches!(to, Output::Into(_))));
     function.body.any(&updates)
-        && pass::apply(function, context, &[lines::copy_first, in_two_steps])
+        && pass::apply(
+            function,
+            context,
+            &[Rule::free(lines::copy_first), Rule::free(in_two_steps)],
+        )
 }
 
 fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {

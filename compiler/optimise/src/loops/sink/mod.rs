@@ -14,18 +14,16 @@ mod plan;
 use itertools::Itertools;
 use saccade_analysis::Loop;
 use saccade_ir::*;
+use saccade_schedule::{Context, Kind};
 
 use self::plan::{Plan, Stage};
 use super::Nest;
 use super::ahead;
 use super::recurrence::idle_factor;
-use crate::pass::{self, Context, Pass};
+use crate::pass::{self, Pass, Rule};
 
 /// Lines that lie far apart in memory compete for the same sets of the cache, so there must not be too many.
 const LINES: i64 = 16;
-const FEWEST_LINES: i64 = 4;
-/// In iterations. The processor overlaps shorter loops by itself.
-const SHORTEST_RECURRENCE: i64 = 12;
 
 pub fn side_by_side(function: &mut Function, context: &mut Context) -> bool {
     let has_inner_for = |statement: &Statement| {
@@ -47,20 +45,16 @@ pub fn side_by_side(function: &mut Function, context: &mut Context) -> bool {
         function,
         context,
         &[
-            |pass, statement| pass.gated("forward", as_loops, statement),
-            |pass, statement| pass.gated("forward", columns::as_loops, statement),
+            Rule::step(Kind::Forward, as_loops),
+            Rule::step(Kind::Forward, columns::as_loops),
         ],
     );
     pass::apply(
         function,
         context,
-        &[|pass, statement| pass.gated("forward", load_along_lines, statement)],
+        &[Rule::step(Kind::Forward, load_along_lines)],
     );
-    pass::apply(
-        function,
-        context,
-        &[|pass, statement| pass.gated("forward", sink, statement)],
-    )
+    pass::apply(function, context, &[Rule::step(Kind::Forward, sink)])
 }
 
 /// The innermost loops of a body that keep their order, over the same axis for all lines, if one of them mostly waits.
@@ -72,10 +66,7 @@ fn recurrences<'a>(pass: &Pass<'a>, body: &'a Region) -> Option<Vec<Loop<'a>>> {
         let is_sequential = |nest: Nest<'a>| nest.dependences.scans(*inner, pass.settings).is_err();
         !inside.contains(&inner.axis.lower)
             && !inside.contains(&inner.axis.upper)
-            && (pass.settings.tiny_blocks
-                || values
-                    .static_length(inner.axis)
-                    .is_none_or(|length| length >= SHORTEST_RECURRENCE))
+            && (pass.settings.tiny_blocks || values.may_reach(inner.axis, cost::SHORT_LOOP))
             && !inner.body.has_loop()
             && !inner.body.has_call()
             && inner.has_fixed_shapes(values)
@@ -104,7 +95,7 @@ fn as_loops<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         || with.outputs.iter().any(|output| *output != Output::Fresh)
         || values
             .static_length(with.axes[with.axes.len() - 1])
-            .is_some_and(|lines| lines < FEWEST_LINES)
+            .is_some_and(|lines| lines < cost::FEW)
         || statement.effect() != Effect::None
         || recurrences(pass, &with.body).is_none()
     {
@@ -154,11 +145,7 @@ fn load_along_lines<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 
 fn sink<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
-    let is_long = |root: &Loop| {
-        values
-            .static_length(root.axis)
-            .is_none_or(|lines| lines >= FEWEST_LINES)
-    };
+    let is_long = |root: &Loop| values.may_reach(root.axis, cost::FEW);
     let Some(root) =
         Loop::of(statement).filter(|root| is_long(root) && root.has_fixed_shapes(values))
     else {
