@@ -2,7 +2,7 @@
 //!
 //! A large new array is written past the caches, which saves reading it first. A stencil reads too many rows for the
 //! processor to foresee which is new, so that one is prefetched. A second sweep over a row leaves the memory idle, so
-//! it prefetches the next row.
+//! it prefetches the next row. So does the work between the sweeps over a loop's strips, so each prefetches the next strip.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -32,6 +32,7 @@ struct Chooser<'a> {
 /// A selection that runs along the last axis.
 struct Read<'a> {
     row: &'a [Value],
+    along: Value,
     load: Value,
 }
 
@@ -71,6 +72,7 @@ impl Chooser<'_> {
                         *array,
                         Read {
                             row: &index[..index.len() - 1],
+                            along: index[index.len() - 1],
                             load: statement.results[0],
                         },
                     ));
@@ -111,6 +113,7 @@ impl Chooser<'_> {
                 Read {
                     row: row @ [_, ..],
                     load,
+                    ..
                 },
             ] = rows[..]
                 && sweep.stepping.recurs
@@ -118,6 +121,11 @@ impl Chooser<'_> {
             {
                 let bytes = self.settings.machine.first_cache / 2;
                 streams.push(Stream::NextRow { load, bytes });
+            } else {
+                streams.extend(
+                    rows.iter()
+                        .filter_map(|read| self.next_strip(sweep, array, read)),
+                );
             }
         }
         if sweep.stepping.fills && in_parallel_loop {
@@ -129,6 +137,24 @@ impl Chooser<'_> {
             );
         }
         streams
+    }
+
+    /// If the read's subscript steps from one sweep to the next by the sweep's greatest length.
+    fn next_strip(&self, sweep: &Sweep, array: Value, read: &Read) -> Option<Stream> {
+        let values = self.values;
+        let length = values.static_greatest_length(sweep.axis)?;
+        let moves_on = |at: Value| values.affine(at).terms.iter().any(|term| term.1 == length);
+        let bytes = length.saturating_mul(values.element(array).bytes() as i64);
+        let fits =
+            (4 * Machine::LINE_BYTES..=self.settings.machine.first_cache / 4).contains(&bytes);
+        if fits && (moves_on(read.along) || moves_on(sweep.axis.lower)) {
+            Some(Stream::Ahead {
+                load: read.load,
+                bytes,
+            })
+        } else {
+            None
+        }
     }
 
     fn is_cached(&self, array: Value) -> bool {

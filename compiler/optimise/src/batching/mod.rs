@@ -41,7 +41,10 @@ pub fn is_candidate(statement: &Statement, values: &Values) -> bool {
 }
 
 pub fn batch<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    if !is_candidate(statement, pass.values) || statement.effect() != Effect::None {
+    if !is_candidate(statement, pass.values)
+        || statement.results.is_empty()
+        || statement.effect() != Effect::None
+    {
         return false;
     }
     let Some(plan) = find(pass, statement) else {
@@ -59,6 +62,7 @@ pub fn batch<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         None if limits.has_unknown_sizes() && plan.body.size() > LARGEST_COPIED_BODY => {
             return false;
         }
+        None if reads_folded_rows(pass, statement) => return false,
         _ => {}
     }
     let length = strip_length(&plan, pass);
@@ -104,6 +108,26 @@ fn find<'a>(pass: &Pass<'a>, statement: &'a Statement) -> Option<Plan<'a>> {
         return None;
     }
     Plan::of_with_loop(with, values)
+}
+
+/// Whether it reads a matrix of folds that is made just for it. A branch between the two would keep them from sharing tiles of rows.
+fn reads_folded_rows(pass: &Pass, statement: &Statement) -> bool {
+    let timeline = pass.timeline();
+    let parent_of = |value: Value| {
+        timeline
+            .maker(value)
+            .map(|own| timeline.moments[own].parent)
+    };
+    let mut found = false;
+    statement.for_each_use(&mut |array| {
+        let maker = timeline
+            .maker(array)
+            .map(|own| timeline.moments[own].statement);
+        found |= pass.values.extents(array).len() > 1
+            && parent_of(array) == parent_of(statement.results[0])
+            && maker.is_some_and(|own| matches!(&own.op, Op::With(with) if with.body.has_loop()));
+    });
+    found
 }
 
 fn greatest_length(axis: Axis, values: &Values) -> i64 {
