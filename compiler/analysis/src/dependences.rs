@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
-use crate::facts::{definition_facts, origin};
+use crate::facts::{definition_facts, definition_facts_given, origin};
 use crate::polyhedra::{is_zero, may_hold};
 use crate::{Access, Accesses, Context, Loop};
 
@@ -112,9 +112,10 @@ impl<'a> Dependences<'a> {
                     domain.push(fact.clone());
                 }
             }
-            domain.extend(definition_facts(
+            domain.extend(definition_facts_given(
                 self.values,
                 domain.iter().chain(&access.subscripts),
+                &self.context,
             ));
             domain
         })

@@ -154,6 +154,15 @@ pub fn definition_facts<'f>(
     values: &Values,
     forms: impl IntoIterator<Item = &'f Affine>,
 ) -> Vec<Affine> {
+    definition_facts_given(values, forms, &[])
+}
+
+/// The same where the `given` forms are not negative, which may show the sign of a dividend.
+pub fn definition_facts_given<'f>(
+    values: &Values,
+    forms: impl IntoIterator<Item = &'f Affine>,
+    given: &[Affine],
+) -> Vec<Affine> {
     let mut pending = forms.into_iter().flat_map(Affine::atoms).collect_vec();
     let mut seen = FxHashSet::default();
     let mut known = Vec::new();
@@ -171,7 +180,9 @@ pub fn definition_facts<'f>(
         };
         let (x, y) = (values.affine(a), values.affine(b));
         let least_remainder = |by: i64| {
-            if op == BinaryOp::Mod || values[a].interval.min >= 0 {
+            let is_at_most_x = |fact: &Affine| fact.terms == x.terms && fact.constant <= x.constant;
+            if op == BinaryOp::Mod || values[a].interval.min >= 0 || given.iter().any(is_at_most_x)
+            {
                 0
             } else {
                 1 - by
@@ -181,7 +192,7 @@ pub fn definition_facts<'f>(
             (BinaryOp::Min, _) => vec![x - own.clone(), y - own],
             (BinaryOp::Max, _) => vec![own.clone() - x, own - y],
             (BinaryOp::Div, Some(by @ 1..)) => {
-                let remainder = x - own * by;
+                let remainder = x.clone() - own * by;
                 vec![
                     remainder.clone() - least_remainder(by),
                     -remainder + (by - 1),
@@ -189,7 +200,7 @@ pub fn definition_facts<'f>(
             }
             (BinaryOp::Mod | BinaryOp::Rem, Some(by @ 1..)) => {
                 let [above, below] =
-                    is_zero(x - Affine::atom(quotient(values, atom)) * by - own.clone());
+                    is_zero(x.clone() - Affine::atom(quotient(values, atom)) * by - own.clone());
                 vec![
                     own.clone() - least_remainder(by),
                     -own + (by - 1),

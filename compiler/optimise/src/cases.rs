@@ -106,6 +106,7 @@ cases! {
     loops_ahead: RECURRENCES on "loops/ahead.ir",
     loops_appends: REARRANGE on "loops/appends.ir",
     loops_behind: RECURRENCES on "loops/behind.ir",
+    loops_checkerboard: REARRANGE on "loops/checkerboard.ir",
     loops_cells: LOOPS on "loops/cells.ir",
     loops_counted: COUNT on "loops/counted.ir",
     loops_counters: BOUND_COUNTERS on "loops/counters.ir",

@@ -4,6 +4,7 @@ mod classes;
 mod invariants;
 
 pub use classes::SHORTEST_PERIOD;
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
@@ -59,6 +60,8 @@ fn lay_out(sweep: &Sweep, values: &Values, settings: &Settings) -> Lanes {
             } else {
                 PIECED_VECTORS
             }
+    } else if updates_runs_of_a_vector(sweep, values) {
+        lanes.count
     } else if lanes.ends_partly && sweep.fast.has_loop() {
         2
     } else if lanes.ends_partly {
@@ -67,6 +70,16 @@ fn lay_out(sweep: &Sweep, values: &Values, settings: &Settings) -> Lanes {
         lanes.count
     };
     lanes
+}
+
+/// Whether it is one of many sweeps that update a vector in place at several places, as butterflies do. Short ones lie so
+/// close that each partial load would wait for the partial store before it.
+fn updates_runs_of_a_vector(sweep: &Sweep, values: &Values) -> bool {
+    let mut stored = sweep.fast.statements.iter().filter_map(|own| match own.op {
+        Op::Memory(Memory::Store(buffer, ..)) if values.extents(buffer).len() == 1 => Some(buffer),
+        _ => None,
+    });
+    sweep.stepping.recurs && !stored.all_unique()
 }
 
 /// In bytes, of all that needs a vector.

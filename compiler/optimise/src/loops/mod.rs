@@ -9,6 +9,7 @@ pub mod appends;
 pub mod behind;
 pub mod borders;
 pub mod cells;
+mod checkerboard;
 mod cold;
 pub mod fuse;
 pub mod pack;
@@ -183,6 +184,7 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         pass,
         statement,
         &[
+            (Kind::Rebuild, checkerboard::rebuild),
             (Kind::Convert, previous::recompute),
             (Kind::Convert, distribute::distribute),
             (Kind::Convert, gather::gather),
