@@ -15,6 +15,7 @@
 //! | Which element does an iteration hand to the next? | [`handovers`] |
 //! | Which rows of other arrays does a row of a with-loop read? | [`Selections`] |
 //! | Which arrays does nothing use after this with-loop? | [`dying_arrays`] |
+//! | Do these statements compute the same? | [`Twins`] |
 //! | On which indices does a value depend, and how does a subscript move? | [`Variance`] |
 //!
 //! An answer of "may" is safe to give when the truth is unknown; every other answer is proved.
@@ -32,6 +33,7 @@ mod regions;
 mod roles;
 mod scans;
 mod scratch;
+mod twins;
 mod variance;
 
 pub use accesses::{Access, Accesses};
@@ -45,4 +47,5 @@ pub use reductions::{reduction, reduction_between};
 pub use regions::{Reach, Selection, Selections, overwritten_selections};
 pub use roles::{Obstacle, Role};
 pub use scans::{Append, Scans};
+pub use twins::Twins;
 pub use variance::{Stride, Variance};

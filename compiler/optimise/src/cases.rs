@@ -92,6 +92,7 @@ cases! {
     partial_updates: REARRANGE on "partial_updates.ir",
     planes: LOOPS on "planes.ir",
     private_rows: REARRANGE on "private_rows.ir",
+    repeats: SHARE on "repeats.ir",
     rerolling: REROLL on "rerolling.ir",
     resizing: RESIZE on "resizing.ir",
     scalarise: LOOPS on "scalarise.ir",

@@ -30,6 +30,7 @@ mod pass;
 mod planes;
 mod private_rows;
 mod reachable;
+mod repeats;
 mod rerolling;
 mod resizing;
 mod scalarise;

@@ -42,6 +42,7 @@ pub const GUARD_INNER: Transformation = on_program("guard", |program, context| {
     loops::guard::guard_nests(program, context.settings, &mut context.remarks, true)
 });
 
+pub const SHARE: Transformation = on_each("share", repeats::share);
 pub const FOLD_SINGLE_READS: Transformation = on_each("fold", folding::fold_single_reads);
 pub const MULADD: Transformation = on_each("muladd", multiply_add::fuse);
 pub const COUNT_ONLY: Transformation = on_each("count-loops", |function, context| {

@@ -15,7 +15,7 @@ pub fn optimise(runner: &mut Runner, is_partitioned: bool) {
     runner.run(PRUNE);
     let optimises = runner.settings.optimise;
     if optimises {
-        runner.run(INLINE);
+        runner.run_all([INLINE, SHARE]);
         choose_multiply_adds(runner);
         find_the_loops(runner);
         restructure(runner);

@@ -27,6 +27,14 @@ pub struct Run<'a> {
     pub kept: Vec<Value>,
 }
 
+/// `array[cell.., rest..]`, where only `cell` differs between the iterations.
+pub struct CellRead<'a> {
+    pub result: Value,
+    pub array: Value,
+    pub cell: Vec<Affine>,
+    pub rest: &'a [Value],
+}
+
 pub struct Plan<'a> {
     values: &'a Values,
     pub body: &'a Region,
@@ -38,6 +46,8 @@ pub struct Plan<'a> {
     pub private_arrays: Vec<Value>,
     /// Subscripts and views, which each step computes again so that the prover sees how they were made.
     pub recomputed: FxHashMap<Value, &'a Statement>,
+    /// The selections, within loops, from a short sub-array that is one iteration's own.
+    pub cell_reads: Vec<CellRead<'a>>,
     /// The position of each version of an array that the loop carries.
     shared: FxHashMap<Value, usize>,
     variance: Variance<'a>,
@@ -84,6 +94,7 @@ impl<'a> Plan<'a> {
             steps: Vec::new(),
             private_arrays: Vec::new(),
             recomputed: FxHashMap::default(),
+            cell_reads: Vec::new(),
             shared: FxHashMap::default(),
             variance: Variance::of(body, varying, values),
             inside: body.defined(),
@@ -107,7 +118,44 @@ impl<'a> Plan<'a> {
         };
         let gains = self.private_arrays.iter().any(is_own) && self.body.any(&is_work)
             || self.accumulates_in_step;
+        self.cell_reads = self.find_cell_reads();
         if gains { Some(self) } else { None }
+    }
+
+    /// With-loops must run over all of the sub-array, which is then as short as they are.
+    fn find_cell_reads(&self) -> Vec<CellRead<'a>> {
+        let (values, mut found, mut spans) = (self.values, Vec::new(), FxHashMap::default());
+        self.body.walk(&mut |own| match &own.op {
+            Op::With(with) => {
+                let ends = with.axes.iter().map(|axis| axis.upper);
+                spans.extend(with.body.params.iter().copied().zip(ends));
+            }
+            Op::Pure(Expr::Sel(array, at)) if self.is_invariant(*array) => {
+                let Some(last) = at.iter().rposition(|&subscript| self.varies(subscript)) else {
+                    return;
+                };
+                let (cell, rest) = at.split_at(last + 1);
+                let cell = cell.iter().map(|&own| values.affine(own)).collect_vec();
+                let is_affine = cell
+                    .iter()
+                    .flat_map(Affine::atoms)
+                    .all(|atom| atom == self.index || self.is_invariant(atom));
+                let mut axes = rest.iter().zip(&values.extents(*array)[cell.len()..]);
+                if !rest.is_empty()
+                    && is_affine
+                    && axes.all(|(index, extent)| spans.get(index) == Some(extent))
+                {
+                    found.push(CellRead {
+                        result: own.results[0],
+                        array: *array,
+                        cell,
+                        rest,
+                    });
+                }
+            }
+            _ => {}
+        });
+        found
     }
 
     pub fn is_invariant(&self, value: Value) -> bool {

@@ -17,6 +17,8 @@ pub struct Strip<'p, 'a> {
     lanes: Axis,
     /// For an old value, the array with a last axis for the lanes.
     widened: FxHashMap<Value, Value>,
+    /// For the result of a selection, the copy of the strip's cells that it reads, and its subscripts in a cell.
+    copies: FxHashMap<Value, (Value, &'a [Value])>,
 }
 
 /// The code of one iteration, within a loop over the strip.
@@ -28,16 +30,51 @@ struct Lane<'s, 'p, 'a> {
 }
 
 impl<'p, 'a> Strip<'p, 'a> {
-    pub fn new(pass: &mut Pass, plan: &'p Plan<'a>, all: Axis, length: i64, number: Value) -> Self {
+    pub fn new(
+        pass: &mut Pass<'a>,
+        plan: &'p Plan<'a>,
+        all: Axis,
+        length: i64,
+        number: Value,
+    ) -> Self {
         let builder = pass.builder();
         let own = builder.strip(all, length, number);
         let count = builder.sub(own.upper, own.lower);
-        Self {
+        let mut strip = Self {
+            copies: FxHashMap::default(),
             plan,
             all,
             first: own.lower,
             lanes: builder.axis_to(count),
             widened: FxHashMap::default(),
+        };
+        strip.copy_cells(pass);
+        strip
+    }
+
+    /// Gathers each iteration's operands once, so that the loops within read them along the lanes.
+    fn copy_cells(&mut self, pass: &mut Pass<'a>) {
+        let mut made = FxHashMap::default();
+        for read in &self.plan.cell_reads {
+            let copy = *made.entry((read.array, &read.cell)).or_insert_with(|| {
+                let array = pass.copier.value(read.array);
+                let builder = pass.builder();
+                let extents = builder.extents(array)[read.cell.len()..].to_vec();
+                let axes = extents
+                    .into_iter()
+                    .map(|end| builder.axis_to(end))
+                    .collect();
+                self.with_lanes(pass, axes, vec![Output::Fresh], |pass, _, rest| {
+                    let mut index = read
+                        .cell
+                        .iter()
+                        .map(|form| pass.copier.form(form))
+                        .collect_vec();
+                    index.extend(rest);
+                    vec![pass.read_if_within(array, &index)]
+                })[0]
+            });
+            self.copies.insert(read.result, (copy, read.rest));
         }
     }
 
@@ -101,6 +138,15 @@ impl<'p, 'a> Strip<'p, 'a> {
                 pass.builder().guard();
             }
         }
+    }
+
+    /// The array with an axis for the lanes that a selection now reads, and its other subscripts.
+    fn source_of(&self, read: &'a Statement) -> Option<(Value, &'a [Value])> {
+        let Op::Pure(Expr::Sel(old, at)) = &read.op else {
+            return None;
+        };
+        let widened = self.widened.get(old).map(|&array| (array, &at[..]));
+        widened.or(self.copies.get(&read.results[0]).copied())
     }
 
     fn lane<'s>(&'s mut self, pass: &mut Pass<'a>, number: Value) -> Lane<'s, 'p, 'a> {
@@ -394,9 +440,7 @@ impl<'a> Lane<'_, '_, 'a> {
         }
         pass.locally(|pass| {
             statement.walk(&mut |read| {
-                if let Op::Pure(Expr::Sel(old, at)) = &read.op
-                    && let Some(&array) = self.strip.widened.get(old)
-                {
+                if let Some((array, at)) = self.strip.source_of(read) {
                     pass.replace(read.results[0], move |pass, read| {
                         let index = [pass.copier.values(at), vec![number]].concat();
                         let element = pass.builder().sel(array, &index);

@@ -7,7 +7,8 @@
 //! relies on before it. Pays as lanes run both arms, and cannot store under a branch.
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use saccade_analysis::Twins;
 use saccade_ir::*;
 
 use crate::pass::{Pass, definition_in};
@@ -90,39 +91,21 @@ fn build_once<'a>(pass: &mut Pass<'a>, takes_first: Value, own: &'a Statement, t
 
 /// The statements that both arms have, before anything that may fail in only one of them.
 fn common_start<'a>([first, second]: [&'a Region; 2], values: &Values) -> Vec<[&'a Statement; 2]> {
-    let mut twins: FxHashMap<Value, Value> = FxHashMap::default();
+    let mut twins = Twins::new(values);
     let (mut common, mut matched) = (Vec::new(), FxHashSet::default());
     for own in &first.statements {
-        let renamed = |value: Value| twins.get(&value).copied().unwrap_or(value);
-        let is_twin = |other: &Statement| match (&own.op, &other.op) {
-            (Op::Pure(a), Op::Pure(b)) => {
-                !values.ty(own.results[0]).is_counted()
-                    && a.clone().map_operands(values, renamed) == *b
-            }
-            (Op::Check(a), Op::Check(b)) => {
-                renamed(a.condition) == b.condition
-                    && a.message == b.message
-                    && a.values
-                        .iter()
-                        .map(|&shown| renamed(shown))
-                        .eq(b.values.iter().copied())
-            }
-            _ => false,
+        let is_plain = match own.op {
+            Op::Pure(_) => !values.ty(own.results[0]).is_counted(),
+            _ => matches!(own.op, Op::Check(_)),
         };
         let twin = second
             .statements
             .iter()
             .enumerate()
             .take_while_inclusive(|(at, other)| matched.contains(at) || !other.may_fail())
-            .find(|(_, other)| is_twin(other));
+            .find(|(_, other)| is_plain && twins.pair(own, other));
         match twin {
             Some((at, other)) => {
-                twins.extend(
-                    own.results
-                        .iter()
-                        .copied()
-                        .zip(other.results.iter().copied()),
-                );
                 matched.insert(at);
                 common.push([own, other]);
             }

@@ -60,7 +60,7 @@ fn reads<'a>(statement: &'a Statement, values: &Values) -> Vec<Read<'a>> {
 }
 
 fn is_short(length: Option<i64>) -> bool {
-    length.is_some_and(|length| length <= cost::LONGEST_UNROLLED)
+    length.is_some_and(|length| length <= cost::SHORT_LOOP)
 }
 
 /// Whether lanes would run along its last axis, over as many indices as a small table has records.
