@@ -74,6 +74,7 @@ const REMARKS: &[&str] = &[
     "the rows between its own",
     "down the columns run first",
     "iterations in step",
+    "became a step",
     "repeats an earlier one",
     "makes a new grid",
     "branch became selections",

@@ -71,6 +71,7 @@ cases! {
     column_cells: REARRANGE on "column_cells.ir",
     column_triangles: TURN_TRIANGLES on "column_triangles.ir",
     components: COMPONENTS on "components/mod.ir",
+    striding: LOOPS on "striding.ir",
     tables: TABULATE on "tables.ir",
     windows: LOOPS on "windows.ir",
     loops_gather: REARRANGE on "loops/gather.ir",

@@ -13,7 +13,7 @@ use crate::pass::{Pass, definition_in, others};
 const MOST_CONDITIONS: usize = 16;
 
 /// A condition, and the value that it has in the iterations that count.
-type Condition = (Value, bool);
+pub type Condition = (Value, bool);
 
 struct Bound {
     condition: Condition,
@@ -175,7 +175,7 @@ fn build<'a>(
 }
 
 /// The branch or selection that gives all the body's results, and the condition without which an iteration does nothing.
-fn guard_of<'a>(
+pub fn guard_of<'a>(
     statement: &Statement,
     body: &'a Region,
     values: &Values,
@@ -222,7 +222,7 @@ fn adds_nothing(output: Output, element: Value, values: &Values) -> bool {
 }
 
 /// Conditions that all hold if this one does.
-fn conjuncts(whole: Condition, values: &Values) -> Vec<Condition> {
+pub fn conjuncts(whole: Condition, values: &Values) -> Vec<Condition> {
     let (mut pending, mut found) = (vec![whole], Vec::new());
     for _ in 0..2 * MOST_CONDITIONS {
         let Some((value, truth)) = pending.pop() else {

@@ -35,6 +35,7 @@ mod rerolling;
 mod resizing;
 mod scalarise;
 mod staging;
+mod striding;
 mod tables;
 mod tail_calls;
 mod timeline;

@@ -162,6 +162,7 @@ const LOOP_RULES: &[Rule] = &[
     Rule::free(branches::threading::nest),
     Rule::free(branches::merging::merge),
     Rule::free(clipping::clip),
+    Rule::free(striding::stride),
     Rule::free(windows::centre),
     Rule::free(loops::simplify),
     Rule::step(Kind::Scalarise, loops::unroll::unroll_updates),

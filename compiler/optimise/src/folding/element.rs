@@ -23,6 +23,25 @@ pub struct Cost {
     is_scattered: bool,
 }
 
+/// Whether it is a table of neighbours, such as `(i + 1) % n`: each element is its index, moved a little, wrapped or clamped.
+pub fn is_table_of_neighbours(with: &With, values: &Values) -> bool {
+    use BinaryOp::*;
+    let keeps_the_step = |own: &Statement| {
+        matches!(
+            own.op,
+            Op::Pure(Expr::Affine(_) | Expr::Convert(..) | Expr::Unary(..) | Expr::Select(..))
+                | Op::Pure(Expr::Binary(
+                    Add | Sub | Rem | Mod | Min | Max | Eq | Ne | Lt | Le,
+                    ..
+                ))
+        )
+    };
+    with.axes.len() == 1
+        && matches!(with.body.results[..], [element] if *values.ty(element) == Type::Scalar(Scalar::I32))
+        && with.body.statements.len() <= 8
+        && with.body.statements.iter().all(keeps_the_step)
+}
+
 /// A stencil's fold, which is unrolled, and is no contraction.
 fn is_window(fold: &With, values: &Values) -> bool {
     fold.axes.len() > 1

@@ -17,7 +17,7 @@ use saccade_analysis::{Contexts, Dependences, Loop};
 use saccade_ir::*;
 use saccade_schedule::{Context, Gate, Kind};
 
-use self::element::Cost;
+use self::element::{Cost, is_table_of_neighbours};
 use self::reads::{Read, Repeats};
 use crate::pass::Pass;
 use crate::timeline::{Timeline, Use};
@@ -81,6 +81,8 @@ struct Planner<'a> {
     timeline: Timeline<'a>,
     /// An array that is read in more places waits for a later round, unless it only moves elements.
     most_reads: usize,
+    /// The `int`s that become indices.
+    subscripts: FxHashSet<Value>,
     /// What reading an element of each folded array costs.
     costs: FxHashMap<Value, Cost>,
     /// The with-loops that have taken in a contraction; a second one would spoil both.
@@ -94,7 +96,14 @@ impl<'a> Planner<'a> {
     fn run(function: &'a Function, context: &Context<'a>, most_reads: usize) -> Self {
         let (gate, settings) = (context.gate, context.settings);
         let (contexts, parallel, costs, claimed, folded, stored) = Default::default();
+        let mut subscripts = FxHashSet::default();
+        function.body.walk(&mut |own| {
+            if let Op::Pure(Expr::Convert(Scalar::Index, int)) = own.op {
+                subscripts.insert(int);
+            }
+        });
         let mut planner = Self {
+            subscripts,
             function,
             settings,
             contexts,
@@ -308,6 +317,14 @@ impl<'a> Planner<'a> {
         }
         if cost.has_fold && distinct.len() > MOST_COPIED_FOLDS {
             return Err("its elements are loops, which would be copied for many readers");
+        }
+        // As subscripts, its elements show the analysis and the lanes where they lead, which a load would hide.
+        let is_subscript = |read: &&Read| {
+            self.subscripts
+                .contains(&timeline.moments[read.moment].statement.results[0])
+        };
+        if is_table_of_neighbours(with, self.values) && distinct.iter().all(is_subscript) {
+            return Ok(());
         }
         // Reads with different constants on one axis meet different elements.
         let constant =

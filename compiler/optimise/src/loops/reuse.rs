@@ -97,7 +97,8 @@ pub fn has_folded_product(nest: &Nest, values: &Values) -> bool {
     has_product(nest, folds, values)
 }
 
-/// Gives each output of a with-loop a with-loop of its own, if each is such an operation and they share only reads.
+/// Gives each output of a with-loop a with-loop of its own, if they share only reads, and each is such an operation or
+/// ignores an index of one, as the norms beside a dot product do.
 pub fn separate_outputs<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::With(with) = &statement.op else {
         return false;
@@ -120,7 +121,7 @@ pub fn separate_outputs<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
         variance: Variance::of(&with.body, &indices, values),
         values,
     };
-    let mut joint = Vec::new();
+    let (mut joint, mut others, mut spanned) = (Vec::new(), Vec::new(), 0);
     for &element in &with.body.results {
         let (mut pending, mut own) = (vec![element], Vec::new());
         while let Some(value) = pending.pop() {
@@ -132,15 +133,19 @@ pub fn separate_outputs<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
             else {
                 continue;
             };
-            if masks.product(maker).is_some() {
+            if let Some(mask) = masks.product(maker) {
+                spanned |= mask;
                 own.push(value);
             } else if own.len() + pending.len() < 32 && !matches!(maker.op, Op::Pure(Expr::Sel(..)))
             {
                 maker.op.for_each_operand(|operand| pending.push(operand));
             }
         }
-        if own.is_empty() || with.body.size() > 40 {
+        if with.body.size() > 40 {
             return false;
+        }
+        if own.is_empty() {
+            others.push(masks.of(element, 4));
         }
         joint.extend(own.into_iter().unique());
     }
@@ -150,7 +155,9 @@ pub fn separate_outputs<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bo
         .iter()
         .filter(|output| output.is_array())
         .count();
-    if !joint.iter().all_unique() || bases > 1 {
+    let are_hoisted =
+        others.is_empty() || bases == 0 && others.iter().all(|mask| spanned & !mask != 0);
+    if !joint.iter().all_unique() || bases > 1 || !are_hoisted {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
