@@ -57,6 +57,18 @@ pub fn batch<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     };
     let pays = limits.build(pass);
+    let own = pass
+        .copier
+        .axis(root_of(statement).expect("it is a loop").0);
+    let builder = pass.builder();
+    // Where the strips pay, there may be too few iterations to fill one.
+    builder.open_branch(pays, true);
+    let is_short =
+        builder.proves(&(builder.affine(own.lower) - builder.affine(own.upper) + cost::SHORT_LOOP));
+    builder.close(Vec::new());
+    if is_short && !pass.settings.tiny_blocks {
+        return false;
+    }
     match pass.builder().decide(pays) {
         Some(false) => return false,
         None if limits.has_unknown_sizes() && plan.body.size() > LARGEST_COPIED_BODY => {
@@ -81,13 +93,18 @@ pub fn batch<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
+/// The axis that is cut into strips, and the body.
+fn root_of(statement: &Statement) -> Option<(Axis, &Region)> {
+    match &statement.op {
+        Op::With(with) => Some((*with.axes.last()?, &with.body)),
+        Op::For { axis, body, .. } => Some((*axis, body)),
+        _ => None,
+    }
+}
+
 fn find<'a>(pass: &Pass<'a>, statement: &'a Statement) -> Option<Plan<'a>> {
     let values = pass.values;
-    let (axis, body) = match &statement.op {
-        Op::With(with) => (*with.axes.last()?, &with.body),
-        Op::For { axis, body, .. } => (*axis, body),
-        _ => return None,
-    };
+    let (axis, body) = root_of(statement)?;
     if greatest_length(axis, values) < cost::SHORTEST_ROW
         || body.size() > cost::LARGE_BODY
         || body.has_call()

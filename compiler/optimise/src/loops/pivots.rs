@@ -14,7 +14,7 @@ use super::raise::Raised;
 use crate::pass::Pass;
 
 pub struct Pivots<'n, 'a> {
-    /// They have one subscript along the moving axis.
+    /// They are of one array, and have one subscript along the moving axis.
     reads: Vec<&'n Access<'a>>,
 }
 
@@ -46,12 +46,12 @@ impl<'n, 'a> Pivots<'n, 'a> {
                 reads.push(read);
             }
         }
-        let is_simple = nest.root.inits.len() == 1
+        let is_simple = dependences.accesses.regular().count() == nest.root.inits.len()
             && nest.root.body.effect() == Effect::None
             && !raised.is_triangle()
             && reads
                 .iter()
-                .map(|read| &read.subscripts[raised.moving])
+                .map(|read| (read.variable, &read.subscripts[raised.moving]))
                 .all_equal();
         if reads.is_empty() || is_simple {
             Some(Self { reads })
@@ -65,7 +65,7 @@ impl<'n, 'a> Pivots<'n, 'a> {
         let Some(first) = self.reads.first() else {
             return;
         };
-        let (moving, root, array) = (raised.moving, raised.nest.root, inits[0]);
+        let (moving, root, array) = (raised.moving, raised.nest.root, inits[first.variable]);
         let axes = raised.bounding_box(pass).expect("a box has one");
         let pivot = pass.copier.form(&first.subscripts[moving]);
         let new_element = |pass: &mut Pass<'a>, index: &[Value]| {
@@ -76,7 +76,7 @@ impl<'n, 'a> Pivots<'n, 'a> {
                 .collect_vec();
             let is_written = pass.builder().all(within);
             pass.choose(is_written, |pass, is_written| match is_written {
-                true => raised.elements_at(pass, index, inits),
+                true => vec![raised.elements_at(pass, index, inits)[first.variable]],
                 false => vec![pass.read_if_within(array, index)],
             })
         };
