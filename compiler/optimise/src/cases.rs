@@ -6,6 +6,7 @@
 use saccade_interpret::sample;
 use saccade_ir::*;
 use saccade_schedule::Gate;
+use saccade_schedule::Transformation;
 
 use crate::transformations::*;
 
