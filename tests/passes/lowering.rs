@@ -45,7 +45,7 @@ fn loop_of_updates_tests_the_count_once() {
 #[test]
 fn cells_are_built_in_their_parent() {
     let ir = Ir::lowered(
-        "double[m,n] f(double[m,n] a) { return { [i] -> a[i] / sum(a[i]) }; }",
+        "double[m,100] f(double[m,100] a) { return { [i] -> a[i] / sum(a[i]) }; }",
         "f(a)",
     );
     assert_eq!(ir.count("allocate"), 1);

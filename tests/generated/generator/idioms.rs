@@ -40,6 +40,10 @@ pub fn idiom(g: &mut Generator) {
         body += g.choices.pick(&options.split('@').collect_vec()).trim();
         body += rest;
     }
+    // Integers stay exact if the elements then grow.
+    if element == Scalar::I32 && g.choices.one_in(3) {
+        body = bend(g, &body);
+    }
     let body = body.replace("ZERO", &literal(element, 0));
     let [n, m] = [(); 2].map(|()| {
         let extent = g.choices.between(2, 38);
@@ -67,4 +71,24 @@ pub fn idiom(g: &mut Generator) {
     for (result, like) in results.into_iter().zip([a, x, y]) {
         g.declare(result, element, like.shape, BOUND);
     }
+}
+
+/// Gives about half of the arrays a subscript that is not affine in the place of one index. It is no greater than the index.
+fn bend(g: &mut Generator, body: &str) -> String {
+    let index = g.choices.pick(&["i", "j"]);
+    let bent = g
+        .choices
+        .pick(&["# / 2", "# % 3", "min(#, 4)", "max(# - 1, 0)"]);
+    let bent = bent.replace('#', index);
+    let mut body = body.to_owned();
+    for array in ["a", "b", "x", "y", "z"] {
+        if g.choices.one_in(2) {
+            continue;
+        }
+        for shape in ["[#]", "[#,", "[i,#]", "[j,#]", "[p,#]"] {
+            let [old, new] = [index, &bent].map(|at| array.to_owned() + &shape.replace('#', at));
+            body = body.replace(&old, &new);
+        }
+    }
+    body
 }

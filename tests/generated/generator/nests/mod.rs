@@ -3,6 +3,7 @@
 //! The nest is made with its extents left open. A trial run then picks extents that are quick enough, and an element
 //! type in which all its arithmetic is exact. So no remainder that keeps reals small hides a sum from the optimiser.
 
+mod bending;
 mod motifs;
 mod parts;
 mod recurrences;
@@ -42,6 +43,9 @@ pub fn nest(g: &mut Generator) {
         ..
     } = builder;
     let mut nest = Nest { body, ..nest };
+    if g.choices.one_in(6) {
+        bending::bend(g, &mut nest);
+    }
 
     let (extents, largest) = extents(g, &nest, if needs_elements { 2 } else { 0 });
     let element = match wanted {

@@ -64,13 +64,17 @@ impl<'n, 'a> Product<'n, 'a> {
         settings: &Settings,
     ) -> Option<Self> {
         let accesses = &nest.dependences.accesses;
+        // A value that is only computed from an index, as `j / 2` is, does not range over the tile by itself.
+        let is_index = |atom: Value| {
+            atom == nest.root.index() || write.loops.iter().any(|around| around.0 == atom)
+        };
         let index_of = |form: &Affine| {
             form.terms
                 .iter()
                 .filter(|term| !nest.is_invariant(term.0))
                 .exactly_one()
                 .ok()
-                .filter(|term| term.1.abs() == 1)
+                .filter(|term| is_index(term.0) && term.1.abs() == 1)
                 .map(|term| term.0)
         };
         let own = [
