@@ -138,6 +138,26 @@ impl<'a> Dependences<'a> {
         )
     }
 
+    /// Whether the access may ever be of the element at these invariant subscripts.
+    pub fn may_touch(&self, access: &Access, element: &[Affine]) -> bool {
+        let gaps = access.subscripts.iter().zip(element);
+        let gaps = gaps.map(|(own, at)| own.clone() - at.clone()).collect_vec();
+        let facts = definition_facts_given(self.values, element, &self.context);
+        let known = [self.domain(access), &self.context, &facts].concat();
+        let system = known.into_iter().chain(gaps.into_iter().flat_map(is_zero));
+        let system = system.collect_vec();
+        self.may_hold(system.clone()) && self.may_avoid(&system, access.exclusions.clone())
+    }
+
+    /// Whether each of the forms may differ from zero where the system holds.
+    fn may_avoid(&self, system: &[Affine], exclusions: impl IntoIterator<Item = Affine>) -> bool {
+        exclusions.into_iter().all(|form| {
+            [form.clone() - 1, -form - 1]
+                .into_iter()
+                .any(|case| self.may_hold(system.iter().cloned().chain([case])))
+        })
+    }
+
     /// Whether the facts around the loop alone show that the form is not zero.
     pub fn is_never_zero(&self, form: &Affine) -> bool {
         if let Some(constant) = form.as_constant() {
@@ -192,17 +212,12 @@ impl<'a> Dependences<'a> {
             .chain(domains)
             .chain(when.iter().cloned())
             .collect_vec();
-        let may_differ_from_zero = |form: Affine| {
-            [form.clone() - 1, -form - 1]
-                .into_iter()
-                .any(|case| self.may_hold(system.iter().cloned().chain([case])))
-        };
-        let mut exclusions = first
+        let exclusions = first
             .exclusions
             .iter()
             .cloned()
             .chain(second.exclusions.iter().map(shadowed));
-        self.may_hold(system.iter().cloned()) && exclusions.all(may_differ_from_zero)
+        self.may_hold(system.iter().cloned()) && self.may_avoid(&system, exclusions)
     }
 
     /// Whether the accesses may meet while the forms, of values and their shadows, are not negative.

@@ -257,12 +257,13 @@ impl<'e> Evaluator<'e> {
         rebound: &[Slot],
     ) -> Outcome<Val> {
         let condition = self.condition(condition)?;
-        let mut state = self.choose(condition, &mut |this, first| {
-            this.scoped(|this| {
+        let mut arm = |this: &mut Self, first| {
+            this.failing(|this| {
                 let value = this.value(if first { then } else { otherwise })?;
                 Ok([this.frame.get(rebound), vec![Some(value)]].concat())
             })
-        })?;
+        };
+        let mut state = self.keeping_failures(|this| this.choose(condition, &mut arm))?;
         let value = state.pop().flatten().expect("each arm gives a value");
         self.frame.set_all(rebound, state);
         Ok(value)

@@ -16,6 +16,7 @@ mod entry;
 mod exports;
 mod expression;
 mod external;
+mod failures;
 mod fold;
 mod frame;
 mod objects;

@@ -56,14 +56,16 @@ impl<'e> Evaluator<'e> {
             } => {
                 let test = self.condition(condition)?;
                 let mut arm = |this: &mut Self, first| {
-                    this.scoped(|this| {
+                    this.failing(|this| {
                         this.block(if first { then } else { otherwise })
                             .map(|()| this.frame.get(joined))
                     })
                 };
                 let is_witnessed = self.needs_witness(self.frame_asserts(), !joined.is_empty());
                 let state = self.at(condition.span, |this| {
-                    this.choose_with_witness(test, is_witnessed, &mut arm)
+                    this.keeping_failures(|this| {
+                        this.choose_with_witness(test, is_witnessed, &mut arm)
+                    })
                 })?;
                 self.frame.set_all(joined, state);
             }
@@ -179,19 +181,19 @@ impl<'e> Evaluator<'e> {
                 .calls
                 .asserts(self.tree, &self.frame.routine.uses[uses.clone()]);
         let is_witnessed = self.needs_witness(asserts, *has_results);
-        let state = self.repeat_with_witness(
-            key,
-            Repetition::While(first),
-            is_witnessed,
-            entry,
-            &mut |this, _, state| {
-                this.scoped(|this| {
-                    this.frame.set_all(carried, state);
-                    this.block(body)?;
-                    Ok((Some(this.condition(condition)?), this.frame.get(carried)))
-                })
-            },
-        )?;
+        let mut iteration = |this: &mut Self, _, state| {
+            // An earlier attempt at the loop, with narrower forms, may have failed where this one does not.
+            this.code.holds_failure = false;
+            this.failing(|this| {
+                this.frame.set_all(carried, state);
+                this.block(body)?;
+                Ok((Some(this.condition(condition)?), this.frame.get(carried)))
+            })
+        };
+        let kind = Repetition::While(first);
+        let state = self.keeping_failures(|this| {
+            this.repeat_with_witness(key, kind, is_witnessed, entry, &mut iteration)
+        })?;
         self.frame.set_all(carried, state);
         Ok(())
     }

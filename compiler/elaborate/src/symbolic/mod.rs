@@ -45,6 +45,8 @@ pub struct Code<'e> {
     pub excused: usize,
     /// In a region that is kept for its assertions, the value that depends on all of them so far.
     pub witness: Option<Value>,
+    /// The branch or loop that is being built has a check that is sure to fail.
+    pub holds_failure: bool,
     /// How many copies of the present code the unrolled with-loops around it make.
     pub copies: usize,
     /// What earlier attempts at each loop have found, so that nests take polynomial time.
@@ -70,6 +72,7 @@ impl<'e> Code<'e> {
             leniency,
             excused: 0,
             witness: None,
+            holds_failure: false,
             copies: 1,
             widened: FxHashMap::default(),
             zero_arrays: FxHashSet::default(),

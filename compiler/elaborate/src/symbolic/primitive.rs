@@ -300,8 +300,12 @@ impl Code<'_> {
         Ok(Val::Array(joined))
     }
 
-    fn hide(&mut self, hidden: Hidden, value: &Val) -> Val {
+    pub fn hide(&mut self, hidden: Hidden, value: &Val) -> Val {
         let shape = match value {
+            Val::Record(elem, fields) => {
+                let fields = fields.iter().map(|field| self.hide(Hidden::Value, field));
+                return Val::Record(*elem, fields.collect());
+            }
             Val::Unranked { shape, .. } => shape.clone(),
             Val::Array(array) if hidden == Hidden::Rank => {
                 let shape = self.vector_array(&Vector::Known(array.extents.clone()));

@@ -228,7 +228,14 @@ pub fn promote<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
                 .flat_map(Affine::atoms)
                 .all(|atom| nest.is_invariant(atom))
     };
-    let may_meet = |a: &Access, b: &Access| dependences.may_meet_when(a, b, &[]);
+    // A cell is stored, and stands for its element, even where its write never runs.
+    let may_meet = |write: &Access, other: &Access| {
+        if other.writes {
+            dependences.may_touch(other, &write.subscripts)
+        } else {
+            dependences.may_meet_when(write, other, &[])
+        }
+    };
     let found = dependences
         .accesses
         .regular()
