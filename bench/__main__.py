@@ -17,6 +17,7 @@ COMMANDS = {
     "compile-times": ("compile_times", "compile times, their growth, and a rebuild after an edit"),
     "editor": ("editor", "how soon the language server answers, on a program of 2,000 lines"),
     "search": ("search", "the tuner's search beside random search"),
+    "mutants": ("mutants", "check that the kernels, edited at random, compute the same optimised as at -O0"),
     "limits": ("limits", "the machine's peak arithmetic and memory speed"),
 }
 
