@@ -1,7 +1,7 @@
 """Edit the kernels at random, and check that each mutant gives the same checksum optimised as at -O0.
 
-A mutant is a near miss of a program that a transformation was made for, so it tests where that one must stop. One
-that is numerically unstable can differ by rounding alone. Exits 0 when none differs.
+A mutant is a near miss of a program that a transformation was made for, so it tests where that one must stop. Exits 0
+when none differs, but for the numerically unstable ones, which agree under --strict-float.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from . import edits, suite
 LEAST_TOLERANCE = 1e-7
 # An edit can make a loop endless.
 PLAIN_SECONDS = 3
+SECONDS = 30
 
 
 def is_valid(saccade: str, source: Path, folders: list[str]) -> bool:
@@ -72,18 +73,21 @@ def trial(options: argparse.Namespace, kernels: list[Path], seed: int) -> str:
         plain = outcome(options.saccade, source, ["-O0", *folders], size, PLAIN_SECONDS)
         if plain in ("refused", "too slow") or (isinstance(plain, float) and not math.isfinite(plain)):
             return "without a result"
-        optimised = outcome(options.saccade, source, flags + folders, size, 10 * PLAIN_SECONDS)
+        optimised = outcome(options.saccade, source, flags + folders, size, SECONDS)
         if plain == optimised == "error":
             return "failed in both"
         tolerance = max(settings.tolerance, LEAST_TOLERANCE)
         both_end = isinstance(plain, float) and isinstance(optimised, float)
         if both_end and math.isclose(float(plain), float(optimised), rel_tol=tolerance):
             return "agreed"
+        exact = [[*own, "--strict-float", *folders] for own in (["-O0"], flags)]
+        is_rounding = both_end and len({outcome(options.saccade, source, own, size, SECONDS) for own in exact}) == 1
         saved = options.folder / source.name
         options.folder.mkdir(parents=True, exist_ok=True)
         saved.write_text(source.read_text())
-    print(f"{saved}, of {suite.name_of(kernel)} at size {size}: {plain} at -O0, {optimised} with {' '.join(flags)}")
-    return "differed"
+    verdict = "agreed only under --strict-float" if is_rounding else "differed"
+    print(f"{saved} {verdict}: {plain} at -O0, {optimised} with {' '.join(flags)}, at size {size}")
+    return verdict
 
 
 def main(parser: argparse.ArgumentParser) -> int:
