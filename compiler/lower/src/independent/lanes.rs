@@ -26,10 +26,19 @@ pub fn pays(root: Loop, scans: &Scans, dependences: &Dependences, values: &Value
                     && dependences.may_meet_together(write, later)
             })
     };
+    // A branch hands on an unchanged array for the sake of its checks, and lanes cannot each choose one.
+    let chooses_an_array = |statement: &Statement| {
+        let is_version = |&result: &Value| accesses.variable_of(result).is_some();
+        let is_own = |append: &Append| std::ptr::eq(append.choice, statement);
+        matches!(statement.op, Op::If { .. })
+            && statement.results.iter().any(is_version)
+            && !scans.appends.iter().any(is_own)
+    };
     if scans
         .roles
         .iter()
         .any(|role| matches!(role, Role::Accumulated(_)))
+        || body.any(&chooses_an_array)
         || !accesses
             .list
             .iter()
