@@ -71,10 +71,6 @@ pub fn param_with_extents(b: &mut Builder, scalar: Scalar, rank: usize) -> Value
     b.param(Type::of_shape(scalar, extents))
 }
 
-pub fn axes_to(b: &mut Builder, extents: &[Value]) -> Vec<Axis> {
-    extents.iter().map(|&extent| b.axis_to(extent)).collect()
-}
-
 pub fn axes_of(b: &mut Builder, array: Value) -> Vec<Axis> {
     with_cell_axes(b, &[], array)
 }
@@ -101,17 +97,7 @@ pub fn to_corner(b: &mut Builder, axes: &[Axis], index: &[Value]) -> Vec<Value> 
 /// The box of the cells of `array` whose leading subscripts lie in `leading`.
 pub fn with_cell_axes(b: &mut Builder, leading: &[Axis], array: Value) -> Vec<Axis> {
     let cell = b.extents(array)[leading.len()..].to_vec();
-    [leading, &axes_to(b, &cell)].concat()
-}
-
-pub fn single_axes(b: &mut Builder, index: &[Value]) -> Vec<Axis> {
-    index
-        .iter()
-        .map(|&lower| Axis {
-            lower,
-            upper: b.plus(lower, 1),
-        })
-        .collect()
+    [leading, &b.axes_to(&cell)].concat()
 }
 
 /// Closes the open body of a with-loop.

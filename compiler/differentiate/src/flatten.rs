@@ -13,9 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use saccade_ir::*;
 
 use crate::activity::Activity;
-use crate::arrays::{
-    axes_to, close_with, from_corner, lengths, restored, storable, to_corner, zero,
-};
+use crate::arrays::{close_with, from_corner, lengths, restored, storable, to_corner, zero};
 use crate::reverse::{Nest, is_worth_storing};
 
 /// In iterations. A sequential loop keeps a row of this length for each step; without one, each iteration keeps arrays.
@@ -372,7 +370,7 @@ impl<'a> Flattener<'a> {
         let arrays = self.nest_with_offsets(|this, outer| {
             let b = this.builder();
             let lengths = lengths(b, &axes);
-            let summed = axes_to(b, &lengths);
+            let summed = b.axes_to(&lengths);
             let offsets = [outer, &b.open_loop(&summed)].concat();
             this.levels.push(own);
             this.replay(this.levels.len() - 1, &offsets);
@@ -495,7 +493,7 @@ impl<'a> Flattener<'a> {
             .collect_vec();
         let b = self.builder();
         let lengths = lengths(b, &all);
-        let axes = axes_to(b, &lengths);
+        let axes = b.axes_to(&lengths);
         let offsets = b.open_loop(&axes);
         self.replay(0, &offsets);
         let elements = build(self, &offsets);

@@ -9,7 +9,7 @@ use itertools::{Itertools, izip};
 use saccade_ir::*;
 
 use crate::activity::Activity;
-use crate::arrays::{axes_to, from_corner, lengths, over, repeat_over, zero};
+use crate::arrays::{from_corner, lengths, over, repeat_over, zero};
 
 /// A long search first finds its block of this many elements, so that it reads the others only once.
 const BLOCK: i64 = 2048;
@@ -70,7 +70,7 @@ impl<'a> Folds<'a> {
     fn extreme(&mut self, with: &'a With, position: usize, op: BinaryOp, start: Value) -> Value {
         let (axes, start) = (self.copier.axes(&with.axes), self.copier.value(start));
         let (lengths, is_outermost) = (lengths(self.builder(), &axes), self.depth == 0);
-        let offsets = axes_to(self.builder(), &lengths);
+        let offsets = self.builder().axes_to(&lengths);
         // The elements are compared with their extreme, so they are computed once, and rounded one way.
         let body = self.over(&offsets, |this, offsets| {
             let index = from_corner(this.builder(), &axes, offsets);

@@ -171,10 +171,7 @@ fn lift<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let results = if lengths.is_empty() {
             compute(pass, &first_iteration)
         } else {
-            let table = lengths
-                .iter()
-                .map(|&length| pass.builder().axis_to(length))
-                .collect_vec();
+            let table = pass.builder().axes_to(&lengths);
             let body = pass.over(&table, |pass, offsets| {
                 let mut iteration = first_iteration.clone();
                 lifted

@@ -86,10 +86,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     if !fills_anyway && (!is_new_anyway || !axes.iter().zip(&extents).all(nearly_covers)) {
         return false;
     }
-    let whole: Vec<_> = extents
-        .iter()
-        .map(|&extent| builder.axis_to(extent))
-        .collect();
+    let whole = builder.axes_to(&extents);
     let body = pass.over(&whole, |pass, index| {
         let inside: Vec<_> = index
             .iter()

@@ -14,7 +14,7 @@ use super::Reverse;
 use super::nests::{Line, Read, Subscript};
 use super::terms::{Place, Term};
 use super::with_loops::Seeded;
-use crate::arrays::{axes_to, close_with, from_corner, is_zero, lengths, over, single_axes, zero};
+use crate::arrays::{close_with, from_corner, is_zero, lengths, over, zero};
 
 /// Each share may cost this many cycles more than computing all together would, which is what storing it costs.
 const CYCLES_PER_STORED: u64 = 6;
@@ -117,7 +117,7 @@ impl<'a> Reverse<'a> {
         let sums = self.take_all(&targets);
         let sums = self.repeat(seeded.axes[0], sums, |this, row, sums| {
             let mut own = seeded.clone();
-            own.axes[0] = single_axes(this.builder(), &[row])[0];
+            own.axes[0] = this.builder().single_axes(&[row])[0];
             this.copier.bind(index, row);
             this.apart(|this| {
                 this.add_all(&targets, &sums);
@@ -170,7 +170,7 @@ impl<'a> Reverse<'a> {
         let b = self.builder();
         let ranges = lines.iter().map(|line| range(b, line, axes)).collect_vec();
         let extents = lengths(b, &ranges);
-        let kept = axes_to(b, &extents);
+        let kept = b.axes_to(&extents);
         let mut summed = (0..axes.len())
             .filter(|&axis| lines.iter().all(|line| line.axis != axis))
             .collect_vec();

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use crate::arrays::{axes_to, over, restored, retyped, storable};
+use crate::arrays::{over, restored, retyped, storable};
 
 /// Which extents of a carried array may change from one iteration to the next.
 #[derive(Clone, Copy, PartialEq)]
@@ -235,7 +235,7 @@ impl Tape {
         let Some((elements, _)) = heap else {
             return restored(b, entry, ty);
         };
-        let (start, axes) = (restored(b, entry, &Type::INDEX), axes_to(b, ty.extents()));
+        let (start, axes) = (restored(b, entry, &Type::INDEX), b.axes_to(ty.extents()));
         over(b, &axes, Output::Fresh, |b, index| {
             let offset = b.ravel(index, ty.extents());
             let at = b.add(start, offset);

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use crate::arrays::{axes_of, axes_to, over, plus, sel_or_zero, zero, zeros};
+use crate::arrays::{axes_of, over, plus, sel_or_zero, zero, zeros};
 
 /// More terms than this are added one after another, which keeps the bodies short.
 const MOST_IN_ONE_PASS: usize = 64;
@@ -225,7 +225,7 @@ pub fn add_up(b: &mut Builder, ty: &Type, stored: Option<Value>, terms: Vec<Term
         (None, [only]) if only.is_whole(b, extents) => b.reshape(only.source, extents),
         (Some(sum), []) => sum,
         _ => {
-            let axes = axes_to(b, extents);
+            let axes = b.axes_to(extents);
             over(
                 b,
                 &axes,
@@ -265,7 +265,7 @@ fn columns(b: &Builder, extents: &[Value], terms: &[Term]) -> Option<Vec<i64>> {
 fn from_columns(b: &mut Builder, ty: &Type, terms: &[Term], columns: &[i64]) -> Value {
     let (&last, leading) = ty.extents().split_last().expect("it has columns");
     let width = b.as_integer(last).expect("they are few");
-    let (axes, scalar) = (axes_to(b, leading), b.element(terms[0].source));
+    let (axes, scalar) = (b.axes_to(leading), b.element(terms[0].source));
     over(b, &axes, Output::Fresh, |b, index| {
         let element = |column: i64| {
             let own = terms.iter().zip(columns).filter(|&(_, &own)| own == column);

@@ -10,7 +10,7 @@ use saccade_ir::*;
 use super::Reverse;
 use super::carried::Sequence;
 use super::tapes::{Bundle, Shape, reserve, unset};
-use crate::arrays::{lengths, repeat_over, single_axes, to_corner, with_cell_axes};
+use crate::arrays::{lengths, repeat_over, to_corner, with_cell_axes};
 
 #[derive(Clone)]
 pub struct Trail {
@@ -128,7 +128,7 @@ impl<'a> Reverse<'a> {
                     let index = self.copier.values(subscripts);
                     (
                         self.copier.value(*array),
-                        single_axes(self.builder(), &index),
+                        self.builder().single_axes(&index),
                     )
                 }
                 Op::With(with) => {

@@ -293,6 +293,20 @@ impl Builder {
         }
     }
 
+    /// The box of an array with these extents.
+    pub fn axes_to(&mut self, extents: &[Value]) -> Vec<Axis> {
+        extents.iter().map(|&extent| self.axis_to(extent)).collect()
+    }
+
+    /// An axis of length one at each subscript.
+    pub fn single_axes(&mut self, index: &[Value]) -> Vec<Axis> {
+        let single = |&lower: &Value| Axis {
+            lower,
+            upper: self.plus(lower, 1),
+        };
+        index.iter().map(single).collect()
+    }
+
     /// The number of indices of an axis.
     pub fn length(&mut self, axis: Axis) -> Value {
         let (gap, zero) = (self.sub(axis.upper, axis.lower), self.index(0));
@@ -529,7 +543,7 @@ impl Builder {
         extents: &[Value],
         element: impl FnOnce(&mut Self, &[Value]) -> Value,
     ) -> Value {
-        let axes: Vec<_> = extents.iter().map(|&extent| self.axis_to(extent)).collect();
+        let axes = self.axes_to(extents);
         let indices = self.open_loop(&axes);
         let element = element(self, &indices);
         let body = self.close(vec![element]);

@@ -60,10 +60,7 @@ impl<'p, 'a> Strip<'p, 'a> {
                 let array = pass.copier.value(read.array);
                 let builder = pass.builder();
                 let extents = builder.extents(array)[read.cell.len()..].to_vec();
-                let axes = extents
-                    .into_iter()
-                    .map(|end| builder.axis_to(end))
-                    .collect();
+                let axes = builder.axes_to(&extents);
                 self.with_lanes(pass, axes, vec![Output::Fresh], |pass, _, rest| {
                     let mut index = read
                         .cell
@@ -102,7 +99,7 @@ impl<'p, 'a> Strip<'p, 'a> {
         leading: &[Value],
         cell: Value,
     ) -> Value {
-        let mut axes = points(pass.builder(), leading);
+        let mut axes = pass.builder().single_axes(leading);
         axes.push(Axis {
             lower: self.first,
             upper: pass.builder().add(self.first, self.lanes.upper),
@@ -306,7 +303,7 @@ impl<'p, 'a> Strip<'p, 'a> {
 
     /// A widened array with each iteration's `part` at the same new index.
     fn update(&mut self, pass: &mut Pass<'a>, array: Value, at: &[Value], part: Value) -> Value {
-        let mut axes = points(pass.builder(), at);
+        let mut axes = pass.builder().single_axes(at);
         axes.extend(whole_box(pass, part));
         self.with_lanes(
             pass,
@@ -454,17 +451,7 @@ impl<'a> Lane<'_, '_, 'a> {
     }
 }
 
-/// An axis of length one at each subscript.
-fn points(builder: &mut Builder, index: &[Value]) -> Vec<Axis> {
-    let point = |&lower: &Value| Axis {
-        lower,
-        upper: builder.plus(lower, 1),
-    };
-    index.iter().map(point).collect()
-}
-
 fn whole_box(pass: &mut Pass, old: Value) -> Vec<Axis> {
     let extents = pass.copier.values(pass.values.extents(old));
-    let axis = |extent| pass.builder().axis_to(extent);
-    extents.into_iter().map(axis).collect()
+    pass.builder().axes_to(&extents)
 }

@@ -145,10 +145,7 @@ impl<'a> Splitter<'_, '_, 'a> {
     fn joined(&mut self, old: Value) -> Value {
         let ty = self.copier.ty(old);
         let (&length, leading) = ty.extents().split_last().expect("it has cells");
-        let axes = leading
-            .iter()
-            .map(|&extent| self.builder().axis_to(extent))
-            .collect_vec();
+        let axes = self.builder().axes_to(leading);
         let body = self.over(&axes, |this, index| vec![this.cell(old, index)]);
         self.builder().with(
             With {

@@ -194,10 +194,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     nest.bind_versions(pass, 0, grid);
     let builder = pass.builder();
     let extents = builder.extents(grid).to_vec();
-    let axes = extents
-        .into_iter()
-        .map(|extent| builder.axis_to(extent))
-        .collect_vec();
+    let axes = builder.axes_to(&extents);
     let body = pass.over(&axes, |pass, index| sweep.element_at(pass, grid, index));
     pass.builder().site = root.site();
     let results = pass.builder().plain_with(axes, body, vec![Output::Fresh]);

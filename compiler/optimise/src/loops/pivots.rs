@@ -84,10 +84,7 @@ impl<'n, 'a> Pivots<'n, 'a> {
         let renewed = if is_slab {
             let mut extents = pass.builder().extents(array).to_vec();
             extents.remove(moving);
-            let slab = extents
-                .into_iter()
-                .map(|extent| pass.builder().axis_to(extent))
-                .collect_vec();
+            let slab = pass.builder().axes_to(&extents);
             if slab.is_empty() {
                 new_element(pass, &[pivot])[0]
             } else {

@@ -149,13 +149,7 @@ impl<'a> Substitution<'_, 'a> {
         let builder = pass.builder();
         let last = own.len() - 1;
         let offset = builder.sub(own[last], index);
-        let mut axes = own
-            .iter()
-            .map(|&lower| Axis {
-                lower,
-                upper: builder.plus(lower, 1),
-            })
-            .collect_vec();
+        let mut axes = builder.single_axes(&own);
         axes[last] = Axis {
             lower: axes[last].upper,
             upper: builder.add(all.upper, offset),

@@ -40,13 +40,7 @@ pub fn by_element<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             array = builder.update(array, &[&prefix[..], &index].concat(), element);
         }
     } else {
-        let mut axes = prefix
-            .iter()
-            .map(|&lower| Axis {
-                lower,
-                upper: builder.plus(lower, 1),
-            })
-            .collect_vec();
+        let mut axes = builder.single_axes(&prefix);
         axes.extend(
             builder
                 .extents(row)

@@ -127,10 +127,7 @@ impl<'a> Line<'a> {
             .iter()
             .map(|&(_, axis)| pass.builder().length(axis))
             .collect_vec();
-        let axes = lengths
-            .iter()
-            .map(|&length| pass.builder().axis_to(length))
-            .collect_vec();
+        let axes = pass.builder().axes_to(&lengths);
         let body = pass.over(&axes, |pass, offsets| {
             for (&(param, axis), &offset) in own.iter().zip(offsets) {
                 let at = pass.builder().add(axis.lower, offset);

@@ -90,10 +90,7 @@ fn computed_apart<'a>(pass: &mut Pass<'a>, with: &'a With, staged: &[usize]) -> 
     let axes = pass.copier.axes(&with.axes);
     let builder = pass.builder();
     let lengths = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
-    let from_zero = lengths
-        .into_iter()
-        .map(|length| builder.axis_to(length))
-        .collect_vec();
+    let from_zero = builder.axes_to(&lengths);
     let body = pass.over(&from_zero, |pass, offsets| {
         let builder = pass.builder();
         let index = offsets

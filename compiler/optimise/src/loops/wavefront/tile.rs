@@ -208,16 +208,7 @@ fn restrict<'a>(
                 .iter()
                 .map(|form| pass.copier.form(form))
                 .collect_vec();
-            (
-                *matrix,
-                index
-                    .into_iter()
-                    .map(|lower| Axis {
-                        lower,
-                        upper: pass.builder().plus(lower, 1),
-                    })
-                    .collect(),
-            )
+            (*matrix, pass.builder().single_axes(&index))
         }
         op => unreachable!("{op:?} writes nothing"),
     };
