@@ -27,9 +27,13 @@ impl Evaluator<'_> {
         outcome
     }
 
-    /// Evaluates an arm or a body in a scope of its own.
-    pub(super) fn failing<T>(&mut self, run: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
-        let outcome = self.scoped(run);
+    /// Evaluates an arm or a body in a scope of its own. What follows a failing branch or loop within it is built on the
+    /// knowledge that this was not entered, and so may lack assignments too.
+    pub(super) fn failing(
+        &mut self,
+        run: impl FnOnce(&mut Self) -> Outcome<State>,
+    ) -> Outcome<State> {
+        let outcome = self.keeping_failures(|this| this.scoped(run));
         let fails = matches!(outcome, Err(Stop::Dead(Some(_))));
         self.code.holds_failure |= fails && !self.in_library();
         outcome

@@ -184,11 +184,14 @@ impl<'e> Evaluator<'e> {
         let mut iteration = |this: &mut Self, _, state| {
             // An earlier attempt at the loop, with narrower forms, may have failed where this one does not.
             this.code.holds_failure = false;
-            this.failing(|this| {
+            let mut again = None;
+            let state = this.failing(|this| {
                 this.frame.set_all(carried, state);
                 this.block(body)?;
-                Ok((Some(this.condition(condition)?), this.frame.get(carried)))
-            })
+                again = Some(this.condition(condition)?);
+                Ok(this.frame.get(carried))
+            })?;
+            Ok((again, state))
         };
         let kind = Repetition::While(first);
         let state = self.keeping_failures(|this| {
