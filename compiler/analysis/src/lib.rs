@@ -13,6 +13,7 @@
 //! | Is this a scan, or an append at a counter? | [`Dependences::scans`] |
 //! | What must wait for the iteration before? | [`Dependents`] |
 //! | Which element does an iteration hand to the next? | [`handovers`] |
+//! | Which folds read what the iteration before wrote? | [`trailing_folds`] |
 //! | Which rows of other arrays does a row of a with-loop read? | [`Selections`] |
 //! | Which arrays does nothing use after this with-loop? | [`dying_arrays`] |
 //! | Do these statements compute the same? | [`Twins`] |
@@ -33,6 +34,7 @@ mod regions;
 mod roles;
 mod scans;
 mod scratch;
+mod trailing;
 mod twins;
 mod variance;
 
@@ -47,5 +49,6 @@ pub use reductions::{reduction, reduction_between};
 pub use regions::{Reach, Selection, Selections, overwritten_selections};
 pub use roles::{Obstacle, Role};
 pub use scans::{Append, Scans};
+pub use trailing::{End, trailing_folds};
 pub use twins::Twins;
 pub use variance::{Stride, Variance};

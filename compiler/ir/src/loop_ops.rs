@@ -114,6 +114,8 @@ pub struct Stepping {
     pub recurs: bool,
     /// It writes a part of a new array, none of which is read until all of it is written.
     pub fills: bool,
+    /// The elements just past the interior have just been stored. Even a lane that is masked off would wait for them.
+    pub trails: bool,
 }
 
 impl Stepping {
@@ -123,6 +125,7 @@ impl Stepping {
         repeatable: false,
         recurs: false,
         fills: false,
+        trails: false,
     };
     pub const REPEATABLE: Self = Self {
         repeatable: true,

@@ -297,6 +297,7 @@ impl Printer<'_> {
             repeatable,
             recurs,
             fills,
+            trails,
         } = sweep.stepping;
         let mut text = format!(
             "sweep {} interior {} unroll {unroll}",
@@ -308,6 +309,7 @@ impl Printer<'_> {
             (repeatable, "repeatable"),
             (recurs, "recurs"),
             (fills, "fills"),
+            (trails, "trails"),
         ]);
         if let Some(lanes) = &sweep.lanes {
             self.classes.borrow_mut().extend(&lanes.classes);

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use saccade_analysis::{Contexts, Loop};
+use saccade_analysis::{Contexts, End, Loop, trailing_folds};
 use saccade_ir::*;
 
 use crate::contraction::FinishedFold;
@@ -36,6 +36,7 @@ pub struct Lowering<'a> {
     pub segment: Option<Segment>,
     pub loop_ends: FxHashSet<Value>,
     pub networks: Networks,
+    pub trailing_folds: FxHashMap<Value, End>,
     indirections: Indirections,
     /// For each function of the program, whether it runs only when a guard fails.
     pub is_cold: &'a [bool],
@@ -223,6 +224,7 @@ impl<'a> Lowering<'a> {
             segment: None,
             is_cold,
             networks: Networks::of(function),
+            trailing_folds: trailing_folds(function),
             indirections: if settings.optimise {
                 Indirections::of(function)
             } else {

@@ -3,6 +3,7 @@
 use crate::periods::{self, LongPeriod};
 use crate::short_folds;
 use itertools::Itertools;
+use saccade_analysis::End;
 use saccade_ir::*;
 
 use crate::contraction::contraction_or_loops;
@@ -262,9 +263,13 @@ impl<'a> Lowering<'a> {
         totals: Totals,
     ) -> Totals {
         let row = job.loops()[outer.len()];
+        let newest = short_folds::newest_end(self, job);
         let rounds = |this: &mut Self, index: &[Value]| {
-            if let (Some(interior), Some(condition)) = (&mut this.interior, lanes_if) {
-                interior.require_condition(&mut this.copier.builder, condition);
+            if let (Some(interior), builder) = (&mut this.interior, &mut this.copier.builder) {
+                let is_old = newest.map(|end| short_folds::is_old(builder, index[0], whole, end));
+                for condition in lanes_if.into_iter().chain(is_old) {
+                    interior.require_condition(builder, condition);
+                }
             }
             let builder = this.builder();
             builder.assume_within(index[0], whole);
@@ -298,6 +303,7 @@ impl<'a> Lowering<'a> {
                 && (!job.nest.with.outputs.iter().any(|to| matches!(to, Output::Into(_)))
                     // A process fills its part of a new array in a few pieces.
                     || self.cut_axis(job.nest.with).is_some()),
+            trails: newest == Some(End::Upper),
             ..Stepping::PLAIN
         };
         let interleaved = job.plan.interleaved.then(|| self.interleaved_row(job));

@@ -2,10 +2,13 @@
 //!
 //!     { [i] -> sum(p[i] * p[i]) }             the lanes take several rows, and each folds its own
 //!     for (i ..) y[i] -= sum(a * y[i-w:i]);   a plain loop, without lanes or blocks
+//!     for (i ..) x[i] -= sum(l[i,:i] * x[:i]);   no blocks while it is short, and its newest terms in scalars
 //!
-//! Legal as a fold may be regrouped. Pays as combining the lanes takes longer than a few terms do.
+//! Legal as a fold may be regrouped. Pays as combining the lanes takes longer than a few terms do, and as a vector cannot
+//! be loaded until the scalar stores within it have reached the cache.
 
 use itertools::Itertools;
+use saccade_analysis::End;
 use saccade_ir::*;
 
 use crate::lowering::Lowering;
@@ -15,6 +18,10 @@ use crate::schedule::{Plan, Setting};
 /// A fold of at most this length is short.
 const SHORT: i64 = 7;
 const LARGEST_TERM: usize = 20;
+/// So many iterations of a recurrence take as long as a store takes to reach the cache.
+const NEWEST_TERMS: i64 = 2;
+/// A fold of at most this length is less than a block.
+const UNCUT: i64 = 1024;
 
 fn only_folds(with: &With) -> bool {
     with.outputs
@@ -22,9 +29,9 @@ fn only_folds(with: &With) -> bool {
         .all(|output| matches!(output, Output::Fold(..)))
 }
 
-fn is_short(lowering: &mut Lowering, axis: Axis) -> Value {
+fn is_at_most(lowering: &mut Lowering, axis: Axis, longest: i64) -> Value {
     let length = lowering.source().affine(axis.upper) - lowering.source().affine(axis.lower);
-    let room = lowering.copier.form(&(-length + SHORT));
+    let room = lowering.copier.form(&(-length + longest));
     let builder = lowering.builder();
     builder.non_negative(builder.affine(room))
 }
@@ -61,8 +68,22 @@ pub fn across_rows<'a>(lowering: &mut Lowering<'a>, job: &Job<'_, 'a>) -> Option
     };
     let rows: Vec<Axis> = loops.into_iter().map(row_of).collect::<Option<_>>()?;
     let row = rows.into_iter().all_equal_value().ok()?;
-    let is_short = is_short(lowering, row);
+    let is_short = is_at_most(lowering, row, SHORT);
     (lowering.builder().decide(is_short) != Some(false)).then_some(is_short)
+}
+
+/// If the job is a fold that reads what the last iterations of a recurrence stored: at which end.
+pub fn newest_end(lowering: &Lowering, job: &Job) -> Option<End> {
+    let index = job.nest.with.body.params.first()?;
+    lowering.trailing_folds.get(index).copied()
+}
+
+pub fn is_old(builder: &mut Builder, index: Value, whole: Axis, newest: End) -> Value {
+    let age = match newest {
+        End::Lower => builder.affine(index) - builder.affine(whole.lower),
+        End::Upper => builder.affine(whole.upper) - builder.affine(index) - 1,
+    };
+    builder.non_negative(age - NEWEST_TERMS)
 }
 
 /// Builds the job's loops, and a plain one beside them if it is a fold that a recurrence may wait for.
@@ -101,10 +122,25 @@ pub fn or_plain_loop<'a>(
                 })
         })
     };
-    if !is_candidate || !slides() {
+    let (plain, longest) = if is_candidate && newest_end(lowering, job).is_some() {
+        let uncut = Plan {
+            parallel: false,
+            ..job.plan.clone()
+        };
+        (
+            uncut,
+            if nest.settings.tiny_blocks {
+                SHORT
+            } else {
+                UNCUT
+            },
+        )
+    } else if is_candidate && slides() {
+        (Plan::plain(nest), SHORT)
+    } else {
         return lowering.run(job, starts);
-    }
-    let (plain, is_short) = (Plan::plain(nest), is_short(lowering, with.axes[0]));
+    };
+    let is_short = is_at_most(lowering, with.axes[0], longest);
     lowering.choose(is_short, |lowering, is_short| match is_short {
         true => lowering.run(&job.with_plan(&plain), starts.clone()),
         false => lowering.run(job, starts.clone()),

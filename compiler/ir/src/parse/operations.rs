@@ -285,6 +285,7 @@ impl Parser<'_> {
             repeatable: self.eat("repeatable"),
             recurs: self.eat("recurs"),
             fills: self.eat("fills"),
+            trails: self.eat("trails"),
         };
         let mut lanes = self.optional("lanes", Self::lanes)?;
         let mut folds = Vec::new();

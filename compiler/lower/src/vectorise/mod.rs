@@ -129,6 +129,7 @@ fn ends_partly(lanes: &Lanes, sweep: &Sweep, values: &Values, settings: &Setting
         && (stepping.recurs || stepping.unroll > 1)
         && !is_whole
         && !stepping.whole_steps
+        && !stepping.trails
         && moves_only_words(lanes, &sweep.fast, values)
 }
 
