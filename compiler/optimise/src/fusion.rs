@@ -110,7 +110,7 @@ impl<'a> Planner<'_, 'a> {
             // Storing a fold's result need not wait for the loop, so it may move down as arithmetic does.
             let stores_a_result = matches!(statement.op, Op::Pure(Expr::Update(array, _, new))
                 if !self.values.ty(new).is_counted() && !open.iter().any(|group| group.arrays.contains(&array)));
-            if matches!(statement.op, Op::Pure(_))
+            if is_arithmetic(statement)
                 && (arrays.is_empty() || stores_a_result)
                 && let Ok(group) = open
                     .iter_mut()
@@ -139,15 +139,13 @@ impl<'a> Planner<'_, 'a> {
             .map(|&number| self.timeline.moments[number].statement)
     }
 
-    fn results(&self, group: &Group) -> impl Iterator<Item = Value> {
+    fn moved(&self, group: &Group) -> impl Iterator<Item = &'a Statement> {
         let numbers = group.members.iter().chain(&group.followers);
-        numbers.flat_map(|&number| {
-            self.timeline.moments[number]
-                .statement
-                .results
-                .iter()
-                .copied()
-        })
+        numbers.map(|&number| self.timeline.moments[number].statement)
+    }
+
+    fn results(&self, group: &Group) -> impl Iterator<Item = Value> {
+        self.moved(group).flat_map(|own| &own.results).copied()
     }
 
     fn as_member(&self, statement: &'a Statement) -> Option<&'a With> {
@@ -192,7 +190,7 @@ impl<'a> Planner<'_, 'a> {
         {
             "the second needs more of the first than its element at the same index"
         } else if self.timeline.has_barrier(&crossed)
-            || self.timeline.has_effect(&crossed) && bodies.iter().any(|body| body.may_fail())
+            || self.timeline.has_effect(&crossed) && self.moved(group).any(Statement::may_fail)
         {
             "an effect lies between them"
         } else if group
@@ -202,15 +200,24 @@ impl<'a> Planner<'_, 'a> {
         {
             "an array is updated between them"
         } else {
+            let outputs: usize = self.statements(group).map(|own| own.results.len()).sum();
             let pays = arrays.iter().any(|array| group.arrays.contains(array))
                 && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size()
                     <= LARGEST_BODY
-                && results.len() - group.followers.len() + with.outputs.len() <= MOST_OUTPUTS;
+                && outputs + with.outputs.len() <= MOST_OUTPUTS;
             return self.gate.decide(Kind::Fuse, &sites, pays);
         };
         self.gate.refuse(Kind::Fuse, &sites, obstacle);
         false
     }
+}
+
+/// A branch counts, such as the test whether a sum has overflowed.
+fn is_arithmetic(statement: &Statement) -> bool {
+    let is_other = |own: &Statement| !matches!(own.op, Op::Pure(_) | Op::If { .. } | Op::Check(_));
+    !statement.results.is_empty()
+        && !is_other(statement)
+        && !statement.op.regions().any(|arm| arm.any(&is_other))
 }
 
 fn build<'a>(pass: &mut Pass<'a>, members: &[&'a Statement]) {

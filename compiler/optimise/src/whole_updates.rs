@@ -59,7 +59,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
                 .is_none_or(|length| length >= SHORTEST_AXIS)
         })
         && pass.holds_box(old_bases[0], &axes);
-    // Several arrays could not all keep their storage in a loop, but the caller may still hold an argument.
+    // Several arrays with borders could not all keep their storage in a loop, but the caller may still hold an argument.
     let parameters = &pass.copier.source.body.params;
     let is_new_anyway =
         old_bases.len() == 1 || old_bases.iter().all(|base| parameters.contains(base));
@@ -70,7 +70,8 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         let is_long = builder
             .static_length(axis)
             .is_none_or(|length| length >= SHORTEST_AXIS);
-        let widest = if is_long && (cell.is_empty() || is_listed) && !has_long_loop {
+        let widest = if is_new_anyway && is_long && (cell.is_empty() || is_listed) && !has_long_loop
+        {
             WIDEST_BORDER
         } else {
             0
@@ -83,7 +84,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             .into_iter()
             .all(|border| builder.proves(&border) && builder.proves(&(-border + widest)))
     };
-    if !fills_anyway && (!is_new_anyway || !axes.iter().zip(&extents).all(nearly_covers)) {
+    if !fills_anyway && !axes.iter().zip(&extents).all(nearly_covers) {
         return false;
     }
     let whole = builder.axes_to(&extents);
