@@ -256,7 +256,7 @@ impl Builder {
         }
     }
 
-    fn divide(&mut self, mut op: BinaryOp, x: Affine, y: Affine) -> Value {
+    fn divide(&mut self, mut op: BinaryOp, mut x: Affine, y: Affine) -> Value {
         if y.as_constant() == Some(1) {
             return self.from_affine(if op == BinaryOp::Div {
                 x
@@ -287,6 +287,9 @@ impl Builder {
             }
             if op == BinaryOp::Rem {
                 op = BinaryOp::Mod;
+            }
+            if op == BinaryOp::Mod && has_added_period(&x, &y) {
+                x = x - y.clone();
             }
         }
         let (a, b) = (self.from_affine(x), self.from_affine(y));
@@ -472,4 +475,15 @@ impl Builder {
             _ => Interval::ANY,
         }
     }
+}
+
+/// Whether the dividend is spelt as in `(i + n - 1) % n`, where the period is only there to keep it from being negative.
+fn has_added_period(dividend: &Affine, period: &Affine) -> bool {
+    const NEAR: i64 = 8;
+    let rest = dividend.clone() - period.clone();
+    let cancels = match period.as_constant() {
+        Some(length) => length > 2 * NEAR && (-NEAR..=NEAR).contains(&rest.constant),
+        None => period.atoms().all(|atom| rest.coefficient(atom) == 0),
+    };
+    cancels && rest.terms.iter().any(|term| term.1 > 0)
 }

@@ -305,15 +305,28 @@ pub fn store_once<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
                 .clone()
                 .any(|later| later.number > write.number && later.subscripts == write.subscripts)
         };
-        writes.clone().all(|write| {
-            write
-                .subscripts
-                .iter()
-                .flat_map(Affine::atoms)
-                .all(|atom| is_early(nest, atom))
-        }) && writes
-            .clone()
-            .any(|write| !is_plain(write) || is_repeated(write))
+        // Its branch would stay, and a scattered store that changes nothing still dirties a cache line.
+        let is_scattered_with_others = |write: &Access| {
+            let mut results = root.body.statements[write.position].results.iter();
+            !write.is_certain
+                && write.reduction.is_none()
+                && !write.subscripts.iter().all(|form| nest.is_linear(form))
+                && results.any(|&result| {
+                    let other = dependences.accesses.variable_of(result);
+                    other.is_some_and(|other| other != variable)
+                })
+        };
+        !writes.clone().all(is_scattered_with_others)
+            && writes.clone().all(|write| {
+                write
+                    .subscripts
+                    .iter()
+                    .flat_map(Affine::atoms)
+                    .all(|atom| is_early(nest, atom))
+            })
+            && writes
+                .clone()
+                .any(|write| !is_plain(write) || is_repeated(write))
     };
     let may_meet = |write: &Access, other: &Access| {
         let shares_a_loop = other
