@@ -2,7 +2,8 @@
 
 use saccade_ir::*;
 
-use super::tiles::{Column, Product, in_runs};
+use super::columns::Column;
+use super::tiles::{Product, in_runs};
 use crate::blocks::index_at;
 use crate::lowering::Lowering;
 use crate::nest::Sink;
@@ -31,8 +32,8 @@ impl<'a> Product<'_, 'a> {
     pub fn epilogue(&self, lowering: &mut Lowering<'a>, rows: Axis, tiles: Axis) {
         let (job, contraction) = (self.job, self.contraction);
         let body = &job.nest.with.body;
-        let element = |lowering: &mut Lowering<'a>, index: Vec<Value>| {
-            let place = self.total_at(lowering.builder(), &index);
+        let element = |lowering: &mut Lowering<'a>, of_total: Vec<Value>, index: Vec<Value>| {
+            let place = self.total_at(lowering.builder(), &of_total);
             let total = lowering.load(self.totals.buffer, place);
             let late_start = self
                 .start
@@ -52,7 +53,6 @@ impl<'a> Product<'_, 'a> {
                 let to = to.at(lowering.builder(), &index);
                 lowering.store(to.buffer, to.prefix, result);
             }
-            Vec::new()
         };
         lowering.each(rows, |lowering, row| {
             let row = index_at(lowering.builder(), row, &self.row_axes);
@@ -78,14 +78,21 @@ impl<'a> Product<'_, 'a> {
                             upper: builder.min(end, self.last_axis.upper),
                         },
                     };
-                    lowering.sweep(
-                        column.part,
-                        self.last_axis,
-                        Vec::new(),
-                        Stepping::PLAIN,
-                        &|lowering, last| {
-                            lowering.builder().assume_within(last, self.last_axis);
-                            element(lowering, self.index(&row, &column, last))
+                    let length = builder.sub(column.part.upper, lower);
+                    let lanes = builder.axis_to(length);
+                    let stepping = Stepping {
+                        recurs: !self.joined_axes.is_empty(),
+                        ..Stepping::PLAIN
+                    };
+                    self.sweep_column(
+                        lowering,
+                        &column,
+                        lanes,
+                        stepping,
+                        &|lowering, lane, own| {
+                            let last = lowering.builder().add(lower, lane);
+                            let index = self.index_of(row.iter().copied().chain(own));
+                            element(lowering, self.index(&row, &column, last), index)
                         },
                     );
                 },

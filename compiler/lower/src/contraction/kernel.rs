@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::tiles::{Column, Product, Stretch};
+use super::columns::Column;
+use super::tiles::{Product, Stretch};
 use crate::blocks::index_at;
 use crate::lowering::Lowering;
 

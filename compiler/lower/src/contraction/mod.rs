@@ -6,6 +6,7 @@
 //! the rest the *batch*. Operands are computed, with their checks, as they are packed; what joins them must be plain
 //! arithmetic. Any operator that a fold knows will do, and the fold may have several axes.
 
+mod columns;
 mod epilogue;
 mod kernel;
 mod nan;

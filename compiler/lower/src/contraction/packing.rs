@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::tiles::{Column, Product, in_runs};
+use super::columns::Column;
+use super::tiles::{Product, in_runs};
 use crate::blocks::{index_at, volume};
 use crate::lowering::Lowering;
 
@@ -211,34 +212,28 @@ impl<'a> Product<'_, 'a> {
         let contraction = self.contraction;
         let builder = lowering.builder();
         let lanes = builder.axis_to(length);
-        let [lower, upper] = [self.last_axis.lower, self.last_axis.upper]
-            .map(|end| builder.sub(end, column.part.lower));
         let rest = Axis {
             lower: length,
             upper: builder.index(self.width),
         };
-        lowering.sweep(
+        let stepping = Stepping {
+            recurs: !self.joined_axes.is_empty(),
+            ..Stepping::PLAIN
+        };
+        self.sweep_column(
+            lowering,
+            column,
             lanes,
-            Axis { lower, upper },
-            Vec::new(),
-            Stepping::PLAIN,
-            &|lowering, lane| {
-                let last = lowering.builder().add(column.part.lower, lane);
-                lowering.builder().assume_within(last, self.last_axis);
-                let half = self.wanted.filter(|_| contraction.guard.is_some());
-                let last = half.map_or(last, |half| {
-                    half.nearest_column(lowering.builder(), last, self.row_axes[0])
-                });
-                self.bind_axes(
-                    lowering,
-                    &contraction.columns,
-                    &[&column.outer[..], &[last]].concat(),
-                );
+            stepping,
+            &|lowering, lane, mut index| {
+                if let (Some(half), Some(_)) = (self.wanted, &contraction.guard) {
+                    index[0] = half.nearest_column(lowering.builder(), index[0], self.row_axes[0]);
+                }
+                self.bind_axes(lowering, &contraction.columns, &index);
                 let operands = operands(lowering, &contraction.right_code, &contraction.right);
                 buffers.iter().zip(operands).for_each(|(&buffer, operand)| {
                     lowering.store(buffer, vec![slot, iteration, lane], operand)
                 });
-                Vec::new()
             },
         );
         lowering.each(rest, |lowering, lane| {

@@ -12,8 +12,8 @@ use crate::blocks::{divide_up, even_pieces, index_at, piece, run_in, runs_of, vo
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::Contraction;
 use super::shares::Share;
+use super::{Contraction, columns};
 use crate::lowering::Lowering;
 use crate::nest::{Job, Sink};
 use crate::placement::Destination;
@@ -36,9 +36,11 @@ pub struct Product<'p, 'a> {
     pub batch: Vec<Value>,
     pub row_axes: Vec<Axis>,
     pub row_count: Value,
-    /// A column of tiles is a part of the last axis, at one index of the other column axes.
+    /// Of the totals, as is the last axis.
     pub outer_column_axes: Vec<Axis>,
     pub last_axis: Axis,
+    /// The with-loop's axes that the last one stands for, if it has several.
+    pub joined_axes: Vec<Axis>,
     pub tiles_per_row: Value,
     pub tile_count: Value,
     pub fold_axes: Vec<Axis>,
@@ -68,51 +70,7 @@ pub struct Stretch {
     pub is_last: Value,
 }
 
-/// One column of tiles.
-pub struct Column {
-    pub outer: Vec<Value>,
-    /// Its part of the last axis.
-    pub part: Axis,
-}
-
 impl Product<'_, '_> {
-    pub fn column(&self, builder: &mut Builder, number: Value) -> Column {
-        let position = match self.outer_column_axes[..] {
-            [] => vec![number, number],
-            _ => builder.unravel(number, &[number, self.tiles_per_row]),
-        };
-        let (width, length) = (
-            builder.index(self.width),
-            volume(builder, &[self.last_axis]),
-        );
-        let part = piece(builder, position[1], width, length);
-        let [lower, upper] =
-            [part.lower, part.upper].map(|end| builder.add(self.last_axis.lower, end));
-        Column {
-            outer: index_at(builder, position[0], &self.outer_column_axes),
-            part: Axis { lower, upper },
-        }
-    }
-
-    /// The with-loop's index at a row and a column.
-    pub fn index(&self, row: &[Value], column: &Column, last: Value) -> Vec<Value> {
-        self.index_of(row.iter().chain(&column.outer).copied().chain([last]))
-    }
-
-    /// The with-loop's index, from that of the rows followed by that of the columns.
-    pub fn index_of(&self, own: impl IntoIterator<Item = Value>) -> Vec<Value> {
-        let contraction = self.contraction;
-        let axes = contraction
-            .batch
-            .iter()
-            .chain(&contraction.rows)
-            .chain(&contraction.columns);
-        axes.zip(self.batch.iter().copied().chain(own))
-            .sorted_by_key(|pair| pair.0)
-            .map(|pair| pair.1)
-            .collect()
-    }
-
     /// The indices of the only row axis, from numbers of rows.
     pub fn own_rows(&self, builder: &mut Builder, rows: Axis) -> Axis {
         let [lower, upper] =
@@ -305,7 +263,8 @@ pub fn contraction_or_loops<'a>(
         volume(builder, &pick(&contraction.rows)),
         volume(builder, &pick(&contraction.columns)),
     );
-    let last = volume(builder, &judged[judged.len() - 1..]);
+    let run = contraction.axes_in_a_run(job.nest.with);
+    let last = volume(builder, &judged[judged.len() - run..]);
     let lengths = fold_axes
         .iter()
         .map(|&axis| builder.length(axis))
@@ -382,7 +341,7 @@ fn batches<'a>(
     fold_axes: &[Axis],
 ) {
     let continues = lowering.adds_panel(job, contraction);
-    let totals = match &job.sinks[0] {
+    let mut totals = match &job.sinks[0] {
         Sink::Array(to)
             if (continues || !job.reads_own_output)
                 && lowering.builder().element(to.buffer) == contraction.element =>
@@ -411,6 +370,15 @@ fn batches<'a>(
         pick(&contraction.rows),
         pick(&contraction.columns),
     );
+    let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
+    let mut joined_axes = Vec::new();
+    let run = contraction.axes_in_a_run(job.nest.with);
+    if run > 1 {
+        joined_axes = outer_column_axes.split_off(outer_column_axes.len() - run);
+        let count = volume(builder, &joined_axes);
+        outer_column_axes.push(builder.axis_to(count));
+        totals = columns::joined(builder, totals, &joined_axes);
+    }
     let last_axis = outer_column_axes.pop().expect("there is a column axis");
     let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
     let (tiles_per_row, outer_columns) = (
@@ -423,7 +391,6 @@ fn batches<'a>(
         .statements
         .iter()
         .any(|code| !std::ptr::eq(code, contraction.statement) && code.may_fail());
-    let is_own = matches!(&job.sinks[0], Sink::Array(to) if to.buffer == totals.buffer);
     let mut product = Product {
         has_epilogue: checks
             || !is_own
@@ -439,6 +406,7 @@ fn batches<'a>(
         row_axes,
         outer_column_axes,
         last_axis,
+        joined_axes,
         tiles_per_row,
         fold_axes: fold_axes.to_vec(),
         totals,

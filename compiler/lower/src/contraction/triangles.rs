@@ -9,7 +9,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use saccade_ir::*;
 
-use super::tiles::{Column, Product};
+use super::columns::Column;
+use super::tiles::Product;
 use crate::lowering::Lowering;
 
 /// The fold is wanted where `row_sign × row - row_sign × column + rest` is not negative.

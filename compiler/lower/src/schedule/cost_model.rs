@@ -413,9 +413,8 @@ fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
     let registers = machine.vector_registers as i64;
     let lanes = (machine.vector_bytes / contraction.widest) as i64;
     let widest = if registers >= 32 { 4 } else { 2 };
-    let columns = nest
-        .values
-        .static_length(nest.with.axes[nest.with.axes.len() - 1]);
+    let (axes, run) = (&nest.with.axes, contraction.axes_in_a_run(nest.with));
+    let columns = nest.values.static_volume(&axes[axes.len() - run..]);
     let vectors = columns.map_or(widest, |columns| {
         ((columns + lanes - 1) / lanes).clamp(1, widest)
     });
