@@ -91,14 +91,38 @@ fn arrange_loops(nest: &Nest, plan: &mut Plan, propose: &mut impl FnMut(&mut Pla
         }
     }
     let inner = traffic(plan.innermost());
-    if inner.pays_in_lanes(nest) {
-        propose(
-            plan,
-            Step::Vectorise {
-                unroll: vectors_of(nest),
-            },
-        );
+    if !inner.pays_in_lanes(nest) {
+        return;
     }
+    let mut unroll = vectors_of(nest);
+    if inner.spaced_in_loops {
+        // Each copy loads two vectors or more, and longer bursts along each row outrun the prefetchers.
+        unroll = unroll.min(2);
+    }
+    if let Some(axis) = rows_of_a_block(nest, plan) {
+        propose(plan, Step::Unroll { axis });
+        unroll = 1;
+    }
+    propose(plan, Step::Vectorise { unroll });
+}
+
+/// The axis of the few short rows that a fold goes over. With that unrolled, its lanes are combined once for them all.
+fn rows_of_a_block(nest: &Nest, plan: &Plan) -> Option<usize> {
+    let &[.., outer, inner] = &plan.order[..] else {
+        return None;
+    };
+    let (with, values) = (nest.with, nest.values);
+    let (rows, length) = (
+        values.static_length(with.axes[outer])?,
+        values.static_length(with.axes[inner])?,
+    );
+    let is_block = with.outputs.iter().all(|output| !output.is_array())
+        && plan.order.len() == with.axes.len()
+        && !with.body.has_loop()
+        && length <= cost::LARGEST_WINDOW
+        && (2..=cost::FEWEST_ITERATIONS).contains(&rows)
+        && rows as usize * with.body.size() <= cost::MEDIUM_BODY;
+    is_block.then_some(outer)
 }
 
 fn fills_a_cached_buffer(nest: &Nest) -> bool {
@@ -214,6 +238,8 @@ struct Traffic {
     scattered: i64,
     /// Those of the scattered loads that inner loops repeat.
     scattered_in_loops: i64,
+    /// They repeat a load that skips elements.
+    spaced_in_loops: bool,
     /// An inner with-loop takes one of the contiguous loads down a column, so it cannot have the lanes.
     folds_columns: bool,
     is_short: bool,
@@ -272,6 +298,7 @@ impl Traffic {
                     Stride::Invariant => {}
                     Stride::Contiguous | Stride::Short => {
                         traffic.contiguous_loads += 1;
+                        traffic.spaced_in_loops |= is_repeated && stride == Stride::Short;
                         traffic.folds_columns |=
                             is_repeated && is_scattered_in(outer, *array, subscripts, nest.values);
                     }

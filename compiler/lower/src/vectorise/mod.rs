@@ -10,6 +10,7 @@ use saccade_ir::*;
 
 /// With more, rows of bytes would often be shorter than a vector.
 const MOST_LANES: usize = 32;
+const FEWEST_LANES: usize = 4;
 /// A vector that is only partly used pays for about this many cycles of scalar work.
 const PARTIAL_CYCLES: u64 = 16;
 /// The same if it is stored in pieces.
@@ -45,6 +46,15 @@ fn lay_out(sweep: &Sweep, values: &Values, settings: &Settings) -> Lanes {
         _ => Scalar::I32,
     };
     lanes.count = (machine.vector_bytes / lanes.mask.bytes()).min(MOST_LANES);
+    // Half as many lanes need no mask, and are sooner combined.
+    if values.static_length(sweep.axis) == Some(lanes.count as i64 / 2)
+        && lanes.count >= 2 * FEWEST_LANES
+        && !sweep.folds.is_empty()
+        && !sweep.fast.any(&|own| matches!(own.op, Op::Memory(_)))
+        && !has_scattered_load(&lanes, &sweep.fast)
+    {
+        lanes.count /= 2;
+    }
     lanes.ends_partly = ends_partly(&lanes, sweep, values, settings);
     lanes.is_mirrored = !lanes.ends_partly && runs_backwards(&lanes, &sweep.fast, values);
     lanes.ends_overlapping = ends_overlapping(&lanes, sweep, values);
