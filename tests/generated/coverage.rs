@@ -25,6 +25,8 @@ const REMARKS: &[&str] = &[
     "writes to the next",
     "checked once, before",
     "scratch array of its own",
+    "a copy of a scratch array",
+    "works on the transpose",
     "stored once in an iteration",
     "distributed over",
     "moved inside a recurrence",

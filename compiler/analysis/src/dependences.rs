@@ -167,6 +167,15 @@ impl<'a> Dependences<'a> {
         !self.may_hold(facts.chain(is_zero(form.clone())))
     }
 
+    pub(crate) fn shadowed(&self, form: &Affine, differing: &FxHashSet<Value>) -> Affine {
+        let moved = form
+            .atoms()
+            .filter(|&atom| differing.contains(&origin(self.values, atom)));
+        moved.fold(form.clone(), |form, atom| {
+            form.substitute(atom, &Affine::atom(shadow(self.values, atom)))
+        })
+    }
+
     fn meet(
         &self,
         first: &Access,
@@ -174,14 +183,7 @@ impl<'a> Dependences<'a> {
         differing: &FxHashSet<Value>,
         when: &[Affine],
     ) -> bool {
-        let shadowed = |form: &Affine| {
-            let moved = form
-                .atoms()
-                .filter(|&atom| differing.contains(&origin(self.values, atom)));
-            moved.fold(form.clone(), |form, atom| {
-                form.substitute(atom, &Affine::atom(shadow(self.values, atom)))
-            })
-        };
+        let shadowed = |form: &Affine| self.shadowed(form, differing);
         let gaps = first
             .subscripts
             .iter()

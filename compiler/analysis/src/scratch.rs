@@ -16,11 +16,7 @@ impl Dependences<'_> {
     /// Whether no read of the variable sees what it held as the iteration began.
     pub fn is_scratch(&self, variable: usize, extents: &[Value]) -> bool {
         self.accesses.reads(variable).all(|read| {
-            let covers = self
-                .accesses
-                .writes(variable)
-                .flat_map(|write| self.covers(write, read));
-            let covers = covers.take(MOST_COVERS).collect_vec();
+            let covers = self.all_covers(read);
             // A selection is in range.
             let within = read.subscripts.iter().zip(extents);
             let within = within.flat_map(|(at, &extent)| {
@@ -30,6 +26,23 @@ impl Dependences<'_> {
                 self.domain(read).iter().cloned().chain(within).collect(),
                 &covers,
             )
+        })
+    }
+
+    /// Whether no read of the variable sees what an earlier iteration wrote.
+    pub fn hands_nothing_on(&self, variable: usize) -> bool {
+        let earlier = |form: &Affine| self.shadowed(form, &self.inside);
+        self.accesses.reads(variable).all(|read| {
+            let covers = self.all_covers(read);
+            self.accesses.writes(variable).all(|write| {
+                let subscripts = read.subscripts.iter().zip(&write.subscripts);
+                let system = subscripts
+                    .flat_map(|(wanted, written)| is_zero(wanted.clone() - earlier(written)))
+                    .chain(self.domain(read).iter().cloned())
+                    .chain(self.domain(write).iter().map(earlier))
+                    .chain([-self.distance(0) - 1]);
+                !self.is_exposed(system.collect(), &covers)
+            })
         })
     }
 
@@ -87,6 +100,12 @@ impl Dependences<'_> {
                 .chain([-cover[broken].clone() - 1]);
             self.is_exposed(domain.iter().cloned().chain(outside).collect(), others)
         })
+    }
+
+    fn all_covers(&self, read: &Access) -> Vec<Vec<Affine>> {
+        let writes = self.accesses.writes(read.variable);
+        let covers = writes.flat_map(|write| self.covers(write, read));
+        covers.take(MOST_COVERS).collect()
     }
 
     /// One cover for each level at which the write may come first.

@@ -111,6 +111,8 @@ cases! {
     loops_behind: RECURRENCES on "loops/behind.ir",
     loops_checkerboard: REARRANGE on "loops/checkerboard.ir",
     loops_cells: LOOPS on "loops/cells.ir",
+    loops_copy_in: REARRANGE on "loops/copy_in.ir",
+    loops_layout: LAYOUT on "loops/layout.ir",
     loops_counted: COUNT on "loops/counted.ir",
     loops_counters: BOUND_COUNTERS on "loops/counters.ir",
     loops_distribute: REARRANGE on "loops/distribute.ir",

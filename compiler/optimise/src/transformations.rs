@@ -91,6 +91,13 @@ pub const UNROLL_LISTS: Transformation = on_each("unroll", loops::unroll::unroll
 pub const COMPONENTS: Transformation = on_each("components", components::split);
 pub const TURN_TRIANGLES: Transformation = on_each("distribute", column_triangles::turn);
 pub const DISTRIBUTE: Transformation = on_each("distribute", distribution::distribute);
+pub const LAYOUT: Transformation = on_each("transpose", |function, context| {
+    on_nests(
+        function,
+        context,
+        &[Rule::step(Kind::Pack, loops::layout::transpose)],
+    )
+});
 pub const TRANSPOSE: Transformation = on_each("transpose", transposed_copy::keep_copies);
 pub const PLANES: Transformation = on_each("planes", planes::store_in_place);
 pub const REROLL: Transformation = on_each("reroll", rerolling::reroll);

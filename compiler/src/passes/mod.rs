@@ -96,6 +96,7 @@ fn restructure(runner: &mut Runner) {
         TABULATE,
         DISTRIBUTE,
         TURN_TRIANGLES,
+        LAYOUT,
         TRANSPOSE,
         PLANES,
         REROLL,

@@ -11,6 +11,7 @@ pub mod borders;
 pub mod cells;
 mod checkerboard;
 mod cold;
+mod copy_in;
 pub mod fuse;
 pub mod pack;
 pub mod peel;
@@ -33,6 +34,7 @@ mod interchange;
 pub mod interleaved;
 mod invert;
 pub mod jam;
+pub mod layout;
 mod loop_tests;
 mod pivots;
 mod previous;
@@ -185,6 +187,7 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         statement,
         &[
             (Kind::Rebuild, checkerboard::rebuild),
+            (Kind::Promote, copy_in::copy_in),
             (Kind::Convert, previous::recompute),
             (Kind::Convert, distribute::distribute),
             (Kind::Convert, gather::gather),
