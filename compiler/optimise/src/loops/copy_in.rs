@@ -48,13 +48,7 @@ pub fn copy_in<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let pick = |all: &[Value]| kept.iter().map(|&at| all[at]).collect_vec();
     let upper = pass.builder().plus(axis.upper, -i64::from(last_runs_apart));
     let results = pass.repeat(Axis { upper, ..axis }, pick(&inits), |pass, index, own| {
-        let mut arguments = with_kept(&own);
-        for &variable in &private {
-            let builder = pass.builder();
-            let (array, extents) = (inits[variable], builder.extents(inits[variable]).to_vec());
-            arguments[variable] = builder.tabulate(&extents, |builder, at| builder.sel(array, at));
-        }
-        pick(&pass.inline(root.body, &[vec![index], arguments].concat()))
+        pick(&pass.inline(root.body, &[vec![index], with_kept(&own)].concat()))
     });
     let mut results = with_kept(&results);
     if last_runs_apart {

@@ -6,18 +6,23 @@
 
 use itertools::Itertools;
 use saccade_analysis::{Dependences, Loop};
-use saccade_ir::{Expr, Op, Output, Rewriter, Statement, Values, With};
+use saccade_ir::{Expr, Op, Output, Rewriter, Statement, Value, Values, With};
 
 use crate::loops::{Nest, interchange};
 use crate::pass::Pass;
 
-/// Whether it is a `for` loop whose body makes an array.
+/// Whether it is a `for` loop whose body makes an array, or a copy of an older one by updating that.
 pub fn may_have_lines(statement: &Statement, values: &Values) -> bool {
-    let makes_an_array = |own: &Statement| match &own.op {
-        Op::With(with) => with.outputs.contains(&Output::Fresh),
-        op => matches!(op, Op::Pure(Expr::Unset)),
-    };
     Loop::of(statement).is_some_and(|root| {
+        let is_older = |array: &Value| values.ty(*array).is_counted() && *array < root.index();
+        let makes_an_array = |own: &Statement| match &own.op {
+            Op::With(with) => with.outputs.iter().any(|output| match output {
+                Output::Into(base) => is_older(base),
+                output => *output == Output::Fresh,
+            }),
+            Op::For { inits, .. } => inits.iter().any(is_older),
+            op => matches!(op, Op::Pure(Expr::Unset)),
+        };
         root.has_fixed_shapes(values) && root.body.statements.iter().any(makes_an_array)
     })
 }

@@ -287,8 +287,7 @@ impl<'a> Strip<'_, '_, 'a> {
         for &(slot, old) in &stage.stored {
             let new = pass.copier.value(old);
             arrays[variables + slot] =
-                pass.builder()
-                    .update(arrays[variables + slot], &[lane], new);
+                plan.slots[slot].store(pass.builder(), arrays[variables + slot], lane, new);
         }
     }
 

@@ -22,6 +22,19 @@ impl Slot {
         index.insert(if self.has_lines_last { index.len() } else { 0 }, lane);
         index
     }
+
+    /// Puts a line's scalar, or all of its array, into the array of the slot.
+    pub fn store(self, builder: &mut Builder, array: Value, lane: Value, new: Value) -> Value {
+        if !self.has_lines_last {
+            return builder.update(array, &[lane], new);
+        }
+        let extents = builder.extents(new).to_vec();
+        let axes = [builder.axes_to(&extents), builder.single_axes(&[lane])].concat();
+        let index = builder.open_loop(&axes);
+        let element = builder.sel(new, &index[..extents.len()]);
+        let body = builder.close(vec![element]);
+        builder.plain_with(axes, body, vec![Output::Into(array)])[0]
+    }
 }
 
 /// The body of a recurrence, or the statements between two.
@@ -260,7 +273,7 @@ impl<'n, 'a> Plan<'n, 'a> {
             let slot = match self.slot_of.get(&init) {
                 Some(&slot) if is_array => slot,
                 _ => {
-                    let slot = self.add_slot(param, false)?;
+                    let slot = self.add_slot(param, is_array && self.nest.is_invariant(init))?;
                     self.stages[before].stored.push((slot, init));
                     slot
                 }
