@@ -129,11 +129,12 @@ impl<'a> Product<'_, 'a> {
                     .map(|row| index_at(builder, row, &self.row_axes))
                     .collect_vec();
                 self.prefetch_totals(lowering, &rows, column);
+                let width = lowering.builder().index(self.width);
                 self.kernel(
                     lowering,
-                    left,
-                    right,
+                    [left, right],
                     iterations,
+                    (width, self.blocking.vectors),
                     &|lowering, offset, lane, total| {
                         let last = lowering.builder().add(column.part.lower, lane);
                         self.add_to_total(
@@ -151,11 +152,12 @@ impl<'a> Product<'_, 'a> {
                 lowering.builder().index(self.width),
             ];
             let tile = lowering.scratch(element, extents);
+            let lanes = self.lanes_at_edge(lowering.builder(), column);
             self.kernel(
                 lowering,
-                left,
-                right,
+                [left, right],
                 iterations,
+                lanes,
                 &|lowering, offset, lane, total| {
                     let offset = lowering.builder().index(offset);
                     lowering.store(tile, vec![offset, lane], total);
@@ -190,6 +192,18 @@ impl<'a> Product<'_, 'a> {
             });
             Vec::new()
         });
+    }
+
+    /// A tile at an edge goes by halves, and leaves out one that is empty.
+    fn lanes_at_edge(&self, builder: &mut Builder, column: &Column) -> (Value, i64) {
+        let (vectors, whole) = (self.blocking.vectors, builder.index(self.width));
+        if vectors % 2 != 0 {
+            return (whole, vectors);
+        }
+        let half = builder.index(self.width / 2);
+        let length = builder.sub(column.part.upper, column.part.lower);
+        let needs_both = builder.less(half, length);
+        (builder.select(needs_both, whole, half), vectors / 2)
     }
 
     fn prefetch_totals(&self, lowering: &mut Lowering<'a>, rows: &[Vec<Value>], column: &Column) {
@@ -228,16 +242,15 @@ impl<'a> Product<'_, 'a> {
         lowering.store(self.totals.buffer, place, total[0]);
     }
 
-    /// `keep` gets each row's number, the lane, and their fold.
+    /// Goes over so many lanes, so many vectors at a time. `keep` gets each row's number, the lane, and their fold.
     fn kernel(
         &self,
         lowering: &mut Lowering<'a>,
-        left: Packed,
-        right: Packed,
+        [left, right]: [Packed; 2],
         iterations: Axis,
+        (width, vectors): (Value, i64),
         keep: &dyn Fn(&mut Lowering<'a>, i64, Value, Value),
     ) {
-        let width = lowering.builder().index(self.width);
         let lanes = lowering.builder().axis_to(width);
         let fast = lowering.over(&[lanes], |lowering, lane| {
             let totals = self.fold_rows(
@@ -254,7 +267,7 @@ impl<'a> Product<'_, 'a> {
             Vec::new()
         });
         let stepping = Stepping {
-            unroll: self.blocking.vectors as usize,
+            unroll: vectors as usize,
             whole_steps: true,
             ..Stepping::PLAIN
         };

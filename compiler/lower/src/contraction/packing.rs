@@ -212,12 +212,20 @@ impl<'a> Product<'_, 'a> {
         let contraction = self.contraction;
         let builder = lowering.builder();
         let lanes = builder.axis_to(length);
-        let rest = Axis {
-            lower: length,
-            upper: builder.index(self.width),
-        };
+        if builder.as_integer(length) != Some(self.width) {
+            let all = builder.index(self.width);
+            let all = builder.axis_to(all);
+            lowering.sweep(all, all, Vec::new(), Stepping::PLAIN, &|lowering, lane| {
+                for &buffer in buffers {
+                    let zero = Literal::zero(lowering.builder().element(buffer));
+                    let zero = lowering.builder().literal(zero);
+                    lowering.store(buffer, vec![slot, iteration, lane], zero);
+                }
+                Vec::new()
+            });
+        }
         let stepping = Stepping {
-            recurs: !self.joined_axes.is_empty(),
+            recurs: true,
             ..Stepping::PLAIN
         };
         self.sweep_column(
@@ -236,13 +244,6 @@ impl<'a> Product<'_, 'a> {
                 });
             },
         );
-        lowering.each(rest, |lowering, lane| {
-            for &buffer in buffers {
-                let zero = Literal::zero(lowering.builder().element(buffer));
-                let zero = lowering.builder().literal(zero);
-                lowering.store(buffer, vec![slot, iteration, lane], zero);
-            }
-        });
     }
 }
 
