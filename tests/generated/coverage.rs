@@ -27,6 +27,7 @@ const REMARKS: &[&str] = &[
     "scratch array of its own",
     "a copy of a scratch array",
     "works on the transpose",
+    "computed for each row",
     "stored once in an iteration",
     "distributed over",
     "moved inside a recurrence",

@@ -97,6 +97,7 @@ cases! {
     repeats: SHARE on "repeats.ir",
     rerolling: REROLL on "rerolling.ir",
     resizing: RESIZE on "resizing.ir",
+    row_fusion: FUSE_ROWS on "row_fusion.ir",
     scalarise: LOOPS on "scalarise.ir",
     staging: STAGE on "staging/mod.ir",
     staging_lines: STAGE on "staging/lines.ir",

@@ -33,6 +33,7 @@ mod reachable;
 mod repeats;
 mod rerolling;
 mod resizing;
+mod row_fusion;
 mod scalarise;
 mod staging;
 mod striding;

@@ -102,6 +102,7 @@ pub const TRANSPOSE: Transformation = on_each("transpose", transposed_copy::keep
 pub const PLANES: Transformation = on_each("planes", planes::store_in_place);
 pub const REROLL: Transformation = on_each("reroll", rerolling::reroll);
 pub const FUSE: Transformation = on_each("fuse", fusion::fuse);
+pub const FUSE_ROWS: Transformation = on_each("fuse", row_fusion::fuse_rows);
 pub const INVERT_FUSED: Transformation = on_each("loops", |function, context| {
     on_nests(function, context, &[Rule::free(loops::invert_fused)])
 });

@@ -103,6 +103,7 @@ fn restructure(runner: &mut Runner) {
     ]);
     let fused = runner.run(FUSE);
     runner.run_on(INVERT_FUSED, &fused);
+    runner.run(FUSE_ROWS);
 }
 
 /// Readies each nest for lanes, threads and updates in place.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use saccade_analysis::{Loop, Selections};
 use saccade_ir::*;
 
-const LONGEST_REACH: i64 = 4;
+const LONGEST_REACH: i64 = 8;
 /// A dearer element is bound by arithmetic, not by memory.
 const DEAREST_ELEMENT: u64 = 150;
 const MOST_STAGES: usize = 8;

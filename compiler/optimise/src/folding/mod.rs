@@ -358,7 +358,9 @@ impl<'a> Planner<'a> {
             .fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
         // A pipeline of planes keeps its rings further out in the caches than one of rows.
-        let budget = cost::RECOMPUTED_CYCLES * if with.axes.len() > 2 { 3 } else { 1 };
+        let is_dear = |own: &Statement| matches!(&own.op, Op::Pure(call @ Expr::Math(..)) if call.cycles(self.values) > 1);
+        let is_stencil = with.axes.len() > 2 && !with.body.any(&is_dear);
+        let budget = cost::RECOMPUTED_CYCLES * if is_stencil { 3 } else { 1 };
         if spare > budget && !cost.is_index_map(true) || cost.is_heavy() && places > 1 && times > 0
         {
             return Err("its elements are costly, and read more than once");
