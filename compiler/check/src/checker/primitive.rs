@@ -34,6 +34,8 @@ pub enum Primitive {
     Least,
     Greatest,
     ConvertLike,
+    /// Whether the value of an `int` is known as the program is compiled.
+    IsConstant,
     /// How many derivatives may pass through the code, one within another.
     DerivativeOrder,
 }
@@ -182,6 +184,7 @@ impl Primitive {
             "zero_A" => Self::Zero,
             "least_A" => Self::Least,
             "greatest_A" => Self::Greatest,
+            "is_constant_S" => Self::IsConstant,
             "derivative_order" => Self::DerivativeOrder,
             "convert_SxA" => Self::ConvertLike,
             _ => {
@@ -228,6 +231,7 @@ impl Primitive {
             Self::Cat => (vec![Element, Like(0)], Like(0)),
             Self::Zero => (vec![Element], Like(0)),
             Self::Least | Self::Greatest => (vec![base], Like(0)),
+            Self::IsConstant => (vec![int], bool),
             Self::DerivativeOrder => (Vec::new(), int),
             Self::ConvertLike => (vec![base, base], Like(1)),
         }

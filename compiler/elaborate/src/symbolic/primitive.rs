@@ -92,6 +92,11 @@ impl Code<'_> {
                 like.elem(),
                 self.b.literal(Literal::greatest(base_scalar(like.elem()))),
             )),
+            (Primitive::IsConstant, [value]) => {
+                let value = self.scalar_of(value.clone(), "this operand")?;
+                let is_known = self.b.as_literal(value).is_some();
+                Ok(Val::scalar(Elem::BOOL, self.b.bool(is_known)))
+            }
             (Primitive::ConvertLike, [value, like]) => {
                 let value = self.scalar_of(value.clone(), "this operand")?;
                 Ok(Val::scalar(
