@@ -94,7 +94,8 @@ impl Selection<'_> {
         self.subscripts[0] == with.body.params[0]
     }
 
-    /// That of an element within a with-loop whose arrays have so many `rows`, unless it may exceed `longest`.
+    /// That of an element within a with-loop whose arrays have so many `rows`, unless it may exceed `longest`. The rows
+    /// must be so few that no `int` within that reach of them wraps.
     pub fn reach(
         &self,
         statement: &Statement,
@@ -108,10 +109,9 @@ impl Selection<'_> {
         }
         let (row, is_periodic) = match values.definition(self.subscripts[0]) {
             Some(&Expr::Binary(BinaryOp::Mod, inner, period)) if period == rows => (inner, true),
-            // A subscript that did wrap fails its check.
-            Some(&Expr::Unary(UnaryOp::Wrap, inner)) => (inner, false),
             _ => (self.subscripts[0], false),
         };
+        let row = unwrapped(row, values);
         let index = with.body.params[0];
         let (offsets, is_clamped) = match offsets_of(row, index, rows, values) {
             Some(offsets) => {
@@ -176,6 +176,13 @@ pub fn overwritten_selections(
         .collect()
 }
 
+fn unwrapped(index: Value, values: &Values) -> Value {
+    match values.definition(index) {
+        Some(&Expr::Unary(UnaryOp::Wrap, inner)) => inner,
+        _ => index,
+    }
+}
+
 /// By how much a subscript may differ from an index that lies in `0..rows`.
 fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> Option<Interval> {
     if let Some(offset) = (values.affine(subscript) - Affine::atom(index)).as_constant() {
@@ -184,7 +191,7 @@ fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> O
             max: offset,
         });
     }
-    let of = |operand: Value| offsets_of(operand, index, rows, values);
+    let of = |operand: Value| offsets_of(unwrapped(operand, values), index, rows, values);
     let is_index_test = |condition: Value| match values.definition(condition) {
         Some(&Expr::Unary(UnaryOp::IsZero | UnaryOp::NonNegative, form)) => {
             values.affine(form).atoms().all(|atom| atom <= index)

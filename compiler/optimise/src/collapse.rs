@@ -68,7 +68,7 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     }
     let axes = pass.copier.axes(&with.axes);
-    let Some((kept, reads)) = (usize::from(feeds_a_stencil(pass, statement))..axes.len() - 1)
+    let Some((kept, reads)) = (usize::from(is_in_pipeline(pass, statement, with))..axes.len() - 1)
         .find_map(|kept| Some((kept, plain_reads(pass, with, &axes, kept)?)))
     else {
         return false;
@@ -137,22 +137,40 @@ fn join_axes<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     true
 }
 
-/// Whether a with-loop reads other rows than its own of the statement's arrays. A pipeline of the two needs those rows.
-fn feeds_a_stencil(pass: &Pass, statement: &Statement) -> bool {
+/// Whether it feeds a stencil, or is a stencil over what another with-loop makes. A pipeline of the two needs their rows.
+fn is_in_pipeline(pass: &Pass, statement: &Statement, with: &With) -> bool {
     let timeline = pass.timeline();
-    let is_shifted = |user: usize| {
+    let is_shifted = |read: &Statement, reader: &With| matches!(&read.op, Op::Pure(Expr::Sel(_, at)) if at.len() == reader.axes.len() && *at != reader.body.params);
+    let is_in_stencil = |user: usize| {
         let moment = &timeline.moments[user];
-        let reader = moment
+        let mut readers = moment
             .loops
-            .last()
-            .map(|&reader| &timeline.moments[reader].statement.op);
-        matches!((&moment.statement.op, reader), (Op::Pure(Expr::Sel(_, at)), Some(Op::With(with))) if with.axes.len() == at.len() && at[0] != with.body.params[0])
+            .iter()
+            .map(|&own| &timeline.moments[own].statement.op);
+        readers.any(|op| matches!(op, Op::With(reader) if is_shifted(moment.statement, reader)))
     };
-    statement
+    let reads_a_stage = |read: &Statement| {
+        let Op::Pure(Expr::Sel(array, _)) = read.op else {
+            return false;
+        };
+        let maker = timeline
+            .maker(array)
+            .map(|own| &timeline.moments[own].statement.op);
+        is_shifted(read, with) && matches!(maker, Some(Op::With(_)))
+    };
+    let has_long_rows = with.axes[1..]
+        .iter()
+        .any(|&axis| pass.values.may_reach(axis, cost::LARGEST_WINDOW));
+    let mut users = statement
         .results
         .iter()
-        .flat_map(|&array| timeline.users(array).unwrap_or_default())
-        .any(is_shifted)
+        .flat_map(|&array| timeline.users(array).unwrap_or_default());
+    let is_long_loop = |own: &Statement| {
+        own.op.is_loop()
+            && !matches!(&own.op, Op::With(window) if pass.values.static_volume(&window.axes).is_some())
+    };
+    users.any(is_in_stencil)
+        || has_long_rows && !with.body.any(&is_long_loop) && with.body.any(&reads_a_stage)
 }
 
 /// A selection whose last subscripts are the joined indices.

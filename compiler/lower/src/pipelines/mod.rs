@@ -20,6 +20,8 @@ use crate::blocks::divide_up;
 use crate::lowering::Lowering;
 
 const SHORTEST_ROW_BYTES: i64 = 1024;
+/// No `int` near one of so few rows wraps.
+const MOST_ROWS: i64 = 1 << 30;
 /// A pass takes a band through at most this many stages in all.
 const MOST_STAGES_AT_ONCE: i64 = 12;
 /// A band is at least this many times as high as what is computed again beside it.
@@ -136,6 +138,7 @@ impl<'a> Pipeline<'a> {
             })
             .to_vec();
         pays.push(builder.non_negative(builder.affine(together) - fewest));
+        pays.push(builder.non_negative(-builder.affine(sizes.rows) + MOST_ROWS));
         // An update copies what lies outside its box, and must fail its checks if the box reaches outside the array.
         for stage in self.stages.iter().filter(|stage| stage.is_update()) {
             let (axes, extents) = (
