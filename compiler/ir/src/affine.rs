@@ -77,6 +77,17 @@ impl Affine {
         }
     }
 
+    /// Whether this dividend is spelt as in `(i + n - 1) % n`, where the period is only there to keep it from being negative.
+    pub fn has_added_period(&self, period: &Self) -> bool {
+        const NEAR: i64 = 8;
+        let rest = self.clone() - period.clone();
+        let cancels = match period.as_constant() {
+            Some(length) => length > 2 * NEAR && (-NEAR..=NEAR).contains(&rest.constant),
+            None => period.atoms().all(|atom| rest.coefficient(atom) == 0),
+        };
+        cancels && rest.terms.iter().any(|term| term.1 > 0)
+    }
+
     /// The form with the smallest coefficients that is non-negative for exactly the same integers.
     pub fn tightened(mut self) -> Self {
         let divisor =

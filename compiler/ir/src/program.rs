@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use crate::{
     Affine, Derivative, DerivativeRule, Export, Expr, Interval, Literal, Region, Scalar, Type,
+    UnaryOp,
 };
 
 /// A value of one function. What defines it, and its bounds, have lower numbers.
@@ -253,6 +254,18 @@ impl Values {
             Some(Expr::Affine(affine)) => affine.clone(),
             _ => Affine::atom(value),
         }
+    }
+
+    /// The form of an index if none of its `int`s wraps.
+    pub fn affine_unwrapped(&self, value: Value) -> Affine {
+        let form = self.affine(value);
+        form.atoms()
+            .fold(form.clone(), |form, atom| match self.definition(atom) {
+                Some(&Expr::Unary(UnaryOp::Wrap, inner)) => {
+                    form.substitute(atom, &self.affine(inner))
+                }
+                _ => form,
+            })
     }
 
     pub fn interval_of(&self, affine: &Affine) -> Interval {

@@ -17,6 +17,7 @@ use crate::schedule::Setting;
 
 /// A condition counts as a border's if it fails for at most this many indices at an end.
 const WIDEST_BORDER: i64 = 16;
+const DEEPEST_OFFSET: u32 = 6;
 
 pub struct Interior {
     index: Value,
@@ -274,7 +275,11 @@ impl<'a> Lowering<'a> {
                         interior.require_fixed(builder, op, [a, b])
                     }
                     BinaryOp::Min | BinaryOp::Max => {
-                        interior.require_likely(builder, [a.clone() - b.clone(), b - a])
+                        interior.require_likely(
+                            builder,
+                            [a.clone() - b.clone(), b.clone() - a.clone()],
+                        );
+                        interior.expect_unclamped(builder, op, [a, b])
                     }
                     // A row's subscript then leaves its branch and the sweep.
                     BinaryOp::Mod if interior.is_periodic_row(builder, &a, &b) => {
@@ -403,6 +408,50 @@ impl Interior {
         }
     }
 
+    /// A subscript that is clamped to its axis seldom is, even where its offset is unknown. Its lanes then go to the general
+    /// copy, and the others load a vector instead of gathering one.
+    fn expect_unclamped(&self, builder: &mut Builder, op: BinaryOp, [a, b]: [Affine; 2]) {
+        let (end, moving) = match [&a, &b].map(|form| form.coefficient(self.index)) {
+            [0, 1] => (a, b),
+            [1, 0] => (b, a),
+            _ => return,
+        };
+        let (room, own_end) = match op {
+            BinaryOp::Min => (end.clone() - moving.clone(), self.whole.upper),
+            _ => (moving.clone() - end.clone(), self.whole.lower),
+        };
+        let offset = moving.without(self.index);
+        if (end - builder.affine(own_end)).as_constant().is_some()
+            && offset
+                .atoms()
+                .all(|atom| self.is_uniform(builder, atom, DEEPEST_OFFSET))
+            && !offset.terms.is_empty()
+            && self.interleaving.is_none()
+        {
+            let is_within = builder.non_negative(room);
+            if builder.decide(is_within).is_none() {
+                builder.check(is_within, "", Vec::new());
+            }
+        }
+    }
+
+    /// Whether the value is the same in all lanes.
+    fn is_uniform(&self, builder: &Builder, value: Value, depth: u32) -> bool {
+        if builder.depth_of(value) < self.depth
+            || self.inner_loops.iter().any(|inner| inner.0 == value)
+        {
+            return true;
+        }
+        let mut is_uniform = depth > 0;
+        let Some(expr) = builder.definition(value) else {
+            return false;
+        };
+        expr.for_each_operand(|own| {
+            is_uniform = is_uniform && self.is_uniform(builder, own, depth - 1)
+        });
+        is_uniform
+    }
+
     /// Lanes run an inner loop in step, so the end of a clipped one must be the operand that does not move with them.
     fn require_fixed(&mut self, builder: &mut Builder, op: BinaryOp, [a, b]: [Affine; 2]) {
         let (fixed, moving) = match [&a, &b].map(|form| form.coefficient(self.index)) {
@@ -437,16 +486,29 @@ impl Interior {
         is_long && builder.proves(&form.substitute(self.index, &near_end))
     }
 
-    /// Whether the form is likely in the iteration of the inner loops that favours it most.
+    /// Whether the form is likely in the iteration of the inner loops that favours it most, or at the centre of their window.
     fn holds_for_some(&self, builder: &Builder, form: &Affine) -> bool {
         let slides = self
             .inner_loops
             .iter()
             .any(|inner| form.coefficient(inner.0) != 0);
-        slides
-            && self
-                .weakest(builder, -form.clone())
-                .is_some_and(|negated| self.is_likely(builder, &-negated))
+        let at_best = || self.weakest(builder, -form.clone()).map(|negated| -negated);
+        let is_likely =
+            |form: Option<Affine>| form.is_some_and(|own| self.is_likely(builder, &own));
+        slides && (is_likely(at_best()) || is_likely(self.centred(builder, form)))
+    }
+
+    /// The form in the middle of the inner loops, as if their ends could not wrap.
+    fn centred(&self, builder: &Builder, form: &Affine) -> Option<Affine> {
+        let mut inner_loops = self.inner_loops.iter().rev();
+        inner_loops.try_fold(form.clone(), |form, &(index, axis)| {
+            let [lower, upper] = [axis.lower, axis.upper].map(|end| builder.affine_unwrapped(end));
+            let mut middle = lower + upper - 1;
+            let is_odd = middle.terms.iter().any(|term| term.1 % 2 != 0);
+            middle.terms.iter_mut().for_each(|term| term.1 /= 2);
+            middle.constant /= 2;
+            (!is_odd || form.coefficient(index) == 0).then(|| form.substitute(index, &middle))
+        })
     }
 
     /// A window that slides over a periodic axis wraps only near the ends, however wide it is at run time.
@@ -458,7 +520,10 @@ impl Interior {
             && builder.proves(&(period.clone() - 1))
     }
 
-    fn require_period(&mut self, builder: &mut Builder, dividend: Affine, period: Affine) {
+    fn require_period(&mut self, builder: &mut Builder, mut dividend: Affine, period: Affine) {
+        if dividend.has_added_period(&period) {
+            dividend = dividend - period.clone();
+        }
         let forms = [dividend.clone(), period.clone() - dividend.clone() - 1];
         let slides = dividend.coefficient(self.index) == 1
             && self

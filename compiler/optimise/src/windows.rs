@@ -11,9 +11,22 @@ use saccade_ir::{Affine, Axis, BinaryOp, Expr, Op, Rewriter, Statement, Value, V
 
 use crate::pass::Pass;
 
-/// The forms that an end may be: itself, or the operands of the `op` in it.
-fn candidates(end: Value, op: BinaryOp, values: &Values) -> Vec<Affine> {
-    let form = values.affine(end);
+/// The forms that the lower and the upper end may be. That a slice is never shorter than empty makes no difference to a loop.
+fn ends(axis: Axis, values: &Values) -> [Vec<Affine>; 2] {
+    let (lower, mut upper) = (values.affine(axis.lower), values.affine(axis.upper));
+    if let [zero, length] = &candidates(upper.clone() - lower.clone(), BinaryOp::Max, values)[..]
+        && zero.as_constant() == Some(0)
+    {
+        upper = lower.clone() + length.clone();
+    }
+    [
+        candidates(lower, BinaryOp::Max, values),
+        candidates(upper, BinaryOp::Min, values),
+    ]
+}
+
+/// The form itself, or what it is with either operand of the `op` in it.
+fn candidates(form: Affine, op: BinaryOp, values: &Values) -> Vec<Affine> {
     let operands = form
         .terms
         .iter()
@@ -37,8 +50,7 @@ fn slide(axis: Axis, context: &Context, values: &Values) -> Option<Affine> {
             .collect(),
         constant: 0,
     };
-    let lowers = candidates(axis.lower, BinaryOp::Max, values);
-    let uppers = candidates(axis.upper, BinaryOp::Min, values);
+    let [lowers, uppers] = ends(axis, values);
     let is_clipped = lowers.len() + uppers.len() > 2;
     lowers
         .into_iter()
@@ -85,9 +97,10 @@ pub fn centre<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let mut centred = Vec::new();
     for (&axis, slide) in axes.iter().zip(slides) {
         let offset = slide.unwrap_or_default();
+        let [lowers, uppers] = ends(axis, values);
         let [lower, upper] =
-            [(axis.lower, BinaryOp::Max), (axis.upper, BinaryOp::Min)].map(|(end, op)| {
-                let ends = candidates(end, op, values)
+            [(lowers, BinaryOp::Max), (uppers, BinaryOp::Min)].map(|(forms, op)| {
+                let ends = forms
                     .into_iter()
                     .map(|form| pass.copier.form(&(form - offset.clone())));
                 ends.collect_vec()

@@ -267,6 +267,16 @@ impl Builder {
         // A divisor above a dividend that is not negative is positive too.
         let positive = self.proves(&(y.clone() - 1))
             || self.proves(&x) && self.proves(&(y.clone() - x.clone() - 1));
+        // `(i % n + n) % n` is how C spells a modulus that is never negative.
+        let unshifted = x.clone() - y.clone();
+        if positive
+            && op != BinaryOp::Div
+            && let (&[(atom, 1)], 0) = (&unshifted.terms[..], unshifted.constant)
+            && let Some(&Expr::Binary(BinaryOp::Rem, inner, period)) = self.definition(atom)
+            && self.affine(period) == y
+        {
+            return self.divide(BinaryOp::Mod, self.affine(inner), y);
+        }
         let floors = positive && (op == BinaryOp::Mod || self.proves(&x));
         if floors {
             let (quotient, rest) = self.split_multiples(&x, &y);
@@ -288,7 +298,7 @@ impl Builder {
             if op == BinaryOp::Rem {
                 op = BinaryOp::Mod;
             }
-            if op == BinaryOp::Mod && has_added_period(&x, &y) {
+            if op == BinaryOp::Mod && x.has_added_period(&y) {
                 x = x - y.clone();
             }
         }
@@ -475,15 +485,4 @@ impl Builder {
             _ => Interval::ANY,
         }
     }
-}
-
-/// Whether the dividend is spelt as in `(i + n - 1) % n`, where the period is only there to keep it from being negative.
-fn has_added_period(dividend: &Affine, period: &Affine) -> bool {
-    const NEAR: i64 = 8;
-    let rest = dividend.clone() - period.clone();
-    let cancels = match period.as_constant() {
-        Some(length) => length > 2 * NEAR && (-NEAR..=NEAR).contains(&rest.constant),
-        None => period.atoms().all(|atom| rest.coefficient(atom) == 0),
-    };
-    cancels && rest.terms.iter().any(|term| term.1 > 0)
 }

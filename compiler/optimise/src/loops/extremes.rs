@@ -16,9 +16,21 @@ pub struct Extremes<'c, 'a> {
     pub facts: Vec<Affine>,
     /// The wraps that are known to leave their operands as they are.
     pub idle_wraps: FxHashSet<Value>,
+    /// Some bound may lie well beyond the form's values, as its parts were bounded apart.
+    pub is_loose: bool,
 }
 
-impl Extremes<'_, '_> {
+impl<'c, 'a> Extremes<'c, 'a> {
+    pub fn new(copier: &'c mut Copier<'a>, inside: FxHashSet<Value>, facts: Vec<Affine>) -> Self {
+        Self {
+            copier,
+            inside,
+            facts,
+            idle_wraps: FxHashSet::default(),
+            is_loose: false,
+        }
+    }
+
     /// The form without idle wraps.
     pub fn plain(&self, mut form: Affine) -> Affine {
         let values = &self.copier.source.values;
@@ -87,6 +99,22 @@ impl Extremes<'_, '_> {
         best
     }
 
+    /// Whether one form rises with something from within the nest as the other falls.
+    fn are_opposed(&self, a: &Affine, b: &Affine) -> bool {
+        let mut moving = a.terms.iter().filter(|term| self.inside.contains(&term.0));
+        moving.any(|&(atom, factor)| factor.signum() * b.coefficient(atom).signum() < 0)
+    }
+
+    /// The greater of two forms is at least half their sum, which is the bound where they cross, as in `abs(i - j)`.
+    fn least_mean(&mut self, sum: Affine, steps: &mut u32) -> Option<Value> {
+        let least = self.least(sum, steps)?;
+        let builder = &mut self.copier.builder;
+        let two = builder.index(2);
+        let odd = builder.binary(BinaryOp::Mod, least, two);
+        let even = builder.add(least, odd);
+        Some(builder.binary(BinaryOp::Div, even, two))
+    }
+
     fn by_definition(&mut self, form: &Affine, atom: Value, steps: &mut u32) -> Option<Value> {
         let values = &self.copier.source.values;
         let coefficient = form.coefficient(atom);
@@ -95,15 +123,32 @@ impl Extremes<'_, '_> {
             _ => return None,
         };
         let divisor = b.as_constant().filter(|&divisor| divisor > 0);
+        if !matches!(op, BinaryOp::Min | BinaryOp::Max) {
+            let rest = form.without(atom);
+            let is_at_odds = |operand: &Affine| {
+                self.are_opposed(&(operand.clone() * coefficient), &rest)
+                    || matches!(op, BinaryOp::Mod | BinaryOp::Rem)
+                        && self.are_opposed(&(operand.clone() * -coefficient), &rest)
+            };
+            self.is_loose |=
+                is_at_odds(&a) || is_at_odds(&b) || self.latest(&a).and(self.latest(&b)).is_some();
+        }
         let ends = match (op, divisor) {
             (BinaryOp::Min | BinaryOp::Max, _) => {
-                let either =
-                    [a, b].map(|operand| self.least(form.substitute(atom, &operand), steps));
+                let takes_greater = (op == BinaryOp::Max) == (coefficient > 0);
+                let [x, y] = [a, b].map(|operand| form.substitute(atom, &operand));
+                let crossing = match takes_greater && self.are_opposed(&x, &y) {
+                    true => self.least_mean(x.clone() + y.clone(), steps),
+                    false => None,
+                };
+                let either = [x, y].map(|own| self.least(own, steps));
                 let builder = &mut self.copier.builder;
-                return match (either, (op == BinaryOp::Max) == (coefficient > 0)) {
-                    ([Some(a), Some(b)], true) => Some(builder.max(a, b)),
-                    ([Some(a), Some(b)], false) => Some(builder.min(a, b)),
-                    ([a, b], true) => a.or(b),
+                return match either {
+                    _ if takes_greater => {
+                        let bounds = either.into_iter().chain([crossing]).flatten();
+                        bounds.reduce(|a, b| builder.max(a, b))
+                    }
+                    [Some(a), Some(b)] => Some(builder.min(a, b)),
                     _ => None,
                 };
             }
@@ -125,21 +170,22 @@ impl Extremes<'_, '_> {
                 vec![self.copier.builder.binary(op, dividend, by)]
             }
             (BinaryOp::Mod | BinaryOp::Rem, _) if self.latest(&b).is_none() => {
-                // The usual range holds for a positive period, and for a remainder only if the dividend is not negative.
+                // The usual range holds for a positive period. A remainder has the sign of its dividend.
                 let period = self.copier.form(&b);
-                let mut is_usual = self
-                    .copier
-                    .builder
-                    .non_negative(self.copier.builder.affine(period) - 1);
-                if op == BinaryOp::Rem && coefficient > 0 {
-                    let dividend = self.never_negative(a)?;
-                    is_usual = self.copier.builder.and(is_usual, dividend);
-                }
+                let is_positive = match op == BinaryOp::Rem && coefficient > 0 {
+                    true => self.never_negative(a),
+                    false => Some(self.copier.builder.bool(true)),
+                };
                 let builder = &mut self.copier.builder;
-                let end = if coefficient > 0 {
-                    builder.index(0)
-                } else {
-                    builder.plus(period, -1)
+                let is_usual = builder.non_negative(builder.affine(period) - 1);
+                let greatest = builder.plus(period, -1);
+                let (zero, least) = (builder.index(0), builder.times(greatest, -1));
+                let end = match is_positive {
+                    _ if coefficient < 0 => greatest,
+                    Some(is_positive) => builder.select(is_positive, zero, least),
+                    // Only a period that is added again can then make it an index.
+                    None if b.atoms().any(|own| form.coefficient(own) > 0) => least,
+                    None => return None,
                 };
                 let far = builder.index(-coefficient.signum() << 32);
                 vec![builder.select(is_usual, end, far)]

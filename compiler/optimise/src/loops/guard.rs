@@ -3,8 +3,9 @@
 //!     for (i = 0; i < n; i++) a[i] = ..;   ==>   if (n <= len(a)) { the loop, unchecked } else { the plain loop }
 //!
 //! The guard implies each check that is dropped, and that no subscript wraps. The plain nest becomes a cold function,
-//! which reports any error as it always would. A check that only some data reach is left where it is, lest a valid
-//! program be sent there. Pays less by the checks than by what they would forbid: reordering and raising the loops.
+//! which reports any error as it always would. Lest a valid program be sent there, a check that only some data reach is
+//! left where it is, and where the guard may ask too much the plain nest is optimised too. Pays less by the checks than by
+//! what they would forbid: reordering and raising the loops.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,6 +20,7 @@ use crate::pass::is_fill;
 const LONGEST_RUN: usize = 120;
 /// A sum of indices with such small factors does not overflow unless it is a mistake.
 const LARGEST_HARMLESS_FACTOR: i64 = 64;
+const DEEPEST_BOUND: u32 = 3;
 
 /// Guards the outermost nests, or with `is_late` those within loops that have stayed sequential. Gives which
 /// functions have changed.
@@ -33,7 +35,7 @@ pub fn guard_nests(
         let function = &program.functions[number];
         let has_checked_loop = function
             .body
-            .any(&|statement| Loop::of(statement).is_some_and(|own| has_work(own.body)));
+            .any(&|statement| gains_from_a_guard(statement, &function.values));
         if function.cold || !has_checked_loop {
             changed.push(false);
             continue;
@@ -86,6 +88,10 @@ struct Settled {
     /// The conditions that are left of each check.
     checks: FxHashMap<*const Statement, Vec<Value>>,
     wraps: FxHashSet<Value>,
+    /// The remainders whose dividends are not negative.
+    floors: FxHashSet<Value>,
+    /// A valid program may well fail the guard, so the plain nest is optimised too.
+    is_loose: bool,
 }
 
 struct Guarder<'g, 'a> {
@@ -124,6 +130,15 @@ impl<'a> Rewriter<'a> for Guarder<'_, 'a> {
             {
                 let inner = self.copier.value(inner);
                 self.copier.bind(statement.results[0], inner);
+            }
+            (Some(settled), &Op::Pure(Expr::Binary(_, dividend, period)))
+                if settled.floors.contains(&statement.results[0]) =>
+            {
+                let [dividend, period] = [dividend, period].map(|old| self.copier.value(old));
+                let builder = self.builder();
+                builder.assume_non_negative(builder.affine(dividend));
+                builder.assume_non_negative(builder.affine(period) - 1);
+                self.copy(statement);
             }
             (None, op) if op.is_loop() => {
                 // A call within a loop would keep it from threads or lanes.
@@ -171,11 +186,39 @@ fn is_movable(statement: &Statement) -> bool {
             .all(|body| body.size() <= cost::LARGEST_NEST)
 }
 
-fn is_checked_nest(statement: &Statement) -> bool {
-    let is_for = |code: &Statement| Loop::of(code).is_some_and(|own| has_work(own.body));
+/// A with-loop does only if it has a window whose ends may wrap. The lanes deal with its other checks and wraps.
+fn gains_from_a_guard(statement: &Statement, values: &Values) -> bool {
+    let Op::With(with) = &statement.op else {
+        return Loop::of(statement).is_some_and(|own| has_work(own.body));
+    };
+    let slides = |wrapped: Value| {
+        values
+            .affine(wrapped)
+            .atoms()
+            .any(|atom| with.body.params.contains(&atom))
+    };
+    with.body.statements.iter().any(|inner| {
+        matches!(&inner.op, Op::With(window) if window.axes.iter().any(|axis| wraps_in(axis.upper, values, 0).into_iter().any(slides)))
+    })
+}
+
+/// The operands of the wraps that a bound is the least or greatest of.
+fn wraps_in(bound: Value, values: &Values, depth: u32) -> Vec<Value> {
+    let of_atom = |atom: Value| match values.definition(atom) {
+        Some(&Expr::Unary(UnaryOp::Wrap, inner)) => vec![inner],
+        Some(&Expr::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) if depth < DEEPEST_BOUND => {
+            [a, b].map(|own| wraps_in(own, values, depth + 1)).concat()
+        }
+        _ => Vec::new(),
+    };
+    values.affine(bound).atoms().flat_map(of_atom).collect()
+}
+
+fn is_checked_nest(statement: &Statement, values: &Values) -> bool {
+    let gains = |code: &Statement| gains_from_a_guard(code, values);
     statement.op.is_loop()
         && is_movable(statement)
-        && (is_for(statement) || statement.op.regions().any(|body| body.any(&is_for)))
+        && (gains(statement) || statement.op.regions().any(|body| body.any(&gains)))
 }
 
 /// Whether it computes a scalar that cannot fault, and so may be built before the guard.
@@ -202,6 +245,7 @@ impl<'a> Guarder<'_, 'a> {
     /// folded into each other, and so can the constant arrays that they start from.
     fn next_run(&self, statements: &[Statement]) -> (usize, usize) {
         let values = &self.copier.source.values;
+        let is_checked_nest = |own: &Statement| is_checked_nest(own, values);
         let Some(first) = statements.iter().position(is_checked_nest) else {
             return (statements.len(), 0);
         };
@@ -260,12 +304,14 @@ impl<'a> Guarder<'_, 'a> {
         if !gains || self.builder().decide(guard) == Some(false) {
             return false;
         }
-        nests.filter(|own| is_checked_nest(own)).for_each(|nest| {
-            self.remarks.add(
-                nest.site,
-                "its subscripts are checked once, before it starts",
-            )
-        });
+        nests
+            .filter(|own| is_checked_nest(own, values))
+            .for_each(|nest| {
+                self.remarks.add(
+                    nest.site,
+                    "its subscripts are checked once, before it starts",
+                )
+            });
         let mut uses_within: FxHashMap<Value, u32> = FxHashMap::default();
         guarded.iter().for_each(|statement| {
             statement.for_each_use(&mut |value| *uses_within.entry(value).or_default() += 1)
@@ -279,10 +325,10 @@ impl<'a> Guarder<'_, 'a> {
             .flat_map(|statement| statement.results.iter().copied())
             .filter(is_needed)
             .collect_vec();
-        let mut settled = Some(settled);
+        let (is_loose, mut settled) = (settled.is_loose, Some(settled));
         let results = self.choose(guard, |this, holds| {
-            if holds {
-                this.settled = settled.take();
+            if holds || is_loose {
+                this.settled = Some(settled.take_if(|_| holds).unwrap_or_default());
                 this.each(guarded.iter().copied());
                 this.settled = None;
             } else {
@@ -345,12 +391,7 @@ impl<'c, 'a> Survey<'c, 'a> {
                 expr.for_each_operand(|operand| pending.extend(values.affine(operand).atoms()));
             }
         }
-        let extremes = Extremes {
-            copier,
-            inside,
-            facts: Vec::new(),
-            idle_wraps: FxHashSet::default(),
-        };
+        let extremes = Extremes::new(copier, inside, Vec::new());
         let mut survey = Self {
             extremes,
             values,
@@ -363,6 +404,7 @@ impl<'c, 'a> Survey<'c, 'a> {
             .for_each(|statement| survey.statement(statement, true));
         survey.unwrap_bounds(&forms);
         survey.settled.wraps = survey.extremes.idle_wraps;
+        survey.settled.is_loose = survey.extremes.is_loose;
         (
             survey
                 .extremes
@@ -410,6 +452,13 @@ impl<'c, 'a> Survey<'c, 'a> {
             .is_some()
     }
 
+    /// Whether the form is made of the indices of loops and of values from before the nest.
+    fn is_affine(&self, form: &Affine) -> bool {
+        form.atoms().all(|atom| {
+            !self.extremes.inside.contains(&atom) || self.values.definition(atom).is_none()
+        })
+    }
+
     fn assume(&mut self, facts: Vec<Affine>) {
         let facts = facts
             .into_iter()
@@ -433,6 +482,19 @@ impl<'c, 'a> Survey<'c, 'a> {
                     ])
                 {
                     self.extremes.idle_wraps.insert(statement.results[0]);
+                }
+                return;
+            }
+            &Op::Pure(Expr::Binary(BinaryOp::Rem, dividend, period))
+                if is_certain && values.element(dividend) == Scalar::Index =>
+            {
+                let [dividend, period] =
+                    [dividend, period].map(|own| self.extremes.plain(values.affine(own)));
+                if dividend.has_added_period(&period)
+                    && self.is_affine(&dividend)
+                    && self.require(vec![dividend, period - 1])
+                {
+                    self.settled.floors.insert(statement.results[0]);
                 }
                 return;
             }

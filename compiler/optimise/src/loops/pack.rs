@@ -180,12 +180,7 @@ impl Column<'_> {
         inside: &FxHashSet<Value>,
     ) -> Option<(Value, Value)> {
         let values = pass.values;
-        let mut extremes = Extremes {
-            copier: &mut pass.copier,
-            inside: inside.clone(),
-            facts: self.facts.clone(),
-            idle_wraps: FxHashSet::default(),
-        };
+        let mut extremes = Extremes::new(&mut pass.copier, inside.clone(), self.facts.clone());
         let (least, greatest) = extremes.range(values.affine(self.subscripts[self.axis]))?;
         let source = pass.copier.value(source);
         let mut index = Vec::new();
