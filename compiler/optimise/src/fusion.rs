@@ -3,7 +3,8 @@
 //!     e = exp(x); total = sum(e); top = maxval(x);   ==>   one loop that reads x once
 //!
 //! The earlier with-loop moves down to the later one. Legal when only arithmetic in between needs it, the later one reads its
-//! arrays only at the same index, and it crosses nothing that folding could not. Pays when the two share an array.
+//! arrays only at the same index, and it crosses nothing that folding could not. Pays when the two share an array,
+//! or the lines of a matrix that their elements fold.
 
 use itertools::Itertools;
 use saccade_ir::*;
@@ -158,7 +159,7 @@ impl<'a> Planner<'_, 'a> {
         };
         let fits = !statement.results.is_empty()
             && with.outputs.iter().zip(&with.body.results).all(is_plain)
-            && !with.body.has_loop()
+            && (!with.body.has_loop() || inner_fold(with).is_some())
             && !with.body.has_call()
             && statement.effect() == Effect::None;
         fits.then_some(with)
@@ -201,7 +202,21 @@ impl<'a> Planner<'_, 'a> {
             "an array is updated between them"
         } else {
             let outputs: usize = self.statements(group).map(|own| own.results.len()).sum();
-            let pays = arrays.iter().any(|array| group.arrays.contains(array))
+            let Op::With(earlier) = &first.op else {
+                unreachable!("only with-loops are fused")
+            };
+            let shares = match [&**earlier, with].map(inner_fold) {
+                [None, None] => arrays.iter().any(|array| group.arrays.contains(array)),
+                [Some(a), Some(b)] if a.axes == b.axes => {
+                    let [old, new] =
+                        [(&**earlier, a), (with, b)].map(|(outer, fold)| lines(outer, fold));
+                    // A second fold down columns that waits for the first would keep both from going along the rows.
+                    new.iter()
+                        .any(|line| old.contains(line) && (uses == 0 || line.1 == 0))
+                }
+                _ => false,
+            };
+            let pays = shares
                 && bodies.iter().map(|body| body.size()).sum::<usize>() + with.body.size()
                     <= LARGEST_BODY
                 && outputs + with.outputs.len() <= MOST_OUTPUTS;
@@ -210,6 +225,40 @@ impl<'a> Planner<'_, 'a> {
         self.gate.refuse(Kind::Fuse, &sites, obstacle);
         false
     }
+}
+
+/// The only loop in a vector's elements, if that is a fold. No contraction is a vector.
+fn inner_fold(with: &With) -> Option<&With> {
+    let inner = with
+        .body
+        .statements
+        .iter()
+        .filter(|own| own.op.is_loop() || own.op.regions().any(Region::has_loop));
+    match &inner.exactly_one().ok()?.op {
+        Op::With(fold)
+            if with.axes.len() == 1
+                && !fold.body.has_loop()
+                && fold
+                    .outputs
+                    .iter()
+                    .all(|own| matches!(own, Output::Fold(..))) =>
+        {
+            Some(fold)
+        }
+        _ => None,
+    }
+}
+
+/// The matrices that the fold reads a line of, each with the axis that picks the line.
+fn lines(outer: &With, fold: &With) -> Vec<(Value, usize)> {
+    let line = |read: &Statement| match &read.op {
+        Op::Pure(Expr::Sel(array, at)) if at.contains(&fold.body.params[0]) => Some((
+            *array,
+            at.iter().position(|&own| own == outer.body.params[0])?,
+        )),
+        _ => None,
+    };
+    fold.body.statements.iter().filter_map(line).collect()
 }
 
 /// A branch counts, such as the test whether a sum has overflowed.

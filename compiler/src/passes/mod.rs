@@ -102,6 +102,8 @@ fn restructure(runner: &mut Runner) {
         REROLL,
     ]);
     let fused = runner.run(FUSE);
+    // For the folds that have come together.
+    runner.run_on(FUSE, &fused);
     runner.run_on(INVERT_FUSED, &fused);
     runner.run(FUSE_ROWS);
 }

@@ -7,6 +7,7 @@
 //! none, and the carried values decide nothing but the one comparison. A NaN never wins, here as in the loop.
 
 use itertools::{Itertools, izip};
+use rustc_hash::FxHashSet;
 use saccade_analysis::Stride;
 use saccade_analysis::{Loop, Variance};
 use saccade_ir::*;
@@ -22,6 +23,8 @@ const STRIP: i64 = 512;
 struct Selection {
     /// The condition under which an iteration replaces the carried values.
     wins: Value,
+    /// What it replaces them by.
+    replacements: Vec<Value>,
     key: Key,
     /// `Min` or `Max`.
     best: BinaryOp,
@@ -56,12 +59,17 @@ pub fn choice(value: Value, body: &Region, values: &Values) -> Option<[Value; 3]
     Some([*condition, then.results[at], otherwise.results[at]])
 }
 
-/// Whether `a` is computed as `b` is, if the first of `twins` stood for the second.
-fn is_same(a: Value, b: Value, twins: [Value; 2], values: &Values) -> bool {
+/// Whether `a` is computed as `b` is, if the first `int` of each of the twins stood for the second.
+fn is_same(a: Value, b: Value, twins: &[[Value; 2]], values: &Values) -> bool {
     let same = |a, b| is_same(a, b, twins, values);
+    let as_int = |int: Value| values.definition(int) == Some(&Expr::Convert(Scalar::I32, b));
     match (values.definition(a), values.definition(b)) {
         _ if a == b => true,
-        (Some(&Expr::Convert(Scalar::Index, int)), _) if [int, b] == twins => true,
+        (Some(&Expr::Convert(Scalar::Index, int)), _)
+            if twins.iter().any(|&[old, new]| old == int && as_int(new)) =>
+        {
+            true
+        }
         (Some(&Expr::Unary(f, x)), Some(&Expr::Unary(g, y))) => f == g && same(x, y),
         (Some(&Expr::Convert(f, x)), Some(&Expr::Convert(g, y))) => f == g && same(x, y),
         (Some(&Expr::Binary(f, x, u)), Some(&Expr::Binary(g, y, v))) => {
@@ -71,6 +79,25 @@ fn is_same(a: Value, b: Value, twins: [Value; 2], values: &Values) -> bool {
             x == y && at.iter().zip(to).all(|(&a, &b)| same(a, b))
         }
         _ => false,
+    }
+}
+
+/// Whether the key is an element at carried or invariant subscripts, or the magnitude of one.
+fn is_one_load(key: Value, root: Loop, values: &Values) -> bool {
+    load_of(key, values).is_some_and(|(array, at)| {
+        let is_plain = |&own: &Value| {
+            own < root.index()
+                || matches!(values.definition(own), Some(Expr::Convert(_, int)) if root.carried().contains(int))
+        };
+        array < root.index() && at.iter().all(is_plain)
+    })
+}
+
+fn load_of(key: Value, values: &Values) -> Option<(Value, &[Value])> {
+    match values.definition(key)? {
+        Expr::Sel(array, at) => Some((*array, at)),
+        &Expr::Unary(UnaryOp::Abs, inner) => load_of(inner, values),
+        _ => None,
     }
 }
 
@@ -116,9 +143,11 @@ fn find(root: Loop, values: &Values) -> Option<Selection> {
     {
         return None;
     }
+    let replacements = choices.iter().map(|own| own[1]).collect_vec();
     if is_fresh(wins) {
         return (!body.may_fail()).then_some(Selection {
             wins,
+            replacements,
             key: Key::None,
             best: BinaryOp::Max,
             takes_ties: true,
@@ -154,21 +183,23 @@ fn find(root: Loop, values: &Values) -> Option<Selection> {
     if !is_fresh(offered) || is_fresh(held) || values.element(offered) == Scalar::Index {
         return None;
     }
-    let twins = [carried[0], root.index()];
+    let twins = choices
+        .iter()
+        .map(|&[_, new, old]| [old, new])
+        .collect_vec();
+    let ignores_the_index = |mask: u64| mask & Variance::bit(0) == 0;
     let key = match carried.iter().position(|&own| own == held) {
         Some(at)
-            if is_same(choices[at][1], offered, [root.index(); 2], values) && !body.may_fail() =>
+            if is_same(choices[at][1], offered, &[], values) && !body.may_fail() =>
         {
             Key::Carried(at)
         }
-        None if test == wins
-            && carried.len() == 1
-            && values.definition(choices[0][1])
-                == Some(&Expr::Convert(Scalar::I32, root.index()))
-            && variance.mask(held) == Variance::bit(1)
-            && is_same(held, offered, twins, values)
+        None if ignores_the_index(variance.mask(held))
+            && replacements.iter().all(|&new| matches!(values.definition(new), Some(&Expr::Convert(Scalar::I32, from)) if values.definition(from).is_none()))
+            && is_same(held, offered, &twins, values)
+            && (!in_branches(root).contains(&held) || is_one_load(held, root, values))
             && !body.any(&|own| {
-                matches!(own.op, Op::Check(_)) && variance.mask_of_uses(own) != Variance::bit(1)
+                matches!(own.op, Op::Check(_)) && !ignores_the_index(variance.mask_of_uses(own))
             }) =>
         {
             Key::Recomputed { offered, held }
@@ -177,6 +208,7 @@ fn find(root: Loop, values: &Values) -> Option<Selection> {
     };
     Some(Selection {
         wins,
+        replacements,
         key,
         best,
         takes_ties: op == BinaryOp::Le,
@@ -287,13 +319,19 @@ pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         // The checks on a carried index are made only for its starting value, so they must hold for all later ones.
         if root.body.may_fail() {
             let trial = pass.over(&[axis], |pass, index| {
-                let place = pass.builder().convert(index[0], Scalar::I32);
-                pass.inline(root.body, &[index[0], place])
+                pass.copier.bind(root.index(), index[0]);
+                let inside = root.body.defined();
+                let offered =
+                    |&new: &Value| pass.copier.recompute(new, &|own| inside.contains(&own));
+                let places = found.replacements.iter().map(offered).collect_vec();
+                pass.inline(root.body, &[index, &places].concat())
             });
             if trial.may_fail() {
                 return false;
             }
         }
+        let can_start = found.has_starting_key(pass, root, &inits);
+        let is_long = pass.builder().and(is_long, can_start);
         let results = pass.choose(is_long, |pass, is_long| match is_long {
             true => found.by_folds(pass, root, axis, &inits),
             false => pass.repeat(axis, inits.clone(), |pass, index, carried| {
@@ -307,7 +345,28 @@ pub fn select<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     })
 }
 
+/// The values that only the branches of the loop's body have.
+fn in_branches(root: Loop) -> FxHashSet<Value> {
+    let arms = root.body.statements.iter().flat_map(|own| own.op.regions());
+    arms.flat_map(Region::defined).collect()
+}
+
 impl Selection {
+    /// Whether the key can be computed from the starting values, even if no iteration gets as far as the comparison.
+    fn has_starting_key<'a>(&self, pass: &mut Pass<'a>, root: Loop<'a>, inits: &[Value]) -> Value {
+        let (array, subscripts) = match self.key {
+            Key::Recomputed { held, .. } if in_branches(root).contains(&held) => {
+                load_of(held, pass.values).expect("a key in a branch is one load")
+            }
+            _ => return pass.builder().bool(true),
+        };
+        pass.copier.bind_all(root.carried(), inits);
+        let at_start = |&at: &Value| pass.copier.recompute(at, &|own| own > root.index());
+        let index = subscripts.iter().map(at_start).collect_vec();
+        let array = pass.copier.value(array);
+        pass.is_within(array, &index)
+    }
+
     /// The carried values after one iteration on the starting values, whether it wins, and the better of the two keys.
     fn iteration<'a>(
         &self,
@@ -321,8 +380,15 @@ impl Selection {
         let key = match self.key {
             Key::Carried(at) => results[at],
             Key::Recomputed { offered, held } => {
-                let [offered, held] = [offered, held].map(|key| pass.copier.value(key));
-                pass.builder().select(wins, offered, held)
+                let in_branches = in_branches(root);
+                let key = |pass: &mut Pass<'a>, key: Value| {
+                    pass.copier
+                        .recompute(key, &|own| in_branches.contains(&own))
+                };
+                let held = key(pass, held);
+                pass.choose(wins, |pass, wins| {
+                    vec![if wins { key(pass, offered) } else { held }]
+                })[0]
             }
             Key::None => pass.builder().int(0),
         };
