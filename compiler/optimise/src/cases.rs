@@ -139,6 +139,7 @@ cases! {
     loops_sink: LINES on "loops/sink/mod.ir",
     loops_steps: GUARD_STEPS on "loops/steps.ir",
     loops_strips: RECURRENCES on "loops/strips.ir",
+    loops_unchanged: COUNT on "loops/unchanged.ir",
     loops_unroll: LOOPS on "loops/unroll.ir",
     loops_wavefront: WAVEFRONT on "loops/wavefront/mod.ir",
 }

@@ -146,12 +146,14 @@ pub const EXPLAIN_STORED: Transformation = on_each("stored", folding::explain_st
 
 /// Rules that give loops their indices. They are tried on each statement in this order.
 const COUNTING_RULES: &[Rule] = &[
+    Rule::free(loops::unchanged::drop_unchanged),
     Rule::free(loops::counted::count),
     Rule::free(loops::induction::substitute),
 ];
 
 /// Rules that reshape loops.
 const LOOP_RULES: &[Rule] = &[
+    Rule::free(loops::unchanged::drop_unchanged),
     Rule::free(loops::counted::count),
     Rule::free(loops::counted::run_once),
     Rule::free(loops::induction::substitute),

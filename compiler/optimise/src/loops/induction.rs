@@ -3,7 +3,7 @@
 //!     for (i = 0; i < n; i++) { a[k] = ..; k += 3; }   ==>   for (i = 0; i < n; i++) a[k + 3 * i] = ..;  k += 3 * n;
 //!
 //! Always legal, since integers wrap. Pays as the iterations then no longer wait for each other, and subscripts
-//! become affine. A value that never changes, an array too, is no longer carried.
+//! become affine.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -22,14 +22,13 @@ fn terms(root: Loop, position: usize, values: &Values) -> Option<Vec<(Value, boo
         Type::Scalar(Scalar::I32 | Scalar::I64 | Scalar::U32 | Scalar::U64)
     );
     let mut terms = Vec::new();
-    let inside = if is_integer && value != param {
-        root.body.defined()
-    } else {
-        Default::default()
-    };
+    if !is_integer {
+        return None;
+    }
+    let inside = root.body.defined();
     while value != param {
         let (earlier, term) = match values.definition(value) {
-            _ if !is_integer || terms.len() == LONGEST_CHAIN => return None,
+            _ if terms.len() == LONGEST_CHAIN => return None,
             Some(&Expr::Binary(BinaryOp::Add, a, b)) if !inside.contains(&a) => (b, (a, false)),
             Some(&Expr::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), a, b))
                 if !inside.contains(&b) =>

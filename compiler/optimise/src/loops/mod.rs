@@ -46,6 +46,7 @@ pub mod rows;
 pub mod searches;
 pub mod selection;
 pub mod steps;
+pub mod unchanged;
 pub mod unroll;
 pub mod wavefront;
 
