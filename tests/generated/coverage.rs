@@ -28,6 +28,7 @@ const REMARKS: &[&str] = &[
     "a copy of a scratch array",
     "works on the transpose",
     "computed for each row",
+    "counts in an `int`",
     "stored once in an iteration",
     "distributed over",
     "moved inside a recurrence",

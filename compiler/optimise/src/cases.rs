@@ -141,5 +141,6 @@ cases! {
     loops_strips: RECURRENCES on "loops/strips.ir",
     loops_unchanged: COUNT on "loops/unchanged.ir",
     loops_unroll: LOOPS on "loops/unroll.ir",
+    loops_wide_counters: NARROW_COUNTERS on "loops/wide_counters.ir",
     loops_wavefront: WAVEFRONT on "loops/wavefront/mod.ir",
 }

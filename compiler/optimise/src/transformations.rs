@@ -51,6 +51,10 @@ pub const COUNT_ONLY: Transformation = on_each("count-loops", |function, context
 pub const COUNT: Transformation = on_each("count-loops", |function, context| {
     pass::apply(function, context, COUNTING_RULES)
 });
+pub const NARROW_COUNTERS: Transformation = on_each("count-loops", |function, context| {
+    let rule = Rule::free(loops::wide_counters::narrow);
+    pass::apply_where(function, context, loops::wide_counters::has_one, &[rule])
+});
 pub const BOUND_COUNTERS: Transformation = on_each("count-loops", loops::counters::bound_counters);
 pub const FOLD: Transformation = on_each("fold", folding::fold);
 pub const DELINEARISE: Transformation = on_each("delinearise", |function, context| {

@@ -53,6 +53,8 @@ fn choose_multiply_adds(runner: &mut Runner) {
 /// Brings all spellings of a computation to one program. Each step may uncover more for `normalise`.
 fn find_the_loops(runner: &mut Runner) {
     runner.repeat(COUNT, runner.all());
+    let narrowed = runner.run(NARROW_COUNTERS);
+    runner.repeat(COUNT, narrowed);
     let stepped = runner.run(GUARD_STEPS);
     runner.repeat(COUNT, stepped);
     runner.run_all([FOLD, BOUND_COUNTERS, GUARD_OUTERMOST]);

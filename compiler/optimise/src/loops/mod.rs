@@ -49,6 +49,7 @@ pub mod steps;
 pub mod unchanged;
 pub mod unroll;
 pub mod wavefront;
+pub mod wide_counters;
 
 use saccade_analysis::{Access, Context, Dependences, Loop, Role};
 use saccade_ir::Settings;
