@@ -171,6 +171,16 @@ fn hard_cases_are_listed_and_keep_their_results() {
 }
 
 #[test]
+fn rows_end_rightly_under_any_number_of_vectors() {
+    let project = project_of(include_str!("schedules/row_ends.sac"));
+    let (plain, _) = project.saccade("run -O0 sweep.sac").exits(0);
+    for vectors in [1, 3, 8, 9, 16] {
+        let schedule = format!("saccade schedule 2\nvectorise everywhere vectors={vectors}");
+        project.under(&schedule, "run").prints(&plain);
+    }
+}
+
+#[test]
 fn an_edited_schedule_is_not_answered_from_the_cache() {
     let project = project();
     project

@@ -115,7 +115,9 @@ impl Body<'_, '_> {
         let singles = (self.sweep.fast.size() <= SMALL_BODY).then_some(1);
         let waits = self.sweep.fast.has_loop() || singles.is_none();
         // A step that waits for its own results takes as long for one vector as for all its copies.
-        let long = ALIGNED_STEPS * width * if repeatable && !waits { 1 } else { unroll };
+        let step = if repeatable && !waits { 1 } else { unroll };
+        // What an overlapping step goes back over must count as short, or it is aligned again for ever.
+        let long = (ALIGNED_STEPS * step * width).max(unroll * width + 1);
         put!(self.emitter, "for (const int64_t {start} = {at};;) {{");
         let head = match self.lanes.masks_stores {
             true => format!(
