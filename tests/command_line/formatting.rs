@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
 use crate::project::{Expect, Project, names_in};
 
@@ -72,4 +73,12 @@ fn a_broken_file_is_left_alone_and_the_others_are_formatted() {
         "// é\nint f( {return  1;}\n"
     );
     assert_eq!(project.read("code/rough.sac"), NEAT);
+}
+
+#[test]
+fn the_library_and_the_examples_are_formatted() {
+    Command::new(env!("CARGO_BIN_EXE_saccade"))
+        .args(["fmt", "--check", "stdlib", "examples"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .prints("");
 }

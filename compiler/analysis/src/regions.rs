@@ -111,7 +111,7 @@ impl Selection<'_> {
             Some(&Expr::Binary(BinaryOp::Mod, inner, period)) if period == rows => (inner, true),
             _ => (self.subscripts[0], false),
         };
-        let row = unwrapped(row, values);
+        let row = values.unwrapped(row);
         let index = with.body.params[0];
         let (offsets, is_clamped) = match offsets_of(row, index, rows, values) {
             Some(offsets) => {
@@ -176,13 +176,6 @@ pub fn overwritten_selections(
         .collect()
 }
 
-fn unwrapped(index: Value, values: &Values) -> Value {
-    match values.definition(index) {
-        Some(&Expr::Unary(UnaryOp::Wrap, inner)) => inner,
-        _ => index,
-    }
-}
-
 /// By how much a subscript may differ from an index that lies in `0..rows`.
 fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> Option<Interval> {
     if let Some(offset) = (values.affine(subscript) - Affine::atom(index)).as_constant() {
@@ -191,7 +184,7 @@ fn offsets_of(subscript: Value, index: Value, rows: Value, values: &Values) -> O
             max: offset,
         });
     }
-    let of = |operand: Value| offsets_of(unwrapped(operand, values), index, rows, values);
+    let of = |operand: Value| offsets_of(values.unwrapped(operand), index, rows, values);
     let is_index_test = |condition: Value| match values.definition(condition) {
         Some(&Expr::Unary(UnaryOp::IsZero | UnaryOp::NonNegative, form)) => {
             values.affine(form).atoms().all(|atom| atom <= index)

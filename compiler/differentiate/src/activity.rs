@@ -194,7 +194,7 @@ impl Flows<'_> {
                 self.pairwise(&otherwise.results, results);
             }
             Op::While { inits, body } | Op::For { inits, body, .. } => {
-                let params = &body.params[body.params.len() - inits.len()..];
+                let params = statement.op.carried();
                 self.pairwise(inits, params);
                 self.pairwise(&body.results, params);
                 self.pairwise(params, results);

@@ -68,10 +68,9 @@ impl<'a> Rewriter<'a> for Forward<'a> {
                     this.contents_with_tangents(if truth { then } else { otherwise }, &active)
                 })
             }
-            Op::For { axis, inits, body } => {
-                return self.sequential_loop(statement, Some(*axis), inits, body);
+            Op::For { inits, body, .. } | Op::While { inits, body } => {
+                return self.sequential_loop(statement, inits, body);
             }
-            Op::While { inits, body } => return self.sequential_loop(statement, None, inits, body),
             &Op::Call {
                 function,
                 ref arguments,
@@ -232,31 +231,14 @@ impl<'a> Forward<'a> {
         )
     }
 
-    fn sequential_loop(
-        &mut self,
-        statement: &'a Statement,
-        axis: Option<Axis>,
-        inits: &[Value],
-        body: &'a Region,
-    ) {
-        let params = &body.params[body.params.len() - inits.len()..];
+    fn sequential_loop(&mut self, statement: &'a Statement, inits: &[Value], body: &'a Region) {
+        let params = statement.op.carried();
         let active = self.activity.positions(params);
         let inits = [self.copier.values(inits), self.tangents_at(inits, &active)].concat();
-        let axis = axis.map(|axis| self.copier.axis(axis));
-        match axis {
-            Some(axis) => {
-                let index = self.builder().open_loop(&[axis])[0];
-                self.copier.bind(body.params[0], index);
-            }
-            None => self.builder().open_while(),
-        }
-        self.copier.params(params);
-        self.tangent_params(params, &active);
-        let next = self.contents_with_tangents(body, &active);
-        let body = self.builder().close(next);
-        let mut results = self.builder().push_loop(match axis {
-            Some(axis) => Op::For { axis, inits, body },
-            None => Op::While { inits, body },
+        let mut results = self.loop_like(&statement.op, inits, |this| {
+            this.copier.params(params);
+            this.tangent_params(params, &active);
+            this.contents_with_tangents(body, &active)
         });
         let tangents = results.split_off(params.len());
         self.copier.bind_all(&statement.results, &results);

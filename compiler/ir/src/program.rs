@@ -256,16 +256,20 @@ impl Values {
         }
     }
 
+    /// What an index is the wrapped value of, or else the index itself.
+    pub fn unwrapped(&self, index: Value) -> Value {
+        match self.definition(index) {
+            Some(&Expr::Unary(UnaryOp::Wrap, inner)) => inner,
+            _ => index,
+        }
+    }
+
     /// The form of an index if none of its `int`s wraps.
     pub fn affine_unwrapped(&self, value: Value) -> Affine {
         let form = self.affine(value);
-        form.atoms()
-            .fold(form.clone(), |form, atom| match self.definition(atom) {
-                Some(&Expr::Unary(UnaryOp::Wrap, inner)) => {
-                    form.substitute(atom, &self.affine(inner))
-                }
-                _ => form,
-            })
+        form.atoms().fold(form.clone(), |form, atom| {
+            form.substitute(atom, &self.affine(self.unwrapped(atom)))
+        })
     }
 
     pub fn interval_of(&self, affine: &Affine) -> Interval {

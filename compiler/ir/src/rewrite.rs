@@ -320,6 +320,34 @@ pub trait Rewriter<'a>: Sized {
         self.builder().push_loop(Op::For { axis, inits, body })
     }
 
+    /// Builds a loop like an old `for` or `while` that carries other values. `iterate` declares them and gives the next ones.
+    fn loop_like(
+        &mut self,
+        old: &Op,
+        inits: Vec<Value>,
+        iterate: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let copier = self.copier();
+        let axis = if let Op::For { axis, body, .. } = old {
+            let axis = copier.axis(*axis);
+            let index = copier.builder.open_loop(&[axis])[0];
+            copier.bind(body.params[0], index);
+            Some(axis)
+        } else {
+            copier.builder.open_while();
+            None
+        };
+        let site = copier.builder.site;
+        let next = iterate(self);
+        let builder = self.builder();
+        builder.site = site;
+        let body = builder.close(next);
+        builder.push_loop(match axis {
+            Some(axis) => Op::For { axis, inits, body },
+            None => Op::While { inits, body },
+        })
+    }
+
     /// Builds the body of a with-loop over `axes`.
     fn over(
         &mut self,

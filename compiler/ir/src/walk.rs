@@ -32,6 +32,15 @@ impl Expr {
 }
 
 impl Op {
+    /// The parameters that stand for what a `for` or `while` loop carries.
+    pub fn carried(&self) -> &[Value] {
+        match self {
+            Self::For { body, .. } => &body.params[1..],
+            Self::While { body, .. } => &body.params,
+            _ => &[],
+        }
+    }
+
     /// The operands, without what the regions use.
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         let mut all = |values: &[Value]| values.iter().copied().for_each(&mut visit);

@@ -37,7 +37,7 @@ pub fn store_in_place(function: &mut Function) {
                 .into_iter()
                 .for_each(|branch| flow(&branch.results, &statement.results)),
             Op::For { inits, body, .. } | Op::While { inits, body } => {
-                let carried = &body.params[body.params.len() - inits.len()..];
+                let carried = statement.op.carried();
                 for to in [carried, &statement.results] {
                     flow(inits, to);
                     flow(&body.results, to);

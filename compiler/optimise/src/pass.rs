@@ -290,17 +290,13 @@ impl<'a> Pass<'a> {
         start: impl FnOnce(&mut Self, Value),
     ) {
         let pick = |all: &[Value]| kept.iter().map(|&position| all[position]).collect_vec();
-        let (axis, inits) = (
-            self.copier.axis(root.axis),
-            self.copier.values(&pick(root.inits)),
-        );
-        let index = self.builder().open_loop(&[axis])[0];
-        self.copier.bind(root.index(), index);
-        self.copier.params(&pick(root.carried()));
-        start(self, index);
-        let next = pick(&self.contents(root.body));
-        let body = self.builder().close(next);
-        let results = self.builder().push_loop(Op::For { axis, inits, body });
+        let inits = self.copier.values(&pick(root.inits));
+        let results = self.loop_like(&root.statement.op, inits, |pass| {
+            pass.copier.params(&pick(root.carried()));
+            let index = pass.copier.value(root.index());
+            start(pass, index);
+            pick(&pass.contents(root.body))
+        });
         self.copier
             .bind_all(&pick(&root.statement.results), &results);
     }

@@ -15,7 +15,6 @@ use saccade_analysis::{Stride, Variance};
 use saccade_ir::*;
 use saccade_schedule::{Context, Kind};
 
-use crate::loops::layout::transposed;
 use crate::pass::{self, Pass, Rule};
 
 /// The outer loop must run about as many iterations as the matrix has rows or columns.
@@ -195,7 +194,7 @@ fn shadow<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         statement.site,
         "keeps a transposed copy of a matrix whose columns it reads",
     );
-    let transposed = transposed(pass.builder(), new);
+    let transposed = pass.builder().transposed(new);
     let copies: Copies = Rc::new(RefCell::new(FxHashMap::from_iter([(matrix, transposed)])));
     let members = Rc::new(states.members);
     pass.locally(|pass| {

@@ -91,13 +91,6 @@ pub struct Scope<'a> {
     axes: FxHashMap<Value, Axis>,
 }
 
-pub fn unwrapped(values: &Values, value: Value) -> Value {
-    match values.definition(value) {
-        Some(&Expr::Unary(UnaryOp::Wrap, inner)) => inner,
-        _ => value,
-    }
-}
-
 impl<'a> Scope<'a> {
     pub fn new(statement: &'a Statement, row: Affine, end: Value, values: &'a Values) -> Self {
         let mut axes = FxHashMap::default();
@@ -249,9 +242,9 @@ impl<'a> Scope<'a> {
         else {
             return None;
         };
-        let (index, form) = (self.index()?, values.affine(unwrapped(values, row)));
+        let (index, form) = (self.index()?, values.affine(values.unwrapped(row)));
         // Any other sum might wrap within a process's rows, and would then span all of `int`.
-        let may_wrap = unwrapped(values, row) != row;
+        let may_wrap = values.unwrapped(row) != row;
         let is_tame = |&(atom, coefficient): &(Value, i64)| match self.axes.get(&atom) {
             Some(axis) => {
                 coefficient.abs() == 1
@@ -406,8 +399,8 @@ impl<'a> Scope<'a> {
         }
         let periodic_row = self.periodic_row(subscript, values.extents(array)[axis]);
         let row = periodic_row.unwrap_or(subscript);
-        let (formula, distance) = (self.formula(row), self.distance(unwrapped(values, row)));
-        let mut base = values.affine(unwrapped(values, row));
+        let (formula, distance) = (self.formula(row), self.distance(values.unwrapped(row)));
+        let mut base = values.affine(values.unwrapped(row));
         let offset = if base.constant.abs() <= NEARBY_ROWS {
             std::mem::take(&mut base.constant)
         } else {

@@ -4,7 +4,6 @@ use rustc_hash::FxHashMap;
 use saccade_analysis::{Contexts, Dependences, Loop, Role};
 use saccade_ir::*;
 
-use crate::reads::unwrapped;
 use crate::row_loops::RowLoop;
 use crate::shapes::{degree, degree_of_array, is_large, is_long, lengths_of_box};
 use crate::with_loops;
@@ -230,7 +229,7 @@ impl Surveyor<'_> {
             let next = carried
                 .iter()
                 .position(|&param| param == length)
-                .map(|at| values.affine(unwrapped(values, body.results[at])));
+                .map(|at| values.affine(values.unwrapped(body.results[at])));
             next.is_some_and(|next| next.coefficient(length) <= 1 && !next.atoms().any(is_scaled))
         };
         let arrays = carried

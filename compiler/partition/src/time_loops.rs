@@ -13,7 +13,7 @@ use saccade_ir::*;
 
 use crate::directing::Director;
 use crate::job::{Job, Order, Outline, Part, Redirects};
-use crate::reads::{Scope, Source, unwrapped};
+use crate::reads::{Scope, Source};
 use crate::runtime::call;
 use crate::shapes::*;
 use crate::with_loops::rounds_by_rows;
@@ -41,7 +41,7 @@ pub struct TimeLoop<'a> {
 
 /// How far a subscript may be from the loop's row. One that is clamped to the array's ends is no further than it was.
 fn reach(scope: &Scope, values: &Values, subscript: Value, rows: Value) -> Option<i64> {
-    let subscript = unwrapped(values, subscript);
+    let subscript = values.unwrapped(subscript);
     if let Some(reach) = scope.reach(subscript) {
         return Some(reach);
     }
@@ -174,7 +174,7 @@ impl<'a> TimeLoop<'a> {
             stage.reads.push((
                 selection.statement.results[0],
                 selection.array,
-                unwrapped(values, row),
+                values.unwrapped(row),
             ));
             self.is_periodic |= periodic_row.is_some();
             self.constants.push(selection.array);

@@ -48,7 +48,7 @@ impl<'a> Sequence<'a> {
             statement,
             axis,
             inits,
-            carried: &body.params[body.params.len() - inits.len()..],
+            carried: statement.op.carried(),
             body,
         })
     }

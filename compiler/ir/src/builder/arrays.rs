@@ -143,6 +143,11 @@ impl Builder {
         Some(start..start + usize::try_from(length).ok()?)
     }
 
+    pub fn transposed(&mut self, matrix: Value) -> Value {
+        let extents: Vec<Value> = self.extents(matrix).iter().rev().copied().collect();
+        self.tabulate(&extents, |builder, at| builder.sel(matrix, &[at[1], at[0]]))
+    }
+
     /// The same elements in a shape of rank one or more that holds as many.
     pub fn reshape(&mut self, array: Value, extents: &[Value]) -> Value {
         let own = self.extents(array);

@@ -112,7 +112,7 @@ impl Survey<'_> {
                 if let Op::For { axis, .. } = statement.op {
                     self.note_axis(axis);
                 }
-                let carried = &body.params[body.params.len() - inits.len()..];
+                let carried = statement.op.carried();
                 [&inits[..], carried, &body.results]
                     .iter()
                     .all(|own| self.agree(results, own))

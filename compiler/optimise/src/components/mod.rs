@@ -252,35 +252,21 @@ impl<'a> Splitter<'_, '_, 'a> {
     }
 
     fn repeat_on(&mut self, statement: &'a Statement, inits: Vec<Value>) -> Vec<Value> {
-        let (axis, body) = match &statement.op {
-            Op::For { axis, body, .. } => (Some(self.copier.axis(*axis)), body),
-            Op::While { body, .. } => (None, body),
-            _ => unreachable!("only these loops carry arrays"),
-        };
-        match axis {
-            Some(axis) => {
-                let index = self.builder().open_loop(&[axis])[0];
-                self.copier.bind(body.params[0], index);
+        let body = statement.op.regions().next().expect("a loop has a body");
+        self.loop_like(&statement.op, inits, |this| {
+            for &param in statement.op.carried() {
+                if this.arrays.contains(&param) {
+                    let parts = this
+                        .part_types(param)
+                        .into_iter()
+                        .map(|ty| this.builder().param(ty))
+                        .collect();
+                    this.parts.insert(param, parts);
+                } else {
+                    this.copier.params(&[param]);
+                }
             }
-            None => self.builder().open_while(),
-        }
-        for &param in &body.params[usize::from(axis.is_some())..] {
-            if self.arrays.contains(&param) {
-                let parts = self
-                    .part_types(param)
-                    .into_iter()
-                    .map(|ty| self.builder().param(ty))
-                    .collect();
-                self.parts.insert(param, parts);
-            } else {
-                self.copier.params(&[param]);
-            }
-        }
-        let next = self.region(body);
-        let body = self.builder().close(next);
-        self.builder().push_loop(match axis {
-            Some(axis) => Op::For { axis, inits, body },
-            None => Op::While { inits, body },
+            this.region(body)
         })
     }
 

@@ -152,34 +152,21 @@ impl<'n, 'a> Cells<'n, 'a> {
                 })
             }
             Op::For { inits, body, .. } | Op::While { inits, body } if changes => {
-                let carried = &body.params[body.params.len() - inits.len()..];
+                let carried = statement.op.carried();
                 let kept = inits
                     .iter()
                     .zip(carried)
                     .filter(|pair| !self.is_dropped(*pair.1))
                     .map(|pair| *pair.0);
                 let inits = [pass.copier.values(&kept.collect_vec()), held.clone()].concat();
-                let axis = Loop::of(statement).map(|own| pass.copier.axis(own.axis));
-                match axis {
-                    Some(axis) => {
-                        let index = pass.builder().open_loop(&[axis])[0];
-                        pass.copier.bind(body.params[0], index);
-                    }
-                    None => pass.builder().open_while(),
-                }
-                pass.copier.params(&others(carried));
-                let builder = pass.builder();
-                let params = held
-                    .iter()
-                    .map(|&cell| builder.param(builder.ty(cell).clone()))
-                    .collect();
-                let next = self.region(pass, body, params);
-                let builder = pass.builder();
-                builder.site = statement.site;
-                let body = builder.close(next);
-                builder.push_loop(match axis {
-                    Some(axis) => Op::For { axis, inits, body },
-                    None => Op::While { inits, body },
+                pass.loop_like(&statement.op, inits, |pass| {
+                    pass.copier.params(&others(carried));
+                    let builder = pass.builder();
+                    let params = held
+                        .iter()
+                        .map(|&cell| builder.param(builder.ty(cell).clone()))
+                        .collect();
+                    self.region(pass, body, params)
                 })
             }
             _ => {

@@ -61,7 +61,7 @@ pub fn transpose<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let (axis, mut inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
     let mut types = Vec::new();
     for &variable in &turned {
-        inits[variable] = transposed(pass.builder(), inits[variable]);
+        inits[variable] = pass.builder().transposed(inits[variable]);
         let versions = accesses
             .variables
             .iter()
@@ -88,7 +88,7 @@ pub fn transpose<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         results
     });
     for variable in turned {
-        results[variable] = transposed(pass.builder(), results[variable]);
+        results[variable] = pass.builder().transposed(results[variable]);
     }
     pass.copier.bind_all(&statement.results, &results);
     pass.remarks.add(
@@ -96,11 +96,6 @@ pub fn transpose<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         "works on the transpose of a matrix, whose columns it goes down",
     );
     true
-}
-
-pub fn transposed(builder: &mut Builder, matrix: Value) -> Value {
-    let extents = builder.extents(matrix).iter().rev().copied().collect_vec();
-    builder.tabulate(&extents, |builder, at| builder.sel(matrix, &[at[1], at[0]]))
 }
 
 /// Those of the nest's loops that may have many iterations.

@@ -5,7 +5,6 @@
 //! Always legal. Pays as bounds, steps and subscripts that are made of them are then seen to stay the same.
 
 use itertools::Itertools;
-use saccade_analysis::Loop;
 use saccade_ir::*;
 
 use crate::pass::{Pass, definition_in};
@@ -17,7 +16,7 @@ fn parts(statement: &Statement) -> Option<(&[Value], &[Value], &Region)> {
     let (Op::While { inits, body } | Op::For { inits, body, .. }) = &statement.op else {
         return None;
     };
-    Some((inits, &body.params[body.params.len() - inits.len()..], body))
+    Some((inits, statement.op.carried(), body))
 }
 
 /// The earliest value that a value of the region is known to be.
@@ -63,20 +62,9 @@ pub fn drop_unchanged<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
     let [fixed, inits] = [&unchanged, &kept].map(|own| pass.copier.values(&pick(inits, own)));
     pass.bind_with_types_to(&pick(carried, &unchanged), &fixed);
     pass.bind_with_types_to(&pick(&statement.results, &unchanged), &fixed);
-    let axis = Loop::of(statement).map(|root| pass.copier.axis(root.axis));
-    match axis {
-        Some(axis) => {
-            let index = pass.builder().open_loop(&[axis])[0];
-            pass.copier.bind(body.params[0], index);
-        }
-        None => pass.builder().open_while(),
-    }
-    pass.copier.params(&pick(carried, &kept));
-    let next = pick(&pass.contents(body), &kept);
-    let body = pass.builder().close(next);
-    let results = pass.builder().push_loop(match axis {
-        Some(axis) => Op::For { axis, inits, body },
-        None => Op::While { inits, body },
+    let results = pass.loop_like(&statement.op, inits, |pass| {
+        pass.copier.params(&pick(carried, &kept));
+        pick(&pass.contents(body), &kept)
     });
     pass.copier
         .bind_all(&pick(&statement.results, &kept), &results);
