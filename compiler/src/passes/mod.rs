@@ -106,6 +106,8 @@ fn restructure(runner: &mut Runner) {
     let fused = runner.run(FUSE);
     // For the folds that have come together.
     runner.run_on(FUSE, &fused);
+    // An array whose readers have come together is now read once.
+    runner.run_on(FOLD_SINGLE_READS, &fused);
     runner.run_on(INVERT_FUSED, &fused);
     runner.run(FUSE_ROWS);
 }
