@@ -18,10 +18,13 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Op::With(with) = &statement.op else {
         return false;
     };
-    let Some(old_bases) = with.bases() else {
+    let values = pass.values;
+    // Folds stay as they are, so the box must not grow.
+    let has_folds = !with.outputs.iter().all(|output| output.is_array());
+    let arrays = with.outputs.iter().filter(|output| output.is_array());
+    let Some(old_bases) = arrays.map(|output| output.operand()).collect::<Option<Vec<_>>>() else {
         return false;
     };
-    let values = pass.values;
     if statement.has_lasting_effect()
         || old_bases.iter().any(|base| pass.accumulated.contains(base))
         || !old_bases
@@ -29,6 +32,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             .map(|&base| values.extents(base))
             .all_equal()
         || old_bases.is_empty()
+        || with.combine.is_some()
     {
         return false;
     }
@@ -52,6 +56,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     };
     let fills_anyway = old_bases.iter().all(is_fill)
         && !has_long_loop
+        && !has_folds
         && axes.iter().all(|&axis| {
             pass.copier
                 .builder
@@ -61,8 +66,8 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         && pass.holds_box(old_bases[0], &axes);
     // Several arrays with borders could not all keep their storage in a loop, but the caller may still hold an argument.
     let parameters = &pass.copier.source.body.params;
-    let is_new_anyway =
-        old_bases.len() == 1 || old_bases.iter().all(|base| parameters.contains(base));
+    let is_new_anyway = !has_folds
+        && (old_bases.len() == 1 || old_bases.iter().all(|base| parameters.contains(base)));
     let (builder, base) = (pass.builder(), bases[0]);
     let (extents, cell) = builder.extents(base).split_at(axes.len());
     let (extents, cell) = (extents.to_vec(), cell.to_vec());
@@ -89,6 +94,9 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     }
     let whole = builder.axes_to(&extents);
     let body = pass.over(&whole, |pass, index| {
+        if has_folds {
+            return pass.inline(&with.body, index);
+        }
         let inside: Vec<_> = index
             .iter()
             .zip(&axes)
@@ -106,11 +114,13 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             }
         })
     });
+    let rebuilt = |&output: &Output| if output.is_array() { Output::Fresh } else { pass.copier.output(output) };
+    let outputs = with.outputs.iter().map(rebuilt).collect();
     let results = pass.builder().with(
         With {
             axes: whole,
             body,
-            outputs: vec![Output::Fresh; bases.len()],
+            outputs,
             combine: None,
         },
         &vec![cell; bases.len()],

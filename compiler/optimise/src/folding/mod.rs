@@ -71,6 +71,10 @@ pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
     false
 }
 
+fn has_folds(with: &With) -> bool {
+    !with.outputs.iter().all(|output| output.is_array())
+}
+
 struct Planner<'a> {
     function: &'a Function,
     values: &'a Values,
@@ -208,9 +212,10 @@ impl<'a> Planner<'a> {
 
     fn with_loop(&mut self, number: usize, with: &'a With) -> Result<(), &'static str> {
         let statement = self.timeline.moments[number].statement;
-        if with.outputs.iter().any(|output| *output != Output::Fresh) {
-            return Err("its with-loop has other results too");
+        if with.outputs.iter().any(|output| matches!(output, Output::Into(_))) {
+            return Err("its with-loop updates an array too");
         }
+        let has_folds = has_folds(with);
         if statement.effect() != Effect::None {
             return Err("its elements have effects");
         }
@@ -225,7 +230,7 @@ impl<'a> Planner<'a> {
         if found.reads.is_empty() || found.needs_whole && !cost.is_constant() {
             return Err("it is needed whole: as an argument, a result, or for an update");
         }
-        if found.reads.len() > self.most_reads && cost.has_arithmetic {
+        if found.reads.len() + usize::from(has_folds) > self.most_reads && cost.has_arithmetic {
             return Err("it is read in several places");
         }
         let mut pays = Ok(());
@@ -243,17 +248,14 @@ impl<'a> Planner<'a> {
         for &array in statement
             .results
             .iter()
+            .filter(|&&result| self.values.ty(result).is_counted())
             .chain(found.reshapes.iter().flat_map(|reshape| &reshape.results))
         {
             self.costs.insert(array, cost.clone());
         }
-        self.folded.extend(
-            found
-                .reshapes
-                .iter()
-                .chain([&statement])
-                .map(|&statement| (statement, found.needs_whole)),
-        );
+        let reshapes = found.reshapes.iter();
+        self.folded.extend(reshapes.map(|&reshape| (reshape, found.needs_whole)));
+        self.folded.push((statement, found.needs_whole || has_folds));
         Ok(())
     }
 
@@ -356,6 +358,9 @@ impl<'a> Planner<'a> {
         let (places, times) = by_constants
             .into_values()
             .fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
+        // A with-loop that stays for its folds computes each element once more.
+        let stays = usize::from(has_folds(with));
+        let (places, times) = (places + stays, times.saturating_add(stays as u64));
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
         // A pipeline of planes keeps its rings further out in the caches than one of rows.
         let is_dear = |own: &Statement| matches!(&own.op, Op::Pure(call @ Expr::Math(..)) if call.cycles(self.values) > 1);

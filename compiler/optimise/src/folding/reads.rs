@@ -42,6 +42,7 @@ pub fn find<'a>(
     let mut pending: Vec<_> = statement
         .results
         .iter()
+        .filter(|&&result| values.ty(result).is_counted())
         .map(|&array| (array, false))
         .collect();
     while let Some((array, is_reshaped)) = pending.pop() {
