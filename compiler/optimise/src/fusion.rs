@@ -14,8 +14,8 @@ use crate::pass::{Pass, own_reads};
 use crate::timeline::Timeline;
 
 /// A larger body runs out of registers, and has too many streams for the prefetcher.
-const LARGEST_BODY: usize = 120;
-const MOST_OUTPUTS: usize = 6;
+pub const LARGEST_BODY: usize = 120;
+pub const MOST_OUTPUTS: usize = 6;
 /// How many earlier groups a with-loop tries to join.
 const WINDOW: usize = 8;
 

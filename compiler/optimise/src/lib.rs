@@ -21,6 +21,7 @@ mod fusion;
 mod hoisting;
 mod inlining;
 mod known_arguments;
+mod line_updates;
 mod loops;
 mod multiply_add;
 mod narrow_sums;

@@ -145,6 +145,7 @@ pub const FORWARD: Transformation = on_each("forward", forwarding::forward);
 pub const RECURRENCES: Transformation = on_each("recurrences", |function, context| {
     on_nests(function, context, RECURRENCE_RULES)
 });
+pub const JOIN_UPDATES: Transformation = on_each("updates", line_updates::join);
 pub const RESIZE: Transformation = on_each("resize", resizing::resize);
 pub const EXPLAIN_STORED: Transformation = on_each("stored", folding::explain_stored);
 

@@ -29,6 +29,19 @@ pub fn detach(function: &mut Function, context: &mut Context) -> bool {
             .is_some_and(|uses| uses.iter().any(is_in_the_way))
         {
             pass.replace(view, copy);
+            // An element that is read before the update does not wait for the copy.
+            for user in timeline.operand_users(view) {
+                let own = &timeline.moments[user];
+                if own.parent == moment.parent
+                    && matches!(own.statement.op, Op::Pure(Expr::Sel(..)))
+                    && !is_in_the_way(&Use::Operand(user))
+                {
+                    let slice = moment.statement;
+                    pass.replace(own.statement.results[0], move |pass, read| {
+                        read_parent(pass, slice, read)
+                    });
+                }
+            }
             found = true;
         }
     }
@@ -50,4 +63,15 @@ fn copy<'a>(pass: &mut Pass<'a>, statement: &'a Statement) {
         statement.site,
         "copied, as its parent is about to be updated",
     );
+}
+
+fn read_parent<'a>(pass: &mut Pass<'a>, slice: &Statement, read: &Statement) {
+    let (Op::Pure(Expr::Slice(parent, prefix)), Op::Pure(Expr::Sel(_, subscripts))) =
+        (&slice.op, &read.op)
+    else {
+        unreachable!("an element of a view is selected")
+    };
+    let index = pass.copier.values(&[&prefix[..], subscripts].concat());
+    let element = pass.read(*parent, &index);
+    pass.copier.bind(read.results[0], element);
 }

@@ -22,7 +22,10 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     // Folds stay as they are, so the box must not grow.
     let has_folds = !with.outputs.iter().all(|output| output.is_array());
     let arrays = with.outputs.iter().filter(|output| output.is_array());
-    let Some(old_bases) = arrays.map(|output| output.operand()).collect::<Option<Vec<_>>>() else {
+    let Some(old_bases) = arrays
+        .map(|output| output.operand())
+        .collect::<Option<Vec<_>>>()
+    else {
         return false;
     };
     if statement.has_lasting_effect()
@@ -114,7 +117,13 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             }
         })
     });
-    let rebuilt = |&output: &Output| if output.is_array() { Output::Fresh } else { pass.copier.output(output) };
+    let rebuilt = |&output: &Output| {
+        if output.is_array() {
+            Output::Fresh
+        } else {
+            pass.copier.output(output)
+        }
+    };
     let outputs = with.outputs.iter().map(rebuilt).collect();
     let results = pass.builder().with(
         With {

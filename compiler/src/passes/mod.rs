@@ -123,6 +123,7 @@ fn suit_the_machine(runner: &mut Runner) {
         LINES,
         FORWARD,
         RECURRENCES,
+        JOIN_UPDATES,
         RESIZE,
         EXPLAIN_STORED,
         DROP_UNCALLED,

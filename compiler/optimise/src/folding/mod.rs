@@ -212,7 +212,11 @@ impl<'a> Planner<'a> {
 
     fn with_loop(&mut self, number: usize, with: &'a With) -> Result<(), &'static str> {
         let statement = self.timeline.moments[number].statement;
-        if with.outputs.iter().any(|output| matches!(output, Output::Into(_))) {
+        if with
+            .outputs
+            .iter()
+            .any(|output| matches!(output, Output::Into(_)))
+        {
             return Err("its with-loop updates an array too");
         }
         let has_folds = has_folds(with);
@@ -254,8 +258,10 @@ impl<'a> Planner<'a> {
             self.costs.insert(array, cost.clone());
         }
         let reshapes = found.reshapes.iter();
-        self.folded.extend(reshapes.map(|&reshape| (reshape, found.needs_whole)));
-        self.folded.push((statement, found.needs_whole || has_folds));
+        self.folded
+            .extend(reshapes.map(|&reshape| (reshape, found.needs_whole)));
+        self.folded
+            .push((statement, found.needs_whole || has_folds));
         Ok(())
     }
 
