@@ -60,6 +60,12 @@ impl<'a> Product<'_, 'a> {
         }
     }
 
+    /// Whether the column fills the width of a tile.
+    pub fn is_whole(&self, builder: &mut Builder, column: &Column) -> Value {
+        let length = builder.affine(column.part.upper) - builder.affine(column.part.lower);
+        builder.non_negative(length - self.width)
+    }
+
     /// Sweeps over some lanes, of which the first is at the start of the column. `body` gets the lane, and the with-loop's
     /// index on the column axes.
     pub fn sweep_column(

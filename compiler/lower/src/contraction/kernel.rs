@@ -4,6 +4,7 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::columns::Column;
+use super::sources::Source;
 use super::tiles::{Product, Stretch};
 use crate::blocks::index_at;
 use crate::lowering::Lowering;
@@ -13,15 +14,12 @@ const EDGE: Stepping = Stepping {
     ..Stepping::PLAIN
 };
 
-/// Packed buffers, and the position of a tile's operands in them.
-type Packed<'b> = (&'b [Value], Value);
-
 impl<'a> Product<'_, 'a> {
     pub fn tile(
         &self,
         lowering: &mut Lowering<'a>,
-        left: Packed,
-        right: Packed,
+        left: &Source,
+        right: &Source,
         row: Value,
         column: &Column,
         stretch: Stretch,
@@ -60,9 +58,11 @@ impl<'a> Product<'_, 'a> {
             [stretch.iterations, shared],
             |lowering, own_row, iterations| {
                 let (iterations, builder) = (packed(lowering, iterations), lowering.builder());
-                let left_row = builder.from_affine(
-                    builder.affine(left.1) + builder.affine(own_row) - builder.affine(row),
-                );
+                let offset = builder.sub(own_row, row);
+                let left = &Source {
+                    origin: [builder.add(left.origin[0], offset), left.origin[1]],
+                    ..left.clone()
+                };
                 let (index, is_first) = (
                     index_at(builder, own_row, &self.row_axes),
                     builder.bool(false),
@@ -74,14 +74,7 @@ impl<'a> Product<'_, 'a> {
                     EDGE,
                     &|lowering, last| {
                         let lane = lowering.builder().sub(last, column.part.lower);
-                        let total = self.fold_rows(
-                            lowering,
-                            1,
-                            (left.0, left_row),
-                            right,
-                            lane,
-                            iterations,
-                        )[0];
+                        let total = self.fold_rows(lowering, 1, left, right, lane, iterations)[0];
                         self.add_to_total(
                             lowering,
                             &self.index(&index, column, last),
@@ -100,8 +93,8 @@ impl<'a> Product<'_, 'a> {
     fn register_tile(
         &self,
         lowering: &mut Lowering<'a>,
-        left: Packed,
-        right: Packed,
+        left: &Source,
+        right: &Source,
         row: Value,
         column: &Column,
         Stretch {
@@ -114,9 +107,7 @@ impl<'a> Product<'_, 'a> {
         let builder = lowering.builder();
         let end_row = builder.plus(row, height);
         let has_rows = builder.binary(BinaryOp::Le, end_row, self.row_count);
-        let has_lanes = builder.non_negative(
-            builder.affine(column.part.upper) - builder.affine(column.part.lower) - self.width,
-        );
+        let has_lanes = self.is_whole(builder, column);
         let is_whole = builder.and(has_rows, has_lanes);
         lowering.choose(is_whole, |lowering, is_whole| {
             if is_whole {
@@ -167,6 +158,11 @@ impl<'a> Product<'_, 'a> {
                 lower: row,
                 upper: lowering.builder().min(end_row, self.row_count),
             };
+            let builder = lowering.builder();
+            let corner = [
+                self.first_row_of_tile(builder, row),
+                self.first_lane_of_tile(builder, column),
+            ];
             lowering.each(rows, |lowering, own_row| {
                 let index = index_at(lowering.builder(), own_row, &self.row_axes);
                 lowering.sweep(
@@ -175,9 +171,10 @@ impl<'a> Product<'_, 'a> {
                     Vec::new(),
                     EDGE,
                     &|lowering, last| {
+                        let builder = lowering.builder();
                         let place = vec![
-                            lowering.builder().sub(own_row, row),
-                            lowering.builder().sub(last, column.part.lower),
+                            builder.sub(own_row, corner[0]),
+                            builder.sub(last, corner[1]),
                         ];
                         let total = lowering.load(tile, place);
                         self.add_to_total(
@@ -195,7 +192,7 @@ impl<'a> Product<'_, 'a> {
     }
 
     /// A tile at an edge goes by halves, and leaves out one that is empty.
-    fn lanes_at_edge(&self, builder: &mut Builder, column: &Column) -> (Value, i64) {
+    pub fn lanes_at_edge(&self, builder: &mut Builder, column: &Column) -> (Value, i64) {
         let (vectors, whole) = (self.blocking.vectors, builder.index(self.width));
         if vectors % 2 != 0 {
             return (whole, vectors);
@@ -246,7 +243,7 @@ impl<'a> Product<'_, 'a> {
     fn kernel(
         &self,
         lowering: &mut Lowering<'a>,
-        [left, right]: [Packed; 2],
+        [left, right]: [&Source; 2],
         iterations: Axis,
         (width, vectors): (Value, i64),
         keep: &dyn Fn(&mut Lowering<'a>, i64, Value, Value),
@@ -291,8 +288,8 @@ impl<'a> Product<'_, 'a> {
         &self,
         lowering: &mut Lowering<'a>,
         rows: i64,
-        left: Packed,
-        right: Packed,
+        left: &Source,
+        right: &Source,
         lane: Value,
         iterations: Axis,
     ) -> Vec<Value> {
@@ -301,7 +298,7 @@ impl<'a> Product<'_, 'a> {
         let identities = vec![lowering.builder().literal(contraction.identity()); rows as usize];
         let indices = (0..rows)
             .filter(|_| self.reads_left_in_place)
-            .map(|offset| self.index_of_row(lowering, left.1, offset))
+            .map(|offset| self.index_of_row(lowering, left.origin[0], offset))
             .collect_vec();
         let axes = if self.reads_left_in_place {
             self.fold_axes.clone()
@@ -329,21 +326,13 @@ impl<'a> Product<'_, 'a> {
                 } else {
                     index[0]
                 };
-                let operands = right
-                    .0
-                    .iter()
-                    .map(|&buffer| lowering.load(buffer, vec![right.1, iteration, lane]))
-                    .collect_vec();
+                let operands = right.load(lowering, [iteration, lane]);
                 lowering.copier.bind_all(&contraction.right, &operands);
                 let row = |(offset, total)| {
-                    let row = lowering.builder().plus(left.1, offset);
+                    let row = lowering.builder().index(offset);
                     let operands = match indices.get(offset as usize) {
                         Some(row) => self.left_operands(lowering, row, index),
-                        None => left
-                            .0
-                            .iter()
-                            .map(|&buffer| lowering.load(buffer, vec![row, iteration]))
-                            .collect_vec(),
+                        None => left.load(lowering, [row, iteration]),
                     };
                     lowering.copier.bind_all(&contraction.left, &operands);
                     contraction

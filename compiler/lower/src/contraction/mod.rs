@@ -12,6 +12,7 @@ mod kernel;
 mod nan;
 mod packing;
 mod shares;
+mod sources;
 mod symmetry;
 mod tiles;
 mod triangles;

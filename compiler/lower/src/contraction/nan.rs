@@ -11,7 +11,7 @@ use crate::blocks::volume;
 use crate::lowering::Lowering;
 
 impl Contraction<'_> {
-    fn is_tropical(&self) -> bool {
+    pub fn is_tropical(&self) -> bool {
         let adds = matches!(
             self.kernel[..],
             [Statement {

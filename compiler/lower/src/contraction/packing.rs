@@ -4,6 +4,7 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::columns::Column;
+use super::sources::unless_unpacked;
 use super::tiles::{Product, in_runs};
 use crate::blocks::{index_at, volume};
 use crate::lowering::Lowering;
@@ -12,7 +13,7 @@ use crate::lowering::Lowering;
 const ROW_PADDING: i64 = 16;
 
 impl<'a> Product<'_, 'a> {
-    fn bind_axes(&self, lowering: &mut Lowering<'a>, axes: &[usize], index: &[Value]) {
+    pub fn bind_axes(&self, lowering: &mut Lowering<'a>, axes: &[usize], index: &[Value]) {
         let params = &self.job.nest.with.body.params;
         axes.iter()
             .zip(index)
@@ -83,6 +84,7 @@ impl<'a> Product<'_, 'a> {
             .map(|&operand| lowering.scratch(values.element(operand), extents.to_vec()))
             .collect_vec();
         let last_axis = self.fold_axes[self.fold_axes.len() - 1];
+        let rows = unless_unpacked(lowering.builder(), self.unpacked_left.as_ref(), rows);
         lowering.each(rows, |lowering, row| {
             let builder = lowering.builder();
             let (slot, last_row) = (
@@ -164,6 +166,7 @@ impl<'a> Product<'_, 'a> {
     ) {
         let contraction = self.contraction;
         let builder = lowering.builder();
+        let panel = unless_unpacked(builder, self.unpacked_right.as_ref(), panel);
         let (columns, iterations) = (volume(builder, &[panel]), volume(builder, &[stretch]));
         let width = builder.index(self.width);
         let work = self
@@ -177,7 +180,7 @@ impl<'a> Product<'_, 'a> {
             let number = builder.add(panel.lower, slot);
             let column = self.column(builder, number);
             let length = builder.sub(column.part.upper, column.part.lower);
-            let is_whole = builder.binary(BinaryOp::Le, width, length);
+            let is_whole = self.is_whole(builder, &column);
             self.bind_axes(lowering, &contraction.batch, &self.batch);
             lowering.choose(is_whole, |lowering, is_whole| {
                 self.along_fold(lowering, stretch, |lowering, outer, run, shift| {

@@ -13,6 +13,7 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::shares::Share;
+use super::sources::Unpacked;
 use super::{Contraction, columns};
 use crate::lowering::Lowering;
 use crate::nest::{Job, Sink};
@@ -60,6 +61,8 @@ pub struct Product<'p, 'a> {
     pub is_free_of_nan: bool,
     /// One tile spans the columns and one stretch the fold, so a left operand is used once, and is not packed.
     pub reads_left_in_place: bool,
+    pub unpacked_left: Option<Unpacked>,
+    pub unpacked_right: Option<Unpacked>,
 }
 
 /// The iterations of the fold that are packed at one time.
@@ -157,6 +160,12 @@ impl<'a> Product<'_, 'a> {
         let is_flat = builder.non_negative(-builder.affine(down) + 3);
         let finer = builder.index((NARROWEST_BLOCK / 8 / self.width).max(1));
         let narrowest = builder.select(is_flat, finer, narrowest);
+        // Narrow blocks lose only by packing their rows again.
+        let narrowest = self.unpacked_left.as_ref().map_or(narrowest, |left| {
+            let one = builder.index(1);
+            let is_free = builder.and(is_flat, left.pays);
+            builder.select(is_free, one, narrowest)
+        });
         let block_width = builder.max(block_width, narrowest);
         let across = divide_up(builder, panel_size, block_width);
         let (blocks, tile_width) = (builder.mul(down, across), builder.index(self.width));
@@ -187,6 +196,7 @@ impl<'a> Product<'_, 'a> {
                 let column = self.column(lowering.builder(), number);
                 let right_is_safe = self.right_gives_no_nan(lowering, right, slot, stretch);
                 let is_safe = lowering.builder().and(left_is_safe, right_is_safe);
+                let right = self.right_source(lowering, right, slot, &column, stretch);
                 lowering.choose(is_safe, |lowering, is_free_of_nan| {
                     let product = &Product {
                         is_free_of_nan,
@@ -194,24 +204,13 @@ impl<'a> Product<'_, 'a> {
                     };
                     lowering.each(tiles, |lowering, tile| {
                         let row = lowering.builder().times(tile, blocking.rows);
-                        let left_row = if product.reads_left_in_place {
-                            row
-                        } else {
-                            lowering.builder().sub(row, first_row)
-                        };
                         let rows = Axis {
                             lower: row,
                             upper: lowering.builder().plus(row, blocking.rows),
                         };
                         product.if_wanted(lowering, rows, &column, |lowering| {
-                            product.tile(
-                                lowering,
-                                (&left, left_row),
-                                (right, slot),
-                                row,
-                                &column,
-                                stretch,
-                            )
+                            let left = self.left_source(lowering, &left, first_row, row, stretch);
+                            product.tile(lowering, &left, &right, row, &column, stretch)
                         });
                     });
                     Vec::new()
@@ -415,6 +414,8 @@ fn batches<'a>(
         wanted,
         is_mirrored: builder.bool(false),
         is_free_of_nan: false,
+        unpacked_left: None,
+        unpacked_right: None,
         reads_left_in_place: contraction.left_is_loaded()
             && outer_column_axes_are_none
             && builder
@@ -427,6 +428,7 @@ fn batches<'a>(
     if contraction.is_symmetric {
         halve(lowering, &mut product);
     }
+    product.find_unpacked(lowering);
     let builder = lowering.builder();
     if batch_axes.is_empty() {
         return product.shares(lowering);

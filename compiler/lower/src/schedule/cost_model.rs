@@ -459,6 +459,12 @@ fn blocking(contraction: &Contraction, nest: &Nest) -> Blocking {
         6
     };
     let rows = ((registers - vectors * right - left - 1) / vectors).clamp(1, most_rows);
+    // Few rows are spread evenly over their tiles.
+    let row_axes: Vec<Axis> = contraction.rows.iter().map(|&axis| axes[axis]).collect();
+    let rows = match nest.values.static_volume(&row_axes) {
+        Some(count @ 1..) => (count as u64).div_ceil((count as u64).div_ceil(rows as u64)) as i64,
+        _ => rows,
+    };
     let depth = if is_narrow { 320 } else { 256 } / right.max(left);
     let tile_bytes = vectors * machine.vector_bytes as i64 * depth * right;
     Blocking {

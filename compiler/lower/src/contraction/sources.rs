@@ -1,0 +1,285 @@
+//! Where the register tile reads its operands: in the packed buffers, or in the matrices that they come from.
+//!
+//! Packing pays by giving many tiles an operand that stays in the cache. An operand that few tiles read, or whose matrix is
+//! small, is read where it is. A tile at an edge would then reach past the matrix, so it starts earlier, and overlaps the one before.
+
+use itertools::Itertools;
+use saccade_ir::*;
+
+use super::Contraction;
+use super::columns::Column;
+use super::tiles::{Product, Stretch};
+use crate::blocks::volume;
+use crate::lowering::Lowering;
+use crate::schedule::Blocking;
+
+/// So many columns of tiles may each load the left operand from its matrix.
+const MOST_COLUMNS_OF_TILES: i64 = 4;
+
+/// A matrix for each operand of one side, and where a tile's part of them starts.
+#[derive(Clone)]
+pub struct Source {
+    pub matrices: Vec<Value>,
+    /// For the left side a row and an iteration; for the right, an iteration and a lane.
+    pub origin: [Value; 2],
+}
+
+impl Source {
+    fn packed(builder: &mut Builder, matrices: Vec<Value>, row: Value) -> Self {
+        Self {
+            matrices,
+            origin: [row, builder.index(0)],
+        }
+    }
+
+    pub fn load(&self, lowering: &mut Lowering, offsets: [Value; 2]) -> Vec<Value> {
+        let index = [0, 1].map(|axis| lowering.builder().add(self.origin[axis], offsets[axis]));
+        let load = |&matrix: &Value| match lowering.builder().ty(matrix) {
+            Type::Buffer(..) => lowering.load(matrix, index.to_vec()),
+            _ => lowering.builder().sel(matrix, &index),
+        };
+        self.matrices.iter().map(load).collect()
+    }
+}
+
+/// The only operand of a side, if it is an element of a matrix whose subscripts step with two of the indices.
+#[derive(Clone)]
+pub struct Unpacked {
+    array: Value,
+    /// In the old function's values.
+    subscripts: Vec<Affine>,
+    indices: [Value; 2],
+    /// Whether the tiles within the edges read it there.
+    pub pays: Value,
+}
+
+impl Unpacked {
+    /// The source of a tile whose indices start at `corner`.
+    fn source(&self, lowering: &mut Lowering, corner: [Value; 2], packed: Source) -> Source {
+        let chosen = lowering.choose(self.pays, |lowering, is_direct| {
+            if !is_direct {
+                return [&packed.matrices[..], &packed.origin].concat();
+            }
+            let copier = &mut lowering.copier;
+            copier.bind_all(&self.indices, &corner);
+            let mut prefix = self
+                .subscripts
+                .iter()
+                .map(|form| copier.form(form))
+                .collect_vec();
+            let origin = prefix.split_off(prefix.len() - 2);
+            let array = copier.value(self.array);
+            [vec![copier.builder.sel(array, &prefix)], origin].concat()
+        });
+        Source {
+            matrices: vec![chosen[0]],
+            origin: [chosen[1], chosen[2]],
+        }
+    }
+}
+
+/// The part of a range that needs packing: all or none.
+pub fn unless_unpacked(builder: &mut Builder, side: Option<&Unpacked>, range: Axis) -> Axis {
+    let upper = side.map_or(range.upper, |side| {
+        builder.select(side.pays, range.lower, range.upper)
+    });
+    Axis { upper, ..range }
+}
+
+impl<'a> Product<'_, 'a> {
+    /// Finds the sides that need no packing, for one index of the batch.
+    pub fn find_unpacked(&mut self, lowering: &mut Lowering<'a>) {
+        let Contraction {
+            rows,
+            columns,
+            fold,
+            ..
+        } = self.contraction;
+        let contraction = self.contraction;
+        let (params, machine) = (&self.job.nest.with.body.params, lowering.settings.machine);
+        let &[iteration] = &fold.body.params[..] else {
+            return;
+        };
+        if contraction.guard.is_some() || contraction.is_ragged || contraction.is_tropical() {
+            return;
+        }
+        let (
+            Blocking {
+                rows: height,
+                block_tiles,
+                depth: most_iterations,
+                ..
+            },
+            builder,
+        ) = (self.blocking, lowering.builder());
+        let (depth, length) = (
+            volume(builder, &self.fold_axes),
+            volume(builder, &[self.last_axis]),
+        );
+        let most = builder.index(most_iterations);
+        let stretch = builder.min(depth, most);
+        let right_count = builder.mul(stretch, length);
+        let [
+            has_few_columns,
+            is_shallow,
+            is_one_tile,
+            is_one_block,
+            right_is_cached,
+        ] = [
+            (self.tile_count, MOST_COLUMNS_OF_TILES),
+            (depth, most_iterations),
+            (self.row_count, height),
+            (self.row_count, height * block_tiles),
+            (
+                right_count,
+                machine.second_cache / 2 / contraction.widest as i64,
+            ),
+        ]
+        .map(|(size, most)| builder.non_negative(-builder.affine(size) + most));
+        let [has_rows, has_lanes] = [(self.row_count, height), (length, self.width)]
+            .map(|(size, least)| builder.non_negative(builder.affine(size) - least));
+        let left_gains = builder.or(has_few_columns, is_shallow);
+        let is_small = builder.and(is_one_block, right_is_cached);
+        let right_gains = builder.or(is_one_tile, is_small);
+        let (left_pays, right_pays) = (
+            builder.and(has_rows, left_gains),
+            builder.and(has_lanes, right_gains),
+        );
+        if let (&[row], false) = (&rows[..], self.reads_left_in_place) {
+            let indices = [params[row], iteration];
+            self.unpacked_left = self.unpacked(
+                lowering,
+                &contraction.left,
+                &contraction.left_code,
+                indices,
+                left_pays,
+            );
+        }
+        if let &[column] = &columns[..] {
+            let indices = [iteration, params[column]];
+            self.unpacked_right = self.unpacked(
+                lowering,
+                &contraction.right,
+                &contraction.right_code,
+                indices,
+                right_pays,
+            );
+        }
+    }
+
+    /// The number of the first row that the tile for the rows from `row` on computes.
+    pub fn first_row_of_tile(&self, builder: &mut Builder, row: Value) -> Value {
+        self.unpacked_left.as_ref().map_or(row, |left| {
+            let last = builder.plus(self.row_count, -self.blocking.rows);
+            let inside = builder.min(row, last);
+            builder.select(left.pays, inside, row)
+        })
+    }
+
+    /// The same for its first index on the last axis.
+    pub fn first_lane_of_tile(&self, builder: &mut Builder, column: &Column) -> Value {
+        self.unpacked_right
+            .as_ref()
+            .map_or(column.part.lower, |right| {
+                let (lanes, _) = self.lanes_at_edge(builder, column);
+                let inside = builder.sub(column.part.upper, lanes);
+                builder.select(right.pays, inside, column.part.lower)
+            })
+    }
+
+    /// For the tile at `row`, where the buffers hold the rows from `first_packed` on.
+    pub fn left_source(
+        &self,
+        lowering: &mut Lowering<'a>,
+        buffers: &[Value],
+        first_packed: Value,
+        row: Value,
+        stretch: Stretch,
+    ) -> Source {
+        let builder = lowering.builder();
+        if self.reads_left_in_place {
+            return Source::packed(builder, Vec::new(), row);
+        }
+        let slot = builder.sub(row, first_packed);
+        let packed = Source::packed(builder, buffers.to_vec(), slot);
+        let Some(left) = &self.unpacked_left else {
+            return packed;
+        };
+        let row = self.first_row_of_tile(builder, row);
+        let corner = [
+            builder.add(self.row_axes[0].lower, row),
+            self.first_iteration(builder, stretch),
+        ];
+        self.bind_axes(lowering, &self.contraction.batch, &self.batch);
+        left.source(lowering, corner, packed)
+    }
+
+    pub fn right_source(
+        &self,
+        lowering: &mut Lowering<'a>,
+        buffers: &[Value],
+        slot: Value,
+        column: &Column,
+        stretch: Stretch,
+    ) -> Source {
+        let builder = lowering.builder();
+        let matrices = buffers
+            .iter()
+            .map(|&buffer| builder.sel(buffer, &[slot]))
+            .collect();
+        let zero = builder.index(0);
+        let packed = Source::packed(builder, matrices, zero);
+        let Some(right) = &self.unpacked_right else {
+            return packed;
+        };
+        let corner = [
+            self.first_iteration(builder, stretch),
+            self.first_lane_of_tile(builder, column),
+        ];
+        self.bind_axes(lowering, &self.contraction.batch, &self.batch);
+        right.source(lowering, corner, packed)
+    }
+
+    fn first_iteration(&self, builder: &mut Builder, stretch: Stretch) -> Value {
+        builder.add(self.fold_axes[0].lower, stretch.iterations.lower)
+    }
+
+    fn unpacked(
+        &self,
+        lowering: &Lowering<'a>,
+        operands: &[Value],
+        code: &[&Statement],
+        indices: [Value; 2],
+        pays: Value,
+    ) -> Option<Unpacked> {
+        let (values, body) = (lowering.source(), &self.job.nest.with.body);
+        let &[operand] = operands else {
+            return None;
+        };
+        let Some(Expr::Sel(array, subscripts)) = values.definition(operand) else {
+            return None;
+        };
+        let (inside, first) = (body.defined(), subscripts.len().checked_sub(2)?);
+        let subscripts = subscripts
+            .iter()
+            .map(|&own| values.affine(own))
+            .collect_vec();
+        let steps = |(axis, form): (usize, &Affine)| {
+            (0..2).all(|own| form.coefficient(indices[own]) == i64::from(axis == first + own))
+        };
+        let is_known = |atom: Value| {
+            !inside.contains(&atom) || indices.contains(&atom) || body.params.contains(&atom)
+        };
+        let fits = subscripts.iter().enumerate().all(steps)
+            && subscripts.iter().flat_map(Affine::atoms).all(is_known)
+            && !inside.contains(array)
+            && !code.iter().any(|own| own.may_fail())
+            && !lowering.placement.redirects.contains_key(&operand);
+        fits.then_some(Unpacked {
+            array: *array,
+            subscripts,
+            indices,
+            pays,
+        })
+    }
+}
