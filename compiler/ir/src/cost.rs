@@ -124,3 +124,26 @@ impl Region {
         self.any(&|statement| matches!(statement.op, Op::Call { .. } | Op::External(_)))
     }
 }
+
+/// With so many rows, a product repays the packing of the operand that they share.
+pub const ENOUGH_ROWS: i64 = 96;
+
+/// How many rows of an array in between to make at a time. A tile aims at half of the second cache, has `enough` rows, and takes
+/// at most a fifth of the last cache.
+pub fn tile_height(
+    builder: &mut Builder,
+    settings: &Settings,
+    row_bytes: Value,
+    enough: Value,
+) -> Value {
+    if settings.tiny_blocks {
+        return builder.index(5);
+    }
+    let machine = settings.machine;
+    let [wanted, most] = [machine.second_cache / 2, machine.last_cache / 5].map(|bytes| {
+        let bytes = builder.index(bytes);
+        builder.divide_up(bytes, row_bytes)
+    });
+    let height = builder.max(wanted, enough);
+    builder.min(height, most)
+}

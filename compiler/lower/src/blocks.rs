@@ -25,11 +25,6 @@ pub struct Grid {
     blocks: Value,
 }
 
-pub fn divide_up(builder: &mut Builder, count: Value, by: Value) -> Value {
-    let raised = builder.from_affine(builder.affine(count) + builder.affine(by) - 1);
-    builder.binary(BinaryOp::Div, raised, by)
-}
-
 /// The `number`th piece of `0..total`, cut into pieces of `size`. The caller knows that it is not empty.
 pub fn piece(builder: &mut Builder, number: Value, size: Value, total: Value) -> Axis {
     let lower = builder.mul(number, size);
@@ -45,11 +40,11 @@ pub fn piece(builder: &mut Builder, number: Value, size: Value, total: Value) ->
 
 /// Cuts `0..total` into the fewest pieces of at most `most`, and gives their number and their even size.
 pub fn even_pieces(builder: &mut Builder, total: Value, most: Value) -> (Value, Value) {
-    let least_count = divide_up(builder, total, most);
+    let least_count = builder.divide_up(total, most);
     builder.assume_non_negative(builder.affine(least_count) - 1);
-    let size = divide_up(builder, total, least_count);
+    let size = builder.divide_up(total, least_count);
     builder.assume_non_negative(builder.affine(size) - 1);
-    (divide_up(builder, total, size), size)
+    (builder.divide_up(total, size), size)
 }
 
 /// The index at a row-major offset within a box.
@@ -76,7 +71,7 @@ pub fn runs_of(builder: &mut Builder, range: Axis, length: Value) -> Axis {
     builder.assume_non_negative(builder.affine(length) - 1);
     Axis {
         lower: builder.binary(BinaryOp::Div, range.lower, length),
-        upper: divide_up(builder, range.upper, length),
+        upper: builder.divide_up(range.upper, length),
     }
 }
 

@@ -4,7 +4,7 @@
 
 use saccade_ir::*;
 
-use crate::blocks::{divide_up, piece};
+use crate::blocks::piece;
 use crate::lowering::Lowering;
 use crate::nest::{Job, Sink, Totals};
 
@@ -121,7 +121,7 @@ impl<'a> Lowering<'a> {
         };
         let builder = self.builder();
         let (length, size) = (builder.length(axis), builder.index(size));
-        let count = divide_up(builder, length, size);
+        let count = builder.divide_up(length, size);
         let groups = builder.axis_to(count);
         let nothing = builder.literal(Literal::real(Scalar::F32, -0.0));
         self.carry(groups, totals, |this, group, before| {

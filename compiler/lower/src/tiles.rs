@@ -4,7 +4,7 @@ use crate::work::work_of;
 use itertools::Itertools;
 use saccade_ir::*;
 
-use crate::blocks::{divide_up, piece, volume};
+use crate::blocks::{piece, volume};
 use crate::lowering::Lowering;
 use crate::nest::{Job, Totals};
 use crate::schedule::Plan;
@@ -36,7 +36,7 @@ impl<'a> Lowering<'a> {
         let cuts = cuts.collect_vec();
         let counts = cuts
             .iter()
-            .map(|&(_, size, length)| divide_up(builder, length, size))
+            .map(|&(_, size, length)| builder.divide_up(length, size))
             .collect_vec();
         let tiles = builder.product(&counts);
         let tile = |this: &mut Self, number: Value, totals: Totals| {

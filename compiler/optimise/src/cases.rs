@@ -82,7 +82,7 @@ cases! {
     collapse: COLLAPSE on "collapse.ir",
     column_folds: COLUMNS on "column_folds/mod.ir",
     copies: LOOPS on "copies.ir",
-    distribution: DISTRIBUTE on "distribution.ir",
+    distribution: DISTRIBUTE on "distribution/mod.ir",
     epilogues: EPILOGUES on "epilogues.ir",
     folding: FOLD on "folding/mod.ir",
     forwarding: FORWARD on "forwarding.ir",

@@ -95,6 +95,8 @@ pub const UNROLL_LISTS: Transformation = on_each("unroll", loops::unroll::unroll
 pub const COMPONENTS: Transformation = on_each("components", components::split);
 pub const TURN_TRIANGLES: Transformation = on_each("distribute", column_triangles::turn);
 pub const DISTRIBUTE: Transformation = on_each("distribute", distribution::distribute);
+pub const DISTRIBUTE_STRIPS: Transformation =
+    on_each("distribute", distribution::strips::distribute);
 pub const LAYOUT: Transformation = on_each("transpose", |function, context| {
     on_nests(
         function,

@@ -55,11 +55,11 @@ impl<'a> Splitter<'a> {
         let [least, wanted] = [LEAST_ELEMENTS_PER_RESULT, WANTED_ELEMENTS_PER_RESULT].map(|each| {
             let elements = builder.times(results, each);
             let elements = at_least(builder, elements, LEAST_BLOCK_ELEMENTS);
-            divide_up(builder, elements, weight)
+            builder.divide_up(elements, weight)
         });
         let [of_most, of_few] = [MOST_BLOCKS, FEW_BLOCKS].map(|blocks| {
             let blocks = builder.index(blocks);
-            divide_up(builder, length, blocks)
+            builder.divide_up(length, blocks)
         });
         let (size, least) = (builder.min(wanted, of_few), builder.max(least, of_most));
         let size = if is_tiny {
@@ -68,7 +68,7 @@ impl<'a> Splitter<'a> {
             builder.max(size, least)
         };
         let size = at_least(builder, size, 1);
-        let count = divide_up(builder, length, size);
+        let count = builder.divide_up(length, size);
         let axes = vec![builder.axis_to(count)];
         let body = self.over(&axes, |this, number| {
             let own = stretch(this.builder(), axis, number[0], size);

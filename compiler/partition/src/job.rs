@@ -259,7 +259,7 @@ impl<'a> Director<'a> {
         builder.assume_non_negative(builder.affine(grain) - 1);
         let chunks = Axis {
             lower: builder.binary(BinaryOp::Div, rows.lower, grain),
-            upper: shapes::divide_up(builder, rows.upper, grain),
+            upper: builder.divide_up(rows.upper, grain),
         };
         self.repeat(chunks, carried, |this, chunk, carried| {
             let builder = this.builder();

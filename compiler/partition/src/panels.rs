@@ -57,17 +57,17 @@ impl<'a> Splitter<'a> {
         let builder = self.builder();
         let (length, bytes) = (builder.length(axis), bytes(builder, &ty, 0));
         let [most, least_panels] = [most, LEAST_PANELS].map(|number| builder.index(number));
-        let panels = divide_up(builder, bytes, most);
+        let panels = builder.divide_up(bytes, most);
         let panels = at_least(builder, panels, 1);
-        let rows = divide_up(builder, length, panels);
+        let rows = builder.divide_up(length, panels);
         let (wanted, fraction) = (
             at_least(builder, rows, WANTED_ROWS),
-            divide_up(builder, length, least_panels),
+            builder.divide_up(length, least_panels),
         );
         let rows = builder.min(wanted, fraction);
         let rows = builder.select(is_one_panel, length, rows);
         let rows = at_least(builder, rows, 1);
-        let panels = divide_up(builder, length, rows);
+        let panels = builder.divide_up(length, rows);
         let panels = builder.axis_to(panels);
         self.repeat(panels, inits, |this, number, carried| {
             let panel = stretch(this.builder(), axis, number, rows);

@@ -90,11 +90,6 @@ pub fn planes_and_row(builder: &mut Builder, ty: &Type, axis: usize) -> [Value; 
     ]
 }
 
-pub fn divide_up(builder: &mut Builder, count: Value, by: Value) -> Value {
-    let raised = builder.from_affine(builder.affine(count) + builder.affine(by) - 1);
-    builder.binary(BinaryOp::Div, raised, by)
-}
-
 pub fn at_least(builder: &mut Builder, value: Value, least: i64) -> Value {
     let least = builder.index(least);
     builder.max(value, least)

@@ -215,7 +215,7 @@ impl<'a> Director<'a> {
             .returning(Type::INDEX);
         builder.assume_non_negative(builder.affine(depth) - 1);
         let (rounds, margin) = (
-            divide_up(builder, count, depth),
+            builder.divide_up(count, depth),
             builder.times(depth, time.reach()),
         );
         let rounds = builder.axis_to(rounds);

@@ -29,6 +29,7 @@ pub fn optimise(runner: &mut Runner, is_partitioned: bool) {
     }
     // Which iterations share a strip would depend on the number of processes.
     if optimises && !is_partitioned {
+        runner.run(DISTRIBUTE_STRIPS);
         let batched = runner.run(BATCH);
         normalise(runner, batched.clone());
         runner.run_on(HOIST, &batched);

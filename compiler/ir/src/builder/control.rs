@@ -313,19 +313,30 @@ impl Builder {
         self.max(gap, zero)
     }
 
+    /// The quotient of a count, rounded up.
+    pub fn divide_up(&mut self, count: Value, by: Value) -> Value {
+        let raised = self.from_affine(self.affine(count) + self.affine(by) - 1);
+        self.binary(BinaryOp::Div, raised, by)
+    }
+
     /// The numbers of the strips of this size that cover an axis.
     pub fn strips(&mut self, axis: Axis, size: i64) -> Axis {
         let (length, divisor) = (self.length(axis), self.index(size));
-        let raised = self.plus(length, size - 1);
-        let count = self.binary(BinaryOp::Div, raised, divisor);
+        let count = self.divide_up(length, divisor);
         self.axis_to(count)
     }
 
     /// One of those strips.
     pub fn strip(&mut self, axis: Axis, size: i64, number: Value) -> Axis {
-        let offset = self.times(number, size);
+        let size = self.index(size);
+        self.strip_of(axis, size, number)
+    }
+
+    /// The same for a size that may vary.
+    pub fn strip_of(&mut self, axis: Axis, size: Value, number: Value) -> Axis {
+        let offset = self.mul(number, size);
         let lower = self.add(axis.lower, offset);
-        let (rest, size) = (self.sub(axis.upper, lower), self.index(size));
+        let rest = self.sub(axis.upper, lower);
         let length = self.min(rest, size);
         self.assume_non_negative(self.affine(length) - 1);
         Axis {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 use super::tiles::{Product, product_work};
-use crate::blocks::{divide_up, even_pieces, index_at, piece, volume};
+use crate::blocks::{even_pieces, index_at, piece, volume};
 use crate::lowering::Lowering;
 use crate::placement::Destination;
 
@@ -68,10 +68,10 @@ impl<'a> Product<'_, 'a> {
             builder.index(MOST_PARTS),
             builder.index(LEAST_STRETCHES * blocking.depth),
         );
-        let part_size = divide_up(builder, depth, most_parts);
+        let part_size = builder.divide_up(depth, most_parts);
         let part_size = builder.max(part_size, least_iterations);
         let part_size = builder.select(is_deep, part_size, depth);
-        let parts = divide_up(builder, depth, part_size);
+        let parts = builder.divide_up(depth, part_size);
         let (later, has_parts) = (builder.plus(parts, -1), builder.less(one, parts));
         let goes_on = builder.or(has_parts, self.is_mirrored);
         let is_complete = builder.not(goes_on);

@@ -15,6 +15,9 @@ use crate::schedule::Blocking;
 
 /// So many columns of tiles may each load the left operand from its matrix.
 const MOST_COLUMNS_OF_TILES: i64 = 4;
+/// The start of the rows is fetched this far ahead. The processor follows a longer row by itself.
+const TILES_AHEAD: i64 = 2;
+const MOST_LINES: i64 = 8;
 
 /// A matrix for each operand of one side, and where a tile's part of them starts.
 #[derive(Clone)]
@@ -55,21 +58,29 @@ pub struct Unpacked {
 
 impl Unpacked {
     /// The source of a tile whose indices start at `corner`.
-    fn source(&self, lowering: &mut Lowering, corner: [Value; 2], packed: Source) -> Source {
-        let chosen = lowering.choose(self.pays, |lowering, is_direct| {
-            if !is_direct {
-                return [&packed.matrices[..], &packed.origin].concat();
-            }
-            let copier = &mut lowering.copier;
-            copier.bind_all(&self.indices, &corner);
-            let mut prefix = self
-                .subscripts
-                .iter()
-                .map(|form| copier.form(form))
-                .collect_vec();
-            let origin = prefix.split_off(prefix.len() - 2);
-            let array = copier.value(self.array);
-            [vec![copier.builder.sel(array, &prefix)], origin].concat()
+    fn source(&self, copier: &mut Copier, corner: [Value; 2]) -> Source {
+        copier.bind_all(&self.indices, &corner);
+        let index = self
+            .subscripts
+            .iter()
+            .map(|form| copier.form(form))
+            .collect_vec();
+        let (prefix, &origin) = index.split_last_chunk().expect("it is a matrix");
+        let array = copier.value(self.array);
+        Source {
+            matrices: vec![copier.builder.sel(array, prefix)],
+            origin,
+        }
+    }
+
+    fn source_or(&self, lowering: &mut Lowering, corner: [Value; 2], packed: Source) -> Source {
+        let chosen = lowering.choose(self.pays, |lowering, pays| {
+            let own = if pays {
+                self.source(&mut lowering.copier, corner)
+            } else {
+                packed.clone()
+            };
+            [&own.matrices[..], &own.origin].concat()
         });
         Source {
             matrices: vec![chosen[0]],
@@ -205,13 +216,8 @@ impl<'a> Product<'_, 'a> {
         let Some(left) = &self.unpacked_left else {
             return packed;
         };
-        let row = self.first_row_of_tile(builder, row);
-        let corner = [
-            builder.add(self.row_axes[0].lower, row),
-            self.first_iteration(builder, stretch),
-        ];
-        self.bind_axes(lowering, &self.contraction.batch, &self.batch);
-        left.source(lowering, corner, packed)
+        let corner = self.left_corner(lowering, row, stretch);
+        left.source_or(lowering, corner, packed)
     }
 
     pub fn right_source(
@@ -237,7 +243,54 @@ impl<'a> Product<'_, 'a> {
             self.first_lane_of_tile(builder, column),
         ];
         self.bind_axes(lowering, &self.contraction.batch, &self.batch);
-        right.source(lowering, corner, packed)
+        right.source_or(lowering, corner, packed)
+    }
+
+    /// Packing would have streamed the rows in. The tile takes turns among them, and would wait for each.
+    pub fn prefetch_left(
+        &self,
+        lowering: &mut Lowering<'a>,
+        row: Value,
+        is_first_column: Value,
+        stretch: Stretch,
+    ) {
+        let Some(left) = &self.unpacked_left else {
+            return;
+        };
+        let (builder, height) = (lowering.builder(), self.blocking.rows);
+        let (ahead, lines) = (
+            builder.plus(row, TILES_AHEAD * height),
+            builder.index(MOST_LINES),
+        );
+        let exists = builder.less(ahead, self.row_count);
+        let is_wanted = builder.all([left.pays, is_first_column, exists]);
+        let per_line = Machine::LINE_BYTES / self.contraction.widest as i64;
+        let all = builder.strips(stretch.iterations, per_line);
+        let lines = builder.min(all.upper, lines);
+        let lines = builder.axis_to(lines);
+        lowering.when(is_wanted, |lowering| {
+            let corner = self.left_corner(lowering, ahead, stretch);
+            let Source { matrices, origin } = left.source(&mut lowering.copier, corner);
+            lowering.each(lines, |lowering, line| {
+                let builder = lowering.builder();
+                let skipped = builder.times(line, per_line);
+                let iteration = builder.add(origin[1], skipped);
+                for offset in 0..height {
+                    let place = vec![builder.plus(origin[0], offset), iteration];
+                    builder.push(Op::Memory(Memory::Prefetch(matrices[0], place)), Vec::new());
+                }
+            });
+        });
+    }
+
+    fn left_corner(&self, lowering: &mut Lowering<'a>, row: Value, stretch: Stretch) -> [Value; 2] {
+        self.bind_axes(lowering, &self.contraction.batch, &self.batch);
+        let builder = lowering.builder();
+        let row = self.first_row_of_tile(builder, row);
+        [
+            builder.add(self.row_axes[0].lower, row),
+            self.first_iteration(builder, stretch),
+        ]
     }
 
     fn first_iteration(&self, builder: &mut Builder, stretch: Stretch) -> Value {

@@ -5,7 +5,7 @@ use saccade_ir::*;
 
 use super::tiles::Product;
 use super::triangles::Half;
-use crate::blocks::{divide_up, piece, volume};
+use crate::blocks::{piece, volume};
 use crate::lowering::Lowering;
 
 /// A shorter fold is cheaper to compute again than to copy.
@@ -119,7 +119,7 @@ impl<'a> Product<'_, 'a> {
             lowering.builder(),
         );
         let (side, count) = (builder.index(side), self.row_count);
-        let (squares, work) = (divide_up(builder, count, side), builder.mul(count, count));
+        let (squares, work) = (builder.divide_up(count, side), builder.mul(count, count));
         lowering.each_block(
             squares,
             self.job.plan.parallel.then_some(work),

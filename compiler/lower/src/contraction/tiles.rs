@@ -8,7 +8,7 @@
 
 use super::symmetry::halve;
 use super::triangles::{Half, outermost_iterations};
-use crate::blocks::{divide_up, even_pieces, index_at, piece, run_in, runs_of, volume};
+use crate::blocks::{even_pieces, index_at, piece, run_in, runs_of, volume};
 use itertools::Itertools;
 use saccade_ir::*;
 
@@ -141,7 +141,7 @@ impl<'a> Product<'_, 'a> {
         let blocking = self.blocking;
         let builder = lowering.builder();
         let tile_height = builder.index(blocking.rows);
-        let row_tiles = divide_up(builder, self.row_count, tile_height);
+        let row_tiles = builder.divide_up(self.row_count, tile_height);
         let (panel_size, stretch_size) = (
             volume(builder, &[panel]),
             volume(builder, &[stretch.iterations]),
@@ -154,8 +154,8 @@ impl<'a> Product<'_, 'a> {
             builder.index((NARROWEST_BLOCK / self.width).max(1)),
         );
         builder.assume_non_negative(builder.affine(down) - 1);
-        let wanted = divide_up(builder, enough, down);
-        let block_width = divide_up(builder, panel_size, wanted);
+        let wanted = builder.divide_up(enough, down);
+        let block_width = builder.divide_up(panel_size, wanted);
         // A single block of rows must be cut finer, or it would leave the other threads idle.
         let is_flat = builder.non_negative(-builder.affine(down) + 3);
         let finer = builder.index((NARROWEST_BLOCK / 8 / self.width).max(1));
@@ -167,7 +167,7 @@ impl<'a> Product<'_, 'a> {
             builder.select(is_free, one, narrowest)
         });
         let block_width = builder.max(block_width, narrowest);
-        let across = divide_up(builder, panel_size, block_width);
+        let across = builder.divide_up(panel_size, block_width);
         let (blocks, tile_width) = (builder.mul(down, across), builder.index(self.width));
         let work = product_work(
             lowering,
@@ -209,6 +209,9 @@ impl<'a> Product<'_, 'a> {
                             upper: lowering.builder().plus(row, blocking.rows),
                         };
                         product.if_wanted(lowering, rows, &column, |lowering| {
+                            let is_first =
+                                lowering.builder().binary(BinaryOp::Le, slot, columns.lower);
+                            self.prefetch_left(lowering, row, is_first, stretch);
                             let left = self.left_source(lowering, &left, first_row, row, stretch);
                             product.tile(lowering, &left, &right, row, &column, stretch)
                         });
@@ -381,7 +384,7 @@ fn batches<'a>(
     let last_axis = outer_column_axes.pop().expect("there is a column axis");
     let (length, tile_width) = (volume(builder, &[last_axis]), builder.index(width));
     let (tiles_per_row, outer_columns) = (
-        divide_up(builder, length, tile_width),
+        builder.divide_up(length, tile_width),
         volume(builder, &outer_column_axes),
     );
     let outer_column_axes_are_none = outer_column_axes.is_empty();

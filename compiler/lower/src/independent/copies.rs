@@ -3,7 +3,7 @@
 use saccade_analysis::Role;
 use saccade_ir::*;
 
-use crate::blocks::{divide_up, piece};
+use crate::blocks::piece;
 use crate::lowering::Lowering;
 
 const MOST_BLOCKS: i64 = 16;
@@ -67,7 +67,7 @@ pub(super) fn partial_results<'a>(
             let builder = lowering.builder();
             let per_line = Machine::LINE_BYTES / element.bytes() as i64;
             let line = builder.index(per_line);
-            let lines = divide_up(builder, count, line);
+            let lines = builder.divide_up(count, line);
             let extents = vec![
                 builder.plus(blocks, -1),
                 builder.from_affine((builder.affine(lines) + 1) * per_line),
@@ -164,7 +164,7 @@ pub(super) fn combine_blocks<'a>(
             );
             let (has_copies, pieces) = (
                 builder.is_inhabited(&[all, later]),
-                divide_up(builder, count, size),
+                builder.divide_up(count, size),
             );
             lowering.when(has_copies, |lowering| {
                 lowering.each_block(pieces, Some(work), false, |lowering, number| {

@@ -17,7 +17,7 @@ use itertools::Itertools;
 use saccade_analysis::{Dependences, Loop, Role, Scans};
 use saccade_ir::*;
 
-use crate::blocks::{divide_up, piece};
+use crate::blocks::piece;
 use crate::lowering::Lowering;
 use crate::reuse::{self, Reads};
 use crate::schedule::{Setting, has_uneven_cost};
@@ -220,11 +220,11 @@ impl<'a> Independent<'a> {
                 .width
         } else {
             let blocks = blocks_with_copies(lowering, &accumulated, work);
-            divide_up(lowering.builder(), count, blocks)
+            lowering.builder().divide_up(count, blocks)
         };
         let builder = lowering.builder();
         builder.assume_non_negative(builder.affine(size) - 1);
-        let blocks = divide_up(builder, count, size);
+        let blocks = builder.divide_up(count, size);
         let partials = self
             .scans
             .roles

@@ -5,7 +5,7 @@ use saccade_ir::*;
 
 use super::find::Stage;
 use super::{BANDS_AT_ONCE, Pass, Pipeline, Sizes};
-use crate::blocks::{divide_up, piece};
+use crate::blocks::piece;
 use crate::lowering::Lowering;
 use crate::placement::{Destination, Redirect};
 use crate::schedule::Setting;
@@ -34,14 +34,14 @@ impl<'a> Pass<'_, 'a> {
         let margin = builder.from_affine(builder.affine(count) * pipeline.lag() - first_lag);
         let group_height = builder.times(count, BANDS_AT_ONCE * factor * pipeline.lag().max(1));
         let (groups, most) = (
-            divide_up(builder, sizes.rows, group_height),
+            builder.divide_up(sizes.rows, group_height),
             builder.index(MOST_BANDS),
         );
         let wanted = builder.times(groups, BANDS_AT_ONCE);
         let wanted = builder.min(wanted, most);
-        let height = divide_up(builder, sizes.rows, wanted);
+        let height = builder.divide_up(sizes.rows, wanted);
         let (bands, work) = (
-            divide_up(builder, sizes.rows, height),
+            builder.divide_up(sizes.rows, height),
             builder.product(&[sizes.rows, sizes.row_bytes, count]),
         );
         lowering.each_block(bands, Some(work), false, |lowering, band| {
@@ -256,7 +256,7 @@ impl<'a> Pipeline<'a> {
             Machine::LINE_BYTES / element.bytes() as i64,
         );
         let line = builder.index(per_line);
-        let lines = divide_up(builder, length, line);
+        let lines = builder.divide_up(length, line);
         let padded = builder
             .from_affine(builder.affine(lines) * per_line + ROW_PADDING / element.bytes() as i64);
         let extents = vec![count, builder.index(self.kept_rows(array)), padded];

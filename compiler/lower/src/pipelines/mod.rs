@@ -16,7 +16,6 @@ mod find;
 use saccade_ir::*;
 
 pub use self::find::Pipeline;
-use crate::blocks::divide_up;
 use crate::lowering::Lowering;
 
 const SHORTEST_ROW_BYTES: i64 = 1024;
@@ -194,7 +193,7 @@ impl<'a> Pipeline<'a> {
             let builder = lowering.builder();
             builder.assume_non_negative(builder.affine(together) - 1);
             // The passes differ by at most one iteration, and none has fewer than `delay`.
-            let (passes, least) = (divide_up(builder, count, together), builder.index(delay));
+            let (passes, least) = (builder.divide_up(count, together), builder.index(delay));
             let most_passes = builder.binary(BinaryOp::Div, count, least);
             let passes = builder.min(passes, most_passes);
             let numbers = builder.axis_to(passes);

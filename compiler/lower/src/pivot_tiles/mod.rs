@@ -15,7 +15,7 @@ use saccade_ir::*;
 pub use self::find::Elimination;
 use self::find::{Manner, Role};
 use self::rows::{Rows, aligned_rows, as_one_row, put_row};
-use crate::blocks::{divide_up, even_pieces, piece};
+use crate::blocks::{even_pieces, piece};
 use crate::lowering::Lowering;
 use crate::placement::{Destination, Redirect};
 use crate::schedule::Setting;
@@ -146,7 +146,7 @@ impl<'a> Stride<'_, 'a> {
                 builder.select(is_pivot, one, rows),
             );
             let (blocks, reached) = (
-                divide_up(builder, row_count, height),
+                builder.divide_up(row_count, height),
                 builder.min(reached, count),
             );
             let work = builder.product(&[row_count, row_length, count]);

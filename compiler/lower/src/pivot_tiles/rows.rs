@@ -2,7 +2,6 @@
 
 use saccade_ir::*;
 
-use crate::blocks::divide_up;
 use crate::lowering::Lowering;
 
 pub struct Rows {
@@ -33,7 +32,7 @@ pub fn aligned_rows<'a>(
         Machine::LINE_BYTES / element.bytes() as i64,
     );
     let (length, line) = (builder.product(&shape), builder.index(per_line));
-    let lines = divide_up(builder, length, line);
+    let lines = builder.divide_up(length, line);
     let padded = builder.times(lines, per_line);
     Rows {
         buffer: lowering.scratch(element, vec![count, padded]),

@@ -11,14 +11,11 @@ use itertools::Itertools;
 use saccade_ir::*;
 
 pub use self::find::{Chain, find_chains};
-use crate::blocks::divide_up;
 use crate::lowering::Lowering;
 use crate::placement::{Destination, Redirect};
 
 /// The arrays in between must together fill a quarter of the last cache, and be this many times as large as a shared one.
 const LEAST_RATIO: i64 = 2;
-/// A tile aims at half of the second cache, has enough rows to pay for packing, and takes at most a fifth of the last cache.
-const ENOUGH_ROWS: i64 = 96;
 const LEAST_TILES: i64 = 4;
 
 struct Tiles {
@@ -82,7 +79,7 @@ impl<'a> Chain<'a> {
         let (bytes, length) = (builder.affine(work), builder.affine(rows));
         let mut pays = vec![builder.affine(row_bytes) - 1, length.clone() - 1];
         let is_packed = builder.non_negative(builder.affine(shared_bytes) - machine.first_cache);
-        let enough = builder.index(ENOUGH_ROWS);
+        let enough = builder.index(cost::ENOUGH_ROWS);
         let enough = builder.select(is_packed, enough, one);
         if !settings.tiny_blocks {
             pays.extend([
@@ -97,17 +94,8 @@ impl<'a> Chain<'a> {
             .collect_vec();
         let pays = builder.all(pays);
         let tiled = |builder: &mut Builder| {
-            let [wanted, most] = [machine.second_cache / 2, machine.last_cache / 5].map(|bytes| {
-                let bytes = builder.index(bytes);
-                divide_up(builder, bytes, row_bytes)
-            });
-            let height = builder.max(wanted, enough);
-            let height = if settings.tiny_blocks {
-                builder.index(5)
-            } else {
-                builder.min(height, most)
-            };
-            vec![height, divide_up(builder, rows, height)]
+            let height = cost::tile_height(builder, settings, row_bytes, enough);
+            vec![height, builder.divide_up(rows, height)]
         };
         let [height, count] = builder.choose(pays, tiled, |_| vec![rows, one])[..] else {
             unreachable!("two results")
