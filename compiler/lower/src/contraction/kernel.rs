@@ -230,7 +230,7 @@ impl<'a> Product<'_, 'a> {
         );
         let total = lowering.choose(is_first, |lowering, is_first| {
             let earlier = if is_first {
-                self.start
+                self.start.filter(|_| !self.contraction.adds_to_zero)
             } else {
                 Some(lowering.load(self.totals.buffer, place.clone()))
             };
@@ -295,7 +295,13 @@ impl<'a> Product<'_, 'a> {
     ) -> Vec<Value> {
         let contraction = self.contraction;
         let is_free_of_nan = self.is_free_of_nan;
-        let identities = vec![lowering.builder().literal(contraction.identity()); rows as usize];
+        // Holding -0.0 and the start in registers would push an operand out of them.
+        let first = if contraction.adds_to_zero {
+            Literal::zero(contraction.element)
+        } else {
+            contraction.identity()
+        };
+        let identities = vec![lowering.builder().literal(first); rows as usize];
         let indices = (0..rows)
             .filter(|_| self.reads_left_in_place)
             .map(|offset| self.index_of_row(lowering, left.origin[0], offset))

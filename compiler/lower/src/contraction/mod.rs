@@ -35,6 +35,8 @@ pub struct Contraction<'a> {
     pub fold: &'a With,
     pub op: BinaryOp,
     pub start: Value,
+    /// It is a sum that starts from 0.0, as each part of it then may.
+    pub adds_to_zero: bool,
     pub element: Scalar,
     /// The size of the widest scalar that the register tile works on.
     pub widest: usize,
@@ -215,6 +217,8 @@ impl<'a> Contraction<'a> {
             fold,
             op,
             start,
+            adds_to_zero: op == BinaryOp::Add
+                && values.as_literal(start) == Some(Literal::zero(values.element(start))),
             element: values.element(start),
             widest: sizes.fold(4, usize::max),
             is_symmetric: guard.is_none()

@@ -118,8 +118,9 @@ impl<'a> Found<'a> {
         let mut sides = Vec::new();
         for statement in code {
             statement.walk(&mut |read| {
-                if let Op::Pure(Expr::Sel(..)) = read.op {
-                    let mask = variance.mask(read.results[0]);
+                if let Op::Pure(Expr::Sel(array, subscripts)) = &read.op {
+                    let masks = subscripts.iter().map(|&own| variance.own_mask(own));
+                    let mask = masks.fold(variance.mask(*array), |all, own| all | own);
                     sides.push([mask & rows != 0, mask & !rows != 0]);
                 }
             });
