@@ -24,9 +24,47 @@ typedef float sac_gathered_sixteen __attribute__((vector_size(64)));
 
 #define SAC_ACTIVE(active) __builtin_ia32_cmpq512_mask(active, (sac_offsets){0}, 1 /* less */, -1)
 
+/* The elements may be of any type of their size. */
+typedef double sac_any_64 __attribute__((may_alias));
+typedef double sac_any_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
 SAC_INLINE sac_gathered_64 sac_gathered_doubles(const void *base, int64_t size, sac_offsets offsets, sac_offsets active) {
     if (size <= 16) return (sac_gathered_64)((sac_offsets)SAC_LOOK_UP(sac_gathered_64, pd, base, size, offsets) & active);
+#if defined __znver3__ || defined __znver4__ || defined __znver5__
+    /* On these the instruction takes nearly twice as long as eight loads from the cache, but overlaps more of those that miss it. */
+    if (size <= 1 << 17) {
+        const sac_any_64 *all = base;
+        sac_offsets at = offsets & active;
+        sac_gathered_64 lanes = {all[at[0]], all[at[1]], all[at[2]], all[at[3]], all[at[4]], all[at[5]], all[at[6]], all[at[7]]};
+        return (sac_gathered_64)((sac_offsets)lanes & active);
+    }
+#endif
     return __builtin_ia32_gatherdiv8df((sac_gathered_64){0}, base, offsets, SAC_ACTIVE(active), 8);
+}
+
+typedef struct { sac_gathered_64 first, second; } sac_gathered_pairs;
+
+/* The pairs at every second offset. The compilers have no built-in for this in common. */
+SAC_INLINE sac_gathered_64 sac_four_pairs(const sac_any_64 *all, sac_offsets at, int first) {
+    sac_gathered_64 pairs;
+#define SAC_PAIR(number) "m"(*(const sac_any_pair *)(all + at[first + 2 * number]))
+    __asm__("vbroadcastf32x4 %1, %0" : "=v"(pairs) : SAC_PAIR(0));
+    __asm__("vinsertf32x4 $1, %1, %0, %0" : "+v"(pairs) : SAC_PAIR(1));
+    __asm__("vinsertf32x4 $2, %1, %0, %0" : "+v"(pairs) : SAC_PAIR(2));
+    __asm__("vinsertf32x4 $3, %1, %0, %0" : "+v"(pairs) : SAC_PAIR(3));
+#undef SAC_PAIR
+    return pairs;
+}
+
+/* The elements at `offsets`, and the next ones. A lane for which either lies outside is yet to fail its check, and gives anything. */
+SAC_INLINE sac_gathered_pairs sac_gather_pairs(const void *base, int64_t size, sac_offsets offsets, sac_offsets active) {
+    if (size <= 16)
+        return (sac_gathered_pairs){sac_gathered_doubles(base, size, offsets, active), sac_gathered_doubles(base, size, offsets + 1, active)};
+    typedef unsigned long long places __attribute__((vector_size(64)));
+    sac_offsets at = offsets & (sac_offsets)((places)offsets < (unsigned long long)size - 1);
+    sac_gathered_64 even = sac_four_pairs(base, at, 0), odd = sac_four_pairs(base, at, 1);
+    return (sac_gathered_pairs){(sac_gathered_64)((sac_offsets)SAC_SHUFFLE(even, odd, 0, 8, 2, 10, 4, 12, 6, 14) & active),
+                                (sac_gathered_64)((sac_offsets)SAC_SHUFFLE(even, odd, 1, 9, 3, 11, 5, 13, 7, 15) & active)};
 }
 
 SAC_INLINE sac_gathered_32 sac_gathered_floats(const void *base, int64_t size, sac_offsets offsets, sac_offsets active) {

@@ -193,7 +193,20 @@ impl<'b, 'a> Body<'b, 'a> {
     pub fn statements(&mut self, statements: &[Statement]) {
         let owners = self.branch_owners(statements);
         let owner = |statement: &Statement| owners.get(statement.results.first()?).copied();
-        for statement in statements.iter().filter(|own| owner(own).is_none()) {
+        let unowned: Vec<_> = statements
+            .iter()
+            .filter(|own| owner(own).is_none())
+            .collect();
+        let neighbours = self.neighbours(&unowned);
+        for statement in unowned {
+            let first = statement.results.first();
+            if let Some(&neighbour) = first.and_then(|first| neighbours.get(first)) {
+                self.gather_pair(statement, neighbour);
+                continue;
+            }
+            if neighbours.values().any(|own| Some(&own.result) == first) {
+                continue;
+            }
             let owned = statements
                 .iter()
                 .filter(|own| owner(own) == Some(statement.results[0]));

@@ -116,35 +116,6 @@ impl Body<'_, '_> {
         }
     }
 
-    fn gather(&mut self, array: Value, index: &[Value], copy: usize) -> String {
-        let (element, extents) = (self.values.element(array), self.values.extents(array));
-        let (name, base, spanned, offsets) = if self.lanes.count == 16 {
-            let (&last, row) = index.split_last().expect("a selection has a subscript");
-            let int = self.lanes.widened(last, self.values);
-            let ints = self.vector(int.expect("indices would leave eight lanes"), copy);
-            let base = self.address(array, row, 0);
-            ("sixteen", base, &extents[row.len()..], ints)
-        } else {
-            let mut offsets = self.vector(index[0], copy);
-            for (&at, &extent) in index.iter().zip(extents).skip(1) {
-                let [at, extent] = [at, extent].map(|own| self.vector(own, copy));
-                offsets = format!("({offsets} * {extent} + {at})");
-            }
-            let name = if element.bytes() == 8 { "64" } else { "32" };
-            (name, self.emitter.elements(array), extents, offsets)
-        };
-        let size = spanned.iter().map(|&extent| self.emitter.value(extent));
-        let size = size.format(" * ").to_string();
-        let active = self.mask.as_ref().map_or_else(
-            || self.splat(self.lanes.mask, "-1"),
-            |mask| format!("{mask}_{copy}"),
-        );
-        let headers = &mut self.emitter.out.needs.headers;
-        headers.insert("\"saccade_gather.h\"".to_owned());
-        let ty = self.vector_type(element);
-        format!("({ty})sac_gather_{name}({base}, {size}, {offsets}, {active})")
-    }
-
     pub fn store(&mut self, buffer: Value, index: &[Value], value: Value) {
         if self.is_partial {
             let ((store, ty), address) = (

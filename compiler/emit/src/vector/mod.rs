@@ -8,6 +8,7 @@ mod branches;
 mod conversions;
 mod division;
 mod expressions;
+mod gathers;
 mod library;
 mod loops;
 mod memory;
