@@ -103,10 +103,22 @@ pub fn count<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         .into_iter()
         .any(|tested| implies(builder, tested, runs) && implies(builder, runs, tested));
     // A `do` loop ends after its first iteration if a value starts past its bound.
-    let runs_anyway =
-        builder.decide(inits[0]) == Some(true) && ways.iter().all(|way| way.may_start_past);
-    if !is_tested_first && !runs_anyway {
+    if !is_tested_first && !ways.iter().all(|way| way.may_start_past) {
         return false;
+    }
+    // Any other loop is a `do` loop under its first test, which may have been simplified by facts that are no longer known.
+    if !is_tested_first && builder.decide(inits[0]) != Some(true) {
+        let results = pass.choose(inits[0], |pass, is_entered| {
+            if !is_entered {
+                return inits.clone();
+            }
+            if pass.builder().decide(inits[0]) != Some(true) || !count(pass, statement) {
+                pass.copy(statement);
+            }
+            pass.copier.values(&statement.results)
+        });
+        pass.bind_with_types(statement, &results);
+        return true;
     }
     let [first, step] = [inits[position], step].map(|int| builder.to_index(int));
     let size = builder.times(step, sign * direction);
