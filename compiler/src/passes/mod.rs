@@ -18,7 +18,7 @@ pub fn optimise(runner: &mut Runner, is_partitioned: bool) {
         runner.run_all([INLINE, SHARE]);
         choose_multiply_adds(runner);
         find_the_loops(runner);
-        restructure(runner);
+        restructure(runner, is_partitioned);
     }
     // Once the loops are fused, and before their axes are joined or reordered.
     if is_partitioned {
@@ -29,7 +29,6 @@ pub fn optimise(runner: &mut Runner, is_partitioned: bool) {
     }
     // Which iterations share a strip would depend on the number of processes.
     if optimises && !is_partitioned {
-        runner.run(DISTRIBUTE_STRIPS);
         let batched = runner.run(BATCH);
         normalise(runner, batched.clone());
         runner.run_on(HOIST, &batched);
@@ -90,13 +89,15 @@ fn normalise(runner: &mut Runner, mut unsettled: Vec<bool>) {
 }
 
 /// Moves work among the nests, for reuse.
-fn restructure(runner: &mut Runner) {
+fn restructure(runner: &mut Runner, is_partitioned: bool) {
+    runner.run_all([INTERLEAVE, WAVEFRONT, HOIST, UNROLL_LISTS, TABULATE]);
+    // A loop over strips would hide the rows that the processes share out.
+    if !is_partitioned {
+        let cut = runner.run(DISTRIBUTE_STRIPS);
+        normalise(runner, cut.clone());
+        runner.run_on(HOIST, &cut);
+    }
     runner.run_all([
-        INTERLEAVE,
-        WAVEFRONT,
-        HOIST,
-        UNROLL_LISTS,
-        TABULATE,
         DISTRIBUTE,
         TURN_TRIANGLES,
         LAYOUT,

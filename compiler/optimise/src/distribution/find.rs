@@ -1,10 +1,12 @@
-//! Finds a fold in a nest whose operands each ignore some of the nest's loops.
+//! Finds the folds in a nest whose operands each ignore some of the nest's loops.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use saccade_analysis::Variance;
+use saccade_analysis::{Dependents, Variance};
 use saccade_ir::*;
 
-use crate::pass::{Pass, are_cheap};
+/// Each gets a register tile, which is much code.
+const MOST_PRODUCTS: usize = 4;
 
 /// A with-loop or a `for`.
 #[derive(Clone, Copy)]
@@ -13,13 +15,24 @@ pub struct Level<'a> {
     pub body: &'a Region,
 }
 
-pub struct Found<'a> {
+pub struct Nest<'a> {
     pub outer: Level<'a>,
+    pub products: Vec<Product<'a>>,
+    pub inside: FxHashSet<Value>,
+    /// What cannot be computed ahead of its iteration.
+    waiting: Dependents,
+    values: &'a Values,
+}
+
+pub struct Product<'a> {
     pub middle: Option<Level<'a>>,
     pub statement: &'a Statement,
     pub fold: &'a With,
-    /// What comes before the fold, and needs nothing that the loops carry.
-    pub code: Vec<&'a Statement>,
+    /// What the fold needs of the outer body, and of the middle one.
+    pub outer_code: Vec<&'a Statement>,
+    pub middle_code: Vec<&'a Statement>,
+    /// A branch on the indices skips it for some of them.
+    pub is_skipped: bool,
 }
 
 impl<'a> Level<'a> {
@@ -37,84 +50,241 @@ impl<'a> Level<'a> {
         }
     }
 
-    /// The body's first loop, and the cheap statements that precede it.
-    fn first_loop(self, values: &Values) -> Option<(&'a [Statement], &'a Statement)> {
-        let statements = &self.body.statements;
-        let at = statements.iter().position(|own| own.op.is_loop())?;
-        let before = &statements[..at];
-        are_cheap(before, values).then_some((before, &statements[at]))
+    fn indices(self) -> &'a [Value] {
+        &self.body.params[..self.axes.len()]
     }
 }
 
-impl<'a> Found<'a> {
-    pub fn of(nest: &'a Statement, values: &Values) -> Option<Self> {
-        let outer = Level::of(nest)?;
-        let (before, first) = outer.first_loop(values)?;
-        let level = Level::of(first)?;
-        let (middle, between, statement) = match level.first_loop(values) {
-            Some((between, statement)) => (Some(level), between, statement),
-            None if outer.axes.len() > 1 => (None, &[][..], first),
-            None => return None,
+/// Whether it is too much work to do again wherever its results are needed.
+pub fn is_heavy(statement: &Statement) -> bool {
+    let mut is_heavy = false;
+    statement.walk(&mut |own| {
+        is_heavy |= matches!(own.op, Op::Pure(Expr::Update(..) | Expr::Resize(..)))
+            || !matches!(own.op, Op::Pure(_) | Op::Check(_) | Op::If { .. })
+    });
+    is_heavy
+}
+
+/// Those of the statements that compute the needed values, and those with checks, on which any later one may rely. What they use
+/// is then needed too.
+fn slice<'a>(
+    statements: impl DoubleEndedIterator<Item = &'a Statement>,
+    needed: &mut FxHashSet<Value>,
+) -> Vec<&'a Statement> {
+    let mut kept = Vec::new();
+    for statement in statements.rev() {
+        if statement.results.iter().any(|own| needed.contains(own))
+            || statement.may_fail() && !is_heavy(statement)
+        {
+            statement.for_each_use(&mut |value| _ = needed.insert(value));
+            kept.push(statement);
+        }
+    }
+    kept.reverse();
+    kept
+}
+
+impl<'a> Nest<'a> {
+    /// If `has_stages`, an operand may come from a loop in the outer body, which must then run for many iterations first.
+    pub fn of(statement: &'a Statement, has_stages: bool, values: &'a Values) -> Option<Self> {
+        let outer = Level::of(statement).filter(|outer| outer.body.has_loop())?;
+        if statement.effect() != Effect::None || outer.body.size() > cost::LARGE_BODY {
+            return None;
+        }
+        let inside = outer.body.defined();
+        let fits_a_table = |&result: &Value| {
+            values
+                .ty(result)
+                .element()
+                .is_some_and(|element| element != Scalar::Index)
+                && !values
+                    .extents(result)
+                    .iter()
+                    .any(|extent| inside.contains(extent))
         };
+        let must_wait = |own: &Statement| {
+            is_heavy(own) && !(has_stages && own.results.iter().all(fits_a_table))
+        };
+        let carried = statement.op.carried().iter().copied();
+        let mut nest = Self {
+            outer,
+            products: Vec::new(),
+            waiting: Dependents::of(outer.body, carried, &must_wait, values),
+            inside,
+            values,
+        };
+        for (position, own) in outer.body.statements.iter().enumerate() {
+            let middle = Level::of(own).filter(|middle| middle.body.has_loop());
+            let found = match middle {
+                Some(middle) => nest.products_in(position, Some(middle), &middle.body.statements),
+                None if outer.axes.len() > 1 => {
+                    nest.products_in(position, None, std::slice::from_ref(own))
+                }
+                None => Vec::new(),
+            };
+            nest.products.extend(found);
+            if nest.waiting.has_statement(own) && own.may_fail() && !own.op.is_loop() {
+                break;
+            }
+        }
+        nest.products.truncate(MOST_PRODUCTS);
+        Some(nest)
+    }
+
+    fn products_in(
+        &self,
+        position: usize,
+        middle: Option<Level<'a>>,
+        statements: &'a [Statement],
+    ) -> Vec<Product<'a>> {
+        let mut found = Vec::new();
+        for (at, own) in statements.iter().enumerate() {
+            let before = &statements[..at];
+            let Some(arm) = self.usual_arm(own, middle) else {
+                found.extend(self.product(position, middle, before.iter().collect(), own, false));
+                continue;
+            };
+            for (at, own) in arm.statements.iter().enumerate() {
+                let before = before.iter().chain(&arm.statements[..at]).collect();
+                found.extend(self.product(position, middle, before, own, true));
+            }
+        }
+        found
+    }
+
+    /// The arm with a loop, of a branch that skips the diagonal or one side of it.
+    fn usual_arm(&self, statement: &'a Statement, middle: Option<Level<'a>>) -> Option<&'a Region> {
+        let Op::If {
+            mut condition,
+            ref then,
+            ref otherwise,
+        } = statement.op
+        else {
+            return None;
+        };
+        let mut arms = [then, otherwise];
+        while let Some(&Expr::Unary(UnaryOp::Not, inner)) = self.values.definition(condition) {
+            condition = inner;
+            arms.reverse();
+        }
+        let &Expr::Unary(test, tested) = self.values.definition(condition)? else {
+            return None;
+        };
+        let arms = match test {
+            UnaryOp::IsZero => &arms[1..],
+            UnaryOp::NonNegative => &arms[..],
+            _ => return None,
+        };
+        let (form, indices) = (self.values.affine(tested), self.indices(middle));
+        let ([(a, 1), (b, -1)] | [(a, -1), (b, 1)]) = form.terms[..] else {
+            return None;
+        };
+        let is_diagonal = indices.contains(&a) && indices.contains(&b) && form.constant.abs() <= 1;
+        arms.iter()
+            .copied()
+            .find(|arm| is_diagonal && arm.has_loop())
+    }
+
+    fn product(
+        &self,
+        position: usize,
+        middle: Option<Level<'a>>,
+        before: Vec<&'a Statement>,
+        statement: &'a Statement,
+        is_skipped: bool,
+    ) -> Option<Product<'a>> {
         let Op::With(fold) = &statement.op else {
             return None;
         };
-        let carried = [nest, first].into_iter().flat_map(|own| own.op.carried());
-        let mut code = independent(
-            before.iter().chain(between).chain([statement]),
-            carried.copied().collect(),
-        )?;
-        code.pop().filter(|&last| std::ptr::eq(last, statement))?;
-        let found = Self {
-            outer,
+        let length = self.values.static_volume(&fold.axes);
+        if !matches!(fold.outputs[..], [Output::Fold(..)])
+            || length.is_some_and(|length| length <= cost::LONGEST_UNROLLED)
+            || fold.body.has_loop()
+            || fold.body.has_call()
+            || !self.are_fixed(&fold.axes)
+        {
+            return None;
+        }
+        let sides = self.sides(middle, &fold.body.statements);
+        if !sides.contains(&[true, false])
+            || !sides.contains(&[false, true])
+            || sides.contains(&[true, true])
+        {
+            return None;
+        }
+        let mut needed = FxHashSet::default();
+        fold.body
+            .for_each_use(&mut |value| _ = needed.insert(value));
+        let middle_code = slice(before.into_iter(), &mut needed);
+        let carried = self.outer.body.statements[position].op.carried();
+        if middle_code.iter().any(|own| is_heavy(own))
+            || carried.iter().any(|own| needed.contains(own))
+        {
+            return None;
+        }
+        Some(Product {
             middle,
             statement,
             fold,
-            code,
-        };
-        let is_short = values
-            .static_volume(&fold.axes)
-            .is_some_and(|length| length <= cost::LONGEST_UNROLLED);
-        let fits = matches!(fold.outputs[..], [Output::Fold(..)])
-            && !is_short
-            && !fold.body.has_loop()
-            && !fold.body.has_call()
-            && found.are_fixed(&fold.axes)
-            && nest.effect() == Effect::None;
-        let sides = found.sides(&fold.body.statements, values);
-        let is_contraction = sides.contains(&[true, false])
-            && sides.contains(&[false, true])
-            && !sides.contains(&[true, true]);
-        (fits && is_contraction).then_some(found)
+            outer_code: self.code_for(position, needed)?,
+            middle_code,
+            is_skipped,
+        })
     }
 
-    pub fn middle_axes(&self) -> &'a [Axis] {
-        self.middle.map_or(&[], |middle| middle.axes)
+    /// What computes these values in the outer body before a position, if none of it must wait.
+    fn code_for(
+        &self,
+        position: usize,
+        mut needed: FxHashSet<Value>,
+    ) -> Option<Vec<&'a Statement>> {
+        let code = slice(self.outer.body.statements[..position].iter(), &mut needed);
+        let waits = needed.iter().any(|&own| self.waiting.has(own))
+            || code.iter().any(|own| self.waiting.has_statement(own));
+        (!waits).then_some(code)
     }
 
-    /// The indices of the table.
-    pub fn indices(&self) -> Vec<Value> {
-        let levels = [self.outer].into_iter().chain(self.middle);
-        levels
-            .flat_map(|own| &own.body.params[..own.axes.len()])
-            .copied()
-            .collect()
+    /// What computes the vectors of the outer products that the body adds to an array. Over many iterations they are a contraction.
+    pub fn code_of_outer_products(&self) -> Option<Vec<&'a Statement>> {
+        let (statements, values) = (&self.outer.body.statements, self.values);
+        let (position, update) = statements
+            .iter()
+            .find_position(|own| self.waiting.has_statement(own) && own.op.is_loop())?;
+        let level = Level::of(update).filter(|own| own.axes.len() == 2 && !own.body.has_loop())?;
+        let variance = Variance::of(level.body, level.indices(), values);
+        let (mut vectors, mut masks) = (FxHashSet::default(), Vec::new());
+        level.body.walk(&mut |read| {
+            if let Op::Pure(Expr::Sel(array, _)) = read.op {
+                let mask = variance.mask(read.results[0]);
+                masks.push(mask);
+                vectors.extend([array].into_iter().filter(|_| mask.count_ones() == 1));
+            }
+        });
+        let is_product = masks.contains(&Variance::bit(0)) && masks.contains(&Variance::bit(1));
+        let adds = self.outer.body.results.contains(&update.results[0]);
+        self.code_for(position, vectors)
+            .filter(|code| is_product && adds && code.iter().any(|own| is_heavy(own)))
+    }
+
+    /// The indices of a table.
+    pub fn indices(&self, middle: Option<Level<'a>>) -> Vec<Value> {
+        let levels = [self.outer].into_iter().chain(middle);
+        levels.flat_map(Level::indices).copied().collect()
     }
 
     pub fn are_fixed(&self, axes: &[Axis]) -> bool {
-        let inside = self.outer.body.defined();
-        axes.iter()
-            .all(|axis| !inside.contains(&axis.lower) && !inside.contains(&axis.upper))
+        let mut ends = axes.iter().flat_map(|axis| [axis.lower, axis.upper]);
+        !ends.any(|end| self.inside.contains(&end))
     }
 
     /// For each selection, whether it moves with the table's rows, and with its columns.
     pub fn sides(
         &self,
+        middle: Option<Level<'a>>,
         code: impl IntoIterator<Item = &'a Statement>,
-        values: &Values,
     ) -> Vec<[bool; 2]> {
-        let variance = Variance::of(self.outer.body, &self.indices(), values);
-        let rows = Variance::bit(self.outer.axes.len() - usize::from(self.middle.is_none())) - 1;
+        let variance = Variance::of(self.outer.body, &self.indices(middle), self.values);
+        let rows = Variance::bit(self.outer.axes.len() - usize::from(middle.is_none())) - 1;
         let mut sides = Vec::new();
         for statement in code {
             statement.walk(&mut |read| {
@@ -127,77 +297,27 @@ impl<'a> Found<'a> {
         }
         sides
     }
-
-    /// Whether a table over this new box has `least_rows`, and is wide and deep enough for a register tile.
-    pub fn pays(&self, pass: &mut Pass<'a>, axes: &[Axis], least_rows: i64) -> Value {
-        let fold_axes = pass.copier.axes(&self.fold.axes);
-        let (is_tiny, builder) = (pass.settings.tiny_blocks, pass.builder());
-        let lengths: Vec<Value> = fold_axes.iter().map(|&axis| builder.length(axis)).collect();
-        let [rows, columns] =
-            [axes[0], axes[axes.len() - 1]].map(|axis| builder.sub(axis.upper, axis.lower));
-        let sizes = [
-            (rows, least_rows),
-            (columns, cost::SHORTEST_ROW),
-            (builder.product(&lengths), cost::SHORTEST_ROW),
-        ];
-        let are_large = sizes.map(|(size, least)| {
-            builder.non_negative(builder.affine(size) - if is_tiny { 2 } else { least })
-        });
-        let is_inhabited = builder.is_inhabited(axes);
-        builder.all(are_large.into_iter().chain([is_inhabited]))
-    }
-
-    /// Computes the last of the folds for all of a new box. From now on it stands for an element of that table.
-    pub fn tabulate(&self, pass: &mut Pass<'a>, axes: &[Axis], folds: &'a [Statement]) {
-        let (indices, total) = (self.indices(), folds[folds.len() - 1].results[0]);
-        let builder = pass.builder();
-        let corner: Vec<Value> = axes.iter().map(|axis| axis.lower).collect();
-        let extents: Vec<Value> = axes
-            .iter()
-            .map(|axis| builder.sub(axis.upper, axis.lower))
-            .collect();
-        let offsets = builder.axes_to(&extents);
-        let body = pass.over(&offsets, |pass, offset| {
-            for ((&old, &first), &own) in indices.iter().zip(&corner).zip(offset) {
-                let index = pass.builder().add(first, own);
-                pass.copier.bind(old, index);
-            }
-            pass.statements(self.code.iter().copied().chain(folds));
-            vec![pass.copier.value(total)]
-        });
-        let table = pass
-            .builder()
-            .plain_with(offsets, body, vec![Output::Fresh])[0];
-        pass.replace(total, move |pass, _| {
-            let index = pass.copier.values(&indices);
-            let builder = pass.builder();
-            let offset: Vec<Value> = index
-                .iter()
-                .zip(&corner)
-                .map(|(&own, &first)| builder.sub(own, first))
-                .collect();
-            let element = builder.sel(table, &offset);
-            pass.copier.bind(total, element);
-        });
-    }
 }
 
-/// The statements that need none of these values. Fails if another holds a check, on which they might rely.
-fn independent<'a>(
-    statements: impl Iterator<Item = &'a Statement>,
-    mut carried: FxHashSet<Value>,
-) -> Option<Vec<&'a Statement>> {
-    let mut kept = Vec::new();
-    for statement in statements {
-        let mut depends = false;
-        statement.for_each_use(&mut |value| depends |= carried.contains(&value));
-        if !depends {
-            kept.push(statement);
-        } else if statement.may_fail() {
-            return None;
-        } else {
-            carried.extend(&statement.results);
-        }
+impl<'a> Product<'a> {
+    pub fn middle_axes(&self) -> &'a [Axis] {
+        self.middle.map_or(&[], |middle| middle.axes)
     }
-    Some(kept)
+
+    pub fn code(&self) -> impl Iterator<Item = &'a Statement> {
+        self.outer_code.iter().chain(&self.middle_code).copied()
+    }
+
+    /// Whether it cannot fault at any indices at which its selections are in range.
+    pub fn is_harmless(&self, values: &Values) -> bool {
+        self.code()
+            .chain(&self.fold.body.statements)
+            .all(|own| match own.op {
+                Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, a, _)) => {
+                    values.element(a).is_real()
+                }
+                Op::Pure(_) => !values.ty(own.results[0]).is_counted(),
+                _ => false,
+            })
+    }
 }

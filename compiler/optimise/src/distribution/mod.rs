@@ -2,20 +2,21 @@
 //!
 //!     { [i] -> minval({ [c] -> sum(x[i] * y[c]) }) }   ==>   t = { [i,c] -> sum(x[i] * y[c]) }; { [i] -> minval(t[i]) }
 //!
-//! Legal when what comes before the fold in both bodies can be done again. Pays through the contraction's register
-//! tile. Only many rows are treated so, for lowering then makes `t` a tile of rows at a time.
+//! Legal when the fold's operands need no earlier iteration. Pays through the contraction's register tile. Only many rows are
+//! treated so, for lowering then makes `t` a tile of rows at a time.
 //!
-//! The middle loop may be a `for` too, as in a search for the nearest centre.
-//!
-//! A with-loop can be only one contraction, so the first of two folds in its body is taken out in the same way.
+//! The middle loop may be a `for` too, as in a search for the nearest centre. A with-loop can be only one contraction, so two
+//! folds in its body are taken out in the same way.
 
 mod find;
 pub mod strips;
+mod tables;
 
+use itertools::Itertools;
 use saccade_ir::*;
 use saccade_schedule::{Context, Kind};
 
-use self::find::Found;
+use self::find::{Nest, Product};
 use crate::pass::{self, Pass, Rule};
 
 const LEAST_ROWS: i64 = 384;
@@ -30,52 +31,83 @@ pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
         )
 }
 
-/// A fold in a with-loop that makes arrays, and is not itself a contraction.
-fn in_new_array<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
+/// The products over one box, in a with-loop that makes arrays and is not itself a contraction.
+fn in_new_array<'a>(statement: &'a Statement, values: &'a Values) -> Option<Nest<'a>> {
     let Op::With(outer) = &statement.op else {
         return None;
     };
-    let found = Found::of(statement, values)?;
+    let mut nest = Nest::of(statement, false, values)?;
+    let first = nest.products.first()?;
+    let (axes, is_direct) = (
+        first.middle_axes(),
+        first.middle.is_none() && !first.is_skipped,
+    );
     let has_cells = outer
         .body
         .results
         .iter()
         .any(|&cell| values.ty(cell).is_counted());
     let loops = outer.body.statements.iter().filter(|own| own.op.is_loop());
+    nest.products.retain(|own| own.middle_axes() == axes);
     let fits = outer.outputs.iter().all(|output| *output == Output::Fresh)
-        && (found.middle.is_some() || has_cells || loops.count() > 1)
-        && found.are_fixed(found.middle_axes());
-    fits.then_some(found)
+        && (!is_direct || has_cells || loops.count() > 1)
+        && nest
+            .products
+            .iter()
+            .all(|own| own.middle.is_some() || !own.is_skipped)
+        && nest.are_fixed(axes);
+    fits.then_some(nest)
+}
+
+/// Whether a table over this new box has enough rows, and is wide and deep enough for a register tile.
+fn pays<'a>(pass: &mut Pass<'a>, product: &Product<'a>, axes: &[Axis]) -> Value {
+    let fold_axes = pass.copier.axes(&product.fold.axes);
+    let (is_tiny, builder) = (pass.settings.tiny_blocks, pass.builder());
+    let lengths = fold_axes
+        .iter()
+        .map(|&axis| builder.length(axis))
+        .collect_vec();
+    let [rows, columns] =
+        [axes[0], axes[axes.len() - 1]].map(|axis| builder.sub(axis.upper, axis.lower));
+    // Without a middle loop the table is no larger than the result.
+    let least_rows = product.middle.map_or(cost::SHORTEST_ROW, |_| LEAST_ROWS);
+    let sizes = [
+        (rows, least_rows),
+        (columns, cost::SHORTEST_ROW),
+        (builder.product(&lengths), cost::SHORTEST_ROW),
+    ];
+    let are_large = sizes.map(|(size, least)| {
+        builder.non_negative(builder.affine(size) - if is_tiny { 2 } else { least })
+    });
+    let is_inhabited = builder.is_inhabited(axes);
+    builder.all(are_large.into_iter().chain([is_inhabited]))
 }
 
 fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some(found) = in_new_array(statement, pass.values) else {
+    let Some(nest) = in_new_array(statement, pass.values) else {
         return false;
     };
     let axes = pass
         .copier
-        .axes(&[found.outer.axes, found.middle_axes()].concat());
-    // Without a middle loop the table is no larger than the result.
-    let least_rows = found.middle.map_or(cost::SHORTEST_ROW, |_| LEAST_ROWS);
-    let pays = found.pays(pass, &axes, least_rows);
-    // Further folds over the same box, such as the imaginary part's, get tables too.
-    let statements = &found.middle.unwrap_or(found.outer).body.statements;
-    let first = statements
+        .axes(&[nest.outer.axes, nest.products[0].middle_axes()].concat());
+    if !nest
+        .products
         .iter()
-        .position(|own| std::ptr::eq(own, found.statement));
-    let folds = &statements[first.expect("the fold is in the body")..];
-    let is_alike = |later: &&Statement| {
-        found.middle.is_none()
-            && matches!(&later.op, Op::With(other) if other.axes == found.fold.axes && matches!(other.outputs[..], [Output::Fold(..)]))
-    };
-    let others = folds[1..].iter().take_while(is_alike).count();
+        .all(|own| own.may_fill(pass, &nest, &axes))
+    {
+        return false;
+    }
+    let pays = pays(pass, &nest.products[0], &axes);
     let results = pass.choose(pays, |pass, pays| {
         pass.locally(|pass| {
-            // An earlier table may give a fold its start.
-            for last in (0..=others).filter(|_| pays) {
-                found.tabulate(pass, &axes, &folds[..=last]);
+            if pays {
+                for product in &nest.products {
+                    product.tabulate(pass, &nest, &axes);
+                }
+                pass.without_rules(|pass| pass.copy(statement));
+            } else {
+                pass.copy(statement);
             }
-            pass.copy(statement);
             pass.copier.values(&statement.results)
         })
     });

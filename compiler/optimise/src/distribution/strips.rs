@@ -1,17 +1,20 @@
-//! The same for a nest that accumulates, or that goes over a triangle. Its table is made a strip of rows at a time.
+//! The same for any other nest: one that accumulates, goes over a triangle, or computes its products' operands. Its tables are made
+//! a strip of rows at a time.
 //!
-//!     for (i ..n) for (j ..i) e += f(sum(x[i] * x[j]));
-//!     ==>   for (strip ..) { t = { [i,j] -> sum(x[i] * x[j]) }; for (i in strip) for (j ..i) e += f(t[i,j]); }
+//!     for (i ..n) { h = f(u · x[i]); e += g(w · h); }
+//!     ==>   for (strip ..) { s = { [i] -> f(u · x[i]) }; t = { [i] -> w · s[i] }; for (i in strip) e += g(t[i]); }
 //!
-//! The nest keeps its order. The table of a triangle covers the strip's bounding box, without the rows that are empty. Each of its
-//! rows and columns then occurs in the nest, so an operand that moves with only one of them is one that the nest reads too.
+//! Only what needs no earlier iteration is computed ahead, and the rest of the nest keeps its order. The table of a triangle covers
+//! the strip's bounding box, without the rows that are empty. Each of its rows and columns then occurs in the nest, so an operand
+//! that moves with only one of them is one that the nest reads too.
 
 use itertools::Itertools;
+use saccade_analysis::Loop;
 use saccade_ir::*;
 use saccade_schedule::{Context, Kind};
 
-use super::find::Found;
-use super::{LEAST_ROWS, in_new_array};
+use super::find::{Nest, Product, is_heavy};
+use super::{in_new_array, tables};
 use crate::pass::{self, Pass, Rule};
 
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
@@ -24,70 +27,68 @@ pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
         )
 }
 
-fn find<'a>(statement: &'a Statement, values: &Values) -> Option<Found<'a>> {
-    let found = Found::of(statement, values)?;
+fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<Nest<'a>> {
+    let mut nest = Nest::of(statement, true, values)?;
+    let mut products = std::mem::take(&mut nest.products);
+    products.retain(|own| {
+        let is_wide = |&axis: &Axis| values.may_reach(axis, cost::SHORTEST_ROW);
+        own.middle_axes().last().is_none_or(is_wide)
+            && (nest.are_fixed(own.middle_axes()) || is_triangle(&nest, own, values))
+    });
+    nest.products = products;
     let may_be_cut = match &statement.op {
         Op::With(with) => {
-            let is_plain = |(output, &element): (&Output, &Value)| match *output {
-                Output::Fold(..) => true,
-                // Without a middle loop it is a contraction as it stands.
-                Output::Fresh => found.middle.is_some() && !values.ty(element).is_counted(),
-                _ => false,
-            };
-            with.outputs.iter().zip(&with.body.results).all(is_plain)
+            let is_fresh = |output: &Output| *output == Output::Fresh;
+            // Without a middle loop an array is a contraction as it stands.
+            let has_middle = nest.products.iter().any(|own| own.middle.is_some());
+            with.outputs
+                .iter()
+                .all(|own| matches!(own, Output::Fold(..)) || is_fresh(own) && has_middle)
         }
-        _ => saccade_analysis::Loop::of(statement)?.has_fixed_shapes(values),
+        _ => Loop::of(statement)?.has_fixed_shapes(values),
     };
+    let in_one_table = in_new_array(statement, values).map_or(0, |whole| whole.products.len());
     let fits = may_be_cut
-        && in_new_array(statement, values).is_none()
-        && (found.are_fixed(found.middle_axes()) || is_triangle(&found, values));
-    fits.then_some(found)
+        && values.may_reach(nest.outer.axes[0], cost::LARGEST_WINDOW)
+        && (nest.products.len() > in_one_table || nest.code_of_outer_products().is_some());
+    fits.then_some(nest)
 }
 
 /// Whether the ends of the only middle axis move by at most one with the only outer index, and nothing faults beyond them.
-fn is_triangle(found: &Found, values: &Values) -> bool {
-    let (&[_], &[axis]) = (found.outer.axes, found.middle_axes()) else {
+fn is_triangle<'a>(nest: &Nest<'a>, product: &Product<'a>, values: &Values) -> bool {
+    let (&[_], &[axis]) = (nest.outer.axes, product.middle_axes()) else {
         return false;
     };
-    let (row, inside) = (found.indices()[0], found.outer.body.defined());
-    let follows_the_row = |end: Value| {
-        let form = values.affine(end);
+    let row = nest.outer.body.params[0];
+    let follows_the_row = |form: &Affine| {
         form.coefficient(row).abs() <= 1
             && form
                 .atoms()
-                .all(|atom| atom == row || !inside.contains(&atom))
-    };
-    let code = || {
-        found
-            .code
-            .iter()
-            .copied()
-            .chain(&found.fold.body.statements)
-    };
-    let is_harmless = |own: &Statement| match own.op {
-        Op::Pure(Expr::Binary(BinaryOp::Div | BinaryOp::Rem | BinaryOp::Mod, a, _)) => {
-            values.element(a).is_real()
-        }
-        Op::Pure(Expr::Slice(..)) => false,
-        _ => matches!(own.op, Op::Pure(_)),
+                .all(|atom| atom == row || !nest.inside.contains(&atom))
     };
     let [lower, upper] = [axis.lower, axis.upper].map(|end| values.affine(end));
-    follows_the_row(axis.lower)
-        && follows_the_row(axis.upper)
+    let code = product.code().chain(&product.fold.body.statements);
+    follows_the_row(&lower)
+        && follows_the_row(&upper)
         // A band would fill little of its box.
         && lower.coefficient(row) != upper.coefficient(row)
-        && code().all(is_harmless)
-        && !found.sides(code(), values).contains(&[true, true])
+        && product.is_harmless(values)
+        && !nest.sides(product.middle, code).contains(&[true, true])
 }
 
-/// The box of the table for some new rows.
-fn bounding_box<'a>(pass: &mut Pass<'a>, found: &Found<'a>, rows: Axis) -> Vec<Axis> {
-    let (values, middle) = (pass.values, found.middle_axes());
-    if found.are_fixed(middle) {
-        let others = pass.copier.axes(&[&found.outer.axes[1..], middle].concat());
+/// The box of a product's table, for some new rows.
+fn bounding_box<'a>(
+    pass: &mut Pass<'a>,
+    nest: &Nest<'a>,
+    product: &Product<'a>,
+    rows: Axis,
+) -> Vec<Axis> {
+    let (values, middle) = (pass.values, product.middle_axes());
+    if nest.are_fixed(middle) {
+        let others = pass.copier.axes(&[&nest.outer.axes[1..], middle].concat());
         return [vec![rows], others].concat();
     }
-    let row = found.indices()[0];
+    let row = nest.outer.body.params[0];
     let [lower, upper] = [middle[0].lower, middle[0].upper].map(|end| values.affine(end));
     let at = |pass: &mut Pass<'a>, form: &Affine, own: Value| {
         pass.copier.bind(row, own);
@@ -101,53 +102,97 @@ fn bounding_box<'a>(pass: &mut Pass<'a>, found: &Found<'a>, rows: Axis) -> Vec<A
         lower: at(pass, &lower, ends[usize::from(lower.coefficient(row) < 0)]),
         upper: at(pass, &upper, ends[usize::from(upper.coefficient(row) > 0)]),
     };
-    let builder = pass.builder();
-    let at_least_empty = |axis: Axis| Axis {
-        upper: builder.max(axis.lower, axis.upper),
-        ..axis
+    vec![rows, columns]
+}
+
+/// The bytes that the tables take for each row of the nest, and one more.
+fn row_bytes<'a>(
+    pass: &mut Pass<'a>,
+    nest: &Nest<'a>,
+    rows: Axis,
+    code: &[&'a Statement],
+) -> Value {
+    let (values, mut all) = (pass.values, Affine::constant(1));
+    let mut count = |builder: &mut Builder, like: Value, axes: &[Axis]| {
+        let lengths = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+        let elements = builder.product(&lengths);
+        all = all.plus_scaled(
+            &builder.affine(elements),
+            values.element(like).bytes() as i64,
+        );
     };
-    [rows, columns].map(at_least_empty).to_vec()
+    for product in &nest.products {
+        let axes = bounding_box(pass, nest, product, rows);
+        count(pass.builder(), product.statement.results[0], &axes[1..]);
+    }
+    let code = nest
+        .products
+        .iter()
+        .flat_map(Product::code)
+        .chain(code.iter().copied());
+    for &result in code
+        .filter(|own| is_heavy(own))
+        .flat_map(|own| &own.results)
+        .unique()
+    {
+        let extents = pass.copier.values(values.extents(result));
+        let axes = [
+            pass.copier.axes(&nest.outer.axes[1..]),
+            pass.builder().axes_to(&extents),
+        ]
+        .concat();
+        count(pass.builder(), result, &axes);
+    }
+    pass.builder().from_affine(all)
 }
 
 fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let Some(found) = find(statement, pass.values) else {
+    let Some(nest) = find(statement, pass.values) else {
         return false;
     };
-    let rows = pass.copier.axis(found.outer.axes[0]);
-    let whole = bounding_box(pass, &found, rows);
-    let pays = found.pays(pass, &whole, LEAST_ROWS);
-    let results = pass.choose(pays, |pass, pays| {
-        if !pays {
-            pass.copy(statement);
-            return pass.copier.values(&statement.results);
+    let rows = pass.copier.axis(nest.outer.axes[0]);
+    for product in &nest.products {
+        let axes = bounding_box(pass, &nest, product, rows);
+        if !product.may_fill(pass, &nest, &axes) {
+            return false;
         }
-        let (settings, element) = (
-            pass.settings,
-            pass.values.element(found.statement.results[0]),
-        );
-        let builder = pass.builder();
-        let lengths = whole[1..]
-            .iter()
-            .map(|&axis| builder.length(axis))
-            .collect_vec();
-        let (length, enough) = (builder.product(&lengths), builder.index(cost::ENOUGH_ROWS));
-        let row_bytes = builder.times(length, element.bytes() as i64);
-        let height = cost::tile_height(builder, settings, row_bytes, enough);
-        let count = builder.sub(rows.upper, rows.lower);
-        let strips = builder.divide_up(count, height);
-        let strips = builder.axis_to(strips);
-        let inits = starts(pass, statement);
-        pass.repeat(strips, inits, |pass, number, carried| {
-            let strip = pass.builder().strip_of(rows, height, number);
-            let axes = bounding_box(pass, &found, strip);
+    }
+    let last_code = nest.code_of_outer_products().unwrap_or_default();
+    let (row_bytes, settings) = (row_bytes(pass, &nest, rows, &last_code), pass.settings);
+    let builder = pass.builder();
+    let (enough, count) = (builder.index(cost::ENOUGH_ROWS), builder.length(rows));
+    let height = cost::tile_height(builder, settings, row_bytes, enough);
+    let strips = builder.divide_up(count, height);
+    let (strips, inits) = (builder.axis_to(strips), starts(pass, statement));
+    let results = pass.repeat(strips, inits, |pass, number, carried| {
+        let strip = pass.builder().strip_of(rows, height, number);
+        pass.without_rules(|pass| {
             pass.locally(|pass| {
-                found.tabulate(pass, &axes, std::slice::from_ref(found.statement));
+                for product in &nest.products {
+                    stage(pass, &nest, strip, &product.outer_code);
+                    let axes = bounding_box(pass, &nest, product, strip);
+                    product.tabulate(pass, &nest, &axes);
+                }
+                stage(pass, &nest, strip, &last_code);
                 continue_over(pass, statement, strip, carried)
             })
         })
     });
     pass.bind_with_types(statement, &results);
     true
+}
+
+/// Makes tables of those loops in the code that have none yet.
+fn stage<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>, strip: Axis, code: &[&'a Statement]) {
+    let stored = code
+        .iter()
+        .copied()
+        .filter(|own| is_heavy(own) && !pass.is_replaced(own))
+        .collect_vec();
+    if !stored.is_empty() {
+        let axes = [vec![strip], pass.copier.axes(&nest.outer.axes[1..])].concat();
+        tables::stage(pass, nest, &axes, code, &stored);
+    }
 }
 
 fn starts<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> Vec<Value> {
