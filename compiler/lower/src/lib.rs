@@ -28,7 +28,6 @@ mod row_tiles;
 pub mod schedule;
 mod short_folds;
 mod spares;
-mod speculation;
 mod streams;
 mod tiles;
 pub mod transformations;

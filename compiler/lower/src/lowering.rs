@@ -195,7 +195,7 @@ impl<'a> Rewriter<'a> for Lowering<'a> {
                 };
                 range_checks::check(self.builder(), check);
             }
-            _ if self.interior.is_some() && self.speculate(statement) => {}
+            _ if self.interior.is_some() && speculate(self, statement) => {}
             _ if self.interior.is_some() => self.interior_statement(statement),
             _ => self.copy(statement),
         }

@@ -94,6 +94,7 @@ pub const UNROLL_UPDATES: Transformation = on_each("unroll", loops::short_update
 pub const UNROLL_LISTS: Transformation = on_each("unroll", loops::unroll::unroll_lists);
 pub const COMPONENTS: Transformation = on_each("components", components::split);
 pub const TURN_TRIANGLES: Transformation = on_each("distribute", column_triangles::turn);
+pub const SELECT_TERMS: Transformation = on_each("distribute", distribution::selections::select);
 pub const DISTRIBUTE: Transformation = on_each("distribute", distribution::distribute);
 pub const DISTRIBUTE_STRIPS: Transformation =
     on_each("distribute", distribution::strips::distribute);

@@ -90,14 +90,16 @@ fn normalise(runner: &mut Runner, mut unsettled: Vec<bool>) {
 
 /// Moves work among the nests, for reuse.
 fn restructure(runner: &mut Runner, is_partitioned: bool) {
-    runner.run_all([INTERLEAVE, WAVEFRONT, HOIST, UNROLL_LISTS, TABULATE]);
+    runner.run_all([INTERLEAVE, WAVEFRONT, SELECT_TERMS]);
     // A loop over strips would hide the rows that the processes share out.
     if !is_partitioned {
         let cut = runner.run(DISTRIBUTE_STRIPS);
-        normalise(runner, cut.clone());
-        runner.run_on(HOIST, &cut);
+        normalise(runner, cut);
     }
     runner.run_all([
+        HOIST,
+        UNROLL_LISTS,
+        TABULATE,
         DISTRIBUTE,
         TURN_TRIANGLES,
         LAYOUT,

@@ -72,6 +72,9 @@ impl Builder {
         {
             return self.sel(flat, &index);
         }
+        if let Some((source, index)) = self.without_single_axes(array, &index) {
+            return self.sel(source, &index);
+        }
         let ty = self
             .ty(array)
             .view(self.extents(array)[index.len()..].to_vec());
@@ -92,6 +95,20 @@ impl Builder {
             _ if ty.is_counted() => self.share(Expr::Slice(array, index), ty, Mobility::Fixed),
             _ => self.share(Expr::Sel(array, index), ty, Mobility::OutOfEnteredLoops),
         }
+    }
+
+    /// An element of a vector that is viewed as a row or a column is an element of the vector.
+    fn without_single_axes(&self, array: Value, index: &[Value]) -> Option<(Value, Vec<Value>)> {
+        let &Expr::Reshape(source) = self.definition(array)? else {
+            return None;
+        };
+        let (own, extents) = (self.extents(array), self.extents(source));
+        let axes = own.iter().zip(index);
+        let (kept, subscripts): (Vec<Value>, Vec<Value>) = axes
+            .filter(|axis| self.as_integer(*axis.0) != Some(1))
+            .unzip();
+        (index.len() == own.len() && kept == extents && !kept.is_empty())
+            .then_some((source, subscripts))
     }
 
     /// `a[x / n, x % n]`, for rows of length `n`, is `flat[x]`.

@@ -12,6 +12,7 @@ const MOST_PRODUCTS: usize = 4;
 #[derive(Clone, Copy)]
 pub struct Level<'a> {
     pub axes: &'a [Axis],
+    pub indices: &'a [Value],
     pub body: &'a Region,
 }
 
@@ -40,18 +41,32 @@ impl<'a> Level<'a> {
         match &statement.op {
             Op::With(with) => Some(Self {
                 axes: &with.axes,
+                indices: &with.body.params,
                 body: &with.body,
             }),
             Op::For { axis, body, .. } => Some(Self {
                 axes: std::slice::from_ref(axis),
+                indices: &body.params[..1],
                 body,
             }),
             _ => None,
         }
     }
 
-    fn indices(self) -> &'a [Value] {
-        &self.body.params[..self.axes.len()]
+    /// Without the axes of one index at either end, which pick the line that it updates.
+    fn along_line(self, values: &Values) -> Option<Self> {
+        let is_long = |&axis: &Axis| values.static_length(axis) != Some(1);
+        let long = self.axes.iter().position(is_long)?..=self.axes.iter().rposition(is_long)?;
+        let (axes, indices) = (&self.axes[long.clone()], &self.indices[long]);
+        let mut uses_another = false;
+        self.body.for_each_use(&mut |value| {
+            uses_another |= self.indices.contains(&value) && !indices.contains(&value)
+        });
+        (!uses_another).then_some(Self {
+            axes,
+            indices,
+            ..self
+        })
     }
 }
 
@@ -114,7 +129,9 @@ impl<'a> Nest<'a> {
             values,
         };
         for (position, own) in outer.body.statements.iter().enumerate() {
-            let middle = Level::of(own).filter(|middle| middle.body.has_loop());
+            let middle = Level::of(own)
+                .filter(|middle| middle.body.has_loop())
+                .and_then(|middle| middle.along_line(values));
             let found = match middle {
                 Some(middle) => nest.products_in(position, Some(middle), &middle.body.statements),
                 None if outer.axes.len() > 1 => {
@@ -251,7 +268,7 @@ impl<'a> Nest<'a> {
             .iter()
             .find_position(|own| self.waiting.has_statement(own) && own.op.is_loop())?;
         let level = Level::of(update).filter(|own| own.axes.len() == 2 && !own.body.has_loop())?;
-        let variance = Variance::of(level.body, level.indices(), values);
+        let variance = Variance::of(level.body, level.indices, values);
         let (mut vectors, mut masks) = (FxHashSet::default(), Vec::new());
         level.body.walk(&mut |read| {
             if let Op::Pure(Expr::Sel(array, _)) = read.op {
@@ -269,7 +286,7 @@ impl<'a> Nest<'a> {
     /// The indices of a table.
     pub fn indices(&self, middle: Option<Level<'a>>) -> Vec<Value> {
         let levels = [self.outer].into_iter().chain(middle);
-        levels.flat_map(Level::indices).copied().collect()
+        levels.flat_map(|level| level.indices).copied().collect()
     }
 
     pub fn are_fixed(&self, axes: &[Axis]) -> bool {

@@ -2,13 +2,14 @@
 //!
 //!     { [i] -> minval({ [c] -> sum(x[i] * y[c]) }) }   ==>   t = { [i,c] -> sum(x[i] * y[c]) }; { [i] -> minval(t[i]) }
 //!
-//! Legal when the fold's operands need no earlier iteration. Pays through the contraction's register tile. Only many rows are
-//! treated so, for lowering then makes `t` a tile of rows at a time.
+//! Legal when the fold's operands need no earlier iteration. Pays through the contraction's register tile. If `t` is large,
+//! lowering makes it a tile of rows at a time.
 //!
 //! The middle loop may be a `for` too, as in a search for the nearest centre. A with-loop can be only one contraction, so two
 //! folds in its body are taken out in the same way.
 
 mod find;
+pub mod selections;
 pub mod strips;
 mod tables;
 
@@ -20,6 +21,7 @@ use self::find::{Nest, Product};
 use crate::pass::{self, Pass, Rule};
 
 const LEAST_ROWS: i64 = 384;
+const LEAST_ELEMENTS: i64 = 1 << 15;
 
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
     !context.settings.strict_float
@@ -60,27 +62,42 @@ fn in_new_array<'a>(statement: &'a Statement, values: &'a Values) -> Option<Nest
 }
 
 /// Whether a table over this new box has enough rows, and is wide and deep enough for a register tile.
-fn pays<'a>(pass: &mut Pass<'a>, product: &Product<'a>, axes: &[Axis]) -> Value {
+fn suits_a_tile<'a>(pass: &mut Pass<'a>, product: &Product<'a>, axes: &[Axis]) -> Value {
     let fold_axes = pass.copier.axes(&product.fold.axes);
-    let (is_tiny, builder) = (pass.settings.tiny_blocks, pass.builder());
+    let least = if pass.settings.tiny_blocks {
+        2
+    } else {
+        cost::SHORTEST_ROW
+    };
+    let builder = pass.builder();
     let lengths = fold_axes
         .iter()
         .map(|&axis| builder.length(axis))
         .collect_vec();
     let [rows, columns] =
         [axes[0], axes[axes.len() - 1]].map(|axis| builder.sub(axis.upper, axis.lower));
-    // Without a middle loop the table is no larger than the result.
-    let least_rows = product.middle.map_or(cost::SHORTEST_ROW, |_| LEAST_ROWS);
-    let sizes = [
-        (rows, least_rows),
-        (columns, cost::SHORTEST_ROW),
-        (builder.product(&lengths), cost::SHORTEST_ROW),
-    ];
-    let are_large = sizes.map(|(size, least)| {
-        builder.non_negative(builder.affine(size) - if is_tiny { 2 } else { least })
-    });
+    let are_large = [rows, columns, builder.product(&lengths)]
+        .map(|size| builder.non_negative(builder.affine(size) - least));
     let is_inhabited = builder.is_inhabited(axes);
     builder.all(are_large.into_iter().chain([is_inhabited]))
+}
+
+/// Whether lowering will make a table a tile of rows at a time, or it is worth making and fits the last cache.
+fn is_bounded(pass: &mut Pass, axes: &[Axis]) -> Value {
+    let least = if pass.settings.tiny_blocks {
+        2
+    } else {
+        LEAST_ELEMENTS
+    };
+    let room = pass.settings.machine.last_cache / 16;
+    let builder = pass.builder();
+    let extents = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+    let count = builder.product(&extents);
+    let is_tiled = builder.non_negative(builder.affine(extents[0]) - LEAST_ROWS);
+    let is_cached = builder.non_negative(-builder.affine(count) + room);
+    let is_large = builder.non_negative(builder.affine(count) - least);
+    let is_cached = builder.and(is_cached, is_large);
+    builder.or(is_tiled, is_cached)
 }
 
 fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
@@ -97,7 +114,12 @@ fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     {
         return false;
     }
-    let pays = pays(pass, &nest.products[0], &axes);
+    let mut pays = suits_a_tile(pass, &nest.products[0], &axes);
+    // Without a middle loop the table is no larger than the result.
+    if nest.products[0].middle.is_some() {
+        let is_bounded = is_bounded(pass, &axes);
+        pays = pass.builder().and(pays, is_bounded);
+    }
     let results = pass.choose(pays, |pass, pays| {
         pass.locally(|pass| {
             if pays {

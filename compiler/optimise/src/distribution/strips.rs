@@ -9,13 +9,18 @@
 //! that moves with only one of them is one that the nest reads too.
 
 use itertools::Itertools;
-use saccade_analysis::Loop;
+use saccade_analysis::{Loop, Role};
 use saccade_ir::*;
 use saccade_schedule::{Context, Kind};
 
 use super::find::{Nest, Product, is_heavy};
-use super::{in_new_array, tables};
+use super::{in_new_array, suits_a_tile, tables};
+use crate::loops;
 use crate::pass::{self, Pass, Rule};
+
+/// Strips are made lower until there are so many for the threads, or they have so few rows.
+const ENOUGH_STRIPS: i64 = 8;
+const FEWEST_ROWS: i64 = 24;
 
 pub fn distribute(function: &mut Function, context: &mut Context) -> bool {
     !context.settings.strict_float
@@ -151,35 +156,72 @@ fn take_out<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
         return false;
     };
     let rows = pass.copier.axis(nest.outer.axes[0]);
+    let mut pays = pass.builder().bool(nest.code_of_outer_products().is_some());
     for product in &nest.products {
         let axes = bounding_box(pass, &nest, product, rows);
         if !product.may_fill(pass, &nest, &axes) {
             return false;
         }
+        let suits = suits_a_tile(pass, product, &axes);
+        pays = pass.builder().or(pays, suits);
     }
+    let results = pass.choose(pays, |pass, pays| {
+        if pays {
+            return by_strips(pass, statement, &nest, rows);
+        }
+        pass.copy(statement);
+        pass.copier.values(&statement.results)
+    });
+    pass.bind_with_types(statement, &results);
+    true
+}
+
+fn by_strips<'a>(
+    pass: &mut Pass<'a>,
+    statement: &'a Statement,
+    nest: &Nest<'a>,
+    rows: Axis,
+) -> Vec<Value> {
+    let is_unordered = matches!(statement.op, Op::With(_)) || shares_its_arrays(pass, statement);
     let last_code = nest.code_of_outer_products().unwrap_or_default();
-    let (row_bytes, settings) = (row_bytes(pass, &nest, rows, &last_code), pass.settings);
+    let (row_bytes, settings) = (row_bytes(pass, nest, rows, &last_code), pass.settings);
     let builder = pass.builder();
     let (enough, count) = (builder.index(cost::ENOUGH_ROWS), builder.length(rows));
     let height = cost::tile_height(builder, settings, row_bytes, enough);
+    let [strips, fewest] = [ENOUGH_STRIPS, FEWEST_ROWS].map(|count| builder.index(count));
+    let share = builder.divide_up(count, strips);
+    let share = builder.max(share, fewest);
+    let height = builder.min(height, share);
     let strips = builder.divide_up(count, height);
     let (strips, inits) = (builder.axis_to(strips), starts(pass, statement));
-    let results = pass.repeat(strips, inits, |pass, number, carried| {
+    pass.repeat(strips, inits, |pass, number, carried| {
+        if is_unordered {
+            pass.builder().declare_unordered();
+        }
         let strip = pass.builder().strip_of(rows, height, number);
         pass.without_rules(|pass| {
             pass.locally(|pass| {
                 for product in &nest.products {
-                    stage(pass, &nest, strip, &product.outer_code);
-                    let axes = bounding_box(pass, &nest, product, strip);
-                    product.tabulate(pass, &nest, &axes);
+                    stage(pass, nest, strip, &product.outer_code);
+                    let axes = bounding_box(pass, nest, product, strip);
+                    product.tabulate(pass, nest, &axes);
                 }
-                stage(pass, &nest, strip, &last_code);
+                stage(pass, nest, strip, &last_code);
                 continue_over(pass, statement, strip, carried)
             })
         })
-    });
-    pass.bind_with_types(statement, &results);
-    true
+    })
+}
+
+/// Whether no two iterations of a `for` meet in an array. The analysis could not see that of its strips.
+fn shares_its_arrays<'a>(pass: &Pass<'a>, statement: &'a Statement) -> bool {
+    let roles = loops::Nest::of(pass, statement)
+        .and_then(|nest| nest.dependences.roles(nest.root, pass.settings).ok());
+    roles.is_some_and(|roles| {
+        roles
+            .iter()
+            .all(|role| matches!(role, Role::Shared | Role::Reduced(_)))
+    })
 }
 
 /// Makes tables of those loops in the code that have none yet.
