@@ -78,7 +78,7 @@ fn a_broken_file_is_left_alone_and_the_others_are_formatted() {
 #[test]
 fn the_library_and_the_examples_are_formatted() {
     Command::new(env!("CARGO_BIN_EXE_saccade"))
-        .args(["fmt", "--check", "stdlib", "examples"])
+        .args(["fmt", "--check", "../stdlib", "../examples"])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .prints("");
 }

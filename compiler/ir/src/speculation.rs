@@ -1,6 +1,8 @@
 //! Computes both arms of a cheap branch on data, and selects.
 //!
-//!     done[v] ? d[v] : d[v] + w[v]
+//! ```text
+//! done[v] ? d[v] : d[v] + w[v]
+//! ```
 //!
 //! The builder does so for arithmetic. Here loads count too if they are in range whichever way the branch goes. Vector lanes then
 //! need no test of whether any of them takes it.
