@@ -179,8 +179,7 @@ fn of_blocks(b: &mut Builder, elements: Value, op: BinaryOp) -> Value {
     let (count, size) = (b.extents(elements)[0], b.index(BLOCK));
     let raised = b.plus(count, BLOCK - 1);
     let blocks = b.binary(BinaryOp::Div, raised, size);
-    let identity =
-        b.literal(Literal::identity(op, b.element(elements)).expect("a reducer has an identity"));
+    let identity = b.identity(op, b.element(elements));
     b.tabulate(&[blocks], |b, number| {
         let own = block(b, number[0], count);
         over(b, &[own], Output::Fold(op, identity), |b, index| {

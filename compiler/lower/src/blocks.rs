@@ -279,9 +279,7 @@ impl<'a> Lowering<'a> {
         let is_first = builder.non_negative(-builder.affine(block));
         let values = job.folds().zip(starts).map(|(sink, &start)| match sink {
             Sink::Fold(op) if !op.is_idempotent() => {
-                let identity = Literal::identity(*op, builder.element(start))
-                    .expect("a fold's operator has an identity");
-                let identity = builder.literal(identity);
+                let identity = builder.identity(*op, builder.element(start));
                 builder.select(is_first, start, identity)
             }
             _ => start,

@@ -392,6 +392,19 @@ impl<'a> Lowering<'a> {
         rows: Axis,
         to: Vec<Destination>,
     ) {
+        let sinks = to.into_iter().map(Sink::Array).collect();
+        self.rows_into(statement, with, rows, sinks, Vec::new());
+    }
+
+    /// The same for any outputs. Gives the results of the folds.
+    pub fn rows_into(
+        &mut self,
+        statement: &'a Statement,
+        with: &'a With,
+        rows: Axis,
+        sinks: Vec<Sink>,
+        starts: Vec<Value>,
+    ) -> Vec<Value> {
         let nest = Nest::new(with, statement, self.source(), self.setting, self.settings);
         let mut plan = self.plans.plan(&nest, Some(&mut self.remarks));
         // These rows are not a constant number, even if all of them are, so they cannot be unrolled.
@@ -400,12 +413,15 @@ impl<'a> Lowering<'a> {
         }
         let mut axes = self.copier.axes(&with.axes);
         let all_rows = std::mem::replace(&mut axes[0], rows);
-        let reads_own_output = with.outputs.iter().any(|output| *output != Output::Fresh);
+        let reads_own_output = with
+            .outputs
+            .iter()
+            .any(|output| matches!(output, Output::Into(_)));
         let job = Job {
             nest: &nest,
             plan: &plan,
             axes,
-            sinks: to.into_iter().map(Sink::Array).collect(),
+            sinks,
             reads_own_output,
         };
         let builder = self.builder();
@@ -414,11 +430,11 @@ impl<'a> Lowering<'a> {
         let inhabited = builder.is_inhabited(&job.axes);
         self.choose(inhabited, |this, runs| {
             if runs {
-                this.run(&job, Vec::new())
+                this.run(&job, starts.clone())
             } else {
-                Vec::new()
+                starts.clone()
             }
-        });
+        })
     }
 
     pub fn with_loop(&mut self, statement: &'a Statement, with: &'a With) {

@@ -19,10 +19,6 @@ const WANTED_ELEMENTS_PER_RESULT: i64 = 64;
 const LEAST_ELEMENTS_PER_RESULT: i64 = 4;
 const FEW_BLOCKS: i64 = 16;
 
-fn identity(builder: &mut Builder, op: BinaryOp, element: Scalar) -> Value {
-    builder.literal(Literal::identity(op, element).expect("a reducer has an identity"))
-}
-
 impl<'a> Splitter<'a> {
     /// Gives arrays with a row for each block of the axis. `cells` has their other extents, and `block` gives one row.
     fn blocks(
@@ -124,7 +120,7 @@ impl<'a> Splitter<'a> {
         let partials = self.blocks(axis, weight, &cells, |this, block| {
             let start = |(&op, &init, cell): (&BinaryOp, &Value, &Vec<Value>)| {
                 let element = this.builder().element(init);
-                this.tabulated(cell, |this, _| identity(this.builder(), op, element))
+                this.tabulated(cell, |this, _| this.builder().identity(op, element))
             };
             let starts = izip!(operators, &inits, &cells).map(start).collect();
             this.repeat(block, starts, |this, index, carried| {
@@ -169,7 +165,7 @@ impl<'a> Splitter<'a> {
                             .collect_vec();
                         let starts = operators(fold)
                             .zip(elements)
-                            .map(|(op, element)| identity(this.builder(), op, element))
+                            .map(|(op, element)| this.builder().identity(op, element))
                             .collect_vec();
                         this.partial_fold(product, block, &starts)
                     },

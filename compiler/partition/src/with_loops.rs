@@ -331,10 +331,9 @@ impl<'a> Director<'a> {
     fn neutrals(&mut self, plan: &Plan) -> Vec<Value> {
         let builder = self.builder();
         let neutral = |&fold: &Output| match fold {
-            Output::Fold(op, start) if !op.is_idempotent() => builder.literal(
-                Literal::identity(op, builder.element(start))
-                    .expect("a fold's operator has an identity"),
-            ),
+            Output::Fold(op, start) if !op.is_idempotent() => {
+                builder.identity(op, builder.element(start))
+            }
             fold => fold.operand().expect("a fold has a start"),
         };
         let mut neutrals = plan.folds.iter().map(neutral).collect_vec();

@@ -90,10 +90,8 @@ pub(super) fn start_of_block<'a>(
         Role::Reduced(op) | Role::Accumulated(op) => op,
     };
     let builder = lowering.builder();
-    let identity =
-        Literal::identity(op, builder.element(carried)).expect("a reducer has an identity");
     let (identity, is_first) = (
-        builder.literal(identity),
+        builder.identity(op, builder.element(carried)),
         builder.non_negative(-builder.affine(block)),
     );
     if matches!(role, Role::Reduced(_)) {

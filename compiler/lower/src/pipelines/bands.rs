@@ -7,6 +7,7 @@ use super::find::Stage;
 use super::{BANDS_AT_ONCE, Pass, Pipeline, Sizes};
 use crate::blocks::piece;
 use crate::lowering::Lowering;
+use crate::nest::Sink;
 use crate::placement::{Destination, Redirect};
 use crate::schedule::Setting;
 
@@ -80,11 +81,48 @@ impl<'a> Pass<'_, 'a> {
                         };
                         let is_needed = builder.and(is_inside, exists);
                         lowering.when(is_needed, |lowering| {
-                            self.row_of_stage(lowering, number, &rings, [level, row], band)
+                            if stage.is_fold() {
+                                self.row_of_fold(lowering, stage, &rings, [level, row], band)
+                            } else {
+                                self.row_of_stage(lowering, number, &rings, [level, row], band)
+                            }
+                            for read in &stage.reads {
+                                lowering.placement.redirects.remove(&read.result);
+                            }
                         });
                     }
                 });
             });
+        });
+    }
+
+    fn row_of_fold(
+        &self,
+        lowering: &mut Lowering<'a>,
+        stage: &Stage<'a>,
+        rings: &[Value],
+        [level, row]: [Value; 2],
+        band: Axis,
+    ) {
+        let rows = lowering.copier.axis(stage.with.axes[0]);
+        let builder = lowering.builder();
+        builder.site = stage.statement.site;
+        let is_own = [band, rows].map(|axis| builder.within(row, axis));
+        let is_own = builder.all(is_own);
+        lowering.when(is_own, |lowering| {
+            self.redirect_reads(lowering, stage, rings, [level, row]);
+            let (values, builder) = (lowering.source(), lowering.builder());
+            let start = |(op, like): (BinaryOp, Value)| {
+                (Sink::Fold(op), builder.identity(op, values.element(like)))
+            };
+            let (sinks, starts) = stage.operators().map(start).unzip();
+            let own = builder.single_axes(&[row])[0];
+            let totals = lowering.within(Setting::Nested, |lowering| {
+                lowering.rows_into(stage.statement, stage.with, own, sinks, starts)
+            });
+            for (&buffer, total) in self.totals.iter().zip(totals) {
+                lowering.store(buffer, vec![row], total);
+            }
         });
     }
 
@@ -184,10 +222,6 @@ impl<'a> Pass<'_, 'a> {
                 lowering.store(to, vec![row], elements);
             });
         }
-        stage
-            .reads
-            .iter()
-            .for_each(|read| _ = lowering.placement.redirects.remove(&read.result));
     }
 
     fn redirect_reads(

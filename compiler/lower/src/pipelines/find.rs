@@ -6,9 +6,9 @@ use saccade_analysis::{Loop, Selections};
 use saccade_ir::*;
 
 const LONGEST_REACH: i64 = 8;
-/// A dearer element is bound by arithmetic, not by memory.
+/// A dearer element is bound by arithmetic, not by memory, and would not repay the rows that a time loop computes again.
 const DEAREST_ELEMENT: u64 = 150;
-const MOST_STAGES: usize = 8;
+const MOST_STAGES: usize = 12;
 /// In iterations: how long a loop may hand an array on before it is read.
 const LONGEST_DELAY: usize = 3;
 
@@ -69,12 +69,8 @@ fn as_stage<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
     };
     let is_window = |code: &Statement| matches!(&code.op, Op::With(inner) if values.static_volume(&inner.axes).is_some_and(|n| n <= cost::LARGEST_WINDOW));
     let fits = !with.outputs.is_empty()
-        && with.outputs.iter().all(|output| output.is_array())
-        && with
-            .outputs
-            .iter()
-            .map(|output| *output == Output::Fresh)
-            .all_equal()
+        && with.combine.is_none()
+        && with.outputs.iter().map(std::mem::discriminant).all_equal()
         && statement
             .results
             .iter()
@@ -89,8 +85,7 @@ fn as_stage<'a>(statement: &'a Statement, values: &Values) -> Option<&'a With> {
         })
         && !with.body.any(&|code| code.op.is_loop() && !is_window(code))
         && !with.body.has_call()
-        && with.body.effect() == Effect::None
-        && with.body.cycles(values) <= DEAREST_ELEMENT * with.outputs.len() as u64;
+        && with.body.effect() == Effect::None;
     if fits { Some(with) } else { None }
 }
 
@@ -115,12 +110,26 @@ impl Read {
 
 impl Stage<'_> {
     pub fn is_update(&self) -> bool {
-        self.with.outputs[0] != Output::Fresh
+        matches!(self.with.outputs[0], Output::Into(_))
     }
 
-    /// How many rows its arrays have.
+    /// Only the last stage of a chain may be one.
+    pub fn is_fold(&self) -> bool {
+        !self.with.outputs[0].is_array()
+    }
+
+    /// The operator and the start of each fold.
+    pub fn operators(&self) -> impl Iterator<Item = (BinaryOp, Value)> {
+        self.with.outputs.iter().filter_map(|output| match *output {
+            Output::Fold(op, start) => Some((op, start)),
+            _ => None,
+        })
+    }
+
+    /// How many rows its arrays have, or where those of a fold end.
     pub fn rows(&self, values: &Values) -> Value {
-        values.extents(self.statement.results[0])[0]
+        let extents = values.extents(self.statement.results[0]);
+        extents.first().copied().unwrap_or(self.with.axes[0].upper)
     }
 }
 
@@ -138,7 +147,8 @@ impl<'a> Pipeline<'a> {
                 })
             });
         let stages: Vec<Stage> = stages.collect::<Option<_>>()?;
-        let arrays = stages.iter().enumerate().flat_map(|(stage, own)| {
+        let makers = stages.iter().take_while(|own| !own.is_fold());
+        let arrays = makers.enumerate().flat_map(|(stage, own)| {
             own.statement.results.iter().map(move |&value| Made {
                 value,
                 stage,
@@ -294,7 +304,13 @@ impl<'a> Pipeline<'a> {
             values.ty(param) == values.ty(pipeline.arrays[source.array].value)
         };
         let reads_no_array = |code: &&Statement| !matches!(code.op, Op::Pure(Expr::Sel(array, _)) if inside.contains(&array));
+        let repeats_cheaply = |stage: &Stage| {
+            !stage.is_fold()
+                && stage.with.body.cycles(values)
+                    <= DEAREST_ELEMENT * stage.with.outputs.len() as u64
+        };
         let fits = pipeline.arrays.iter().all(has_fixed_shape)
+            && pipeline.stages.iter().all(repeats_cheaply)
             && pipeline.stages.iter().all(has_fixed_box)
             && root
                 .carried()
@@ -419,19 +435,22 @@ impl<'a> Pipeline<'a> {
     }
 }
 
-/// The lengths of those starts of the statements that begin and end with a new array's stage, and hold little else.
+/// The lengths of those starts of the statements that begin with a new array's stage, end with another or a fold, and hold little else.
 fn chain_ends(statements: &[Statement], values: &Values) -> Vec<usize> {
     let mut ends = Vec::new();
     for (at, statement) in statements.iter().enumerate() {
         let is_light = is_scalar_work(statement, values)
             || matches!(statement.op, Op::Check(_))
             || viewed(statement).is_some();
-        if as_stage(statement, values).is_some_and(|with| with.outputs[0] == Output::Fresh)
-            && ends.len() < MOST_STAGES
-        {
-            ends.push(at + 1);
-        } else if ends.is_empty() || !is_light {
-            break;
+        let stage = as_stage(statement, values).filter(|_| ends.len() < MOST_STAGES);
+        match stage.map(|with| with.outputs[0]) {
+            Some(Output::Fresh) => ends.push(at + 1),
+            Some(Output::Fold(..)) => {
+                ends.push(at + 1);
+                break;
+            }
+            _ if ends.is_empty() || !is_light => break,
+            _ => {}
         }
     }
     ends.into_iter().skip(1).collect()

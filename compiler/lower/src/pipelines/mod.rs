@@ -4,7 +4,8 @@
 //!
 //! A thread takes a band through all the stages of several iterations at once. Each stage lags the one before by its reach,
 //! and keeps only its last few rows, in a ring that fits the cache (Halide's sliding windows and storage folding). The rows
-//! beside the band that later stages need are computed again.
+//! beside the band that later stages need are computed again. Outside a time loop the last stage may be a fold: each band folds its
+//! own rows, and their results are combined in order.
 //!
 //! A stage that lags by `d` starts `d` rows further in than the first, so the rows that it reads have been made; and it
 //! is at least its reach behind their stage, so they were made before. Every element sees the same operations as in the
@@ -16,6 +17,7 @@ mod find;
 use saccade_ir::*;
 
 pub use self::find::Pipeline;
+use self::find::Stage;
 use crate::lowering::Lowering;
 
 const SHORTEST_ROW_BYTES: i64 = 1024;
@@ -39,6 +41,8 @@ struct Pass<'p, 'a> {
     from: Vec<Value>,
     /// The buffers that it fills: the next carried arrays, or those that escape from a chain.
     to: Vec<Value>,
+    /// For each result of a last stage that is a fold, a buffer for that of each row.
+    totals: Vec<Value>,
 }
 
 /// What decides how to tile.
@@ -50,6 +54,10 @@ struct Sizes {
 }
 
 impl<'a> Pipeline<'a> {
+    fn fold(&self) -> Option<&Stage<'a>> {
+        self.stages.last().filter(|last| last.is_fold())
+    }
+
     fn sizes(&self, lowering: &mut Lowering<'a>) -> Sizes {
         let (mut rows, mut row_bytes, mut ring_bytes) = (
             lowering.builder().index(0),
@@ -69,6 +77,10 @@ impl<'a> Pipeline<'a> {
             row_bytes = row_bytes + builder.affine(length) * bytes as i64;
             ring_bytes =
                 ring_bytes + builder.affine(length) * (bytes as i64 * self.kept_rows(array));
+        }
+        if let Some(fold) = self.fold() {
+            let own = lowering.copier.value(fold.rows(lowering.source()));
+            rows = lowering.builder().max(rows, own);
         }
         Sizes {
             rows,
@@ -155,6 +167,17 @@ impl<'a> Pipeline<'a> {
                 pays.extend([lower, extent - upper, covers].map(|form| builder.non_negative(form)));
             }
         }
+        if let Some(fold) = self.fold() {
+            // Its grouping would depend on a process's share of the rows.
+            let may_regroup =
+                !lowering.settings.strict_float && lowering.cut_axis(fold.with).is_none();
+            let first = lowering.copier.value(fold.with.axes[0].lower);
+            let builder = lowering.builder();
+            pays.extend([
+                builder.bool(may_regroup),
+                builder.non_negative(builder.affine(first)),
+            ]);
+        }
         lowering.builder().all(pays)
     }
 
@@ -211,6 +234,7 @@ impl<'a> Pipeline<'a> {
                     iterations: Axis { lower, upper },
                     from,
                     to: to.clone(),
+                    totals: Vec::new(),
                 }
                 .bands(lowering, &sizes);
                 to.into_iter()
@@ -238,6 +262,8 @@ impl<'a> Pipeline<'a> {
             .filter(|made| made.escapes)
             .map(|made| made.value)
             .collect();
+        let folded = self.fold().map_or(&[][..], |fold| &fold.statement.results);
+        let given = [&escaping[..], folded].concat();
         let results = lowering.choose(pays, |lowering, pays| {
             if !pays {
                 for member in &self.members {
@@ -247,26 +273,50 @@ impl<'a> Pipeline<'a> {
                         _ => lowering.copy(member),
                     }
                 }
-                return lowering.copier.values(&escaping);
+                return lowering.copier.values(&given);
             }
             let (to, one) = (
                 buffers_like(lowering, &escaping),
                 lowering.builder().index(1),
             );
             let iterations = lowering.builder().axis_to(one);
+            let totals: Vec<Value> = folded
+                .iter()
+                .map(|&own| lowering.scratch(lowering.source().element(own), vec![sizes.rows]))
+                .collect();
             Pass {
                 pipeline: self,
                 iterations,
                 from: Vec::new(),
                 to: to.clone(),
+                totals: totals.clone(),
             }
             .bands(lowering, &sizes);
-            to.into_iter()
+            let mut results: Vec<Value> = to
+                .into_iter()
                 .map(|buffer| lowering.sealed(buffer))
-                .collect()
+                .collect();
+            if let Some(fold) = self.fold() {
+                results.extend(combine_rows(lowering, fold, &totals));
+            }
+            results
         });
-        lowering.bind_with_types_to(&escaping, &results);
+        lowering.bind_with_types_to(&given, &results);
     }
+}
+
+fn combine_rows<'a>(lowering: &mut Lowering<'a>, fold: &Stage<'a>, totals: &[Value]) -> Vec<Value> {
+    let rows = lowering.copier.axis(fold.with.axes[0]);
+    let folds = fold
+        .operators()
+        .map(|(op, start)| (op, lowering.copier.value(start)))
+        .collect();
+    lowering.sweep(rows, rows, folds, Stepping::PLAIN, &|lowering, row| {
+        totals
+            .iter()
+            .map(|&own| lowering.load(own, vec![row]))
+            .collect()
+    })
 }
 
 fn buffers_like<'a>(lowering: &mut Lowering<'a>, arrays: &[Value]) -> Vec<Value> {

@@ -218,12 +218,7 @@ fn totals_by_rows<'a>(
         let &Output::Fold(op, start) = output else {
             unreachable!("all are folds")
         };
-        folds.push((
-            op,
-            builder.literal(
-                Literal::identity(op, values.element(start)).expect("a reducer has an identity"),
-            ),
-        ));
+        folds.push((op, builder.identity(op, values.element(start))));
     }
     let add_rows = |pass: &mut Pass<'a>, plane: &[Value], own: Axis, mut totals: Vec<Value>| {
         let mut arrays = totals.split_off(folds.len());

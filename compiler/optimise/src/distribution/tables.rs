@@ -91,9 +91,8 @@ impl<'a> Product<'a> {
         let table = tabulate(pass, &indices, axes, &[Vec::new()], |pass| {
             pass.statements(self.code());
             let start = if joins_later {
-                let identity = Literal::identity(op, pass.values.element(start));
-                pass.builder()
-                    .literal(identity.expect("a fold's operator has an identity"))
+                let element = pass.values.element(start);
+                pass.builder().identity(op, element)
             } else {
                 pass.copier.value(start)
             };

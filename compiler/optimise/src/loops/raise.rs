@@ -233,9 +233,7 @@ impl<'n, 'a> Raised<'n, 'a> {
                 None => nest.bind_versions(pass, position, inits[position]),
                 Some(op) => {
                     let builder = pass.builder();
-                    let identity = Literal::identity(op, builder.element(inits[position]))
-                        .expect("a reducer has an identity");
-                    let identity = builder.literal(identity);
+                    let identity = builder.identity(op, builder.element(inits[position]));
                     pass.copier.bind(root.carried()[position], identity);
                 }
             }

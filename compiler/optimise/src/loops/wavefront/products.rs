@@ -395,8 +395,7 @@ impl<'n, 'a> Product<'n, 'a> {
             Term::Plain(term) | Term::Negated(term) | Term::Product(term, _) => term,
         });
         let builder = pass.builder();
-        let identity =
-            builder.literal(Literal::identity(self.op, scalar).expect("a reducer has an identity"));
+        let identity = builder.identity(self.op, scalar);
         let lengths = tile.map(|axis| builder.length(axis));
         let axes = [0, 1].map(|axis| Axis {
             lower: builder.sub(clipped[axis].lower, tile[axis].lower),
