@@ -127,7 +127,11 @@ impl Read<'_> {
                 .any(|&subscript| determines(values, subscript, index, among))
         };
         for &(index, &axis) in short {
-            if !fixes(index, &indices) {
+            let is_few = values.static_length(axis) <= Some(cost::FEW);
+            let is_once = is_few
+                && (self.picks_component(timeline, index)
+                    || self.is_chosen_by(timeline, values, index));
+            if !fixes(index, &indices) && !is_once {
                 times =
                     times.saturating_mul(values.static_length(axis).expect("a short axis") as u64);
             }
@@ -137,6 +141,20 @@ impl Read<'_> {
         } else {
             Repeats::Unknown
         }
+    }
+
+    /// Whether the index only goes through the producer's cell. Its axis will be written out, and the cell computed once.
+    fn picks_component(&self, timeline: &Timeline, index: Value) -> bool {
+        matches!(&timeline.moments[self.moment].statement.op, Op::Pure(Expr::Sel(_, all)) if all[self.subscripts.len()..] == [index])
+    }
+
+    /// Whether a branch on that index alone holds it, as where arrays are stacked.
+    fn is_chosen_by(&self, timeline: &Timeline, values: &Values, index: Value) -> bool {
+        let parent = |&number: &usize| timeline.moments[number].parent;
+        std::iter::successors(Some(self.moment), parent).any(|number| {
+            matches!(timeline.moments[number].statement.op, Op::If { condition, .. }
+                if matches!(values.definition(condition), Some(&Expr::Unary(_, tested)) if values.affine(tested).atoms().eq([index])))
+        })
     }
 
     /// Whether a branch within its loop holds it.
