@@ -66,6 +66,7 @@ macro_rules! cases {
 cases! {
     batching: BATCH on "batching/mod.ir",
     branches_flattening: RECURRENCES on "branches/flattening.ir",
+    branches_masking: REARRANGE on "branches/masking.ir",
     branches_merging: LOOPS on "branches/merging.ir",
     branches_sinking: RECURRENCES on "branches/sinking.ir",
     branches_threading: LOOPS on "branches/threading.ir",
@@ -77,6 +78,7 @@ cases! {
     windows: LOOPS on "windows.ir",
     loops_gather: REARRANGE on "loops/gather.ir",
     loops_previous: REARRANGE on "loops/previous.ir",
+    loops_slide: REARRANGE on "loops/slide.ir",
     loops_searches: REARRANGE on "loops/searches.ir",
     loops_sink_columns: LINES on "loops/sink/columns.ir",
     collapse: COLLAPSE on "collapse.ir",

@@ -7,6 +7,7 @@
 
 use saccade_ir::*;
 
+use crate::loops::interchange::slides_with;
 use crate::pass::{Pass, are_cheap, definition_in, others};
 
 pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
@@ -39,6 +40,11 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             .any(|axis| inside.contains(&axis.lower) || inside.contains(&axis.upper))
         || pass.uses[inner_statement.results[0].index()] != 1
         || statement.effect() != Effect::None
+        || outer
+            .body
+            .params
+            .iter()
+            .any(|&index| slides_with(inner_statement, index, values))
         || !are_cheap(others(&outer.body, inner_statement), values)
     {
         return false;

@@ -198,6 +198,7 @@ const REARRANGING_RULES: &[Rule] = &[
     Rule::step(Kind::Convert, loops::searches::separate),
     Rule::step(Kind::Distribute, column_cells::separate_folds),
     Rule::step(Kind::Convert, loops::selection::from_fold),
+    Rule::step(Kind::Convert, branches::masking::mask),
     Rule::free(loops::rearrange),
     Rule::step(Kind::Rebuild, loops::borders::forget),
 ];

@@ -38,6 +38,7 @@ pub struct Unit {
 pub struct Plan<'n, 'a> {
     nest: &'n Nest<'a>,
     values: &'a Values,
+    settings: &'a Settings,
     /// The position of the statement that makes each value.
     makers: FxHashMap<Value, usize>,
     /// The positions of the statements that are units.
@@ -47,11 +48,11 @@ pub struct Plan<'n, 'a> {
 }
 
 pub fn distribute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
-    let Some(plan) = Plan::new(nest, Vec::new(), pass.values) else {
+    let Some(plan) = Plan::new(nest, Vec::new(), pass) else {
         return false;
     };
     let parts = plan.parts();
-    if parts.len() < 2 || !plan.pays(&parts, pass.settings) {
+    if parts.len() < 2 || !plan.pays(&parts) {
         return false;
     }
     plan.build(pass, &parts);
@@ -61,7 +62,8 @@ pub fn distribute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
 }
 
 impl<'n, 'a> Plan<'n, 'a> {
-    pub fn new(nest: &'n Nest<'a>, commuting: Vec<usize>, values: &'a Values) -> Option<Self> {
+    pub fn new(nest: &'n Nest<'a>, commuting: Vec<usize>, pass: &Pass<'a>) -> Option<Self> {
+        let (values, settings) = (pass.values, pass.settings);
         let (root, accesses) = (nest.root, &nest.dependences.accesses);
         let statements = &root.body.statements;
         let makers = statements
@@ -89,6 +91,7 @@ impl<'n, 'a> Plan<'n, 'a> {
         Some(Self {
             nest,
             values,
+            settings,
             makers: makers.collect(),
             anchors,
             commuting,
@@ -285,9 +288,11 @@ impl<'n, 'a> Plan<'n, 'a> {
                 .filter(|unit| unit.inputs.iter().any(|input| input.1 == source));
             let is_scalar =
                 matches!(self.values.ty(value), Type::Scalar(scalar) if *scalar != Scalar::Index);
+            let holds_back = |unit: &Unit| self.wants_lanes(source) && !self.is_parallel(unit);
             self.anchors.get(other) == Some(&source)
                 && !is_stored
-                && (!is_scalar || !users.any(|unit| unit.statements.iter().any(has_loop)))
+                && (!is_scalar
+                    || !users.any(|unit| unit.statements.iter().any(has_loop) || holds_back(unit)))
         };
         let update = |unit: usize| {
             let mut writes = self
@@ -303,7 +308,17 @@ impl<'n, 'a> Plan<'n, 'a> {
             || units[user].inputs.iter().any(is_tying)
     }
 
-    pub fn is_parallel(&self, part: &Unit, settings: &Settings) -> bool {
+    /// Whether the statement is a loop that goes down a column or over a window, and so wants the lanes across the root.
+    fn wants_lanes(&self, position: usize) -> bool {
+        let (nest, statement) = (self.nest, self.statement(position));
+        self.values
+            .may_reach(nest.root.axis, cost::FEWEST_ITERATIONS)
+            && !reuse::has_product(nest, [statement], self.values)
+            && (interchange::gains(nest, [statement], self.values)
+                || interchange::slides_with(statement, nest.root.index(), self.values))
+    }
+
+    pub fn is_parallel(&self, part: &Unit) -> bool {
         let (root, dependences) = (self.nest.root, &self.nest.dependences);
         let mut pairs = self
             .accesses(part)
@@ -311,13 +326,13 @@ impl<'n, 'a> Plan<'n, 'a> {
             .cartesian_product(self.accesses(part));
         part.carried.iter().all(|&position| {
             matches!(
-                dependences.role(root, position, settings),
+                dependences.role(root, position, self.settings),
                 Ok(Role::Reduced(_))
             )
         }) && !pairs.any(|(write, other)| dependences.may_meet_later(write, other))
     }
 
-    fn pays(&self, parts: &[Unit], settings: &Settings) -> bool {
+    fn pays(&self, parts: &[Unit]) -> bool {
         /// A loop of its own, and a value that passes through memory, cost about this many cycles an iteration.
         const LEAST_CYCLES: u64 = 6;
         let nest = self.nest;
@@ -342,25 +357,28 @@ impl<'n, 'a> Plan<'n, 'a> {
                 self.values,
             ) || statements(part).iter().map(cycles).sum::<u64>() >= LEAST_CYCLES
         };
-        let is_sequential = || nest.dependences.roles(nest.root, settings).is_err();
+        let slides =
+            |own: &Statement| interchange::slides_with(own, nest.root.index(), self.values);
+        let is_sequential = || nest.dependences.roles(nest.root, self.settings).is_err();
         parts
             .iter()
             .any(|part| reuse::has_product(nest, statements(part), self.values))
             || parts.iter().any(|part| {
-                self.is_parallel(part, settings)
-                    && interchange::gains(nest, statements(part), self.values)
+                self.is_parallel(part)
+                    && (interchange::gains(nest, statements(part), self.values)
+                        || statements(part).into_iter().any(slides))
             })
             || is_sequential()
                 && parts
                     .iter()
                     .filter(is_dear)
-                    .any(|part| self.is_parallel(part, settings))
-            || self.has_searches(parts, settings)
+                    .any(|part| self.is_parallel(part))
+            || self.has_searches(parts)
             || parts.iter().any(|part| self.has_dear_scalars(part))
     }
 
     /// Whether the parts are all parallel, but for some that only keep the best iteration.
-    fn has_searches(&self, parts: &[Unit], settings: &Settings) -> bool {
+    fn has_searches(&self, parts: &[Unit]) -> bool {
         let root = self.nest.root;
         let is_search = |part: &&Unit| {
             let is_chosen = |&position: &usize| {
@@ -379,7 +397,7 @@ impl<'n, 'a> Plan<'n, 'a> {
         };
         let mut sequential = parts
             .iter()
-            .filter(|part| !self.is_parallel(part, settings))
+            .filter(|part| !self.is_parallel(part))
             .peekable();
         !self.nest.context.is_in_with_loop
             && !root.body.has_loop()

@@ -30,7 +30,7 @@ pub mod flat;
 mod gather;
 pub mod guard;
 pub mod induction;
-mod interchange;
+pub mod interchange;
 pub mod interleaved;
 mod invert;
 pub mod jam;
@@ -45,6 +45,7 @@ mod right_looking;
 pub mod rows;
 pub mod searches;
 pub mod selection;
+mod slide;
 pub mod steps;
 pub mod unchanged;
 pub mod unroll;
@@ -195,6 +196,7 @@ pub fn rearrange<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
             (Kind::Convert, gather::gather),
             (Kind::Invert, interchange::interchange),
             (Kind::Invert, right_looking::look_right),
+            (Kind::Invert, slide::exchange),
         ],
     )
 }

@@ -57,6 +57,10 @@ pub fn tile<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let Some(nest) = Nest::of(pass, statement).filter(|nest| !nest.context.is_in_with_loop) else {
         return false;
     };
+    // Its iterations may already run in any order.
+    if nest.dependences.roles(root, pass.settings).is_ok() {
+        return false;
+    }
     let Some(wavefront) = Wavefront::find(&nest, pass) else {
         return false;
     };
