@@ -3,8 +3,8 @@
 //!     for (j ..) { s = max(s - 1, f(x[j])); y[j] = s; }   ==>   t = { [j] -> f(x[j]) }; for (j ..) { s = max(s - 1, t[j]); y[j] = s; }
 //!     for (j ..) if (x[j] > 0) h[bin(x[j])]++;            ==>   t = bin(filter(x > 0, x)); for (k ..) h[t[k]]++;
 //!
-//! Legal for what is computed from the index and from arrays that the loop does not carry, with its checks. A strip is done at a
-//! time, so the tables stay in the first-level cache. Pays by the lanes, and because a branch on data is mispredicted often.
+//! Legal for what is computed from the index and from arrays that the loop does not carry, with its checks and its own
+//! loops. A strip is done at a time, so the tables stay in the cache. Pays by the lanes, and because a branch on data is mispredicted often.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -16,6 +16,9 @@ use crate::pass::{Pass, others};
 
 /// The number of elements in all the tables of a strip.
 const ROOM: i64 = 2048;
+/// Strips of iterations that hold loops. The threads share out the strips of an accumulation, and the iterations of any other strip.
+const STRIP_OF_ONE_THREAD: i64 = 128;
+const STRIP_OF_ALL_THREADS: i64 = 8192;
 const MOST_TABLES: usize = 8;
 const REMARK: &str = "what does not depend on its earlier iterations is computed ahead, in lanes";
 /// A table must save this many cycles of scalar work. A recurrence hides some work in its waiting.
@@ -87,6 +90,20 @@ impl<'a> Filter<'a> {
     }
 }
 
+/// Whether it holds a loop, and only computes scalars.
+fn is_scalar_loop(statement: &Statement, values: &Values) -> bool {
+    let (mut has_loop, mut is_plain) = (false, true);
+    statement.walk(&mut |own| {
+        has_loop |= own.op.is_loop();
+        is_plain &= !own
+            .results
+            .iter()
+            .any(|&result| values.ty(result).is_counted())
+            && (own.op.is_loop() || matches!(own.op, Op::Pure(_) | Op::If { .. } | Op::Check(_)));
+    });
+    has_loop && is_plain
+}
+
 impl<'a> Split<'a> {
     fn new(root: Loop<'a>, values: &Values) -> Self {
         let variance = Variance::of(root.body, &[root.index()], values);
@@ -98,10 +115,12 @@ impl<'a> Split<'a> {
                 .any(|&result| values.ty(result).is_counted()),
             op => !matches!(op, Op::Check(_)),
         };
-        let stays =
-            |own: &Statement| is_unfit(own) || own.op.regions().any(|inner| inner.any(&is_unfit));
+        let stays = |own: &Statement| {
+            !is_scalar_loop(own, values)
+                && (is_unfit(own) || own.op.regions().any(|inner| inner.any(&is_unfit)))
+        };
         let late = Dependents::of(root.body, root.carried().iter().copied(), &stays, values);
-        let filter = Filter::find(root, &late, values);
+        let filter = Filter::find(root, &late, values).filter(|_| !root.body.has_loop());
         let mut split = Self {
             root,
             late,
@@ -309,9 +328,7 @@ fn has_loaded_bounds(root: Loop, values: &Values) -> bool {
 
 pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     let values = pass.values;
-    let Some(root) =
-        Loop::of(statement).filter(|root| !root.body.has_loop() && root.has_fixed_shapes(values))
-    else {
+    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(values)) else {
         return false;
     };
     let context = pass.contexts().around(root.body);
@@ -325,41 +342,55 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
     if has_outer_lanes || is_short {
         return false;
     }
+    let is_loop = |own: &&Statement| own.op.is_loop() || own.op.regions().any(Region::has_loop);
+    let loops = root.body.statements.iter().filter(is_loop).collect_vec();
+    if !loops.iter().all(|own| is_scalar_loop(own, values)) {
+        return false;
+    }
     let split = Split::new(root, values);
+    if loops.iter().any(|own| split.late.has_statement(own)) {
+        return false;
+    }
     let Some(nest) =
         Nest::of(pass, statement).filter(|_| (1..=MOST_TABLES).contains(&split.tabled.len()))
     else {
         return false;
     };
-    let per_table = match nest.dependences.scans(root, pass.settings) {
-        Ok(scans)
-            if scans
-                .roles
-                .iter()
-                .any(|role| matches!(role, Role::Accumulated(_))) =>
-        {
-            CYCLES_PER_TABLE
-        }
-        Ok(_) => return false,
-        Err(_)
-            if nest
-                .dependences
-                .roles_in_step(root, pass.settings)
-                .is_some() =>
-        {
-            return false;
-        }
-        Err(_) => CYCLES_PER_TABLE_OF_RECURRENCE,
+    let roles = nest
+        .dependences
+        .scans(root, pass.settings)
+        .map(|scans| scans.roles);
+    let has_role = |is_wanted: fn(&Role) -> bool| {
+        roles
+            .as_ref()
+            .is_ok_and(|roles| roles.iter().any(is_wanted))
     };
-    if split.filter.is_none() && split.saved_cycles(values) < per_table * split.tabled.len() as u64
-    {
+    let accumulates = has_role(|role| matches!(role, Role::Accumulated(_)));
+    let has_lanes = match roles {
+        Ok(_) if loops.is_empty() => !accumulates,
+        Ok(_) => !has_role(|role| !matches!(role, Role::Shared | Role::Reduced(_))),
+        Err(_) => nest
+            .dependences
+            .roles_in_step(root, pass.settings)
+            .is_some(),
+    };
+    let per_table = if accumulates {
+        CYCLES_PER_TABLE
+    } else {
+        CYCLES_PER_TABLE_OF_RECURRENCE
+    };
+    let saves = split.filter.is_some()
+        || !loops.is_empty()
+        || split.saved_cycles(values) >= per_table * split.tabled.len() as u64;
+    if has_lanes || !saves {
         return false;
     }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let size = if pass.settings.tiny_blocks {
-        5
-    } else {
-        ROOM / split.tabled.len().next_power_of_two().max(2) as i64
+    let size = match (loops.is_empty(), accumulates) {
+        _ if pass.settings.tiny_blocks => 5,
+        (true, _) => ROOM / split.tabled.len().next_power_of_two().max(2) as i64,
+        (false, true) => STRIP_OF_ONE_THREAD,
+        (false, false) => STRIP_OF_ALL_THREADS,
     };
     let strips = pass.builder().strips(axis, size);
     let results = pass.without_rules(|pass| {
