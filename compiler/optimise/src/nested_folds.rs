@@ -7,7 +7,6 @@
 
 use saccade_ir::*;
 
-use crate::loops::interchange::slides_with;
 use crate::pass::{Pass, are_cheap, definition_in, others};
 
 pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
@@ -76,6 +75,28 @@ pub fn merge<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     pass.remarks
         .add(statement.site, "merged with the fold that is its element");
     true
+}
+
+/// Whether it is a loop that makes scalars of a window that slides with an index. The lanes then do better across that index than within it.
+fn slides_with(statement: &Statement, index: Value, values: &Values) -> bool {
+    let (mut within, mut gives_scalars, mut slides) = (Vec::new(), true, false);
+    statement.walk(&mut |own| {
+        match &own.op {
+            Op::With(with) => within.extend(with.body.params.last()),
+            Op::For { body, .. } => within.push(body.params[0]),
+            Op::Pure(Expr::Sel(_, subscripts)) => {
+                let column = values.affine(subscripts[subscripts.len() - 1]);
+                slides |= column.coefficient(index) == 1
+                    && within.iter().any(|&own| column.coefficient(own) != 0);
+            }
+            _ => {}
+        }
+        gives_scalars &= !own
+            .results
+            .iter()
+            .any(|&result| values.ty(result).is_counted());
+    });
+    gives_scalars && slides
 }
 
 /// Drops the axes that have one index: of a fold, or of new arrays whose elements hold loops, which are then reshaped.

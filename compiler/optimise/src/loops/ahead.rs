@@ -90,16 +90,17 @@ impl<'a> Filter<'a> {
     }
 }
 
-/// Whether it holds a loop, and only computes scalars.
+/// Whether it holds a loop or a call, and only computes scalars.
 fn is_scalar_loop(statement: &Statement, values: &Values) -> bool {
     let (mut has_loop, mut is_plain) = (false, true);
     statement.walk(&mut |own| {
-        has_loop |= own.op.is_loop();
+        let is_loop = own.op.is_loop() || matches!(own.op, Op::Call { .. });
+        has_loop |= is_loop;
         is_plain &= !own
             .results
             .iter()
             .any(|&result| values.ty(result).is_counted())
-            && (own.op.is_loop() || matches!(own.op, Op::Pure(_) | Op::If { .. } | Op::Check(_)));
+            && (is_loop || matches!(own.op, Op::Pure(_) | Op::If { .. } | Op::Check(_)));
     });
     has_loop && is_plain
 }
@@ -120,7 +121,8 @@ impl<'a> Split<'a> {
                 && (is_unfit(own) || own.op.regions().any(|inner| inner.any(&is_unfit)))
         };
         let late = Dependents::of(root.body, root.carried().iter().copied(), &stays, values);
-        let filter = Filter::find(root, &late, values).filter(|_| !root.body.has_loop());
+        let filter = Filter::find(root, &late, values)
+            .filter(|_| !root.body.any(&|own| is_scalar_loop(own, values)));
         let mut split = Self {
             root,
             late,
@@ -343,14 +345,18 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         return false;
     }
     let is_loop = |own: &&Statement| own.op.is_loop() || own.op.regions().any(Region::has_loop);
-    let loops = root.body.statements.iter().filter(is_loop).collect_vec();
-    if !loops.iter().all(|own| is_scalar_loop(own, values)) {
+    let mut loops = root.body.statements.iter().filter(is_loop);
+    if !loops.clone().all(|own| is_scalar_loop(own, values)) {
         return false;
     }
     let split = Split::new(root, values);
-    if loops.iter().any(|own| split.late.has_statement(own)) {
+    // A loop that stays would lose what an earlier one has brought into the cache.
+    if loops.any(|own| split.late.has_statement(own)) {
         return false;
     }
+    let has_loops = split
+        .early(&root.body.statements)
+        .any(|own| is_scalar_loop(own, values));
     let Some(nest) =
         Nest::of(pass, statement).filter(|_| (1..=MOST_TABLES).contains(&split.tabled.len()))
     else {
@@ -367,7 +373,7 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
     };
     let accumulates = has_role(|role| matches!(role, Role::Accumulated(_)));
     let has_lanes = match roles {
-        Ok(_) if loops.is_empty() => !accumulates,
+        Ok(_) if !has_loops => !accumulates,
         Ok(_) => !has_role(|role| !matches!(role, Role::Shared | Role::Reduced(_))),
         Err(_) => nest
             .dependences
@@ -380,17 +386,17 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
         CYCLES_PER_TABLE_OF_RECURRENCE
     };
     let saves = split.filter.is_some()
-        || !loops.is_empty()
+        || has_loops
         || split.saved_cycles(values) >= per_table * split.tabled.len() as u64;
     if has_lanes || !saves {
         return false;
     }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let size = match (loops.is_empty(), accumulates) {
+    let size = match (has_loops, accumulates) {
         _ if pass.settings.tiny_blocks => 5,
-        (true, _) => ROOM / split.tabled.len().next_power_of_two().max(2) as i64,
-        (false, true) => STRIP_OF_ONE_THREAD,
-        (false, false) => STRIP_OF_ALL_THREADS,
+        (false, _) => ROOM / split.tabled.len().next_power_of_two().max(2) as i64,
+        (true, true) => STRIP_OF_ONE_THREAD,
+        (true, false) => STRIP_OF_ALL_THREADS,
     };
     let strips = pass.builder().strips(axis, size);
     let results = pass.without_rules(|pass| {

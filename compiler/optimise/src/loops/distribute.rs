@@ -38,7 +38,6 @@ pub struct Unit {
 pub struct Plan<'n, 'a> {
     nest: &'n Nest<'a>,
     values: &'a Values,
-    settings: &'a Settings,
     /// The position of the statement that makes each value.
     makers: FxHashMap<Value, usize>,
     /// The positions of the statements that are units.
@@ -48,11 +47,11 @@ pub struct Plan<'n, 'a> {
 }
 
 pub fn distribute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
-    let Some(plan) = Plan::new(nest, Vec::new(), pass) else {
+    let Some(plan) = Plan::new(nest, Vec::new(), pass.values) else {
         return false;
     };
     let parts = plan.parts();
-    if parts.len() < 2 || !plan.pays(&parts) {
+    if parts.len() < 2 || !plan.pays(&parts, pass.settings) {
         return false;
     }
     plan.build(pass, &parts);
@@ -62,8 +61,7 @@ pub fn distribute<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
 }
 
 impl<'n, 'a> Plan<'n, 'a> {
-    pub fn new(nest: &'n Nest<'a>, commuting: Vec<usize>, pass: &Pass<'a>) -> Option<Self> {
-        let (values, settings) = (pass.values, pass.settings);
+    pub fn new(nest: &'n Nest<'a>, commuting: Vec<usize>, values: &'a Values) -> Option<Self> {
         let (root, accesses) = (nest.root, &nest.dependences.accesses);
         let statements = &root.body.statements;
         let makers = statements
@@ -91,7 +89,6 @@ impl<'n, 'a> Plan<'n, 'a> {
         Some(Self {
             nest,
             values,
-            settings,
             makers: makers.collect(),
             anchors,
             commuting,
@@ -288,11 +285,9 @@ impl<'n, 'a> Plan<'n, 'a> {
                 .filter(|unit| unit.inputs.iter().any(|input| input.1 == source));
             let is_scalar =
                 matches!(self.values.ty(value), Type::Scalar(scalar) if *scalar != Scalar::Index);
-            let holds_back = |unit: &Unit| self.wants_lanes(source) && !self.is_parallel(unit);
             self.anchors.get(other) == Some(&source)
                 && !is_stored
-                && (!is_scalar
-                    || !users.any(|unit| unit.statements.iter().any(has_loop) || holds_back(unit)))
+                && (!is_scalar || !users.any(|unit| unit.statements.iter().any(has_loop)))
         };
         let update = |unit: usize| {
             let mut writes = self
@@ -308,17 +303,7 @@ impl<'n, 'a> Plan<'n, 'a> {
             || units[user].inputs.iter().any(is_tying)
     }
 
-    /// Whether the statement is a loop that goes down a column or over a window, and so wants the lanes across the root.
-    fn wants_lanes(&self, position: usize) -> bool {
-        let (nest, statement) = (self.nest, self.statement(position));
-        self.values
-            .may_reach(nest.root.axis, cost::FEWEST_ITERATIONS)
-            && !reuse::has_product(nest, [statement], self.values)
-            && (interchange::gains(nest, [statement], self.values)
-                || interchange::slides_with(statement, nest.root.index(), self.values))
-    }
-
-    pub fn is_parallel(&self, part: &Unit) -> bool {
+    pub fn is_parallel(&self, part: &Unit, settings: &Settings) -> bool {
         let (root, dependences) = (self.nest.root, &self.nest.dependences);
         let mut pairs = self
             .accesses(part)
@@ -326,13 +311,13 @@ impl<'n, 'a> Plan<'n, 'a> {
             .cartesian_product(self.accesses(part));
         part.carried.iter().all(|&position| {
             matches!(
-                dependences.role(root, position, self.settings),
+                dependences.role(root, position, settings),
                 Ok(Role::Reduced(_))
             )
         }) && !pairs.any(|(write, other)| dependences.may_meet_later(write, other))
     }
 
-    fn pays(&self, parts: &[Unit]) -> bool {
+    fn pays(&self, parts: &[Unit], settings: &Settings) -> bool {
         /// A loop of its own, and a value that passes through memory, cost about this many cycles an iteration.
         const LEAST_CYCLES: u64 = 6;
         let nest = self.nest;
@@ -357,28 +342,25 @@ impl<'n, 'a> Plan<'n, 'a> {
                 self.values,
             ) || statements(part).iter().map(cycles).sum::<u64>() >= LEAST_CYCLES
         };
-        let slides =
-            |own: &Statement| interchange::slides_with(own, nest.root.index(), self.values);
-        let is_sequential = || nest.dependences.roles(nest.root, self.settings).is_err();
+        let is_sequential = || nest.dependences.roles(nest.root, settings).is_err();
         parts
             .iter()
             .any(|part| reuse::has_product(nest, statements(part), self.values))
             || parts.iter().any(|part| {
-                self.is_parallel(part)
-                    && (interchange::gains(nest, statements(part), self.values)
-                        || statements(part).into_iter().any(slides))
+                self.is_parallel(part, settings)
+                    && interchange::gains(nest, statements(part), self.values)
             })
             || is_sequential()
                 && parts
                     .iter()
                     .filter(is_dear)
-                    .any(|part| self.is_parallel(part))
-            || self.has_searches(parts)
+                    .any(|part| self.is_parallel(part, settings))
+            || self.has_searches(parts, settings)
             || parts.iter().any(|part| self.has_dear_scalars(part))
     }
 
     /// Whether the parts are all parallel, but for some that only keep the best iteration.
-    fn has_searches(&self, parts: &[Unit]) -> bool {
+    fn has_searches(&self, parts: &[Unit], settings: &Settings) -> bool {
         let root = self.nest.root;
         let is_search = |part: &&Unit| {
             let is_chosen = |&position: &usize| {
@@ -397,7 +379,7 @@ impl<'n, 'a> Plan<'n, 'a> {
         };
         let mut sequential = parts
             .iter()
-            .filter(|part| !self.is_parallel(part))
+            .filter(|part| !self.is_parallel(part, settings))
             .peekable();
         !self.nest.context.is_in_with_loop
             && !root.body.has_loop()

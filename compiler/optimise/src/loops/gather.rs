@@ -26,12 +26,14 @@ pub fn gather<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     if commuting.is_empty() {
         return false;
     }
-    let Some(plan) = Plan::new(nest, commuting, pass) else {
+    let Some(plan) = Plan::new(nest, commuting, pass.values) else {
         return false;
     };
     let parts = plan.parts();
     if parts.len() as u64 * nest.root.body.cycles(pass.values) > MOST_REPEATED_CYCLES
-        || !parts.iter().all(|part| plan.is_parallel(part))
+        || !parts
+            .iter()
+            .all(|part| plan.is_parallel(part, pass.settings))
         || parts.len() < 2
     {
         return false;

@@ -55,28 +55,6 @@ pub fn gains<'s>(
     gain > 0
 }
 
-/// Whether it is a loop that makes scalars of a window that slides with an index. The lanes then do better across that index than within it.
-pub fn slides_with(statement: &Statement, index: Value, values: &Values) -> bool {
-    let (mut within, mut gives_scalars, mut slides) = (Vec::new(), true, false);
-    statement.walk(&mut |own| {
-        match &own.op {
-            Op::With(with) => within.extend(with.body.params.last()),
-            Op::For { body, .. } => within.push(body.params[0]),
-            Op::Pure(Expr::Sel(_, subscripts)) => {
-                let column = values.affine(subscripts[subscripts.len() - 1]);
-                slides |= column.coefficient(index) == 1
-                    && within.iter().any(|&own| column.coefficient(own) != 0);
-            }
-            _ => {}
-        }
-        gives_scalars &= !own
-            .results
-            .iter()
-            .any(|&result| values.ty(result).is_counted());
-    });
-    gives_scalars && slides
-}
-
 pub fn interchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     let (root, values) = (nest.root, pass.values);
     let Some(inner) = root.body.statements.last().and_then(Loop::of) else {

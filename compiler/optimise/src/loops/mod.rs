@@ -30,7 +30,7 @@ pub mod flat;
 mod gather;
 pub mod guard;
 pub mod induction;
-pub mod interchange;
+mod interchange;
 pub mod interleaved;
 mod invert;
 pub mod jam;
