@@ -80,6 +80,10 @@ pub const INTERLEAVE: Transformation = on_each("fuse", |function, context| {
         &[Rule::step(Kind::Fuse, loops::interleaved::join)],
     )
 });
+pub const STATES_AHEAD: Transformation = on_each("recurrences", |function, context| {
+    let rule = Rule::step(Kind::Forward, loops::behind::compute_loops_behind);
+    pass::apply_where(function, context, loops::behind::has_scalar_loops, &[rule])
+});
 pub const WAVEFRONT: Transformation = on_each("wavefront", |function, context| {
     on_nests(
         function,

@@ -93,8 +93,10 @@ fn restructure(runner: &mut Runner, is_partitioned: bool) {
     runner.run_all([INTERLEAVE, WAVEFRONT, SELECT_TERMS]);
     // A loop over strips would hide the rows that the processes share out.
     if !is_partitioned {
-        let cut = runner.run(DISTRIBUTE_STRIPS);
-        normalise(runner, cut);
+        for strips in [STATES_AHEAD, DISTRIBUTE_STRIPS] {
+            let cut = runner.run(strips);
+            normalise(runner, cut);
+        }
     }
     runner.run_all([
         HOIST,

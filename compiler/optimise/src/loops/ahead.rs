@@ -91,7 +91,7 @@ impl<'a> Filter<'a> {
 }
 
 /// Whether it holds a loop or a call, and only computes scalars.
-fn is_scalar_loop(statement: &Statement, values: &Values) -> bool {
+pub fn is_scalar_loop(statement: &Statement, values: &Values) -> bool {
     let (mut has_loop, mut is_plain) = (false, true);
     statement.walk(&mut |own| {
         let is_loop = own.op.is_loop() || matches!(own.op, Op::Call { .. });
@@ -108,8 +108,11 @@ fn is_scalar_loop(statement: &Statement, values: &Values) -> bool {
 impl<'a> Split<'a> {
     fn new(root: Loop<'a>, values: &Values) -> Self {
         let variance = Variance::of(root.body, &[root.index()], values);
+        let has_loops = root.body.any(&|own| is_scalar_loop(own, values));
         let is_unfit = |own: &Statement| match &own.op {
-            Op::Pure(Expr::Sel(array, at)) => variance.stride(*array, at, 0) == Stride::Scattered,
+            Op::Pure(Expr::Sel(array, at)) => {
+                !has_loops && variance.stride(*array, at, 0) == Stride::Scattered
+            }
             Op::Pure(_) | Op::If { .. } => own
                 .results
                 .iter()
@@ -121,8 +124,7 @@ impl<'a> Split<'a> {
                 && (is_unfit(own) || own.op.regions().any(|inner| inner.any(&is_unfit)))
         };
         let late = Dependents::of(root.body, root.carried().iter().copied(), &stays, values);
-        let filter = Filter::find(root, &late, values)
-            .filter(|_| !root.body.any(&|own| is_scalar_loop(own, values)));
+        let filter = Filter::find(root, &late, values);
         let mut split = Self {
             root,
             late,
@@ -205,6 +207,29 @@ impl<'a> Split<'a> {
         }
     }
 
+    fn moves_loops(&self, values: &Values) -> bool {
+        let mut early = self.code().into_iter().flat_map(|code| self.early(code));
+        early.any(|own| is_scalar_loop(own, values))
+    }
+
+    /// Whether a loop that stays reads a matrix whose lines an early one would have brought into the cache.
+    fn parts_readers(&self, values: &Values) -> bool {
+        let mut matrices: [FxHashSet<Value>; 2] = Default::default();
+        for statement in self
+            .code()
+            .into_iter()
+            .flatten()
+            .filter(|own| own.op.regions().next().is_some())
+        {
+            let read = &mut matrices[usize::from(self.late.has_statement(statement))];
+            statement.for_each_use(&mut |value| {
+                read.extend(Some(value).filter(|&own| values.extents(own).len() > 1))
+            });
+        }
+        let [early, late] = matrices;
+        !early.is_disjoint(&late)
+    }
+
     /// The cycles of the work that leaves the scalar loop.
     fn saved_cycles(&self, values: &Values) -> u64 {
         let moved = self.early(self.code()[0]).filter(|own| {
@@ -253,17 +278,32 @@ impl<'a> Split<'a> {
                 pass.builder().plain_with(vec![offsets], body, outputs),
             );
         };
-        let inits = [vec![builder.int(0)], tables].concat();
+        // Appends and inner loops cannot share the lanes, so those loops fill tables of their own first.
+        let masked = self
+            .moves_loops(values)
+            .then(|| self.masked_tables(pass, filter, whole, strip));
+        let inits = [vec![pass.builder().int(0)], tables].concat();
         let mut results = pass.repeat(offsets, inits, |pass, offset, state| {
-            self.enter(pass, whole, strip, offset);
-            pass.statements(self.early(before));
-            let condition = pass.copier.value(filter.condition);
+            let condition = if let Some(masked) = &masked {
+                pass.builder().sel(masked[0], &[offset])
+            } else {
+                self.enter(pass, whole, strip, offset);
+                pass.statements(self.early(before));
+                pass.copier.value(filter.condition)
+            };
             pass.choose(condition, |pass, truth| {
                 if truth != filter.truth {
                     return state.clone();
                 }
-                pass.statements(self.early(within));
-                let elements = self.entries(pass);
+                let elements = if let Some(masked) = &masked {
+                    masked[1..]
+                        .iter()
+                        .map(|&table| pass.builder().sel(table, &[offset]))
+                        .collect()
+                } else {
+                    pass.statements(self.early(within));
+                    self.entries(pass)
+                };
                 let builder = pass.builder();
                 let (position, one) = (builder.to_index(state[0]), builder.int(1));
                 let mut next = vec![builder.add(state[0], one)];
@@ -277,6 +317,38 @@ impl<'a> Split<'a> {
             })
         });
         (pass.builder().to_index(results.remove(0)), results)
+    }
+
+    /// The filter's condition, and then the tables with an entry for every iteration of the strip.
+    fn masked_tables(
+        &self,
+        pass: &mut Pass<'a>,
+        filter: Filter<'a>,
+        whole: Axis,
+        strip: Axis,
+    ) -> Vec<Value> {
+        let (values, [before, within]) = (pass.values, self.code());
+        let length = pass.builder().sub(strip.upper, strip.lower);
+        let offsets = pass.builder().axis_to(length);
+        let body = pass.over(&[offsets], |pass, offset| {
+            self.enter(pass, whole, strip, offset[0]);
+            pass.statements(self.early(before));
+            let condition = pass.copier.value(filter.condition);
+            let entries = pass.choose(condition, |pass, truth| {
+                if truth != filter.truth {
+                    let zero = |&old: &Value| {
+                        pass.builder()
+                            .literal(Literal::zero(tabled_type(old, values)))
+                    };
+                    return self.tabled.iter().map(zero).collect();
+                }
+                pass.statements(self.early(within));
+                self.entries(pass)
+            });
+            [vec![condition], entries].concat()
+        });
+        let outputs = vec![Output::Fresh; 1 + self.tabled.len()];
+        pass.builder().plain_with(vec![offsets], body, outputs)
     }
 
     fn entries(&self, pass: &mut Pass<'a>) -> Vec<Value> {
@@ -344,19 +416,14 @@ pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool 
     if has_outer_lanes || is_short {
         return false;
     }
-    let is_loop = |own: &&Statement| own.op.is_loop() || own.op.regions().any(Region::has_loop);
-    let mut loops = root.body.statements.iter().filter(is_loop);
-    if !loops.clone().all(|own| is_scalar_loop(own, values)) {
+    if root.body.has_loop() && !root.body.any(&|own| is_scalar_loop(own, values)) {
         return false;
     }
     let split = Split::new(root, values);
-    // A loop that stays would lose what an earlier one has brought into the cache.
-    if loops.any(|own| split.late.has_statement(own)) {
+    let has_loops = split.moves_loops(values);
+    if root.body.has_loop() && (!has_loops || split.parts_readers(values)) {
         return false;
     }
-    let has_loops = split
-        .early(&root.body.statements)
-        .any(|own| is_scalar_loop(own, values));
     let Some(nest) =
         Nest::of(pass, statement).filter(|_| (1..=MOST_TABLES).contains(&split.tabled.len()))
     else {

@@ -10,6 +10,7 @@ use saccade_analysis::{Dependents, Loop};
 use saccade_ir::*;
 
 use super::Nest;
+use super::ahead::is_scalar_loop;
 use crate::pass::Pass;
 
 const STRIP: i64 = 8192;
@@ -22,17 +23,33 @@ pub fn compute_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
         root.body.cycles(values) > cost::DEAR_CYCLES
             && !root.body.has_loop()
             && !root.body.has_call()
-            && values.may_reach(root.axis, 64)
     };
+    Loop::of(statement).is_some_and(|root| is_dear(&root)) && separate(pass, statement, false)
+}
+
+/// The same for work that holds loops on scalars. The rest of the loop need not be free, as those can then be computed ahead of it.
+pub fn compute_loops_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
+    has_scalar_loops(statement, pass.values) && separate(pass, statement, true)
+}
+
+pub fn has_scalar_loops(statement: &Statement, values: &Values) -> bool {
+    Loop::of(statement).is_some_and(|root| {
+        root.body
+            .statements
+            .iter()
+            .any(|own| is_scalar_loop(own, values))
+    })
+}
+
+fn separate<'a>(pass: &mut Pass<'a>, statement: &'a Statement, has_loops: bool) -> bool {
+    let values = pass.values;
     let Some(nest) = Loop::of(statement)
-        .filter(is_dear)
+        .filter(|root| values.may_reach(root.axis, 64))
         .and_then(|_| Nest::of(pass, statement))
     else {
         return false;
     };
     let root = nest.root;
-    let (others, states): (Vec<usize>, Vec<usize>) = (0..root.inits.len())
-        .partition(|&position| nest.dependences.role(root, position, pass.settings).is_ok());
     let is_arithmetic = |own: &Statement| {
         matches!(own.op, Op::Pure(_))
             && !own
@@ -40,20 +57,47 @@ pub fn compute_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
                 .iter()
                 .any(|&result| values.ty(result).is_counted())
     };
-    let late = Dependents::of(
-        root.body,
-        others.iter().map(|&position| root.carried()[position]),
-        &|own| !is_arithmetic(own),
-        values,
-    );
-    let is_state = |&position: &usize| {
-        !values.ty(root.inits[position]).is_counted() && !late.has(root.body.results[position])
+    let is_free = |position: usize| nest.dependences.role(root, position, pass.settings).is_ok();
+    let is_scalar = |position: usize| !values.ty(root.inits[position]).is_counted();
+    let (mut states, mut others): (Vec<usize>, Vec<usize>) =
+        (0..root.inits.len()).partition(|&position| is_scalar(position) && !is_free(position));
+    loop {
+        let waiting = others.iter().map(|&position| root.carried()[position]);
+        let late = Dependents::of(root.body, waiting, &|own| !is_arithmetic(own), values);
+        let Some(at) = states
+            .iter()
+            .position(|&own| late.has(root.body.results[own]))
+        else {
+            break;
+        };
+        others.push(states.remove(at));
+    }
+    // The loops must wait for the states, and for nothing else.
+    let frees_loops = || {
+        let [after_states, after_others] = [&states, &others].map(|positions| {
+            Dependents::of(
+                root.body,
+                positions.iter().map(|&own| root.carried()[own]),
+                &|_| false,
+                values,
+            )
+        });
+        let mut loops = root
+            .body
+            .statements
+            .iter()
+            .filter(|own| is_scalar_loop(own, values));
+        loops.any(|own| after_states.has_statement(own) && !after_others.has_statement(own))
     };
     if nest.context.is_in_with_loop
         || others.is_empty()
         || !(1..=MOST_TABLES).contains(&states.len())
-        || !states.iter().all(is_state)
         || !root.has_fixed_shapes(values)
+        || if has_loops {
+            !frees_loops()
+        } else {
+            !others.iter().all(|&own| is_free(own))
+        }
     {
         return false;
     }
@@ -76,7 +120,8 @@ pub fn compute_behind<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool
         ..Region::default()
     }
     .cycles(values);
-    if root.body.cycles(values) < cycles + cost::DEAR_CYCLES.max(LEAST_RATIO * cycles) {
+    if !has_loops && root.body.cycles(values) < cycles + cost::DEAR_CYCLES.max(LEAST_RATIO * cycles)
+    {
         return false;
     }
     let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
