@@ -169,6 +169,11 @@ impl Op {
 }
 
 impl Statement {
+    /// Whether it is a loop, or holds one.
+    pub fn has_loop(&self) -> bool {
+        self.op.is_loop() || self.op.regions().any(Region::has_loop)
+    }
+
     /// Visits this statement, then those within it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Statement)) {
         visit(self);

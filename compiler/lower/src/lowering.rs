@@ -224,7 +224,11 @@ impl<'a> Lowering<'a> {
             segment: None,
             is_cold,
             networks: Networks::of(function),
-            trailing_folds: trailing_folds(function),
+            trailing_folds: if settings.optimise {
+                trailing_folds(function)
+            } else {
+                FxHashMap::default()
+            },
             indirections: if settings.optimise {
                 Indirections::of(function)
             } else {

@@ -112,7 +112,7 @@ cases! {
     clipping: LOOPS on "clipping.ir",
     views: VIEWS on "views.ir",
     whole_updates: LOOPS on "whole_updates.ir",
-    loops_ahead: RECURRENCES on "loops/ahead.ir",
+    loops_ahead: RECURRENCES on "loops/ahead/mod.ir",
     loops_appends: REARRANGE on "loops/appends.ir",
     loops_behind: RECURRENCES on "loops/behind.ir",
     loops_checkerboard: REARRANGE on "loops/checkerboard.ir",

@@ -29,7 +29,7 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a With, usiz
         .body
         .statements
         .iter()
-        .positions(|own| own.op.is_loop() || own.op.regions().any(Region::has_loop))
+        .positions(|own| own.has_loop())
         .exactly_one()
         .ok()?;
     let inner = &with.body.statements[position];

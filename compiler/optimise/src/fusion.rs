@@ -229,11 +229,7 @@ impl<'a> Planner<'_, 'a> {
 
 /// The only loop in a vector's elements, if that is a fold. No contraction is a vector.
 fn inner_fold(with: &With) -> Option<&With> {
-    let inner = with
-        .body
-        .statements
-        .iter()
-        .filter(|own| own.op.is_loop() || own.op.regions().any(Region::has_loop));
+    let inner = with.body.statements.iter().filter(|own| own.has_loop());
     match &inner.exactly_one().ok()?.op {
         Op::With(fold)
             if with.axes.len() == 1

@@ -194,9 +194,7 @@ impl Builder {
     /// Whether the innermost region holds a loop.
     pub fn has_loops(&self) -> bool {
         let statements = &self.scopes[self.depth()].statements;
-        statements
-            .iter()
-            .any(|own| own.op.is_loop() || own.op.regions().any(Region::has_loop))
+        statements.iter().any(|own| own.has_loop())
     }
 
     /// Sets the innermost region aside, to go on with it later at the same depth.

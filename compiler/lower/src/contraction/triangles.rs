@@ -87,9 +87,7 @@ fn nearest(builder: &mut Builder, index: Value, sign: i64, rest: Value, others: 
 type Found<'a> = (Vec<&'a Statement>, &'a Statement, Option<Affine>);
 
 pub fn find_fold<'a>(body: &'a Region, values: &Values) -> Option<Found<'a>> {
-    let has_loop = |statement: &&Statement| {
-        statement.op.is_loop() || statement.op.regions().any(Region::has_loop)
-    };
+    let has_loop = |statement: &&Statement| statement.has_loop();
     let statement = body.statements.iter().filter(has_loop).exactly_one().ok()?;
     let before = body
         .statements

@@ -43,6 +43,7 @@ mod raise;
 mod reuse;
 mod right_looking;
 pub mod rows;
+mod scalar_loops;
 pub mod searches;
 pub mod selection;
 mod slide;

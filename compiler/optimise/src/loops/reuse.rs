@@ -74,10 +74,7 @@ pub fn has_product<'s>(
         values,
     };
     let mut found = false;
-    for outer in statements
-        .into_iter()
-        .filter(|outer| outer.op.is_loop() || outer.op.regions().any(Region::has_loop))
-    {
+    for outer in statements.into_iter().filter(|outer| outer.has_loop()) {
         outer.walk(&mut |statement| {
             found |= masks.product(statement).is_some_and(|mask| mask & 1 != 0)
         });

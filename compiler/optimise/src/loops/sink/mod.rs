@@ -20,6 +20,7 @@ use self::plan::{Plan, Stage};
 use super::Nest;
 use super::ahead;
 use super::recurrence::idle_factor;
+use super::scalar_loops::fits_registers;
 use crate::pass::{self, Pass, Rule};
 
 /// Lines that lie far apart in memory compete for the same sets of the cache, so there must not be too many.
@@ -70,6 +71,7 @@ fn recurrences<'a>(pass: &Pass<'a>, body: &'a Region) -> Option<Vec<Loop<'a>>> {
             && !inner.body.has_loop()
             && !inner.body.has_call()
             && inner.has_fixed_shapes(values)
+            && !fits_registers(inner.statement, &inside, values)
             && Nest::of(pass, inner.statement).is_some_and(is_sequential)
     };
     let found = inner.filter(is_recurrence).collect_vec();

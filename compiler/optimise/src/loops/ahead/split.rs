@@ -1,46 +1,29 @@
-//! Computes in vector lanes, ahead of a loop that cannot have them, whatever does not depend on its earlier iterations.
-//!
-//!     for (j ..) { s = max(s - 1, f(x[j])); y[j] = s; }   ==>   t = { [j] -> f(x[j]) }; for (j ..) { s = max(s - 1, t[j]); y[j] = s; }
-//!     for (j ..) if (x[j] > 0) h[bin(x[j])]++;            ==>   t = bin(filter(x > 0, x)); for (k ..) h[t[k]]++;
-//!
-//! Legal for what is computed from the index and from arrays that the loop does not carry, with its checks and its own
-//! loops. A strip is done at a time, so the tables stay in the cache. Pays by the lanes, and because a branch on data is mispredicted often.
+//! Splits a loop's body into what may be computed ahead and what must wait, and builds either part.
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
-use saccade_analysis::{Dependents, Loop, Role, Stride, Variance};
+use saccade_analysis::{Dependents, Loop, Stride, Variance};
 use saccade_ir::*;
 
-use super::Nest;
+use crate::loops::scalar_loops::is_scalar_loop;
 use crate::pass::{Pass, others};
-
-/// The number of elements in all the tables of a strip.
-const ROOM: i64 = 2048;
-/// Strips of iterations that hold loops. The threads share out the strips of an accumulation, and the iterations of any other strip.
-const STRIP_OF_ONE_THREAD: i64 = 128;
-const STRIP_OF_ALL_THREADS: i64 = 8192;
-const MOST_TABLES: usize = 8;
-const REMARK: &str = "what does not depend on its earlier iterations is computed ahead, in lanes";
-/// A table must save this many cycles of scalar work. A recurrence hides some work in its waiting.
-const CYCLES_PER_TABLE: u64 = 2;
-const CYCLES_PER_TABLE_OF_RECURRENCE: u64 = 4;
 
 /// A branch on data at the end of the body, without which an iteration does nothing.
 #[derive(Clone, Copy)]
-struct Filter<'a> {
+pub struct Filter<'a> {
     choice: &'a Statement,
     condition: Value,
     truth: bool,
     branch: &'a Region,
 }
 
-struct Split<'a> {
+pub struct Split<'a> {
     root: Loop<'a>,
     late: Dependents,
-    filter: Option<Filter<'a>>,
-    tabled: Vec<Value>,
+    pub filter: Option<Filter<'a>>,
+    pub tabled: Vec<Value>,
     /// The early values that are cheaper to compute again.
-    redone: FxHashSet<Value>,
+    pub redone: FxHashSet<Value>,
 }
 
 impl<'a> Filter<'a> {
@@ -90,23 +73,8 @@ impl<'a> Filter<'a> {
     }
 }
 
-/// Whether it holds a loop or a call, and only computes scalars.
-pub fn is_scalar_loop(statement: &Statement, values: &Values) -> bool {
-    let (mut has_loop, mut is_plain) = (false, true);
-    statement.walk(&mut |own| {
-        let is_loop = own.op.is_loop() || matches!(own.op, Op::Call { .. });
-        has_loop |= is_loop;
-        is_plain &= !own
-            .results
-            .iter()
-            .any(|&result| values.ty(result).is_counted())
-            && (is_loop || matches!(own.op, Op::Pure(_) | Op::If { .. } | Op::Check(_)));
-    });
-    has_loop && is_plain
-}
-
 impl<'a> Split<'a> {
-    fn new(root: Loop<'a>, values: &Values) -> Self {
+    pub fn new(root: Loop<'a>, values: &Values) -> Self {
         let variance = Variance::of(root.body, &[root.index()], values);
         let has_loops = root.body.any(&|own| is_scalar_loop(own, values));
         let is_unfit = |own: &Statement| match &own.op {
@@ -148,7 +116,7 @@ impl<'a> Split<'a> {
         }
     }
 
-    fn early(&self, code: &'a [Statement]) -> impl Iterator<Item = &'a Statement> {
+    pub fn early(&self, code: &'a [Statement]) -> impl Iterator<Item = &'a Statement> {
         code.iter().filter(|own| !self.late.has_statement(own))
     }
 
@@ -207,13 +175,13 @@ impl<'a> Split<'a> {
         }
     }
 
-    fn moves_loops(&self, values: &Values) -> bool {
+    pub fn moves_loops(&self, values: &Values) -> bool {
         let mut early = self.code().into_iter().flat_map(|code| self.early(code));
         early.any(|own| is_scalar_loop(own, values))
     }
 
     /// Whether a loop that stays reads a matrix whose lines an early one would have brought into the cache.
-    fn parts_readers(&self, values: &Values) -> bool {
+    pub fn parts_readers(&self, values: &Values) -> bool {
         let mut matrices: [FxHashSet<Value>; 2] = Default::default();
         for statement in self
             .code()
@@ -231,7 +199,7 @@ impl<'a> Split<'a> {
     }
 
     /// The cycles of the work that leaves the scalar loop.
-    fn saved_cycles(&self, values: &Values) -> u64 {
+    pub fn saved_cycles(&self, values: &Values) -> u64 {
         let moved = self.early(self.code()[0]).filter(|own| {
             !own.results
                 .iter()
@@ -245,7 +213,7 @@ impl<'a> Split<'a> {
     }
 
     /// Gives how many iterations of the strip are left to do, and their tables.
-    fn tabulate(
+    pub fn tabulate(
         &self,
         pass: &mut Pass<'a>,
         whole: Axis,
@@ -351,7 +319,7 @@ impl<'a> Split<'a> {
         pass.builder().plain_with(vec![offsets], body, outputs)
     }
 
-    fn entries(&self, pass: &mut Pass<'a>) -> Vec<Value> {
+    pub fn entries(&self, pass: &mut Pass<'a>) -> Vec<Value> {
         let entry = |&old: &Value| {
             let (new, scalar) = (pass.copier.value(old), tabled_type(old, pass.values));
             pass.builder().convert(new, scalar)
@@ -359,14 +327,14 @@ impl<'a> Split<'a> {
         self.tabled.iter().map(entry).collect()
     }
 
-    fn enter(&self, pass: &mut Pass<'a>, whole: Axis, strip: Axis, offset: Value) {
+    pub fn enter(&self, pass: &mut Pass<'a>, whole: Axis, strip: Axis, offset: Value) {
         let index = pass.builder().add(strip.lower, offset);
         pass.builder().assume_within(index, whole);
         pass.copier.bind(self.root.index(), index);
     }
 
     /// What is left of the iteration whose values stand at `offset` in the tables.
-    fn rest(&self, pass: &mut Pass<'a>, tables: &[Value], offset: Value) -> Vec<Value> {
+    pub fn rest(&self, pass: &mut Pass<'a>, tables: &[Value], offset: Value) -> Vec<Value> {
         for (&value, &table) in self.tabled.iter().zip(tables) {
             let (entry, scalar) = (
                 pass.builder().sel(table, &[offset]),
@@ -392,135 +360,4 @@ fn tabled_type(value: Value, values: &Values) -> Scalar {
         Scalar::Index if values[value].interval.within(Interval::INT) => Scalar::I32,
         scalar => scalar,
     }
-}
-
-/// Whether the bounds come from an array, as those of a sparse matrix's rows do. Such loops are mostly short.
-fn has_loaded_bounds(root: Loop, values: &Values) -> bool {
-    let is_loaded = |atom| matches!(values.definition(atom), Some(&Expr::Convert(_, int)) if matches!(values.definition(int), Some(Expr::Sel(..))));
-    values.affine(root.axis.upper).atoms().any(is_loaded)
-}
-
-pub fn compute_ahead<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
-    let values = pass.values;
-    let Some(root) = Loop::of(statement).filter(|root| root.has_fixed_shapes(values)) else {
-        return false;
-    };
-    let context = pass.contexts().around(root.body);
-    // A with-loop takes a recurrence on scalars into its own lanes.
-    let has_outer_lanes =
-        context.is_in_with_loop && !root.inits.iter().any(|&init| values.ty(init).is_counted());
-    let is_short = values
-        .static_length(root.axis)
-        .is_some_and(|length| length < 32)
-        || !context.indices.is_empty() && has_loaded_bounds(root, values);
-    if has_outer_lanes || is_short {
-        return false;
-    }
-    if root.body.has_loop() && !root.body.any(&|own| is_scalar_loop(own, values)) {
-        return false;
-    }
-    let split = Split::new(root, values);
-    let has_loops = split.moves_loops(values);
-    if root.body.has_loop() && (!has_loops || split.parts_readers(values)) {
-        return false;
-    }
-    let Some(nest) =
-        Nest::of(pass, statement).filter(|_| (1..=MOST_TABLES).contains(&split.tabled.len()))
-    else {
-        return false;
-    };
-    let roles = nest
-        .dependences
-        .scans(root, pass.settings)
-        .map(|scans| scans.roles);
-    let has_role = |is_wanted: fn(&Role) -> bool| {
-        roles
-            .as_ref()
-            .is_ok_and(|roles| roles.iter().any(is_wanted))
-    };
-    let accumulates = has_role(|role| matches!(role, Role::Accumulated(_)));
-    let has_lanes = match roles {
-        Ok(_) if !has_loops => !accumulates,
-        Ok(_) => !has_role(|role| !matches!(role, Role::Shared | Role::Reduced(_))),
-        Err(_) => nest
-            .dependences
-            .roles_in_step(root, pass.settings)
-            .is_some(),
-    };
-    let per_table = if accumulates {
-        CYCLES_PER_TABLE
-    } else {
-        CYCLES_PER_TABLE_OF_RECURRENCE
-    };
-    let saves = split.filter.is_some()
-        || has_loops
-        || split.saved_cycles(values) >= per_table * split.tabled.len() as u64;
-    if has_lanes || !saves {
-        return false;
-    }
-    let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let size = match (has_loops, accumulates) {
-        _ if pass.settings.tiny_blocks => 5,
-        (false, _) => ROOM / split.tabled.len().next_power_of_two().max(2) as i64,
-        (true, true) => STRIP_OF_ONE_THREAD,
-        (true, false) => STRIP_OF_ALL_THREADS,
-    };
-    let strips = pass.builder().strips(axis, size);
-    let results = pass.without_rules(|pass| {
-        pass.repeat(strips, inits, |pass, number, carried| {
-            let strip = pass.builder().strip(axis, size, number);
-            let (count, tables) = split.tabulate(pass, axis, strip, size);
-            // The bound tells the estimates of work how long the loop may be.
-            let size = pass.builder().index(size);
-            let count = pass.builder().min(count, size);
-            let offsets = pass.builder().axis_to(count);
-            pass.repeat(offsets, carried, |pass, offset, carried| {
-                if split.filter.is_none() {
-                    split.enter(pass, axis, strip, offset);
-                }
-                pass.copier.bind_all(root.carried(), &carried);
-                split.rest(pass, &tables, offset)
-            })
-        })
-    });
-    pass.copier.bind_all(&statement.results, &results);
-    pass.remarks.add(root.site(), REMARK);
-    true
-}
-
-/// Whether the loop would load at most half as many elements if all that can be were computed ahead.
-pub fn spares_loads(root: Loop, values: &Values) -> bool {
-    let split = Split::new(root, values);
-    let mut spared = 0;
-    for own in split.early(&root.body.statements).filter(|own| {
-        !own.results
-            .iter()
-            .any(|result| split.redone.contains(result))
-    }) {
-        own.walk(&mut |inner| spared += usize::from(matches!(inner.op, Op::Pure(Expr::Sel(..)))));
-    }
-    split.filter.is_none() && (1..=spared / 2).contains(&split.tabled.len())
-}
-
-/// Builds such a loop with tables for all its iterations.
-pub fn compute_all_ahead<'a>(pass: &mut Pass<'a>, root: Loop<'a>) {
-    let split = Split::new(root, pass.values);
-    let (axis, inits) = (pass.copier.axis(root.axis), pass.copier.values(root.inits));
-    let length = pass.builder().length(axis);
-    let offsets = pass.builder().axis_to(length);
-    let body = pass.over(&[offsets], |pass, offset| {
-        split.enter(pass, axis, axis, offset[0]);
-        pass.statements(split.early(&root.body.statements));
-        split.entries(pass)
-    });
-    let tables =
-        pass.builder()
-            .plain_with(vec![offsets], body, vec![Output::Fresh; split.tabled.len()]);
-    let results = pass.repeat(offsets, inits, |pass, offset, carried| {
-        split.enter(pass, axis, axis, offset);
-        pass.copier.bind_all(root.carried(), &carried);
-        split.rest(pass, &tables, offset)
-    });
-    pass.copier.bind_all(&root.statement.results, &results);
-    pass.remarks.add(root.site(), REMARK);
 }
