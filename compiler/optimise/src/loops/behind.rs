@@ -2,8 +2,8 @@
 //!
 //!     for (i ..) { s += f(x); x += h; }   ==>   for (i ..) { t[i] = x; x += h; }  for (i ..) s += f(t[i]);
 //!
-//! Legal when the recurrence needs nothing but itself, the index and arithmetic, as the rest of the loop then
-//! keeps its order. Pays if that rest may run in any order, or holds loops that may. A strip is done at a time, so the tables stay in the cache.
+//! Legal when the recurrence needs nothing but itself, the index and arithmetic. Pays if the rest of the loop may run in any
+//! order, or holds loops that may. A strip is done at a time, so the tables stay in the cache.
 
 use itertools::Itertools;
 use saccade_analysis::{Dependents, Loop};
