@@ -136,7 +136,7 @@ impl<'a> Lowering<'a> {
                 _ if is_one_row => vec![zero, block],
                 Some(_) => vec![block, zero],
                 None => {
-                    let has_whole_rows = builder.non_negative(-builder.affine(grid.across) + 1);
+                    let has_whole_rows = builder.is_at_most(grid.across, 1);
                     builder.choose(
                         has_whole_rows,
                         |_| vec![block, zero],

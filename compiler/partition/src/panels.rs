@@ -30,7 +30,7 @@ impl<'a> Splitter<'a> {
         let (ty, most) = (self.copier.ty(operand), self.panel_bytes());
         let builder = self.builder();
         let bytes = bytes(builder, &ty, 0);
-        builder.non_negative(-builder.affine(bytes) + most)
+        builder.is_at_most(bytes, most)
     }
 
     /// Builds a loop over the panels of an axis.

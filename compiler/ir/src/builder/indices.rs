@@ -406,6 +406,14 @@ impl Builder {
         self.atom(Expr::Select(condition, a, b))
     }
 
+    pub fn is_at_least(&mut self, index: Value, least: i64) -> Value {
+        self.non_negative(self.affine(index) - least)
+    }
+
+    pub fn is_at_most(&mut self, index: Value, most: i64) -> Value {
+        self.non_negative(-self.affine(index) + most)
+    }
+
     pub fn non_negative(&mut self, form: Affine) -> Value {
         let form = self.resolve(form).tightened();
         if let Some(truth) = self.decide_non_negative(&form) {

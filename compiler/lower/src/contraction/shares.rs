@@ -62,7 +62,7 @@ impl<'a> Product<'_, 'a> {
         let is_deep = if is_cut {
             builder.bool(false)
         } else {
-            builder.non_negative(-builder.affine(total_count) + MOST_TOTALS)
+            builder.is_at_most(total_count, MOST_TOTALS)
         };
         let (most_parts, least_iterations) = (
             builder.index(MOST_PARTS),

@@ -11,7 +11,6 @@ use super::columns::Column;
 use super::tiles::{Product, Stretch};
 use crate::blocks::volume;
 use crate::lowering::Lowering;
-use crate::schedule::Blocking;
 
 /// So many columns of tiles may each load the left operand from its matrix.
 const MOST_COLUMNS_OF_TILES: i64 = 4;
@@ -98,84 +97,67 @@ pub fn unless_unpacked(builder: &mut Builder, side: Option<&Unpacked>, range: Ax
 }
 
 impl<'a> Product<'_, 'a> {
-    /// Finds the sides that need no packing, for one index of the batch.
+    /// Finds the sides that need no packing.
     pub fn find_unpacked(&mut self, lowering: &mut Lowering<'a>) {
-        let Contraction {
-            rows,
-            columns,
-            fold,
-            ..
-        } = self.contraction;
-        let contraction = self.contraction;
-        let (params, machine) = (&self.job.nest.with.body.params, lowering.settings.machine);
-        let &[iteration] = &fold.body.params[..] else {
+        let (contraction, params) = (self.contraction, &self.job.nest.with.body.params);
+        let &[iteration] = &contraction.fold.body.params[..] else {
             return;
         };
         if contraction.guard.is_some() || contraction.is_ragged || contraction.is_tropical() {
             return;
         }
-        let (
-            Blocking {
-                rows: height,
-                block_tiles,
-                depth: most_iterations,
-                ..
-            },
-            builder,
-        ) = (self.blocking, lowering.builder());
-        let (depth, length) = (
-            volume(builder, &self.fold_axes),
-            volume(builder, &[self.last_axis]),
-        );
-        let most = builder.index(most_iterations);
-        let stretch = builder.min(depth, most);
-        let right_count = builder.mul(stretch, length);
-        let [
-            has_few_columns,
-            is_shallow,
-            is_one_tile,
-            is_one_block,
-            right_is_cached,
-        ] = [
-            (self.tile_count, MOST_COLUMNS_OF_TILES),
-            (depth, most_iterations),
-            (self.row_count, height),
-            (self.row_count, height * block_tiles),
-            (
-                right_count,
-                machine.second_cache / 2 / contraction.widest as i64,
-            ),
-        ]
-        .map(|(size, most)| builder.non_negative(-builder.affine(size) + most));
-        let [has_rows, has_lanes] = [(self.row_count, height), (length, self.width)]
-            .map(|(size, least)| builder.non_negative(builder.affine(size) - least));
-        let left_gains = builder.or(has_few_columns, is_shallow);
-        let is_small = builder.and(is_one_block, right_is_cached);
-        let right_gains = builder.or(is_one_tile, is_small);
-        let (left_pays, right_pays) = (
-            builder.and(has_rows, left_gains),
-            builder.and(has_lanes, right_gains),
-        );
-        if let (&[row], false) = (&rows[..], self.reads_left_in_place) {
-            let indices = [params[row], iteration];
+        if let &[row] = &contraction.rows[..]
+            && !self.reads_left_in_place
+        {
+            let (pays, indices) = (
+                self.left_may_stay(lowering.builder()),
+                [params[row], iteration],
+            );
             self.unpacked_left = self.unpacked(
                 lowering,
                 &contraction.left,
                 &contraction.left_code,
                 indices,
-                left_pays,
+                pays,
             );
         }
-        if let &[column] = &columns[..] {
-            let indices = [iteration, params[column]];
+        if let &[column] = &contraction.columns[..] {
+            let (pays, indices) = (self.right_may_stay(lowering), [iteration, params[column]]);
             self.unpacked_right = self.unpacked(
                 lowering,
                 &contraction.right,
                 &contraction.right_code,
                 indices,
-                right_pays,
+                pays,
             );
         }
+    }
+
+    fn left_may_stay(&self, builder: &mut Builder) -> Value {
+        let depth = volume(builder, &self.fold_axes);
+        let has_few_columns = builder.is_at_most(self.tile_count, MOST_COLUMNS_OF_TILES);
+        let is_shallow = builder.is_at_most(depth, self.blocking.depth);
+        let gains = builder.or(has_few_columns, is_shallow);
+        let fills_a_tile = builder.is_at_least(self.row_count, self.blocking.rows);
+        builder.and(fills_a_tile, gains)
+    }
+
+    fn right_may_stay(&self, lowering: &mut Lowering<'a>) -> Value {
+        let room = lowering.settings.machine.second_cache / 2 / self.contraction.widest as i64;
+        let (blocking, builder) = (self.blocking, lowering.builder());
+        let (depth, most) = (
+            volume(builder, &self.fold_axes),
+            builder.index(blocking.depth),
+        );
+        let (stretch, length) = (builder.min(depth, most), volume(builder, &[self.last_axis]));
+        let count = builder.mul(stretch, length);
+        let is_cached = builder.is_at_most(count, room);
+        let is_one_block = builder.is_at_most(self.row_count, blocking.rows * blocking.block_tiles);
+        let is_small = builder.and(is_one_block, is_cached);
+        let is_one_tile = builder.is_at_most(self.row_count, blocking.rows);
+        let gains = builder.or(is_one_tile, is_small);
+        let fills_a_tile = builder.is_at_least(length, self.width);
+        builder.and(fills_a_tile, gains)
     }
 
     /// The number of the first row that the tile for the rows from `row` on computes.

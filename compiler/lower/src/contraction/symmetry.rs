@@ -164,10 +164,7 @@ pub fn halve<'a>(lowering: &mut Lowering<'a>, product: &mut Product<'_, 'a>) {
         && builder.proves_equal(rows.upper, columns.upper)
     {
         let depth = volume(builder, &product.fold_axes);
-        let (pays, zero) = (
-            builder.non_negative(builder.affine(depth) - least),
-            builder.index(0),
-        );
+        let (pays, zero) = (builder.is_at_least(depth, least), builder.index(0));
         product.is_mirrored = pays;
         product.wanted = Some(Half {
             row_sign: -1,

@@ -157,7 +157,7 @@ impl<'a> Product<'_, 'a> {
         let wanted = builder.divide_up(enough, down);
         let block_width = builder.divide_up(panel_size, wanted);
         // A single block of rows must be cut finer, or it would leave the other threads idle.
-        let is_flat = builder.non_negative(-builder.affine(down) + 3);
+        let is_flat = builder.is_at_most(down, 3);
         let finer = builder.index((NARROWEST_BLOCK / 8 / self.width).max(1));
         let narrowest = builder.select(is_flat, finer, narrowest);
         // Narrow blocks lose only by packing their rows again.

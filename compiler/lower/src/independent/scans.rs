@@ -286,6 +286,6 @@ pub(super) fn block_of_scan<'a>(
         .width;
     let builder = lowering.builder();
     let work = builder.mul(count, ticks);
-    let pays = builder.non_negative(builder.affine(work) - least);
+    let pays = builder.is_at_least(work, least);
     builder.select(pays, size, count)
 }

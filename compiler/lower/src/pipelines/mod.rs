@@ -149,7 +149,7 @@ impl<'a> Pipeline<'a> {
             })
             .to_vec();
         pays.push(builder.non_negative(builder.affine(together) - fewest));
-        pays.push(builder.non_negative(-builder.affine(sizes.rows) + MOST_ROWS));
+        pays.push(builder.is_at_most(sizes.rows, MOST_ROWS));
         // An update copies what lies outside its box, and must fail its checks if the box reaches outside the array.
         for stage in self.stages.iter().filter(|stage| stage.is_update()) {
             let (axes, extents) = (

@@ -76,8 +76,8 @@ fn suits_a_tile<'a>(pass: &mut Pass<'a>, product: &Product<'a>, axes: &[Axis]) -
         .collect_vec();
     let [rows, columns] =
         [axes[0], axes[axes.len() - 1]].map(|axis| builder.sub(axis.upper, axis.lower));
-    let are_large = [rows, columns, builder.product(&lengths)]
-        .map(|size| builder.non_negative(builder.affine(size) - least));
+    let are_large =
+        [rows, columns, builder.product(&lengths)].map(|size| builder.is_at_least(size, least));
     let is_inhabited = builder.is_inhabited(axes);
     builder.all(are_large.into_iter().chain([is_inhabited]))
 }
@@ -93,9 +93,9 @@ fn is_bounded(pass: &mut Pass, axes: &[Axis]) -> Value {
     let builder = pass.builder();
     let extents = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
     let count = builder.product(&extents);
-    let is_tiled = builder.non_negative(builder.affine(extents[0]) - LEAST_ROWS);
-    let is_cached = builder.non_negative(-builder.affine(count) + room);
-    let is_large = builder.non_negative(builder.affine(count) - least);
+    let is_tiled = builder.is_at_least(extents[0], LEAST_ROWS);
+    let is_cached = builder.is_at_most(count, room);
+    let is_large = builder.is_at_least(count, least);
     let is_cached = builder.and(is_cached, is_large);
     builder.or(is_tiled, is_cached)
 }

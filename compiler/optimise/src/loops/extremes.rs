@@ -177,7 +177,7 @@ impl<'c, 'a> Extremes<'c, 'a> {
                     false => Some(self.copier.builder.bool(true)),
                 };
                 let builder = &mut self.copier.builder;
-                let is_usual = builder.non_negative(builder.affine(period) - 1);
+                let is_usual = builder.is_at_least(period, 1);
                 let greatest = builder.plus(period, -1);
                 let (zero, least) = (builder.index(0), builder.times(greatest, -1));
                 let end = match is_positive {

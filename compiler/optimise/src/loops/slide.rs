@@ -46,7 +46,7 @@ pub fn exchange<'a>(pass: &mut Pass<'a>, nest: &Nest<'a>) -> bool {
     }
     let [first, length] = [first, length].map(|form| pass.copier.form(&form));
     let builder = pass.builder();
-    let is_short = builder.non_negative(-builder.affine(length) + cost::FEWEST_ITERATIONS);
+    let is_short = builder.is_at_most(length, cost::FEWEST_ITERATIONS);
     if builder.decide(is_short) == Some(false) {
         return false;
     }
