@@ -6,7 +6,6 @@
 use itertools::Itertools;
 use saccade_ir::*;
 
-use super::Contraction;
 use super::columns::Column;
 use super::tiles::{Product, Stretch};
 use crate::blocks::volume;
