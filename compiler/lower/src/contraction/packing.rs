@@ -167,7 +167,7 @@ impl<'a> Product<'_, 'a> {
         let contraction = self.contraction;
         let builder = lowering.builder();
         let panel = unless_unpacked(builder, self.unpacked_right.as_ref(), panel);
-        let (columns, iterations) = (volume(builder, &[panel]), volume(builder, &[stretch]));
+        let (columns, iterations) = (builder.length(panel), volume(builder, &[stretch]));
         let width = builder.index(self.width);
         let work = self
             .job
