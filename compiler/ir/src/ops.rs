@@ -188,6 +188,10 @@ pub struct With {
 }
 
 impl With {
+    pub fn has_folds(&self) -> bool {
+        !self.outputs.iter().all(|output| output.is_array())
+    }
+
     /// The arrays that it updates, if it gives nothing else.
     pub fn bases(&self) -> Option<Vec<Value>> {
         let base = |output: &Output| output.operand().filter(|_| output.is_array());

@@ -56,7 +56,7 @@ fn find<'a>(statement: &'a Statement, values: &Values) -> Option<(&'a With, usiz
         && !operands
             .iter()
             .any(|mask| mask & rows != 0 && mask & columns != 0)
-        && with.outputs.iter().all(|output| output.is_array())
+        && !with.has_folds()
         && !fold.body.has_loop()
         && statement.effect() == Effect::None
         && are_cheap(&statements[..position], values);

@@ -20,7 +20,7 @@ pub fn rebuild<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
     };
     let values = pass.values;
     // Folds stay as they are, so the box must not grow.
-    let has_folds = !with.outputs.iter().all(|output| output.is_array());
+    let has_folds = with.has_folds();
     let arrays = with.outputs.iter().filter(|output| output.is_array());
     let Some(old_bases) = arrays
         .map(|output| output.operand())

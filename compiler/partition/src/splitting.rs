@@ -165,7 +165,7 @@ impl<'a> Splitter<'a> {
                     .any(|index| indices.contains(index))
             })
         };
-        if !with.outputs.iter().all(|output| output.is_array()) {
+        if with.has_folds() {
             return self.copy(statement);
         }
         if let Some((path, fold)) = first_fold(with)

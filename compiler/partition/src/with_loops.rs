@@ -214,7 +214,7 @@ impl<'a> Director<'a> {
         let weight = capped_product(builder, factors);
 
         let rounds_by_rows = rounds_by_rows(&with.body, &with.axes[axis + 1..], self.values);
-        let has_chunks = rounds_by_rows || with.outputs.iter().any(|output| !output.is_array());
+        let has_chunks = rounds_by_rows || with.has_folds();
         // Lowering may reorder the axes, so only within a chunk is the first error the same for any share.
         let may_reorder = axis > 0 || with.axes.len() > 1 && !with.body.has_loop();
         let order = match (statement.may_fail(), has_chunks) {
@@ -322,7 +322,7 @@ impl<'a> Director<'a> {
                 format!("cut along axis {axis} among the processes; replicated if it is small"),
             );
         }
-        if with.outputs.iter().any(|output| !output.is_array()) {
+        if with.has_folds() {
             self.remark(statement.site, "each process folds its chunks of rows, and all combine the chunks' results in order");
         }
     }

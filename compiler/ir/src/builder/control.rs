@@ -313,6 +313,11 @@ impl Builder {
         self.max(gap, zero)
     }
 
+    /// The same for each axis of a box.
+    pub fn lengths(&mut self, axes: &[Axis]) -> Vec<Value> {
+        axes.iter().map(|&axis| self.length(axis)).collect()
+    }
+
     /// The quotient of a count, rounded up.
     pub fn divide_up(&mut self, count: Value, by: Value) -> Value {
         let raised = self.from_affine(self.affine(count) + self.affine(by) - 1);

@@ -267,10 +267,7 @@ pub fn contraction_or_loops<'a>(
     );
     let run = contraction.axes_in_a_run(job.nest.with);
     let last = volume(builder, &judged[judged.len() - run..]);
-    let lengths = fold_axes
-        .iter()
-        .map(|&axis| builder.length(axis))
-        .collect_vec();
+    let lengths = builder.lengths(&fold_axes);
     let depth = builder.product(&lengths);
     let products = builder.product(&[rows, columns, depth]);
     let least = [

@@ -138,9 +138,7 @@ impl Step {
                 )?;
                 nest.may_reorder()
             }
-            Self::Parallelise
-                if plan.is_cut() && nest.with.outputs.iter().any(|output| !output.is_array()) =>
-            {
+            Self::Parallelise if plan.is_cut() && nest.with.has_folds() => {
                 Err("a fold that is tiled or jammed stays on one thread")
             }
             Self::Interchange { axis } | Self::Unroll { axis } => {

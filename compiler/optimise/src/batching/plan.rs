@@ -317,7 +317,7 @@ impl<'a> Plan<'a> {
             return None;
         }
         let (body, values) = (&with.body, self.values);
-        let is_plain = with.outputs.iter().all(|output| output.is_array())
+        let is_plain = !with.has_folds()
             && !body.results.iter().any(|&own| values.ty(own).is_counted())
             && !body.statements.iter().any(|own| self.makes_arrays(own));
         if is_plain {

@@ -8,6 +8,7 @@
 use saccade_analysis::Loop;
 use saccade_ir::*;
 
+use super::OneArmed;
 use crate::pass::{Pass, are_cheap};
 
 /// A branch of which one arm ends by updating a box, and the other does nothing.
@@ -21,20 +22,12 @@ struct Masked<'a> {
 
 impl<'a> Masked<'a> {
     fn of(statement: &'a Statement, values: &Values) -> Option<Self> {
-        let Op::If {
+        let OneArmed {
             condition,
-            then,
-            otherwise,
-        } = &statement.op
-        else {
-            return None;
-        };
-        let truth = otherwise.statements.is_empty();
-        let (arm, idle) = if truth {
-            (then, otherwise)
-        } else {
-            (otherwise, then)
-        };
+            truth,
+            arm,
+            idle_results,
+        } = OneArmed::of(statement)?;
         let (update, before) = arm.statements.split_last()?;
         let Op::With(with) = &update.op else {
             return None;
@@ -43,8 +36,7 @@ impl<'a> Masked<'a> {
             return None;
         };
         let inside = arm.defined();
-        let fits = idle.statements.is_empty()
-            && idle.results == [base]
+        let fits = idle_results == [base]
             && arm.results == update.results
             && are_cheap(before, values)
             && !before.iter().any(Statement::may_fail)
@@ -55,7 +47,7 @@ impl<'a> Masked<'a> {
                 .iter()
                 .any(|axis| inside.contains(&axis.lower) || inside.contains(&axis.upper));
         fits.then_some(Self {
-            condition: *condition,
+            condition,
             truth,
             before,
             with,

@@ -13,7 +13,6 @@ pub mod selections;
 pub mod strips;
 mod tables;
 
-use itertools::Itertools;
 use saccade_ir::*;
 use saccade_schedule::{Context, Kind};
 
@@ -70,10 +69,7 @@ fn suits_a_tile<'a>(pass: &mut Pass<'a>, product: &Product<'a>, axes: &[Axis]) -
         cost::SHORTEST_ROW
     };
     let builder = pass.builder();
-    let lengths = fold_axes
-        .iter()
-        .map(|&axis| builder.length(axis))
-        .collect_vec();
+    let lengths = builder.lengths(&fold_axes);
     let [rows, columns] =
         [axes[0], axes[axes.len() - 1]].map(|axis| builder.sub(axis.upper, axis.lower));
     let are_large =
@@ -91,7 +87,7 @@ fn is_bounded(pass: &mut Pass, axes: &[Axis]) -> Value {
     };
     let room = pass.settings.machine.last_cache / 16;
     let builder = pass.builder();
-    let extents = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+    let extents = builder.lengths(axes);
     let count = builder.product(&extents);
     let is_tiled = builder.is_at_least(extents[0], LEAST_ROWS);
     let is_cached = builder.is_at_most(count, room);

@@ -52,10 +52,11 @@ fn find<'a>(statement: &'a Statement, values: &'a Values) -> Option<Nest<'a>> {
         }
         _ => Loop::of(statement)?.has_fixed_shapes(values),
     };
-    let in_one_table = in_new_array(statement, values).map_or(0, |whole| whole.products.len());
+    let in_one_table = || in_new_array(statement, values).map_or(0, |whole| whole.products.len());
     let fits = may_be_cut
         && values.may_reach(nest.outer.axes[0], cost::LARGEST_WINDOW)
-        && (nest.products.len() > in_one_table || nest.code_of_outer_products().is_some());
+        && (!nest.products.is_empty() && nest.products.len() > in_one_table()
+            || nest.code_of_outer_products().is_some());
     fits.then_some(nest)
 }
 
@@ -119,7 +120,7 @@ fn row_bytes<'a>(
 ) -> Value {
     let (values, mut all) = (pass.values, Affine::constant(1));
     let mut count = |builder: &mut Builder, like: Value, axes: &[Axis]| {
-        let lengths = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+        let lengths = builder.lengths(axes);
         let elements = builder.product(&lengths);
         all = all.plus_scaled(
             &builder.affine(elements),

@@ -15,7 +15,7 @@ fn tabulate<'a>(
     cells: impl FnOnce(&mut Pass<'a>) -> Vec<Value>,
 ) -> Vec<Value> {
     let builder = pass.builder();
-    let extents = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+    let extents = builder.lengths(axes);
     let offsets = builder.axes_to(&extents);
     let body = pass.over(&offsets, |pass, offset| {
         for ((&old, &axis), &own) in indices.iter().zip(axes).zip(offset) {

@@ -93,7 +93,7 @@ impl Cost {
                 op => {
                     cost.cycles += HEAVY;
                     cost.has_fold |=
-                        matches!(op, Op::With(inner) if inner.outputs.iter().any(|output| !output.is_array()) && !is_window(inner, values));
+                        matches!(op, Op::With(inner) if inner.has_folds() && !is_window(inner, values));
                 }
             }
         });

@@ -71,10 +71,6 @@ pub fn explain_stored(function: &mut Function, context: &mut Context) -> bool {
     false
 }
 
-fn has_folds(with: &With) -> bool {
-    !with.outputs.iter().all(|output| output.is_array())
-}
-
 struct Planner<'a> {
     function: &'a Function,
     values: &'a Values,
@@ -219,7 +215,7 @@ impl<'a> Planner<'a> {
         {
             return Err("its with-loop updates an array too");
         }
-        let has_folds = has_folds(with);
+        let has_folds = with.has_folds();
         if statement.effect() != Effect::None {
             return Err("its elements have effects");
         }
@@ -365,7 +361,7 @@ impl<'a> Planner<'a> {
             .into_values()
             .fold((0, 0), |most, own| (own.0.max(most.0), own.1.max(most.1)));
         // A with-loop that stays for its folds computes each element once more.
-        let stays = usize::from(has_folds(with));
+        let stays = usize::from(with.has_folds());
         let (places, times) = (places + stays, times.saturating_add(stays as u64));
         let spare = times.saturating_sub(1).saturating_mul(cost.cycles);
         // A pipeline of planes keeps its rings further out in the caches than one of rows.

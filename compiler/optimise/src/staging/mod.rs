@@ -89,7 +89,7 @@ fn in_two_steps<'a>(pass: &mut Pass<'a>, statement: &'a Statement) -> bool {
 fn computed_apart<'a>(pass: &mut Pass<'a>, with: &'a With, staged: &[usize]) -> Vec<Value> {
     let axes = pass.copier.axes(&with.axes);
     let builder = pass.builder();
-    let lengths = axes.iter().map(|&axis| builder.length(axis)).collect_vec();
+    let lengths = builder.lengths(&axes);
     let from_zero = builder.axes_to(&lengths);
     let body = pass.over(&from_zero, |pass, offsets| {
         let builder = pass.builder();

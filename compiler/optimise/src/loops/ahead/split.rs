@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use saccade_analysis::{Dependents, Loop, Stride, Variance};
 use saccade_ir::*;
 
+use crate::branches::OneArmed;
 use crate::loops::scalar_loops::is_scalar_loop;
 use crate::pass::{Pass, others};
 
@@ -29,41 +30,33 @@ pub struct Split<'a> {
 impl<'a> Filter<'a> {
     fn find(root: Loop<'a>, late: &Dependents, values: &Values) -> Option<Self> {
         let choice = root.body.statements.last()?;
-        let Op::If {
+        let OneArmed {
             condition,
-            then,
-            otherwise,
-        } = &choice.op
-        else {
-            return None;
-        };
-        let (branch, idle, truth) = if otherwise.statements.is_empty() {
-            (then, otherwise, true)
-        } else {
-            (otherwise, then, false)
-        };
+            truth,
+            arm: branch,
+            idle_results,
+        } = OneArmed::of(choice)?;
         let is_kept = |(param, next): (&Value, &Value)| {
             choice
                 .results
                 .iter()
-                .zip(&idle.results)
+                .zip(idle_results)
                 .contains(&(next, param))
         };
         let is_idle = |own: &Statement| {
             matches!(own.op, Op::Pure(_)) && !values.ty(own.results[0]).is_counted()
         };
         let loads = |own: &Statement| matches!(own.op, Op::Pure(Expr::Sel(..)));
-        let fits = idle.statements.is_empty()
-            && root.carried().iter().zip(&root.body.results).all(is_kept)
+        let fits = root.carried().iter().zip(&root.body.results).all(is_kept)
             && others(root.body, choice)
                 .filter(|own| late.has_statement(own))
                 .all(is_idle)
-            && !late.has(*condition)
-            && Dependents::of(root.body, [], &loads, values).has(*condition);
+            && !late.has(condition)
+            && Dependents::of(root.body, [], &loads, values).has(condition);
         if fits {
             Some(Self {
                 choice,
-                condition: *condition,
+                condition,
                 truth,
                 branch,
             })
